@@ -1,0 +1,28 @@
+"""The package's errors and its warning."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SpdoeError(Exception):
+    """Root of every error that spdoe raises on purpose."""
+
+
+class InputError(SpdoeError, ValueError):
+    """Input the user can mend. The message gives the cause and the remedy."""
+
+
+class FitError(SpdoeError, ValueError):
+    """The training rows do not determine the classifier."""
+
+
+class SpdoeWarning(UserWarning):
+    """Root of every warning that spdoe gives."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
+    """Word the complaint about a name that is not one of ``choices``, offering the nearest."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(str(name)[:80].casefold(), by_folded, n=1, cutoff=0.5)
+    hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
+    return f"unknown {kind} '{name!s:.80}'.{hint} Choose from: {', '.join(by_folded.values())}."

@@ -1,0 +1,1 @@
+"""Measures and scalings of class memberships: arrays in, arrays out."""

@@ -1,0 +1,137 @@
+"""Beta scaling: put any classifier's memberships on the footing of its observed correctness."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from spdoe.errors import InputError
+from spdoe.membership.arrays import as_labels, column_names, find_classes, on_simplex, positions
+from spdoe.membership.dispersion import Region, best_dispersion, quantile
+
+#: A region whose memberships vary less than this is shifted instead of scaled.
+_LEAST_VARIANCE = 1e-4
+#: Above this membership the other classes' old ratio is rounding noise, so they share equally.
+_CERTAIN = 1 - 1e-6
+
+
+class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Scale memberships so that each region's mean is its correctness rate.
+
+    The rows assigned to a class form its region. A beta distribution is fitted to their
+    memberships in that class and mapped, quantile to quantile, onto a beta distribution whose mean
+    is the region's correctness rate (Garczarek 2002, section 5.6). Memberships of exactly 1 stay
+    at 1, so the mean of a tree's or a k-NN's region need not reach that rate.
+
+    Parameters
+    ----------
+    classes : array, optional
+        The class of each column of an array, needed when some class is not among the labels.
+        Otherwise an array's columns follow the sorted labels, and a DataFrame's go by name.
+
+    Attributes
+    ----------
+    classes_ : array
+        The class of each column at fit. A tie between memberships goes to the first.
+    local_cr_, mean_, variance_ : array
+        Each region's correctness rate, and the mean and sample variance of its memberships.
+    fitted_dispersion_, dispersion_ : array
+        The dispersion of the fitted beta and of the target. Both are NaN for a region that is
+        shifted instead, and for an empty one, which is left unchanged.
+
+    Examples
+    --------
+    >>> scaler = BetaScaler().fit([[0.9, 0.1], [0.4, 0.6], [0.7, 0.3], [0.2, 0.8]], [0, 1, 1, 1])
+    >>> scaler.local_cr_.tolist()
+    [0.5, 1.0]
+    """
+
+    def __init__(self, classes: ArrayLike | None = None) -> None:
+        self.classes = classes
+
+    def fit(self, memberships: ArrayLike, y: ArrayLike) -> Self:
+        """Learn each region's scaling from memberships and their true classes."""
+        values = on_simplex(memberships)
+        rows, width = values.shape
+        labels = as_labels(y, rows, "y")
+        self.classes_ = find_classes(memberships, width, self.classes, labels)
+        self.n_features_in_ = width
+        truth, assigned = positions(labels, self.classes_), values.argmax(axis=1)
+        regions = [
+            _fit_region(c, values[assigned == c], truth[assigned == c]) for c in range(width)
+        ]
+        self.local_cr_, self.mean_, self.variance_, self.fitted_dispersion_, self.dispersion_ = (
+            np.array(regions).T
+        )
+        return self
+
+    def transform(self, memberships: ArrayLike) -> Any:
+        """Return the scaled memberships: an array for an array, a DataFrame for a DataFrame."""
+        check_is_fitted(self)
+        values = on_simplex(memberships)
+        if values.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"The scaler was fitted on {self.n_features_in_} classes, "
+                f"but these memberships have {values.shape[1]} columns."
+            )
+        names = column_names(memberships)
+        if names is None:
+            return self._scale(values)
+        order = positions(self.classes_, names)
+        values[:, order] = self._scale(values[:, order])
+
+        from pandas import DataFrame
+
+        return DataFrame(values, index=getattr(memberships, "index", None), columns=names)
+
+    def _scale(self, values: np.ndarray) -> np.ndarray:
+        assigned = values.argmax(axis=1)
+        for c in np.flatnonzero(~np.isnan(self.local_cr_)).tolist():
+            inside = assigned == c
+            own = values[inside, c]
+            if np.isnan(self.dispersion_[c]):
+                kept = (own - self.mean_[c] + self.local_cr_[c]).clip(0, 1)
+            else:
+                ranks = _ranks(own, self.mean_[c], self.fitted_dispersion_[c])
+                kept = quantile(ranks, self.local_cr_[c], self.dispersion_[c])
+            scaled = _shares(values[inside], c) * (1 - kept)[:, None]
+            scaled[:, c] = kept
+            values[inside] = scaled
+        return values
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.positive_only = True
+        return tags
+
+
+def _fit_region(column: int, values: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:
+    """Return local CR, mean, variance, fitted dispersion and chosen dispersion."""
+    size = len(values)
+    if size == 0:
+        return (np.nan,) * 5
+    own = values[:, column]
+    local_cr, mean = float(np.mean(truth == column)), own.mean()
+    variance = own.var(ddof=1) if size > 1 else np.nan
+    fitted = mean * (1 - mean) / variance - 1 if variance >= _LEAST_VARIANCE else np.nan
+    if local_cr in (0, 1) or not fitted > 0:
+        return local_cr, mean, variance, np.nan, np.nan
+    region = Region(column, _ranks(own, mean, fitted), _shares(values, column), truth, local_cr)
+    chosen = best_dispersion(region, max(1, int(min(size, fitted))), int(max(size, fitted)))
+    return local_cr, mean, variance, fitted, chosen
+
+
+def _ranks(own: np.ndarray, mean: float, dispersion: float) -> np.ndarray:
+    return betainc(mean * dispersion, (1 - mean) * dispersion, own)
+
+
+def _shares(values: np.ndarray, column: int) -> np.ndarray:
+    """Return the ratio in which the other classes share what ``column`` leaves."""
+    shares = np.where(values[:, [column]] > _CERTAIN, 1.0, values)
+    shares[:, column] = 0
+    return shares / shares.sum(axis=1, keepdims=True)

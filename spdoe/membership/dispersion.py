@@ -1,0 +1,158 @@
+"""Choose the dispersion N of one region's target beta distribution.
+
+The best N assigns the most rows correctly after scaling; among those it has the highest Ac; among
+those it is the smallest. Scaling the region for every N would cost a beta quantile per row and N.
+But the logit of a scaled membership is smooth in the row's normal score and in log N, so a few
+hundred quantiles on a Chebyshev grid give all the others. Whatever the interpolation leaves close,
+a row near its border or two N of nearly equal Ac, is then settled exactly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from scipy.special import betainc, betaincinv, betaln, expit, logit, ndtr, ndtri
+
+#: With more candidates than this, the search goes coarse to fine.
+_EXHAUSTIVE = 4000
+_COARSE = 400
+_BLOCK_CELLS = 60_000
+_SCORE_NODES, _DISPERSION_NODES = 24, 16
+#: Normal scores beyond this, and dispersions below that, are computed and not interpolated.
+_SCORE_RANGE, _FIRST_SMOOTH = 4.0, 4
+#: A bound on the interpolation error, relative to the largest logit on the grid.
+_ERROR = 1e-5
+#: Mean distances to the true corner that differ by less than this are tied.
+_TIE = 1e-12
+_FINALISTS = 8
+
+
+@dataclass(frozen=True)
+class Region:
+    """The rows assigned to one class."""
+
+    column: int
+    #: Each row's CDF value under the beta distribution fitted to the region.
+    ranks: np.ndarray
+    #: How the other classes share what the assigned one leaves; 0 in ``column``.
+    shares: np.ndarray
+    truth: np.ndarray
+    local_cr: float
+
+    def distance(self, kept: np.ndarray) -> np.ndarray:
+        """Return the mean distance to the true corners, for each column of new memberships."""
+        wrong = (self.truth != self.column)[:, None]
+        own = self.shares[np.arange(len(wrong)), self.truth][:, None]
+        rest = (np.square(self.shares).sum(axis=1, keepdims=True) - own**2).clip(0)
+        left = 1 - kept
+        squared = np.where(wrong, kept**2 + (1 - left * own) ** 2, left**2) + left**2 * rest
+        return np.sqrt(squared).mean(axis=0)
+
+
+def quantile(ranks: np.ndarray, mean: float, dispersion: float | np.ndarray) -> np.ndarray:
+    """Return the quantiles of the beta distribution with this mean and dispersion."""
+    return np.exp(_log_quantile(mean * dispersion, (1 - mean) * dispersion, ranks))
+
+
+def best_dispersion(region: Region, low: int, high: int) -> int:
+    """Return the best integer dispersion from ``low`` to ``high``."""
+    if high - low < _EXHAUSTIVE:
+        return _best_of(region, np.arange(low, high + 1))
+    coarse = np.unique(np.geomspace(low, high, _COARSE).round().astype(int))
+    at = int(np.searchsorted(coarse, _best_of(region, coarse)))
+    return best_dispersion(region, coarse[max(at - 1, 0)], coarse[min(at + 1, len(coarse) - 1)])
+
+
+def _best_of(region: Region, candidates: np.ndarray) -> int:
+    scores = ndtri(region.ranks)
+    rows = _Axis(scores, np.abs(scores) <= _SCORE_RANGE, _SCORE_NODES)
+    columns = _Axis(np.log(candidates), candidates >= _FIRST_SMOOTH, _DISPERSION_NODES)
+    grid = _logit_quantile(rows.nodes[:, None], region.local_cr, np.exp(columns.nodes))
+    error = _ERROR * np.abs(grid[np.isfinite(rows.nodes)]).max(initial=1)
+    logits = rows.expand(grid)
+
+    gains = _gains(region, candidates, logits, columns, error)
+    distances = columns.expand(region.distance(expit(logits)))
+    distances[gains < gains.max()] = np.inf
+
+    if np.ptp(distances[np.isfinite(distances)]) < _TIE:
+        return int(candidates[gains.argmax()])
+    nearest = np.argsort(distances)[:_FINALISTS]
+    close = distances[nearest] < distances[nearest[0]] + error * 1e-3
+    finalists = np.sort(candidates[nearest[close]])
+    if len(finalists) == 1:
+        return int(finalists[0])
+    exact = region.distance(quantile(region.ranks[:, None], region.local_cr, finalists))
+    return int(finalists[np.argmax(exact < exact.min() + _TIE)])
+
+
+class _Axis:
+    """Points at which a function is wanted, and the fewer nodes at which to compute it."""
+
+    def __init__(self, points: np.ndarray, smooth: np.ndarray, order: int) -> None:
+        inner = points[smooth]
+        interpolate = len(np.unique(inner)) > order
+        self._exact = np.flatnonzero(~(smooth & interpolate))
+        self.nodes, self._own_node = np.unique(points[self._exact], return_inverse=True)
+        self._weights = np.empty((len(points), 0))
+        if interpolate:
+            middle, half = (inner.max() + inner.min()) / 2, np.ptp(inner) / 2
+            # T_k(x) = cos(k arccos x), and the T_k are orthogonal over the nodes.
+            degrees, angles = np.arange(order), np.pi * (np.arange(order) + 0.5) / order
+            to_coefficients = np.cos(np.outer(degrees, angles)) * (2 / order)
+            to_coefficients[0] /= 2
+            unit = ((points - middle) / half).clip(-1, 1)
+            self._weights = chebvander(unit, order - 1) @ to_coefficients
+            self.nodes = np.r_[middle + half * np.cos(angles), self.nodes]
+
+    def expand(self, at_nodes: np.ndarray) -> np.ndarray:
+        """Turn values at the nodes, along the first axis, into values at the points."""
+        order = self._weights.shape[1]
+        values = self._weights @ at_nodes[:order]
+        values[self._exact] = at_nodes[order:][self._own_node]
+        return values
+
+
+def _gains(
+    region: Region, candidates: np.ndarray, logits: np.ndarray, columns: _Axis, error: float
+) -> np.ndarray:
+    """Count the correct assignments that scaling adds, for each candidate.
+
+    A row moves to its runner-up class when its new membership falls below r / (1 + r), r being
+    the runner-up's share: that is, when its rank is below the target's CDF at that border.
+    """
+    stake = (region.truth == region.shares.argmax(axis=1)).astype(float)
+    stake -= region.truth == region.column
+    largest = region.shares.max(axis=1)
+    borders = largest / (1 + largest)
+    a, b = region.local_cr * candidates, (1 - region.local_cr) * candidates
+    movable = np.flatnonzero((stake != 0) & (region.ranks <= betainc(a, b, 0.5).max()))
+
+    gains = np.zeros(len(candidates))
+    for block in np.array_split(movable, 1 + len(movable) * len(candidates) // _BLOCK_CELLS):
+        margin = columns.expand(logits[block].T - logit(borders[block]))
+        moves = margin < 0
+        n, i = np.divmod(np.flatnonzero(np.abs(margin, out=margin) < error), max(len(block), 1))
+        moves[n, i] = region.ranks[block[i]] < betainc(a[n], b[n], borders[block[i]])
+        gains += moves @ stake[block]
+    return gains
+
+
+def _logit_quantile(scores: np.ndarray, mean: float, dispersion: np.ndarray) -> np.ndarray:
+    """Return the logit of the beta quantile at normal scores."""
+    a, b = mean * dispersion, (1 - mean) * dispersion
+    # Work from the score's own tail, unless the quantile lies hard against the opposite end.
+    lower = ndtr(scores) < betainc(a, b, np.where(scores < 0, 0.999, 0.001))
+    sign = np.where(lower, 1, -1)
+    log_near = _log_quantile(np.where(lower, a, b), np.where(lower, b, a), ndtr(sign * scores))
+    # Ranks of exactly 0 and 1 stay 0 and 1; any large constant logit says so.
+    logits = sign * (log_near - np.log1p(-np.exp(log_near).clip(max=0.9999)))
+    return np.where(np.isfinite(scores), logits, 1000 * np.sign(scores))
+
+
+def _log_quantile(a: float | np.ndarray, b: float | np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    values = betaincinv(a, b, ranks)
+    with np.errstate(divide="ignore"):
+        # Far out in the lower tail scipy underflows or gives NaN; there CDF = x^a / (a B(a, b)).
+        tail = (np.log(ranks) + np.log(a) + betaln(a, b)) / a
+        return np.where(values > 1e-250, np.log(values), tail)

@@ -1,0 +1,97 @@
+"""How right, how accurate and how decided a classifier's memberships are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spdoe.membership.arrays import as_labels, find_classes, on_simplex, positions
+
+#: Log loss counts a smaller membership in the true class as this, so one row costs at most 34.5.
+LOG_LOSS_CLIP = 1e-15
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What `measure` returns.
+
+    Attributes
+    ----------
+    cr : float
+        Correctness rate: the share of rows assigned to their true class.
+    local_cr : dict
+        For each class, the same among the rows assigned to it; NaN where there are none.
+    ac : float
+        Accuracy: 1 with every row in its true class's corner of the simplex, 0 at the centroid.
+    as_ : float
+        Ability to separate: the same for the corner of the assigned class.
+    brier : float
+        Mean squared distance to the true corner, summed over classes: from 0 to 2.
+    log_loss : float
+        Mean negative natural log of the membership in the true class, clipped at 1e-15.
+    """
+
+    cr: float
+    local_cr: dict[Any, float]
+    ac: float
+    as_: float
+    brier: float
+    log_loss: float
+
+
+def measure(
+    memberships: ArrayLike,
+    y: ArrayLike,
+    assigned: ArrayLike | None = None,
+    *,
+    classes: ArrayLike | None = None,
+) -> Measures:
+    """Measure memberships against the true classes.
+
+    Parameters
+    ----------
+    memberships : array or DataFrame of shape (rows, classes)
+        Probabilities. An array's columns follow the sorted labels; a DataFrame's go by name.
+    y : array of shape (rows,)
+        The true classes.
+    assigned : array of shape (rows,), optional
+        The classes assigned. For scaled memberships pass the assignment made *before* scaling.
+        By default it is the class with the largest membership, the first column on a tie.
+    classes : array, optional
+        The class of each column of an array, needed when some class is not among the labels.
+
+    Examples
+    --------
+    >>> measure([[0.9, 0.1], [0.4, 0.6], [0.7, 0.3], [0.2, 0.8]], ["a", "b", "b", "b"]).cr
+    0.75
+    """
+    values = on_simplex(memberships)
+    rows, width = values.shape
+    labels = [as_labels(y, rows, "y")]
+    if assigned is not None:
+        labels.append(as_labels(assigned, rows, "assigned"))
+    names = find_classes(memberships, width, classes, *labels)
+    truth = positions(labels[0], names)
+    chosen = values.argmax(axis=1) if assigned is None else positions(labels[1], names)
+
+    correct = chosen == truth
+    sizes = np.bincount(chosen, minlength=width)
+    local = np.bincount(chosen, correct, width) / np.where(sizes > 0, sizes, np.nan)
+    to_truth = squared_distance(values, truth)
+    stretch = np.sqrt(width / (width - 1))
+    return Measures(
+        cr=float(correct.mean()),
+        local_cr=dict(zip(names.tolist(), local.tolist(), strict=True)),
+        ac=float(1 - stretch * np.sqrt(to_truth).mean()),
+        as_=float(1 - stretch * np.sqrt(squared_distance(values, chosen)).mean()),
+        brier=float(to_truth.mean()),
+        log_loss=float(0 - np.log(values[np.arange(rows), truth].clip(LOG_LOSS_CLIP)).mean()),
+    )
+
+
+def squared_distance(memberships: np.ndarray, corner: np.ndarray) -> np.ndarray:
+    """Return each row's squared distance to the corner of the simplex named for it."""
+    gaps = memberships.copy()
+    gaps[np.arange(len(gaps)), corner] -= 1
+    return np.einsum("ij,ij->i", gaps, gaps)

@@ -1,0 +1,1 @@
+"""Report pages and styles, installed as ``spdoe._templates``."""
