@@ -1,0 +1,19 @@
+"""Experimental plans in coded units, and what they confound.
+
+Every plan is a DataFrame with a row per run and a column per factor, low coded -1 and high +1.
+``factors`` is a number, which names them A, B, C and so on, or a list of names.
+"""
+
+from spdoe.design.aliasing import alias_matrix
+from spdoe.design.composite import central_composite
+from spdoe.design.fractions import fractional_factorial
+from spdoe.design.plans import fold_over, full_factorial, plackett_burman
+
+__all__ = [
+    "alias_matrix",
+    "central_composite",
+    "fold_over",
+    "fractional_factorial",
+    "full_factorial",
+    "plackett_burman",
+]

@@ -1,0 +1,128 @@
+"""What a plan cannot tell apart."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from spdoe.design.plans import as_plan
+from spdoe.design.terms import (
+    Term,
+    columns,
+    is_square,
+    model_matrix,
+    model_terms,
+    new_directions,
+    parse,
+    spell,
+)
+from spdoe.errors import InputError
+
+
+def alias_matrix(
+    plan: ArrayLike,
+    model: str | Sequence[str] = "linear",
+    against: str | Sequence[str] = "interactions",
+) -> pd.DataFrame:
+    """Return how much of each omitted term the estimate of each fitted term picks up.
+
+    This is ``(X1'X1)^-1 X1'X2``: an entry of ±1 is a complete alias, a fraction a partial one.
+
+    Parameters
+    ----------
+    plan : DataFrame or array
+        Any plan in coded units.
+    model, against : {"linear", "interactions", "quadratic"} or list of terms
+        The terms fitted, which are the rows after ``Intercept``, and those that may be active too.
+        The latter, less the former, are the columns. Terms are spelled ``A``, ``A:B`` and ``A^2``.
+
+    Examples
+    --------
+    >>> from spdoe.design import fractional_factorial
+    >>> float(alias_matrix(fractional_factorial(3, generators=["C = -A:B"])).loc["C", "A:B"])
+    -1.0
+    """
+    table = as_plan(plan)
+    names, coded = [str(name) for name in table.columns], table.to_numpy(float)
+    fitted, possible = (
+        model_terms(terms, len(names))
+        if isinstance(terms, str)
+        else [parse(term, names) for term in terms]
+        for terms in (model, against)
+    )
+    require_estimable(coded, fitted, names)
+    omitted = [term for term in possible if term not in fitted]
+    return pd.DataFrame(
+        alias_weights(coded, fitted, omitted),
+        index=["Intercept", *(spell(term, names) for term in fitted)],
+        columns=[spell(term, names) for term in omitted],
+    )
+
+
+def alias_weights(coded: np.ndarray, fitted: Sequence[Term], omitted: Sequence[Term]) -> np.ndarray:
+    """Return the alias matrix, with the intercept's row first and rounding noise removed."""
+    weights = np.linalg.pinv(model_matrix(coded, fitted)) @ columns(coded, omitted)
+    return weights.round(10) + 0.0
+
+
+def aliases(coded: np.ndarray, fitted: Sequence[Term]) -> dict[Term, dict[Term, float]]:
+    """Return, for each fitted term, the omitted main effects and two-factor interactions in it."""
+    omitted = [term for term in model_terms("interactions", coded.shape[1]) if term not in fitted]
+    weights = alias_weights(coded, fitted, omitted)[1:]
+    return {
+        term: {omitted[j]: float(row[j]) for j in np.flatnonzero(row)}
+        for term, row in zip(fitted, weights, strict=True)
+    }
+
+
+def separable(coded: np.ndarray, terms: Sequence[Term]) -> list[Term]:
+    """Return the terms that add something to those before them."""
+    return [term for term, _ in new_directions(coded, iter(terms))]
+
+
+def require_estimable(coded: np.ndarray, terms: Sequence[Term], names: Sequence[str]) -> None:
+    """Refuse a model whose terms the plan cannot all estimate, naming the first that fails."""
+    kept = separable(coded, terms)
+    if len(kept) == len(terms):
+        return
+    lost = next(term for i, term in enumerate(terms) if term not in kept or term in terms[:i])
+    weights = alias_weights(coded, kept, [lost])[1:, 0]
+    partners = [spell(kept[j], names) for j in np.flatnonzero(weights)]
+    cause = f"it cannot be told from {', '.join(partners[:6]) or 'the intercept'}"
+    if is_square(lost):
+        remedy = "A square needs three or more levels: use a central-composite plan"
+    else:
+        remedy = "Use a fold-over, a fraction of higher resolution or a full factorial"
+    raise InputError(
+        f"the plan's {len(coded)} runs cannot estimate {spell(lost, names)}: {cause}. "
+        f"{remedy}, or fit fewer terms."
+    )
+
+
+def named_model(coded: np.ndarray, model: str, names: Sequence[str]) -> list[Term]:
+    """Return the terms of a named model that this plan supports.
+
+    Of interactions that are complete aliases of each other or of a main effect, the first stands
+    for all. Only factors run at three or more levels get a square. If that leaves nothing of what
+    the name promises, or the rest cannot be estimated together, the model is refused.
+    """
+    wanted = model_terms(model, len(names))
+    seen, terms = set(), []
+    for term in wanted:
+        column = columns(coded, [term])[:, 0]
+        leading = column[np.argmax(column != 0)]
+        pattern = ((column * np.sign(leading)).round(9) + 0.0).tobytes()
+        if is_square(term):
+            keep = len(np.unique(coded[:, term[0]])) > 2
+        else:
+            keep = len(term) == 1 or pattern not in seen
+        seen.add(pattern)
+        if keep:
+            terms.append(term)
+    kinds = {(len(term), is_square(term)) for term in terms}
+    complete = all((len(term), is_square(term)) in kinds for term in wanted)
+    if not complete and model == "quadratic" and (2, True) not in kinds:
+        terms.append((0, 0))
+    require_estimable(coded, terms if complete or model == "quadratic" else wanted, names)
+    return terms

@@ -1,0 +1,76 @@
+"""Central-composite plans."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pydoe
+
+from spdoe.design.plans import Factors, as_plan, check_size, factor_names, full_factorial
+from spdoe.errors import InputError, unknown
+
+ALPHAS = ("rotatable", "face-centred", "inscribed", "orthogonal-blocks", "uncorrelated-squares")
+#: Other spellings in common use.
+ALPHA_SPELLINGS = dict.fromkeys(("face", "faced", "face-centered"), "face-centred")
+
+
+def central_composite(
+    factors: Factors, *, alpha: str | float = "rotatable", center: int | Sequence[int] = 1
+) -> pd.DataFrame:
+    """Return the cube, then the axial runs, then the centre runs.
+
+    Parameters
+    ----------
+    factors : int or list of names
+    alpha : str or float
+        How far out the axial runs lie.
+
+        - ``"rotatable"``: predictions are equally precise in every direction.
+        - ``"face-centred"``: at 1, so three levels do.
+        - ``"inscribed"``: the rotatable plan, shrunk so that no run lies beyond ±1.
+        - ``"orthogonal-blocks"``: the cube and the star can be run as separate blocks.
+        - ``"uncorrelated-squares"``: the estimates of the squares are uncorrelated.
+    center : int or pair of int
+        The number of centre runs; a pair gives those of the cube's block and of the star's.
+
+    Examples
+    --------
+    >>> plan = central_composite(2)
+    >>> len(plan), round(float(plan["A"].max()), 3)
+    (9, 1.414)
+    """
+    names = factor_names(factors)
+    centres = np.ravel(center).tolist()
+    if len(centres) not in (1, 2) or any(type(n) is not int or n < 0 for n in centres):
+        raise InputError("center must be a number of runs, 0 or more, or a pair of them.")
+    total = sum(centres)
+    k, corners = len(names), 2 ** len(names)
+    runs = corners + 2 * k + total
+    check_size(runs)
+
+    rule = ALPHA_SPELLINGS.get(alpha, alpha) if isinstance(alpha, str) else None
+    if rule is None:
+        distance = float(alpha)
+        if not 0 < distance < np.inf:
+            raise InputError(f"alpha must be a positive number or one of {', '.join(ALPHAS)}.")
+    elif rule in ("rotatable", "inscribed"):
+        distance = pydoe.star(k, alpha="rotatable")[1]
+    elif rule == "face-centred":
+        distance = 1.0
+    elif rule == "orthogonal-blocks":
+        split = centres if len(centres) == 2 else [total - total // 2, total // 2]
+        distance = pydoe.star(k, alpha="orthogonal", center=split)[1]
+    elif rule == "uncorrelated-squares":
+        distance = np.sqrt((np.sqrt(runs * corners) - corners) / 2)
+    else:
+        raise InputError(unknown("alpha", alpha, ALPHAS))
+    if total == 0 and np.isclose(distance**2, k):
+        raise InputError(
+            "with every run equally far from the centre, the squares cannot be estimated. "
+            "Add a centre run."
+        )
+
+    coded = np.vstack(
+        [full_factorial(k).to_numpy(), distance * pydoe.star(k)[0], np.zeros((total, k))]
+    )
+    return as_plan(coded / distance if rule == "inscribed" else coded, names)

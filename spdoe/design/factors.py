@@ -1,0 +1,81 @@
+"""Factors, and plans in their natural units."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Something a plan varies. Its first level is coded -1 and its last +1."""
+
+    name: str
+    levels: tuple[Any, ...]
+    log: bool = False
+    integer: bool = False
+
+    @property
+    def numeric(self) -> bool:
+        return all(type(level) in (int, float) for level in self.levels)
+
+    def code(self, value: Any) -> float:
+        """Return the coded position of a setting."""
+        if value in (self.levels[0], self.levels[-1]):
+            return -1.0 if value == self.levels[0] else 1.0
+        low, high, at = self._scaled([self.levels[0], self.levels[-1], value])
+        return round(float((2 * at - low - high) / (high - low)), 12) + 0.0
+
+    def natural(self, coded: Any) -> Any:
+        """Return the natural values at coded positions, without rounding to whole numbers."""
+        low, high = self._scaled([self.levels[0], self.levels[-1]])
+        at = (low + high + np.asarray(coded) * (high - low)) / 2
+        return np.exp(at) if self.log else at
+
+    def setting(self, coded: float) -> Any:
+        """Return the value to run at a coded position."""
+        for level in self.levels:
+            if abs(self.code(level) - coded) < 1e-9:
+                return level
+        value = float(self.natural(coded))
+        return round(value) if self.integer else float(f"{value:.12g}")
+
+    def _scaled(self, values: list[Any]) -> np.ndarray:
+        numbers = np.array(values, dtype=float)
+        return np.log(numbers) if self.log else numbers
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The runs of an experiment, in natural units."""
+
+    description: str
+    factors: tuple[Factor, ...]
+    runs: tuple[tuple[Any, ...], ...]
+
+    @classmethod
+    def from_coded(cls, description: str, factors: tuple[Factor, ...], coded: Any) -> "Plan":
+        columns = []
+        for factor, column in zip(factors, np.asarray(coded).T.tolist(), strict=True):
+            settings = {x: factor.setting(x) for x in set(column)}
+            columns.append([settings[x] for x in column])
+        return cls(description, factors, tuple(zip(*columns, strict=True)))
+
+    @property
+    def names(self) -> list[str]:
+        return [factor.name for factor in self.factors]
+
+    def coded(self) -> np.ndarray:
+        """Code the settings that are really run, which rounding may have moved off the plan's."""
+        columns = []
+        for factor, column in zip(self.factors, zip(*self.runs, strict=True), strict=True):
+            codes = {value: factor.code(value) for value in set(column)}
+            columns.append([codes[value] for value in column])
+        return np.array(columns).T
+
+    def table(self) -> pd.DataFrame:
+        """Return the columns ``run``, from 1, and one per factor."""
+        table = pd.DataFrame(list(self.runs), columns=self.names)
+        table.insert(0, "run", range(1, len(table) + 1))
+        return table

@@ -1,0 +1,162 @@
+"""Regular two-level fractions, from given generators or by a search for least aberration."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from string import ascii_lowercase
+
+import numpy as np
+import pandas as pd
+
+from spdoe.design.plans import Factors, as_plan, check_size, factor_names, full_factorial
+from spdoe.design.terms import columns, position
+from spdoe.errors import InputError
+
+#: Words longer than this do not take part in the comparison of fractions.
+_LONGEST_WORD = 8
+#: The search keeps this many partial plans, divided by the number of runs.
+_BEAM_CELLS = 12_800
+
+
+def fractional_factorial(
+    factors: Factors,
+    *,
+    runs: int | None = None,
+    resolution: int | None = None,
+    generators: str | Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """Return a regular two-level fraction. Give one of the three options.
+
+    Parameters
+    ----------
+    factors : int or list of names
+    runs : int
+        A power of 2. The fraction is the one of least aberration that a beam search finds.
+    resolution : int
+        3 keeps main effects apart, 4 also frees them from two-factor interactions, and 5 keeps
+        those apart too. The smallest such fraction found is returned.
+    generators : list of str, or str
+        One equation per added factor, as in ``["D = A:B", "E = -A:C"]``; or one word per factor,
+        with letters for the first factors, as in ``"a b c ab -ac"``.
+
+    Examples
+    --------
+    >>> len(fractional_factorial(7, resolution=3)), len(fractional_factorial(5, resolution=5))
+    (8, 16)
+    """
+    names = factor_names(factors)
+    if sum(option is not None for option in (runs, resolution, generators)) != 1:
+        raise InputError("a fraction needs exactly one of runs, resolution and generators.")
+    if generators is not None:
+        return _from_generators(names, generators)
+    fewest = len(names).bit_length()
+    if runs is not None:
+        base = int(runs).bit_length() - 1
+        if runs < 2 or runs != 2**base or not fewest <= base <= len(names):
+            raise InputError(
+                f"a fraction for {len(names)} factors needs a power of 2 runs, from {2**fewest} "
+                f"to 2^{len(names)}; {runs} will not do."
+            )
+        return _from_masks(names, base, _least_aberration(len(names), base, 3))
+    assert resolution is not None
+    if resolution < 3:
+        raise InputError("the resolution must be at least 3, or main effects are confounded.")
+    base = fewest if resolution <= len(names) else len(names)
+    while not (masks := _least_aberration(len(names), base, resolution)):
+        base += 1
+    return _from_masks(names, base, masks)
+
+
+def _from_masks(names: list[str], base: int, masks: tuple[int, ...]) -> pd.DataFrame:
+    words = [tuple(i for i in range(base) if mask >> i & 1) for mask in masks]
+    return as_plan(columns(full_factorial(base).to_numpy(), words), names)
+
+
+@cache
+def _least_aberration(factors: int, base: int, resolution: int) -> tuple[int, ...]:
+    """Return each column as a bit mask of base factors, or nothing if the resolution is not met.
+
+    Columns are added one at a time. For a partial plan, ``ways[j, x]`` counts the sets of j
+    columns whose product is x, so adding the column x adds ``ways[j, x]`` words of length j + 1.
+    """
+    size = 2**base
+    check_size(size)
+    every = np.arange(size)
+
+    def extended(ways: np.ndarray, mask: int) -> np.ndarray:
+        grown = ways.copy()
+        grown[1:] += ways[:-1, every ^ mask]
+        return grown
+
+    start = np.zeros((min(max(_LONGEST_WORD, resolution), factors) + 1, size))
+    start[0, 0] = 1
+    for bit in range(base):
+        start = extended(start, 1 << bit)
+    beam = [(tuple(1 << bit for bit in range(base)), start)]
+    if resolution <= 4 and factors > 5 * size // 16 and factors <= size // 2:
+        # So many factors reach resolution IV only if every column is an odd product.
+        allowed = np.bitwise_count(every) % 2 == 1
+    else:
+        allowed = every > 0
+
+    for _ in range(factors - base):
+        patterns = np.hstack([ways[1:, :1] + ways[:-1] for _, ways in beam])
+        fit = np.flatnonzero(np.tile(allowed, len(beam)) & ~patterns[: resolution - 1].any(axis=0))
+        ranked = fit[np.lexsort(patterns[::-1, fit])]
+        # Plans with one word-length pattern mostly differ only in their labels: keep the first.
+        fresh = np.diff(patterns[:, ranked], axis=1, prepend=-1).any(axis=0)
+        chosen = [divmod(int(i), size) for i in ranked[fresh][: max(4, _BEAM_CELLS // size)]]
+        beam = [((*beam[i][0], mask), extended(beam[i][1], mask)) for i, mask in chosen]
+        if not beam:
+            return ()
+    return beam[0][0]
+
+
+def _from_generators(names: list[str], generators: str | Sequence[str]) -> pd.DataFrame:
+    lines = re.split(r"[,;]", generators) if isinstance(generators, str) else list(generators)
+    if not any("=" in line for line in lines):
+        words = " ".join(lines).split()
+        if len(words) != len(names):
+            raise InputError(
+                f"give one word for each of the {len(names)} factors, as in 'a b c ab', or one "
+                "equation for each added factor, as in 'D = A:B'."
+            )
+        equations = [(i, _product(word, [])) for i, word in enumerate(words)]
+        equations = [(i, product) for i, product in equations if product != (1, [i])]
+    else:
+        sides = [line.partition("=") for line in lines]
+        equations = [
+            (_product(left, names)[1][0], _product(right, names)) for left, _, right in sides
+        ]
+
+    added = dict(equations)
+    base = [i for i in range(len(names)) if i not in added]
+    used = {i for _, product in added.values() for i in product}
+    if len(added) < len(equations) or not used <= set(base) or max(added, default=0) >= len(names):
+        raise InputError(
+            "define each added factor once, as a product of factors that are not defined themselves."
+        )
+    coded = np.zeros((2 ** min(len(base), 16), len(names)))
+    coded[:, base] = full_factorial(len(base)).to_numpy()
+    for i, (sign, product) in added.items():
+        coded[:, i] = sign * coded[:, product].prod(axis=1)
+    alike = np.argwhere(np.abs(np.triu(coded.T @ coded, 1)) > 0)
+    if len(alike) or coded.sum(axis=0).any():
+        which = " and ".join(names[i] for i in alike[0]) if len(alike) else "a factor and the mean"
+        raise InputError(f"these generators confound {which}. Give each factor its own product.")
+    return as_plan(coded, names)
+
+
+def _product(text: str, names: list[str]) -> tuple[int, list[int]]:
+    """Read ``-A:B`` as a sign and factor positions. In ``-AB``, letters that name no factor count."""
+    text = text.strip().replace("−", "-")
+    sign, word = -1 if text.startswith("-") else 1, text.lstrip("+- ")
+    parts = re.split(r"\s*[:*]\s*", word)
+    folded = [name.casefold() for name in names]
+    if len(parts) > 1 or word.casefold() in folded or not re.fullmatch("[a-zA-Z]+", word):
+        return sign, [position(part, names) for part in parts]
+    if set(word.casefold()) <= set(folded):
+        return sign, [position(letter, names) for letter in word]
+    if names and not all(ascii_lowercase.index(c) < len(names) for c in word.lower()):
+        position(word, names)
+    return sign, [ascii_lowercase.index(letter) for letter in word.lower()]
