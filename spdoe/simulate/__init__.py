@@ -1,0 +1,1 @@
+"""Simulated populations, their faults and their Bayes rule."""
