@@ -62,7 +62,7 @@ def alias_matrix(
 
 def alias_weights(coded: np.ndarray, fitted: Sequence[Term], omitted: Sequence[Term]) -> np.ndarray:
     """Return the alias matrix, with the intercept's row first and rounding noise removed."""
-    weights = np.linalg.pinv(model_matrix(coded, fitted)) @ columns(coded, omitted)
+    weights = np.linalg.pinv(model_matrix(coded, fitted), rtol=1e-9) @ columns(coded, omitted)
     return weights.round(10) + 0.0
 
 

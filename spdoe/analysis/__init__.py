@@ -1,0 +1,1 @@
+"""Response models: least squares, effects with their errors, and fitted surfaces."""

@@ -1,0 +1,76 @@
+"""Reasons, found in the data, to doubt a fitted effect or the model as a whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spdoe.analysis.effects import Effect, ResponseModel, fit_response
+from spdoe.analysis.fitter import least_squares
+from spdoe.analysis.inference import LEVEL, across_replicates
+from spdoe.design.terms import Term, columns, is_square, model_terms
+
+#: A weaker alias is listed in the tables but raises no warning.
+_LEAST_WEIGHT = 0.25
+#: An omitted term is worth a warning from this share of the largest fitted effect.
+_NOTABLE = 0.2
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """A significant term whose estimate includes an interaction of two active factors."""
+
+    term: Term
+    rival: Term
+    weight: float
+
+
+def confusions(model: ResponseModel) -> list[Confusion]:
+    """Find the significant effects that an interaction of active factors could explain."""
+    active = {effect.term[0] for effect in model.significant if len(effect.term) == 1}
+    return [
+        Confusion(effect.term, rival, weight)
+        for effect in model.significant
+        for rival, weight in effect.aliases.items()
+        if len(rival) == 2 and set(rival) <= active and abs(weight) >= _LEAST_WEIGHT
+    ]
+
+
+def omitted_term(model: ResponseModel) -> Effect | None:
+    """Return the interaction or square that the model most plainly lacks, if there is one.
+
+    Each is tried alone. The one that explains most must stay significant after a Bonferroni
+    correction for all that were tried. Of complete aliases, the one with the larger factors is named.
+    """
+    terms, coded = list(model.fit.terms), model.coded
+    others = [term for term in model_terms("quadratic", coded.shape[1]) if term not in terms]
+    if not others or len(model.effects) < len(terms):
+        return None
+    rest = columns(coded, others)
+    rest -= least_squares(coded, terms, rest).predict(coded)
+    lengths = np.linalg.norm(rest, axis=0)
+    new = np.flatnonzero(lengths > 1e-6)
+    if len(new) == 0:
+        return None
+    directions = rest[:, new] / lengths[new]
+    explained = np.abs(model.observed.mean(axis=1) @ directions)
+    tried = (1 / (np.abs(directions.T @ directions) > 1 - 1e-9).sum(axis=0)).sum()
+
+    def parents(term: Term) -> float:
+        sizes = [abs(model.effects[(i,)].value) if (i,) in model.effects else 0 for i in term]
+        return float(np.prod(sizes)) * (not is_square(term))
+
+    term = max((others[j] for j in new[explained >= explained.max() * (1 - 1e-9)]), key=parents)
+    wider = fit_response(coded, [*terms, term], model.observed)
+    if wider is None or term not in wider.effects:
+        return None
+    effect = wider.effects[term]
+    largest = max((abs(e.value) for e in model.effects.values()), default=0)
+    return effect if effect.p * tried < LEVEL and abs(effect.value) >= _NOTABLE * largest else None
+
+
+def clearly_larger(first: Effect, second: Effect) -> bool:
+    """Tell whether one effect's size exceeds another's, by a paired test across replicates."""
+    if len(first.per_replicate) < 2:
+        return abs(first.value) - abs(second.value) > np.hypot(first.margin, second.margin)
+    gaps = np.sign(first.value) * first.per_replicate - np.sign(second.value) * second.per_replicate
+    return across_replicates(gaps).low > 0

@@ -1,0 +1,144 @@
+"""The effects of a plan's factors on one response, with errors that suit shared random draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from spdoe.analysis.fitter import Fit, least_squares
+from spdoe.analysis.inference import LEVEL, ROUNDING, Estimate, across_replicates, holm, lenth
+from spdoe.design.aliasing import aliases
+from spdoe.design.terms import Term, model_matrix
+
+Errors = Literal["replicates", "pooled"]
+Method = Literal["replicates", "pooled", "lenth"]
+
+
+@dataclass(frozen=True)
+class Effect(Estimate):
+    """Twice a coded coefficient: for a main effect, the whole change from low to high."""
+
+    term: Term
+    p_adjusted: float
+    #: The omitted terms that this estimate picks up, with their weights.
+    aliases: dict[Term, float]
+    per_replicate: np.ndarray
+
+    @property
+    def significant(self) -> bool:
+        return self.p_adjusted < LEVEL
+
+
+@dataclass(frozen=True)
+class ResponseModel:
+    """One response's model, on the runs and replicates that have no gaps."""
+
+    method: Method
+    #: Positions of the runs used, and their coded settings.
+    runs: np.ndarray
+    coded: np.ndarray
+    #: A row per run and a column per replicate used.
+    observed: np.ndarray
+    fit: Fit
+    #: The fitted value with every factor low, where the runs determine it.
+    baseline: Estimate | None
+    #: Only the terms that the runs determine.
+    effects: dict[Term, Effect]
+    r2: float
+    r2_significant: float
+
+    @property
+    def significant(self) -> list[Effect]:
+        """The significant effects, largest first."""
+        found = [effect for effect in self.effects.values() if effect.significant]
+        return sorted(found, key=lambda effect: -abs(effect.value))
+
+    def predict(self, coded: np.ndarray) -> np.ndarray:
+        return self.fit.predict(coded).mean(axis=1)
+
+
+def fit_response(
+    coded: np.ndarray, terms: Sequence[Term], values: np.ndarray, errors: Errors = "replicates"
+) -> ResponseModel | None:
+    """Fit a response given as a row per run and a column per replicate, NaN where it is missing.
+
+    Return None if there is no value at all.
+    """
+    if np.isnan(values).all():
+        return None
+    runs, replicates = _without_gaps(coded, terms, ~np.isnan(values))
+    coded, y = coded[runs], values[np.ix_(runs, replicates)]
+    fit = least_squares(coded, terms, y)
+
+    contrasts = 2 * np.eye(1 + len(terms))
+    contrasts[0] = model_matrix(-np.ones((1, coded.shape[1])), terms)
+    each = contrasts @ fit.coefficients
+    noise = ROUNDING * np.abs(y).max()
+    each[np.abs(each) < noise] = 0
+    estimable = fit.estimable(contrasts)
+
+    method: Method = "replicates" if len(replicates) > 1 else "lenth"
+    if errors == "pooled" and y.size > fit.rank:
+        method = "pooled"
+    if method == "replicates":
+        estimates = [across_replicates(row) for row in each]
+    else:
+        df: float = y.size - fit.rank
+        if method == "pooled":
+            sigma = np.sqrt(_unexplained(fit, coded, y) / df)
+        else:
+            sigma, df = lenth(coded, list(terms), y[:, 0])
+        spread = np.einsum("ij,jk,ik->i", contrasts, fit.covariance, contrasts) / len(replicates)
+        estimates = [
+            Estimate(float(row.mean()), float(sigma * np.sqrt(v)), df)
+            for row, v in zip(each, spread, strict=True)
+        ]
+
+    tested = np.flatnonzero(estimable[1:]) + 1
+    p = np.array([estimates[i].p for i in tested])
+    adjusted = p if method == "pooled" else holm(p)
+    mixed = aliases(coded, terms)
+    effects = {
+        term: Effect(e.value, e.se, e.df, term, float(q), mixed[term], each[i])
+        for i, q in zip(tested, adjusted, strict=True)
+        for term, e in [(terms[i - 1], estimates[i])]
+    }
+    active = [term for term, effect in effects.items() if effect.significant]
+    total = np.square(y - y.mean()).sum()
+    r2, r2_significant = (
+        1 - _unexplained(model, coded, y) / total if total > noise**2 else np.nan
+        for model in (fit, least_squares(coded, active, y))
+    )
+    baseline = estimates[0] if estimable[0] else None
+    return ResponseModel(method, runs, coded, y, fit, baseline, effects, r2, r2_significant)
+
+
+def _unexplained(fit: Fit, coded: np.ndarray, y: np.ndarray) -> float:
+    """Return the residual sum of squares of one model for all replicates."""
+    return float(np.square(y - fit.predict(coded).mean(axis=1, keepdims=True)).sum())
+
+
+def _without_gaps(
+    coded: np.ndarray, terms: Sequence[Term], present: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Choose runs and replicates that are complete together, so all replicates estimate the same.
+
+    Preferred, in this order: at least two replicates; more terms estimable; at least half of the
+    replicates; more runs.
+    """
+    counts = present.sum(axis=1)
+    if present.all():
+        return np.arange(present.shape[0]), np.arange(present.shape[1])
+    choices = [counts >= least for least in np.unique(counts[counts > 0])]
+    choices.append(present[:, present.sum(axis=0).argmax()])
+    begun = present.any(axis=0).sum()
+
+    def merit(runs: np.ndarray) -> tuple[int, ...]:
+        complete = int(present[runs].all(axis=0).sum())
+        fit = least_squares(coded[runs], terms, np.zeros(runs.sum()))
+        known = fit.estimable(np.eye(1 + len(terms))[1:]).sum() if complete else -1
+        return known > 0 and complete > 1, known, 2 * complete >= begun, runs.sum()
+
+    best = max(choices, key=merit)
+    return np.flatnonzero(best), np.flatnonzero(present[best].all(axis=0))

@@ -1,0 +1,86 @@
+"""Intervals, tests and their adjustment."""
+
+from dataclasses import dataclass
+from itertools import chain, combinations, islice
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from spdoe.design.terms import Term, model_terms, new_directions
+
+LEVEL = 0.05
+#: Relative to the responses, anything smaller is rounding and not an effect.
+ROUNDING = 1e-9
+_MOST_CONTRASTS, _MOST_TRIED = 255, 5000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate with its standard error, 95% t interval and two-sided p value against 0."""
+
+    value: float
+    se: float
+    df: float
+
+    @property
+    def margin(self) -> float:
+        return float(stdtrit(self.df, 1 - LEVEL / 2) * self.se)
+
+    @property
+    def low(self) -> float:
+        return self.value - self.margin
+
+    @property
+    def high(self) -> float:
+        return self.value + self.margin
+
+    @property
+    def p(self) -> float:
+        if self.se == 0:
+            return float(self.value == 0)
+        return float(2 * stdtr(self.df, -abs(self.value) / self.se))
+
+
+def across_replicates(values: np.ndarray) -> Estimate:
+    """Return the mean of one value per replicate. A single value has no standard error."""
+    count = len(values)
+    se = values.std(ddof=1) / np.sqrt(count) if count > 1 else np.nan
+    return Estimate(float(values.mean()), float(se), count - 1)
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Adjust the p values that are not NaN."""
+    # statsmodels' version runs the garbage collector on every call, which costs 0.1 s.
+    adjusted = np.array(p, dtype=float)
+    order = np.argsort(adjusted)[: np.sum(~np.isnan(adjusted))]
+    steps = adjusted[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.maximum.accumulate(steps).clip(max=1)
+    return adjusted
+
+
+def pseudo_standard_error(contrasts: np.ndarray) -> float:
+    """Lenth's (1989) robust scale of contrasts, most of which are taken to be noise."""
+    sizes = np.abs(contrasts)
+    small = sizes[sizes < 2.5 * 1.5 * np.median(sizes)]
+    return 1.5 * float(np.median(small)) if len(small) else 0.0
+
+
+def lenth(coded: np.ndarray, terms: list[Term], y: np.ndarray) -> tuple[float, float]:
+    """Return the error's standard deviation and its degrees of freedom, from unreplicated runs.
+
+    All the plan's contrasts count, not only the model's: further interactions fill the remaining
+    degrees of freedom, lowest order first.
+    """
+    k = coded.shape[1]
+    higher = (term for order in range(3, k + 1) for term in combinations(range(k), order))
+    tried = chain(terms, islice(chain(model_terms("quadratic", k), higher), _MOST_TRIED))
+    directions = islice(new_directions(coded, tried), max(len(terms), _MOST_CONTRASTS))
+    contrasts = np.array([direction @ y for _, direction in directions])
+    # A factor that a classifier cannot notice makes its contrasts exactly 0. They are not noise,
+    # and would pass every other contrast off as an effect.
+    moving = np.abs(contrasts) > ROUNDING * np.abs(y).max()
+    if not moving.any():
+        return (0.0 if len(contrasts) else np.nan), len(contrasts) / 3
+    if moving.mean() < 0.75:
+        contrasts = contrasts[moving]
+    return pseudo_standard_error(contrasts), len(contrasts) / 3
