@@ -1,0 +1,10 @@
+"""The built-in classifiers, each a scikit-learn estimator."""
+
+from spdoe.estimators.discriminant import LDA, QDA
+from spdoe.estimators.naive_bayes import NaiveBayes
+from spdoe.estimators.neighbors import KNN
+from spdoe.estimators.network import NeuralNetwork
+from spdoe.estimators.svm import SVM
+from spdoe.estimators.tree import Tree
+
+__all__ = ["KNN", "LDA", "QDA", "SVM", "NaiveBayes", "NeuralNetwork", "Tree"]

@@ -1,0 +1,90 @@
+"""What the built-in classifiers share: input checks, standardising and the validation quarter."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from spdoe.errors import FitError, InputError
+
+#: What a parameter must be, in words and as a test. None leaves the choice to the classifier.
+Limit = tuple[str, Callable[[Any], bool]]
+COUNT: Limit = "a whole number from 1", lambda v: v is None or (isinstance(v, Integral) and v >= 1)
+POSITIVE: Limit = (
+    "a number above 0",
+    lambda v: v is None or (isinstance(v, Real) and 0 < float(v) < np.inf),
+)
+SHARE: Limit = "a number from 0 to 1", lambda v: isinstance(v, Real) and 0 <= float(v) <= 1
+_SWITCH: Limit = "true or false", lambda v: isinstance(v, bool | np.bool_)
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Subclasses implement `_learn` and `_memberships`, on floats and on classes 0, 1, 2, …"""
+
+    _limits: ClassVar[dict[str, Limit]] = {}
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from the rows ``X`` and their classes ``y``."""
+        self._check_parameters()
+        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise FitError("The training rows hold only one class; a classifier needs two.")
+        self._scaler = StandardScaler().fit(rows) if getattr(self, "standardize", False) else None
+        self._learn(self._standardized(rows), codes)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's membership in each of ``classes_``."""
+        return self._memberships(self._checked(X))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the class with the largest membership, the first on a tie."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def _check_parameters(self) -> None:
+        limits = self._limits | {"standardize": _SWITCH}
+        for name, value in self.get_params().items():
+            if name in limits and not limits[name][1](value):
+                raise InputError(f"{name} must be {limits[name][0]}, not {value!r}.")
+
+    def _checked(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return self._standardized(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def _standardized(self, X: np.ndarray) -> np.ndarray:
+        return X if self._scaler is None else (X - self._scaler.mean_) / self._scaler.scale_
+
+    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _memberships(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+def validation_split(y: np.ndarray, random_state: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows to learn from and a stratified quarter to validate on.
+
+    Every class keeps a row to learn from. Where that leaves none to validate on, all rows do both.
+    """
+    order = check_random_state(random_state).permutation(len(y))
+    held = np.zeros(len(y), dtype=bool)
+    for label in np.unique(y):
+        members = order[y[order] == label]
+        held[members[: (len(members) + 2) // 4]] = True
+    return np.flatnonzero(~held), np.flatnonzero(held if held.any() else ~held)
+
+
+def spread(X: np.ndarray, centred: np.ndarray, df: int) -> np.ndarray:
+    """Return the standard deviations of ``centred``, as 0 where they are rounding noise of X."""
+    deviation = np.sqrt(np.square(centred).sum(axis=0) / max(df, 1))
+    return np.where(deviation > 1e-13 * np.abs(X).max(axis=0), deviation, 0)

@@ -1,0 +1,58 @@
+"""k nearest neighbours, with k chosen by leave-one-out."""
+
+from math import factorial
+from typing import ClassVar
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from spdoe.errors import FitError
+from spdoe.estimators.base import COUNT, Classifier
+
+
+class KNN(Classifier):
+    """Euclidean neighbours; the memberships are their vote shares.
+
+    Parameters
+    ----------
+    k : int, optional
+        By default the k of lowest leave-one-out error, the smallest on a tie. It goes up to the
+        factorial of the number of classes, kept within 5 to 25.
+    standardize : bool, default=True
+        Give each predictor mean 0 and variance 1 in the training rows.
+
+    Attributes
+    ----------
+    classes_ : array
+    k_ : int
+    """
+
+    _limits: ClassVar = {"k": COUNT}
+
+    def __init__(self, k: int | None = None, standardize: bool = True) -> None:
+        self.k = k
+        self.standardize = standardize
+
+    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+        self._index, self._labels = NearestNeighbors(algorithm="brute").fit(X), y
+        if self.k is not None:
+            if self.k > len(y):
+                raise FitError(f"k is {self.k}, but there are only {len(y)} training rows.")
+            self.k_ = self.k
+            return
+        most = min(max(factorial(len(self.classes_)), 5), 25, len(y) - 1)
+        # Without a query, each training row's neighbours leave that row out.
+        neighbours = y[self._index.kneighbors(n_neighbors=most, return_distance=False)]
+        errors = [
+            np.sum(self._votes(neighbours[:, :k]).argmax(axis=1) != y) for k in range(1, most + 1)
+        ]
+        self.k_ = 1 + int(np.argmin(errors))
+
+    def _memberships(self, X: np.ndarray) -> np.ndarray:
+        nearest = self._index.kneighbors(X, self.k_, return_distance=False)
+        return self._votes(self._labels[nearest]) / self.k_
+
+    def _votes(self, labels: np.ndarray) -> np.ndarray:
+        rows, width = len(labels), len(self.classes_)
+        cells = labels + width * np.arange(rows)[:, None]
+        return np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width)

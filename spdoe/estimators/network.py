@@ -1,0 +1,77 @@
+"""A small neural network trained by Levenberg-Marquardt with Bayesian regularisation."""
+
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.utils import check_random_state
+
+from spdoe.errors import FitError
+from spdoe.estimators.base import COUNT, Classifier, validation_split
+from spdoe.estimators.marquardt import Net, train
+
+_HIDDEN_SIZES, _STARTS = (2, 3, 4, 6), 2
+#: The most steps of a candidate net, and of the final one.
+_TRIAL_STEPS, _FINAL_STEPS = 30, 100
+_FIRST_DECAY = 0.01
+#: Each step solves a system in all the weights.
+_MOST_WEIGHTS = 10_000
+
+
+class NeuralNetwork(Classifier):
+    """One logistic hidden layer and linear outputs, fitted to class indicators by squared error.
+
+    Each hidden size is trained from two random starts. The start with the lowest error on a
+    stratified quarter of the training rows is trained again on all of them, with Bayesian
+    regularisation. The memberships are the softmax of the outputs.
+
+    Parameters
+    ----------
+    hidden : int, optional
+        The number of hidden units. By default 2, 3, 4 and 6 are tried; the smallest wins a tie.
+    standardize : bool, default=True
+        Give each predictor mean 0 and variance 1 in the training rows.
+    random_state : int, optional
+        Draws the quarter and the starts.
+
+    Attributes
+    ----------
+    classes_ : array
+    hidden_ : int
+    """
+
+    _limits: ClassVar = {"hidden": COUNT}
+
+    def __init__(
+        self, hidden: int | None = None, standardize: bool = True, random_state: int | None = None
+    ) -> None:
+        self.hidden = hidden
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+        rng, width = check_random_state(self.random_state), len(self.classes_)
+        sizes = _HIDDEN_SIZES if self.hidden is None else (self.hidden,)
+        if (count := max(sizes) * (X.shape[1] + 1 + width) + width) > _MOST_WEIGHTS:
+            raise FitError(
+                f"The net would have {count:,} weights; the limit is {_MOST_WEIGHTS:,}. "
+                "Use fewer predictors or hidden units."
+            )
+        learn, check = validation_split(y, rng)
+        targets = np.eye(width)[y]
+
+        def error(start: Net) -> int:
+            net = train(start, X[learn], targets[learn], _TRIAL_STEPS)
+            return int(np.sum(net.outputs(X[check]).argmax(axis=1) != y[check]))
+
+        starts = [
+            Net.random(X.shape[1], size, width, rng) for size in sizes for _ in range(_STARTS)
+        ]
+        # The evidence rule holds near a minimum. Applied at the random start, where the net is
+        # nearly linear, it would find nothing to explain in a curved problem and flatten the net.
+        settled = train(min(starts, key=error), X, targets, _TRIAL_STEPS, _FIRST_DECAY)
+        self._net = train(settled, X, targets, _FINAL_STEPS, _FIRST_DECAY, evidence=True)
+        self.hidden_ = len(self._net.hidden)
+
+    def _memberships(self, X: np.ndarray) -> np.ndarray:
+        return softmax(self._net.outputs(X), axis=1)

@@ -1,0 +1,53 @@
+"""A decision tree whose leaf size is chosen by validation."""
+
+from typing import ClassVar
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from spdoe.estimators.base import COUNT, Classifier, validation_split
+
+#: Largest first, so that a tie goes to the simpler tree.
+_LEAF_SIZES = (21, 13, 8, 5, 3, 2, 1)
+
+
+class Tree(Classifier):
+    """Entropy splits; the memberships are the class shares in a leaf.
+
+    Parameters
+    ----------
+    min_leaf : int, optional
+        The fewest rows in a leaf. By default the one of 1, 2, 3, 5, 8, 13 and 21 with the lowest
+        error on a stratified quarter of the training rows, the largest on a tie.
+    random_state : int, optional
+        Draws the quarter and breaks ties between splits.
+
+    Attributes
+    ----------
+    classes_ : array
+    min_leaf_ : int
+    tree_ : DecisionTreeClassifier
+        Fitted on all the training rows.
+    """
+
+    _limits: ClassVar = {"min_leaf": COUNT}
+
+    def __init__(self, min_leaf: int | None = None, random_state: int | None = None) -> None:
+        self.min_leaf = min_leaf
+        self.random_state = random_state
+
+    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+        def grow(size: int, rows: np.ndarray | slice) -> DecisionTreeClassifier:
+            tree = DecisionTreeClassifier(
+                criterion="entropy", min_samples_leaf=size, random_state=self.random_state
+            )
+            return tree.fit(X[rows], y[rows])
+
+        learn, check = validation_split(y, self.random_state)
+        self.min_leaf_ = self.min_leaf or min(
+            _LEAF_SIZES, key=lambda size: np.sum(grow(size, learn).predict(X[check]) != y[check])
+        )
+        self.tree_ = grow(self.min_leaf_, slice(None))
+
+    def _memberships(self, X: np.ndarray) -> np.ndarray:
+        return self.tree_.predict_proba(X)
