@@ -1,0 +1,31 @@
+# Follow pb7.yaml with its mirror image, to tell main effects from interactions.
+#
+#     spdoe screen pb7-foldover.yaml
+#
+# In pb7's eight runs the column of K is minus the product of TO and DP, so "kurtosis helps" and
+# "few rows and dependence hurt together" look the same. Eight more runs tell them apart.
+# Give it pb7's output folder with --out, and it reuses the fits of the first eight.
+
+title: What breaks seven classifiers, after the fold-over
+seed: 2002
+replicates: 10
+
+data: {simulate: garczarek, test_size: 3000}
+design: {type: plackett-burman, generator: "--+-+++", fold_over: true}
+
+factors:
+  TO: {sets: train_size, levels: [1000, 100]}
+  K: {sets: kurtosis, levels: [2.7, 5.0]}
+  S: {sets: skewness, levels: [0.1, 1.15]}
+  DP: {sets: dependence, levels: [none, sum-of-others]}
+  DO: {sets: deflected_rows, levels: [0.1, 0.4]}
+  DV: {sets: deflected_variables, levels: [1, 8]}
+  DD: {sets: deflection, levels: [toward, away]}
+fixed: {deflection_amount: 0.25}
+
+classifiers: [lda, qda, tree, nb, knn, nn, svm]
+reference: bayes
+
+# Sixteen runs hold the main effects and seven sums of three interactions each.
+# The first interaction of a sum gives it its name; the report lists the other two.
+analysis: {model: interactions}

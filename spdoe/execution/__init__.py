@@ -1,0 +1,1 @@
+"""The one parallel runner, and the store that keeps what it finishes."""

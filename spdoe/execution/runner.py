@@ -1,0 +1,112 @@
+"""Run fits in parallel, committing each as it finishes."""
+
+import signal
+import warnings
+from collections.abc import Callable, Iterable
+from concurrent.futures import BrokenExecutor
+from dataclasses import dataclass
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import ThreadpoolController
+
+from spdoe.errors import InputError, SpdoeError
+from spdoe.execution.store import Record, Store
+
+#: Called with the fits finished so far, earlier runs included, and the fits in all.
+Progress = Callable[[int, int], None]
+#: A fit's measures, and any bulkier output.
+Output = tuple[dict[str, Any], dict[str, Any] | None]
+
+
+@dataclass(frozen=True)
+class Job:
+    """The fits of one recipe: a pure function of the replicate, which counts from 1."""
+
+    recipe: str
+    work: Callable[[int], Output]
+
+
+def worker_count(jobs: int | None) -> int:
+    """Return the number of processes for ``jobs``; None and -1 mean all cores."""
+    if jobs is None or jobs == -1:
+        return cpu_count()
+    if jobs < 1:
+        raise InputError(f"jobs must be 1 or more, or -1 for all cores, not {jobs}.")
+    return jobs
+
+
+def run(
+    jobs: Iterable[Job], replicates: int, store: Store, workers: int, progress: Progress | None
+) -> int:
+    """Make the fits that the store lacks, and return their number.
+
+    Replicates go one after the other, so that an interrupted study has whole ones to report.
+    """
+    distinct = {job.recipe: job for job in jobs}.values()
+    pending = [(job, store.finished(job.recipe)) for job in distinct]
+    total = len(pending) * replicates
+    before = sum(r <= replicates for _, finished in pending for r in finished)
+    if before == total:
+        return 0
+    tasks = (
+        delayed(attempt)(job, replicate)
+        for replicate in range(1, replicates + 1)
+        for job, finished in pending
+        if replicate not in finished
+    )
+    report = progress or (lambda done, total: None)
+    report(before, total)
+    parallel = Parallel(
+        n_jobs=min(workers, total - before),
+        return_as="generator_unordered",
+        batch_size=1,
+        pre_dispatch="4*n_jobs",
+        initializer=_leave_interrupts_to_the_parent,
+    )
+    records = parallel(tasks)
+    try:
+        for done, record in enumerate(records, before + 1):
+            store.add(record)
+            report(done, total)
+    except BrokenExecutor:
+        raise SpdoeError(
+            "A worker process died, perhaps for lack of memory. The finished fits are kept: "
+            "run again, with fewer jobs if it recurs."
+        ) from None
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib's note of cancelled tasks
+            records.close()
+    return total - before
+
+
+def attempt(job: Job, replicate: int) -> Record:
+    """Make one fit. Whatever it raises becomes the record of a failure."""
+    start = perf_counter()
+    # One thread, since sums depend on how threads split them and results must not depend on jobs.
+    with _thread_pools().limit(limits=1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            measures, details = job.work(replicate)
+        except Exception as error:
+            message = _in_words(error)
+            return Record(job.recipe, replicate, "failed", message, seconds=perf_counter() - start)
+    notes = (w.message for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
+    message = next(map(_in_words, notes), "")
+    return Record(job.recipe, replicate, "ok", message, measures, details, perf_counter() - start)
+
+
+def _in_words(error: Exception | str) -> str:
+    text = " ".join(str(error).split())[:500]
+    return text if isinstance(error, SpdoeError) else f"{type(error).__name__}: {text}"
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _leave_interrupts_to_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,0 +1,166 @@
+"""The SQLite file in an output folder: the study last run there, and every fit ever finished."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+from spdoe.errors import InputError, SpdoeError
+
+FILE_NAME = "store.sqlite"
+#: Kept in SQLite's user_version. A change of layout raises it and brings a migration.
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"spdo")
+_LIBRARIES = ("spdoe", "numpy", "scipy", "scikit-learn", "statsmodels", "pandas", "pydoe")
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE study (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    kind TEXT NOT NULL,
+    description TEXT NOT NULL
+);
+CREATE TABLE environments (id INTEGER PRIMARY KEY, day TEXT NOT NULL, versions TEXT NOT NULL);
+CREATE TABLE fits (
+    recipe TEXT NOT NULL,
+    replicate INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    message TEXT NOT NULL,
+    measures TEXT NOT NULL,
+    details TEXT,
+    seconds REAL NOT NULL,
+    environment INTEGER NOT NULL REFERENCES environments,
+    PRIMARY KEY (recipe, replicate)
+);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Record:
+    """One finished fit."""
+
+    #: A digest of everything but the replicate that the result depends on.
+    recipe: str
+    replicate: int
+    status: str
+    message: str = ""
+    measures: dict[str, Any] = field(default_factory=dict)
+    #: Bulkier output, such as memberships to draw.
+    details: dict[str, Any] | None = None
+    seconds: float = 0.0
+    environment: int = 0
+
+
+@dataclass(frozen=True)
+class Environment:
+    """When, and with which versions, some fits were made."""
+
+    day: str
+    versions: dict[str, str]
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+        self._environment: int | None = None
+
+    def describe(self, kind: str, description: str) -> None:
+        """Record which study the folder now holds. Fits of earlier studies stay for reuse."""
+        self._db.execute("INSERT OR REPLACE INTO study VALUES (1, ?, ?)", (kind, description))
+
+    def study(self) -> tuple[str, str]:
+        row = self._db.execute("SELECT kind, description FROM study").fetchone()
+        if row is None:
+            raise InputError("The store holds no study yet. Run one into this folder first.")
+        return row
+
+    def add(self, record: Record) -> None:
+        """Commit one fit."""
+        if self._environment is None:
+            versions = {"Python": python_version()} | {name: version(name) for name in _LIBRARIES}
+            self._environment = self._db.execute(
+                "INSERT INTO environments (day, versions) VALUES (?, ?)",
+                (date.today().isoformat(), json.dumps(versions)),
+            ).lastrowid
+        details = None if record.details is None else json.dumps(record.details)
+        self._db.execute(
+            "INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (record.recipe, record.replicate, record.status, record.message,
+             json.dumps(record.measures), details, record.seconds, self._environment),
+        )  # fmt: skip
+
+    def finished(self, recipe: str) -> set[int]:
+        """Return the replicates of a recipe that need no fit."""
+        rows = self._db.execute("SELECT replicate FROM fits WHERE recipe = ?", (recipe,))
+        return {replicate for (replicate,) in rows}
+
+    def records(self, recipe: str, replicates: int) -> Iterator[Record]:
+        """Yield a recipe's fits in the first so many replicates."""
+        for replicate, status, message, measures, details, *rest in self._db.execute(
+            "SELECT replicate, status, message, measures, details, seconds, environment "
+            "FROM fits WHERE recipe = ? AND replicate <= ? ORDER BY replicate",
+            (recipe, replicates),
+        ).fetchall():
+            parsed = json.loads(measures), json.loads(details or "null")
+            yield Record(recipe, replicate, status, message, *parsed, *rest)
+
+    def environments(self) -> dict[int, Environment]:
+        rows = self._db.execute("SELECT id, day, versions FROM environments")
+        return {id_: Environment(day, json.loads(versions)) for id_, day, versions in rows}
+
+
+@contextmanager
+def open_store(folder: Path | None, *, write: bool) -> Iterator[Store]:
+    """Open a folder's store, creating both if ``write`` is set. With no folder, work in memory."""
+    path = None if folder is None else folder / FILE_NAME
+    target = ":memory:"
+    if path is not None:
+        if write:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(
+                    f"{folder}: cannot be used as the output folder: {error.strerror}. "
+                    "Choose another."
+                ) from None
+        elif not path.is_file():
+            raise InputError(
+                f"{folder}: there is no {FILE_NAME} here. Name the output folder of a study."
+            )
+        target = str(path)
+    try:
+        # No isolation level: every statement commits by itself.
+        with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as connection:
+            _check_format(connection, path, write)
+            yield Store(connection)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+            raise InputError(
+                f"{path}: this is not a sound spdoe store ({error}). "
+                "Move it away or choose another output folder."
+            ) from None
+        raise SpdoeError(f"{path}: {error}. The fits finished before this are kept.") from None
+
+
+def _check_format(connection: sqlite3.Connection, path: Path | None, write: bool) -> None:
+    def ask(query: str) -> int:
+        return connection.execute(query).fetchone()[0]
+
+    if write and not ask("SELECT count(*) FROM sqlite_master"):
+        connection.executescript(_SCHEMA)
+    if ask("PRAGMA application_id") != _APPLICATION_ID:
+        raise InputError(f"{path}: this is not a spdoe store. Choose another output folder.")
+    if (found := ask("PRAGMA user_version")) > FORMAT:
+        raise InputError(
+            f"{path}: the store has format {found}, and this spdoe reads up to {FORMAT}. "
+            "Upgrade spdoe."
+        )

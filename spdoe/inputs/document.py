@@ -1,0 +1,159 @@
+"""A YAML study file, or a dict in its place, that knows the line of each of its entries."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import StringIO
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from spdoe.errors import InputError
+from spdoe.inputs.text import read_text
+
+MAX_BYTES, MAX_NODES, MAX_DEPTH = 1_000_000, 100_000, 50
+
+Source = str | PathLike[str] | Mapping[str, Any]
+Location = Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class Document:
+    data: Any
+    path: Path | None = None
+    root: Node | None = None
+
+    def error(self, where: Location, message: str) -> InputError:
+        """Return the error for a mistake at a path of keys and list positions."""
+        place = "study" if self.path is None else f"{self.path}:{self._line(where)}"
+        keys = ".".join(key[:40] for key in where if isinstance(key, str))
+        return InputError(f"{place}: {keys + ': ' if keys else ''}{message}")
+
+    @contextmanager
+    def at(self, *where: str | int) -> Iterator[None]:
+        """Give any input error raised inside the file and line of this entry."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(where, str(error)) from None
+
+    def _line(self, where: Location) -> int:
+        """Follow the path as far as the file goes; short forms leave out some of its steps."""
+        node = self.root
+        line = node.start_mark.line if node else 0
+        for step in where:
+            if isinstance(node, SequenceNode):
+                pairs = [(item, item) for item in node.value]
+            elif isinstance(node, MappingNode):
+                pairs = node.value
+            else:
+                break
+            if isinstance(step, int):
+                found = pairs[step : step + 1]
+            else:
+                found = [pair for pair in pairs if pair[0].value == step]
+                found += [pair for pair in pairs if fold(pair[0].value) == fold(step)]
+            if found:
+                line, node = found[0][0].start_mark.line, found[0][1]
+        return line + 1
+
+
+def fold(name: object) -> str:
+    """Reduce a key or name to what matters of it: not letter case, nor -, _ or a space."""
+    return str(name).strip().casefold().replace("_", "-").replace(" ", "-")
+
+
+class _Constructor(SafeConstructor):
+    """YAML 1.2's core schema has no dates: a title such as 2024-05-01 is text."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def read_document(source: Source) -> Document:
+    if isinstance(source, Mapping):
+        return Document(dict(source))
+    path = Path(source)
+    text = read_text(path, MAX_BYTES, "1 MB for a study file")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        _check_size(text, path)
+        root = yaml.compose(text)
+        data = None if root is None else yaml.constructor.construct_document(root)
+    except MarkedYAMLError as error:
+        raise InputError(_syntax_error(error, text, path)) from None
+    except InputError:
+        raise
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{path}:{line}: this is not valid YAML: {reason:.200}.") from None
+    document = Document(data, path, root)
+    if not data or not isinstance(data, dict):
+        what = "should hold lines of the form 'key: value'" if data else "is empty"
+        raise document.error((), f"the study file {what}. `spdoe init` writes one to start from.")
+    return document
+
+
+def as_yaml(data: Any) -> str:
+    """Write plain data as a study file would hold it."""
+    yaml, stream = YAML(typ="safe", pure=True), StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.width = 90
+    yaml.dump(data, stream)
+    return stream.getvalue()
+
+
+def _check_size(text: str, path: Path) -> None:
+    """Count the nodes and the depth as they would be with aliases expanded, without expanding."""
+    total = 0
+    anchors: dict[str | None, tuple[int, int]] = {}
+    # For each open collection: its anchor, the count before it, and the deepest level inside it.
+    open_: list[list[Any]] = []
+    for event in YAML(typ="safe", pure=True).parse(text):
+        depth = len(open_)
+        if isinstance(event, events.CollectionStartEvent):
+            open_.append([event.anchor, total, depth + 1])
+            anchors[event.anchor] = (MAX_NODES + 1, 0)  # an alias to it from inside never ends
+            total, depth = total + 1, depth + 1
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before, depth = open_.pop()
+            anchors[anchor] = (total - before, depth - len(open_))
+        elif isinstance(event, events.AliasEvent):
+            size, height = anchors.get(event.anchor, (1, 0))
+            total, depth = total + size, depth + height
+        elif isinstance(event, events.ScalarEvent):
+            anchors[event.anchor] = (1, 0)
+            total += 1
+        if open_:
+            open_[-1][2] = max(open_[-1][2], depth)
+        if total > MAX_NODES or depth > MAX_DEPTH:
+            limit = (
+                f"{MAX_DEPTH} levels of nesting. Check its brackets and indentation"
+                if depth > MAX_DEPTH
+                else f"{MAX_NODES:,} nodes once aliases are expanded. Shorten it"
+            )
+            line = event.start_mark.line + 1
+            raise InputError(f"{path}:{line}: the study file passes the limit of {limit}.")
+
+
+def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
+    line = (error.problem_mark or error.context_mark).line + 1
+    problem = str(error.problem).partition(" with value")[0]
+    if isinstance(error, DuplicateKeyError):
+        return f"{path}:{line}: {problem:.200}. Give each key once."
+    if "\t" in "".join(text.splitlines()[line - 1 : line]):
+        remedy = "Indent with spaces, not tabs"
+    elif error.context_mark and error.context_mark.line + 1 != line:
+        remedy = (
+            f"Check the brackets, quotes and indentation from line {error.context_mark.line + 1}"
+        )
+    else:
+        remedy = "Check the indentation, and put text that holds : # * or & in quotes"
+    return f"{path}:{line}: this is not valid YAML: {problem:.200}. {remedy}."

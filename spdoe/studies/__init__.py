@@ -1,0 +1,1 @@
+"""A module or folder per command: its study file, its work and its result."""

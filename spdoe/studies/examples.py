@@ -1,0 +1,10 @@
+"""The example study files that ship with the package."""
+
+from importlib.resources import files
+
+
+def examples() -> dict[str, str]:
+    """Return each example's text by its name."""
+    found = [file for file in files("spdoe._designs").iterdir() if file.name.endswith(".yaml")]
+    texts = {file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8") for file in found}
+    return dict(sorted(texts.items()))

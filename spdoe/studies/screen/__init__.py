@@ -1,0 +1,1 @@
+"""``spdoe screen``: which data conditions hurt which classifier."""
