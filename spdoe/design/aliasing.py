@@ -126,3 +126,22 @@ def named_model(coded: np.ndarray, model: str, names: Sequence[str]) -> list[Ter
         terms.append((0, 0))
     require_estimable(coded, terms if complete or model == "quadratic" else wanted, names)
     return terms
+
+
+def settling_fold(coded: np.ndarray, pairs: Sequence[tuple[Term, Term]]) -> list[int] | None:
+    """Return the factors to mirror so that each pair of terms becomes orthogonal.
+
+    All factors are tried first, then each alone. If no fold-over parts every pair, the one that
+    parts the first pair and most of the others is returned; if none parts the first, None.
+    """
+    k = coded.shape[1]
+    first, second = (columns(coded, terms) for terms in zip(*pairs, strict=True))
+    overlap = (first * second).sum(axis=0)
+
+    def parted(mirrored: list[int]) -> tuple[bool, int]:
+        flips = np.array([sum(i in mirrored for i in a + b) % 2 for a, b in pairs], dtype=bool)
+        apart = flips | np.isclose(overlap, 0)
+        return bool(apart[0]), int(apart.sum())
+
+    best = max([list(range(k)), *([i] for i in range(k))], key=parted)
+    return best if parted(best)[0] else None

@@ -40,8 +40,8 @@ def worker_count(jobs: int | None) -> int:
 
 def run(
     jobs: Iterable[Job], replicates: int, store: Store, workers: int, progress: Progress | None
-) -> int:
-    """Make the fits that the store lacks, and return their number.
+) -> None:
+    """Make the fits that the store lacks.
 
     Replicates go one after the other, so that an interrupted study has whole ones to report.
     """
@@ -49,16 +49,16 @@ def run(
     pending = [(job, store.finished(job.recipe)) for job in distinct]
     total = len(pending) * replicates
     before = sum(r <= replicates for _, finished in pending for r in finished)
+    report = progress or (lambda done, total: None)
+    report(before, total)
     if before == total:
-        return 0
+        return
     tasks = (
         delayed(attempt)(job, replicate)
         for replicate in range(1, replicates + 1)
         for job, finished in pending
         if replicate not in finished
     )
-    report = progress or (lambda done, total: None)
-    report(before, total)
     parallel = Parallel(
         n_jobs=min(workers, total - before),
         return_as="generator_unordered",
@@ -79,7 +79,6 @@ def run(
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib's note of cancelled tasks
             records.close()
-    return total - before
 
 
 def attempt(job: Job, replicate: int) -> Record:

@@ -84,7 +84,7 @@ def test_lenth_against_r(shared):
     folder = shared / "reference/experiments"
     table = pd.read_csv(folder / "filtration_2x4.csv").to_numpy(float)
     expected = json.loads((folder / "filtration_2x4.expected.json").read_text())
-    pse = expected["models"]["saturated"]["lenth"]["pse"]
+    pse = expected["models"]["saturated"]["lenth"]["PSE"]
     model = fit_response(table[:, -5:-1], model_terms("linear", 4), table[:, -1:])
     effect = model.effects[(0,)]
     assert (model.method, effect.se, effect.df) == ("lenth", pytest.approx(pse), 5)

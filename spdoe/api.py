@@ -1,0 +1,126 @@
+"""Run a study from Python. The command line calls the same functions."""
+
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from spdoe.errors import InputError
+from spdoe.execution.runner import Progress, run, worker_count
+from spdoe.execution.store import open_store
+from spdoe.inputs.document import Source
+from spdoe.report.folder import write_folder
+from spdoe.report.screen.summary import summarize
+from spdoe.studies.screen.prepare import prepare
+from spdoe.studies.screen.result import Screening, collect
+from spdoe.studies.screen.study import Study
+
+if TYPE_CHECKING:
+    from spdoe.report.blocks import Report
+
+Folder = str | PathLike[str]
+
+
+class ScreenResult:
+    """What `screen` and `load` return. It prints its findings, and shows them in a notebook.
+
+    Attributes
+    ----------
+    plan, results, effects : DataFrame
+        The tables of ``plan.csv``, ``results.csv`` and ``effects.csv``.
+    summary : dict
+        The content of ``summary.json``.
+    """
+
+    def __init__(self, screening: Screening) -> None:
+        self._summary = summarize(screening)
+        self.plan: pd.DataFrame = screening.study.plan.table()
+        self.results: pd.DataFrame = screening.results.copy()
+        self.effects: pd.DataFrame = screening.effects()
+        self.summary: dict[str, Any] = self._summary.as_dict()
+
+    def __repr__(self) -> str:
+        return "\n".join(self._summary.lines())
+
+    def _repr_html_(self) -> str:
+        from spdoe.report.blocks import Report
+        from spdoe.report.render import to_html
+        from spdoe.report.screen.front import front
+
+        page = to_html(Report(self._summary.result.study.title, front(self._summary)))
+        # A frame keeps the report's styles out of the notebook's.
+        return f'<iframe sandbox srcdoc="{escape(page)}" width="100%" height="800"></iframe>'
+
+    def _report(self) -> "Report":
+        from spdoe.report.screen.document import build
+
+        return build(self._summary)
+
+    def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
+        tables = {"plan": self.plan, "results": self.results, "effects": self.effects}
+        return write_folder(folder, tables, self.summary, self._report if report else None, pdf)
+
+
+def screen(
+    study: Source,
+    *,
+    out: Folder | None = None,
+    seed: int | None = None,
+    replicates: int | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+    pdf: bool = True,
+) -> ScreenResult:
+    """Find which data conditions hurt which classifier.
+
+    Parameters
+    ----------
+    study : path or dict
+        A study file, or a dict with the same keys.
+    out : path, optional
+        The folder for the store, the tables and the reports. Fits already in its store are reused.
+        Without it nothing is written.
+    seed, replicates : int, optional
+        Override the study's.
+    jobs : int, optional
+        The number of processes; all cores by default. The numbers do not depend on it.
+    report, pdf : bool, default=True
+        Whether to write the reports at all, and whether the PDF as well as the HTML.
+
+    Raises
+    ------
+    InputError
+        For a mistake in the study, before any work starts.
+    """
+    folder = None if out is None else Path(out)
+    result = run_screen(study, folder, seed, replicates, jobs, None)
+    if folder is not None:
+        result._write(folder, report, pdf)
+    return result
+
+
+def run_screen(
+    source: Source,
+    folder: Path | None,
+    seed: int | None,
+    replicates: int | None,
+    jobs: int | None,
+    progress: Progress | None,
+) -> ScreenResult:
+    workers = worker_count(jobs)
+    study, work = prepare(source, seed=seed, replicates=replicates, workers=workers)
+    with open_store(folder, write=True) as store:
+        store.describe("screen", study.to_json())
+        run(work, study.replicates, store, workers, progress)
+        return ScreenResult(collect(study, store))
+
+
+def load(folder: Folder) -> ScreenResult:
+    """Analyse the fits stored in an output folder, fitting no classifier and writing nothing."""
+    with open_store(Path(folder), write=False) as store:
+        kind, description = store.study()
+        if kind != "screen":
+            raise InputError(f"{folder}: this spdoe cannot read a '{kind}' study. Upgrade spdoe.")
+        return ScreenResult(collect(Study.from_json(description), store))

@@ -1,0 +1,1 @@
+"""Results to matplotlib figures, without pyplot."""

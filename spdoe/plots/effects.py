@@ -1,0 +1,98 @@
+"""Effects with their intervals, and ranked by size."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from scipy.special import ndtri
+
+from spdoe.analysis.effects import Effect, ResponseModel
+from spdoe.design.terms import Term
+from spdoe.plots.style import BLUE, GREY, INK, ORANGE, key, legend, panels, series, short
+
+Spell = Callable[[Term], str]
+MOST_RANKED = 10
+
+
+def intervals(
+    models: Mapping[str, Mapping[str, ResponseModel]],
+    responses: Sequence[str],
+    terms: Sequence[Term],
+    spell: Spell,
+) -> Figure:
+    """Draw a panel per classifier, a row per term and a marker per response."""
+    height = 0.5 + len(terms) * (0.1 + 0.045 * min(len(responses), 3))
+    figure, axes = panels(list(models), 4, height)
+    looks = dict(zip(responses, series(len(responses)), strict=True))
+    offsets = (np.arange(len(responses)) - (len(responses) - 1) / 2) * 0.8 / len(responses)
+    for i, (ax, by_response) in enumerate(zip(axes, models.values(), strict=True)):
+        for row in range(0, len(terms), 2):
+            ax.axhspan(row - 0.5, row + 0.5, color="#f0f2f5", lw=0)
+        ax.axvline(0, color=GREY, lw=0.7)
+        for response, model in by_response.items():
+            colour, marker = looks[response]
+            shown = [model.effects[term] for term in terms if term in model.effects]
+            rows = [terms.index(e.term) + offsets[responses.index(response)] for e in shown]
+            ax.hlines(rows, [e.low for e in shown], [e.high for e in shown], color=colour, lw=1)
+            fills = [colour if e.significant else "white" for e in shown]
+            values = [e.value for e in shown]
+            ax.scatter(values, rows, 11, fills, marker=marker, edgecolors=colour, lw=0.7, zorder=3)
+        labels = [short(spell(term), 28) if i % 4 == 0 else "" for term in terms]
+        ax.set_yticks(range(len(terms)), labels)
+        ax.set_ylim(len(terms) - 0.5, -0.5)
+        ax.locator_params(axis="x", nbins=3)
+    keys = [key(response, *look) for response, look in looks.items()]
+    legend(figure, [*keys, key("open: not significant", INK, "o", mfc="white")])
+    figure.supxlabel("Effect, with its 95% interval")
+    return figure
+
+
+def pareto(models: Mapping[str, ResponseModel], response: str, spell: Spell) -> Figure:
+    """Draw each classifier's largest effects as bars, by absolute size."""
+    count = min(MOST_RANKED, max(len(model.effects) for model in models.values()))
+    longest = max(len(spell(term)) for model in models.values() for term in model.effects)
+    figure, axes = panels(list(models), 4 if longest <= 11 else 2, 0.5 + 0.13 * count)
+    looks = {
+        f"lowers {response}": {"facecolor": ORANGE, "edgecolor": ORANGE},
+        f"raises {response}": {"facecolor": "#cfe6f5", "edgecolor": BLUE, "hatch": "//////"},
+        "not significant": {"facecolor": "white", "edgecolor": GREY},
+    }
+    for ax, model in zip(axes, models.values(), strict=True):
+        ranked = _by_size(model)[::-1][:count]
+        for row, effect in enumerate(ranked):
+            look = list(looks.values())[int(effect.value > 0) if effect.significant else 2]
+            ax.barh(row, abs(effect.value), 0.7, lw=0.6, **look)  # type: ignore[arg-type]
+        ends = np.array([[abs(e.value) - e.margin, abs(e.value) + e.margin] for e in ranked])
+        ax.hlines(range(len(ranked)), *ends.clip(0).T, color=INK, lw=0.7)
+        ax.set_yticks(range(len(ranked)), [short(spell(e.term), 28) for e in ranked])
+        ax.set(ylim=(count - 0.4, -0.6), xlim=(0, None))
+        ax.locator_params(axis="x", nbins=3)
+    legend(figure, [Patch(label=label, lw=0.6, **look) for label, look in looks.items()])  # type: ignore[arg-type]
+    figure.supxlabel(f"Size of the effect on {response}, with its 95% interval")
+    return figure
+
+
+def half_normal(models: Mapping[str, ResponseModel], response: str, spell: Spell) -> Figure:
+    """Draw absolute effects against the sizes that noise alone would give."""
+    figure, axes = panels(list(models), 3, 1.7)
+    for ax, model in zip(axes, models.values(), strict=True):
+        ranked = _by_size(model)
+        expected = ndtri(0.5 + (np.arange(len(ranked)) + 0.5) / (2 * len(ranked)))
+        sizes = [abs(effect.value) for effect in ranked]
+        fills = [BLUE if effect.significant else "white" for effect in ranked]
+        ax.scatter(expected, sizes, 14, fills, edgecolors=BLUE, lw=0.8, zorder=3)
+        ax.plot([0, expected[-1]], [0, expected[-1] * ranked[0].se], color=GREY, ls="--")
+        for x, size, effect in list(zip(expected, sizes, ranked, strict=True))[-3:]:
+            label = short(spell(effect.term), 16)
+            ax.annotate(label, (x, size), (-4, 2), textcoords="offset points", ha="right", size=7)
+        ax.margins(0.06, 0.12)
+    keys = [key("significant", BLUE, "o"), key("not significant", BLUE, "o", mfc="white")]
+    legend(figure, [*keys, key("noise, by Lenth's estimate", GREY, "", ls="--")])
+    figure.supxlabel("Half-normal quantile")
+    figure.supylabel(f"Size of the effect on {response}")
+    return figure
+
+
+def _by_size(model: ResponseModel) -> list[Effect]:
+    return sorted(model.effects.values(), key=lambda effect: abs(effect.value))

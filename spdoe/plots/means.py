@@ -1,0 +1,87 @@
+"""Main-effect and interaction plots."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from spdoe.analysis.effects import ResponseModel
+from spdoe.analysis.inference import across_replicates
+from spdoe.design.factors import Factor
+from spdoe.design.terms import model_matrix
+from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, short
+
+
+def main_effects(
+    models: Mapping[str, ResponseModel], response: str, factors: Sequence[Factor]
+) -> Figure:
+    """Draw the fitted response along each factor, averaged over the plan's runs."""
+    names = [short(factor.name, 20) for factor in factors]
+    crowded = len(names) * (1 + max(map(len, names))) > 44
+    figure, axes = panels(list(models), 2, 1.15 + crowded * 0.035 * max(map(len, names)))
+    along = np.linspace(-1, 1, 13)
+    for ax, model in zip(axes, models.values(), strict=True):
+        ax.axhline(model.observed.mean(), color=GREY, lw=0.6, ls=":")
+        for i in range(len(factors)):
+            held = [np.where(np.arange(len(factors)) == i, x, model.coded) for x in along]
+            rows = np.array([model_matrix(runs, model.fit.terms).mean(axis=0) for runs in held])
+            if (i,) not in model.effects or not model.fit.estimable(rows).all():
+                continue
+            curve = rows @ model.fit.coefficients.mean(axis=1)
+            colour, width = (BLUE, 1.6) if model.effects[i,].significant else (GREY, 0.7)
+            ax.plot(i + 0.32 * along, curve, color=colour, lw=width)
+            ax.scatter(
+                [i - 0.32, i + 0.32], curve[[0, -1]], 12, ["white", colour],
+                edgecolors=colour, lw=0.8, zorder=3,
+            )  # fmt: skip
+        ax.set_xticks(
+            range(len(names)), names, **({"rotation": 30, "ha": "right"} if crowded else {})
+        )  # type: ignore[arg-type]
+        ax.set_xlim(-0.5, len(names) - 0.5)
+        ax.margins(y=0.1)
+    levels = [key("low", INK, "o", mfc="white"), key("high", INK, "o")]
+    lines = [key("significant", BLUE, "", ls="-", lw=1.6), key("not", GREY, "", ls="-", lw=0.7)]
+    legend(figure, [*levels, *lines, key("overall mean", GREY, "", ls=":")])
+    figure.supylabel(f"Fitted {response}")
+    return figure
+
+
+def corner_runs(model: ResponseModel, pair: tuple[int, int]) -> list[list[np.ndarray]] | None:
+    """Return the runs at the low and high settings of two factors, if all four corners were run."""
+    both = model.coded[:, pair]
+    off_centre = both[(np.abs(both) > 0.2).all(axis=1)]
+    if len(off_centre) == 0 or not np.ptp(off_centre, axis=0).all():
+        return None
+    ends = np.column_stack([off_centre.min(axis=0), off_centre.max(axis=0)])
+    corners = [[np.flatnonzero((both == (x, y)).all(axis=1)) for x in ends[0]] for y in ends[1]]
+    return corners if all(len(runs) for line in corners for runs in line) else None
+
+
+def interactions(
+    chosen: Mapping[str, tuple[ResponseModel, tuple[int, int]]],
+    response: str,
+    factors: Sequence[Factor],
+) -> Figure:
+    """Draw the observed means at the four corners of one pair of factors per classifier."""
+    figure, axes = panels(list(chosen), 3, 1.75)
+    for ax, (model, pair) in zip(axes, chosen.values(), strict=True):
+        corners = corner_runs(model, pair)
+        assert corners is not None
+
+        def setting(runs: np.ndarray, i: int, model: ResponseModel = model) -> str:
+            value = factors[i].setting(model.coded[runs[0], i])
+            return short(f"{value:.4g}" if isinstance(value, float) else str(value), 14)
+
+        for line, (colour, marker), style in zip(corners, series(2), ("-", "--"), strict=True):
+            means = [across_replicates(model.observed[runs].mean(axis=0)) for runs in line]
+            x = np.array([0, 1]) + (0.02 if style == "--" else -0.02)
+            label = f"{short(factors[pair[1]].name, 16)} {setting(line[0], pair[1])}"
+            ax.plot(x, [m.value for m in means], color=colour, marker=marker, ls=style, label=label)
+            ax.vlines(x, [m.low for m in means], [m.high for m in means], color=colour, lw=0.8)
+        ax.set_xticks([0, 1], [setting(runs, pair[0]) for runs in corners[0]])
+        ax.set(xlim=(-0.3, 1.3), xlabel=short(factors[pair[0]].name, 30))
+        low, high = ax.get_ylim()
+        ax.set_ylim(low - 0.38 * (high - low), high)
+        ax.legend(loc="lower left", fontsize=6.5, borderaxespad=0.1, labelspacing=0.2)
+    figure.supylabel(f"Mean {response}")
+    return figure

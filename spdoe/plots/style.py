@@ -1,0 +1,86 @@
+"""The look that all figures share, and their way into a report."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from io import BytesIO
+from itertools import cycle
+from typing import Any
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+#: Okabe and Ito's colours, which colour-blind readers can tell apart. No figure relies on colour
+#: alone: marker, line style or fill says the same.
+BLUE, ORANGE, GREEN, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9"
+INK, GREY = "#1b2430", "#8a929c"
+_SERIES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PINK, "D"), (INK, "v"), (SKY, "P"),
+           (GREY, "X"), ("#e69f00", "<"))  # fmt: skip
+WIDTH = 7.0
+
+_RC = {
+    "font.size": 7.5,
+    "axes.titlesize": 8.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titlepad": 4,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.formatter.useoffset": False,
+    "figure.labelsize": 8,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.size": 2,
+    "ytick.major.size": 2,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "text.color": INK,
+    # A $ in a user's label is a dollar sign.
+    "text.parse_math": False,
+    "svg.fonttype": "path",
+    "svg.hashsalt": "spdoe",
+}
+
+
+def to_svg(draw: Callable[[], Figure]) -> bytes:
+    """Draw a figure in the house style, and return the same bytes every time."""
+    buffer = BytesIO()
+    with style.context(["default", _RC]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        draw().savefig(buffer, format="svg", dpi=220, metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()
+
+
+def panels(titles: Sequence[str], columns: int, height: float) -> tuple[Figure, list[Axes]]:
+    """Return a figure of the page's width with a titled panel of this height for each title."""
+    columns = min(columns, max(len(titles), 2))
+    rows = -(-len(titles) // columns)
+    figure = Figure(figsize=(WIDTH, rows * height + 0.45), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(titles))]
+    for ax, title in zip(axes, titles, strict=True):
+        ax.set_title(short(title, 68 // columns))
+        ax.locator_params(nbins=4)
+    return figure, axes
+
+
+def series(count: int) -> list[tuple[str, str]]:
+    """Return a colour and a marker for each of so many series."""
+    return [pair for pair, _ in zip(cycle(_SERIES), range(count), strict=False)]
+
+
+def key(label: str, colour: str, marker: str, **options: Any) -> Line2D:
+    return Line2D([], [], color=colour, marker=marker, label=label, **{"ls": "none", **options})
+
+
+def legend(figure: Figure, handles: Sequence[Any]) -> None:
+    figure.legend(handles=handles, loc="outside upper center", ncols=min(len(handles), 6))
+
+
+def short(text: str, width: int) -> str:
+    """Shorten a label in its middle, since similar names tend to differ at their ends."""
+    half = (width - 1) // 2
+    return text if len(text) <= width else f"{text[: width - 1 - half]}…{text[-half:]}"

@@ -1,0 +1,76 @@
+"""What a report is made of. Every command builds these, and one template renders them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    kind: ClassVar = "paragraph"
+    text: str
+    #: Words in bold that open it.
+    lead: str = ""
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Heading:
+    kind: ClassVar = "heading"
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    kind: ClassVar = "code"
+    text: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    #: A smaller second line.
+    note: str = ""
+    #: CSS classes of report.css.
+    style: str = ""
+    background: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: ClassVar = "table"
+    head: Sequence[str | Cell]
+    rows: Sequence[Sequence[str | Cell]]
+    caption: str = ""
+    #: So many columns on the left hold text; the others hold numbers.
+    text_columns: int = 1
+    style: str = ""
+    #: Whether a first cell that repeats the one above is faint, with a rule where it changes.
+    grouped: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    kind: ClassVar = "picture"
+    draw: Callable[[], Figure]
+    title: str
+    caption: str
+
+
+Block = Paragraph | Heading | Code | Table | Picture
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    #: Page one, for someone who reads nothing else.
+    front: Sequence[Block]
+    sections: Sequence[Section] = ()

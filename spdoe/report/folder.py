@@ -1,0 +1,87 @@
+"""Write a result's tables, summary and reports to its output folder."""
+
+import json
+import math
+import os
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from spdoe.errors import SpdoeError, SpdoeWarning
+
+if TYPE_CHECKING:
+    from spdoe.report.blocks import Report
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def write_folder(
+    folder: Path,
+    tables: Mapping[str, pd.DataFrame],
+    summary: Mapping[str, Any],
+    report: "Callable[[], Report] | None",
+    pdf: bool,
+) -> list[Path]:
+    """Write the tables and the summary, then the reports. Return the paths written."""
+    contents = {f"{name}.csv": _csv(table) for name, table in tables.items()}
+    contents["summary.json"] = json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"
+    written = [_replace(folder / name, text.encode()) for name, text in contents.items()]
+    if report is not None:
+        from spdoe.report.render import NoPango, to_html, to_pdf
+
+        html = to_html(report())
+        written.append(_replace(folder / "report.html", html.encode()))
+        if pdf:
+            try:
+                written.append(_replace(folder / "report.pdf", to_pdf(html)))
+            except NoPango as error:
+                warnings.warn(str(error), SpdoeWarning, stacklevel=2)
+    for path in (folder / "report.html", folder / "report.pdf"):
+        if path not in written and path.exists():
+            message = f"{path} is left from an earlier run and may not match the tables."
+            warnings.warn(f"{message} `spdoe report` renews it.", SpdoeWarning, stacklevel=2)
+    return written
+
+
+def _replace(path: Path, content: bytes) -> Path:
+    """Replace a file whole or not at all."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        raise SpdoeError(
+            f"{path}: cannot be written: {error.strerror}. The fits are kept; once that is mended, "
+            "`spdoe report` writes the files."
+        ) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    return path
+
+
+def _csv(table: pd.DataFrame) -> str:
+    """Return CSV in which no text is a formula to a spreadsheet: such text gets a leading '."""
+
+    def inert(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+    safe = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = table[name].map(inert)
+    return safe.rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN: it becomes null."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,139 @@
+"""Page one: the findings, what limits them, and the heat map."""
+
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+
+from spdoe.analysis.doubts import confusions
+from spdoe.design.terms import Term
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
+from spdoe.report.screen.findings import Finding
+from spdoe.report.screen.summary import Summary
+from spdoe.report.words import BLANK, change, count, interval, level, number
+from spdoe.studies.screen.result import Screening
+
+MEANINGS = {
+    "CR": "the share of test rows classified correctly",
+    "Ac": "how close the scaled memberships come to the true class",
+    "AS": "how close the scaled memberships come to the assigned class",
+    "Brier": "the squared error of the scaled memberships (lower is better)",
+    "log_loss": "the log loss of the scaled memberships (lower is better)",
+}
+_HEAT_COLUMNS = 10
+#: Orange to blue stays apart for colour-blind readers, and is light enough for black type.
+_HEAT = LinearSegmentedColormap.from_list("heat", ["#e8833a", "#ffffff", "#6db3e0"])
+
+
+def front(summary: Summary) -> list[Block]:
+    result, study = summary.result, summary.result.study
+    response = study.responses[0]
+    meaning = MEANINGS[response.removeprefix("r")]
+    if response.startswith("r"):
+        meaning += ", divided by the Bayes rule's on the same rows"
+        meaning += "; 1 is as good as possible" * (study.reference == "bayes" and response == "rCR")
+    blocks: list[Block] = [
+        Paragraph(
+            f"{count(len(study.classifiers), 'classifier')} under "
+            f"{count(len(study.plan.factors), 'factor')}, on {study.data}: a {study.plan.description}, "
+            f"{count(len(study.plan.runs), 'run')} in {count(study.replicates, 'replicate')}. "
+            f"{response} is {meaning}.",
+            style="lede",
+        ),
+        Heading("What hurts each classifier most"),
+        _findings_table(summary),
+    ]
+    if summary.limits:
+        blocks.append(Heading("What limits belief"))
+        blocks += [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
+    if result.leading():
+        blocks += [
+            Heading(f"Effects on {response}, from the low level to the high"),
+            _heat_map(result),
+        ]
+    return blocks
+
+
+def largest_terms(result: Screening, most: int) -> list[Term]:
+    """Return at most so many terms in the model's order, preferring large significant effects."""
+    models = result.leading().values()
+
+    def weight(term: Term) -> tuple[bool, float]:
+        effects = [model.effects[term] for model in models if term in model.effects]
+        size = max((abs(e.value) * (1 if e.significant else 0.01) for e in effects), default=0)
+        return len(term) == 1 and len(result.study.plan.factors) < most, size
+
+    kept = sorted(result.study.terms, key=weight, reverse=True)[:most]
+    return [term for term in result.study.terms if term in kept]
+
+
+def _findings_table(summary: Summary) -> Table:
+    response = summary.result.study.responses[0]
+    ratio = response.startswith("r")
+
+    def row(finding: Finding) -> list[str | Cell]:
+        name = Cell(finding.classifier, style="name")
+        if finding.harm is None:
+            why = "No main effect can be estimated from the fits that finished"
+            return [name, Cell(why, style="faint"), *[BLANK] * (2 + ratio), ""]
+        style = "strong" if finding.clear else "faint"
+        title = (
+            finding.name if finding.clear else f"Nothing significant; largest is {finding.factor}"
+        )
+        own = [change(finding.own) if finding.own else BLANK] * ratio
+        return [
+            name,
+            Cell(title, finding.cause, style),
+            Cell(change(finding.harm), style=style),
+            interval(finding.harm),
+            *own,
+            Cell("; ".join(finding.caveats), style="remark"),
+        ]
+
+    head: list[str | Cell] = ["Classifier", "Hurt most by", f"Change in {response}", "95% interval"]
+    head += [*[f"In {response[1:]} itself"] * ratio, Cell("But", style="remark")]
+    return Table(head, [row(f) for f in summary.findings], text_columns=2, style="findings")
+
+
+def _heat_map(result: Screening) -> Table:
+    study, models = result.study, result.leading()
+    terms = largest_terms(result, _HEAT_COLUMNS)
+    strongest = max(
+        (abs(e.value) for model in models.values() for e in model.significant), default=0
+    )
+    harmful = -1 if study.responses[0] in ("Brier", "log_loss") else 1
+
+    def head(term: Term) -> Cell:
+        if len(term) > 1:
+            return Cell(study.spell(term))
+        factor, setting = study.plan.factors[term[0]], study.settings[term[0]]
+        what = f"{setting.replace('_', ' ')}\n" * (setting != factor.name)
+        return Cell(
+            factor.name.replace("_", "_\u200b"),
+            f"{what}{level(factor.levels[0])} → {level(factor.levels[-1])}",
+        )
+
+    rows, marked = [], False
+    for label in study.classifiers:
+        model = models.get(label)
+        doubtful = {found.term for found in confusions(model)} if model else set()
+        marked |= bool(doubtful & set(terms))
+        baseline = number(model.baseline.value) if model and model.baseline else BLANK
+        row: list[str | Cell] = [Cell(label, style="name"), baseline]
+        for term in terms:
+            effect = model.effects.get(term) if model else None
+            if effect is None:
+                row.append(BLANK)
+            elif effect.significant:
+                depth = (abs(effect.value) / strongest) ** 0.5
+                shade = to_hex(_HEAT(0.5 + depth / 2 * harmful * (1 if effect.value > 0 else -1)))
+                text = change(effect, 3 + (abs(effect.value) < 0.0005)) + "†" * (term in doubtful)
+                row.append(Cell(text, style="strong", background=shade))
+            else:
+                row.append(Cell(f"({change(effect, 3)})", style="faint"))
+        rows.append(row)
+    caption = (
+        "Baseline is the fitted value with every factor low. Bold effects are significant at 5%, "
+        "shaded by size, orange for worse and blue for better; those in brackets are not."
+        + " † May be, or include, an interaction of two active factors." * marked
+        + f" Shown are {len(terms)} of the {len(study.terms)} terms."
+        * (len(terms) < len(study.terms))
+    )
+    return Table(["", "Baseline", *map(head, terms)], rows, caption, style="heat")

@@ -1,0 +1,204 @@
+"""The report's figures, and the choice of what each shows."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from spdoe.analysis.effects import ResponseModel
+from spdoe.design.aliasing import aliases
+from spdoe.design.terms import is_square
+from spdoe.plots import effects, means, residuals, simplex, surface
+from spdoe.report.blocks import Block, Paragraph, Picture
+from spdoe.report.screen.front import largest_terms
+from spdoe.report.screen.tables import batches
+from spdoe.report.words import listed, number
+from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.study import REFERENCE
+
+_MOST_TERMS = 14
+
+
+def _pictures(
+    draw: Callable[..., Figure], panels: Mapping[str, Any], title: str, caption: str, *args: Any
+) -> Iterator[Picture]:
+    """Yield a figure for every nine classifiers, so that each fits on a page."""
+    for part, labels in enumerate(batches(list(panels), 9)):
+        drawing = partial(draw, {label: panels[label] for label in labels}, *args)
+        yield Picture(drawing, title, "Continued." if part else caption)
+
+
+def intervals(result: Screening) -> Iterator[Block]:
+    study, terms = result.study, largest_terms(result, _MOST_TERMS)
+    models = {
+        label: {r: model for r in study.responses if (model := result.models[label, r])}
+        for label in result.leading()
+    }
+    caption = "Each panel has its own scale."
+    caption += f" These are the {len(terms)} largest terms." * (len(terms) < len(study.terms))
+    yield from _pictures(
+        effects.intervals, models, "Effects", caption, study.responses, terms, study.spell
+    )
+
+
+def ranking(result: Screening) -> Iterator[Block]:
+    study, models = result.study, result.leading()
+    single = {label: model for label, model in models.items() if model.method == "lenth"}
+    others = {label: model for label, model in models.items() if label not in single}
+    caption = "Each panel has its own scale."
+    caption += f" It shows the {effects.MOST_RANKED} largest effects." * (
+        len(study.terms) > effects.MOST_RANKED
+    )
+    yield from _pictures(
+        effects.pareto, others, "Pareto charts", caption, study.responses[0], study.spell
+    )
+    caption = "Effects that are only noise follow the dashed line; real ones lie above it."
+    yield from _pictures(
+        effects.half_normal, single, "Half-normal plots", caption, study.responses[0], study.spell
+    )
+
+
+def main_effects(result: Screening) -> Iterator[Block]:
+    study = result.study
+    caption = (
+        "The fitted response from each factor's low level to its high, averaged over the settings "
+        "of the others. Each panel has its own scale."
+    )
+    yield from _pictures(
+        means.main_effects,
+        result.leading(),
+        "Main effects",
+        caption,
+        study.responses[0],
+        study.plan.factors,
+    )
+
+
+def _pairs_by_interest(model: ResponseModel) -> list[tuple[int, int]]:
+    """Order the pairs of factors: significant interactions first, then those of large effects."""
+
+    def interest(pair: tuple[int, int]) -> tuple[float, float]:
+        joint = model.effects.get(pair)
+        sizes = [abs(model.effects[i,].value) if (i,) in model.effects else 0 for i in pair]
+        return abs(joint.value) if joint and joint.significant else 0, sizes[0] * sizes[1]
+
+    return sorted(combinations(range(model.coded.shape[1]), 2), key=interest, reverse=True)
+
+
+def interactions(result: Screening) -> Iterator[Block]:
+    study, chosen = result.study, {}
+    for label, model in result.leading().items():
+        pair = next((p for p in _pairs_by_interest(model) if means.corner_runs(model, p)), None)
+        if pair:
+            chosen[label] = model, pair
+    mixed = aliases(study.plan.coded(), study.terms)
+    twins = dict.fromkeys(
+        f"{study.spell(pair)} from {study.spell(term)}"
+        for _, pair in chosen.values()
+        for term, others in mixed.items()
+        if abs(others.get(pair, 0)) == 1
+    )
+    caption = (
+        "Observed means" + ", with 95% intervals over replicates," * (study.replicates > 1)
+        + " for each classifier's largest significant interaction or else its two largest factors. "
+        "Lines that are not parallel suggest an interaction."
+        + f" This plan cannot tell {listed(twins)}." * bool(twins)
+    )  # fmt: skip
+    yield from _pictures(
+        means.interactions, chosen, "Interactions", caption, study.responses[0], study.plan.factors
+    )
+
+
+def contours(result: Screening) -> Iterator[Block]:
+    study, chosen, misses = result.study, {}, {}
+    if not any(map(is_square, study.terms)):
+        return
+    for label, model in result.leading().items():
+        pairs = [
+            p for p in _pairs_by_interest(model) if all(study.plan.factors[i].numeric for i in p)
+        ]
+        pairs = [p for p in pairs if np.linalg.matrix_rank(np.diff(model.coded[:, p], axis=0)) == 2]
+        if pairs and len(model.effects) == len(study.terms):
+            chosen[label] = model, pairs[0]
+            misses[label] = np.abs(model.observed.mean(axis=1) - model.predict(model.coded)).max()
+    if not chosen:
+        return
+    worst = max(misses, key=lambda label: misses[label])
+    caption = (
+        f"Fitted {study.responses[0]} within the region that the plan covers; darker is lower, and "
+        "dots are the runs."
+        + " The other factors are at their centre."
+        * (len(study.plan.factors) > 2)
+        + " A quadratic only approximates the truth: it misses a run's mean by up to "
+        f"{number(misses[worst], 4)} ({worst})."
+    )
+    yield from _pictures(surface.contours, chosen, "Response contours", caption, study.plan.factors)
+
+
+def checks(result: Screening) -> Iterator[Block]:
+    response = result.study.responses[0]
+    models = {label: m for label, m in result.leading().items() if m.observed.size > m.fit.rank}
+    if not models:
+        yield Paragraph("The model has as many terms as there are fits, so there are no residuals.")
+        return
+    caption = "A run whose mean lies off the line shows a term that the model lacks."
+    if all(len(model.runs) == model.fit.rank for model in models.values()):
+        caption = "The model has a term for every run, so it meets each run's mean and lack of fit cannot show."
+    if any(model.method == "replicates" for model in models.values()):
+        caption += " Unequal spread between runs does no harm to intervals taken across replicates."
+    yield from _pictures(residuals.against_fitted, models, "Residuals", caption, response)
+
+    across, within = {}, {}
+    for label, model in models.items():
+        if model.method != "replicates":
+            rest = (model.observed - model.predict(model.coded)[:, None]).ravel()
+            if rest.std() > 1e-12:
+                within[label] = rest / rest.std()
+        elif model.observed.shape[1] >= 5:
+            each = [
+                e.per_replicate for e in model.effects.values() if e.per_replicate.std() > 1e-12
+            ]
+            if each:
+                across[label] = np.concatenate([(x - x.mean()) / x.std() for x in each])
+    caption = (
+        "The intervals take each effect to vary normally from replicate to replicate. Here are the "
+        "replicates' effects, standardised within each term; they should follow the line."
+    )
+    yield from _pictures(
+        residuals.normal_quantiles, across, "Normal plots", caption, "Standardised effect"
+    )
+    caption = "These intervals take the residuals to be normal with one spread; they should follow the line."
+    yield from _pictures(
+        residuals.normal_quantiles, within, "Normal plots", caption, "Standardised residual"
+    )
+
+
+def simplexes(result: Screening) -> Iterator[Block]:
+    study, clouds = result.study, []
+    for label in study.recipes:
+        runs = np.array([run for name, run in result.drawn if name == label])
+        if len(runs) == 0:
+            continue
+        values = {measure: result.values(label, measure)[runs] for measure in ("CR", "Ac", "AS")}
+        rates = np.nanmean(values["CR"], axis=1)
+        for which, at in (("best", rates.argmax()), ("worst", rates.argmin())):
+            rows = {
+                name: np.array(column) for name, column in result.drawn[label, runs[at]].items()
+            }
+            note = f"{which} run, no. {runs[at] + 1}\n"
+            note += "  ".join(f"{name} {number(v[at, 0], 2)}" for name, v in values.items())
+            title = "Bayes rule" if label == REFERENCE else label
+            clouds.append(
+                simplex.Cloud(title, note, rows["scaled"], rows["truth"], rows["assigned"])
+            )
+    for start in range(0, len(clouds), 16):
+        caption = (
+            f"{len(clouds[0].truth)} test rows of the first replicate, in each classifier's best and "
+            "worst run by mean CR; the measures are of all that replicate's test rows. A corner is "
+            "certainty, the centre no idea, and the dashed lines are the borders between classes."
+        )
+        drawing = partial(simplex.triangles, clouds[start : start + 16], study.classes)
+        yield Picture(drawing, "Scaled memberships", "Continued." if start else caption)

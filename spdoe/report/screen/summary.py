@@ -1,0 +1,80 @@
+"""A screening study's conclusions, computed once for the terminal, summary.json and the report."""
+
+import shlex
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
+from spdoe.report.screen.findings import Finding, findings
+from spdoe.report.screen.limits import Limit, limits
+from spdoe.studies.screen.result import Screening
+
+
+@dataclass(frozen=True)
+class Summary:
+    result: Screening
+    findings: list[Finding]
+    warnings: list[AliasWarning]
+    limits: list[Limit]
+
+    @property
+    def command(self) -> str:
+        study = self.result.study
+        options = ["--seed", str(study.seed), "--replicates", str(study.replicates)]
+        return shlex.join(["spdoe", "screen", study.path or "study.yaml", *options])
+
+    def lines(self) -> list[str]:
+        return [f.sentence() for f in self.findings] + [f"Note: {x.lead}" for x in self.limits]
+
+    def as_dict(self) -> dict[str, Any]:
+        result, study = self.result, self.result.study
+        failed = int((result.results["status"] == "failed").sum())
+        r2: dict[str, Any] = {label: {} for label in study.classifiers}
+        for (label, response), model in result.models.items():
+            r2[label][response] = model and {
+                "errors": model.method,
+                "r2": float(model.r2),
+                "r2_significant": float(model.r2_significant),
+            }
+        return {
+            "title": study.title,
+            "command": self.command,
+            "seed": study.seed,
+            "replicates": study.replicates,
+            "runs": len(study.plan.runs),
+            "reference": study.reference,
+            "fits": {"planned": study.fits, "ok": len(result.results) - failed, "failed": failed},
+            "findings": [_finding(finding) for finding in self.findings],
+            "limits": [{"kind": x.kind, "text": f"{x.lead} {x.text}"} for x in self.limits],
+            "alias_warnings": [
+                {
+                    "term": study.spell(w.term),
+                    "alias": study.spell(w.rival),
+                    "classifiers": w.classifiers,
+                }
+                for w in self.warnings
+            ],
+            "models": r2,
+            "environments": [asdict(environment) for environment in result.environments],
+        }
+
+
+def summarize(result: Screening) -> Summary:
+    found, warnings = findings(result), alias_warnings(result)
+    return Summary(result, found, warnings, limits(result, found, warnings))
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    harm = finding.harm
+    return {
+        "classifier": finding.classifier,
+        "response": finding.response,
+        "factor": finding.factor or None,
+        "worse": finding.worse,
+        "better": finding.better,
+        "change": harm and harm.value,
+        "ci_low": harm and harm.low,
+        "ci_high": harm and harm.high,
+        "significant": finding.clear,
+        "text": finding.sentence(),
+    }

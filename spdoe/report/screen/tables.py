@@ -1,0 +1,167 @@
+"""The report's tables of effects, measures and failures."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from spdoe.analysis.doubts import confusions
+from spdoe.report.blocks import Cell, Table
+from spdoe.report.screen.front import largest_terms
+from spdoe.report.screen.limits import failed_under
+from spdoe.report.words import BLANK, change, interval, listed, number, p_value
+from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.spec import MEASURES
+from spdoe.studies.screen.study import REFERENCE
+
+Item = TypeVar("Item")
+#: Longer tables are cut here; the CSV files have every row.
+MOST_TERMS, MOST_RUNS = 36, 128
+
+
+def batches(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
+    """Split into as few parts as hold at most so many each, of about equal length."""
+    parts = -(-len(items) // most)
+    size = -(-len(items) // max(parts, 1))
+    return (items[i * size : (i + 1) * size] for i in range(parts))
+
+
+def effects_table(result: Screening) -> Iterator[Table]:
+    study, terms = result.study, largest_terms(result, MOST_TERMS)
+    for responses in batches(study.responses, 3):
+        rows = []
+        for label in study.classifiers:
+            models = [result.models[label, response] for response in responses]
+            doubts = [{c.term for c in confusions(model)} if model else set() for model in models]
+            for term in terms:
+                row: list[str | Cell] = [label, study.spell(term)]
+                for model, doubtful in zip(models, doubts, strict=True):
+                    effect = model.effects.get(term) if model else None
+                    if effect is None:
+                        row += [BLANK] * 3
+                        continue
+                    size = "†" * (term in doubtful) + change(effect, 4)
+                    style = "strong" if effect.significant else ""
+                    row += [
+                        Cell(size, style=style),
+                        interval(effect, 4),
+                        p_value(effect.p_adjusted),
+                    ]
+                if set(row[2:]) != {BLANK}:
+                    rows.append(row)
+        head = [cell for r in responses for cell in (r, "95% interval", "p")]
+        pooled = any(model.method == "pooled" for model in result.leading().values())
+        caption = (
+            f"Effects with their intervals. p is {'unadjusted' if pooled else 'adjusted by Holm'}; "
+            "bold effects have p below 0.05. † May be, or include, an interaction of two active factors."
+            + f" These are the {len(terms)} largest terms; effects.csv has all."
+            * (len(terms) < len(study.terms))
+        )
+        yield Table(["Classifier", "Term", *head], rows, caption, 2, "dense", grouped=True)
+
+
+def response_functions(result: Screening) -> Iterator[Table]:
+    """The form of Garczarek's Table 6.3: significant effects only, and two R² values."""
+    study = result.study
+    shown = largest_terms(result, MOST_TERMS)
+    if len(shown) > 8:
+        active = {e.term for model in result.models.values() if model for e in model.significant}
+        shown = [term for term in shown if term in active] or shown[:1]
+    for part, terms in enumerate(
+        batches(shown, 8 if max(len(study.spell(t)) for t in shown) < 14 else 5)
+    ):
+        rows = []
+        for (label, response), model in result.models.items():
+            effects = [model.effects.get(term) if model else None for term in terms]
+            cells = [BLANK if e is None else change(e, 4) * e.significant for e in effects]
+            baseline = number(model.baseline.value, 4) if model and model.baseline else BLANK
+            r2 = [number(x, 2) for x in (model.r2, model.r2_significant)] if model else [BLANK] * 2
+            rows.append([label, response, baseline, *cells, *r2])
+        caption = (
+            "Significant effects; an empty cell is not significant, and – cannot be estimated. R² "
+            "is that of the whole model over all fits, R² (5%) that of its significant terms alone."
+            + " Terms that are never significant are left out."
+            * (len(shown) < len(study.terms))
+        )
+        head = ["Classifier", "Response", "Baseline", *map(study.spell, terms), "R²", "R² (5%)"]
+        yield Table(
+            head, rows, "Further terms of the same models." if part else caption, 2, "dense", True
+        )
+
+
+def measures_table(result: Screening) -> Table:
+    study, ok = result.study, result.results[result.results["status"] == "ok"]
+    local = [f"local_CR_{name}" for name in study.classes]
+    columns = [*MEASURES, "raw_Brier", "raw_log_loss"]
+    rows = []
+    for label in study.recipes:
+        own = ok[ok["classifier"] == label]
+        by_run = own.groupby("run")["CR"].mean()
+        worst = f"{number(by_run.min())} (run {by_run.idxmin()})" if len(own) else BLANK
+        means = [number(own[column].mean()) for column in columns]
+        name = Cell(label, study.classifiers.get(label, "the reference"), "name")
+        rows.append([name, f"{len(own):,}", *means, number(own[local].mean().min()), worst])
+    head = [
+        "Classifier",
+        "Fits",
+        "CR",
+        "Ac",
+        "AS",
+        "Brier",
+        "Log loss",
+        "Raw Brier",
+        "Raw log loss",
+    ]
+    caption = (
+        "Means over all successful fits. Raw values are before scaling. Local CR is the share "
+        "correct among the rows assigned to one class; the table gives the weakest class's."
+    )
+    return Table([*head, "Lowest local CR", "CR in its worst run"], rows, caption, style="dense")
+
+
+def runs_table(result: Screening) -> Iterator[Table]:
+    study, response = result.study, result.study.responses[0]
+    by_run = result.results.groupby(["classifier", "run"])[response].agg(["mean", "std"])
+    labels = [label for label in study.recipes if label != REFERENCE]
+
+    def cell(label: str, run: int) -> str:
+        mean, spread = (
+            by_run.loc[label, run] if (label, run) in by_run.index else [float("nan")] * 2
+        )
+        return number(mean) + f" ({number(spread)})" * (number(spread) != BLANK)
+
+    runs = range(1, min(len(study.plan.runs), MOST_RUNS) + 1)
+    caption = f"Mean {response} in each run" + ", with its standard deviation over replicates" * (
+        study.replicates > 1
+    )
+    caption += "." + f" These are the first {MOST_RUNS} runs." * (len(study.plan.runs) > MOST_RUNS)
+    for part in batches(labels, 7):
+        rows = [[str(run), *(cell(label, run) for label in part)] for run in runs]
+        yield Table(["Run", *part], rows, caption, style="dense")
+
+
+def messages_table(result: Screening) -> Table | None:
+    noted = result.results[result.results["message"] != ""]
+    groups = list(noted.groupby(["classifier", "status", "message"], sort=False))
+    rows = [
+        [
+            label,
+            "failed" if status == "failed" else "warned",
+            message,
+            failed_under(result, fits),
+            f"{len(fits):,}",
+        ]
+        for (label, status, message), fits in sorted(groups, key=lambda group: -len(group[1]))[:40]
+    ]
+    short = [
+        f"{len(model.runs)} runs in {model.observed.shape[1]} replicates for {label}"
+        for label, model in result.leading().items()
+        if model.observed.size < len(result.study.plan.runs) * result.study.replicates
+    ]
+    caption = (
+        "results.csv has each fit's message."
+        + f" The effects rest on {listed(short)}." * bool(short)
+    )
+    return (
+        Table(["Classifier", "Outcome", "Reason", "Where", "Fits"], rows, caption, 4)
+        if rows
+        else None
+    )

@@ -1,0 +1,55 @@
+"""Numbers and lists as a reader wants them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from spdoe.analysis.inference import Estimate
+
+BLANK = "–"
+
+
+def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
+    if not math.isfinite(value):
+        return BLANK
+    sign = "" if value == 0 else "−" if value < 0 else "+" * signed
+    return f"{sign}{abs(value):.{digits}f}"
+
+
+def digits_for(estimate: Estimate) -> int:
+    """Return 3 decimals, or up to 5 where fewer would hide the interval's width."""
+    return 3 + (0 < estimate.margin < 0.002) + (0 < estimate.margin < 0.0002)
+
+
+def change(estimate: Estimate, digits: int | None = None) -> str:
+    return number(estimate.value, digits or digits_for(estimate), signed=True)
+
+
+def interval(estimate: Estimate, digits: int | None = None) -> str:
+    if not math.isfinite(estimate.margin):
+        return "no interval"
+    ends = (
+        number(x, digits or digits_for(estimate), signed=True)
+        for x in (estimate.low, estimate.high)
+    )
+    return " to ".join(ends)
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p)
+
+
+def level(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
+def listed(items: Iterable[object], most: int = 7) -> str:
+    """Join as "a, b and c", with "and 3 more" past ``most`` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
