@@ -6,7 +6,7 @@ import numpy as np
 
 from spdoe.analysis.effects import Effect, ResponseModel, fit_response
 from spdoe.analysis.fitter import least_squares
-from spdoe.analysis.inference import LEVEL, across_replicates
+from spdoe.analysis.inference import LEVEL, ROUNDING, across_replicates, holm
 from spdoe.design.terms import Term, columns, is_square, model_terms
 
 #: A weaker alias is listed in the tables but raises no warning.
@@ -35,11 +35,32 @@ def confusions(model: ResponseModel) -> list[Confusion]:
     ]
 
 
+def likeliest(model: ResponseModel, terms: list[Term]) -> Term:
+    """Of terms that the plan cannot tell apart, return the one whose factors do most alone."""
+
+    def parents(term: Term) -> float:
+        sizes = [abs(model.effects[i,].value) if (i,) in model.effects else 0 for i in term]
+        return float(np.prod(sizes)) * (not is_square(term))
+
+    return max(terms, key=parents)
+
+
+def lack_of_fit(model: ResponseModel) -> float:
+    """Return the most by which the model misses a run's mean, if significant and notable; else 0."""
+    if model.observed.shape[1] < 2 or len(model.runs) == model.fit.rank:
+        return 0.0
+    misses = [across_replicates(row) for row in model.observed - model.fit.predict(model.coded)]
+    p = holm(np.array([miss.p for miss in misses]))
+    worst = max((abs(m.value) for m, q in zip(misses, p, strict=True) if q < LEVEL), default=0.0)
+    largest = max((abs(effect.value) for effect in model.effects.values()), default=0.0)
+    return worst if worst >= max(_NOTABLE * largest, ROUNDING) else 0.0
+
+
 def omitted_term(model: ResponseModel) -> Effect | None:
     """Return the interaction or square that the model most plainly lacks, if there is one.
 
     Each is tried alone. The one that explains most must stay significant after a Bonferroni
-    correction for all that were tried. Of complete aliases, the one with the larger factors is named.
+    correction for all that were tried. Of complete aliases, that of the larger factors is named.
     """
     terms, coded = list(model.fit.terms), model.coded
     others = [term for term in model_terms("quadratic", coded.shape[1]) if term not in terms]
@@ -55,11 +76,7 @@ def omitted_term(model: ResponseModel) -> Effect | None:
     explained = np.abs(model.observed.mean(axis=1) @ directions)
     tried = (1 / (np.abs(directions.T @ directions) > 1 - 1e-9).sum(axis=0)).sum()
 
-    def parents(term: Term) -> float:
-        sizes = [abs(model.effects[(i,)].value) if (i,) in model.effects else 0 for i in term]
-        return float(np.prod(sizes)) * (not is_square(term))
-
-    term = max((others[j] for j in new[explained >= explained.max() * (1 - 1e-9)]), key=parents)
+    term = likeliest(model, [others[j] for j in new[explained >= explained.max() * (1 - 1e-9)]])
     wider = fit_response(coded, [*terms, term], model.observed)
     if wider is None or term not in wider.effects:
         return None

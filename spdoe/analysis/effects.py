@@ -54,6 +54,12 @@ class ResponseModel:
         found = [effect for effect in self.effects.values() if effect.significant]
         return sorted(found, key=lambda effect: -abs(effect.value))
 
+    @property
+    def mains(self) -> list[Effect]:
+        """The main effects, largest first."""
+        found = [effect for effect in self.effects.values() if len(effect.term) == 1]
+        return sorted(found, key=lambda effect: -abs(effect.value))
+
     def predict(self, coded: np.ndarray) -> np.ndarray:
         return self.fit.predict(coded).mean(axis=1)
 
@@ -107,7 +113,7 @@ def fit_response(
     active = [term for term, effect in effects.items() if effect.significant]
     total = np.square(y - y.mean()).sum()
     r2, r2_significant = (
-        1 - _unexplained(model, coded, y) / total if total > noise**2 else np.nan
+        max(1 - _unexplained(model, coded, y) / total, 0.0) if total > noise**2 else np.nan
         for model in (fit, least_squares(coded, active, y))
     )
     baseline = estimates[0] if estimable[0] else None

@@ -134,7 +134,8 @@ def _from_generators(names: list[str], generators: str | Sequence[str]) -> pd.Da
     used = {i for _, product in added.values() for i in product}
     if len(added) < len(equations) or not used <= set(base) or max(added, default=0) >= len(names):
         raise InputError(
-            "define each added factor once, as a product of factors that are not defined themselves."
+            "define each added factor once, as a product of factors that are not defined "
+            "themselves."
         )
     coded = np.zeros((2 ** min(len(base), 16), len(names)))
     coded[:, base] = full_factorial(len(base)).to_numpy()
@@ -148,7 +149,7 @@ def _from_generators(names: list[str], generators: str | Sequence[str]) -> pd.Da
 
 
 def _product(text: str, names: list[str]) -> tuple[int, list[int]]:
-    """Read ``-A:B`` as a sign and factor positions. In ``-AB``, letters that name no factor count."""
+    """Read ``-A:B`` as a sign and factor positions. In ``-AB``, B may mean the second factor."""
     text = text.strip().replace("−", "-")
     sign, word = -1 if text.startswith("-") else 1, text.lstrip("+- ")
     parts = re.split(r"\s*[:*]\s*", word)

@@ -14,7 +14,7 @@ class NaiveBayes(Classifier):
     """Naive Bayes that allows for having estimated its means and variances.
 
     In a class of n rows each predictor follows a Student t with n - 1 degrees of freedom, centred
-    on the class mean, with scale ``s * sqrt(1 + 1/n)``. The prior is ``(n + 1) / (rows + classes)``.
+    on the class mean, with scale ``s * sqrt(1 + 1/n)``. The prior is proportional to n + 1.
     Constant predictors are ignored.
 
     Attributes

@@ -16,8 +16,8 @@ class BuiltIn:
 
 
 BUILT_IN = {
-    "lda": BuiltIn(LDA, "linear discriminant analysis"),
-    "qda": BuiltIn(QDA, "quadratic discriminant analysis"),
+    "lda": BuiltIn(LDA, "linear discriminant"),
+    "qda": BuiltIn(QDA, "quadratic discriminant"),
     "tree": BuiltIn(Tree, "decision tree"),
     "nb": BuiltIn(NaiveBayes, "naive Bayes"),
     "knn": BuiltIn(KNN, "k nearest neighbours"),

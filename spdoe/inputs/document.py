@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, events
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
@@ -102,11 +103,23 @@ def read_document(source: Source) -> Document:
 
 
 def as_yaml(data: Any) -> str:
-    """Write plain data as a study file would hold it."""
-    yaml, stream = YAML(typ="safe", pure=True), StringIO()
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.width = 90
-    yaml.dump(data, stream)
+    """Write a mapping of plain data as a study file would hold it, an entry to a line."""
+
+    def styled(value: Any, depth: int) -> Any:
+        if isinstance(value, Mapping):
+            inner: Any = CommentedMap({k: styled(v, depth + 1) for k, v in value.items()})
+        elif isinstance(value, list | tuple):
+            inner = CommentedSeq(styled(item, depth + 1) for item in value)
+        else:
+            return value.item() if hasattr(value, "item") else value  # numpy's numbers
+        nested = isinstance(value, Mapping) and any(isinstance(v, Mapping) for v in value.values())
+        if depth > nested:
+            inner.fa.set_flow_style()
+        return inner
+
+    yaml, stream = YAML(pure=True), StringIO()
+    yaml.width = 1000
+    yaml.dump(styled(data, 0), stream)
     return stream.getvalue()
 
 

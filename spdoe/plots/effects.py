@@ -26,7 +26,7 @@ def intervals(
     figure, axes = panels(list(models), 4, height)
     looks = dict(zip(responses, series(len(responses)), strict=True))
     offsets = (np.arange(len(responses)) - (len(responses) - 1) / 2) * 0.8 / len(responses)
-    for i, (ax, by_response) in enumerate(zip(axes, models.values(), strict=True)):
+    for ax, by_response in zip(axes, models.values(), strict=True):
         for row in range(0, len(terms), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#f0f2f5", lw=0)
         ax.axvline(0, color=GREY, lw=0.7)
@@ -38,8 +38,9 @@ def intervals(
             fills = [colour if e.significant else "white" for e in shown]
             values = [e.value for e in shown]
             ax.scatter(values, rows, 11, fills, marker=marker, edgecolors=colour, lw=0.7, zorder=3)
-        labels = [short(spell(term), 28) if i % 4 == 0 else "" for term in terms]
-        ax.set_yticks(range(len(terms)), labels)
+        ax.set_yticks(range(len(terms)), [short(spell(term), 34) for term in terms])
+        ax.label_outer()
+        ax.tick_params(labelbottom=True)
         ax.set_ylim(len(terms) - 0.5, -0.5)
         ax.locator_params(axis="x", nbins=3)
     keys = [key(response, *look) for response, look in looks.items()]
@@ -65,7 +66,7 @@ def pareto(models: Mapping[str, ResponseModel], response: str, spell: Spell) -> 
             ax.barh(row, abs(effect.value), 0.7, lw=0.6, **look)  # type: ignore[arg-type]
         ends = np.array([[abs(e.value) - e.margin, abs(e.value) + e.margin] for e in ranked])
         ax.hlines(range(len(ranked)), *ends.clip(0).T, color=INK, lw=0.7)
-        ax.set_yticks(range(len(ranked)), [short(spell(e.term), 28) for e in ranked])
+        ax.set_yticks(range(len(ranked)), [short(spell(e.term), 34) for e in ranked])
         ax.set(ylim=(count - 0.4, -0.6), xlim=(0, None))
         ax.locator_params(axis="x", nbins=3)
     legend(figure, [Patch(label=label, lw=0.6, **look) for label, look in looks.items()])  # type: ignore[arg-type]

@@ -25,9 +25,9 @@ def against_fitted(models: Mapping[str, ResponseModel], response: str) -> Figure
             residuals.ravel()[::step],
             "o",
             color=BLUE,
-            ms=2.2,
+            ms=2.4 if len(x) > 40 else 3.6,
             mew=0,
-            alpha=0.6,
+            alpha=0.7,
             rasterized=True,
         )
         if residuals.shape[1] > 1:

@@ -55,10 +55,13 @@ def to_svg(draw: Callable[[], Figure]) -> bytes:
     return buffer.getvalue()
 
 
-def panels(titles: Sequence[str], columns: int, height: float) -> tuple[Figure, list[Axes]]:
+def panels(
+    titles: Sequence[str], columns: int, height: float, *, even: bool = False
+) -> tuple[Figure, list[Axes]]:
     """Return a figure of the page's width with a titled panel of this height for each title."""
-    columns = min(columns, max(len(titles), 2))
     rows = -(-len(titles) // columns)
+    if not even:  # panels that come in pairs keep all their columns
+        columns = max(-(-len(titles) // rows), 2)
     figure = Figure(figsize=(WIDTH, rows * height + 0.45), layout="constrained")
     axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(titles))]
     for ax, title in zip(axes, titles, strict=True):

@@ -42,6 +42,7 @@ class Cell:
 class Table:
     kind: ClassVar = "table"
     head: Sequence[str | Cell]
+    #: A row of one cell heads the rows below it.
     rows: Sequence[Sequence[str | Cell]]
     caption: str = ""
     #: So many columns on the left hold text; the others hold numbers.

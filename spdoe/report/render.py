@@ -1,5 +1,6 @@
 """Turn a report into one offline HTML file, and that into a PDF."""
 
+import re
 from base64 import b64encode
 from contextlib import redirect_stdout
 from functools import cache
@@ -7,6 +8,7 @@ from importlib.resources import files
 from io import StringIO
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
+from markupsafe import Markup
 
 from spdoe.errors import SpdoeError
 from spdoe.plots.style import to_svg
@@ -29,7 +31,17 @@ def _environment() -> Environment:
     )
     environment.filters["data_uri"] = _data_uri
     environment.filters["cell"] = lambda cell: cell if isinstance(cell, Cell) else Cell(cell)
+    environment.filters["breakable"] = _breakable
     return environment
+
+
+def _breakable(text: str) -> Markup:
+    """Let a table wrap long names: after _ or :, and anywhere in a very long word."""
+
+    def pieces(word: str) -> list[str]:
+        return re.findall(r"[^_:]{1,22}[_:]?|.", word, re.DOTALL) if len(word) > 12 else [word]
+
+    return Markup(" ").join(Markup("<wbr>").join(pieces(word)) for word in text.split(" "))
 
 
 def _data_uri(picture: Picture) -> str:

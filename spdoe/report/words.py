@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from spdoe.analysis.inference import Estimate
+from spdoe.design.factors import Plan
 
 BLANK = "–"
 
@@ -53,3 +54,13 @@ def listed(items: Iterable[object], most: int = 7) -> str:
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def shared_settings(plan: Plan, runs: Iterable[int]) -> list[str]:
+    """Return "factor = level" for each factor that has one level in the runs at these positions."""
+    columns = zip(*(plan.runs[run] for run in runs), strict=True)
+    return [
+        f"{name} = {level(column[0])}"
+        for name, column in zip(plan.names, columns, strict=True)
+        if len(set(column)) == 1
+    ]

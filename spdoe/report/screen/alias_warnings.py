@@ -37,7 +37,7 @@ def alias_warnings(result: Screening) -> list[AliasWarning]:
             groups[frozenset(found.term + found.rival)].append((label, found))
 
     def size(term: Term) -> float:
-        return sum(abs(m.effects[term].value) for m in models.values() if term in m.effects)
+        return sum(abs(e.value) for m in models.values() for e in m.significant if e.term == term)
 
     ranked = []
     for members in groups.values():
@@ -60,8 +60,9 @@ def alias_warnings(result: Screening) -> list[AliasWarning]:
             lead = f"The effect of {term} may be partly {rival}."
             relation = f"In this plan {term} picks up {number(suspect.weight, 2)} times {rival}"
         text = (
-            f"{relation}. For {listed(labels)}, what is credited to {term} ({change(effect)} for "
-            f"{worst}) may be {parents}, both active, acting together."
+            f"{relation}. For {listed(labels)}, what is credited to {term} ({change(effect)}"
+            + f" for {worst}" * (len(labels) > 1)
+            + f") may come from {parents} acting together."
         )
         others = dict.fromkeys(
             f"{spell(f.term)} may include {spell(f.rival)}"
@@ -92,7 +93,7 @@ def remedy(result: Screening, warnings: list[AliasWarning]) -> Remedy:
     mirrored = settling_fold(coded, pairs)
     if mirrored is None or result.study.folded or 2 * size > MAX_RUNS or abs(coded).min() < 1:
         return Remedy(
-            "A plan of resolution V would settle it: design: {type: fractional, resolution: 5}."
+            "To settle it, run a plan of resolution V: “design: {type: fractional, resolution: 5}”."
         )
     setting = "true" if len(mirrored) > 1 else f"[{plan.names[mirrored[0]]}]"
     coded[:, mirrored] *= -1
@@ -100,7 +101,7 @@ def remedy(result: Screening, warnings: list[AliasWarning]) -> Remedy:
     how = "" if len(mirrored) > 1 else f" with {plan.names[mirrored[0]]} reversed"
     settles = "it" if all(sum(i in mirrored for i in a + b) % 2 for a, b in pairs) else "the first"
     return Remedy(
-        f"{count(size, 'more run')} would settle {settles}, {which} of runs 1 to {size}{how}: "
-        f"add fold_over: {setting} to the design.",
+        f"To settle {settles}, make {count(size, 'more run')}, {which} of runs 1 to {size}{how}: "
+        f"add “fold_over: {setting}” to the design.",
         Plan.from_coded("fold-over", plan.factors, coded),
     )

@@ -100,9 +100,10 @@ def _guide(result: Screening) -> Iterator[Block]:
     if any(len(set(term)) == 2 for term in study.terms):
         text += " That of A:B is half the change in A's effect as B goes from low to high."
     if curved:
-        text += " That of A^2 is the response at A's low level plus that at its high, less twice that at its centre."
+        text += " That of A^2 is the response at A low plus at A high, less twice at its centre."
     text += (
-        " Effects hold for the levels studied: wider levels would give larger ones. Interactions of "
+        " Effects hold for the levels studied: wider levels would give larger ones. Interactions "
+        "of "
         "three or more factors are taken to be nil."
     )
     yield Paragraph(text, "Effects.")
@@ -114,8 +115,10 @@ def _guide(result: Screening) -> Iterator[Block]:
             text += " An effect is significant if its unadjusted p value is below 0.05."
         else:
             text += (
-                " An effect is significant if its p value is below 0.05 after Holm's adjustment for "
-                f"the {count(len(study.terms), 'term')} of one classifier and response. Each interval "
+                " An effect is significant if its p value is below 0.05 after Holm's adjustment "
+                "for "
+                f"the {count(len(study.terms), 'term')} of one classifier and response. Each "
+                "interval "
                 "is for one effect alone, so it can exclude 0 without the effect being significant."
             )
         text += " The largest of several similar effects tends to be overstated."
@@ -182,7 +185,8 @@ def _plan(summary: Summary) -> Iterator[Block]:
 def _provenance(summary: Summary) -> Iterator[Block]:
     study = summary.result.study
     yield Paragraph(
-        f"The seed is {study.seed}. With the same versions on the same kind of machine, this command "
+        f"The seed is {study.seed}. With the same versions on the same kind of machine, this "
+        "command "
         "gives the same numbers on any number of cores:"
     )
     yield Code(summary.command)
@@ -191,7 +195,8 @@ def _provenance(summary: Summary) -> Iterator[Block]:
     )
     yield Code(study.text)
     made = dict.fromkeys(
-        f"{environment.day} with {listed((f'{k} {v}' for k, v in environment.versions.items()), 20)}"
+        f"{environment.day} with "
+        f"{listed((f'{k} {v}' for k, v in environment.versions.items()), 20)}"
         for environment in summary.result.environments
     )
     yield Paragraph(

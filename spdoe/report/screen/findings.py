@@ -1,20 +1,21 @@
 """What hurts each classifier most."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from spdoe.analysis.doubts import clearly_larger, confusions
-from spdoe.analysis.effects import Effect
+from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
+from spdoe.analysis.effects import Effect, ResponseModel
 from spdoe.analysis.inference import Estimate
-from spdoe.report.words import change, interval, level, listed
+from spdoe.report.words import change, interval, level, listed, shared_settings
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.study import REFERENCE
+from spdoe.studies.screen.study import REFERENCE, Study
 
 _LOSSES = ("Brier", "log_loss")
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A classifier's largest significant main effect or, failing that, its largest."""
+    """A classifier's largest main effect."""
 
     classifier: str
     response: str
@@ -57,7 +58,7 @@ class Finding:
                 f"{self.classifier}: no main effect can be estimated from the fits that finished."
             )
         size = f"{self.response} {change(self.harm)} (95%: {interval(self.harm)})"
-        opening = "hurt most by" if self.clear else "no significant main effect; the largest is"
+        opening = "hurt most by" if self.clear else "not settled; the largest effect is"
         caveats = "".join(f"; {caveat}" for caveat in self.caveats)
         return f"{self.classifier}: {opening} {self.name}, {self.cause}: {size}{caveats}."
 
@@ -69,12 +70,11 @@ def findings(result: Screening) -> list[Finding]:
 def _finding(result: Screening, label: str) -> Finding:
     study, response = result.study, result.study.responses[0]
     model = result.models[label, response]
-    mains = [e for e in model.effects.values() if len(e.term) == 1] if model else []
-    if model is None or not mains:
+    if model is None or not model.mains:
         return Finding(label, response)
-    top = max(mains, key=lambda effect: (effect.significant, abs(effect.value)))
+    top = model.mains[0]
     factor = study.plan.factors[top.term[0]]
-    # Which level is "low" is the user's choice, so the harm is taken in whichever direction it lies.
+    # Which level is "low" is the user's choice, so the harm may lie in either direction.
     direction = 1 if (top.value >= 0 if response in _LOSSES else top.value <= 0) else -1
     better, worse = (factor.levels[0], factor.levels[-1])[::direction]
 
@@ -85,27 +85,39 @@ def _finding(result: Screening, label: str) -> Finding:
         other = result.model(classifier, response[1:]) if response.startswith("r") else None
         return turned(other.effects.get(top.term)) if other else None
 
-    caveats = []
-    if top.significant:
-        rivals = [study.spell(c.rival) for c in confusions(model) if c.term == top.term]
-        if rivals:
-            caveats.append(f"may include {listed(rivals, 3)}")
-        close = [e for e in mains if e is not top and not clearly_larger(top, e)]
-        if close:
-            close.sort(key=lambda effect: -abs(effect.value))
-            caveats.append(f"{listed((study.spell(e.term) for e in close), 3)} may be as large")
-    for effect in model.significant:
-        partners = [study.plan.names[i] for i in effect.term if i != top.term[0]]
-        if len(effect.term) > 1 and abs(effect.value) >= abs(top.value) / 3:
-            if top.term[0] in effect.term:
-                caveats.append(
-                    f"depends on {listed(partners)}" if partners else "the response is curved"
-                )
-            elif abs(effect.value) > abs(top.value):
-                caveats.append(f"{study.spell(effect.term)} is larger")
-    if len(model.runs) < len(study.plan.runs):
-        caveats.append(f"from {len(model.runs)} of {len(study.plan.runs)} runs")
     return Finding(
         label, response, top, factor.name, study.settings[top.term[0]], worse, better,
-        turned(top), plain(label), plain(REFERENCE), tuple(caveats),
+        turned(top), plain(label), plain(REFERENCE), tuple(_caveats(study, model)),
     )  # fmt: skip
+
+
+def _caveats(study: Study, model: ResponseModel) -> Iterator[str]:
+    top, *others = model.mains
+    if not top.significant:
+        sure = [study.spell(effect.term) for effect in others if effect.significant]
+        yield "not significant" + f", unlike the smaller {listed(sure, 3)}" * bool(sure)
+    else:
+        if rivals := [study.spell(c.rival) for c in confusions(model) if c.term == top.term]:
+            yield f"may include {listed(rivals, 3)}"
+        if close := [study.spell(e.term) for e in others if not clearly_larger(top, e)]:
+            yield f"{listed(close, 3)} may be as large"
+
+    partners = []
+    for effect in model.significant:
+        if len(effect.term) == 1 or abs(effect.value) < abs(top.value) / 3:
+            continue
+        twins = [term for term, weight in effect.aliases.items() if abs(weight) == 1]
+        term = likeliest(model, [effect.term, *twins])
+        if term == top.term * 2:
+            yield "the response is curved"
+        elif top.term[0] in term:
+            partners += [study.plan.names[i] for i in term if i != top.term[0]]
+        elif abs(effect.value) > abs(top.value):
+            yield f"{study.spell(term)} is larger"
+    if partners:
+        yield f"depends on {listed(partners, 3)}"
+
+    if len(model.runs) < len(study.plan.runs):
+        stuck = shared_settings(study.plan, model.runs.tolist())
+        only = f", all with {listed(stuck, 3)}" * bool(stuck)
+        yield f"from {len(model.runs)} of {len(study.plan.runs)} runs{only}"

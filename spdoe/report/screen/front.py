@@ -17,7 +17,6 @@ MEANINGS = {
     "Brier": "the squared error of the scaled memberships (lower is better)",
     "log_loss": "the log loss of the scaled memberships (lower is better)",
 }
-_HEAT_COLUMNS = 10
 #: Orange to blue stays apart for colour-blind readers, and is light enough for black type.
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#e8833a", "#ffffff", "#6db3e0"])
 
@@ -32,9 +31,10 @@ def front(summary: Summary) -> list[Block]:
     blocks: list[Block] = [
         Paragraph(
             f"{count(len(study.classifiers), 'classifier')} under "
-            f"{count(len(study.plan.factors), 'factor')}, on {study.data}: a {study.plan.description}, "
+            f"{count(len(study.plan.factors), 'factor')}, on {study.data}: a "
+            f"{study.plan.description}, "
             f"{count(len(study.plan.runs), 'run')} in {count(study.replicates, 'replicate')}. "
-            f"{response} is {meaning}.",
+            f"{response} is {meaning}. A:B stands for the interaction of two factors.",
             style="lede",
         ),
         Heading("What hurts each classifier most"),
@@ -69,14 +69,14 @@ def _findings_table(summary: Summary) -> Table:
     ratio = response.startswith("r")
 
     def row(finding: Finding) -> list[str | Cell]:
-        name = Cell(finding.classifier, style="name")
+        name = Cell(
+            finding.classifier, summary.result.study.classifiers[finding.classifier], "name"
+        )
         if finding.harm is None:
             why = "No main effect can be estimated from the fits that finished"
             return [name, Cell(why, style="faint"), *[BLANK] * (2 + ratio), ""]
         style = "strong" if finding.clear else "faint"
-        title = (
-            finding.name if finding.clear else f"Nothing significant; largest is {finding.factor}"
-        )
+        title = finding.name if finding.clear else f"Not settled; perhaps {finding.name}"
         own = [change(finding.own) if finding.own else BLANK] * ratio
         return [
             name,
@@ -88,16 +88,20 @@ def _findings_table(summary: Summary) -> Table:
         ]
 
     head: list[str | Cell] = ["Classifier", "Hurt most by", f"Change in {response}", "95% interval"]
-    head += [*[f"In {response[1:]} itself"] * ratio, Cell("But", style="remark")]
+    head += [*[f"In {response[1:]} itself"] * ratio, Cell("Caveats", style="remark")]
     return Table(head, [row(f) for f in summary.findings], text_columns=2, style="findings")
 
 
 def _heat_map(result: Screening) -> Table:
     study, models = result.study, result.leading()
-    terms = largest_terms(result, _HEAT_COLUMNS)
-    strongest = max(
-        (abs(e.value) for model in models.values() for e in model.significant), default=0
-    )
+    active = {effect.term for model in models.values() for effect in model.significant}
+    # Long names need wider columns.
+    longest = max(len(part) for name in study.plan.names for part in name.split("_"))
+    room = 10 if longest < 8 and max(map(len, study.classifiers)) < 10 else 8
+    terms = largest_terms(result, room)
+    if len(study.terms) > room - 2:
+        terms = [term for term in terms if len(term) == 1 or term in active]
+    strongest = max(abs(e.value) for model in models.values() for e in model.effects.values())
     harmful = -1 if study.responses[0] in ("Brier", "log_loss") else 1
 
     def head(term: Term) -> Cell:
@@ -106,7 +110,7 @@ def _heat_map(result: Screening) -> Table:
         factor, setting = study.plan.factors[term[0]], study.settings[term[0]]
         what = f"{setting.replace('_', ' ')}\n" * (setting != factor.name)
         return Cell(
-            factor.name.replace("_", "_\u200b"),
+            factor.name,
             f"{what}{level(factor.levels[0])} → {level(factor.levels[-1])}",
         )
 
@@ -127,13 +131,14 @@ def _heat_map(result: Screening) -> Table:
                 text = change(effect, 3 + (abs(effect.value) < 0.0005)) + "†" * (term in doubtful)
                 row.append(Cell(text, style="strong", background=shade))
             else:
-                row.append(Cell(f"({change(effect, 3)})", style="faint"))
+                row.append(Cell(f"({number(round(effect.value, 3), signed=True)})", style="faint"))
         rows.append(row)
     caption = (
-        "Baseline is the fitted value with every factor low. Bold effects are significant at 5%, "
+        "Baseline is the model's value with every factor low, not an observed one. Bold effects "
+        "are significant, "
         "shaded by size, orange for worse and blue for better; those in brackets are not."
         + " † May be, or include, an interaction of two active factors." * marked
-        + f" Shown are {len(terms)} of the {len(study.terms)} terms."
+        + f" {len(study.terms) - len(terms)} smaller or insignificant terms are left out."
         * (len(terms) < len(study.terms))
     )
     return Table(["", "Baseline", *map(head, terms)], rows, caption, style="heat")

@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import shorten
 
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.doubts import omitted_term
+from spdoe.analysis.doubts import lack_of_fit, omitted_term
 from spdoe.analysis.inference import LEVEL, across_replicates, holm
 from spdoe.design.aliasing import aliases
 from spdoe.design.terms import is_square
 from spdoe.report.screen.alias_warnings import AliasWarning, remedy
 from spdoe.report.screen.findings import Finding
-from spdoe.report.words import change, count, level, listed, number
+from spdoe.report.words import change, count, listed, number, shared_settings
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import REFERENCE
 
@@ -42,13 +43,13 @@ def failed_under(result: Screening, failed: pd.DataFrame) -> str:
     plan, runs = result.study.plan, sorted(set(failed["run"]))
     if len(runs) == len(plan.runs):
         return "in every run"
-    shared = [
-        f"{factor.name} = {level(values.pop())}"
-        for i, factor in enumerate(plan.factors)
-        if len(values := {plan.runs[run - 1][i] for run in runs}) == 1
-    ]
-    where = f"in run{'s' * (len(runs) > 1)} {listed(runs)}"
+    shared = shared_settings(plan, (run - 1 for run in runs))
+    where = _in_runs(runs)
     return f"{where}, all with {listed(shared, 4)}" if shared and len(runs) > 1 else where
+
+
+def _in_runs(runs: list[int]) -> str:
+    return f"in run{'s' * (len(runs) > 1)} {listed(runs)}"
 
 
 def _gaps(result: Screening) -> Iterator[Limit]:
@@ -61,17 +62,18 @@ def _gaps(result: Screening) -> Iterator[Limit]:
         )
     failed = results[results["status"] == "failed"]
     if len(failed):
+        groups = list(failed.groupby("classifier", sort=False))
         parts = [
-            f"{label} failed {count(len(rows), 'time')}, {failed_under(result, rows)}"
-            for label, rows in failed.groupby("classifier", sort=False)
+            f"{label} failed {count(len(rows), 'time')} {failed_under(result, rows)}: "
+            f"“{shorten(rows['message'].mode()[0], 130, placeholder='…')}”"
+            for label, rows in groups[:2]
         ]
-        more = f"; {count(len(parts) - 3, 'other')} failed too" * (len(parts) > 3)
-        reason = failed["message"].mode()[0]
+        parts += [f"So did {listed(label for label, _ in groups[2:])}."] * (len(groups) > 2)
         yield Limit(
             "failed",
             f"{len(failed):,} of {len(results):,} fits failed.",
-            f"{'; '.join(parts[:3])}{more}. Most often: “{reason[:160]}{'…' * (len(reason) > 160)}” "
-            "Effects use only runs and replicates without a gap, so they can understate the harm.",
+            f"{' '.join(parts)} Effects use only runs and replicates without a gap, so they can "
+            "understate the harm.",
         )
     warned = results[(results["status"] == "ok") & (results["message"] != "")]
     if len(warned):
@@ -103,56 +105,59 @@ def _aliases(result: Screening, warnings: list[AliasWarning]) -> Iterator[Limit]
             "Other effects are in the same doubt.",
             f"The plan also confounds {listed(pairs, 4)}. See “The plan”.",
         )
-    if not warnings:
-        mixed = aliases(result.study.plan.coded(), result.study.terms)
-        mains = [term for term, others in mixed.items() if others and len(term) == 1]
-        joint = [term for term, others in mixed.items() if others and len(term) > 1]
-        if mains:
-            yield Limit(
-                "resolution",
-                "Main effects are confounded with interactions.",
-                f"The estimates of {listed(map(spell, mains))} include two-factor interactions. "
-                "None of a significant effect's is between two factors that are active themselves, "
-                "but only a larger plan, such as a fold-over, can rule them out.",
-            )
-        elif joint:
-            example = max(
-                joint,
-                key=lambda t: sum(
-                    abs(m.effects[t].value) for m in result.leading().values() if t in m.effects
-                ),
-            )
-            yield Limit(
-                "resolution",
-                "Interactions are confounded with each other.",
-                f"{spell(example)}, for one, stands also for {listed(map(spell, mixed[example]), 4)}. "
-                "The main effects are free of two-factor interactions.",
-            )
+    mixed = aliases(result.study.plan.coded(), result.study.terms)
+    mains = [term for term, others in mixed.items() if others and len(term) == 1]
+    if mains and not warnings:
+        yield Limit(
+            "resolution",
+            "Main effects are confounded with interactions.",
+            f"The estimates of {listed(map(spell, mains))} include two-factor interactions. The "
+            "data point to none in particular, but only a larger plan, such as a fold-over, can "
+            "rule them out.",
+        )
+    active = [e for model in result.leading().values() for e in model.significant]
+    if joint := [effect for effect in active if len(effect.term) > 1 and mixed[effect.term]]:
+        term = max(joint, key=lambda effect: abs(effect.value)).term
+        yield Limit(
+            "resolution",
+            "Interactions are confounded with each other.",
+            f"The largest, {spell(term)}, stands also for {listed(map(spell, mixed[term]), 4)}. "
+            + "The main effects are free of them." * (not mains),
+        )
 
 
 def _omitted(result: Screening) -> Iterator[Limit]:
-    found = defaultdict(list)
+    found, misses = defaultdict(list), {}
     for label, model in result.leading().items():
         if effect := omitted_term(model):
             found[effect.term].append((label, effect))
-    if not found:
-        return
-    term = max(found, key=lambda term: max(abs(effect.value) for _, effect in found[term]))
-    label, effect = max(found[term], key=lambda pair: abs(pair[1].value))
-    spell = result.study.spell
-    twins = [spell(other) for other, weight in effect.aliases.items() if abs(weight) == 1]
-    alike = f" (or {listed(twins, 3)}, which the plan cannot tell from it)" * bool(twins)
-    rest = [spell(other) for other in found if other != term]
-    yield Limit(
-        "omitted",
-        f"The model lacks {spell(term)}.",
-        f"For {listed(name for name, _ in found[term])} the runs show this "
-        f"{'curvature' if is_square(term) else 'interaction'}{alike}: {change(effect)} for {label}. "
-        + f"Other classifiers need {listed(rest, 4)}. "
-        * bool(rest)
-        + "The effects here are averages over it. Add it to analysis.model and run again; "
-        "no classifier is refitted.",
-    )
+        elif miss := lack_of_fit(model):
+            misses[label] = miss
+    if found:
+        term = max(found, key=lambda term: max(abs(effect.value) for _, effect in found[term]))
+        label, effect = max(found[term], key=lambda pair: abs(pair[1].value))
+        spell = result.study.spell
+        twins = [spell(other) for other, weight in effect.aliases.items() if abs(weight) == 1]
+        alike = f" (or {listed(twins, 3)}, which the plan cannot tell from it)" * bool(twins)
+        rest = [spell(other) for other in found if other != term]
+        yield Limit(
+            "omitted",
+            f"The model lacks {spell(term)}.",
+            f"For {listed(name for name, _ in found[term])} the runs show this "
+            f"{'curvature' if is_square(term) else 'interaction'}{alike}: {change(effect)} for "
+            f"{label}. "
+            + f"Other classifiers need {listed(rest, 4)}. " * bool(rest)
+            + "Add it to analysis.model and run again; no classifier is refitted.",
+        )
+    if misses:
+        label = max(misses, key=lambda label: misses[label])
+        yield Limit(
+            "lack-of-fit",
+            f"The model fits {listed(misses)} only roughly.",
+            f"It misses a run's mean by up to {number(misses[label], 4)} ({label}), more than "
+            "noise "
+            "explains. Trust the direction of its effects more than its fitted values.",
+        )
 
 
 def _errors(result: Screening) -> Iterator[Limit]:
@@ -215,7 +220,7 @@ def _beaten_reference(result: Screening) -> Iterator[Limit]:
         why = "It does not know of the deflection, so it is no upper bound."
     if real:
         labels, runs = (dict.fromkeys(column) for column in zip(*real, strict=True))
-        verdict = f" It loses significantly to {listed(labels)}, in run{'s' * (len(runs) > 1)} {listed(sorted(runs))}."
+        verdict = f" It loses significantly to {listed(labels)}, {_in_runs(sorted(runs))}."
     else:
         verdict = " In no run does it lose significantly." * bool(tests)
     yield Limit(

@@ -80,10 +80,14 @@ def main_effects(result: Screening) -> Iterator[Block]:
 def _pairs_by_interest(model: ResponseModel) -> list[tuple[int, int]]:
     """Order the pairs of factors: significant interactions first, then those of large effects."""
 
-    def interest(pair: tuple[int, int]) -> tuple[float, float]:
+    def interest(pair: tuple[int, int]) -> tuple[float, int, float]:
         joint = model.effects.get(pair)
-        sizes = [abs(model.effects[i,].value) if (i,) in model.effects else 0 for i in pair]
-        return abs(joint.value) if joint and joint.significant else 0, sizes[0] * sizes[1]
+        mains = [model.effects[i,] for i in pair if (i,) in model.effects]
+        return (
+            abs(joint.value) if joint and joint.significant else 0,
+            sum(effect.significant for effect in mains),
+            sum(abs(effect.value) for effect in mains),
+        )
 
     return sorted(combinations(range(model.coded.shape[1]), 2), key=interest, reverse=True)
 
@@ -146,7 +150,7 @@ def checks(result: Screening) -> Iterator[Block]:
         return
     caption = "A run whose mean lies off the line shows a term that the model lacks."
     if all(len(model.runs) == model.fit.rank for model in models.values()):
-        caption = "The model has a term for every run, so it meets each run's mean and lack of fit cannot show."
+        caption = "The model has a term for every run, so lack of fit cannot show."
     if any(model.method == "replicates" for model in models.values()):
         caption += " Unequal spread between runs does no harm to intervals taken across replicates."
     yield from _pictures(residuals.against_fitted, models, "Residuals", caption, response)
@@ -170,7 +174,7 @@ def checks(result: Screening) -> Iterator[Block]:
     yield from _pictures(
         residuals.normal_quantiles, across, "Normal plots", caption, "Standardised effect"
     )
-    caption = "These intervals take the residuals to be normal with one spread; they should follow the line."
+    caption = "The intervals take the residuals to be normal with one spread, and so on the line."
     yield from _pictures(
         residuals.normal_quantiles, within, "Normal plots", caption, "Standardised residual"
     )
@@ -196,9 +200,11 @@ def simplexes(result: Screening) -> Iterator[Block]:
             )
     for start in range(0, len(clouds), 16):
         caption = (
-            f"{len(clouds[0].truth)} test rows of the first replicate, in each classifier's best and "
+            f"{len(clouds[0].truth)} test rows of the first replicate, in each classifier's best "
+            "and "
             "worst run by mean CR; the measures are of all that replicate's test rows. A corner is "
-            "certainty, the centre no idea, and the dashed lines are the borders between classes."
+            "certainty, the centre no idea, and the dashed lines are the borders between classes. "
+            f"Marks are jittered by up to {simplex.JITTER} of a side, to show where they pile up."
         )
         drawing = partial(simplex.triangles, clouds[start : start + 16], study.classes)
         yield Picture(drawing, "Scaled memberships", "Continued." if start else caption)

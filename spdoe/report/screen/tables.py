@@ -27,12 +27,13 @@ def batches(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
 def effects_table(result: Screening) -> Iterator[Table]:
     study, terms = result.study, largest_terms(result, MOST_TERMS)
     for responses in batches(study.responses, 3):
-        rows = []
-        for label in study.classifiers:
+        rows: list[list[str | Cell]] = []
+        for label in result.leading():
             models = [result.models[label, response] for response in responses]
             doubts = [{c.term for c in confusions(model)} if model else set() for model in models]
+            rows.append([f"{label} ({study.classifiers[label]})"])
             for term in terms:
-                row: list[str | Cell] = [label, study.spell(term)]
+                row: list[str | Cell] = [study.spell(term)]
                 for model, doubtful in zip(models, doubts, strict=True):
                     effect = model.effects.get(term) if model else None
                     if effect is None:
@@ -45,17 +46,18 @@ def effects_table(result: Screening) -> Iterator[Table]:
                         interval(effect, 4),
                         p_value(effect.p_adjusted),
                     ]
-                if set(row[2:]) != {BLANK}:
+                if set(row[1:]) != {BLANK}:
                     rows.append(row)
         head = [cell for r in responses for cell in (r, "95% interval", "p")]
         pooled = any(model.method == "pooled" for model in result.leading().values())
         caption = (
             f"Effects with their intervals. p is {'unadjusted' if pooled else 'adjusted by Holm'}; "
-            "bold effects have p below 0.05. † May be, or include, an interaction of two active factors."
+            "bold effects have p below 0.05. † May be, or include, an interaction of two active "
+            "factors."
             + f" These are the {len(terms)} largest terms; effects.csv has all."
             * (len(terms) < len(study.terms))
         )
-        yield Table(["Classifier", "Term", *head], rows, caption, 2, "dense", grouped=True)
+        yield Table(["Term", *head], rows, caption, style="dense")
 
 
 def response_functions(result: Screening) -> Iterator[Table]:

@@ -160,7 +160,8 @@ def _check_together(
         raise document.error(
             where("train_size") if train > spec.data.test_size else ("data", "test_size"),
             f"{train:,} training and {spec.data.test_size:,} test rows need about "
-            f"{need // 10**9:,} GB in each of {workers} processes, past the limit of this machine's "
+            f"{need // 10**9:,} GB in each of {workers} processes, past the limit of this "
+            "machine's "
             f"memory, {memory // 10**9} GB. Use fewer rows or jobs.",
         )
 

@@ -42,9 +42,9 @@ class Screening:
         return _fit(self.study, self.results, classifier, response)
 
     def leading(self) -> dict[str, ResponseModel]:
-        """Return each classifier's model of the first response, where it has any effect."""
+        """Return each classifier's model of the first response, where it has a main effect."""
         models = {c: self.models[c, self.study.responses[0]] for c in self.study.classifiers}
-        return {label: model for label, model in models.items() if model and model.effects}
+        return {label: model for label, model in models.items() if model and model.mains}
 
     def effects(self) -> pd.DataFrame:
         """Return effects.csv. What the finished runs cannot estimate has a row of blanks."""
