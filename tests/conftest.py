@@ -2,6 +2,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from pypdf import PdfReader
+from typer.testing import CliRunner
+
+from spdoe.cli import app
+from spdoe.inputs.document import as_yaml, read_document
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -21,3 +26,51 @@ def shared():
 @pytest.fixture(scope="session")
 def designs():
     return ROOT / "designs"
+
+
+@pytest.fixture
+def small():
+    """A study that takes a moment."""
+    return {
+        "seed": 1,
+        "replicates": 3,
+        "data": {"simulate": "garczarek", "test_size": 150},
+        "design": {"type": "full"},
+        "factors": {"train_size": [150, 45], "dependence": ["none", "sum-of-others"]},
+        "classifiers": ["lda", "nb"],
+    }
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Write a study, given as text or as a dict, and return its path."""
+
+    def write(study, name="study.yaml"):
+        path = tmp_path / name
+        path.write_text(study if isinstance(study, str) else as_yaml(study), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def example(designs):
+    """Read a shipped example, with some keys replaced."""
+    return lambda name, **changes: read_document(designs / f"{name}.yaml").data | changes
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run the command line in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def pdf_pages():
+    """Return a PDF's pages as text."""
+    try:
+        import weasyprint  # noqa: F401
+    except OSError:
+        pytest.skip("the PDF needs the Pango library")
+    return lambda path: [" ".join(page.extract_text().split()) for page in PdfReader(path).pages]

@@ -46,7 +46,7 @@ def likeliest(model: ResponseModel, terms: list[Term]) -> Term:
 
 
 def lack_of_fit(model: ResponseModel) -> float:
-    """Return the most by which the model misses a run's mean, if significant and notable; else 0."""
+    """Return the model's largest miss of a run's mean, if significant and notable; else 0."""
     if model.observed.shape[1] < 2 or len(model.runs) == model.fit.rank:
         return 0.0
     misses = [across_replicates(row) for row in model.observed - model.fit.predict(model.coded)]

@@ -101,7 +101,7 @@ def fit_response(
             for row, v in zip(each, spread, strict=True)
         ]
 
-    tested = np.flatnonzero(estimable[1:]) + 1
+    tested = (np.flatnonzero(estimable[1:]) + 1).tolist()
     p = np.array([estimates[i].p for i in tested])
     adjusted = p if method == "pooled" else holm(p)
     mixed = aliases(coded, terms)

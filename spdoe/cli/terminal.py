@@ -28,7 +28,7 @@ def guarded(on_interrupt: str = "") -> Iterator[None]:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with warnings.catch_warnings():
         warnings.simplefilter("always", SpdoeWarning)
-        warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)
         try:
             yield
         except SpdoeError as error:

@@ -16,7 +16,10 @@ from spdoe.errors import FitError, InputError
 
 #: What a parameter must be, in words and as a test. None leaves the choice to the classifier.
 Limit = tuple[str, Callable[[Any], bool]]
-COUNT: Limit = "a whole number from 1", lambda v: v is None or (isinstance(v, Integral) and v >= 1)
+COUNT: Limit = (
+    "a whole number from 1",
+    lambda v: v is None or (isinstance(v, Integral) and int(v) >= 1),
+)
 POSITIVE: Limit = (
     "a number above 0",
     lambda v: v is None or (isinstance(v, Real) and 0 < float(v) < np.inf),

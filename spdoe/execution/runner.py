@@ -63,7 +63,6 @@ def run(
         n_jobs=min(workers, total - before),
         return_as="generator_unordered",
         batch_size=1,
-        pre_dispatch="4*n_jobs",
         initializer=_leave_interrupts_to_the_parent,
     )
     records = parallel(tasks)

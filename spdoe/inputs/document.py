@@ -49,7 +49,15 @@ class Document:
         line = node.start_mark.line if node else 0
         for step in where:
             if isinstance(node, SequenceNode):
-                pairs = [(item, item) for item in node.value]
+                # A list may hold names, or mappings from a name to its details.
+                by_name = isinstance(step, str)
+                pairs = [
+                    pair
+                    for item in node.value
+                    for pair in (
+                        item.value if by_name and isinstance(item, MappingNode) else [(item, item)]
+                    )
+                ]
             elif isinstance(node, MappingNode):
                 pairs = node.value
             else:

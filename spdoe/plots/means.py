@@ -35,8 +35,8 @@ def main_effects(
                 edgecolors=colour, lw=0.8, zorder=3,
             )  # fmt: skip
         ax.set_xticks(
-            range(len(names)), names, **({"rotation": 30, "ha": "right"} if crowded else {})
-        )  # type: ignore[arg-type]
+            range(len(names)), names, rotation=30 * crowded, ha="right" if crowded else "center"
+        )
         ax.set_xlim(-0.5, len(names) - 0.5)
         ax.margins(y=0.1)
     levels = [key("low", INK, "o", mfc="white"), key("high", INK, "o")]

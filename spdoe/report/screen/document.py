@@ -56,7 +56,7 @@ def build(summary: Summary) -> Report:
 
 def _guide(result: Screening) -> Iterator[Block]:
     study = result.study
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             Cell(factor.name, style="name"),
             Cell(setting, meaning),
@@ -135,7 +135,9 @@ def _runs(plan: Plan, first: int, caption: str) -> Iterator[Table]:
     for part in tables.batches(
         range(len(plan.factors)), 9 if max(map(len, plan.names)) < 12 else 5
     ):
-        rows = [[str(first + n), *(cell(run[i], i) for i in part)] for n, run in enumerate(runs)]
+        rows = [
+            [Cell(str(first + n)), *(cell(run[i], i) for i in part)] for n, run in enumerate(runs)
+        ]
         yield Table(["Run", *(plan.names[i] for i in part)], rows, caption, style="dense")
 
 

@@ -222,7 +222,7 @@ def _beaten_reference(result: Screening) -> Iterator[Limit]:
         labels, runs = (dict.fromkeys(column) for column in zip(*real, strict=True))
         verdict = f" It loses significantly to {listed(labels)}, {_in_runs(sorted(runs))}."
     else:
-        verdict = " In no run does it lose significantly." * bool(tests)
+        verdict = " No single run shows a significant loss." * bool(tests)
     yield Limit(
         "beaten-reference",
         f"The reference was beaten in {int((ratios > 1).sum()):,} of {len(ratios):,} fits.",

@@ -93,7 +93,7 @@ def measures_table(result: Screening) -> Table:
     study, ok = result.study, result.results[result.results["status"] == "ok"]
     local = [f"local_CR_{name}" for name in study.classes]
     columns = [*MEASURES, "raw_Brier", "raw_log_loss"]
-    rows = []
+    rows: list[list[str | Cell]] = []
     for label in study.recipes:
         own = ok[ok["classifier"] == label]
         by_run = own.groupby("run")["CR"].mean()

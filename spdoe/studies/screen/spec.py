@@ -39,7 +39,9 @@ def _response(name: Any) -> str:
 class AnalysisBlock(Block):
     model: Any = None
     errors: Literal["replicates", "pooled"] = "replicates"
-    responses: list[Annotated[str, BeforeValidator(_response)]] | None = Field(None, min_length=1)
+    responses: list[Annotated[str, BeforeValidator(_response)]] | None = Field(
+        default=None, min_length=1
+    )
 
     @field_validator("model")
     @classmethod

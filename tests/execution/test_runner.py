@@ -1,0 +1,90 @@
+import os
+import sqlite3
+import warnings
+from contextlib import closing
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+import spdoe
+from spdoe import InputError, SpdoeError
+from spdoe.api import run_screen
+from spdoe.execution.runner import Job, attempt, run
+from spdoe.execution.store import open_store
+
+
+def ask(folder, query):
+    with closing(sqlite3.connect(folder / "store.sqlite", isolation_level=None)) as connection:
+        return connection.execute(query).fetchone()
+
+
+def fits_made(study, folder):
+    calls = []
+    run_screen(study, folder, None, None, 1, lambda done, total: calls.append(done))
+    return calls[-1] - calls[0]
+
+
+def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
+    def interrupt(done, total):
+        assert ask(tmp_path, "SELECT count(*) FROM fits") == (done,)
+        if done == 29:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_screen(small, tmp_path, None, None, 1, interrupt)
+    partial = spdoe.load(tmp_path)
+    assert partial.summary["limits"][0]["text"].startswith("The study is unfinished: 29 of 36")
+    assert_frame_equal(partial.effects, spdoe.screen(small, replicates=2, jobs=1).effects)
+
+    assert fits_made(small, tmp_path) == 7
+    assert_frame_equal(
+        spdoe.load(tmp_path).results, spdoe.screen(small, jobs=1).results, check_exact=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "new_fits"),
+    [
+        ({"title": "Other", "analysis": {"model": "linear"}, "replicates": 2}, 0),
+        ({"replicates": 4}, 12),
+        ({"classifiers": {"renamed": "lda", "nb": "nb", "knn": "knn"}}, 12),
+        ({"classifiers": {"lda": {"class": "lda", "params": {"shrinkage": 0.5}}}}, 12),
+        ({"reference": "bayes-undeflected"}, 12),
+        ({"factors": {"train_size": [150, 60]}}, 9),
+        ({"seed": 2}, 36),
+        ({"fixed": {"kurtosis": 4}}, 36),
+        ({"data": {"simulate": "garczarek", "test_size": 90}}, 36),
+    ],
+)
+def test_a_change_refits_just_what_it_touches(small, tmp_path, change, new_fits):
+    fits_made(small, tmp_path)
+    assert fits_made(small | change, tmp_path) == new_fits
+    assert_frame_equal(spdoe.load(tmp_path).results, spdoe.screen(small | change, jobs=1).results)
+
+
+def test_failures_and_warnings_are_recorded():
+    def warns(replicate):
+        warnings.warn("slow to converge", UserWarning, stacklevel=1)
+        return {"CR": 1.0}, None
+
+    failed, warned = attempt(Job("a", lambda r: 1 / 0), 1), attempt(Job("b", warns), 1)
+    assert (failed.status, failed.message) == ("failed", "ZeroDivisionError: division by zero")
+    assert (warned.status, warned.message) == ("ok", "UserWarning: slow to converge")
+
+
+def test_a_dead_worker_is_a_clear_error():
+    with open_store(None, write=True) as store, pytest.raises(SpdoeError, match="process died"):
+        run([Job("a", os._exit)], 2, store, 2, None)
+
+
+def test_a_newer_or_foreign_store_is_refused_and_left_alone(small, tmp_path):
+    fits_made(small, tmp_path)
+    assert ask(tmp_path, "PRAGMA user_version") == (1,)
+    ask(tmp_path, "PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="format 99"):
+        spdoe.load(tmp_path)
+
+    (tmp_path / "store.sqlite").write_text("my notes, not a database")
+    with pytest.raises(InputError, match="not a sound spdoe store"):
+        fits_made(small, tmp_path)
+    assert (tmp_path / "store.sqlite").read_text() == "my notes, not a database"

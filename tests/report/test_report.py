@@ -1,0 +1,159 @@
+import builtins
+import json
+import re
+from base64 import b64decode
+from html import unescape
+
+import pandas as pd
+import pytest
+
+import spdoe
+
+
+def text_of(folder):
+    html = (folder / "report.html").read_text(encoding="utf-8").replace("<wbr>", "")
+    return " ".join(unescape(re.sub(r"<style>.*</style>|<[^>]*>", " ", html, flags=re.S)).split())
+
+
+def limits(result):
+    return {limit["kind"]: limit["text"] for limit in reversed(result.summary["limits"])}
+
+
+def test_page_one_of_pb7_and_the_furniture_of_the_pdf(designs, tmp_path, pdf_pages):
+    result = spdoe.screen(designs / "pb7.yaml", out=tmp_path, replicates=6)
+    pages = pdf_pages(tmp_path / "report.pdf")
+    assert "The effect of K may be TO:DP" in pages[0]
+    assert "fold_over: true" in pages[0]
+    assert "Baseline is the model's value" in pages[0]  # the heat map's caption ends the page
+    for finding in result.summary["findings"]:
+        assert re.search(r"95%: ([^)]*)", finding["text"])[1] in pages[0]
+    assert all(f"Page {i + 1} of {len(pages)}" in page for i, page in enumerate(pages))
+    listed = int(re.search(r"The plan[ .]+(\d+)", pages[1])[1])
+    assert re.search(r"\d\. The plan", pages[listed - 1])
+    assert sum("Term rCR 95% interval" in page for page in pages) > 1
+
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(
+        link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.{5})', html)
+    )
+    assert "--seed 2002 --replicates 6" in html
+
+
+def test_the_finding_does_not_depend_on_which_level_is_low(small):
+    small["classifiers"] = ["nb"]
+    turned = small | {"factors": {name: levels[::-1] for name, levels in small["factors"].items()}}
+    first, second = (
+        spdoe.screen(s, replicates=8, jobs=1).summary["findings"] for s in (small, turned)
+    )
+    assert first[0]["text"] == second[0]["text"]
+    assert (first[0]["worse"], first[0]["significant"]) == ("sum-of-others", True)
+
+
+def test_a_loss_is_hurt_by_rising(small):
+    result = spdoe.screen(small | {"analysis": {"responses": ["brier"]}}, jobs=1)
+    finding = result.summary["findings"][1]
+    assert (finding["worse"], finding["change"] > 0) == ("sum-of-others", True)
+
+
+def test_the_alias_warning_follows_the_data_and_not_the_names(small):
+    factors = small["factors"] | {"tails": {"sets": "kurtosis", "levels": [3, 3.1]}}
+    factors["train_size"] = [1000, 45]
+    study = small | {"design": "plackett-burman", "factors": factors, "replicates": 12}
+    found = limits(spdoe.screen(study | {"classifiers": ["nb", "qda"]}, jobs=1))
+    assert found["alias"].startswith("The effect of tails may be train_size:dependence.")
+    assert "4 more runs" in found["alias"]
+    quiet = limits(spdoe.screen(study | {"classifiers": ["qda"]}, jobs=1))
+    assert "alias" not in quiet
+    assert "resolution" in quiet
+
+
+def test_an_interaction_left_out_of_the_model_is_named(small):
+    small["factors"]["train_size"] = [1000, 45]
+    result = spdoe.screen(small | {"analysis": {"model": "linear"}}, replicates=10, jobs=1)
+    assert limits(result)["omitted"].startswith("The model lacks train_size:dependence.")
+
+
+def test_a_beaten_reference_is_reported(small):
+    fixed = {"skewness": 1.15, "kurtosis": 2.7, "deflected_rows": 0.4}
+    result = spdoe.screen(
+        small | {"fixed": fixed, "reference": "bayes-undeflected"}, replicates=20, jobs=1
+    )
+    beaten = (result.results.rCR > 1).sum()
+    assert f"beaten in {beaten} of 160 fits" in limits(result)["beaten-reference"]
+    assert "loses significantly to lda" in limits(result)["beaten-reference"]
+
+
+def test_failed_fits_stop_nothing_and_are_counted(small, tmp_path):
+    small["factors"]["train_size"] = [150, 24]
+    small["classifiers"] = {
+        "lda": "lda",
+        "qda": "qda",
+        "none": {"class": "knn", "params": {"k": 999}},
+    }
+    result = spdoe.screen(small, out=tmp_path, pdf=False, jobs=1)
+    failed = result.results.query("status == 'failed' and classifier == 'qda'")
+    assert set(failed.train_size) == {24}
+    assert failed.message.str.contains("shrinkage").all()
+    assert result.effects.query("classifier != 'lda' and term == 'train_size'").effect.isna().all()
+    assert "18 of 48 fits failed" in text_of(tmp_path)
+    assert "qda failed 6 times in runs 2 and 4, all with train_size = 24" in text_of(tmp_path)
+    assert "NaN" not in (tmp_path / "summary.json").read_text()
+
+
+def test_a_study_in_which_everything_fails_still_gets_its_report(small, tmp_path):
+    small |= {"classifiers": ["qda"], "factors": {"train_size": [9, 12]}, "reference": "none"}
+    spdoe.screen(small, out=tmp_path, pdf=False, jobs=1)
+    assert "6 of 6 fits failed" in text_of(tmp_path)
+
+
+def test_a_quadratic_gets_contours_and_one_replicate_half_normal_plots(example, tmp_path):
+    study = example("ccd-size-deflection", classifiers=["lda"], replicates=1)
+    result = spdoe.screen(study, out=tmp_path, pdf=False, jobs=1)
+    assert "Response contours." in text_of(tmp_path)
+    assert "Half-normal plots." in text_of(tmp_path)
+    assert "Lenth" in limits(result)["lenth"]
+
+
+def test_users_text_stays_text(small, tmp_path):
+    small |= {"title": "<script>x</script>", "classifiers": {"=1+1": "lda", r"$\oops$": "nb"}}
+    small["factors"] = {"@<b>": {"sets": "train_size", "levels": [150, 45]}}
+    spdoe.screen(small, out=tmp_path, pdf=False, jobs=1)
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in html
+    assert "<b>" not in html
+    assert "<script>x</script>" in text_of(tmp_path)
+    assert rb"$\oops$" in b64decode(re.search(r"base64,([^\"]+)", html)[1])
+    table = pd.read_csv(tmp_path / "results.csv")
+    assert ("'@<b>" in table, table.classifier[0]) == (True, "'=1+1")
+
+
+def test_without_pango_the_html_is_written_and_the_package_named(small, save, cli, monkeypatch):
+    real = builtins.__import__
+
+    def no_pango(name, *args, **kwargs):
+        if name == "weasyprint":
+            print("WeasyPrint could not import some external libraries.")  # noqa: T201
+            raise OSError("cannot load library 'libpango-1.0-0'")
+        return real(name, *args, **kwargs)
+
+    monkeypatch.setattr(builtins, "__import__", no_pango)
+    path = save(small)
+    outcome = cli("screen", path, "--jobs", 1, "--quiet")
+    assert (outcome.exit_code, outcome.stdout) == (0, "")
+    assert "install libpango-1.0-0" in outcome.stderr
+    assert [file.name for file in path.parent.glob("reports/study/report.*")] == ["report.html"]
+
+
+def test_a_result_shows_its_findings_and_writes_nothing_unasked(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = spdoe.screen(small, jobs=1)
+    assert repr(result).splitlines()[1] == result.summary["findings"][1]["text"]
+    assert "What hurts each classifier most" in result._repr_html_()
+    assert json.loads(json.dumps(result.summary))["fits"] == {"planned": 36, "ok": 36, "failed": 0}
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_report_left_from_another_run_is_pointed_out(small, tmp_path):
+    (tmp_path / "report.pdf").write_text("old")
+    with pytest.warns(spdoe.SpdoeWarning, match="left from an earlier run"):
+        spdoe.screen(small, out=tmp_path, report=False, jobs=1)
