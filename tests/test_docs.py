@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from spdoe.estimators.registry import BUILT_IN
+from spdoe.simulate.settings import Settings
+from spdoe.studies.design_block import DESIGN_TYPES
+from spdoe.studies.screen.prepare import prepare
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def snippets(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("code", snippets("python.md", "python"), ids=lambda code: len(code))
+def test_the_python_snippets_run(code, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+    assert capsys.readouterr().out
+
+
+def test_the_first_study_file_is_valid(save):
+    assert prepare(save(snippets("study-file.md", "yaml")[0]))[0].plan.runs
+
+
+def test_every_setting_design_and_classifier_has_its_row():
+    page = (DOCS / "study-file.md").read_text("utf-8")
+    names = [*Settings.model_fields, *DESIGN_TYPES, *BUILT_IN]
+    assert [name for name in names if f"| `{name}` |" not in page] == []
