@@ -4,7 +4,7 @@ python -m benchmarks.scaling
 """
 
 from functools import partial
-from timeit import repeat
+from timeit import timeit
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,7 +23,9 @@ def main():
     for case in CASES:
         m, y = random_memberships(np.random.default_rng(1), ROWS, CLASSES, *case)
         ours, plain = partial(BetaScaler().fit_transform, m, y), partial(try_every_n, m, y)
-        fast, slow = (min(repeat(run, number=1, repeat=5)) for run in (ours, plain))
+        # The two take turns, so that both meet the same spells of a busy machine.
+        turns = [[timeit(run, number=1) for run in (ours, plain)] for _ in range(7)]
+        fast, slow = np.min(turns, axis=0)
         print(
             f"| {np.mean(m.argmax(axis=1) == y):.2f} | {m.max(axis=1).mean():.2f} "
             f"| {1000 * fast:.0f} ms | {1000 * slow:,.0f} ms | {slow / fast:.0f} "

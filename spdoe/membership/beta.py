@@ -18,6 +18,9 @@ _LEAST_VARIANCE = 1e-4
 #: Above this membership the other classes' old ratio is rounding noise, so they share equally.
 _CERTAIN = 1 - 1e-6
 
+#: For each region, its rows' CDF values under its fitted beta distribution.
+_Ranks = tuple[np.ndarray, ...]
+
 
 class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Scale memberships so that each region's mean is its correctness rate.
@@ -55,19 +58,28 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
 
     def fit(self, memberships: ArrayLike, y: ArrayLike) -> Self:
         """Learn each region's scaling from memberships and their true classes."""
+        self._fit(memberships, y)
+        return self
+
+    def fit_transform(self, memberships: ArrayLike, y: ArrayLike) -> Any:
+        """Learn the scaling, and return the same memberships scaled."""
+        return _like(memberships, self._scale(*self._fit(memberships, y)))
+
+    def _fit(self, memberships: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, _Ranks]:
         values = on_simplex(memberships)
         rows, width = values.shape
         labels = as_labels(y, rows, "y")
         self.classes_ = find_classes(memberships, width, self.classes, labels)
         self.n_features_in_ = width
         truth, assigned = positions(labels, self.classes_), values.argmax(axis=1)
-        regions = [
-            _fit_region(c, values[assigned == c], truth[assigned == c]) for c in range(width)
-        ]
+        regions, ranks = zip(
+            *(_fit_region(c, values[assigned == c], truth[assigned == c]) for c in range(width)),
+            strict=True,
+        )
         self.local_cr_, self.mean_, self.variance_, self.fitted_dispersion_, self.dispersion_ = (
             np.array(regions).T
         )
-        return self
+        return values, ranks
 
     def transform(self, memberships: ArrayLike) -> Any:
         """Return the scaled memberships: an array for an array, a DataFrame for a DataFrame."""
@@ -79,16 +91,11 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
                 f"but these memberships have {values.shape[1]} columns."
             )
         names = column_names(memberships)
-        if names is None:
-            return self._scale(values)
-        order = positions(self.classes_, names)
+        order = slice(None) if names is None else positions(self.classes_, names)
         values[:, order] = self._scale(values[:, order])
+        return _like(memberships, values)
 
-        from pandas import DataFrame
-
-        return DataFrame(values, index=getattr(memberships, "index", None), columns=names)
-
-    def _scale(self, values: np.ndarray) -> np.ndarray:
+    def _scale(self, values: np.ndarray, known: _Ranks = ()) -> np.ndarray:
         assigned = values.argmax(axis=1)
         for c in np.flatnonzero(~np.isnan(self.local_cr_)).tolist():
             inside = assigned == c
@@ -96,7 +103,9 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
             if np.isnan(self.dispersion_[c]):
                 kept = (own - self.mean_[c] + self.local_cr_[c]).clip(0, 1)
             else:
-                ranks = _ranks(own, self.mean_[c], self.fitted_dispersion_[c])
+                ranks = (
+                    known[c] if known else _ranks(own, self.mean_[c], self.fitted_dispersion_[c])
+                )
                 kept = quantile(ranks, self.local_cr_[c], self.dispersion_[c])
             scaled = _shares(values[inside], c) * (1 - kept)[:, None]
             scaled[:, c] = kept
@@ -110,20 +119,31 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         return tags
 
 
-def _fit_region(column: int, values: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:
-    """Return local CR, mean, variance, fitted dispersion and chosen dispersion."""
+def _like(memberships: ArrayLike, values: np.ndarray) -> Any:
+    if (names := column_names(memberships)) is None:
+        return values
+
+    from pandas import DataFrame
+
+    return DataFrame(values, index=getattr(memberships, "index", None), columns=names)
+
+
+def _fit_region(
+    column: int, values: np.ndarray, truth: np.ndarray
+) -> tuple[tuple[float, ...], np.ndarray]:
+    """Return local CR, mean, variance, fitted and chosen dispersion; and any ranks computed."""
     size = len(values)
     if size == 0:
-        return (np.nan,) * 5
+        return (np.nan,) * 5, np.empty(0)
     own = values[:, column]
     local_cr, mean = float(np.mean(truth == column)), own.mean()
     variance = own.var(ddof=1) if size > 1 else np.nan
     fitted = mean * (1 - mean) / variance - 1 if variance >= _LEAST_VARIANCE else np.nan
     if local_cr in (0, 1) or not fitted > 0:
-        return local_cr, mean, variance, np.nan, np.nan
+        return (local_cr, mean, variance, np.nan, np.nan), np.empty(0)
     region = Region(column, _ranks(own, mean, fitted), _shares(values, column), truth, local_cr)
     chosen = best_dispersion(region, max(1, int(min(size, fitted))), int(max(size, fitted)))
-    return local_cr, mean, variance, fitted, chosen
+    return (local_cr, mean, variance, fitted, chosen), region.ranks
 
 
 def _ranks(own: np.ndarray, mean: float, dispersion: float) -> np.ndarray:

@@ -8,6 +8,7 @@ a row near its border or two N of nearly equal Ac, is then settled exactly.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -94,23 +95,29 @@ class _Axis:
         interpolate = len(np.unique(inner)) > order
         self._exact = np.flatnonzero(~(smooth & interpolate))
         self.nodes, self._own_node = np.unique(points[self._exact], return_inverse=True)
-        self._weights = np.empty((len(points), 0))
+        self._terms = np.empty((len(points), 0))
         if interpolate:
             middle, half = (inner.max() + inner.min()) / 2, np.ptp(inner) / 2
-            # T_k(x) = cos(k arccos x), and the T_k are orthogonal over the nodes.
-            degrees, angles = np.arange(order), np.pi * (np.arange(order) + 0.5) / order
-            to_coefficients = np.cos(np.outer(degrees, angles)) * (2 / order)
-            to_coefficients[0] /= 2
             unit = ((points - middle) / half).clip(-1, 1)
-            self._weights = chebvander(unit, order - 1) @ to_coefficients
-            self.nodes = np.r_[middle + half * np.cos(angles), self.nodes]
+            self._terms = chebvander(unit, order - 1)
+            self.nodes = np.concatenate([middle + half * _chebyshev(order)[0], self.nodes])
 
     def expand(self, at_nodes: np.ndarray) -> np.ndarray:
         """Turn values at the nodes, along the first axis, into values at the points."""
-        order = self._weights.shape[1]
-        values = self._weights @ at_nodes[:order]
+        order = self._terms.shape[1]
+        values = self._terms @ (_chebyshev(order)[1] @ at_nodes[:order])
         values[self._exact] = at_nodes[order:][self._own_node]
         return values
+
+
+@cache
+def _chebyshev(order: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nodes in [-1, 1], and the matrix that turns values there into coefficients."""
+    # T_k(x) = cos(k arccos x), and the T_k are orthogonal over the nodes.
+    degrees = np.arange(order)
+    angles = np.pi * (degrees + 0.5) / order
+    weights = np.where(degrees > 0, 2, 1)[:, None] / order
+    return np.cos(angles), weights * np.cos(np.outer(degrees, angles))
 
 
 def _gains(
@@ -126,7 +133,9 @@ def _gains(
     largest = region.shares.max(axis=1)
     borders = largest / (1 + largest)
     a, b = region.local_cr * candidates, (1 - region.local_cr) * candidates
-    movable = np.flatnonzero((stake != 0) & (region.ranks <= betainc(a, b, 0.5).max()))
+    # No border exceeds a half, and the CDF there is monotone in the dispersion.
+    highest = betainc(a[[0, -1]], b[[0, -1]], 0.5).max() + _TIE
+    movable = np.flatnonzero((stake != 0) & (region.ranks <= highest))
 
     gains = np.zeros(len(candidates))
     for block in np.array_split(movable, 1 + len(movable) * len(candidates) // _BLOCK_CELLS):

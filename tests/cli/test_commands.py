@@ -52,11 +52,12 @@ def test_options_override_the_file(cli, save, small, tmp_path):
     ],
 )
 def test_mendable_mistakes_exit_2(cli, save, small, words, message):
-    text = save(small).read_text()
+    path = save(small)
+    text = path.read_text()
     outcome = cli(*words)
     assert outcome.exit_code == 2
     assert message in outcome.stderr
-    assert save(small).read_text() == text
+    assert path.read_text() == text
 
 
 def test_init_hands_out_every_example(cli, designs, tmp_path):
