@@ -1,5 +1,7 @@
 """Run a study from Python. The command line calls the same functions."""
 
+import warnings
+from dataclasses import replace
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -7,12 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from spdoe.errors import InputError
-from spdoe.execution.runner import Progress, run, worker_count
-from spdoe.execution.store import open_store
+from spdoe.errors import InputError, SpdoeWarning
+from spdoe.execution.runner import Job, Progress, run, worker_count
+from spdoe.execution.store import FILE_NAME, Store, open_store
 from spdoe.inputs.document import Source
 from spdoe.report.folder import write_folder
+from spdoe.report.screen.follow_up import NEXT_FILE
+from spdoe.report.screen.preview import preview
 from spdoe.report.screen.summary import summarize
+from spdoe.studies.screen.forecast import forecast
+from spdoe.studies.screen.output import effects_table, plan_table
 from spdoe.studies.screen.prepare import prepare
 from spdoe.studies.screen.result import Screening, collect
 from spdoe.studies.screen.study import Study
@@ -34,11 +40,11 @@ class ScreenResult:
         The content of ``summary.json``.
     """
 
-    def __init__(self, screening: Screening) -> None:
-        self._summary = summarize(screening)
-        self.plan: pd.DataFrame = screening.study.plan.table()
+    def __init__(self, screening: Screening, store: Path | None) -> None:
+        self._summary, self._store = summarize(screening), store
+        self.plan: pd.DataFrame = plan_table(screening.study)
         self.results: pd.DataFrame = screening.results.copy()
-        self.effects: pd.DataFrame = screening.effects()
+        self.effects: pd.DataFrame = effects_table(screening)
         self.summary: dict[str, Any] = self._summary.as_dict()
 
     def __repr__(self) -> str:
@@ -60,7 +66,9 @@ class ScreenResult:
 
     def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
         tables = {"plan": self.plan, "results": self.results, "effects": self.effects}
-        return write_folder(folder, tables, self.summary, self._report if report else None, pdf)
+        follow, build = self._summary.follow_up, self._report if report else None
+        text = follow.file(folder, self._store or folder) if follow.has_file else None
+        return write_folder(folder, tables, self.summary, build, pdf, {NEXT_FILE: text})
 
 
 def screen(
@@ -110,17 +118,52 @@ def run_screen(
     progress: Progress | None,
 ) -> ScreenResult:
     workers = worker_count(jobs)
-    study, work = prepare(source, seed=seed, replicates=replicates, workers=workers)
+    study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=workers)
     with open_store(folder, write=True) as store:
-        store.describe("screen", study.to_json())
+        study = _set_aside(study, folder)
+        store.describe("screen", study.to_json(folder))
+        _reuse(store, reuse, folder, work)
         run(work, study.replicates, store, workers, progress)
-        return ScreenResult(collect(study, store))
+        return ScreenResult(collect(study, store), folder)
+
+
+def preview_screen(
+    source: Source, folder: Path, seed: int | None, replicates: int | None, jobs: int | None
+) -> list[str]:
+    """Describe what `run_screen` would do, writing nothing."""
+    workers = worker_count(jobs)
+    study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=workers)
+    with open_store(None, write=True) as store:
+        for other in (folder, reuse):
+            _reuse(store, other if other and (other / FILE_NAME).is_file() else None, None, work)
+        return preview(study, forecast(study, work, store, workers))
+
+
+def _set_aside(study: Study, folder: Path | None) -> Study:
+    """Move a follow-up that is run into its own folder out of the way of the next one."""
+    if not (study.path and folder and Path(study.path).resolve() == (folder / NEXT_FILE).resolve()):
+        return study
+    kept = Path(study.path).with_name("followed.yaml")
+    kept.write_bytes(Path(study.path).read_bytes())
+    return replace(study, path=str(kept))
+
+
+def _reuse(store: Store, other: Path | None, own: Path | None, work: list[Job]) -> None:
+    if other is None or (own and other.resolve() == own.resolve()):
+        return
+    if not (other / FILE_NAME).is_file():
+        message = f"{other} has no {FILE_NAME} to reuse, so its fits are made again."
+        warnings.warn(message, SpdoeWarning, stacklevel=4)
+        return
+    with open_store(other, write=False) as earlier:
+        store.adopt(earlier, {job.recipe for job in work})
 
 
 def load(folder: Folder) -> ScreenResult:
     """Analyse the fits stored in an output folder, fitting no classifier and writing nothing."""
-    with open_store(Path(folder), write=False) as store:
+    folder = Path(folder)
+    with open_store(folder, write=False) as store:
         kind, description = store.study()
         if kind != "screen":
             raise InputError(f"{folder}: this spdoe cannot read a '{kind}' study. Upgrade spdoe.")
-        return ScreenResult(collect(Study.from_json(description), store))
+        return ScreenResult(collect(Study.from_json(description, folder), store), folder)

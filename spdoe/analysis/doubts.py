@@ -1,12 +1,13 @@
 """Reasons, found in the data, to doubt a fitted effect or the model as a whole."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from spdoe.analysis.effects import Effect, ResponseModel, fit_response
+from spdoe.analysis.effects import Effect, ResponseModel, with_terms
 from spdoe.analysis.fitter import least_squares
-from spdoe.analysis.inference import LEVEL, ROUNDING, across_replicates, holm
+from spdoe.analysis.inference import LEVEL, ROUNDING, Estimate, holm
 from spdoe.design.terms import Term, columns, is_square, model_terms
 
 #: A weaker alias is listed in the tables but raises no warning.
@@ -17,7 +18,7 @@ _NOTABLE = 0.2
 
 @dataclass(frozen=True)
 class Confusion:
-    """A significant term whose estimate includes an interaction of two active factors."""
+    """An active term whose estimate includes an interaction of two active factors."""
 
     term: Term
     rival: Term
@@ -25,11 +26,12 @@ class Confusion:
 
 
 def confusions(model: ResponseModel) -> list[Confusion]:
-    """Find the significant effects that an interaction of active factors could explain."""
-    active = {effect.term[0] for effect in model.significant if len(effect.term) == 1}
+    """Find the active effects that an interaction of active factors could explain."""
+    effects = sorted((e for e in model.effects.values() if e.active), key=lambda e: -abs(e.value))
+    active = {effect.term[0] for effect in effects if len(effect.term) == 1}
     return [
         Confusion(effect.term, rival, weight)
-        for effect in model.significant
+        for effect in effects
         for rival, weight in effect.aliases.items()
         if len(rival) == 2 and set(rival) <= active and abs(weight) >= _LEAST_WEIGHT
     ]
@@ -45,11 +47,17 @@ def likeliest(model: ResponseModel, terms: list[Term]) -> Term:
     return max(terms, key=parents)
 
 
-def lack_of_fit(model: ResponseModel) -> float:
-    """Return the model's largest miss of a run's mean, if significant and notable; else 0."""
-    if model.observed.shape[1] < 2 or len(model.runs) == model.fit.rank:
+def lack_of_fit(model: ResponseModel, outside: Sequence[Estimate] = ()) -> float:
+    """Return the model's largest miss of a run's mean, if significant and notable; else 0.
+
+    ``outside`` holds its misses of runs that it was not fitted to.
+    """
+    if model.observed.shape[1] < 2:
         return 0.0
-    misses = [across_replicates(row) for row in model.observed - model.fit.predict(model.coded)]
+    misses = list(outside)
+    if len(model.runs) > model.fit.rank:
+        fitted = least_squares(model.coded, model.fit.terms, model.draws).predict(model.coded)
+        misses += [model.replication.estimate(row) for row in model.draws - fitted]
     p = holm(np.array([miss.p for miss in misses]))
     worst = max((abs(m.value) for m, q in zip(misses, p, strict=True) if q < LEVEL), default=0.0)
     largest = max((abs(effect.value) for effect in model.effects.values()), default=0.0)
@@ -57,7 +65,7 @@ def lack_of_fit(model: ResponseModel) -> float:
 
 
 def omitted_term(model: ResponseModel) -> Effect | None:
-    """Return the interaction or square that the model most plainly lacks, if there is one.
+    """Return the term that the model most plainly lacks, if there is one.
 
     Each is tried alone. The one that explains most must stay significant after a Bonferroni
     correction for all that were tried. Of complete aliases, that of the larger factors is named.
@@ -77,17 +85,33 @@ def omitted_term(model: ResponseModel) -> Effect | None:
     tried = (1 / (np.abs(directions.T @ directions) > 1 - 1e-9).sum(axis=0)).sum()
 
     term = likeliest(model, [others[j] for j in new[explained >= explained.max() * (1 - 1e-9)]])
-    wider = fit_response(coded, [*terms, term], model.observed)
-    if wider is None or term not in wider.effects:
+    wider = with_terms(model, [*terms, term])
+    if term not in wider.effects:
         return None
     effect = wider.effects[term]
     largest = max((abs(e.value) for e in model.effects.values()), default=0)
     return effect if effect.p * tried < LEVEL and abs(effect.value) >= _NOTABLE * largest else None
 
 
-def clearly_larger(first: Effect, second: Effect) -> bool:
+def overshoot(model: ResponseModel) -> float | None:
+    """Return the fitted value that lies farthest outside the runs' means, if it is far outside.
+
+    A parabola through unevenly spaced levels can swing to values that the response cannot take.
+    """
+    means, points = model.observed.mean(axis=1), []
+    for i, _ in filter(is_square, model.effects):
+        for x in np.linspace(model.coded[:, i].min(), model.coded[:, i].max(), 9):
+            points.append(np.where(np.arange(model.coded.shape[1]) == i, x, model.coded.mean(0)))
+    if not points:
+        return None
+    fitted = model.predict(np.array(points))
+    excess = np.maximum(fitted - means.max(), means.min() - fitted)
+    return float(fitted[excess.argmax()]) if excess.max() > np.ptp(means) / 4 + ROUNDING else None
+
+
+def clearly_larger(model: ResponseModel, first: Effect, second: Effect) -> bool:
     """Tell whether one effect's size exceeds another's, by a paired test across replicates."""
-    if len(first.per_replicate) < 2:
+    if model.observed.shape[1] < 2:
         return abs(first.value) - abs(second.value) > np.hypot(first.margin, second.margin)
-    gaps = np.sign(first.value) * first.per_replicate - np.sign(second.value) * second.per_replicate
-    return across_replicates(gaps).low > 0
+    gaps = np.sign(first.value) * first.draws - np.sign(second.value) * second.draws
+    return model.replication.estimate(gaps).low > 0

@@ -1,13 +1,21 @@
 """The effects of a plan's factors on one response, with errors that suit shared random draws."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from spdoe.analysis.fitter import Fit, least_squares
-from spdoe.analysis.inference import LEVEL, ROUNDING, Estimate, across_replicates, holm, lenth
+from spdoe.analysis.inference import (
+    INDEPENDENT,
+    LEVEL,
+    ROUNDING,
+    Estimate,
+    Replication,
+    holm,
+    lenth,
+)
 from spdoe.design.aliasing import aliases
 from spdoe.design.terms import Term, model_matrix
 
@@ -23,11 +31,17 @@ class Effect(Estimate):
     p_adjusted: float
     #: The omitted terms that this estimate picks up, with their weights.
     aliases: dict[Term, float]
-    per_replicate: np.ndarray
+    #: Its value in each column of the model's draws.
+    draws: np.ndarray
 
     @property
     def significant(self) -> bool:
         return self.p_adjusted < LEVEL
+
+    @property
+    def active(self) -> bool:
+        """Whether its interval excludes 0: too little for a finding, but enough for a doubt."""
+        return self.p < LEVEL
 
 
 @dataclass(frozen=True)
@@ -38,8 +52,10 @@ class ResponseModel:
     #: Positions of the runs used, and their coded settings.
     runs: np.ndarray
     coded: np.ndarray
-    #: A row per run and a column per replicate used.
-    observed: np.ndarray
+    #: A row per run; a column per replicate used, and then per part of a shared test set.
+    draws: np.ndarray
+    replication: Replication
+    #: A fit for each replicate.
     fit: Fit
     #: The fitted value with every factor low, where the runs determine it.
     baseline: Estimate | None
@@ -47,6 +63,10 @@ class ResponseModel:
     effects: dict[Term, Effect]
     r2: float
     r2_significant: float
+
+    @property
+    def observed(self) -> np.ndarray:
+        return self.replication.own(self.draws)
 
     @property
     def significant(self) -> list[Effect]:
@@ -65,40 +85,64 @@ class ResponseModel:
 
 
 def fit_response(
-    coded: np.ndarray, terms: Sequence[Term], values: np.ndarray, errors: Errors = "replicates"
+    coded: np.ndarray,
+    terms: Sequence[Term],
+    values: np.ndarray,
+    errors: Errors = "replicates",
+    replication: Replication = INDEPENDENT,
+    parts: np.ndarray | None = None,
 ) -> ResponseModel | None:
     """Fit a response given as a row per run and a column per replicate, NaN where it is missing.
 
-    Return None if there is no value at all.
+    ``parts`` has a third axis, for the parts of a shared test set. Return None if there is no value
+    at all.
     """
     if np.isnan(values).all():
         return None
     runs, replicates = _without_gaps(coded, terms, ~np.isnan(values))
-    coded, y = coded[runs], values[np.ix_(runs, replicates)]
-    fit = least_squares(coded, terms, y)
+    draws = values[np.ix_(runs, replicates)]
+    if parts is not None:
+        draws = np.hstack([draws, parts[np.ix_(runs, replicates)].mean(axis=1)])
+    return _fit(runs, coded[runs], terms, draws, errors, replication)
 
+
+def with_terms(model: ResponseModel, terms: Sequence[Term]) -> ResponseModel:
+    """Fit other terms to the same values."""
+    return _fit(model.runs, model.coded, terms, model.draws, "replicates", model.replication)
+
+
+def _fit(
+    runs: np.ndarray,
+    coded: np.ndarray,
+    terms: Sequence[Term],
+    draws: np.ndarray,
+    errors: Errors,
+    replication: Replication,
+) -> ResponseModel:
+    y, fit = replication.own(draws), least_squares(coded, terms, draws)
     contrasts = 2 * np.eye(1 + len(terms))
     contrasts[0] = model_matrix(-np.ones((1, coded.shape[1])), terms)
     each = contrasts @ fit.coefficients
     noise = ROUNDING * np.abs(y).max()
     each[np.abs(each) < noise] = 0
-    estimable = fit.estimable(contrasts)
+    estimable, replicates = fit.estimable(contrasts), y.shape[1]
+    fit = replace(fit, coefficients=replication.own(fit.coefficients))
 
-    method: Method = "replicates" if len(replicates) > 1 else "lenth"
+    method: Method = "replicates" if replicates > 1 else "lenth"
     if errors == "pooled" and y.size > fit.rank:
         method = "pooled"
     if method == "replicates":
-        estimates = [across_replicates(row) for row in each]
+        estimates = [replication.estimate(row) for row in each]
     else:
         df: float = y.size - fit.rank
         if method == "pooled":
             sigma = np.sqrt(_unexplained(fit, coded, y) / df)
         else:
             sigma, df = lenth(coded, list(terms), y[:, 0])
-        spread = np.einsum("ij,jk,ik->i", contrasts, fit.covariance, contrasts) / len(replicates)
+        spread = np.einsum("ij,jk,ik->i", contrasts, fit.covariance, contrasts) / replicates
         estimates = [
             Estimate(float(row.mean()), float(sigma * np.sqrt(v)), df)
-            for row, v in zip(each, spread, strict=True)
+            for row, v in zip(replication.own(each), spread, strict=True)
         ]
 
     tested = (np.flatnonzero(estimable[1:]) + 1).tolist()
@@ -117,7 +161,9 @@ def fit_response(
         for model in (fit, least_squares(coded, active, y))
     )
     baseline = estimates[0] if estimable[0] else None
-    return ResponseModel(method, runs, coded, y, fit, baseline, effects, r2, r2_significant)
+    return ResponseModel(
+        method, runs, coded, draws, replication, fit, baseline, effects, r2, r2_significant
+    )
 
 
 def _unexplained(fit: Fit, coded: np.ndarray, y: np.ndarray) -> float:

@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 from spdoe import __version__
+from spdoe.cli.init import init
 from spdoe.cli.terminal import guarded, progress_bar, say
-from spdoe.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from spdoe.api import ScreenResult
@@ -44,7 +44,8 @@ def _root(
 ) -> None:
     """What breaks my classifier, by how much, and how sure is that?
 
-    Start with `spdoe init`, then `spdoe screen pb7.yaml`.
+    Start with `spdoe init data.csv --target COLUMN`, then `spdoe screen data.yaml`. Without a
+    table, `spdoe init` writes an example on simulated data.
     """
 
 
@@ -55,6 +56,9 @@ def screen(
     seed: Seed = None,
     replicates: Annotated[int | None, Option(help="Override the study's replicates.")] = None,
     jobs: Jobs = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the columns, plan, fits and time; write nothing.")
+    ] = False,
     no_pdf: NoPdf = False,
     no_report: NoReport = False,
     quiet: Quiet = False,
@@ -64,6 +68,11 @@ def screen(
     Every finished fit is kept in the output folder, and a second run goes on from the first.
     """
     folder = out or Path("reports", study.stem)
+    if dry_run:
+        with guarded():
+            from spdoe.api import preview_screen
+
+            return say("\n".join(preview_screen(study, folder, seed, replicates, jobs)))
     with guarded("The finished fits are kept; the same command goes on from them."):
         from spdoe.api import run_screen
 
@@ -102,41 +111,9 @@ def _deliver(
             if reports
             else f"Wrote the tables to {folder}."
         )
+        for path in (path for path in written if path.suffix == ".yaml"):
+            command = shlex.join(["spdoe", "screen", str(path)])
+            say(f"To follow up with {result.summary['follow_up']}: {command}")
 
 
-@app.command()
-def init(
-    example: Annotated[str, Argument(help="The example to write.")] = "pb7",
-    out: Annotated[
-        Path | None,
-        Option(help="The file to write, or a folder for it.  [default: <example>.yaml]"),
-    ] = None,
-    list_: Annotated[bool, Option("--list", help="List the examples and write nothing.")] = False,
-) -> None:
-    """Write a commented example study file to start from."""
-    from spdoe.studies.examples import examples
-
-    shipped = examples()
-    if list_:
-        for name, text in shipped.items():
-            say(f"{name:22}{text.splitlines()[0].lstrip('# ')}")
-        return
-    with guarded():
-        name = Path(example).name.casefold().removesuffix(".yaml")
-        if name not in shipped:
-            raise InputError(unknown("example", example, shipped))
-        path = _write_study(out, name, shipped[name])
-        say(f"Wrote {path}. Run it with:\n\n    {shlex.join(['spdoe', 'screen', str(path)])}\n")
-        say(f"Other examples, for `spdoe init NAME`: {', '.join(n for n in shipped if n != name)}.")
-
-
-def _write_study(out: Path | None, stem: str, text: str) -> Path:
-    path = out if out and out.suffix and not out.is_dir() else Path(out or "", f"{stem}.yaml")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        cause = "exists already and was left as it is" if path.exists() else error.strerror
-        raise InputError(f"{path}: {cause}. Name another file with --out.") from None
-    return path
+app.command()(init)

@@ -19,7 +19,10 @@ _SECONDS_BETWEEN_LINES = 10
 def say(text: str, *, err: bool = False) -> None:
     """Print, replacing what the stream's encoding cannot show."""
     encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
-    typer.echo(text.replace("−", "-").encode(encoding, "replace").decode(encoding), err=err)
+    typer.echo(
+        text.replace("−", "-").replace("\u00a0", " ").encode(encoding, "replace").decode(encoding),
+        err=err,
+    )
 
 
 @contextmanager

@@ -2,17 +2,48 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from typing import Any
 
-from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Tree
+from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Parzen, Tree
 
 
 @dataclass(frozen=True)
 class BuiltIn:
     make: Callable[..., Any]
     description: str
+    #: Whether a scaler goes before it. spdoe's own classifiers see to that themselves.
+    standardized: bool = False
     #: Raise this when the classifier's results change, and stored fits of it are made again.
     version: int = 1
+
+
+def _sklearn(path: str, **defaults: Any) -> Callable[..., Any]:
+    """Defer the import, which most studies and their workers do not need."""
+
+    def make(**params: Any) -> Any:
+        module, name = path.split(".")
+        return getattr(import_module(f"sklearn.{module}"), name)(**defaults | params)
+
+    return make
+
+
+_logistic = _sklearn("linear_model.LogisticRegression", max_iter=1000)
+_bagging = _sklearn("ensemble.BaggingClassifier", n_estimators=50)
+
+
+def _committee() -> list[tuple[str, Any]]:
+    return [("logistic", _logistic()), ("nb", NaiveBayes()), ("knn", KNN()), ("tree", Tree())]
+
+
+def _voting(**params: Any) -> Any:
+    return _sklearn("ensemble.VotingClassifier", estimators=_committee(), voting="soft")(**params)
+
+
+def _stacking(**params: Any) -> Any:
+    parts = {"estimators": _committee(), "final_estimator": _logistic(), "cv": 3}
+    return _sklearn("ensemble.StackingClassifier", **parts)(**params)
 
 
 BUILT_IN = {
@@ -23,4 +54,21 @@ BUILT_IN = {
     "knn": BuiltIn(KNN, "k nearest neighbours"),
     "nn": BuiltIn(NeuralNetwork, "neural network"),
     "svm": BuiltIn(SVM, "support vector machine"),
+    "logistic": BuiltIn(_logistic, "logistic regression", True),
+    "fisher": BuiltIn(
+        _sklearn("linear_model.RidgeClassifier", alpha=1e-6), "least squares (Fisher)", True
+    ),
+    "parzen": BuiltIn(Parzen, "Parzen kernel densities"),
+    "linear-svm": BuiltIn(_sklearn("svm.LinearSVC", max_iter=10_000), "linear SVM", True),
+    "bagging": BuiltIn(_bagging, "bagged trees"),
+    "random-subspace": BuiltIn(
+        partial(_bagging, bootstrap=False, max_features=0.5), "trees on random subspaces"
+    ),
+    "random-forest": BuiltIn(_sklearn("ensemble.RandomForestClassifier"), "random forest"),
+    "adaboost": BuiltIn(_sklearn("ensemble.AdaBoostClassifier"), "boosted stumps"),
+    "gradient-boosting": BuiltIn(
+        _sklearn("ensemble.HistGradientBoostingClassifier", min_samples_leaf=5), "boosted trees"
+    ),
+    "voting": BuiltIn(_voting, "soft vote of four classifiers", True),
+    "stacking": BuiltIn(_stacking, "stack of four classifiers", True),
 }

@@ -2,10 +2,12 @@
 
 import signal
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
+from multiprocessing import TimeoutError as ProcessTimeoutError
 from time import perf_counter
 from typing import Any
 
@@ -80,6 +82,35 @@ def run(
             records.close()
 
 
+def trial(jobs: Sequence[Job], patience: float) -> dict[str, Record]:
+    """Time a fit of each job, by recipe, giving up on those left after about so many seconds."""
+    # Only a second process can be stopped in the middle of a fit.
+    parallel = Parallel(
+        n_jobs=2,
+        return_as="generator_unordered",
+        batch_size=1,
+        timeout=patience,
+        initializer=_leave_interrupts_to_the_parent,
+    )
+    records, deadline = {}, perf_counter() + patience
+    with (
+        warnings.catch_warnings(action="ignore"),
+        suppress(TimeoutError, ProcessTimeoutError, BrokenExecutor),
+        closing(parallel(delayed(_warmed_up)(job) for job in jobs)) as finished,
+    ):
+        for record in finished:
+            records[record.recipe] = record
+            if perf_counter() > deadline:
+                break
+    return records
+
+
+def _warmed_up(job: Job) -> Record:
+    """A first fit may spend most of its time on imports."""
+    first = attempt(job, 1)
+    return attempt(job, 2) if first.seconds < 1 else first
+
+
 def attempt(job: Job, replicate: int) -> Record:
     """Make one fit. Whatever it raises becomes the record of a failure."""
     start = perf_counter()
@@ -88,7 +119,7 @@ def attempt(job: Job, replicate: int) -> Record:
         warnings.simplefilter("always")
         try:
             measures, details = job.work(replicate)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             message = _in_words(error)
             return Record(job.recipe, replicate, "failed", message, seconds=perf_counter() - start)
     notes = (w.message for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
@@ -96,7 +127,7 @@ def attempt(job: Job, replicate: int) -> Record:
     return Record(job.recipe, replicate, "ok", message, measures, details, perf_counter() - start)
 
 
-def _in_words(error: Exception | str) -> str:
+def _in_words(error: BaseException | str) -> str:
     text = " ".join(str(error).split())[:500]
     return text if isinstance(error, SpdoeError) else f"{type(error).__name__}: {text}"
 

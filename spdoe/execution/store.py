@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import date
@@ -97,6 +97,25 @@ class Store:
             (record.recipe, record.replicate, record.status, record.message,
              json.dumps(record.measures), details, record.seconds, self._environment),
         )  # fmt: skip
+
+    def adopt(self, other: "Store", recipes: Iterable[str]) -> None:
+        """Copy another store's fits of these recipes, with their environments."""
+        known = {(day, v): id_ for id_, day, v in self._db.execute("SELECT * FROM environments")}
+        made = {id_: (day, v) for id_, day, v in other._db.execute("SELECT * FROM environments")}
+        with self._db:
+            self._db.execute("BEGIN")
+            for recipe in recipes:
+                for *row, id_ in other._db.execute(
+                    "SELECT * FROM fits WHERE recipe = ?", (recipe,)
+                ):
+                    if made[id_] not in known:
+                        known[made[id_]] = self._db.execute(
+                            "INSERT INTO environments (day, versions) VALUES (?, ?)", made[id_]
+                        ).lastrowid
+                    self._db.execute(
+                        "INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                        (*row, known[made[id_]]),
+                    )
 
     def finished(self, recipe: str) -> set[int]:
         """Return the replicates of a recipe that need no fit."""

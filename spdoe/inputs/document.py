@@ -28,10 +28,12 @@ class Document:
     data: Any
     path: Path | None = None
     root: Node | None = None
+    #: What messages call it if it is no file.
+    name: str = "study"
 
     def error(self, where: Location, message: str) -> InputError:
         """Return the error for a mistake at a path of keys and list positions."""
-        place = "study" if self.path is None else f"{self.path}:{self._line(where)}"
+        place = self.name if self.path is None else f"{self.path}:{self._line(where)}"
         keys = ".".join(key[:40] for key in where if isinstance(key, str))
         return InputError(f"{place}: {keys + ': ' if keys else ''}{message}")
 
@@ -110,8 +112,17 @@ def read_document(source: Source) -> Document:
     return document
 
 
+def is_plain(value: Any) -> bool:
+    """Tell whether a study file could hold this value."""
+    if isinstance(value, Mapping):
+        return all(map(is_plain, [*value, *value.values()]))
+    if isinstance(value, list | tuple):
+        return all(map(is_plain, value))
+    return value is None or isinstance(value, str | int | float)
+
+
 def as_yaml(data: Any) -> str:
-    """Write a mapping of plain data as a study file would hold it, an entry to a line."""
+    """Write a mapping as a study file would hold it, and a Python object as its type's name."""
 
     def styled(value: Any, depth: int) -> Any:
         if isinstance(value, Mapping):
@@ -119,8 +130,16 @@ def as_yaml(data: Any) -> str:
         elif isinstance(value, list | tuple):
             inner = CommentedSeq(styled(item, depth + 1) for item in value)
         else:
-            return value.item() if hasattr(value, "item") else value  # numpy's numbers
-        nested = isinstance(value, Mapping) and any(isinstance(v, Mapping) for v in value.values())
+            value = (
+                value.item() if getattr(value, "shape", None) == () else value
+            )  # numpy's numbers
+            return (
+                value
+                if is_plain(value)
+                else f"<{getattr(value, '__name__', type(value).__name__)}>"
+            )
+        items = list(value.values()) if isinstance(value, Mapping) else []
+        nested = any(isinstance(item, Mapping | list | tuple) for item in items)
         if depth > nested:
             inner.fa.set_flow_style()
         return inner
@@ -129,6 +148,11 @@ def as_yaml(data: Any) -> str:
     yaml.width = 1000
     yaml.dump(styled(data, 0), stream)
     return stream.getvalue()
+
+
+def from_yaml(text: str) -> Any:
+    """Read what `as_yaml` wrote."""
+    return YAML(typ="safe", pure=True).load(text)
 
 
 def _check_size(text: str, path: Path) -> None:

@@ -24,6 +24,10 @@ _DECIMAL_COMMA = "Write decimals with a point, as in 0.25, and thousands without
 
 #: Text that YAML may have read as a number.
 Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
+#: A list of such texts, or a single one.
+Texts = Annotated[
+    tuple[Text, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
+]
 
 
 class MistakeAt(InputError):
@@ -74,7 +78,8 @@ def check_field(model: type[BaseModel], name: str, value: Any) -> Any:
         adapter = TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
         return adapter.validate_python(tidy(name, field, value))
     except ValidationError as error:
-        raise InputError(f"{name} {_wording(error.errors()[0])}") from None
+        first = error.errors()[0]
+        raise InputError(f"{name} {first.get('ctx', {}).get('error') or _wording(first)}") from None
 
 
 class Block(BaseModel):

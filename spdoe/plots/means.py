@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spdoe.analysis.effects import ResponseModel
-from spdoe.analysis.inference import across_replicates
 from spdoe.design.factors import Factor
 from spdoe.design.terms import model_matrix
 from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, short
@@ -73,7 +72,7 @@ def interactions(
             return short(f"{value:.4g}" if isinstance(value, float) else str(value), 14)
 
         for line, (colour, marker), style in zip(corners, series(2), ("-", "--"), strict=True):
-            means = [across_replicates(model.observed[runs].mean(axis=0)) for runs in line]
+            means = [model.replication.estimate(model.draws[runs].mean(axis=0)) for runs in line]
             x = np.array([0, 1]) + (0.02 if style == "--" else -0.02)
             label = f"{short(factors[pair[1]].name, 16)} {setting(line[0], pair[1])}"
             ax.plot(x, [m.value for m in means], color=colour, marker=marker, ls=style, label=label)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from io import BytesIO
-from itertools import cycle
+from itertools import accumulate, cycle
 from typing import Any
 
 from matplotlib import style
@@ -80,7 +80,9 @@ def key(label: str, colour: str, marker: str, **options: Any) -> Line2D:
 
 
 def legend(figure: Figure, handles: Sequence[Any]) -> None:
-    figure.legend(handles=handles, loc="outside upper center", ncols=min(len(handles), 6))
+    widths = sorted((len(handle.get_label()) + 9 for handle in handles), reverse=True)
+    fitting = sum(total < 125 for total in accumulate(widths))
+    figure.legend(handles=handles, loc="outside upper center", ncols=min(fitting, 6))
 
 
 def short(text: str, width: int) -> str:

@@ -26,10 +26,16 @@ def write_folder(
     summary: Mapping[str, Any],
     report: "Callable[[], Report] | None",
     pdf: bool,
+    others: Mapping[str, str | None] | None = None,
 ) -> list[Path]:
-    """Write the tables and the summary, then the reports. Return the paths written."""
+    """Write the tables, the summary and any other texts, then the reports; return their paths.
+
+    A text of None stands for a file that this result does not have.
+    """
+    others = others or {}
     contents = {f"{name}.csv": _csv(table) for name, table in tables.items()}
     contents["summary.json"] = json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"
+    contents |= {name: text for name, text in others.items() if text is not None}
     written = [_replace(folder / name, text.encode()) for name, text in contents.items()]
     if report is not None:
         from spdoe.report.render import NoPango, to_html, to_pdf
@@ -41,10 +47,11 @@ def write_folder(
                 written.append(_replace(folder / "report.pdf", to_pdf(html)))
             except NoPango as error:
                 warnings.warn(str(error), SpdoeWarning, stacklevel=2)
-    for path in (folder / "report.html", folder / "report.pdf"):
+    for path in (folder / name for name in ("report.html", "report.pdf", *others)):
         if path not in written and path.exists():
-            message = f"{path} is left from an earlier run and may not match the tables."
-            warnings.warn(f"{message} `spdoe report` renews it.", SpdoeWarning, stacklevel=2)
+            cure = "It is no longer needed." if path.name in others else "`spdoe report` renews it."
+            message = f"{path} is left from an earlier run and may not match the tables. {cure}"
+            warnings.warn(message, SpdoeWarning, stacklevel=2)
     return written
 
 

@@ -1,11 +1,12 @@
 """Numbers and lists as a reader wants them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from spdoe.analysis.inference import Estimate
 from spdoe.design.factors import Plan
+from spdoe.design.terms import Term
 
 BLANK = "–"
 
@@ -64,3 +65,14 @@ def shared_settings(plan: Plan, runs: Iterable[int]) -> list[str]:
         for name, column in zip(plan.names, columns, strict=True)
         if len(set(column)) == 1
     ]
+
+
+def alias_chain(others: Mapping[Term, float], spell: Callable[[Term], str], most: int = 15) -> str:
+    """Spell the terms that an estimate picks up as a sum, the weightiest first."""
+    parts = [
+        f"{'+' if weight > 0 else '−'}\u00a0"
+        + f"{number(abs(weight), 2)}\u00a0" * (abs(weight) != 1)
+        + spell(other)
+        for other, weight in sorted(others.items(), key=lambda pair: -abs(pair[1]))
+    ]
+    return " ".join(parts[:most]) + f" and {len(parts) - most} more" * (len(parts) > most)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spdoe.simulate.settings import Settings
+from spdoe.simulate.settings import Faults, row_count
 from spdoe.simulate.streams import Streams
 
 
@@ -26,17 +26,22 @@ class Deflection:
         return (X - self.amounts * self.targets[label]) / (1 - self.amounts)
 
 
-def draw_deflection(means: np.ndarray, settings: Settings, streams: Streams) -> Deflection:
+def draw_deflection(means: np.ndarray, settings: Faults, streams: Streams) -> Deflection:
     """Draw a replicate's variables and break its ties. Fewer variables are a subset of more."""
     relevant = np.flatnonzero(np.ptp(means, axis=0) > 0)
-    chosen = streams("deflected variables").permutation(relevant)[: settings.deflected_variables]
+    count = row_count(settings.deflected_variables, len(relevant))
+    chosen = streams("deflected variables").permutation(relevant)[:count]
     amounts = np.zeros(means.shape[1])
     amounts[chosen] = settings.deflection_amount
     targets = means
     if settings.deflection == "away":
-        gaps = np.abs(means[:, None] - means[None, :])
-        gaps[gaps == 0] = np.inf
-        nearest = gaps == gaps.min(axis=1, keepdims=True)
-        lots = streams("deflection ties").random(gaps.shape)
-        targets = np.take_along_axis(means, np.where(nearest, lots, -1).argmax(axis=1), axis=0)
+        lots = streams("deflection ties")
+        targets = np.array([_nearest_other(means, own, lots) for own in means])
     return Deflection(settings.deflected_rows, amounts, targets)
+
+
+def _nearest_other(means: np.ndarray, own: np.ndarray, lots: np.random.Generator) -> np.ndarray:
+    gaps = np.abs(means - own)
+    gaps[gaps == 0] = np.inf
+    winners = np.where(gaps == gaps.min(axis=0), lots.random(gaps.shape), -1).argmax(axis=0)
+    return means[winners, np.arange(means.shape[1])]

@@ -7,6 +7,7 @@ import numpy as np
 from spdoe.simulate.deflection import Deflection, draw_deflection
 from spdoe.simulate.johnson import Johnson, johnson
 from spdoe.simulate.settings import Settings
+from spdoe.simulate.splits import Split
 from spdoe.simulate.streams import Streams
 
 _U = 1.64
@@ -19,18 +20,12 @@ MEANS = np.array(
     ]
 )
 CLASSES = ("G1", "G2", "G3")
-#: A generous count of the bytes that one row takes in all the copies that a fit holds.
-BYTES_PER_ROW = 2000
 
 
 @dataclass(frozen=True)
-class Sample:
+class Sample(Split):
     """Training and test rows, and what the Bayes rule needs to know about them."""
 
-    X_train: np.ndarray
-    y_train: np.ndarray
-    X_test: np.ndarray
-    y_test: np.ndarray
     #: The test rows before the dependence map, which rounding would not let us undo.
     test_before_mixing: np.ndarray
     noise: Johnson

@@ -1,59 +1,90 @@
 """The ``classifiers`` block of a study file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose, match_keys
+from spdoe.inputs.code import find_code
+from spdoe.inputs.document import Document
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose
+from spdoe.studies.model import Model, selects_columns
 
 
 class ClassifierBlock(Block):
-    class_: str = Field(alias="class")
+    class_: Any = Field(None, alias="class")
+    factory: Any = None
     params: dict[str, Any] = Field(default_factory=dict)
+    raw: bool | None = None
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
-        return {"class": short} if isinstance(short, str) else short
+        return {"class": short} if isinstance(short, str) or _is_object(short) else short
 
-    @field_validator("class_", mode="before")
+    @field_validator("class_", "factory", mode="before")
     @classmethod
-    def _built_in(cls, value: Any) -> str:
-        return choose("classifier", value, BUILT_IN)
+    def _built_in_or_code(cls, value: Any) -> Any:
+        if _is_object(value) or _names_code(value):
+            return value
+        try:
+            return choose("classifier", value, BUILT_IN)
+        except InputError as error:
+            raise InputError(f"{error} Or name your own: package.Class or file.py:name.") from None
 
     @model_validator(mode="after")
-    def _valid_params(self) -> Self:
-        make = BUILT_IN[self.class_].make
-        try:
-            params = match_keys("parameter", self.params, make().get_params())
-            make(**params)._check_parameters()
-        except InputError as error:
-            raise MistakeAt("params", str(error)) from None
-        return self.model_copy(update={"params": params})
+    def _one_maker(self) -> Self:
+        if (self.class_ is None) == (self.factory is None):
+            raise InputError("needs either class or factory. Give one of the two.")
+        return self
 
-    def build(self, random_state: int) -> Any:
-        estimator = BUILT_IN[self.class_].make(**self.params)
-        if estimator.get_params().get("random_state", 0) is None:
-            estimator.set_params(random_state=random_state)
-        return estimator
 
-    def describe(self) -> str:
-        params = "".join(f", {name} {value}" for name, value in self.params.items())
-        return BUILT_IN[self.class_].description + params
+def make_model(label: str, block: ClassifierBlock, document: Document, folder: Path) -> Model:
+    """Load what a block names, and check that it makes a classifier."""
+    key, maker = ("factory", block.factory) if block.class_ is None else ("class", block.class_)
+    with document.at("classifiers", label, key):
+        if _names_code(maker):
+            maker = find_code(maker, folder)
+    model = Model(maker, block.params)
+    with document.at("classifiers", label, *["params"] * bool(block.params)):
+        model = Model(maker, {model.parameter(k): as_parameter(v) for k, v in block.params.items()})
+        if block.raw and isinstance(maker, str):
+            raise InputError("a built-in classifier cannot take the raw table. Remove raw.")
+    return replace(model, raw=bool(block.raw))
 
-    def identity(self) -> dict[str, Any]:
-        """Return what its results depend on."""
-        return {
-            "class": self.class_,
-            "params": self.params,
-            "version": BUILT_IN[self.class_].version,
-        }
+
+def settled(model: Model, block: ClassifierBlock) -> Model:
+    """Check a model that has all its parameters, and decide which form of the table it gets."""
+    estimator = model.check()
+    return model if block.raw is not None else replace(model, raw=selects_columns(estimator))
+
+
+def as_parameter(value: Any) -> Any:
+    """YAML spells it null, but a Python user writes None."""
+    return None if isinstance(value, str) and value == "None" else value
+
+
+def _is_object(value: Any) -> bool:
+    return callable(value) or hasattr(value, "fit")
+
+
+def _names_code(value: Any) -> bool:
+    return isinstance(value, str) and bool(set(value) & set(".:"))
+
+
+def _label(item: Any) -> str:
+    if _is_object(item):
+        return getattr(item, "__name__", type(item).__name__)
+    if _names_code(item):
+        return item.replace(":", ".").rpartition(".")[2].strip()
+    return choose("classifier", item, BUILT_IN)
 
 
 def _by_label(value: Any) -> Any:
-    """A list of built-in names labels each classifier by its name."""
+    """A list labels each classifier by its name."""
     if isinstance(value, str):
         value = value.split(",")
     if not isinstance(value, list | tuple):
@@ -61,9 +92,7 @@ def _by_label(value: Any) -> Any:
     labelled: dict[Any, Any] = {}
     for item in value:
         try:
-            entries = (
-                item if isinstance(item, Mapping) else {choose("classifier", item, BUILT_IN): item}
-            )
+            entries = item if isinstance(item, Mapping) else {_label(item): item}
         except InputError as error:
             raise MistakeAt(item, str(error)) from None
         for label in entries.keys() & labelled.keys():

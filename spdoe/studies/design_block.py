@@ -2,23 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 from typing import Any, Self
 
-import pandas as pd
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from spdoe import design
+from spdoe.design.choice import smallest_plan
 from spdoe.design.composite import ALPHA_SPELLINGS, ALPHAS
 from spdoe.design.factors import Factor, Plan
+from spdoe.design.plans import check_size
 from spdoe.errors import InputError
 from spdoe.inputs.document import Document
-from spdoe.inputs.schema import Block, MistakeAt, choose
+from spdoe.inputs.schema import Block, MistakeAt, Texts, choose
 
 
 @dataclass(frozen=True)
 class DesignType:
     title: str
-    make: Callable[..., pd.DataFrame]
+    #: It returns the plan, after its title if the type has none.
+    make: Callable[..., Any]
     #: The keys of the block that it takes besides ``type``.
     keys: tuple[str, ...] = ()
     #: Whether it sets factors between or beyond their two levels.
@@ -28,6 +32,7 @@ class DesignType:
 
 
 DESIGN_TYPES = {
+    "auto": DesignType("", smallest_plan, ("max_runs", "fold_over"), model="interactions"),
     "plackett-burman": DesignType(
         "Plackett-Burman plan", design.plackett_burman, ("runs", "generator", "fold_over")
     ),
@@ -47,8 +52,12 @@ DESIGN_TYPES = {
 }
 
 
+_COMMON = ("type", "add_runs", "singles")
+
+
 class DesignBlock(Block):
-    type: str
+    type: str = "auto"
+    max_runs: int | None = Field(None, ge=2)
     runs: int | None = Field(None, ge=2)
     generator: str | None = None
     resolution: int | None = Field(None, ge=3)
@@ -56,6 +65,9 @@ class DesignBlock(Block):
     fold_over: Any = False
     alpha: Any = None
     center: list[int] | None = None
+    #: These two serve every type.
+    add_runs: Texts = ()
+    singles: bool | None = None
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
@@ -99,34 +111,57 @@ class DesignBlock(Block):
     @model_validator(mode="after")
     def _keys_of_this_type(self) -> Self:
         keys = DESIGN_TYPES[self.type].keys
-        for key in sorted(self.model_dump(exclude_defaults=True).keys() - {"type", *keys}):
+        for key in sorted(self.model_dump(exclude_defaults=True).keys() - {*_COMMON, *keys}):
             takes = ", ".join(keys) or "no other key"
             raise MistakeAt(key, f"does not apply to {self.type}, which takes {takes}. Remove it.")
         return self
 
 
 def make_plan(block: DesignBlock, factors: tuple[Factor, ...], document: Document) -> Plan:
-    kind = DESIGN_TYPES[block.type]
-    options = block.model_dump(exclude={"type", "fold_over"}, exclude_none=True)
+    name, counts = block.type, [len(factor.levels) for factor in factors]
+    options = block.model_dump(exclude={*_COMMON, "fold_over"}, exclude_none=True)
+    if name == "auto" and max(counts) > 2:
+        if prod(counts) > options.pop("max_runs", np.inf):
+            raise document.error(
+                ["design", "max_runs"],
+                f"more than two levels need the full factorial of {prod(counts):,} runs. Raise "
+                "max_runs, or give every factor two levels.",
+            )
+        name = "full"
+    kind = DESIGN_TYPES[name]
     for factor in factors:
         with document.at("factors", factor.name):
-            _check_levels(factor, block.type)
-    if block.type == "full":
-        options["levels"] = [len(factor.levels) for factor in factors]
+            _check_levels(factor, name)
+    if name == "full":
+        options["levels"] = counts
 
     with document.at("design", *list(options.keys() & set(kind.keys))[: len(options) == 1]):
-        coded = kind.make([factor.name for factor in factors], **options)
-    title = kind.title
+        made = kind.make([factor.name for factor in factors], **options)
+    title, coded = (kind.title, made) if kind.title else made
     if block.fold_over:
         with document.at("design", "fold_over"):
             coded = design.fold_over(coded, None if block.fold_over is True else block.fold_over)
         title += " with its fold-over"
-    if block.type == "full":
+    if name == "full":
         # The plan spaces levels evenly; the user's need not be.
         for factor in factors:
             steps = ((coded[factor.name] + 1) * (len(factor.levels) - 1) / 2).round().astype(int)
             coded[factor.name] = [factor.code(factor.levels[step]) for step in steps]
+    if block.add_runs:
+        with document.at("design", "add_runs"):
+            coded = np.vstack([coded, *(_signs(run, len(factors)) for run in block.add_runs)])
+            check_size(len(coded))
+        title += " with added runs" if "with" not in title else " and added runs"
     return Plan.from_coded(title, factors, coded)
+
+
+def _signs(run: str, factors: int) -> list[int]:
+    signs = "".join(run.replace("−", "-").split())
+    if len(signs) != factors or set(signs) - set("+-"):
+        raise InputError(
+            f"a run needs a + or - for each of the {factors} factors, not '{run:.60}'."
+        )
+    return [1 if sign == "+" else -1 for sign in signs]
 
 
 def _check_levels(factor: Factor, design_type: str) -> None:

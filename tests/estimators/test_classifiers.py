@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from spdoe import InputError
 from spdoe.errors import FitError
-from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Tree, svm
+from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Parzen, Tree, svm
 from spdoe.estimators.base import validation_split
 from spdoe.estimators.marquardt import Net, train
 from spdoe.estimators.tuning import one_shot
@@ -21,7 +21,9 @@ from spdoe.estimators.tuning import one_shot
 X, y = load_iris(return_X_y=True)
 
 
-@parametrize_with_checks([LDA(), QDA(), Tree(), NaiveBayes(), KNN(), NeuralNetwork(), SVM()])
+@parametrize_with_checks(
+    [LDA(), QDA(), Tree(), NaiveBayes(), KNN(), NeuralNetwork(), SVM(), Parzen()]
+)
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
 

@@ -2,21 +2,13 @@ import builtins
 import json
 import re
 from base64 import b64decode
-from html import unescape
 
 import pandas as pd
 import pytest
 
 import spdoe
-
-
-def text_of(folder):
-    html = (folder / "report.html").read_text(encoding="utf-8").replace("<wbr>", "")
-    return " ".join(unescape(re.sub(r"<style>.*</style>|<[^>]*>", " ", html, flags=re.S)).split())
-
-
-def limits(result):
-    return {limit["kind"]: limit["text"] for limit in reversed(result.summary["limits"])}
+from spdoe.inputs.document import from_yaml
+from tests.helpers import limits, text_of
 
 
 def test_page_one_of_pb7_and_the_furniture_of_the_pdf(designs, tmp_path, pdf_pages):
@@ -24,7 +16,7 @@ def test_page_one_of_pb7_and_the_furniture_of_the_pdf(designs, tmp_path, pdf_pag
     pages = pdf_pages(tmp_path / "report.pdf")
     assert "The effect of K may be TO:DP" in pages[0]
     assert "fold_over: true" in pages[0]
-    assert "Baseline is the model's value" in pages[0]  # the heat map's caption ends the page
+    assert "those in brackets are not" in pages[0]  # the heat map's caption ends the page
     for finding in result.summary["findings"]:
         assert re.search(r"95%: ([^)]*)", finding["text"])[1] in pages[0]
     assert all(f"Page {i + 1} of {len(pages)}" in page for i, page in enumerate(pages))
@@ -45,7 +37,7 @@ def test_the_finding_does_not_depend_on_which_level_is_low(small):
     first, second = (
         spdoe.screen(s, replicates=8, jobs=1).summary["findings"] for s in (small, turned)
     )
-    assert first[0]["text"] == second[0]["text"]
+    assert first[0]["text"].split(". ")[0] == second[0]["text"].split(". ")[0]
     assert (first[0]["worse"], first[0]["significant"]) == ("sum-of-others", True)
 
 
@@ -73,6 +65,21 @@ def test_an_interaction_left_out_of_the_model_is_named(small):
     assert limits(result)["omitted"].startswith("The model lacks train_size:dependence.")
 
 
+def test_the_advice_on_an_omitted_term_works(small):
+    small["factors"]["train_size"] = [1000, 45]
+    small |= {"replicates": 10, "analysis": {"model": ["train_size"]}}
+    text = limits(spdoe.screen(small, jobs=1))["omitted"]
+    assert "this main effect" in text
+    followed = spdoe.screen(small | from_yaml(re.search("“(.*)”", text)[1]), jobs=1)
+    assert "dependence" in set(followed.effects.term)
+
+
+def test_a_quadratic_that_swings_out_of_range_is_not_drawn(small, tmp_path):
+    small |= {"factors": {"train_size": [45, 90, 5000]}, "classifiers": ["qda"]}
+    assert "scale: log" in limits(spdoe.screen(small, out=tmp_path, pdf=False, jobs=1))["overshoot"]
+    assert "Main effects." not in text_of(tmp_path)
+
+
 def test_a_beaten_reference_is_reported(small):
     fixed = {"skewness": 1.15, "kurtosis": 2.7, "deflected_rows": 0.4}
     result = spdoe.screen(
@@ -96,7 +103,7 @@ def test_failed_fits_stop_nothing_and_are_counted(small, tmp_path):
     assert failed.message.str.contains("shrinkage").all()
     assert result.effects.query("classifier != 'lda' and term == 'train_size'").effect.isna().all()
     assert "18 of 48 fits failed" in text_of(tmp_path)
-    assert "qda failed 6 times in runs 2 and 4, all with train_size = 24" in text_of(tmp_path)
+    assert "qda failed 6 times in every run with train_size = 24" in text_of(tmp_path)
     assert "NaN" not in (tmp_path / "summary.json").read_text()
 
 

@@ -1,14 +1,11 @@
-"""Warn of effects that may be an interaction in disguise, and name the runs that would tell."""
+"""Warn of effects that may be an interaction in disguise."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
 from spdoe.analysis.doubts import Confusion, confusions
-from spdoe.design.aliasing import settling_fold
-from spdoe.design.factors import Plan
-from spdoe.design.plans import MAX_RUNS
 from spdoe.design.terms import Term
-from spdoe.report.words import change, count, listed, number
+from spdoe.report.words import change, listed, number
 from spdoe.studies.screen.result import Screening
 
 
@@ -21,13 +18,6 @@ class AliasWarning:
     text: str
 
 
-@dataclass(frozen=True)
-class Remedy:
-    text: str
-    #: The runs to add, if a fold-over does it.
-    runs: Plan | None = None
-
-
 def alias_warnings(result: Screening) -> list[AliasWarning]:
     """Return a warning per set of confused factors in the first response, the weightiest first."""
     models, spell = result.leading(), result.study.spell
@@ -37,7 +27,8 @@ def alias_warnings(result: Screening) -> list[AliasWarning]:
             groups[frozenset(found.term + found.rival)].append((label, found))
 
     def size(term: Term) -> float:
-        return sum(abs(e.value) for m in models.values() for e in m.significant if e.term == term)
+        effects = (model.effects[term] for model in models.values() if term in model.effects)
+        return sum(abs(effect.value) for effect in effects if effect.active)
 
     ranked = []
     for members in groups.values():
@@ -78,30 +69,3 @@ def alias_warnings(result: Screening) -> list[AliasWarning]:
             )
         )
     return [warning for _, warning in sorted(ranked, key=lambda pair: -pair[0])]
-
-
-def remedy(result: Screening, warnings: list[AliasWarning]) -> Remedy:
-    plan = result.study.plan
-    coded, size = plan.coded(), len(plan.runs)
-    pairs = [(warning.term, warning.rival) for warning in warnings]
-    if any(len(model.runs) < size for model in result.leading().values()) and not any(
-        abs((coded[:, a].prod(axis=1) * coded[:, b].prod(axis=1)).sum()) > 1e-9 for a, b in pairs
-    ):
-        return Remedy(
-            "The whole plan keeps these apart: the runs that are missing would settle it."
-        )
-    mirrored = settling_fold(coded, pairs)
-    if mirrored is None or result.study.folded or 2 * size > MAX_RUNS or abs(coded).min() < 1:
-        return Remedy(
-            "To settle it, run a plan of resolution V: “design: {type: fractional, resolution: 5}”."
-        )
-    setting = "true" if len(mirrored) > 1 else f"[{plan.names[mirrored[0]]}]"
-    coded[:, mirrored] *= -1
-    which = "the mirror images" if len(mirrored) > 1 else "copies"
-    how = "" if len(mirrored) > 1 else f" with {plan.names[mirrored[0]]} reversed"
-    settles = "it" if all(sum(i in mirrored for i in a + b) % 2 for a, b in pairs) else "the first"
-    return Remedy(
-        f"To settle {settles}, make {count(size, 'more run')}, {which} of runs 1 to {size}{how}: "
-        f"add “fold_over: {setting}” to the design.",
-        Plan.from_coded("fold-over", plan.factors, coded),
-    )

@@ -6,11 +6,26 @@ from dataclasses import dataclass
 from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Effect, ResponseModel
 from spdoe.analysis.inference import Estimate
+from spdoe.analysis.verdicts import INCONCLUSIVE, NEGLIGIBLE
 from spdoe.report.words import change, interval, level, listed, shared_settings
+from spdoe.simulate.settings import UNSEEN_BY_BAYES
+from spdoe.studies.screen.contrasts import Alone, alone
+from spdoe.studies.screen.output import judged
 from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.spec import LOSSES
 from spdoe.studies.screen.study import REFERENCE, Study
 
-_LOSSES = ("Brier", "log_loss")
+
+@dataclass(frozen=True)
+class WorstAlone:
+    """The factor that does most harm when it alone goes high."""
+
+    factor: str
+    change: Alone
+
+    def phrase(self) -> str:
+        unsure = ", not significant" * (not self.change.significant)
+        return f"{self.factor}, {change(self.change)} (95%: {interval(self.change)}){unsure}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +47,9 @@ class Finding:
     own: Estimate | None = None
     reference: Estimate | None = None
     caveats: tuple[str, ...] = ()
+    #: Whether factors were run alone, and the worst of them if any did harm.
+    singles: bool = False
+    worst_alone: WorstAlone | None = None
 
     @property
     def clear(self) -> bool:
@@ -53,14 +71,17 @@ class Finding:
         return self.reference.low > 0 and self.reference.value > -self.own.value
 
     def sentence(self) -> str:
+        worst = self.worst_alone
+        single = f" Worst alone: {worst.phrase()}." if worst else " No factor hurts alone."
+        single *= self.singles
         if self.harm is None:
-            return (
-                f"{self.classifier}: no main effect can be estimated from the fits that finished."
-            )
+            return f"{self.classifier}: no main effect can be estimated.{single}"
+        if self.harm.value == 0:
+            return f"{self.classifier}: no main effect changes {self.response}.{single}"
         size = f"{self.response} {change(self.harm)} (95%: {interval(self.harm)})"
         opening = "hurt most by" if self.clear else "not settled; the largest effect is"
         caveats = "".join(f"; {caveat}" for caveat in self.caveats)
-        return f"{self.classifier}: {opening} {self.name}, {self.cause}: {size}{caveats}."
+        return f"{self.classifier}: {opening} {self.name}, {self.cause}: {size}{caveats}.{single}"
 
 
 def findings(result: Screening) -> list[Finding]:
@@ -70,12 +91,16 @@ def findings(result: Screening) -> list[Finding]:
 def _finding(result: Screening, label: str) -> Finding:
     study, response = result.study, result.study.responses[0]
     model = result.models[label, response]
+    each = alone(result, label, response) if len(study.plan.factors) > 1 else {}
+    harms = {i: e.value if response in LOSSES else -e.value for i, e in each.items()}
+    at = max((i for i in harms if harms[i] > 0), key=harms.__getitem__, default=None)
+    worst = None if at is None else WorstAlone(study.plan.names[at], each[at])
     if model is None or not model.mains:
-        return Finding(label, response)
+        return Finding(label, response, singles=bool(each), worst_alone=worst)
     top = model.mains[0]
     factor = study.plan.factors[top.term[0]]
     # Which level is "low" is the user's choice, so the harm may lie in either direction.
-    direction = 1 if (top.value >= 0 if response in _LOSSES else top.value <= 0) else -1
+    direction = 1 if (top.value >= 0 if response in LOSSES else top.value <= 0) else -1
     better, worse = (factor.levels[0], factor.levels[-1])[::direction]
 
     def turned(effect: Effect | None) -> Estimate | None:
@@ -85,21 +110,32 @@ def _finding(result: Screening, label: str) -> Finding:
         other = result.model(classifier, response[1:]) if response.startswith("r") else None
         return turned(other.effects.get(top.term)) if other else None
 
+    setting = study.settings[top.term[0]]
+    # What the Bayes rule cannot notice seems to move it only through an alias.
+    noticed = setting not in UNSEEN_BY_BAYES and top.term[0] not in study.owners
     return Finding(
-        label, response, top, factor.name, study.settings[top.term[0]], worse, better,
-        turned(top), plain(label), plain(REFERENCE), tuple(_caveats(study, model)),
+        label, response, top, factor.name, setting, worse, better, turned(top), plain(label),
+        plain(REFERENCE) if noticed else None, tuple(_caveats(study, label, model)), bool(each),
+        worst,
     )  # fmt: skip
 
 
-def _caveats(study: Study, model: ResponseModel) -> Iterator[str]:
+def _caveats(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
     top, *others = model.mains
+    factors = [(i,) for i in range(len(study.plan.factors)) if study.applies((i,), label)]
+    if unknown := [study.spell(term) for term in factors if term not in model.effects]:
+        yield f"{listed(unknown, 3)} not estimated, and may be worse"
+    if (verdict := judged(study, top, study.responses[0])) == NEGLIGIBLE:
+        yield f"negligible against {study.matters_if:g}"
+    elif verdict == INCONCLUSIVE and top.significant:
+        yield f"may be under {study.matters_if:g}"
     if not top.significant:
         sure = [study.spell(effect.term) for effect in others if effect.significant]
         yield "not significant" + f", unlike the smaller {listed(sure, 3)}" * bool(sure)
     else:
         if rivals := [study.spell(c.rival) for c in confusions(model) if c.term == top.term]:
             yield f"may include {listed(rivals, 3)}"
-        if close := [study.spell(e.term) for e in others if not clearly_larger(top, e)]:
+        if close := [study.spell(e.term) for e in others if not clearly_larger(model, top, e)]:
             yield f"{listed(close, 3)} may be as large"
 
     partners = []
@@ -117,7 +153,7 @@ def _caveats(study: Study, model: ResponseModel) -> Iterator[str]:
     if partners:
         yield f"depends on {listed(partners, 3)}"
 
-    if len(model.runs) < len(study.plan.runs):
+    if len(model.runs) < len(study.core.runs):
         stuck = shared_settings(study.plan, model.runs.tolist())
         only = f", all with {listed(stuck, 3)}" * bool(stuck)
-        yield f"from {len(model.runs)} of {len(study.plan.runs)} runs{only}"
+        yield f"from {len(model.runs)} of {len(study.core.runs)} runs{only}"

@@ -5,10 +5,14 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from spdoe.analysis.doubts import confusions
 from spdoe.design.terms import Term
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
+from spdoe.report.screen.best import best_cell, by_factor
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.summary import Summary
 from spdoe.report.words import BLANK, change, count, interval, level, number
+from spdoe.studies.screen.contrasts import single_runs
+from spdoe.studies.screen.output import judged
 from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.spec import LOSSES
 
 MEANINGS = {
     "CR": "the share of test rows classified correctly",
@@ -28,12 +32,14 @@ def front(summary: Summary) -> list[Block]:
     if response.startswith("r"):
         meaning += ", divided by the Bayes rule's on the same rows"
         meaning += "; 1 is as good as possible" * (study.reference == "bayes" and response == "rCR")
+    extra = f" and {study.extra_runs} more for the factors alone," * bool(study.extra_runs)
     blocks: list[Block] = [
         Paragraph(
             f"{count(len(study.classifiers), 'classifier')} under "
             f"{count(len(study.plan.factors), 'factor')}, on {study.data}: a "
             f"{study.plan.description}, "
-            f"{count(len(study.plan.runs), 'run')} in {count(study.replicates, 'replicate')}. "
+            f"{count(len(study.core.runs), 'run')}{extra} in "
+            f"{count(study.replicates, 'split' if study.overlap else 'replicate')}. "
             f"{response} is {meaning}. A:B stands for the interaction of two factors.",
             style="lede",
         ),
@@ -46,7 +52,7 @@ def front(summary: Summary) -> list[Block]:
     if result.leading():
         blocks += [
             Heading(f"Effects on {response}, from the low level to the high"),
-            _heat_map(result),
+            _heat_map(summary),
         ]
     return blocks
 
@@ -66,34 +72,59 @@ def largest_terms(result: Screening, most: int) -> list[Term]:
 
 def _findings_table(summary: Summary) -> Table:
     response = summary.result.study.responses[0]
-    ratio = response.startswith("r")
+    ratio, singles = response.startswith("r"), any(f.singles for f in summary.findings)
 
     def row(finding: Finding) -> list[str | Cell]:
         name = Cell(
             finding.classifier, summary.result.study.classifiers[finding.classifier], "name"
         )
-        if finding.harm is None:
-            why = "No main effect can be estimated from the fits that finished"
-            return [name, Cell(why, style="faint"), *[BLANK] * (2 + ratio), ""]
+        single = [_worst_alone(finding)] * singles
+        if finding.harm is None or finding.harm.value == 0:
+            why = f"changes {response}" if finding.harm else "can be estimated"
+            nothing = Cell(f"No main effect {why}", style="faint")
+            return [name, nothing, *[BLANK] * (2 + ratio - singles), "", *single]
         style = "strong" if finding.clear else "faint"
         title = finding.name if finding.clear else f"Not settled; perhaps {finding.name}"
         own = [change(finding.own) if finding.own else BLANK] * ratio
+        size = Cell(change(finding.harm), interval(finding.harm) * singles, style)
         return [
             name,
             Cell(title, finding.cause, style),
-            Cell(change(finding.harm), style=style),
-            interval(finding.harm),
+            size,
+            *[interval(finding.harm)] * (not singles),
             *own,
             Cell("; ".join(finding.caveats), style="remark"),
+            *single,
         ]
 
-    head: list[str | Cell] = ["Classifier", "Hurt most by", f"Change in {response}", "95% interval"]
+    head: list[str | Cell] = ["Classifier", "Hurt most by" + ", in company" * singles]
+    head += [
+        Cell(f"Change in {response}", "95% interval" * singles),
+        *["95% interval"] * (not singles),
+    ]
     head += [*[f"In {response[1:]} itself"] * ratio, Cell("Caveats", style="remark")]
-    return Table(head, [row(f) for f in summary.findings], text_columns=2, style="findings")
+    head += [Cell("Worst alone", "change (95% interval)", "alone")] * singles
+    return Table(
+        head,
+        [row(f) for f in summary.findings],
+        text_columns=2,
+        style="findings" + " singles" * singles,
+    )
 
 
-def _heat_map(result: Screening) -> Table:
-    study, models = result.study, result.leading()
+def _worst_alone(finding: Finding) -> Cell:
+    worst = finding.worst_alone
+    if worst is None:
+        return Cell("None does harm" if finding.singles else BLANK, style="alone faint")
+    size = f"{change(worst.change)} ({interval(worst.change)})"
+    if worst.change.significant:
+        return Cell(worst.factor, size, "alone strong")
+    return Cell(f"Perhaps {worst.factor}", size, "alone faint")
+
+
+def _heat_map(summary: Summary) -> Table:
+    result, study, models = summary.result, summary.result.study, summary.result.leading()
+    response = study.responses[0]
     active = {effect.term for model in models.values() for effect in model.significant}
     # Long names need wider columns.
     longest = max(len(part) for name in study.plan.names for part in name.split("_"))
@@ -102,7 +133,7 @@ def _heat_map(result: Screening) -> Table:
     if len(study.terms) > room - 2:
         terms = [term for term in terms if len(term) == 1 or term in active]
     strongest = max(abs(e.value) for model in models.values() for e in model.effects.values())
-    harmful = -1 if study.responses[0] in ("Brier", "log_loss") else 1
+    harmful = -1 if response in LOSSES else 1
 
     def head(term: Term) -> Cell:
         if len(term) > 1:
@@ -114,31 +145,47 @@ def _heat_map(result: Screening) -> Table:
             f"{what}{level(factor.levels[0])} → {level(factor.levels[-1])}",
         )
 
-    rows, marked = [], False
+    rows, marked, singles = [], False, single_runs(study)
     for label in study.classifiers:
-        model = models.get(label)
+        model = result.models[label, response]
         doubtful = {found.term for found in confusions(model)} if model else set()
         marked |= bool(doubtful & set(terms))
-        baseline = number(model.baseline.value) if model and model.baseline else BLANK
-        row: list[str | Cell] = [Cell(label, style="name"), baseline]
+        start = model and model.baseline
+        if singles:
+            start = result.contrast(response, {label: singles[0]})
+        row: list[str | Cell] = [Cell(label, style="name"), number(start.value) if start else BLANK]
         for term in terms:
             effect = model.effects.get(term) if model else None
+            verdict = judged(study, effect, response) if effect else ""
             if effect is None:
-                row.append(BLANK)
+                row.append(BLANK if study.applies(term, label) else "")
             elif effect.significant:
-                depth = (abs(effect.value) / strongest) ** 0.5
+                depth = min(abs(effect.value) / strongest, 1) ** 0.5
                 shade = to_hex(_HEAT(0.5 + depth / 2 * harmful * (1 if effect.value > 0 else -1)))
                 text = change(effect, 3 + (abs(effect.value) < 0.0005)) + "†" * (term in doubtful)
-                row.append(Cell(text, style="strong", background=shade))
+                row.append(Cell(text, verdict, "strong", shade))
             else:
-                row.append(Cell(f"({number(round(effect.value, 3), signed=True)})", style="faint"))
+                text = f"({number(round(effect.value, 3), signed=True)})"
+                row.append(Cell(text, verdict, "faint"))
         rows.append(row)
+    best = by_factor(summary.contests)
+    if best:
+        clean = next((best_cell(c) for c in summary.contests if c.factor is None), "")
+        winners = [best_cell(best.get(term[0])) if len(term) == 1 else "" for term in terms]
+        rows.append([Cell("Best when high", style="faint"), clean, *winners])
+    what = "the mean of the run" if singles else "the model's value, not an observed one,"
     caption = (
-        "Baseline is the model's value with every factor low, not an observed one. Bold effects "
-        "are significant, "
-        "shaded by size, orange for worse and blue for better; those in brackets are not."
+        f"{'Clean' if singles else 'Baseline'} is {what} with every factor low. Bold effects are "
+        "significant, shaded by size, orange for worse and blue for better; those in brackets are "
+        "not."
+        + f" The verdicts are against a change of {study.matters_if or 0:g}."
+        * bool(study.matters_if)
+        + " ‡ Among those that could be fitted."
+        * any(c.failed and c.winner for c in summary.contests)
         + " † May be, or include, an interaction of two active factors." * marked
         + f" {len(study.terms) - len(terms)} smaller or insignificant terms are left out."
         * (len(terms) < len(study.terms))
     )
-    return Table(["", "Baseline", *map(head, terms)], rows, caption, style="heat")
+    return Table(
+        ["", "Clean" if singles else "Baseline", *map(head, terms)], rows, caption, style="heat"
+    )

@@ -8,13 +8,15 @@ from textwrap import shorten
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.doubts import lack_of_fit, omitted_term
-from spdoe.analysis.inference import LEVEL, across_replicates, holm
+from spdoe.analysis.doubts import lack_of_fit, omitted_term, overshoot
+from spdoe.analysis.inference import INDEPENDENT, LEVEL, holm
 from spdoe.design.aliasing import aliases
-from spdoe.design.terms import is_square
-from spdoe.report.screen.alias_warnings import AliasWarning, remedy
+from spdoe.design.terms import MODELS, is_square, model_terms
+from spdoe.report.screen.alias_warnings import AliasWarning
 from spdoe.report.screen.findings import Finding
-from spdoe.report.words import change, count, listed, number, shared_settings
+from spdoe.report.screen.follow_up import NEXT_FILE, FollowUp
+from spdoe.report.words import change, count, level, listed, number, shared_settings
+from spdoe.studies.screen.contrasts import misses_outside
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import REFERENCE
 
@@ -26,13 +28,18 @@ class Limit:
     text: str
 
 
-def limits(result: Screening, findings: list[Finding], warnings: list[AliasWarning]) -> list[Limit]:
+def limits(
+    result: Screening, findings: list[Finding], warnings: list[AliasWarning], follow: FollowUp
+) -> list[Limit]:
     """Return the limits, the gravest first."""
     return [
         *_gaps(result),
-        *_aliases(result, warnings),
+        *_table(result),
+        *_aliases(result, warnings, follow),
+        *_overshoot(result),
         *_omitted(result),
         *_errors(result),
+        *_open(result, follow),
         *_moving_reference(findings),
         *_beaten_reference(result),
     ]
@@ -44,8 +51,17 @@ def failed_under(result: Screening, failed: pd.DataFrame) -> str:
     if len(runs) == len(plan.runs):
         return "in every run"
     shared = shared_settings(plan, (run - 1 for run in runs))
-    where = _in_runs(runs)
-    return f"{where}, all with {listed(shared, 4)}" if shared and len(runs) > 1 else where
+    # A setting that is enough by itself says more than all those that the runs happen to share.
+    table = plan.table()
+    enough = [
+        f"{name} = {level(value)}"
+        for name, value in zip(plan.names, plan.runs[runs[0] - 1], strict=True)
+        if table.loc[table[name] == value, "run"].tolist() == runs
+    ]
+    if enough:
+        return f"in every run with {listed(enough, 4)}"
+    where = f"{_in_runs(runs)}, {'all ' * (len(runs) > 1)}with {listed(shared, 6)}"
+    return where if shared else _in_runs(runs)
 
 
 def _in_runs(runs: list[int]) -> str:
@@ -91,11 +107,19 @@ def _gaps(result: Screening) -> Iterator[Limit]:
         )
 
 
-def _aliases(result: Screening, warnings: list[AliasWarning]) -> Iterator[Limit]:
+def _table(result: Screening) -> Iterator[Limit]:
+    doubts = result.study.table.warnings if result.study.table else ()
+    if doubts:
+        rest = f" “The data” has {len(doubts) - 2} more." * (len(doubts) > 2)
+        yield Limit("data", "Check the table.", " ".join(doubts[:2]) + rest)
+
+
+def _aliases(result: Screening, warnings: list[AliasWarning], follow: FollowUp) -> Iterator[Limit]:
     spell = result.study.spell
+    cure = follow.runs.text + f" {NEXT_FILE} does so." * bool(follow.runs.runs and follow.has_file)
     if warnings:
-        first = warnings[0]
-        yield Limit("alias", first.lead, f"{first.text} {remedy(result, warnings).text}")
+        yield Limit("alias", warnings[0].lead, f"{warnings[0].text} {cure}".strip())
+        cure = ""
     if rest := warnings[1:]:
         pairs = [
             f"{spell(w.term)} with {spell(w.rival)} (for {listed(w.classifiers, 3)})" for w in rest
@@ -105,25 +129,61 @@ def _aliases(result: Screening, warnings: list[AliasWarning]) -> Iterator[Limit]
             "Other effects are in the same doubt.",
             f"The plan also confounds {listed(pairs, 4)}. See “The plan”.",
         )
-    mixed = aliases(result.study.plan.coded(), result.study.terms)
-    mains = [term for term, others in mixed.items() if others and len(term) == 1]
+    mixed = aliases(result.study.core.coded(), result.study.terms)
+    mains = [t for t, others in mixed.items() if len(t) == 1 and any(len(o) > 1 for o in others)]
     if mains and not warnings:
+        cure = cure or "Only a larger plan, such as a fold-over, can part them."
         yield Limit(
             "resolution",
             "Main effects are confounded with interactions.",
-            f"The estimates of {listed(map(spell, mains))} include two-factor interactions. The "
-            "data point to none in particular, but only a larger plan, such as a fold-over, can "
-            "rule them out.",
+            f"The estimates of {listed(map(spell, mains))} include two-factor interactions, which "
+            f"these runs cannot rule out. {cure}",
         )
+        cure = ""
     active = [e for model in result.leading().values() for e in model.significant]
     if joint := [effect for effect in active if len(effect.term) > 1 and mixed[effect.term]]:
         term = max(joint, key=lambda effect: abs(effect.value)).term
         yield Limit(
             "resolution",
             "Interactions are confounded with each other.",
-            f"The largest, {spell(term)}, stands also for {listed(map(spell, mixed[term]), 4)}. "
-            + "The main effects are free of them." * (not mains),
+            f"The largest, {spell(term)}, stands also for {listed(map(spell, mixed[term]), 4)}."
+            + " The main effects are free of them." * (not mains)
+            + f" {cure}" * bool(cure),
         )
+
+
+def _overshoot(result: Screening) -> Iterator[Limit]:
+    swings = {label: overshoot(model) for label, model in result.leading().items()}
+    if wild := {label: value for label, value in swings.items() if value is not None}:
+        label = next(iter(wild))
+        yield Limit(
+            "overshoot",
+            f"The quadratic cannot be trusted between the levels for {listed(wild)}.",
+            f"It swings to {number(wild[label])} ({label}), far outside what was observed, so no "
+            "curve is drawn and its squares and baseline mean little. Space the levels evenly, or "
+            "give the factor “scale: log”.",
+        )
+
+
+def _open(result: Screening, follow: FollowUp) -> Iterator[Limit]:
+    study, more = result.study, follow.replicates
+    if not more.open or study.replicates == 1:
+        return
+    if study.matters_if:
+        lead = f"{count(more.open, 'main effect')} {'is' if more.open == 1 else 'are'} inconclusive"
+        lead += f" against {study.matters_if:g}."
+    else:
+        lead = f"The largest effect is not settled for {count(more.open, 'classifier')}."
+    text, rest = "", more.open - more.settled
+    if more.settled:
+        some = f"{more.settled} of them" if rest else "it" if more.open == 1 else "them"
+        text = f"{more.replicates} replicates should settle {some}"
+        text += f"; {NEXT_FILE} makes them. " if follow.has_file else ". "
+    if rest:
+        which = f"the other {rest}" if more.settled else "it" if rest == 1 else "them"
+        text += f"Not even {more.most} replicates would settle {which.removesuffix(' 1')}"
+        text += ": they all draw on the same rows, and it takes more rows." if study.table else "."
+    yield Limit("open", lead, text.strip())
 
 
 def _omitted(result: Screening) -> Iterator[Limit]:
@@ -131,7 +191,7 @@ def _omitted(result: Screening) -> Iterator[Limit]:
     for label, model in result.leading().items():
         if effect := omitted_term(model):
             found[effect.term].append((label, effect))
-        elif miss := lack_of_fit(model):
+        elif miss := lack_of_fit(model, misses_outside(result, label, model)):
             misses[label] = miss
     if found:
         term = max(found, key=lambda term: max(abs(effect.value) for _, effect in found[term]))
@@ -140,14 +200,25 @@ def _omitted(result: Screening) -> Iterator[Limit]:
         twins = [spell(other) for other, weight in effect.aliases.items() if abs(weight) == 1]
         alike = f" (or {listed(twins, 3)}, which the plan cannot tell from it)" * bool(twins)
         rest = [spell(other) for other in found if other != term]
+        kind = (
+            "main effect" if len(term) == 1 else "curvature" if is_square(term) else "interaction"
+        )
+        terms, k = result.study.terms, len(result.study.plan.factors)
+        named = [m for m in MODELS if set(model_terms(m, k)) <= set(terms)][-1:]
+        others = [t for t in (*terms, term) if not (named and t in model_terms(named[0], k))]
+        value = ", ".join([*named, *(f'"{spell(t)}"' for t in others)])
         yield Limit(
             "omitted",
             f"The model lacks {spell(term)}.",
-            f"For {listed(name for name, _ in found[term])} the runs show this "
-            f"{'curvature' if is_square(term) else 'interaction'}{alike}: {change(effect)} for "
-            f"{label}. "
+            f"For {listed(name for name, _ in found[term])} the runs show this {kind}{alike}: "
+            f"{change(effect)} for {label}. "
             + f"Other classifiers need {listed(rest, 4)}. " * bool(rest)
-            + "Add it to analysis.model and run again; no classifier is refitted.",
+            + (
+                f"Set “analysis: {{model: [{value}]}}”"
+                if len(others) < 6
+                else "Add it to analysis.model"
+            )
+            + " and run again; no classifier is refitted.",
         )
     if misses:
         label = max(misses, key=lambda label: misses[label])
@@ -207,7 +278,7 @@ def _beaten_reference(result: Screening) -> Iterator[Limit]:
     if not (ratios > 1).any():
         return
     tests = {
-        (label, run + 1): across_replicates(row[~np.isnan(row)] - 1)
+        (label, run + 1): INDEPENDENT.estimate(row[~np.isnan(row)] - 1)
         for label in study.classifiers
         for run, row in enumerate(result.values(label, "rCR"))
         if np.sum(~np.isnan(row)) > 1

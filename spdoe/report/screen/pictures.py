@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from spdoe.analysis.doubts import overshoot
 from spdoe.analysis.effects import ResponseModel
 from spdoe.design.aliasing import aliases
 from spdoe.design.terms import is_square
@@ -16,6 +17,7 @@ from spdoe.report.blocks import Block, Paragraph, Picture
 from spdoe.report.screen.front import largest_terms
 from spdoe.report.screen.tables import batches
 from spdoe.report.words import listed, number
+from spdoe.studies.screen.cell import MOST_CLASSES_DRAWN
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import REFERENCE
 
@@ -69,7 +71,7 @@ def main_effects(result: Screening) -> Iterator[Block]:
     )
     yield from _pictures(
         means.main_effects,
-        result.leading(),
+        {label: model for label, model in result.leading().items() if overshoot(model) is None},
         "Main effects",
         caption,
         study.responses[0],
@@ -98,7 +100,7 @@ def interactions(result: Screening) -> Iterator[Block]:
         pair = next((p for p in _pairs_by_interest(model) if means.corner_runs(model, p)), None)
         if pair:
             chosen[label] = model, pair
-    mixed = aliases(study.plan.coded(), study.terms)
+    mixed = aliases(study.core.coded(), study.terms)
     twins = dict.fromkeys(
         f"{study.spell(pair)} from {study.spell(term)}"
         for _, pair in chosen.values()
@@ -125,7 +127,8 @@ def contours(result: Screening) -> Iterator[Block]:
             p for p in _pairs_by_interest(model) if all(study.plan.factors[i].numeric for i in p)
         ]
         pairs = [p for p in pairs if np.linalg.matrix_rank(np.diff(model.coded[:, p], axis=0)) == 2]
-        if pairs and len(model.effects) == len(study.terms):
+        terms = [term for term in study.terms if study.applies(term, label)]
+        if pairs and len(model.effects) == len(terms) and overshoot(model) is None:
             chosen[label] = model, pairs[0]
             misses[label] = np.abs(model.observed.mean(axis=1) - model.predict(model.coded)).max()
     if not chosen:
@@ -150,7 +153,7 @@ def checks(result: Screening) -> Iterator[Block]:
         return
     caption = "A run whose mean lies off the line shows a term that the model lacks."
     if all(len(model.runs) == model.fit.rank for model in models.values()):
-        caption = "The model has a term for every run, so lack of fit cannot show."
+        caption = "The model has a term for every run, so lack of fit cannot show here."
     if any(model.method == "replicates" for model in models.values()):
         caption += " Unequal spread between runs does no harm to intervals taken across replicates."
     yield from _pictures(residuals.against_fitted, models, "Residuals", caption, response)
@@ -162,9 +165,8 @@ def checks(result: Screening) -> Iterator[Block]:
             if rest.std() > 1e-12:
                 within[label] = rest / rest.std()
         elif model.observed.shape[1] >= 5:
-            each = [
-                e.per_replicate for e in model.effects.values() if e.per_replicate.std() > 1e-12
-            ]
+            each = [model.replication.own(effect.draws) for effect in model.effects.values()]
+            each = [draws for draws in each if draws.std() > 1e-12]
             if each:
                 across[label] = np.concatenate([(x - x.mean()) / x.std() for x in each])
     caption = (
@@ -198,13 +200,12 @@ def simplexes(result: Screening) -> Iterator[Block]:
             clouds.append(
                 simplex.Cloud(title, note, rows["scaled"], rows["truth"], rows["assigned"])
             )
+    draw, meaning = simplex.view(len(study.classes), MOST_CLASSES_DRAWN)
     for start in range(0, len(clouds), 16):
         caption = (
             f"{len(clouds[0].truth)} test rows of the first replicate, in each classifier's best "
-            "and "
-            "worst run by mean CR; the measures are of all that replicate's test rows. A corner is "
-            "certainty, the centre no idea, and the dashed lines are the borders between classes. "
-            f"Marks are jittered by up to {simplex.JITTER} of a side, to show where they pile up."
+            "and worst run by mean CR; the measures are of all that replicate's test rows. "
+            f"{meaning}"
         )
-        drawing = partial(simplex.triangles, clouds[start : start + 16], study.classes)
+        drawing = partial(draw, clouds[start : start + 16], study.classes)
         yield Picture(drawing, "Scaled memberships", "Continued." if start else caption)

@@ -5,8 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
+from spdoe.report.screen.best import best_line, condition
 from spdoe.report.screen.findings import Finding, findings
+from spdoe.report.screen.follow_up import FollowUp, follow_up
 from spdoe.report.screen.limits import Limit, limits
+from spdoe.studies.screen.contrasts import Contest, contests
 from spdoe.studies.screen.result import Screening
 
 
@@ -16,6 +19,8 @@ class Summary:
     findings: list[Finding]
     warnings: list[AliasWarning]
     limits: list[Limit]
+    contests: list[Contest]
+    follow_up: FollowUp
 
     @property
     def command(self) -> str:
@@ -24,7 +29,10 @@ class Summary:
         return shlex.join(["spdoe", "screen", study.path or "study.yaml", *options])
 
     def lines(self) -> list[str]:
-        return [f.sentence() for f in self.findings] + [f"Note: {x.lead}" for x in self.limits]
+        lines = [finding.sentence() for finding in self.findings]
+        lines += filter(None, [best_line(self.result.study, self.contests)])
+        # A doubt about the table was given as a warning when it was read.
+        return lines + [f"Note: {limit.lead}" for limit in self.limits if limit.kind != "data"]
 
     def as_dict(self) -> dict[str, Any]:
         result, study = self.result, self.result.study
@@ -54,6 +62,21 @@ class Summary:
                 }
                 for w in self.warnings
             ],
+            "best": [
+                {
+                    "condition": condition(study, contest),
+                    "factor": None if contest.factor is None else study.plan.names[contest.factor],
+                    "alone": contest.alone,
+                    "winner": contest.winner,
+                    "leader": contest.leader,
+                    "tied": contest.tied,
+                    "failed": contest.failed,
+                }
+                for contest in self.contests
+            ],
+            "matters_if": study.matters_if,
+            "follow_up": self.follow_up.steps or None,
+            "data": study.table and asdict(study.table),
             "models": r2,
             "environments": [asdict(environment) for environment in result.environments],
         }
@@ -61,11 +84,13 @@ class Summary:
 
 def summarize(result: Screening) -> Summary:
     found, warnings = findings(result), alias_warnings(result)
-    return Summary(result, found, warnings, limits(result, found, warnings))
+    follow = follow_up(result, warnings)
+    doubts = limits(result, found, warnings, follow)
+    return Summary(result, found, warnings, doubts, contests(result), follow)
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    harm = finding.harm
+    harm, worst = finding.harm, finding.worst_alone
     return {
         "classifier": finding.classifier,
         "response": finding.response,
@@ -76,5 +101,13 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "ci_low": harm and harm.low,
         "ci_high": harm and harm.high,
         "significant": finding.clear,
+        "worst_alone": worst
+        and {
+            "factor": worst.factor,
+            "change": worst.change.value,
+            "ci_low": worst.change.low,
+            "ci_high": worst.change.high,
+            "significant": worst.change.significant,
+        },
         "text": finding.sentence(),
     }

@@ -67,9 +67,7 @@ def response_functions(result: Screening) -> Iterator[Table]:
     if len(shown) > 8:
         active = {e.term for model in result.models.values() if model for e in model.significant}
         shown = [term for term in shown if term in active] or shown[:1]
-    for part, terms in enumerate(
-        batches(shown, 8 if max(len(study.spell(t)) for t in shown) < 14 else 5)
-    ):
+    for part, terms in enumerate(batches(shown, 8 if max(map(len, study.plan.names)) < 16 else 5)):
         rows = []
         for (label, response), model in result.models.items():
             effects = [model.effects.get(term) if model else None for term in terms]
@@ -80,6 +78,8 @@ def response_functions(result: Screening) -> Iterator[Table]:
         caption = (
             "Significant effects; an empty cell is not significant, and – cannot be estimated. R² "
             "is that of the whole model over all fits, R² (5%) that of its significant terms alone."
+            + " The baseline is the model's value with every factor low, and can pass what the "
+            "response can reach."
             + " Terms that are never significant are left out."
             * (len(shown) < len(study.terms))
         )
@@ -156,7 +156,7 @@ def messages_table(result: Screening) -> Table | None:
     short = [
         f"{len(model.runs)} runs in {model.observed.shape[1]} replicates for {label}"
         for label, model in result.leading().items()
-        if model.observed.size < len(result.study.plan.runs) * result.study.replicates
+        if model.observed.size < len(result.study.core.runs) * result.study.replicates
     ]
     caption = (
         "results.csv has each fit's message."

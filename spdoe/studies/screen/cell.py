@@ -6,21 +6,27 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from spdoe.estimators.encoding import Encoder
+from spdoe.estimators.outputs import as_given, classify
 from spdoe.execution.runner import Job, Output
 from spdoe.membership.beta import BetaScaler
-from spdoe.membership.measures import measure
+from spdoe.membership.measures import Measures, measure
 from spdoe.simulate.bayes import REFERENCES
-from spdoe.simulate.population import CLASSES, draw_sample
-from spdoe.simulate.settings import Settings
+from spdoe.simulate.population import draw_sample
+from spdoe.simulate.settings import Faults, Settings
+from spdoe.simulate.splits import Split
 from spdoe.simulate.streams import Streams
-from spdoe.studies.classifier_block import ClassifierBlock
-from spdoe.studies.screen.spec import DataBlock
+from spdoe.studies.model import Model, seeded
+from spdoe.studies.screen.sources import Source
 
 #: Raise this when the data, the scaling or the measures change, and stored fits are made again.
 _VERSION = 1
 #: So many test rows of the first replicate are kept to be drawn.
 _ROWS_DRAWN = 300
+#: With more classes than this, only each row's membership in its assigned class is kept.
+MOST_CLASSES_DRAWN = 8
 
 
 @dataclass(frozen=True)
@@ -28,45 +34,88 @@ class Recipe:
     """Everything but the replicate that a fit depends on."""
 
     seed: int
-    data: DataBlock
-    settings: Settings
+    source: Source
+    settings: Faults
     #: A classifier, or the name of a reference.
-    rule: ClassifierBlock | str
+    rule: Model | str
 
     def job(self) -> Job:
         identity = {
             "version": _VERSION,
             "seed": self.seed,
-            "data": self.data.model_dump(exclude_defaults=True),
+            "data": self.source.identity(),
             # Leaving out the defaults keeps the digest when a setting is added to the package.
             "settings": self.settings.model_dump(exclude_defaults=True),
-            "rule": self.rule if isinstance(self.rule, str) else self.rule.identity(),
+            "rule": self.rule if isinstance(self.rule, str) else self.rule.identity,
         }
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True, default=repr).encode())
+        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode())
         return Job(digest.hexdigest()[:32], self.fit)
 
     def fit(self, replicate: int) -> Output:
         streams = Streams(self.seed, replicate)
-        sample = draw_sample(self.settings, self.data.test_size, streams)
         if isinstance(self.rule, str):
+            assert isinstance(self.settings, Settings)
+            sample = draw_sample(self.settings, self.source.test_rows, streams)
             memberships = REFERENCES[self.rule](sample)
-        else:
-            estimator = self.rule.build(streams.integer("classifier"))
-            names = np.array(CLASSES)[sample.y_train]
-            memberships = estimator.fit(sample.X_train, names).predict_proba(sample.X_test)
-        return _judge(memberships, sample.y_test, keep_rows=replicate == 1)
+            return self._judge(memberships, memberships.argmax(axis=1), sample.y_test, replicate)
+
+        split, labels = self.source.split(self.settings, streams), as_given(self.source.classes)
+        X_train, X_test = self._inputs(split, self.rule.raw)
+        with seeded(random_state := streams.integer("classifier")):
+            estimator = self.rule.build(random_state)
+            estimator.fit(X_train, labels[split.y_train])
+            found = classify(estimator, X_test, np.unique(labels[split.y_train]), labels)
+        measures, details = self._judge(*found, split.y_test, replicate)
+        return measures | {"train_rows": len(split.y_train)}, details
+
+    def _inputs(self, split: Split, raw: bool) -> list[Any]:
+        both, categories = (split.X_train, split.X_test), self.source.categories
+        if not raw:
+            encoder = Encoder(list(categories)).fit(split.X_train)
+            return [encoder.transform(X) for X in both]
+        noise = [f"noise feature {j + 1}" for j in range(self.settings.noise_features)]
+        frames = [pd.DataFrame(X, columns=[*self.source.names, *noise]) for X in both]
+        for frame in frames:
+            for j, values in categories.items():
+                name = self.source.names[j]
+                frame[name] = frame[name].map(dict(enumerate(values))).astype("str")
+        return frames
+
+    def _judge(
+        self, memberships: np.ndarray, assigned: np.ndarray, y: np.ndarray, replicate: int
+    ) -> Output:
+        classes = np.arange(memberships.shape[1])
+        scaled = BetaScaler(classes).fit_transform(memberships, y)
+        after = measure(scaled, y, assigned, classes=classes)
+        before = _named(measure(memberships, y, assigned, classes=classes))
+        measures: dict[str, Any] = _named(after) | {"local_CR": list(after.local_cr.values())}
+        measures |= {f"raw_{name}": value for name, value in before.items() if name != "CR"}
+        if self.source.parts is not None:
+            measures["parts"] = _on_parts(scaled, y, assigned, self.source.parts, after)
+        if replicate > 1:
+            return measures, None
+        # A table may be sorted by class, so its first rows would not do.
+        drawn = np.linspace(0, len(y) - 1, min(len(y), _ROWS_DRAWN)).astype(int)
+        if len(classes) > MOST_CLASSES_DRAWN:
+            scaled = np.take_along_axis(scaled, assigned[:, None], axis=1)
+        rows = {"scaled": scaled.round(3), "truth": y, "assigned": assigned}
+        return measures, {name: values[drawn].tolist() for name, values in rows.items()}
 
 
-def _judge(memberships: np.ndarray, y: np.ndarray, keep_rows: bool) -> Output:
-    classes, assigned = np.arange(memberships.shape[1]), memberships.argmax(axis=1)
-    scaled = BetaScaler(classes).fit_transform(memberships, y)
-    after = measure(scaled, y, assigned, classes=classes)
-    before = measure(memberships, y, classes=classes)
-    measures: dict[str, Any] = {"CR": after.cr, "local_CR": list(after.local_cr.values())}
-    for prefix, m in (("", after), ("raw_", before)):
-        values = {"Ac": m.ac, "AS": m.as_, "Brier": m.brier, "log_loss": m.log_loss}
-        measures |= {prefix + name: value for name, value in values.items()}
-    if not keep_rows:
-        return measures, None
-    rows = {"scaled": scaled.round(3), "truth": y, "assigned": assigned}
-    return measures, {name: values[:_ROWS_DRAWN].tolist() for name, values in rows.items()}
+def _named(m: Measures) -> dict[str, float]:
+    return {"CR": m.cr, "Ac": m.ac, "AS": m.as_, "Brier": m.brier, "log_loss": m.log_loss}
+
+
+def _on_parts(
+    scaled: np.ndarray, y: np.ndarray, assigned: np.ndarray, parts: np.ndarray, whole: Measures
+) -> dict[str, list[float]]:
+    """Measure each part of the test rows. Its gap from the whole is weighted by its size."""
+    classes, sizes = np.arange(scaled.shape[1]), np.bincount(parts)
+    rows = (parts == part for part in range(len(sizes)))
+    found = [_named(measure(scaled[r], y[r], assigned[r], classes=classes)) for r in rows]
+    return {
+        name: [
+            mean + (m[name] - mean) * n / sizes.mean() for m, n in zip(found, sizes, strict=True)
+        ]
+        for name, mean in _named(whole).items()
+    }

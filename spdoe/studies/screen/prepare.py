@@ -1,182 +1,176 @@
 """Turn a study file into a study and its jobs, finding every mistake before any work starts."""
 
-from typing import Any
-
-import psutil
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from spdoe.design.aliasing import named_model, require_estimable
-from spdoe.design.factors import Factor, Plan
-from spdoe.design.terms import Term, parse
-from spdoe.errors import InputError
+from spdoe.design.choice import singles
+from spdoe.design.factors import Plan
+from spdoe.design.terms import MODELS, Term, parse
+from spdoe.errors import InputError, SpdoeWarning
 from spdoe.execution.runner import Job
-from spdoe.inputs.document import Document, Source, as_yaml, read_document
-from spdoe.inputs.schema import check_field, choose, validate
-from spdoe.simulate.johnson import check_moments
-from spdoe.simulate.population import BYTES_PER_ROW, CLASSES, MEANS
-from spdoe.simulate.settings import Settings
+from spdoe.inputs.document import Document, Source, as_yaml, fold, is_plain, read_document
+from spdoe.inputs.schema import check_field, validate
+from spdoe.simulate.settings import Faults
+from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.design_block import DESIGN_TYPES, make_plan
+from spdoe.studies.model import Model
 from spdoe.studies.screen.cell import Recipe
-from spdoe.studies.screen.result import RESULT_COLUMNS
+from spdoe.studies.screen.checks import check_runs, settings_of_runs
+from spdoe.studies.screen.conditions import Conditions, read_conditions
+from spdoe.studies.screen.sources import Tabular, open_source
 from spdoe.studies.screen.spec import MEASURES, RATIOS, ScreenSpec
 from spdoe.studies.screen.study import REFERENCE, Study
 
 MAX_FITS = 10_000_000
 
 
+class Prepared(NamedTuple):
+    study: Study
+    jobs: list[Job]
+    #: Another output folder whose fits may be taken.
+    reuse: Path | None
+
+
 def prepare(
     source: Source, *, seed: int | None = None, replicates: int | None = None, workers: int = 1
-) -> tuple[Study, list[Job]]:
+) -> Prepared:
     document = read_document(source)
-    spec = validate(document, ScreenSpec)
-    given = {"seed": seed, "replicates": replicates}
-    spec = spec.model_copy(
-        update={k: check_field(ScreenSpec, k, v) for k, v in given.items() if v is not None}
-    )
-    factors = _factors(spec, document)
-    plan = make_plan(spec.design, tuple(factors.values()), document)
+    spec = _with_options(validate(document, ScreenSpec), document, seed, replicates)
+    home = document.path.parent if document.path else Path()
+    folder = home / (spec.paths_from or "")
     reference = None if spec.reference == "none" else spec.reference
-    rules: dict[str, Any] = spec.classifiers | ({REFERENCE: reference} if reference else {})
-    if (fits := len(plan.runs) * spec.replicates * len(rules)) > MAX_FITS:
-        raise document.error(
-            ["replicates"],
-            f"the study would make {fits:,} fits; the limit is {MAX_FITS:,}. "
-            "Use fewer replicates, runs or classifiers.",
-        )
-    runs = _settings_of_runs(spec, plan, list(factors), document)
-    _check_together(spec, factors, runs, document, workers)
-    terms, responses = _terms(spec, plan, document), _responses(spec, document)
 
-    jobs = {
-        label: [Recipe(spec.seed, spec.data, settings, rule).job() for settings in runs]
-        for label, rule in rules.items()
+    data = open_source(spec.data, document, folder, spec.seed, spec.replicates)
+    models = {c: make_model(c, block, document, folder) for c, block in spec.classifiers.items()}
+    conditions = read_conditions(spec, data, models, document)
+    core = make_plan(spec.design, tuple(conditions.factors.values()), document)
+    plan = _with_singles(core, spec)
+    if (fits := len(plan.runs) * spec.replicates * (len(models) + bool(reference))) > MAX_FITS:
+        message = (
+            f"the study would make {fits:,} fits; the limit is {MAX_FITS:,}. "
+            "Use fewer replicates, runs or classifiers."
+        )
+        raise InputError(message) if replicates else document.error(["replicates"], message)
+    runs = settings_of_runs(conditions, plan, data, document)
+    check_runs(runs, conditions, data, reference, document, workers)
+    terms, responses = _terms(spec, core, document), _responses(spec, document)
+
+    rules: dict[str, list[Any]] = {
+        label: _models_of_runs(label, model, spec, conditions, plan, document)
+        for label, model in models.items()
     }
+    rules |= {REFERENCE: [reference] * len(runs)} if reference else {}
+    jobs = {
+        label: [Recipe(spec.seed, data, *pair).job() for pair in zip(runs, row, strict=True)]
+        for label, row in rules.items()
+    }
+    table = data.data.facts if isinstance(data, Tabular) else None
+    for text in table.warnings if table else ():
+        warnings.warn(text, SpdoeWarning, stacklevel=4)
+    as_run, knobs = _as_run(spec, conditions), list(conditions.factors)
     study = Study(
         title=spec.title or (document.path.stem if document.path else "Screening study"),
         seed=spec.seed,
         replicates=spec.replicates,
-        data=f"simulated data ({len(CLASSES)} classes, {MEANS.shape[1]} predictors, "
-        f"{spec.data.test_size:,} test rows)",
-        classes=CLASSES,
+        data=data.describe(),
+        classes=data.classes,
         plan=plan,
-        folded=bool(spec.design.fold_over),
-        settings=tuple(factors),
-        meanings=tuple(Settings.model_fields[name].description or "" for name in factors),
-        fixed=runs[0].model_dump(exclude=set(factors)),
-        classifiers={label: block.describe() for label, block in spec.classifiers.items()},
+        folded=bool(spec.design.fold_over or spec.design.add_runs),
+        settings=tuple(map(str, knobs)),
+        meanings=tuple(
+            f"a parameter of {knob.label}"
+            if knob.label
+            else data.settings.model_fields[knob.name].description or ""
+            for knob in knobs
+        ),
+        fixed=_worth_stating(runs, conditions),
+        classifiers={c: replace(m, raw=rules[c][0].raw).describe() for c, m in models.items()},
         reference=reference,
         terms=tuple(terms),
         errors=spec.analysis.errors,
         responses=responses,
         recipes={label: tuple(job.recipe for job in row) for label, row in jobs.items()},
-        text=_as_run(spec, factors),
+        text=as_yaml(as_run),
         path=None if document.path is None else str(document.path),
+        extra_runs=len(plan.runs) - len(core.runs),
+        owners={i: knob.label for i, knob in enumerate(knobs) if knob.label},
+        matters_if=spec.matters_if,
+        test_rows=data.test_rows,
+        overlap=data.overlap,
+        parts=0 if data.parts is None else int(data.parts.max()) + 1,
+        table=table,
+        folder=str(folder.resolve()) if is_plain(as_run) else None,
     )
-    return study, [job for run in zip(*jobs.values(), strict=True) for job in run]
+    ordered = [job for run in zip(*jobs.values(), strict=True) for job in run]
+    return Prepared(study, ordered, None if spec.reuse is None else home / spec.reuse)
 
 
-def _factors(spec: ScreenSpec, document: Document) -> dict[str, Factor]:
-    """Return the factors by the setting that each varies."""
-    factors: dict[str, Factor] = {}
-    for name, block in spec.factors.items():
-        with document.at("factors", name, *(["sets"] if block.sets else [])):
-            setting = choose("setting", block.sets or name, Settings.model_fields)
-            if setting in spec.fixed or setting in factors:
-                other = (
-                    "`fixed`" if setting in spec.fixed else f"the factor {factors[setting].name}"
-                )
-                raise InputError(f"{setting} is also set by {other}. Keep one of the two.")
-            taken = {*RESULT_COLUMNS, "Baseline"}
-            if name in taken or not 0 < len(name.strip()) <= 60 or set(name) & set(":^"):
-                raise InputError(
-                    "a factor's name needs 1 to 60 characters, no : or ^, and must not be a column "
-                    "of results.csv. Rename it."
-                )
-        with document.at("factors", name, "levels"):
-            levels = tuple(_level(setting, level, len(block.levels)) for level in block.levels)
-            if len(set(levels)) < len(levels):
-                raise InputError(
-                    f"the levels {list(levels)} repeat a value. Give different ones, with a point "
-                    "in decimals, or move the setting to `fixed`."
-                )
-        integer = all(type(level) is int for level in levels)
-        factors[setting] = Factor(name, levels, log=block.scale == "log", integer=integer)
-    return factors
+def _with_options(
+    spec: ScreenSpec, document: Document, seed: int | None, replicates: int | None
+) -> ScreenSpec:
+    given = {"seed": seed, "replicates": replicates}
+    changes = {k: check_field(ScreenSpec, k, v) for k, v in given.items() if v is not None}
+    if spec.reference is None:
+        changes["reference"] = "bayes" if spec.data.simulate else "none"
+    elif spec.reference != "none" and not spec.data.simulate:
+        message = "a table's Bayes rule is unknown, so it has no reference. Remove this key."
+        raise document.error(["reference"], message)
+    return spec.model_copy(update=changes)
 
 
-def _level(setting: str, level: Any, count: int) -> Any:
-    try:
-        return check_field(Settings, setting, level)
-    except InputError as error:
-        comma = f" If you meant fewer than {count} levels, write decimals with a point."
-        raise InputError(f"{error}{comma * (count > 2)}") from None
+def _with_singles(plan: Plan, spec: ScreenSpec) -> Plan:
+    """Add the clean run and each factor alone, where they are wanted and the plan lacks them."""
+    if not (spec.design.type == "auto" if spec.design.singles is None else spec.design.singles):
+        return plan
+    wanted = Plan.from_coded("", plan.factors, singles(len(plan.factors))).runs
+    return replace(plan, runs=(*plan.runs, *(run for run in wanted if run not in plan.runs)))
 
 
-def _settings_of_runs(
-    spec: ScreenSpec, plan: Plan, names: list[str], document: Document
-) -> list[Settings]:
-    for name, factor, column in zip(names, plan.factors, zip(*plan.runs, strict=True), strict=True):
-        for value in set(column) - set(factor.levels):
-            try:
-                check_field(Settings, name, value)
-            except InputError as error:
-                raise document.error(
-                    ["factors", factor.name],
-                    f"the plan's axial runs go beyond the levels, and {error} "
-                    "Narrow the levels, or set alpha: inscribed or face-centred.",
-                ) from None
-    return [Settings(**spec.fixed, **dict(zip(names, run, strict=True))) for run in plan.runs]
-
-
-def _check_together(
+def _models_of_runs(
+    label: str,
+    model: Model,
     spec: ScreenSpec,
-    factors: dict[str, Factor],
-    runs: list[Settings],
+    conditions: Conditions,
+    plan: Plan,
     document: Document,
-    workers: int,
-) -> None:
-    """Check what only a combination of settings can get wrong."""
-
-    def where(*settings: str) -> tuple[str, ...]:
-        places = [("factors", factors[name].name) for name in settings if name in factors]
-        return next(iter(places + [("fixed", name) for name in settings if name in spec.fixed]), ())
-
-    with document.at(*where("kurtosis", "skewness")):
-        for moments in sorted({(run.skewness, run.kurtosis) for run in runs}):
-            check_moments(*moments)
-
-    idle = [name for name in factors if name.startswith("deflect")]
-    if idle and not any(
-        r.deflected_rows * r.deflected_variables * r.deflection_amount for r in runs
-    ):
-        raise document.error(
-            where(*idle),
-            "this factor can have no effect, because nothing is deflected in any run. Set "
-            "deflected_rows, deflected_variables and deflection_amount above 0.",
-        )
-
-    train = max(run.train_size for run in runs)
-    memory, need = psutil.virtual_memory().total, (train + spec.data.test_size) * BYTES_PER_ROW
-    if need * workers > memory:
-        raise document.error(
-            where("train_size") if train > spec.data.test_size else ("data", "test_size"),
-            f"{train:,} training and {spec.data.test_size:,} test rows need about "
-            f"{need // 10**9:,} GB in each of {workers} processes, past the limit of this "
-            "machine's "
-            f"memory, {memory // 10**9} GB. Use fewer rows or jobs.",
-        )
+) -> list[Model]:
+    block, places = spec.classifiers[label], conditions.places
+    own = [place for knob, place in places.items() if knob.label == label]
+    place = own[0] if len(own) == 1 else ("classifiers", label, *["params"] * bool(block.params))
+    each = [conditions.of(run, label) for run in plan.runs]
+    with document.at(*place):
+        distinct = {repr(params): params for params in each}
+        made = {key: settled(model.with_params(params), block) for key, params in distinct.items()}
+    return [made[repr(params)] for params in each]
 
 
 def _terms(spec: ScreenSpec, plan: Plan, document: Document) -> list[Term]:
     model, coded = spec.analysis.model, plan.coded()
     with document.at("analysis", "model"):
         if isinstance(model, list):
-            terms = list(dict.fromkeys(parse(text, plan.names) for text in model))
+            terms: list[Term] = []
+            for text in model:
+                if fold(text) in MODELS and text not in plan.names:
+                    terms += named_model(coded, fold(text), plan.names)
+                else:
+                    terms.append(parse(text, plan.names))
+            terms = list(dict.fromkeys(terms))
             require_estimable(coded, terms, plan.names)
             return terms
-        if model is None:
-            curved = any(len(factor.levels) > 2 for factor in plan.factors)
-            model = "quadratic" if curved else DESIGN_TYPES[spec.design.type].model
-        return named_model(coded, model, plan.names)
+        if model is not None:
+            return named_model(coded, model, plan.names)
+        curved = any(len(factor.levels) > 2 for factor in plan.factors)
+        try:
+            return named_model(
+                coded, "quadratic" if curved else DESIGN_TYPES[spec.design.type].model, plan.names
+            )
+        except InputError:
+            if spec.design.type != "auto":
+                raise
+            return named_model(coded, "linear", plan.names)  # all that the budget allows
 
 
 def _responses(spec: ScreenSpec, document: Document) -> tuple[str, ...]:
@@ -185,20 +179,47 @@ def _responses(spec: ScreenSpec, document: Document) -> tuple[str, ...]:
     if spec.reference == "none" and set(responses) & set(RATIOS):
         raise document.error(
             ["analysis", "responses"],
-            f"{', '.join(RATIOS)} need a reference. Set reference: bayes, or use CR, Ac and AS.",
+            f"{', '.join(RATIOS)} need a reference, which only simulated data have. Set "
+            "reference: bayes, or use CR, Ac and AS.",
         )
     return responses
 
 
-def _as_run(spec: ScreenSpec, factors: dict[str, Factor]) -> str:
-    """Write the study file that repeats this study."""
-    plain = spec.model_dump(by_alias=True, exclude_defaults=True)
-    plain |= {"seed": spec.seed, "replicates": spec.replicates, "reference": spec.reference}
-    plain["data"] = spec.data.model_dump()
-    for factor in factors.values():
-        plain["factors"][factor.name]["levels"] = list(factor.levels)
-    plain["classifiers"] = {
-        label: block if len(block) > 1 else block["class"]
-        for label, block in plain["classifiers"].items()
+def _worth_stating(runs: list[Faults], conditions: Conditions) -> dict[str, Any]:
+    """Return the settings held fixed, leaving out the faults that are simply off."""
+    varied = {str(knob) for knob in conditions.factors}
+    deflected = any(run.deflected_rows for run in runs)
+    stated = {
+        name: value
+        for name, value in runs[0].model_dump(exclude=varied).items()
+        if name in ("train_size", "kurtosis", "skewness") or (deflected and "deflect" in name)
     }
-    return as_yaml({key: plain[key] for key in ScreenSpec.model_fields if key in plain})
+    return stated | {str(k): f"{v!s:.60}" if k.label else v for k, v in conditions.fixed.items()}
+
+
+def _as_run(spec: ScreenSpec, conditions: Conditions) -> dict[str, Any]:
+    """Return the study file that repeats this study."""
+
+    def given(block: Any) -> dict[str, Any]:
+        fields = type(block).model_fields.items()
+        return {f.alias or k: getattr(block, k) for k, f in fields if k in block.model_fields_set}
+
+    plain: dict[str, Any] = given(spec) | {"seed": spec.seed, "replicates": spec.replicates}
+    first = ("simulate", "dataset", "file", "frame", "target")
+    data = given(spec.data)
+    plain["data"] = {key: data[key] for key in first if key in data} | data
+    if (size := spec.data.test_size) and size.is_integer():
+        plain["data"]["test_size"] = int(size)
+    plain["design"] = {"type": spec.design.type} | given(spec.design)
+    plain["factors"] = {}
+    for knob, factor in conditions.factors.items():
+        levels = [conditions.spelled.get((knob, level), level) for level in factor.levels]
+        block = given(spec.factors[factor.name]) | {"levels": levels}
+        plain["factors"][factor.name] = block if len(block) > 1 else levels
+    plain["classifiers"] = {
+        label: block.class_ if block.model_fields_set == {"class_"} else given(block)
+        for label, block in spec.classifiers.items()
+    }
+    if "analysis" in plain:
+        plain["analysis"] = given(spec.analysis)
+    return {key: plain[key] for key in ScreenSpec.model_fields if key in plain}

@@ -1,25 +1,43 @@
 """The keys of a screening study file."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.design.terms import MODELS
 from spdoe.errors import InputError
+from spdoe.inputs.dataset import TableBlock
 from spdoe.inputs.document import fold
-from spdoe.inputs.schema import Block, MistakeAt, Text, check_field, choose, match_keys
-from spdoe.simulate.settings import Settings
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.studies.classifier_block import Classifiers
 from spdoe.studies.design_block import DesignBlock
 
 MEASURES = ("CR", "Ac", "AS", "Brier", "log_loss")
+LOSSES = ("Brier", "log_loss")
 RATIOS = ("rCR", "rAc", "rAS")
 
 
-class DataBlock(Block):
-    simulate: Literal["garczarek"]
-    test_size: int = Field(3000, ge=6)
+class DataBlock(TableBlock):
+    simulate: Literal["garczarek"] | None = None
+    #: A count of rows or, of a table, also a share.
+    test_size: float | None = Field(None, gt=0)
+
+    @field_validator("simulate", mode="before")
+    @classmethod
+    def _known_population(cls, value: Any) -> str:
+        return choose("population", value, ["garczarek"])
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        given = self.model_fields_set
+        if len(given & {"simulate", "file", "dataset", "frame"}) != 1:
+            raise InputError("needs exactly one of file, dataset and simulate. Give one.")
+        for key in sorted(given - {"simulate", "test_size"}) if self.simulate else ():
+            raise MistakeAt(key, "applies to a table, not to simulated data. Remove it.")
+        if {"test_file", "test_size"} <= given:
+            raise MistakeAt("test_size", "does not apply with a test_file. Remove it.")
+        return self
 
 
 class FactorBlock(Block):
@@ -61,25 +79,27 @@ class ScreenSpec(Block):
     seed: int = Field(0, ge=0, lt=2**63)
     replicates: int = Field(10, ge=1)
     data: DataBlock
-    design: DesignBlock
+    design: DesignBlock = DesignBlock.model_validate({})
     factors: dict[Text, FactorBlock] = Field(min_length=1)
-    fixed: dict[str, Any] = Field(default_factory=dict)
+    fixed: dict[Any, Any] = Field(default_factory=dict)
     classifiers: Classifiers
-    reference: Literal["bayes", "bayes-undeflected", "none"] = "bayes"
+    #: By default bayes for simulated data, and none for a table.
+    reference: str | None = None
+    matters_if: float | None = Field(None, gt=0)
     analysis: AnalysisBlock = AnalysisBlock()
+    #: Two folders, relative to the study file: where its paths start, and whose fits it may take.
+    paths_from: Text | None = None
+    reuse: Text | None = None
 
-    @field_validator("fixed", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _valid_settings(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
-            return given
-        settings = match_keys("setting", given, Settings.model_fields)
-        for name, value in settings.items():
-            try:
-                settings[name] = check_field(Settings, name, value)
-            except InputError as error:
-                raise MistakeAt(name, str(error)) from None
-        return settings
+    def _null_is_no_reference(cls, data: Any) -> Any:
+        return data | {"reference": "none"} if data.get("reference", "") is None else data
+
+    @field_validator("reference", mode="before")
+    @classmethod
+    def _known_reference(cls, value: Any) -> str:
+        return choose("reference", value, ["bayes", "bayes-undeflected", "none"])
 
     @field_validator("classifiers")
     @classmethod

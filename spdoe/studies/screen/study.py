@@ -1,12 +1,16 @@
 """A screening study as the store keeps it: all that its analysis and its report need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os.path import relpath
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term, spell
+from spdoe.inputs.dataset import TableFacts
 
 #: The reference's label in the results.
 REFERENCE = "bayes"
@@ -23,6 +27,7 @@ class Study:
     data: str
     classes: tuple[str, ...]
     plan: Plan
+    #: Whether the plan has been added to already.
     folded: bool
     #: For each factor, the setting that it varies and what that means.
     settings: tuple[str, ...]
@@ -40,6 +45,27 @@ class Study:
     #: The study file with its defaults filled in, and where it was read from.
     text: str
     path: str | None
+    #: The plan's last so many runs, the clean one and single factors, are left out of the models.
+    extra_runs: int = 0
+    #: By position, the factors that set a parameter, and whose it is.
+    owners: dict[int, str] = field(default_factory=dict)
+    matters_if: float | None = None
+    test_rows: int = 0
+    #: See `Replication`.
+    overlap: float = 0.0
+    parts: int = 0
+    table: TableFacts | None = None
+    #: Where its paths start; in the store, relative to the store. None if it holds Python objects.
+    folder: str | None = None
+
+    @cached_property
+    def core(self) -> Plan:
+        """The runs that the response models rest on."""
+        return replace(self.plan, runs=self.plan.runs[: len(self.plan.runs) - self.extra_runs])
+
+    def applies(self, term: Term, classifier: str) -> bool:
+        """Tell whether a term can act on a classifier: not if it sets another's parameter."""
+        return all(self.owners.get(i, classifier) == classifier for i in term)
 
     @property
     def fits(self) -> int:
@@ -48,9 +74,19 @@ class Study:
     def spell(self, term: Term) -> str:
         return spell(term, self.plan.names)
 
-    def to_json(self) -> str:
-        return TypeAdapter(Study).dump_json(self).decode()
+    def to_json(self, store: Path | None) -> str:
+        """A study and its output folder can then be moved together."""
+        folder = relative(Path(self.folder), store) if self.folder and store else None
+        return TypeAdapter(Study).dump_json(replace(self, folder=folder)).decode()
 
     @staticmethod
-    def from_json(text: str) -> "Study":
-        return TypeAdapter(Study).validate_json(text)
+    def from_json(text: str, store: Path) -> "Study":
+        study = TypeAdapter(Study).validate_json(text)
+        return replace(study, folder=study.folder and str((store / study.folder).resolve()))
+
+
+def relative(path: Path, start: Path) -> str:
+    try:
+        return Path(relpath(path.resolve(), start.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return str(path.resolve())

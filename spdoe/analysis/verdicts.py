@@ -1,0 +1,43 @@
+"""Judge effects against the size that matters, and find the replicates that would decide."""
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from spdoe.analysis.effects import Effect, ResponseModel
+from spdoe.analysis.inference import LEVEL
+
+HURTS, HELPS, NEGLIGIBLE, INCONCLUSIVE = "hurts", "helps", "negligible", "inconclusive"
+MOST_REPLICATES = 1000
+_ASSURANCE = 0.8
+
+
+def verdict(effect: Effect, size: float, *, loss: bool) -> str:
+    """An effect hurts or helps if it is significant and its whole interval is beyond ``size``.
+
+    It is negligible if the whole interval is within. For a ``loss``, a rise is what hurts.
+    """
+    if effect.significant and abs(effect.value) - effect.margin > size:
+        return HURTS if (effect.value > 0) == loss else HELPS
+    return NEGLIGIBLE if abs(effect.value) + effect.margin < size else INCONCLUSIVE
+
+
+def replicates_to_settle(model: ResponseModel, effect: Effect, size: float) -> int | None:
+    """Return how many replicates in all would give a verdict four times in five.
+
+    That takes the effect and its spread to be as estimated. Return None if `MOST_REPLICATES` would
+    not do, as when the effect is close to ``size`` or the replicates share too few rows.
+    """
+    made = model.observed.shape[1]
+    if model.method != "replicates" or made >= MOST_REPLICATES:
+        return None
+    counts = np.arange(made + 1, MOST_REPLICATES + 1)
+    counts = counts[(counts < 30) | (counts % np.where(counts < 200, 5, 50) == 0)]
+    se, df = model.replication.errors(effect.draws, counts)
+    # The new replicates can move the estimate towards the border.
+    spread = model.replication.own(effect.draws).std(ddof=1)
+    drift = ndtri(_ASSURANCE) * spread * np.sqrt(counts - made) / counts
+    rivals = 1 + sum(e.p >= effect.p and e is not effect for e in model.effects.values())
+    margin, holm_margin = (stdtrit(df, 1 - LEVEL / 2 / tests) * se for tests in (1, rivals))
+    beyond = abs(effect.value) - drift > np.maximum(size + margin, holm_margin)
+    settled = beyond | (abs(effect.value) + drift + margin < size)
+    return int(counts[settled][0]) if settled.any() else None

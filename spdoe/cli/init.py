@@ -1,0 +1,89 @@
+"""``spdoe init``: write a study file to start from."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from spdoe.cli.table_options import (
+    Categorical,
+    Decimal,
+    Drop,
+    Group,
+    HeaderRow,
+    NaValues,
+    Numeric,
+    Separator,
+    Sheet,
+    Target,
+    TestFile,
+)
+from spdoe.cli.terminal import guarded, say
+from spdoe.errors import InputError, unknown
+
+
+def init(
+    source: Annotated[
+        str, Argument(metavar="[DATA|EXAMPLE]", help="A CSV, TSV or xlsx file, or an example.")
+    ] = "pb7",
+    target: Target = None,
+    out: Annotated[
+        Path | None, Option(help="The file to write, or a folder for it.  [default: <stem>.yaml]")
+    ] = None,
+    list_: Annotated[bool, Option("--list", help="List the examples and write nothing.")] = False,
+    group: Group = None,
+    drop: Drop = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
+    na_values: NaValues = None,
+    test_file: TestFile = None,
+    sheet: Sheet = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header_row: HeaderRow = None,
+) -> None:
+    """Write a commented study file: for your table, or a shipped example."""
+    from spdoe.studies.examples import examples
+
+    shipped = examples()
+    if list_:
+        for name, text in shipped.items():
+            say(f"{name:22}{text.splitlines()[0].lstrip('# ')}")
+        return
+    given, name = Path(source), Path(source).name.casefold().removesuffix(".yaml")
+    with guarded():
+        if target or (name not in shipped and given.suffix not in ("", ".yaml")):
+            from spdoe.studies.screen.starter import starter
+
+            options = {
+                "target": target, "group": group, "drop": drop, "categorical": categorical,
+                "numeric": numeric, "na_values": na_values, "test_file": test_file, "sheet": sheet,
+                "separator": separator, "decimal": decimal, "header_row": header_row,
+            }  # fmt: skip
+            path = _place(out, given.stem)
+            text, data = starter(given, options, path.parent)
+            size = f"{len(data.y):,} rows, {len(data.classes):,} classes"
+            say(" ".join([f"Read {size} and {len(data.names):,} predictors.", *data.facts.notes]))
+            _write(path, text)
+        elif name in shipped:
+            _write(_place(out, name), shipped[name])
+            others = ", ".join(other for other in shipped if other != name)
+            say(f"Other examples, for `spdoe init NAME`: {others}.")
+        else:
+            raise InputError(f"{unknown('example', source, shipped)} A table needs --target.")
+
+
+def _place(out: Path | None, stem: str) -> Path:
+    return out if out and out.suffix and not out.is_dir() else Path(out or "", f"{stem}.yaml")
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        cause = "exists already and was left as it is" if path.exists() else error.strerror
+        raise InputError(f"{path}: {cause}. Name another file with --out.") from None
+    say(f"Wrote {path}. Run it with:\n\n    {shlex.join(['spdoe', 'screen', str(path)])}\n")

@@ -1,0 +1,79 @@
+"""Any fitted classifier's memberships and assignments, with a column for every class."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from spdoe.errors import FitError
+from spdoe.estimators.base import Classifier
+from spdoe.membership.arrays import SUM_TOLERANCE, positions
+
+
+def as_given(classes: Sequence[str]) -> np.ndarray:
+    """Return labels as a user's own code would have read them: 1 as a number, but 01 as text."""
+    whole = all(
+        c.removeprefix("-").isdecimal() and len(c) < 18 and str(int(c)) == c for c in classes
+    )
+    return np.array([int(c) for c in classes] if whole else classes)
+
+
+def classify(
+    estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return memberships with a column for each of ``labels``, and the positions assigned.
+
+    ``trained`` holds the sorted labels that it was fitted on. A class that they lack has
+    membership 0.
+    """
+    known = np.asarray(getattr(estimator, "classes_", trained))
+    assigned = None
+    if not isinstance(estimator, Classifier) and hasattr(estimator, "predict"):
+        # A threshold or a one-against-one vote can choose other than the largest membership.
+        assigned = _positions(np.ravel(estimator.predict(X)), labels, len(X))
+    memberships = np.zeros((len(X), len(labels)))
+    values = _own_columns(estimator, X, len(known))
+    if values is None:
+        memberships[np.arange(len(X)), assigned] = 1
+    else:
+        memberships[:, _positions(known, labels, len(known))] = values
+    return memberships, memberships.argmax(axis=1) if assigned is None else assigned
+
+
+def _positions(found: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    try:
+        if len(found) == count:
+            return positions(found, labels)
+    except (ValueError, TypeError):
+        pass
+    raise FitError(
+        "The classifier must name one of the training labels for each row, but it returned "
+        f"{np.array2string(found, threshold=4, edgeitems=2)}."
+    )
+
+
+def _own_columns(estimator: Any, X: Any, width: int) -> np.ndarray | None:
+    method = next(
+        (m for m in ("predict_proba", "decision_function") if hasattr(estimator, m)), None
+    )
+    if method is None:
+        return None
+    values = np.asarray(getattr(estimator, method)(X), dtype=float)
+    if not np.isfinite(values).all():
+        raise FitError(f"{method} returned {'NaN' if np.isnan(values).any() else 'infinity'}.")
+    if method == "decision_function":
+        params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+        if width > 2 and any(
+            name.endswith("decision_function_shape") and params[name] == "ovo" for name in params
+        ):
+            raise FitError("The scores are for pairs of classes. Set decision_function_shape: ovr.")
+        if width == 2 and values.size == len(X):
+            values = np.column_stack([-values, values])
+    if values.shape != (len(X), width):
+        raise FitError(f"{method} returned shape {values.shape}, not {(len(X), width)}.")
+    if method == "decision_function":
+        return softmax(values, axis=1)
+    if values.min() < -1e-12 or np.abs(values.sum(axis=1) - 1).max() > SUM_TOLERANCE:
+        raise FitError("predict_proba returned rows that are not probabilities with a sum of 1.")
+    return values

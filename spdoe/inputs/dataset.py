@@ -1,0 +1,161 @@
+"""A user's table as classifiers need it: predictors, classes and groups."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import field_validator, model_validator
+
+from spdoe.errors import InputError
+from spdoe.inputs.labels import check_classes, in_order, labelled_rows
+from spdoe.inputs.predictors import Column, read_predictors
+from spdoe.inputs.schema import MistakeAt, Text, Texts, choose
+from spdoe.inputs.table import BUNDLED, Layout, Table, bundled, read_table
+from spdoe.inputs.table.cells import some
+
+
+class TableBlock(Layout):
+    """The keys that name a labelled table."""
+
+    file: Any = None
+    frame: Any = None
+    dataset: str | None = None
+    test_file: Any = None
+    target: Text | None = None
+    group: Text | None = None
+    predictors: Texts = ()
+    drop: Texts = ()
+    categorical: Texts = ()
+    numeric: Texts = ()
+
+    @field_validator("file", "frame", "test_file")
+    @classmethod
+    def _path_or_frame(cls, value: Any) -> Any:
+        if not isinstance(value, str | PathLike | pd.DataFrame):
+            raise InputError("should be the path of a file or, from Python, a DataFrame.")
+        return value if isinstance(value, pd.DataFrame) else str(value)
+
+    @field_validator("dataset")
+    @classmethod
+    def _bundled(cls, value: str) -> str:
+        return choose("dataset", value, BUNDLED)
+
+    @model_validator(mode="after")
+    def _has_a_target(self) -> Self:
+        if self.target is None and not (self.file is None and self.frame is None):
+            raise MistakeAt("target", "this key is required. Name the column with the classes.")
+        return self
+
+
+@dataclass(frozen=True)
+class TableFacts:
+    """How a user's table was read."""
+
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def shown(self, most: int) -> list[Column]:
+        """Return at most so many columns in their order, leaving out plain numbers first."""
+        kept = sorted(self.columns, key=lambda c: c.role == "number" and not c.id_like)[:most]
+        return [column for column in self.columns if column in kept]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    #: A column per predictor. NaN is missing, and text is its position in the column's categories.
+    X: np.ndarray
+    #: Positions in ``classes``, and group numbers.
+    y: np.ndarray
+    groups: np.ndarray | None
+    #: The last so many rows are a test file's.
+    test_rows: int
+    names: tuple[str, ...]
+    categories: dict[int, tuple[str, ...]]
+    classes: tuple[str, ...]
+    #: The file's name, and the target's as the table spells it.
+    name: str
+    target: str
+    facts: TableFacts
+
+    @property
+    def numeric(self) -> np.ndarray:
+        return np.array([j not in self.categories for j in range(len(self.names))])
+
+    def digest(self) -> str:
+        """Return a digest of the content, which is the same however the file was saved."""
+        about = [self.names, self.categories, self.classes, self.test_rows, self.groups is None]
+        digest = hashlib.sha256(json.dumps(about).encode())
+        for values in (self.X, self.y, self.y if self.groups is None else self.groups):
+            digest.update(np.ascontiguousarray(values, dtype=float).data)
+        return digest.hexdigest()
+
+
+def load_dataset(block: TableBlock, folder: Path) -> Dataset:
+    """Read the table, and its test file if it has one. Paths are relative to ``folder``."""
+    wanted = block.target or "class"
+
+    def read(source: Any) -> Table:
+        return read_table(locate(source, folder), block, [wanted])
+
+    first = block.frame if block.file is None else block.file
+    tables = [bundled(block.dataset) if block.dataset else read(first)]
+    tables += [] if block.test_file is None else [read(block.test_file)]
+    notes = [f"In {Path(t.name).name}, {'; '.join(t.notes)}." for t in tables if t.notes]
+    warnings: list[str] = []
+
+    tables = [labelled_rows(table, table.find(wanted), warnings) for table in tables]
+    main, target = tables[0], tables[0].find(wanted)
+    labels = [table.text(table.find(wanted)) for table in tables]
+    classes = in_order(np.concatenate(labels))
+    y = pd.Index(classes).get_indexer(np.concatenate(labels))
+    warnings += check_classes(main, target, labels)
+    roles = {target: f"target, {len(classes):,} classes"}
+
+    groups = None
+    if block.group is not None:
+        groups = _groups(tables, block.group)
+        if main.find(block.group) == target:
+            raise InputError(f"'{target}' is both the target and the group. Name two columns.")
+        roles[main.find(block.group)] = f"group, {groups.max() + 1:,} groups"
+    for name in map(main.find, block.drop):
+        if name == target:
+            raise InputError(
+                f"'{target}' is the target and cannot be dropped. Remove it from drop."
+            )
+        roles.setdefault(name, "dropped as asked")
+    if block.predictors:
+        chosen = {main.find(name) for name in block.predictors}
+        roles = dict.fromkeys(main.columns.keys() - chosen, "dropped as asked") | roles
+
+    found = read_predictors(tables, roles, block.categorical, block.numeric, y)
+    sizes = some((f"{c:.30} ({n:,})" for c, n in zip(classes, np.bincount(y), strict=True)), 6)
+    columns = tuple(replace(c, content=sizes) if c.name == target else c for c in found.columns)
+    facts = TableFacts(columns, (*notes, *found.notes), (*warnings, *found.warnings))
+    return Dataset(
+        found.X, y, groups, len(y) - len(main.rows), found.names, found.categories, classes,
+        Path(main.name).name, target, facts,
+    )  # fmt: skip
+
+
+def locate(source: Any, folder: Path) -> Any:
+    return folder / Path(source).expanduser() if isinstance(source, str) else source
+
+
+def _groups(tables: list[Table], name: str) -> np.ndarray:
+    texts = [table.text(table.find(name)) for table in tables]
+    for table, text in zip(tables, texts, strict=True):
+        if (text == "").any():
+            at = int((text == "").argmax())
+            raise table.error(at, table.find(name), "the group is missing. Fill it in.")
+    if shared := set(texts[0]).intersection(*texts[1:]) if len(texts) > 1 else None:
+        raise InputError(
+            f"{len(shared):,} of the groups, such as '{min(shared)}', are in both {tables[0].name} "
+            f"and {tables[1].name}. Move each to one file, or remove `group`."
+        )
+    return pd.factorize(np.concatenate(texts))[0]

@@ -1,0 +1,83 @@
+"""A table's class labels, which are always text."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from spdoe.errors import InputError
+from spdoe.inputs.table.cells import Table, loose, some
+
+MAX_CLASSES = 1000
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def labelled_rows(table: Table, target: str, warnings: list[str]) -> Table:
+    """Leave out the rows without a class, and say so."""
+    empty = np.isin(table.text(target), ["", *table.layout.na_values])
+    if empty.all():
+        raise InputError(f"{table.name}: the target '{target}' is empty. Name another column.")
+    if not empty.any():
+        return table
+    warnings.append(f"Rows without a class in '{target}' are left out: {some(table.rows[empty])}.")
+    return table.take(~empty)
+
+
+def in_order(labels: Iterable[str]) -> tuple[str, ...]:
+    """Return the distinct labels: numbers by their value, so that 10 follows 9, and then text."""
+    return tuple(sorted(set(labels), key=lambda text: (_value(text), loose(text), text)))
+
+
+def _value(label: str) -> float:
+    return float(label.replace(",", ".")) if _NUMBER.fullmatch(label) else np.inf
+
+
+def near_twins(labels: Iterable[str]) -> list[list[str]]:
+    """Return the sets of labels that differ only in letter case or in how a number is written."""
+    alike = defaultdict(list)
+    for label in labels:
+        alike[_value(label) if _NUMBER.fullmatch(label) else loose(label)].append(label)
+    return [twins for twins in alike.values() if len(twins) > 1]
+
+
+def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterator[str]:
+    """Refuse a target that is no set of classes, and yield warnings about a doubtful one.
+
+    ``labels`` holds the table's and then, if there is one, the test file's.
+    """
+    sizes, classes = Counter(labels[0]), in_order(np.concatenate(labels))
+    count, rows = len(sizes), len(labels[0])
+    where = f"{table.name}: the target '{target}'"
+    if count < 2:
+        raise InputError(f"{where} has only one class, '{some(sizes)}'. A classifier needs two.")
+    values = np.array([_value(label) for label in sizes])
+    numbers = np.isfinite(values).mean() > 0.9
+    fractions = (values[np.isfinite(values)] % 1 != 0).any()
+    if numbers and count > 10 and (rows < 4 * count or (fractions and count > 20)):
+        raise InputError(
+            f"{where} looks continuous: it has {count:,} different numbers in {rows:,} rows. "
+            "spdoe studies classifiers: name a column of classes, or cut this one into classes."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"{where} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. "
+            + "If it is continuous, cut it into classes." * bool(numbers)
+            + "Is it the right column?" * (not numbers)
+        )
+    if count > 10 and rows < 2 * count:
+        raise InputError(
+            f"{where} has {count:,} classes in {rows:,} rows. Is it an ID? Name a column of "
+            "classes."
+        )
+    if numbers and count > 30:
+        yield f"The {count} different numbers in '{target}' are taken as classes. Is it continuous?"
+    if twins := near_twins(classes):
+        yield (
+            f"The labels {some(map(repr, twins[0]))} count as different classes, though they "
+            "differ only in letter case or spelling. If they are one class, correct the table."
+        )
+    if rare := [f"'{label}' ({sizes[label]})" for label in classes if 0 < sizes[label] < 5]:
+        yield f"Some classes have too few rows to be learnt and tested well: {some(rare)}."
+    if unseen := [repr(label) for label in classes if label not in sizes]:
+        yield f"Only the test file has the class {some(unseen)}, so its rows are always missed."

@@ -1,0 +1,167 @@
+"""Decide what each column of a labelled table is, and keep those that can predict."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from spdoe.errors import InputError
+from spdoe.inputs.labels import near_twins
+from spdoe.inputs.table.cells import Table, some
+from spdoe.inputs.table.numbers import read_numbers
+
+_MONTH = "(jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+    rf"|\d\d?\.?[- ]{_MONTH}\.?[- ]\d{{2,4}}|{_MONTH}\.? \d\d?,? \d{{4}})([ T,]+\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|nr|no|row|key|uuid|unnamed: 0)\.?)$|[a-z](Id|ID)$")
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column of the table was read."""
+
+    name: str
+    role: str
+    missing: int = 0
+    #: Its range or its commonest values.
+    content: str = ""
+    id_like: bool = False
+
+
+@dataclass(frozen=True)
+class Predictors:
+    X: np.ndarray
+    names: tuple[str, ...]
+    categories: dict[int, tuple[str, ...]]
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def read_predictors(
+    tables: Sequence[Table],
+    roles: Mapping[str, str],
+    categorical: Sequence[str],
+    numeric: Sequence[str],
+    y: np.ndarray,
+) -> Predictors:
+    """Read the columns that have no role yet. The first table decides what each of them is."""
+    main, size = tables[0], len(tables[0].rows)
+    as_text = {main.find(name) for name in categorical}
+    as_number = {main.find(name) for name in numeric}
+    if both := as_text & as_number:
+        raise InputError(f"'{min(both)}' is listed under categorical and numeric. Keep one.")
+    free = [name for name in main.columns if name not in roles]
+    declared = (as_text | main.categorical) - as_number
+    numbers, commas = read_numbers(main, [name for name in free if name not in declared], as_number)
+
+    columns = {name: Column(name, role) for name, role in roles.items()}
+    kept: list[str] = []
+    dropped, warnings = defaultdict(list), []
+    for name in free:
+        values = pd.Series(numbers[name] if name in numbers else _text(main, name))
+        counts, trusted = values.value_counts(), name in as_text | as_number
+        id_like = not trusted and _id_like(name, counts)
+        if reason := _useless(counts, name in numbers, trusted, id_like, name in main.unnamed):
+            columns[name] = Column(name, f"dropped as {reason}")
+            dropped[reason].append(repr(name))
+            continue
+        kept.append(name)
+        if name in numbers:
+            role, content = "number", f"{values.min():.6g} to {values.max():.6g}"
+        else:
+            role, content = f"text, {len(counts):,} values", some(counts.index, 3)
+        columns[name] = Column(name, role, int(values.isna().sum()), content, id_like)
+        warnings += _doubts(columns[name], values, counts, y[:size], trusted)
+    if not kept:
+        reasons = "; ".join(f"{some(names)} as {reason}" for reason, names in dropped.items())
+        raise InputError(
+            f"{main.name}: no predictor is left. "
+            + (f"Dropped: {reasons}." if reasons else "Add one.")
+        )
+
+    X, categories = _matrix(tables, kept, numbers)
+    notes = ["Numbers have decimal commas."] * commas
+    for reason, names in dropped.items():
+        way_back = " To keep one, list it under categorical." * (reason in ("a date", "ID-like"))
+        (warnings if way_back else notes).append(f"Dropped as {reason}: {some(names)}.{way_back}")
+    if categories:
+        notes.append(f"Text, to be one-hot encoded: {some(repr(kept[j]) for j in categories)}.")
+    if gaps := [f"'{name}' ({columns[name].missing:,})" for name in kept if columns[name].missing]:
+        notes.append(f"Missing cells, to be imputed from the training rows: {some(gaps)}.")
+    described = tuple(columns[name] for name in main.columns)
+    return Predictors(X, tuple(kept), categories, described, tuple(notes), tuple(warnings))
+
+
+def _text(table: Table, name: str) -> np.ndarray:
+    text = table.text(name)
+    text[np.isin(text, ["", *table.layout.na_values])] = None
+    return text
+
+
+def _id_like(name: str, counts: pd.Series) -> bool:
+    """Text that hardly repeats, or whole numbers that count the rows or are named like an ID."""
+    rows = counts.sum()
+    if counts.index.dtype.kind != "f":
+        return bool(len(counts) > max(0.9 * rows, 10))
+    if len(counts) < 10 or (counts.index.to_numpy() % 1).any():
+        return False
+    consecutive = len(counts) == rows and np.ptp(counts.index.to_numpy()) < 1.1 * rows
+    return bool(consecutive or _ID_NAME.search(name))
+
+
+def _useless(counts: pd.Series, number: bool, trusted: bool, id_like: bool, unnamed: bool) -> str:
+    if len(counts) < 2:
+        return "constant" if len(counts) else "empty"
+    if not (number or trusted) and np.mean([bool(_DATE.fullmatch(v)) for v in counts.index]) > 0.5:
+        return "a date"
+    return "ID-like" * (id_like and (unnamed or not number))
+
+
+def _doubts(
+    column: Column, values: pd.Series, counts: pd.Series, y: np.ndarray, trusted: bool
+) -> list[str]:
+    name, found = column.name, []
+    if column.id_like:
+        found.append(
+            f"'{name}' looks like an ID but is used as a predictor, which can leak the class. "
+            "List it under drop or group, or under numeric if it is a measurement."
+        )
+    if column.role != "number" and not trusted:
+        if twins := near_twins(counts.index):
+            found.append(
+                f"In '{name}', {some(map(repr, twins[0]))} count as different values, though they "
+                "differ only in letter case or spelling."
+            )
+        if len(counts) > 20 and np.mean([text[0].isdigit() for text in counts.index]) > 0.5:
+            found.append(
+                f"'{name}' is read as text, but holds values such as '{counts.index[0]:.40}'. If "
+                "they are numbers, remove the units; if not, list it under categorical."
+            )
+    if len(counts) == len(set(y)) == len(set(zip(values, y, strict=True))) and len(y) > 20:
+        found.append(f"'{name}' gives the class away: it is the target under other names. Drop it?")
+    return found
+
+
+def _matrix(
+    tables: Sequence[Table], kept: list[str], numbers: dict[str, np.ndarray]
+) -> tuple[np.ndarray, dict[int, tuple[str, ...]]]:
+    parts = [numbers]
+    for table in tables[1:]:
+        own = {table.find(name): name for name in kept if name in numbers}
+        parts.append({own[c]: values for c, values in read_numbers(table, own, own)[0].items()})
+    X, categories = np.empty((sum(len(table.rows) for table in tables), len(kept))), {}
+    for j, name in enumerate(kept):
+        if name in numbers:
+            X[:, j] = np.concatenate([part[name] for part in parts])
+        else:
+            text = np.concatenate([_text(table, table.find(name)) for table in tables])
+            codes, distinct = pd.factorize(text, sort=True)
+            X[:, j], categories[j] = np.where(codes < 0, np.nan, codes), tuple(distinct)
+    return X, categories

@@ -1,0 +1,116 @@
+"""A table's cells before they have types, each knowing its place in the user's file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+from unicodedata import normalize
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from spdoe.errors import InputError, unknown
+from spdoe.inputs.schema import Block, Text, Texts
+
+SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}
+
+
+class Layout(Block):
+    """The keys that override what the reader would detect."""
+
+    sheet: Text | None = None
+    separator: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    header_row: int | None = Field(default=None, ge=1)
+    #: Further cell values that mean "missing".
+    na_values: Texts = ()
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, value: str) -> str:
+        character = (SEPARATORS | {"space": " ", r"\t": "\t"}).get(value.casefold(), value)
+        if len(character) != 1 or character in '"\r\n':
+            raise InputError("should be comma, semicolon, tab, bar, space or a single character.")
+        return character
+
+    @field_validator("decimal", mode="before")
+    @classmethod
+    def _mark_or_word(cls, value: Any) -> Any:
+        return {".": "point", ",": "comma"}.get(str(value), str(value).casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    #: What to call it in messages.
+    name: str
+    #: A column is an array of numbers, or of objects: numbers, and text that is "" where empty.
+    columns: dict[str, np.ndarray]
+    #: Each row's number as the user counts it: in a file, its line.
+    rows: np.ndarray
+    layout: Layout
+    #: What was detected or skipped, in phrases.
+    notes: tuple[str, ...] = ()
+    #: The columns that the header gave no name.
+    unnamed: frozenset[str] = frozenset()
+    #: The columns that a DataFrame declares categorical.
+    categorical: frozenset[str] = frozenset()
+
+    def find(self, name: str) -> str:
+        """Return a column's name as the table spells it. Case matters only where it must."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if loose(column) == loose(name)]
+        if len(alike) > 1:
+            raise InputError(
+                f"{self.name}: '{name}' could be {' or '.join(map(repr, alike))}. Spell it exactly."
+            )
+        if not alike:
+            raise InputError(f"{self.name}: {unknown('column', name, self.columns)}")
+        return alike[0]
+
+    def text(self, column: str) -> np.ndarray:
+        """Return a column as text, with "" for an empty cell."""
+        return np.array([as_text(cell) for cell in self.columns[column].tolist()], dtype=object)
+
+    def take(self, kept: np.ndarray) -> "Table":
+        columns = {name: cells[kept] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[kept])
+
+    def error(self, position: int, column: str, message: str) -> InputError:
+        return InputError(f"{self.name}: row {self.rows[position]}, column '{column}': {message}")
+
+
+def loose(name: Any) -> str:
+    return " ".join(normalize("NFKC", str(name)).casefold().split())
+
+
+def as_cell(value: Any) -> str | float:
+    """Reduce a workbook's or a DataFrame's value to a number or to text."""
+    if isinstance(value, int | float | np.number) and not isinstance(value, bool):
+        return value if value == value else ""  # type: ignore[return-value]
+    return "" if value is None else str(value).strip()
+
+
+def as_text(cell: str | float) -> str:
+    """Spell a cell. A whole number has no decimals, so the label 1 is the same in any file."""
+    if isinstance(cell, str):
+        return normalize("NFC", cell)
+    return "" if cell != cell else str(cell).removesuffix(".0")
+
+
+def column_names(source: str, header: Sequence[Any]) -> tuple[list[str], frozenset[str]]:
+    """Return a name for each column, and those that had to be made up."""
+    given = [" ".join(as_text(as_cell(cell)).split()) for cell in header]
+    names = [name or f"column {i + 1}" for i, name in enumerate(given)]
+    first: dict[str, int] = {}
+    for i, name in enumerate(names):
+        if first.setdefault(name, i) != i:
+            raise InputError(
+                f"{source}: duplicate header: columns {first[name] + 1} and {i + 1} are both named "
+                f"'{name}'. Rename one. The table needs a header row with a name for each column."
+            )
+    return names, frozenset(set(names) - set(given))
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    words = [f"{item!s:.40}" for item in items]
+    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)

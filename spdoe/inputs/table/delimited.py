@@ -1,0 +1,71 @@
+"""Read CSV and TSV files, finding their separator."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from io import StringIO
+
+from spdoe.errors import InputError
+from spdoe.inputs.table.cells import SEPARATORS, Layout, Table
+from spdoe.inputs.table.grid import Row, names_any, sample, to_table
+
+_SNIFFED_CHARACTERS = 2_000_000
+
+
+def read_delimited(name: str, text: str, layout: Layout, expected: Sequence[str]) -> Table:
+    declared = re.match(r'"?sep=(.)"?(?=[\r\n])', text, re.IGNORECASE)  # Excel's own hint
+    if declared:
+        text = text[declared.end() :]
+    separator = layout.separator or (declared[1] if declared else _separator(text, expected))
+    if separator == "," and layout.decimal is None and '"' not in text:
+        layout = layout.model_copy(update={"decimal": "point"})
+    word = {character: word for word, character in SEPARATORS.items()}.get(separator, separator)
+    notes = [f"the separator is “{word}”"] * (separator != ",")
+    layout = layout.model_copy(update={"separator": separator})
+    table = to_table(name, _rows(name, text, separator), layout, expected, notes, short_rows=False)
+    if len(table.columns) < 2:
+        raise InputError(
+            f"{name}: only one column was found. Separate the columns by commas, semicolons or "
+            "tabs, or set separator."
+        )
+    return table
+
+
+def _rows(name: str, text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
+    reader = csv.reader(StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            # A stray quote swallows the rows up to the next one, or to the end.
+            if strict and reader.line_num > line and _swallows_rows(cells, separator):
+                raise csv.Error
+            yield line, list(map(str.strip, cells))
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{name}: row {line} opens a quote that is not closed in its cell. Close or remove it."
+        ) from None
+
+
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    return any("\n" in cell and cell.count(separator) >= max(len(cells) - 1, 2) for cell in cells)
+
+
+def _separator(text: str, expected: Sequence[str]) -> str:
+    """Prefer the one that yields an expected name, then the most rows of one width.
+
+    The comma loses a tie, since decimal commas also come in equal numbers in every row.
+    """
+
+    def merit(separator: str) -> tuple[bool, int]:
+        rows = []
+        with suppress(InputError):
+            start = text[:_SNIFFED_CHARACTERS]
+            rows = [cells for _, cells in sample(_rows("", start, separator, strict=False))]
+        split = [cells for cells in rows if len(cells) > 1]
+        widths = Counter(map(len, split))
+        return any(names_any(cells, expected) for cells in split), max(widths.values(), default=0)
+
+    return max(SEPARATORS.values(), key=merit)

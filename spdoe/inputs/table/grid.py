@@ -1,0 +1,90 @@
+"""Find the table among a file's rows: its header, and what lies above and between."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from spdoe.errors import InputError
+from spdoe.inputs.table.cells import Layout, Table, column_names, loose, some
+
+#: A row's number in the file, and its cells.
+Row = tuple[int, list[Any]]
+#: The header, and the separator, are looked for in so many rows that are not empty.
+SAMPLE = 100
+
+
+def filled(cells: list[Any]) -> int:
+    return len(cells) - cells.count("")
+
+
+def sample(rows: Iterable[Row]) -> list[Row]:
+    return list(islice((row for row in rows if filled(row[1])), SAMPLE))
+
+
+def names_any(cells: list[Any], expected: Sequence[str]) -> bool:
+    return not {loose(name) for name in expected}.isdisjoint(map(loose, cells))
+
+
+def to_table(
+    name: str,
+    rows: Iterable[Row],
+    layout: Layout,
+    expected: Sequence[str],
+    notes: Sequence[str],
+    *,
+    short_rows: bool,
+) -> Table:
+    """Build the table. ``short_rows`` says that a row may leave out its last, empty cells."""
+    rest = (row for row in rows if filled(row[1]))
+    start = list(islice(rest, max(SAMPLE, layout.header_row or 0)))
+    if not start:
+        raise InputError(f"{name}: the file is empty. It needs a header row and rows of data.")
+    at = _header(name, start, layout.header_row, expected)
+    line, header = start[at]
+    width = len(header)
+    named = max(i + 1 for i, cell in enumerate(header) if cell != "")
+
+    cells: list[Any] = []
+    numbers = []
+    for number, row in chain(start[at + 1 :], rest):
+        if len(row) != width:
+            if filled(row[width:]) or (len(row) < named and not short_rows):
+                raise InputError(
+                    f"{name}: row {number} is ragged: it has {len(row)} cells, but the header in "
+                    f"row {line} has {width}. Mend or delete the row; a cell that holds the "
+                    "separator needs quotes."
+                )
+            row = (row + [""] * width)[:width]
+        cells += row
+        numbers.append(number)
+    if not numbers:
+        raise InputError(f"{name}: there are no rows below the header in row {line}. Add the data.")
+
+    names, unnamed = column_names(name, header)
+    columns = dict(zip(names, np.array(cells, dtype=object).reshape(-1, width).T, strict=True))
+    for column in unnamed:
+        if (columns[column] == "").all():
+            del columns[column]
+    if at:
+        notes = [*notes, f"the header is row {line}, below “{some(filter(None, start[0][1]), 2)}”"]
+    return Table(name, columns, np.array(numbers), layout, tuple(notes), unnamed)
+
+
+def _header(name: str, rows: list[Row], given: int | None, expected: Sequence[str]) -> int:
+    """Return the position of the header: the first row about as full as the fullest."""
+    if given is not None:
+        numbers = [number for number, _ in rows]
+        if given not in numbers:
+            raise InputError(f"{name}: header_row is {given}, but that row is empty. Correct it.")
+        return numbers.index(given)
+    counts = [filled(cells) for _, cells in rows]
+    usual = sorted(counts)[len(counts) // 2]
+    least = max(min(usual, 2), usual // 2 + 1)
+    wide = [i for i, count in enumerate(counts) if count >= least]
+    # A title may be wide too, but it does not name the columns asked for.
+    naming = [i for i in wide if names_any(rows[i][1], expected)]
+    if naming:
+        return next((i for i in naming if counts[i] >= usual - 1), naming[0])
+    return next(i for i in wide if counts[i] >= usual - 1)

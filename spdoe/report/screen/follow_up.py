@@ -1,0 +1,173 @@
+"""The runs and replicates that would close what a study leaves open, and their study file."""
+
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.doubts import confusions
+from spdoe.analysis.verdicts import INCONCLUSIVE, replicates_to_settle
+from spdoe.design.aliasing import aliases, separable, settling_fold
+from spdoe.design.choice import runs_to_add
+from spdoe.design.factors import Plan
+from spdoe.design.plans import MAX_RUNS
+from spdoe.design.terms import Term, columns
+from spdoe.inputs.document import as_yaml, from_yaml
+from spdoe.report.screen.alias_warnings import AliasWarning
+from spdoe.report.words import count, listed
+from spdoe.studies.design_block import DESIGN_TYPES
+from spdoe.studies.screen.output import judged
+from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.study import Study, relative
+
+NEXT_FILE = "next.yaml"
+#: No more replicates are proposed than this, or than twice those made.
+_MOST_PROPOSED = 100
+_IN_PLACE_OF_ONE = 10
+
+
+@dataclass(frozen=True)
+class MoreRuns:
+    text: str = ""
+    runs: Plan | None = None
+    #: The keys of the design block to set, and the terms that can then be fitted.
+    design: dict[str, Any] = field(default_factory=dict)
+    terms: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True)
+class MoreReplicates:
+    #: How many main effects are open, and how many of them ``replicates`` in all should settle.
+    open: int = 0
+    settled: int = 0
+    replicates: int | None = None
+    #: The most that were considered.
+    most: int = 0
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    study: Study
+    runs: MoreRuns
+    replicates: MoreReplicates
+
+    @property
+    def steps(self) -> str:
+        """What it adds, in a phrase; empty if nothing."""
+        runs, total = self.runs.runs, self.replicates.replicates
+        added = [count(len(runs.runs), "more run")] if runs else []
+        return listed(
+            added + [f"{total} replicates instead of {self.study.replicates}"] * bool(total)
+        )
+
+    @property
+    def has_file(self) -> bool:
+        return bool(self.steps) and self.study.folder is not None
+
+    def file(self, folder: Path, store: Path) -> str:
+        """Return the study file to be saved in ``folder``, reusing the fits in ``store``."""
+        study, data = self.study, from_yaml(self.study.text)
+        data["replicates"] = self.replicates.replicates or study.replicates
+        if self.runs.runs:
+            data["design"] |= self.runs.design
+            model = [study.spell(term) for term in self.runs.terms]
+            data["analysis"] = data.get("analysis", {}) | {"model": model}
+        for key, path in (("paths_from", study.folder or ""), ("reuse", store)):
+            data[key] = relative(Path(path), folder)
+        about = (
+            f"The same study with {self.steps}. It reuses every finished fit. spdoe writes this "
+            "file anew with each report, so edit a copy."
+        )
+        return fill(about, 98, initial_indent="# ", subsequent_indent="# ") + f"\n{as_yaml(data)}"
+
+
+def follow_up(result: Screening, warnings: list[AliasWarning]) -> FollowUp:
+    if len(result.results) < result.study.fits:  # it needs finishing first
+        return FollowUp(result.study, MoreRuns(), MoreReplicates())
+    return FollowUp(result.study, _more_runs(result, warnings), _more_replicates(result))
+
+
+def _more_replicates(result: Screening) -> MoreReplicates:
+    study, needed = result.study, list[int | None]()
+    for model in result.leading().values():
+        if study.matters_if:
+            verdicts = [judged(study, effect, study.responses[0]) for effect in model.mains]
+            effects = [e for e, v in zip(model.mains, verdicts, strict=True) if v == INCONCLUSIVE]
+        else:
+            effects = [top for top in model.mains[:1] if top.se > 0 and not top.significant]
+        needed += [replicates_to_settle(model, e, study.matters_if or 0) for e in effects]
+    most = max(_MOST_PROPOSED, 2 * study.replicates)
+    within = [n for n in needed if n and study.replicates < n <= most]
+    if study.replicates == 1 and result.leading():
+        return MoreReplicates(len(needed), 0, _IN_PLACE_OF_ONE, most)
+    return MoreReplicates(len(needed), len(within), max(within, default=None), most)
+
+
+def _more_runs(result: Screening, warnings: list[AliasWarning]) -> MoreRuns:
+    study, models = result.study, result.leading().values()
+    coded, mixed = study.core.coded(), aliases(study.core.coded(), study.terms)
+    found = sorted((e for m in models for e in m.significant), key=lambda e: -abs(e.value))
+    pairs = [(warning.term, warning.rival) for warning in warnings]
+    rivals = [b for _, b in pairs] + [c.rival for model in models for c in confusions(model)]
+    if pairs:
+        first, second = (columns(coded, terms) for terms in zip(*pairs, strict=True))
+        if not any(b in mixed[a] for a, b in pairs) and np.allclose((first * second).sum(0), 0):
+            return MoreRuns("The whole plan keeps these apart: the missing runs would settle it.")
+    else:
+        pairs = [(e.term, b) for e in found for b, w in mixed[e.term].items() if abs(w) > 0.25]
+        # An interaction yields to a main effect, as the finding that matters more.
+        pairs = list(dict.fromkeys([pair for pair in pairs if len(pair[0]) == 1] or pairs))
+        rivals = [b for a, b in pairs if len(a) > 1 or len(b) == 1]
+    if not pairs or 2 * len(coded) > MAX_RUNS:
+        return MoreRuns()
+    active = sorted({e.term[0] for m in models for e in m.mains if e.active})
+    return _fold(study, pairs, rivals) or _added(
+        study, [*rivals, *(b for _, b in pairs[: 0 if rivals else None]), *combinations(active, 2)]
+    )
+
+
+def _fold(study: Study, pairs: list[tuple[Term, Term]], rivals: list[Term]) -> MoreRuns | None:
+    plan, kind = study.core, from_yaml(study.text)["design"]["type"]
+    coded, size = plan.coded(), len(plan.runs)
+    if study.folded or "fold_over" not in DESIGN_TYPES[kind].keys or abs(coded).min() < 1:
+        return None
+    mirrored = settling_fold(coded, pairs)
+    if mirrored is None:
+        return None
+    mirror = coded * [-1 if i in mirrored else 1 for i in range(len(plan.factors))]
+    name, whole = plan.names[mirrored[0]], len(mirrored) > 1
+    which = f"the mirror images of runs 1 to {size}"
+    which = which if whole else f"copies of runs 1 to {size} with {name} reversed"
+    parted = all(sum(i in mirrored for i in a + b) % 2 for a, b in pairs)
+    return MoreRuns(
+        f"To settle {'it' if parted else 'the first'}, make {count(size, 'more run')}, {which} "
+        f"(“fold_over: {'true' if whole else f'[{name}]'}”).",
+        Plan.from_coded("fold-over", plan.factors, mirror),
+        {"fold_over": whole or [name]},
+        _estimable(study, np.vstack([coded, mirror]), rivals),
+    )
+
+
+def _added(study: Study, rivals: list[Term]) -> MoreRuns:
+    plan = study.core
+    added = runs_to_add(plan.coded(), list(dict.fromkeys([*study.terms, *rivals])))
+    terms = _estimable(study, np.vstack([plan.coded(), added]), rivals)
+    new = listed((study.spell(term) for term in terms if term not in study.terms), 4)
+    if len(added) == 0:
+        return MoreRuns(f"These runs can settle it: add {new} to analysis.model." * bool(new))
+    signs = ["".join("+" if x > 0 else "-" for x in run) for run in added]
+    before = from_yaml(study.text)["design"].get("add_runs", [])
+    return MoreRuns(
+        f"To settle it, make {count(len(added), 'more run')} (“add_runs”) and fit {new} too.",
+        Plan.from_coded("added runs", plan.factors, added),
+        {"add_runs": [*before, *signs]},
+        terms,
+    )
+
+
+def _estimable(study: Study, coded: np.ndarray, rivals: list[Term]) -> tuple[Term, ...]:
+    terms = separable(coded, list(dict.fromkeys([*study.terms, *rivals])))
+    return tuple(sorted(terms, key=lambda term: (len(term), term)))

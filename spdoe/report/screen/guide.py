@@ -1,0 +1,109 @@
+"""How to read a screening report: its factors, measures, effects and intervals."""
+
+from collections.abc import Iterator
+
+from spdoe.design.terms import is_square
+from spdoe.report.blocks import Block, Cell, Paragraph, Table
+from spdoe.report.screen.front import MEANINGS
+from spdoe.report.words import count, level, listed
+from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.study import Study
+
+_ERRORS = {
+    "replicates": "The effects are estimated within each replicate, and their mean, standard error "
+    "and t interval are taken across replicates. This holds although runs differ in spread and "
+    "share their random draws.",
+    "pooled": "The intervals are those of plain least squares on all fits together.",
+    "lenth": "With one complete replicate, the standard error is Lenth's: it comes from the "
+    "smaller of the plan's contrasts.",
+}
+
+
+def guide(result: Screening) -> Iterator[Block]:
+    study = result.study
+    rows: list[list[str | Cell]] = [
+        [
+            Cell(factor.name, style="name"),
+            Cell(setting, meaning),
+            level(factor.levels[0]),
+            level(factor.levels[-1]) + " (log scale)" * factor.log,
+        ]
+        for factor, setting, meaning in zip(
+            study.plan.factors, study.settings, study.meanings, strict=True
+        )
+    ]
+    fixed = listed((f"{name} {level(value)}" for name, value in study.fixed.items()), 20)
+    caption, sizes = f"Held fixed: {fixed}." * bool(fixed), result.results["train_rows"].dropna()
+    if len(sizes) and (study.table or "imbalance" in (*study.settings, *study.fixed)):
+        ends = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes.min(), sizes.max())))
+        caption += f" The fits had {ends} training rows."
+    if "imbalance" in study.settings:
+        caption += " An imbalance is reached by dropping rows, and its effect includes their loss."
+    yield Table(["Factor", "Setting", "Low", "High"], rows, caption.strip(), 4)
+
+    text = (
+        f"CR is {MEANINGS['CR']}. Ac (accuracy) is {MEANINGS['Ac']}, and AS (ability to separate) "
+        "how close they come to the assigned class: 1 at best, 0 for equal memberships in all "
+        "classes. Beta scaling first moves each classifier's memberships to its observed rate of "
+        "correctness. It is fitted on the test rows that it then scores, which flatters a little. "
+        "Neither Ac nor AS is a proper scoring rule, so the Brier score and the log loss (clipped "
+        "at 1e-15) are given too."
+    )
+    if study.reference:
+        knows = (
+            "the test rows' true distribution"
+            if study.reference == "bayes"
+            else "the training rows' true distribution, but not the deflection"
+        )
+        text += (
+            f" rCR, rAc and rAS divide by the value of the Bayes rule, which knows {knows}. "
+            "It does not maximise Ac or AS, so rAc and rAS can exceed 1."
+        )
+    yield Paragraph(text, "Measures.")
+
+    text = "A factor's effect is the fitted change from its low level to its high, "
+    curved = any(map(is_square, study.terms))
+    text += (
+        "with the others at their centre." if curved else "averaged over the levels of the others."
+    )
+    if any(len(set(term)) == 2 for term in study.terms):
+        text += " That of A:B is half the change in A's effect as B goes from low to high."
+    if curved:
+        text += " That of A^2 is the response at A low plus at A high, less twice at its centre."
+    text += (
+        " Effects hold for the levels studied, and say nothing of others. Interactions of three or "
+        "more factors are taken to be nil."
+    )
+    yield Paragraph(text, "Effects.")
+
+    methods = dict.fromkeys(model.method for model in result.leading().values())
+    if methods:
+        text = " ".join(_ERRORS[method] for method in methods)
+        text += _shared_rows(study) * ("replicates" in methods)
+        if "pooled" in methods:
+            text += " An effect is significant if its unadjusted p value is below 0.05."
+        else:
+            text += (
+                " An effect is significant if its p value is below 0.05 after Holm's adjustment "
+                "for "
+                f"the {count(len(study.terms), 'term')} of one classifier and response. Each "
+                "interval "
+                "is for one effect alone, so it can exclude 0 without the effect being significant."
+            )
+        text += " The largest of several similar effects tends to be overstated."
+        yield Paragraph(text, "How sure.")
+
+
+def _shared_rows(study: Study) -> str:
+    if study.overlap:
+        return (
+            " The replicates are splits of one table and share its rows, so the variance of their "
+            f"mean is taken as 1/{study.replicates} + {study.overlap:.2f} times theirs, the second "
+            "term being test rows over training rows (Nadeau and Bengio 2003). The intervals are "
+            "then for data like this table, and not only for this table."
+        )
+    return (
+        " Every replicate is tested on the same file, so the spread between "
+        f"{study.parts} parts of that file is added. The intervals are for new rows like the test "
+        "file's, and for classifiers trained on this very training file."
+    ) * bool(study.parts)

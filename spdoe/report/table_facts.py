@@ -1,0 +1,21 @@
+"""How a user's table was read."""
+
+from collections.abc import Iterator
+
+from spdoe.inputs.dataset import TableFacts
+from spdoe.report.blocks import Block, Cell, Paragraph, Table
+
+MOST_COLUMNS = 70
+
+
+def table_facts(facts: TableFacts) -> Iterator[Block]:
+    yield from (Paragraph(warning, style="limit") for warning in facts.warnings)
+    if facts.notes:
+        yield Paragraph(" ".join(facts.notes))
+    rows: list[list[str | Cell]] = [
+        [column.name, column.role, column.content, f"{column.missing:,}" * bool(column.content)]
+        for column in facts.shown(MOST_COLUMNS)
+    ]
+    rest = len(facts.columns) - len(rows)
+    caption = "The columns as they were read." + f" summary.json has {rest:,} more." * (rest > 0)
+    yield Table(["Column", "Read as", "Values", "Missing"], rows, caption, 3, "dense")

@@ -1,0 +1,80 @@
+"""Stratified splits of a table, and stratified subsets of its training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spdoe.errors import InputError
+from spdoe.simulate.settings import Faults, row_count
+
+
+@dataclass(frozen=True)
+class Split:
+    """Training and test rows. NaN is a missing cell, and classes count from 0."""
+
+    X_train: np.ndarray
+    y_train: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+
+
+def holdout(
+    y: np.ndarray, groups: np.ndarray | None, share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw which rows are tested: that share of each class, keeping a group on one side.
+
+    A group counts for its commonest class. Every class with two rows, or two groups, has one on
+    each side; a single one is trained on.
+    """
+    strata = y if groups is None else _commonest(y, groups)
+    sizes = np.bincount(strata)
+    quotas = np.where(sizes > 1, np.rint(share * sizes).clip(1, np.maximum(sizes - 1, 1)), 0)
+    held = ranks_within(strata, rng.random(len(strata))) < quotas[strata]
+    return held if groups is None else held[groups]
+
+
+def _commonest(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    width = y.max() + 1
+    pairs, counts = np.unique(groups * width + y, return_counts=True)
+    owners = pairs // width
+    return (pairs % width)[ranks_within(owners, -counts) == 0]
+
+
+def ranks_within(strata: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Return each item's rank by its key, from 0, among the items of its stratum."""
+    order, sizes = np.lexsort((keys, strata)), np.bincount(strata)
+    ranks = np.empty(len(order), dtype=int)
+    ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks
+
+
+def class_quotas(sizes: np.ndarray, faults: Faults) -> np.ndarray:
+    """Return how many training rows each class keeps under ``train_size`` and ``imbalance``.
+
+    An imbalance lets the classes fall geometrically, in the order of their sizes. It is reached
+    at the training size asked for if the classes have the rows, and otherwise with fewer.
+    """
+    present = np.flatnonzero(sizes)
+    total = min(row_count(faults.train_size, int(sizes.sum())), sizes.sum())
+    if total < len(present):
+        raise InputError(
+            f"train_size leaves {total} rows for {len(present)} classes. Keep more rows."
+        )
+    weights = sizes / sizes.sum()
+    if not isinstance(faults.imbalance, str):
+        largest_first = present[np.argsort(-sizes[present], kind="stable")]
+        weights[largest_first] = faults.imbalance ** -np.linspace(0, 1, len(present))
+        weights /= weights.sum()
+        total = min(total, int((sizes[present] / weights[present]).min() + 1e-6))
+        if total * weights[present].min() < 0.75:
+            raise InputError(
+                f"an imbalance of {faults.imbalance:g} in {total:,} training rows leaves the "
+                "smallest class no row. Lower imbalance, or keep more rows."
+            )
+    exact = total * weights
+    quotas = np.where(sizes > 0, np.floor(exact + 1e-6).clip(1), 0).astype(int)
+    while quotas.sum() < total:
+        quotas[np.where(quotas < sizes, exact - quotas, -np.inf).argmax()] += 1
+    while quotas.sum() > total:
+        quotas[np.where(quotas > 1, quotas - exact, -np.inf).argmax()] -= 1
+    return quotas

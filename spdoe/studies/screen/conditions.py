@@ -1,0 +1,125 @@
+"""What a study's factors and fixed values set: a data setting, or a classifier's parameter."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from spdoe.design.factors import Factor
+from spdoe.design.terms import position
+from spdoe.errors import InputError, unknown
+from spdoe.inputs.document import Document, fold
+from spdoe.inputs.schema import check_field, choose
+from spdoe.simulate.settings import Settings, row_count
+from spdoe.studies.classifier_block import as_parameter
+from spdoe.studies.design_block import DESIGN_TYPES
+from spdoe.studies.model import Model
+from spdoe.studies.screen.result import LOCAL_CR, RESULT_COLUMNS
+from spdoe.studies.screen.sources import Source
+from spdoe.studies.screen.spec import FactorBlock, ScreenSpec
+
+
+@dataclass(frozen=True)
+class Knob:
+    name: str
+    #: The classifier whose parameter it is; None for a setting of the data.
+    label: str | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.label is None else f"{self.label}.{self.name}"
+
+
+@dataclass(frozen=True)
+class Conditions:
+    factors: dict[Knob, Factor]
+    fixed: dict[Knob, Any]
+    #: The levels that a plan holds as text, such as None or a list.
+    spelled: dict[tuple[Knob, str], Any]
+    #: Where in the study file each is set.
+    places: dict[Knob, tuple[str, ...]]
+
+    def of(self, run: tuple[Any, ...], label: str | None) -> dict[str, Any]:
+        """Return a run's data settings or, given a label, that classifier's parameters."""
+        varied = {k: self.spelled.get((k, v), v) for k, v in zip(self.factors, run, strict=True)}
+        return {k.name: v for k, v in (self.fixed | varied).items() if k.label == label}
+
+    def where(self, *settings: str) -> tuple[str, ...]:
+        """Return the place of the first of these that is a factor, or else is fixed."""
+        knobs = [Knob(name) for name in settings if Knob(name) in self.places]
+        return self.places[min(knobs, key=self.fixed.__contains__)] if knobs else ()
+
+
+def read_conditions(
+    spec: ScreenSpec, source: Source, models: Mapping[str, Model], document: Document
+) -> Conditions:
+    found = Conditions({}, {}, {}, {})
+
+    def claim(text: Any, place: tuple[str, ...]) -> Knob:
+        knob = _knob(text, source, models)
+        if knob in found.places:
+            block, key = found.places[knob]
+            other = "`fixed`" if block == "fixed" else f"the factor {key}"
+            raise InputError(f"{knob} is also set by {other}. Keep one of the two.")
+        found.places[knob] = place
+        return knob
+
+    for key, value in spec.fixed.items():
+        with document.at("fixed", str(key)):
+            knob = claim(key, ("fixed", str(key)))
+            found.fixed[knob] = _value(knob, value, source)
+    for name, block in spec.factors.items():
+        with document.at("factors", name, *(["sets"] if block.sets else [])):
+            knob = claim(block.sets or name, ("factors", name))
+            taken = name in {*RESULT_COLUMNS, "Baseline", "role"} or name.startswith(LOCAL_CR)
+            if taken or not 0 < len(name.strip()) <= 60 or set(name) & set(":^"):
+                raise InputError(
+                    "a factor's name needs 1 to 60 characters, no : or ^, and must not be a column "
+                    "of results.csv. Rename it."
+                )
+        with document.at("factors", name, "levels"):
+            levels = _levels(knob, block, source, DESIGN_TYPES[spec.design.type].needs_numbers)
+            shown = tuple(v if type(v) in (int, float, str) else f"{v!r:.60}" for v in levels)
+            if len(set(shown)) < len(shown):
+                raise InputError(
+                    f"the levels {list(shown)} repeat a value. Give different ones, with a point "
+                    "in decimals, or move the setting to `fixed`."
+                )
+        found.spelled.update(
+            {(knob, s): v for s, v in zip(shown, levels, strict=True) if s is not v}
+        )
+        integer = all(type(level) is int for level in levels)
+        found.factors[knob] = Factor(name, shown, log=block.scale == "log", integer=integer)
+    return found
+
+
+def _knob(text: Any, source: Source, models: Mapping[str, Model]) -> Knob:
+    label, _, parameter = str(text).strip().rpartition(".")
+    if label:
+        try:
+            label = list(models)[position(label, list(models))]
+        except InputError:
+            raise InputError(unknown("classifier", label, models)) from None
+        return Knob(models[label].parameter(parameter), label)
+    known = source.settings.model_fields
+    if fold(text) in map(fold, Settings.model_fields.keys() - known.keys()):
+        raise InputError(f"{text} applies only to simulated data, not to a table. Remove it.")
+    return Knob(choose("setting", text, known))
+
+
+def _value(knob: Knob, value: Any, source: Source) -> Any:
+    value = value.item() if getattr(value, "shape", None) == () else value  # numpy's numbers
+    return as_parameter(value) if knob.label else check_field(source.settings, knob.name, value)
+
+
+def _levels(knob: Knob, block: FactorBlock, source: Source, in_between: bool) -> list[Any]:
+    count = len(block.levels)
+    try:
+        levels = [_value(knob, level, source) for level in block.levels]
+    except InputError as error:
+        comma = f" If you meant fewer than {count} levels, write decimals with a point."
+        raise InputError(f"{error}{comma * (count > 2)}") from None
+    if knob == Knob("train_size") and source.settings is not Settings:
+        rows = [row_count(level, int(source.class_sizes(None).sum())) for level in levels]
+        # Shares, counts and "all" need one scale before anything can lie between them.
+        if in_between or count > 2 or len(set(rows)) < count:
+            return rows
+    return levels

@@ -1,0 +1,124 @@
+"""Comparisons outside the response models: a factor alone, and one classifier with another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spdoe.analysis.effects import ResponseModel
+from spdoe.analysis.inference import LEVEL, Estimate, holm
+from spdoe.design.choice import singles
+from spdoe.design.factors import Plan
+from spdoe.design.terms import model_matrix
+from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.spec import LOSSES
+from spdoe.studies.screen.study import Study
+
+
+@dataclass(frozen=True)
+class Alone(Estimate):
+    """The change from the clean run when one factor goes high."""
+
+    p_adjusted: float
+
+    @property
+    def significant(self) -> bool:
+        return self.p_adjusted < LEVEL
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Which classifier does best under one condition."""
+
+    #: The factor that is high, if any, and whether all the others are low.
+    factor: int | None
+    alone: bool
+    leader: str
+    value: float
+    runner_up: str | None
+    lead: Estimate | None
+    #: Those that the leader does not beat significantly, and those whose fits failed.
+    tied: list[str]
+    failed: list[str]
+
+    @property
+    def winner(self) -> str | None:
+        return None if self.tied else self.leader
+
+
+def single_runs(study: Study) -> list[np.ndarray]:
+    """Return weights that pick the clean run and then each factor alone, if all were run."""
+    plan = study.plan
+    wanted = Plan.from_coded("", plan.factors, singles(len(plan.factors))).runs
+    if not set(wanted) <= set(plan.runs):
+        return []
+    return [(np.arange(len(plan.runs)) == plan.runs.index(run)).astype(float) for run in wanted]
+
+
+def alone(result: Screening, classifier: str, response: str) -> dict[int, Alone]:
+    """Return each factor's effect alone, where it can be estimated."""
+    clean, *each = single_runs(result.study) or [np.empty(0)]
+    found = {
+        i: estimate
+        for i, single in enumerate(each)
+        if result.study.applies((i,), classifier)
+        and (estimate := result.contrast(response, {classifier: single - clean}))
+    }
+    adjusted = holm(np.array([estimate.p for estimate in found.values()]))
+    return {
+        i: Alone(e.value, e.se, e.df, float(p))
+        for (i, e), p in zip(found.items(), adjusted, strict=True)
+    }
+
+
+def misses_outside(result: Screening, classifier: str, model: ResponseModel) -> list[Estimate]:
+    """Return how far each run outside the plan proper lies from what the model predicts."""
+    study, found = result.study, []
+    coded = study.plan.coded() * [
+        study.applies((i,), classifier) for i in range(len(study.settings))
+    ]
+    rows = model_matrix(coded, model.fit.terms)
+    for run in range(len(study.core.runs), len(coded)):
+        weights = np.zeros(len(coded))
+        weights[run], weights[model.runs] = -1, rows[run] @ np.linalg.pinv(rows[model.runs])
+        miss = result.contrast(study.responses[0], {classifier: weights})
+        if miss and model.fit.estimable(rows[[run]]).all():
+            found.append(miss)
+    return found
+
+
+def contests(result: Screening) -> list[Contest]:
+    """Compare the classifiers in the clean run, under each factor alone, and in company."""
+    study = result.study
+    if len(study.classifiers) < 2:
+        return []
+    conditions = [(i - 1 if i else None, True, w) for i, w in enumerate(single_runs(study))]
+    if len(study.plan.factors) > 1 or not conditions:
+        for i, column in enumerate(study.core.coded().T):
+            high = np.r_[column == column.max(), np.zeros(study.extra_runs)]
+            conditions.append((i, False, high / high.sum()))
+    return [found for condition in conditions if (found := _contest(result, *condition))]
+
+
+def _contest(
+    result: Screening, factor: int | None, single: bool, weights: np.ndarray
+) -> Contest | None:
+    response = result.study.responses[0]
+    sign = -1 if response in LOSSES else 1
+    means = {
+        label: result.contrast(response, {label: weights}) for label in result.study.classifiers
+    }
+    scores = {label: sign * mean.value for label, mean in means.items() if mean}
+    if not scores:
+        return None
+    leader, *others = sorted(scores, key=lambda label: -scores[label])
+    leads = {
+        other: result.contrast(response, {leader: sign * weights, other: -sign * weights})
+        for other in others
+    }
+    # The leader must beat every other. Two-sided tests allow for its having been picked.
+    tied = [other for other, lead in leads.items() if not (lead and lead.low > 0)]
+    second = others[0] if others else None
+    return Contest(
+        factor, single, leader, sign * scores[leader], second, leads[second] if second else None,
+        tied, [label for label in means if label not in scores],
+    )  # fmt: skip

@@ -1,0 +1,54 @@
+"""How many fits a study still needs, and how long a few of them suggest that will take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spdoe.execution.runner import Job, trial
+from spdoe.execution.store import Store
+from spdoe.studies.screen.study import Study
+
+_PATIENCE = 20.0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    fits: int
+    stored: int
+    workers: int
+    #: By classifier, the seconds that its missing fits would take in one process.
+    seconds: dict[str, float]
+    #: The classifiers of which no trial fit finished in time, and those of which one failed.
+    untimed: list[str]
+    failures: dict[str, str]
+
+
+def forecast(study: Study, work: list[Job], store: Store, workers: int) -> Forecast:
+    jobs = {job.recipe: job for job in work}
+    replicates = set(range(1, study.replicates + 1))
+    lacking = {recipe: len(replicates - store.finished(recipe)) for recipe in jobs}
+    open_ = {c: sum(lacking[r] for r in set(recipes)) for c, recipes in study.recipes.items()}
+    labels, runs = [label for label, fits in open_.items() if fits], _spread_out(study)
+    chosen = dict.fromkeys(study.recipes[label][run] for run in runs for label in labels)
+    records = trial([jobs[recipe] for recipe in chosen], _PATIENCE) if chosen else {}
+
+    seconds, failures = {}, dict[str, str]()
+    for label in labels:
+        own = [records[r] for run in runs if (r := study.recipes[label][run]) in records]
+        if own:
+            seconds[label] = open_[label] * float(np.mean([record.seconds for record in own]))
+        if failed := [record.message for record in own if record.status == "failed"]:
+            failures[label] = failed[0]
+    fits, untimed = len(jobs) * study.replicates, [c for c in labels if c not in seconds]
+    return Forecast(fits, fits - sum(lacking.values()), workers, seconds, untimed, failures)
+
+
+def _spread_out(study: Study) -> list[int]:
+    """Choose four runs in which each factor is about as often high as it is in the whole plan."""
+    centred = study.plan.coded() - study.plan.coded().mean(axis=0)
+    chosen = [0]
+    while len(chosen) < min(4, len(centred)):
+        tilt = np.square(centred[chosen].sum(axis=0) + centred).sum(axis=1)
+        tilt[chosen] = np.inf
+        chosen.append(int(tilt.argmin()))
+    return chosen

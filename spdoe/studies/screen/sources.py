@@ -1,0 +1,145 @@
+"""Where a screening study's rows come from: the simulator, or a user's table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from spdoe.errors import InputError
+from spdoe.estimators.encoding import MOST_INDICATORS
+from spdoe.inputs.dataset import Dataset, load_dataset
+from spdoe.inputs.document import Document
+from spdoe.simulate.faults import stress
+from spdoe.simulate.population import CLASSES, MEANS, draw_sample
+from spdoe.simulate.settings import Faults, Settings
+from spdoe.simulate.splits import Split, holdout
+from spdoe.simulate.streams import Streams
+from spdoe.studies.screen.spec import DataBlock
+
+_TEST_ROWS, _TEST_SHARE = 3000, 0.25
+#: A test file is cut into so many parts, whose spread shows how much depends on its rows.
+_PARTS = 20
+
+
+@dataclass(frozen=True)
+class Simulated:
+    test_rows: int
+
+    settings: ClassVar = Settings
+    classes: ClassVar = CLASSES
+    names: ClassVar = tuple(f"V{j + 1}" for j in range(MEANS.shape[1]))
+    categories: ClassVar[dict[int, tuple[str, ...]]] = {}
+    overlap: ClassVar = 0.0
+    parts: ClassVar = None
+
+    def split(self, settings: Any, streams: Streams) -> Split:
+        pool = {"train_size": int(self.class_sizes(settings).sum())}
+        sample = draw_sample(settings.model_copy(update=pool), self.test_rows, streams)
+        # The simulator has deflected and mixed already, with the true means.
+        rest = settings.model_copy(update={"deflected_rows": 0, "dependence": "none"})
+        return stress(sample, np.ones(len(self.names), bool), rest, streams, shuffle=False)
+
+    def class_sizes(self, settings: Any) -> np.ndarray:
+        """Return the training rows that each class has to choose from."""
+        rows, count = settings.train_size, len(CLASSES)
+        if settings.imbalance != "natural":
+            return np.full(count, rows)
+        return rows // count + (np.arange(count) < rows % count)
+
+    def identity(self) -> dict[str, Any]:
+        size = {} if self.test_rows == _TEST_ROWS else {"test_size": self.test_rows}
+        return {"simulate": "garczarek"} | size
+
+    def describe(self) -> str:
+        return (
+            f"simulated data ({len(CLASSES)} classes, {len(self.names)} predictors, "
+            f"{self.test_rows:,} test rows)"
+        )
+
+
+class Tabular:
+    """Repeated stratified splits of a table, or its one split into a file and a test file."""
+
+    settings: ClassVar = Faults
+
+    def __init__(self, data: Dataset, share: float, seed: int, replicates: int) -> None:
+        self.data, self.share, self._digest = data, share, data.digest()
+        self.classes, self.names, self.categories = data.classes, data.names, data.categories
+        # Only groups make the splits differ in size.
+        looked_at = 1 if data.groups is None else min(replicates, 100)
+        held = [self._held(Streams(seed, r + 1)) for r in range(looked_at)]
+        self._sizes = min((np.bincount(data.y[~h]) for h in held), key=np.sum)
+        self.test_rows = round(np.mean([h.sum() for h in held]))
+        self.overlap = 0.0 if data.test_rows else self.test_rows / (len(data.y) - self.test_rows)
+        self.parts = None
+        if data.test_rows:
+            units = np.arange(len(data.y)) if data.groups is None else data.groups
+            units = np.unique(units[held[0]], return_inverse=True)[1]
+            self.parts = Streams(seed, 0)("parts").permutation(units.max() + 1)[units] % _PARTS
+
+    def split(self, settings: Any, streams: Streams) -> Split:
+        X, y, held = self.data.X, self.data.y, self._held(streams)
+        whole = Split(X[~held], y[~held], X[held], y[held])
+        return stress(whole, self.data.numeric, settings, streams)
+
+    def class_sizes(self, settings: Any) -> np.ndarray:
+        return self._sizes
+
+    def identity(self) -> dict[str, Any]:
+        return {"table": self._digest, "test_size": self.share}
+
+    def describe(self) -> str:
+        data, about = self.data, "about " * (self.data.groups is not None)
+        tested = f"{about}{self.test_rows:,} rows tested in each split"
+        return (
+            f"{data.name} ({len(data.y) - data.test_rows:,} rows, {len(data.classes):,} classes, "
+            f"{len(data.names):,} predictor{'s' * (len(data.names) > 1)}; "
+            f"{f'{data.test_rows:,} rows in a test file' if data.test_rows else tested})"
+        )
+
+    def _held(self, streams: Streams) -> np.ndarray:
+        y = self.data.y
+        if self.data.test_rows:
+            return np.arange(len(y)) >= len(y) - self.data.test_rows
+        return holdout(y, self.data.groups, self.share, streams("split"))
+
+
+Source = Simulated | Tabular
+
+
+def encoded_width(source: Source) -> int:
+    extra = sum(min(len(values) - 1, MOST_INDICATORS) - 1 for values in source.categories.values())
+    return len(source.names) + extra
+
+
+def open_source(
+    block: DataBlock, document: Document, folder: Path, seed: int, replicates: int
+) -> Source:
+    size = block.test_size
+    if block.simulate:
+        if size is not None and not (size >= 6 and size.is_integer()):
+            message = f"should be a whole number of rows from 6, not {size:g}."
+            raise document.error(["data", "test_size"], message)
+        return Simulated(int(size or _TEST_ROWS))
+    with document.at("data"):
+        data = load_dataset(block, folder)
+    with document.at("data", *["test_size"] * bool(size)):
+        return tabular(data, size, seed, replicates)
+
+
+def tabular(data: Dataset, size: float | None, seed: int, replicates: int) -> Tabular:
+    rows = len(data.y)
+    if size is not None and size >= 1 and not (size.is_integer() and 1 < size < rows):
+        raise InputError(
+            f"should be a share between 0 and 1, or a count below the {rows:,} rows, not {size:g}."
+        )
+    share = _TEST_SHARE if size is None else size if size < 1 else size / rows
+    source = Tabular(data, share, seed, replicates)
+    if source.test_rows < 2 or (source.parts is not None and source.parts.max() == 0):
+        unit = "rows" if data.groups is None else "groups"
+        raise InputError(
+            f"{data.name}: there are too few {unit} to test on. Each class needs at least two "
+            f"{unit}, and a test file needs two."
+        )
+    return source

@@ -1,0 +1,109 @@
+"""Write a study file for a user's table that runs as it is."""
+
+import json
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from spdoe.errors import InputError, SpdoeWarning
+from spdoe.inputs.dataset import Dataset, TableBlock, load_dataset
+from spdoe.inputs.document import Document, from_yaml
+from spdoe.inputs.schema import validate
+from spdoe.inputs.table import read_table
+from spdoe.inputs.table.cells import some
+from spdoe.studies.screen.sources import tabular
+from spdoe.studies.screen.study import relative
+
+#: From so many cells on, the classifiers proposed are those whose time grows with the rows only.
+_LARGE = 100_000
+
+_TEMPLATE = """\
+# Which data faults hurt which classifier? `spdoe screen --dry-run` on this file shows the columns
+# as they are read, the plan and the time it will take.
+title: {title}
+seed: 1
+replicates: {replicates}                  # splits into training and test rows
+data:
+{data}
+design: {{type: auto}}            # max_runs: 16 would set a budget
+factors:                        # each as [without the fault, with it]
+{factors}
+classifiers: [{classifiers}]
+# Or your own, which makes this file run code:
+#   lda: lda
+#   forest: {{class: sklearn.ensemble.RandomForestClassifier, params: {{n_estimators: 200}}}}
+#   mine: {{factory: "models.py:build"}}
+matters_if: 0.01                # the change in the share of correct rows that you would care about
+"""
+
+
+def starter(path: Path, options: dict[str, Any], folder: Path) -> tuple[str, Dataset]:
+    """Return the text of a study file to be saved in ``folder``, and the table as it reads it.
+
+    ``options`` holds keys of the ``data`` block.
+    """
+    keys = {"file": str(path), "target": ""} | {k: v for k, v in options.items() if v}
+    block = validate(Document(keys, name="options"), TableBlock)
+    if not block.target:
+        columns = read_table(path, block).columns
+        raise InputError(f"{path}: name the column of classes with --target: {some(columns, 60)}.")
+    data = load_dataset(block, Path())
+    ids = [column.name for column in data.facts.columns if column.id_like]
+    if ids and len(ids) < len(data.names):
+        message = f"{some(map(repr, ids))} looks like an ID, so the study file lists it under drop."
+        warnings.warn(message, SpdoeWarning, stacklevel=2)
+        keys["drop"] = [*block.drop, *ids]
+        data = load_dataset(block.model_copy(update={"drop": keys["drop"]}), Path())
+    for text in data.facts.warnings:
+        warnings.warn(text, SpdoeWarning, stacklevel=2)
+
+    keys["target"] = data.target
+    for key in keys.keys() & {"file", "test_file"}:
+        given = Path(keys[key]).expanduser()
+        keys[key] = keys[key] if given.is_absolute() else relative(given, folder)
+    lines = [f"  {key}: {_scalar(value)}" for key, value in keys.items()]
+    if "group" not in keys:
+        lines.append(_noted("  # group: patient", "keeps related rows on one side of each split"))
+    large = data.X.size >= _LARGE
+    text = _TEMPLATE.format(
+        title=_scalar(f"What breaks classifiers of {path.stem:.150}"),
+        replicates=10 if large else 20,
+        data="\n".join(lines),
+        factors="\n".join(_factors(data)),
+        classifiers="logistic, fisher, nb" if large else "logistic, knn, tree, random-forest",
+    )
+    return text, data
+
+
+def _factors(data: Dataset) -> list[str]:
+    sizes = tabular(data, None, 1, 1).class_sizes(None)
+    # Tuning needs a few rows of a typical class.
+    share = next((s for s in (0.25, 0.5) if s * sizes.mean() >= 10), None)
+    numbers = bool(data.numeric.any())
+    faults = [
+        (
+            share is not None,
+            f"train_size: [all, {share or 0.5}]",
+            "share of the training rows kept",
+        ),
+        (True, "label_noise: [0, 0.2]", "share of training labels changed"),
+        (True, "missing: [0, 0.2]", "share of cells blanked, in training and test"),
+        (True, f"noise_features: [0, {min(max(len(data.names), 5), 50)}]", "useless columns added"),
+        (numbers, "test_offset: [0, 0.5]", "drift of the test rows, in standard deviations"),
+        (False, "test_noise: [0, 0.5]", "noise on the test rows, in standard deviations"),
+        (False, "imbalance: [natural, 5]", "largest training class over the smallest"),
+    ]
+    return [_noted(f"  {'' if on else '# '}{line}", note) for on, line, note in faults]
+
+
+def _noted(line: str, note: str) -> str:
+    return f"{line:31} # {note}"
+
+
+def _scalar(value: Any) -> str:
+    """Spell a value on one line, in quotes unless YAML reads it as it stands."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_scalar, value))}]"
+    plain = isinstance(value, str) and re.fullmatch(r"[\w./][\w./ -]*", value, re.ASCII)
+    return value if plain and from_yaml(value) == value else json.dumps(value, ensure_ascii=False)

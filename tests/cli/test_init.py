@@ -1,0 +1,55 @@
+import pandas as pd
+import pytest
+
+from spdoe.studies.screen.prepare import prepare
+from tests.helpers import blobs
+
+QUICK = ("--replicates", 1, "--no-report", "--jobs", 1)
+
+
+def test_vehicle_takes_two_commands_and_german_excel_gives_the_same(cli, shared, tmp_path):
+    source = shared / "data" / "vehicle.csv"
+    table = pd.read_csv(source)
+    table.astype(dict.fromkeys(table.columns[:-1], float)).to_csv(
+        "Fahrzeuge März.csv", sep=";", decimal=",", encoding="cp1252", index=False
+    )
+    assert cli("init", source, "--target", "class").exit_code == 0
+    assert "decimal commas" in cli("init", "Fahrzeuge März.csv", "--target", "Class").stdout
+    assert prepare("vehicle.yaml").study.recipes == prepare("Fahrzeuge März.yaml").study.recipes
+    assert cli("screen", "vehicle.yaml", *QUICK).exit_code == 0
+    assert set(pd.read_csv("reports/vehicle/results.csv").status) == {"ok"}
+
+
+@pytest.mark.parametrize("target", ["y", "no", "1", "null", 'a: "b" #c', "Größe"])
+def test_the_study_is_valid_whatever_the_names(cli, target, tmp_path):
+    table = blobs(30).rename(columns={"y": target}).assign(**{"[row], id": range(30)})
+    table.to_csv("my #1.csv", index=False)
+    outcome = cli("init", "my #1.csv", "--target", target, "--out", "deep/down")
+    assert "looks like an ID" in outcome.stderr
+    columns = prepare(tmp_path / "deep/down/my #1.yaml").study.table.columns
+    assert [column.role for column in columns[-2:]] == ["target, 3 classes", "dropped as asked"]
+
+
+def test_without_a_target_the_columns_are_listed(cli, tmp_path):
+    blobs().to_csv("t.csv", index=False)
+    outcome = cli("init", "t.csv")
+    assert (outcome.exit_code, "--target: x1, x2, x3, y." in outcome.stderr) == (2, True)
+    assert not (tmp_path / "t.yaml").exists()
+
+
+def test_a_dry_run_shows_columns_plan_aliases_fits_and_time_and_writes_nothing(cli, tmp_path):
+    blobs().to_csv("t.csv", index=False)
+    cli("init", "t.csv", "--target", "y")
+    path = tmp_path / "t.yaml"
+    path.write_text(path.read_text().replace("{type: auto}", "{max_runs: 8}"))
+    shown = " ".join(cli("screen", path, "--dry-run", "--replicates", 3).stdout.split())
+    runs = len(prepare(path).study.plan.runs)
+    for part in (
+        "y target, 3 classes",
+        "8 runs",
+        "also includes",
+        f"Fits: {runs * 12},",
+        "Time: about",
+    ):
+        assert part in shown
+    assert not (tmp_path / "reports").exists()

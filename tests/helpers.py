@@ -1,0 +1,49 @@
+import re
+from html import unescape
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+
+
+def text_of(folder):
+    html = (folder / "report.html").read_text(encoding="utf-8").replace("<wbr>", "")
+    return " ".join(unescape(re.sub(r"<style>.*</style>|<[^>]*>", " ", html, flags=re.S)).split())
+
+
+def limits(result):
+    return {limit["kind"]: limit["text"] for limit in reversed(result.summary["limits"])}
+
+
+def blobs(rows=120, classes=("a", "b", "c"), columns=3, gap=2.0, seed=0):
+    """Normal classes whose means lie ``gap`` apart along x1."""
+    y = np.arange(rows) % len(classes)
+    X = np.random.default_rng(seed).standard_normal((rows, columns))
+    X[:, 0] += gap * y
+    names = [f"x{j + 1}" for j in range(columns)]
+    return pd.DataFrame(X, columns=names).assign(y=np.array(list(classes), dtype=object)[y])
+
+
+def table_study(table, **changes):
+    return {
+        "replicates": 2,
+        "data": {"file": table, "target": "y"},
+        "factors": {"label_noise": [0, 0.3]},
+        "classifiers": ["logistic"],
+    } | changes
+
+
+class Subsampled(ClassifierMixin, BaseEstimator):
+    """Learn from four fifths of the rows. Which `draw` picks them changes nothing on average."""
+
+    def __init__(self, estimator=None, draw=0):
+        self.estimator, self.draw = estimator, draw
+
+    def fit(self, X, y):
+        rows = np.random.default_rng(self.draw).permutation(len(y))[len(y) // 5 :]
+        self.fitted_ = clone(self.estimator).fit(X[rows], y[rows])
+        self.classes_ = self.fitted_.classes_
+        return self
+
+    def predict_proba(self, X):
+        return self.fitted_.predict_proba(X)
