@@ -55,6 +55,8 @@ class Replication:
     parts: int = 0
     #: Counts can tie in every replicate. A value other than 0 then gets this much spread.
     least_spread: float = 0.0
+    #: Splits of a few groups repeat each other, and cannot tell more than the groups do.
+    most_df: float = np.inf
 
     def own(self, draws: np.ndarray) -> np.ndarray:
         """Return the replicates' values alone."""
@@ -74,7 +76,7 @@ class Replication:
         shared = draws[len(own) :].var(ddof=1) / self.parts if self.parts else 0
         if shared > 0:  # Satterthwaite's approximation
             df = (variance + shared) ** 2 / (variance**2 / df + shared**2 / (self.parts - 1))
-        return np.sqrt(variance + shared), df
+        return np.sqrt(variance + shared), np.minimum(df, self.most_df)
 
 
 INDEPENDENT = Replication()

@@ -9,6 +9,9 @@ from spdoe.analysis.inference import LEVEL
 HURTS, HELPS, NEGLIGIBLE, INCONCLUSIVE = "hurts", "helps", "negligible", "inconclusive"
 MOST_REPLICATES = 1000
 _ASSURANCE = 0.8
+#: Where replicates share rows, more of them must shrink the standard error to this share. A
+#: verdict won by less would be luck.
+_LEAST_GAIN = 0.9
 
 
 def verdict(effect: Effect, size: float, *, loss: bool) -> str:
@@ -40,4 +43,6 @@ def replicates_to_settle(model: ResponseModel, effect: Effect, size: float) -> i
     margin, holm_margin = (stdtrit(df, 1 - LEVEL / 2 / tests) * se for tests in (1, rivals))
     beyond = abs(effect.value) - drift > np.maximum(size + margin, holm_margin)
     settled = beyond | (abs(effect.value) + drift + margin < size)
+    if model.replication.overlap or model.replication.parts:
+        settled &= se <= _LEAST_GAIN * effect.se
     return int(counts[settled][0]) if settled.any() else None

@@ -99,6 +99,9 @@ def report(
 def _deliver(
     result: "ScreenResult", folder: Path, no_report: bool, no_pdf: bool, quiet: bool
 ) -> None:
+    for limit in result.summary["limits"]:
+        if limit["kind"] == "failed":
+            say(f"Warning: {limit['text']}", err=True)
     if not quiet:
         say(repr(result))
         if not no_report:
@@ -112,7 +115,8 @@ def _deliver(
             else f"Wrote the tables to {folder}."
         )
         for path in (path for path in written if path.suffix == ".yaml"):
-            command = shlex.join(["spdoe", "screen", str(path)])
+            beside = f"{folder if folder.name not in ('', '..') else folder.resolve()}-next"
+            command = shlex.join(["spdoe", "screen", str(path), "--out", beside])
             say(f"To follow up with {result.summary['follow_up']}: {command}")
 
 

@@ -43,7 +43,7 @@ class _Discriminant(Classifier):
                 whiten = axes / np.sqrt(variances) / scale[:, None]
                 return whiten, np.log(scale).sum() + np.log(variances).sum() / 2
         if df < width:
-            cause = f"{len(centred)} rows are too few for {width} predictors"
+            cause = f"too few rows ({len(centred)}) for {width} predictors"
         elif scale.min() <= 1e-12:
             cause = f"predictor {scale.argmin() + 1} is constant there"
         else:

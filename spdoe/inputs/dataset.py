@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import field_validator, model_validator
 
 from spdoe.errors import InputError
+from spdoe.inputs.independence import split_doubts
 from spdoe.inputs.labels import check_classes, in_order, labelled_rows
 from spdoe.inputs.predictors import Column, read_predictors
 from spdoe.inputs.schema import MistakeAt, Text, Texts, choose
@@ -134,11 +135,13 @@ def load_dataset(block: TableBlock, folder: Path) -> Dataset:
         roles = dict.fromkeys(main.columns.keys() - chosen, "dropped as asked") | roles
 
     found = read_predictors(tables, roles, block.categorical, block.numeric, y)
+    tested = len(y) - len(main.rows)
+    warnings += split_doubts(found.X, groups, tested)
     sizes = some((f"{c:.30} ({n:,})" for c, n in zip(classes, np.bincount(y), strict=True)), 6)
     columns = tuple(replace(c, content=sizes) if c.name == target else c for c in found.columns)
     facts = TableFacts(columns, (*notes, *found.notes), (*warnings, *found.warnings))
     return Dataset(
-        found.X, y, groups, len(y) - len(main.rows), found.names, found.categories, classes,
+        found.X, y, groups, tested, found.names, found.categories, classes,
         Path(main.name).name, target, facts,
     )  # fmt: skip
 

@@ -70,6 +70,11 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
             f"{where} has {count:,} classes in {rows:,} rows. Is it an ID? Name a column of "
             "classes."
         )
+    if len(labels) > 1 and sizes.keys().isdisjoint(labels[1]):
+        raise InputError(
+            f"{where} has the classes {some(map(repr, sizes))}, but the test file has only others: "
+            f"{some(map(repr, in_order(labels[1])))}. Spell them alike."
+        )
     if numbers and count > 30:
         yield f"The {count} different numbers in '{target}' are taken as classes. Is it continuous?"
     if twins := near_twins(classes):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from spdoe.errors import InputError
 from spdoe.inputs.labels import near_twins
-from spdoe.inputs.table.cells import Table, some
+from spdoe.inputs.table.cells import Table, loose, some
 from spdoe.inputs.table.numbers import read_numbers
 
 _MONTH = "(jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
@@ -154,6 +154,13 @@ def _matrix(
 ) -> tuple[np.ndarray, dict[int, tuple[str, ...]]]:
     parts = [numbers]
     for table in tables[1:]:
+        present = set(map(loose, table.columns))
+        if lacking := [repr(name) for name in kept if loose(name) not in present]:
+            raise InputError(
+                f"{table.name}: the test file lacks the predictor {some(lacking)}. Add it there, "
+                f"or "
+                "list it under drop."
+            )
         own = {table.find(name): name for name in kept if name in numbers}
         parts.append({own[c]: values for c, values in read_numbers(table, own, own)[0].items()})
     X, categories = np.empty((sum(len(table.rows) for table in tables), len(kept))), {}

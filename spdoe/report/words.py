@@ -57,6 +57,10 @@ def listed(items: Iterable[object], most: int = 7) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def in_runs(runs: list[int]) -> str:
+    return f"in run{'s' * (len(runs) > 1)} {listed(runs)}"
+
+
 def shared_settings(plan: Plan, runs: Iterable[int]) -> list[str]:
     """Return "factor = level" for each factor that has one level in the runs at these positions."""
     columns = zip(*(plan.runs[run] for run in runs), strict=True)

@@ -56,7 +56,9 @@ def test_the_best_classifier_is_named_only_when_it_beats_every_other():
 def test_next_yaml_folds_the_plan_over_and_reuses_every_fit(cli, save, example, tmp_path):
     study = example("pb7", classifiers=["qda", "nb"], replicates=8)
     first = cli("screen", save(study), "--no-report", "--jobs", 1)
-    assert "8 more runs: spdoe screen reports/study/next.yaml" in first.stdout
+    assert (
+        "8 more runs: spdoe screen reports/study/next.yaml --out reports/study-next" in first.stdout
+    )
     second = cli("screen", "reports/study/next.yaml", "--no-report", "--jobs", 1)
     assert "needs 384 fits, 192 of them already in the store" in second.stderr
     found = spdoe.load("reports/next").effects.query("classifier == 'nb' and response == 'rCR'")
@@ -89,3 +91,9 @@ def test_next_yaml_adds_replicates_and_finds_the_table_after_a_move(cli, save, t
 def test_nothing_open_means_no_follow_up(small, tmp_path):
     spdoe.screen(small | {"classifiers": ["nb"]}, out=tmp_path, replicates=10, report=False, jobs=1)
     assert not (tmp_path / "next.yaml").exists()
+
+
+def test_no_more_splits_are_proposed_where_they_could_only_win_by_luck():
+    model, effect = one_effect(-0.0235 + 0.01 * np.tile([-1, 1], 10), overlap=1 / 3)
+    assert verdict(effect, 0.0103, loss=False) == "inconclusive"
+    assert replicates_to_settle(model, effect, 0.0103) is None

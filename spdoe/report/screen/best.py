@@ -27,18 +27,21 @@ def by_factor(contests: list[Contest]) -> dict[int, Contest]:
 def best_line(study: Study, contests: list[Contest]) -> str:
     won, chosen = defaultdict(list), by_factor(contests)
     for factor, contest in chosen.items():
-        won[contest.winner].append(study.plan.names[factor])
+        unopposed = contest.runner_up is None
+        name = f"only {contest.leader} has results" if unopposed else contest.winner
+        won[name].append(study.plan.names[factor])
     parts = [
         f"{CANNOT_TELL if winner is None else winner} under "
         + ("every factor" if len(names) == len(study.plan.factors) > 1 else listed(names))
         for winner, names in sorted(won.items(), key=lambda pair: pair[0] is None)
     ]
+    company = ", in company" * (len(study.plan.factors) > 1 and any(c.alone for c in contests))
     among = ", among those that could be fitted" * any(c.failed for c in chosen.values())
-    return f"Best {study.responses[0]}{among}: {'; '.join(parts)}." * bool(parts)
+    return f"Best {study.responses[0]}{company}{among}: {'; '.join(parts)}." * bool(parts)
 
 
 def best_cell(contest: Contest | None) -> Cell:
-    if contest is None:
+    if contest is None or contest.runner_up is None:
         return Cell(BLANK)
     if contest.winner is None:
         return Cell(CANNOT_TELL, style="faint wraps")
@@ -49,7 +52,9 @@ def best_table(study: Study, contests: list[Contest]) -> Iterator[Block]:
     def row(contest: Contest) -> list[str | Cell]:
         lead, rivals = contest.lead, [contest.leader, *contest.tied]
         verdict = Cell(contest.leader, style="strong")
-        if contest.tied:
+        if contest.runner_up is None:
+            verdict = Cell("No rival", style="faint")
+        elif contest.tied:
             verdict = Cell(CANNOT_TELL.capitalize(), f"between {listed(rivals, 5)}", "faint")
         failed = f"no result for {listed(contest.failed, 3)}" * bool(contest.failed)
         return [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Effect, ResponseModel
-from spdoe.analysis.inference import Estimate
+from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.verdicts import INCONCLUSIVE, NEGLIGIBLE
 from spdoe.report.words import change, interval, level, listed, shared_settings
 from spdoe.simulate.settings import UNSEEN_BY_BAYES
@@ -24,7 +24,7 @@ class WorstAlone:
     change: Alone
 
     def phrase(self) -> str:
-        unsure = ", not significant" * (not self.change.significant)
+        unsure = f", {_insignificant(self.change)}" * (not self.change.significant)
         return f"{self.factor}, {change(self.change)} (95%: {interval(self.change)}){unsure}"
 
 
@@ -50,6 +50,8 @@ class Finding:
     #: Whether factors were run alone, and the worst of them if any did harm.
     singles: bool = False
     worst_alone: WorstAlone | None = None
+    #: Whether every main effect is negligible against the size that matters.
+    negligible: bool = False
 
     @property
     def clear(self) -> bool:
@@ -72,7 +74,9 @@ class Finding:
 
     def sentence(self) -> str:
         worst = self.worst_alone
-        single = f" Worst alone: {worst.phrase()}." if worst else " No factor hurts alone."
+        single = (
+            f" Worst alone: {worst.phrase()}." if worst else " No harm is seen from a factor alone."
+        )
         single *= self.singles
         if self.harm is None:
             return f"{self.classifier}: no main effect can be estimated.{single}"
@@ -80,8 +84,14 @@ class Finding:
             return f"{self.classifier}: no main effect changes {self.response}.{single}"
         size = f"{self.response} {change(self.harm)} (95%: {interval(self.harm)})"
         opening = "hurt most by" if self.clear else "not settled; the largest effect is"
+        opening = "no factor matters; the largest effect is" if self.negligible else opening
         caveats = "".join(f"; {caveat}" for caveat in self.caveats)
         return f"{self.classifier}: {opening} {self.name}, {self.cause}: {size}{caveats}.{single}"
+
+
+def _insignificant(estimate: Estimate) -> str:
+    """Say why an interval can exclude 0 and yet not count."""
+    return "not significant" + " among so many tests" * (estimate.p < LEVEL)
 
 
 def findings(result: Screening) -> list[Finding]:
@@ -113,10 +123,13 @@ def _finding(result: Screening, label: str) -> Finding:
     setting = study.settings[top.term[0]]
     # What the Bayes rule cannot notice seems to move it only through an alias.
     noticed = setting not in UNSEEN_BY_BAYES and top.term[0] not in study.owners
+    negligible = len(model.runs) == len(study.core.runs) and all(
+        judged(study, effect, response) == NEGLIGIBLE for effect in model.mains
+    )
     return Finding(
         label, response, top, factor.name, setting, worse, better, turned(top), plain(label),
         plain(REFERENCE) if noticed else None, tuple(_caveats(study, label, model)), bool(each),
-        worst,
+        worst, negligible,
     )  # fmt: skip
 
 
@@ -131,7 +144,7 @@ def _caveats(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
         yield f"may be under {study.matters_if:g}"
     if not top.significant:
         sure = [study.spell(effect.term) for effect in others if effect.significant]
-        yield "not significant" + f", unlike the smaller {listed(sure, 3)}" * bool(sure)
+        yield _insignificant(top) + f", unlike the smaller {listed(sure, 3)}" * bool(sure)
     else:
         if rivals := [study.spell(c.rival) for c in confusions(model) if c.term == top.term]:
             yield f"may include {listed(rivals, 3)}"

@@ -70,6 +70,7 @@ class FollowUp:
     def file(self, folder: Path, store: Path) -> str:
         """Return the study file to be saved in ``folder``, reusing the fits in ``store``."""
         study, data = self.study, from_yaml(self.study.text)
+        data = {"title": study.title} | data
         data["replicates"] = self.replicates.replicates or study.replicates
         if self.runs.runs:
             data["design"] |= self.runs.design

@@ -8,6 +8,7 @@ from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
 from spdoe.report.screen.best import best_cell, by_factor
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.summary import Summary
+from spdoe.report.screen.verdicts import in_words
 from spdoe.report.words import BLANK, change, count, interval, level, number
 from spdoe.studies.screen.contrasts import single_runs
 from spdoe.studies.screen.output import judged
@@ -85,6 +86,7 @@ def _findings_table(summary: Summary) -> Table:
             return [name, nothing, *[BLANK] * (2 + ratio - singles), "", *single]
         style = "strong" if finding.clear else "faint"
         title = finding.name if finding.clear else f"Not settled; perhaps {finding.name}"
+        title = f"Nothing that matters; most by {finding.name}" if finding.negligible else title
         own = [change(finding.own) if finding.own else BLANK] * ratio
         size = Cell(change(finding.harm), interval(finding.harm) * singles, style)
         return [
@@ -115,7 +117,7 @@ def _findings_table(summary: Summary) -> Table:
 def _worst_alone(finding: Finding) -> Cell:
     worst = finding.worst_alone
     if worst is None:
-        return Cell("None does harm" if finding.singles else BLANK, style="alone faint")
+        return Cell("No harm seen" if finding.singles else BLANK, style="alone faint")
     size = f"{change(worst.change)} ({interval(worst.change)})"
     if worst.change.significant:
         return Cell(worst.factor, size, "alone strong")
@@ -163,7 +165,7 @@ def _heat_map(summary: Summary) -> Table:
                 depth = min(abs(effect.value) / strongest, 1) ** 0.5
                 shade = to_hex(_HEAT(0.5 + depth / 2 * harmful * (1 if effect.value > 0 else -1)))
                 text = change(effect, 3 + (abs(effect.value) < 0.0005)) + "†" * (term in doubtful)
-                row.append(Cell(text, verdict, "strong", shade))
+                row.append(Cell(text, in_words(verdict, term), "strong", shade))
             else:
                 text = f"({number(round(effect.value, 3), signed=True)})"
                 row.append(Cell(text, verdict, "faint"))
@@ -174,8 +176,9 @@ def _heat_map(summary: Summary) -> Table:
         winners = [best_cell(best.get(term[0])) if len(term) == 1 else "" for term in terms]
         rows.append([Cell("Best when high", style="faint"), clean, *winners])
     what = "the mean of the run" if singles else "the model's value, not an observed one,"
+    first = "Baseline" if not singles else "All low" if study.fault_first else "Clean"
     caption = (
-        f"{'Clean' if singles else 'Baseline'} is {what} with every factor low. Bold effects are "
+        f"{first} is {what} with every factor low. Bold effects are "
         "significant, shaded by size, orange for worse and blue for better; those in brackets are "
         "not."
         + f" The verdicts are against a change of {study.matters_if or 0:g}."
@@ -186,6 +189,4 @@ def _heat_map(summary: Summary) -> Table:
         + f" {len(study.terms) - len(terms)} smaller or insignificant terms are left out."
         * (len(terms) < len(study.terms))
     )
-    return Table(
-        ["", "Clean" if singles else "Baseline", *map(head, terms)], rows, caption, style="heat"
-    )
+    return Table(["", first, *map(head, terms)], rows, caption, style="heat")

@@ -100,7 +100,8 @@ def _shared_rows(study: Study) -> str:
             " The replicates are splits of one table and share its rows, so the variance of their "
             f"mean is taken as 1/{study.replicates} + {study.overlap:.2f} times theirs, the second "
             "term being test rows over training rows (Nadeau and Bengio 2003). The intervals are "
-            "then for data like this table, and not only for this table."
+            "then for data like this table, and not only for this table. They tend to be wider "
+            "than they need be."
         )
     return (
         " Every replicate is tested on the same file, so the spread between "

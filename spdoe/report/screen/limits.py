@@ -2,30 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from textwrap import shorten
 
-import numpy as np
 import pandas as pd
 
 from spdoe.analysis.doubts import lack_of_fit, omitted_term, overshoot
-from spdoe.analysis.inference import INDEPENDENT, LEVEL, holm
 from spdoe.design.aliasing import aliases
 from spdoe.design.terms import MODELS, is_square, model_terms
+from spdoe.report.limit import Limit
 from spdoe.report.screen.alias_warnings import AliasWarning
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.follow_up import NEXT_FILE, FollowUp
-from spdoe.report.words import change, count, level, listed, number, shared_settings
-from spdoe.studies.screen.contrasts import misses_outside
+from spdoe.report.screen.yardsticks import beaten_reference, guessing, moving_reference
+from spdoe.report.words import change, count, in_runs, level, listed, number, shared_settings
+from spdoe.studies.screen.contrasts import misses_outside, single_runs
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.study import REFERENCE
-
-
-@dataclass(frozen=True)
-class Limit:
-    kind: str
-    lead: str
-    text: str
 
 
 def limits(
@@ -35,13 +26,15 @@ def limits(
     return [
         *_gaps(result),
         *_table(result),
+        *guessing(result),
+        *_fault_first(result),
         *_aliases(result, warnings, follow),
         *_overshoot(result),
         *_omitted(result),
         *_errors(result),
         *_open(result, follow),
-        *_moving_reference(findings),
-        *_beaten_reference(result),
+        *moving_reference(findings),
+        *beaten_reference(result),
     ]
 
 
@@ -60,12 +53,8 @@ def failed_under(result: Screening, failed: pd.DataFrame) -> str:
     ]
     if enough:
         return f"in every run with {listed(enough, 4)}"
-    where = f"{_in_runs(runs)}, {'all ' * (len(runs) > 1)}with {listed(shared, 6)}"
-    return where if shared else _in_runs(runs)
-
-
-def _in_runs(runs: list[int]) -> str:
-    return f"in run{'s' * (len(runs) > 1)} {listed(runs)}"
+    where = f"{in_runs(runs)}, {'all ' * (len(runs) > 1)}with {listed(shared, 6)}"
+    return where if shared else in_runs(runs)
 
 
 def _gaps(result: Screening) -> Iterator[Limit]:
@@ -112,6 +101,17 @@ def _table(result: Screening) -> Iterator[Limit]:
     if doubts:
         rest = f" “The data” has {len(doubts) - 2} more." * (len(doubts) > 2)
         yield Limit("data", "Check the table.", " ".join(doubts[:2]) + rest)
+
+
+def _fault_first(result: Screening) -> Iterator[Limit]:
+    study = result.study
+    if study.fault_first and len(study.plan.factors) > 1 and single_runs(study):
+        yield Limit(
+            "fault-first",
+            f"The first level of {listed(study.fault_first)} is the faultier one.",
+            "Effects “alone” start from every first level, which here is not clean data. Swap the "
+            "levels to see each fault alone.",
+        )
 
 
 def _aliases(result: Screening, warnings: list[AliasWarning], follow: FollowUp) -> Iterator[Limit]:
@@ -181,7 +181,7 @@ def _open(result: Screening, follow: FollowUp) -> Iterator[Limit]:
         text += f"; {NEXT_FILE} makes them. " if follow.has_file else ". "
     if rest:
         which = f"the other {rest}" if more.settled else "it" if rest == 1 else "them"
-        text += f"Not even {more.most} replicates would settle {which.removesuffix(' 1')}"
+        text += f"Even {more.most} replicates are unlikely to settle {which.removesuffix(' 1')}"
         text += ": they all draw on the same rows, and it takes more rows." if study.table else "."
     yield Limit("open", lead, text.strip())
 
@@ -245,7 +245,7 @@ def _errors(result: Screening) -> Iterator[Limit]:
         spreads = {label: m.observed.std(axis=1) for label, m in pooled.items()}
         ratios = {label: s.max() / s.min() for label, s in spreads.items() if s.min() > 0}
         evidence = ""
-        if ratios:
+        if max(ratios.values(), default=0) >= 2:
             label = max(ratios, key=lambda label: ratios[label])
             evidence = (
                 f" Here the spread differs up to {ratios[label]:.0f}-fold between runs ({label})."
@@ -256,46 +256,3 @@ def _errors(result: Screening) -> Iterator[Limit]:
             f"That takes the runs to be independent and equally noisy, but they share their random "
             f"draws.{evidence} Remove errors: pooled for intervals that allow for both.",
         )
-
-
-def _moving_reference(findings: list[Finding]) -> Iterator[Limit]:
-    moved = [finding for finding in findings if finding.mostly_the_reference]
-    if moved and (first := moved[0]).reference:
-        yield Limit(
-            "moving-reference",
-            f"For {listed(f.classifier for f in moved)}, the ratio falls mostly because the Bayes "
-            "rule gains.",
-            f"With {first.factor} at {first.cause}, the rule's own {first.response[1:]} changes by "
-            f"{change(first.reference)}. That is a gain missed, more than a loss suffered.",
-        )
-
-
-def _beaten_reference(result: Screening) -> Iterator[Limit]:
-    study = result.study
-    if study.reference is None:
-        return
-    ratios = result.results.loc[result.results["classifier"] != REFERENCE, "rCR"].dropna()
-    if not (ratios > 1).any():
-        return
-    tests = {
-        (label, run + 1): INDEPENDENT.estimate(row[~np.isnan(row)] - 1)
-        for label in study.classifiers
-        for run, row in enumerate(result.values(label, "rCR"))
-        if np.sum(~np.isnan(row)) > 1
-    }
-    one_sided = np.array([test.p / 2 if test.value > 0 else 1 for test in tests.values()])
-    real = [cell for cell, p in zip(tests, holm(one_sided), strict=True) if p < LEVEL]
-    if study.reference == "bayes":
-        why = "The exact Bayes rule is the best on average, but not on every finite test set."
-    else:
-        why = "It does not know of the deflection, so it is no upper bound."
-    if real:
-        labels, runs = (dict.fromkeys(column) for column in zip(*real, strict=True))
-        verdict = f" It loses significantly to {listed(labels)}, {_in_runs(sorted(runs))}."
-    else:
-        verdict = " No single run shows a significant loss." * bool(tests)
-    yield Limit(
-        "beaten-reference",
-        f"The reference was beaten in {int((ratios > 1).sum()):,} of {len(ratios):,} fits.",
-        f"The highest rCR is {number(ratios.max(), 4)}. {why}{verdict}",
-    )

@@ -4,11 +4,12 @@ import shlex
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from spdoe.report.limit import Limit
 from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
 from spdoe.report.screen.best import best_line, condition
 from spdoe.report.screen.findings import Finding, findings
 from spdoe.report.screen.follow_up import FollowUp, follow_up
-from spdoe.report.screen.limits import Limit, limits
+from spdoe.report.screen.limits import limits
 from spdoe.studies.screen.contrasts import Contest, contests
 from spdoe.studies.screen.result import Screening
 
@@ -29,7 +30,9 @@ class Summary:
         return shlex.join(["spdoe", "screen", study.path or "study.yaml", *options])
 
     def lines(self) -> list[str]:
-        lines = [finding.sentence() for finding in self.findings]
+        table = self.result.study.table
+        lines = [f"Data: {' '.join(table.notes)}"] if table and table.notes else []
+        lines += [finding.sentence() for finding in self.findings]
         lines += filter(None, [best_line(self.result.study, self.contests)])
         # A doubt about the table was given as a warning when it was read.
         return lines + [f"Note: {limit.lead}" for limit in self.limits if limit.kind != "data"]
@@ -53,7 +56,7 @@ class Summary:
             "reference": study.reference,
             "fits": {"planned": study.fits, "ok": len(result.results) - failed, "failed": failed},
             "findings": [_finding(finding) for finding in self.findings],
-            "limits": [{"kind": x.kind, "text": f"{x.lead} {x.text}"} for x in self.limits],
+            "limits": [limit.as_dict() for limit in self.limits],
             "alias_warnings": [
                 {
                     "term": study.spell(w.term),

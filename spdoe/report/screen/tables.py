@@ -52,8 +52,11 @@ def effects_table(result: Screening) -> Iterator[Table]:
         pooled = any(model.method == "pooled" for model in result.leading().values())
         caption = (
             f"Effects with their intervals. p is {'unadjusted' if pooled else 'adjusted by Holm'}; "
-            "bold effects have p below 0.05. † May be, or include, an interaction of two active "
-            "factors."
+            "bold effects have p below 0.05."
+            + " † May be, or include, an interaction of two active factors."
+            * any(
+                isinstance(cell, Cell) and cell.text.startswith("†") for row in rows for cell in row
+            )
             + f" These are the {len(terms)} largest terms; effects.csv has all."
             * (len(terms) < len(study.terms))
         )

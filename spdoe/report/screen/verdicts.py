@@ -12,6 +12,7 @@ from spdoe.analysis.verdicts import (
     MOST_REPLICATES,
     replicates_to_settle,
 )
+from spdoe.design.terms import Term
 from spdoe.report.blocks import Block, Cell, Paragraph, Table
 from spdoe.report.words import BLANK, change, count, interval, listed
 from spdoe.studies.screen.contrasts import alone, single_runs
@@ -30,6 +31,11 @@ def title(study: Study) -> str:
     return "Each factor alone and in company" if has_singles(study) else "Which effects matter"
 
 
+def in_words(verdict: str, term: Term) -> str:
+    """The sign of an interaction or a square is no gain or loss: two harms may merely overlap."""
+    return "matters" if len(term) > 1 and verdict in (HURTS, HELPS) else verdict
+
+
 def verdicts(result: Screening) -> Iterator[Block]:
     study, response, singles = result.study, result.study.responses[0], has_singles(result.study)
     if not (singles or study.matters_if):
@@ -42,7 +48,9 @@ def verdicts(result: Screening) -> Iterator[Block]:
         joint = [e.term for e in (model.significant if model else []) if len(e.term) > 1]
         terms = [(i,) for i in range(len(study.plan.factors)) if (i,) in effects or i in each]
         shown = [*terms, *joint[:_MOST_INTERACTIONS]]
-        left_out.update(judged(study, e, response) for t, e in effects.items() if t not in shown)
+        left_out.update(
+            in_words(judged(study, e, response), t) for t, e in effects.items() if t not in shown
+        )
         rows += [[f"{label} ({study.classifiers[label]})"]] if shown else []
         for term in shown:
             one, effect = each.get(term[0]) if len(term) == 1 else None, effects.get(term)
@@ -75,8 +83,17 @@ def _verdict(study: Study, model: ResponseModel, effect: Effect) -> list[str | C
     verdict, needed = judged(study, effect, study.responses[0]), ""
     if verdict == INCONCLUSIVE and model.method == "replicates":
         found = replicates_to_settle(model, effect, study.matters_if or 0)
-        needed = f"{found:,}" if found else f"over {MOST_REPLICATES:,}"
-    return [Cell(verdict, style="strong" * (verdict in (HURTS, HELPS))), needed]
+        needed = (
+            f"{found:,}"
+            if found
+            else "needs more rows"
+            if study.table
+            else f"over {MOST_REPLICATES:,}"
+        )
+    return [
+        Cell(in_words(verdict, effect.term), style="strong" * (verdict in (HURTS, HELPS))),
+        needed,
+    ]
 
 
 def _explanation(study: Study) -> str:
@@ -89,7 +106,8 @@ def _explanation(study: Study) -> str:
         size = f"{study.matters_if:g}"
         text += (
             f"An effect hurts or helps if it is significant and its whole interval lies beyond "
-            f"{size}. It is negligible if the interval lies within ±{size}, and otherwise "
+            f"{size}; an interaction or square then “matters”. It is negligible if the interval "
+            f"lies within ±{size}, and otherwise "
             "inconclusive. The last column gives the replicates in all that would bring a verdict "
             "four times in five, were the effect and its spread as estimated."
         )

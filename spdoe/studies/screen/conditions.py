@@ -9,13 +9,16 @@ from spdoe.design.terms import position
 from spdoe.errors import InputError, unknown
 from spdoe.inputs.document import Document, fold
 from spdoe.inputs.schema import check_field, choose
-from spdoe.simulate.settings import Settings, row_count
+from spdoe.simulate.settings import Faults, Settings, row_count
 from spdoe.studies.classifier_block import as_parameter
 from spdoe.studies.design_block import DESIGN_TYPES
 from spdoe.studies.model import Model
 from spdoe.studies.screen.result import LOCAL_CR, RESULT_COLUMNS
 from spdoe.studies.screen.sources import Source
 from spdoe.studies.screen.spec import FactorBlock, ScreenSpec
+
+#: The settings of which more is plainly a worse fault; of rows, fewer.
+_GRADED = Faults.model_fields.keys() - {"deflection", "deflected_variables"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,22 @@ class Conditions:
         """Return a run's data settings or, given a label, that classifier's parameters."""
         varied = {k: self.spelled.get((k, v), v) for k, v in zip(self.factors, run, strict=True)}
         return {k.name: v for k, v in (self.fixed | varied).items() if k.label == label}
+
+    def fault_first(self, rows: int) -> tuple[str, ...]:
+        """Return the factors that go from more of a fault to less, given the rows to train on."""
+
+        def severity(setting: str, value: Any) -> float:
+            if setting == "train_size":
+                return -row_count(value, rows)
+            return 0 if value in ("none", "natural") else 1 if isinstance(value, str) else value
+
+        return tuple(
+            factor.name
+            for knob, factor in self.factors.items()
+            if not knob.label
+            and knob.name in _GRADED
+            and severity(knob.name, factor.levels[0]) > severity(knob.name, factor.levels[-1])
+        )
 
     def where(self, *settings: str) -> tuple[str, ...]:
         """Return the place of the first of these that is a factor, or else is fixed."""

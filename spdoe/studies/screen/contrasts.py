@@ -42,7 +42,7 @@ class Contest:
 
     @property
     def winner(self) -> str | None:
-        return None if self.tied else self.leader
+        return None if self.tied or self.runner_up is None else self.leader
 
 
 def single_runs(study: Study) -> list[np.ndarray]:

@@ -103,6 +103,9 @@ def prepare(
         parts=0 if data.parts is None else int(data.parts.max()) + 1,
         table=table,
         folder=str(folder.resolve()) if is_plain(as_run) else None,
+        majority=data.majority,
+        groups=data.groups,
+        fault_first=conditions.fault_first(int(data.class_sizes(runs[0]).sum())),
     )
     ordered = [job for run in zip(*jobs.values(), strict=True) for job in run]
     return Prepared(study, ordered, None if spec.reuse is None else home / spec.reuse)
@@ -182,6 +185,9 @@ def _responses(spec: ScreenSpec, document: Document) -> tuple[str, ...]:
             f"{', '.join(RATIOS)} need a reference, which only simulated data have. Set "
             "reference: bayes, or use CR, Ac and AS.",
         )
+    if (spec.matters_if or 0) >= 1 and responses[0] != "log_loss":
+        message = f"is a change in {responses[0]}, not in per cent. For one point write 0.01."
+        raise document.error(["matters_if"], message)
     return responses
 
 

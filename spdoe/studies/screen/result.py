@@ -86,7 +86,9 @@ class Screening:
         # What rounding each run's rate to whole test rows adds to an effect.
         counted = response in ("CR", "rCR") and study.test_rows > 0
         least = 1 / (study.test_rows * np.sqrt(3 * len(study.core.runs))) if counted else 0.0
-        return Replication(study.overlap, study.parts, least)
+        return Replication(
+            study.overlap, study.parts, least, study.groups - 1 if study.groups else np.inf
+        )
 
     def _fit(self, classifier: str, response: str) -> ResponseModel | None:
         study, size = self.study, len(self.study.core.runs)

@@ -32,6 +32,8 @@ class Simulated:
     categories: ClassVar[dict[int, tuple[str, ...]]] = {}
     overlap: ClassVar = 0.0
     parts: ClassVar = None
+    majority: ClassVar = 1 / len(CLASSES)
+    groups: ClassVar = 0
 
     def split(self, settings: Any, streams: Streams) -> Split:
         pool = {"train_size": int(self.class_sizes(settings).sum())}
@@ -72,6 +74,10 @@ class Tabular:
         self._sizes = min((np.bincount(data.y[~h]) for h in held), key=np.sum)
         self.test_rows = round(np.mean([h.sum() for h in held]))
         self.overlap = 0.0 if data.test_rows else self.test_rows / (len(data.y) - self.test_rows)
+        self.majority = float(
+            np.mean([np.bincount(data.y[h]).max() / h.sum() for h in held if h.any()] or 0)
+        )
+        self.groups = 0 if data.groups is None or data.test_rows else int(data.groups.max()) + 1
         self.parts = None
         if data.test_rows:
             units = np.arange(len(data.y)) if data.groups is None else data.groups

@@ -57,6 +57,11 @@ class Study:
     table: TableFacts | None = None
     #: Where its paths start; in the store, relative to the store. None if it holds Python objects.
     folder: str | None = None
+    #: The commonest class's share of the test rows, and the number of groups that are split.
+    majority: float = 0.0
+    groups: int = 0
+    #: The factors whose first level is the faultier one.
+    fault_first: tuple[str, ...] = ()
 
     @cached_property
     def core(self) -> Plan:
