@@ -11,7 +11,10 @@ from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 
 if TYPE_CHECKING:
     from spdoe import design, estimators
-    from spdoe.api import load, screen
+    from spdoe.api.screening import screen
+    from spdoe.api.stored import load
+    from spdoe.api.tuning import tune
+    from spdoe.estimators.search.cv import CCDSearchCV
     from spdoe.membership.beta import BetaScaler
     from spdoe.membership.measures import measure
 
@@ -19,6 +22,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BetaScaler",
+    "CCDSearchCV",
     "InputError",
     "SpdoeError",
     "SpdoeWarning",
@@ -27,13 +31,16 @@ __all__ = [
     "load",
     "measure",
     "screen",
+    "tune",
 ]
 
 _HOMES = {
     "BetaScaler": "spdoe.membership.beta",
-    "load": "spdoe.api",
+    "CCDSearchCV": "spdoe.estimators.search.cv",
+    "load": "spdoe.api.stored",
     "measure": "spdoe.membership.measures",
-    "screen": "spdoe.api",
+    "screen": "spdoe.api.screening",
+    "tune": "spdoe.api.tuning",
 }
 
 

@@ -1,30 +1,104 @@
-"""The minimum of a fitted quadratic."""
+"""The shape of a fitted quadratic, and its minimum."""
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from scipy.special import fdtrc
 
 from spdoe.analysis.fitter import Fit
+from spdoe.analysis.inference import Estimate, Replication
+
+
+@dataclass(frozen=True)
+class Canonical:
+    """A quadratic along its own axes, in coded units."""
+
+    #: Rising. Along an axis, a step of 1 from the stationary point adds this to the response.
+    curvatures: list[Estimate]
+    #: A column per axis.
+    axes: np.ndarray
+    #: None if the quadratic is straight along some axis.
+    stationary: np.ndarray | None
+
+    def kind(self, flat: float = 0.0) -> str:
+        """Name the shape, taking curvatures up to ``flat`` as none."""
+        signs = {np.sign(c.value) * (abs(c.value) > flat) for c in self.curvatures}
+        if {-1, 1} <= signs:
+            return "saddle"
+        if 0 in signs:
+            return "ridge" if len(signs) > 1 else "plane"
+        return "minimum" if 1 in signs else "maximum"
+
+
+@dataclass(frozen=True)
+class LackOfFit:
+    """The mean squares of what a model misses and of pure error, and their F test."""
+
+    missed: float
+    df: int
+    pure: float
+    pure_df: int
+
+    @property
+    def p(self) -> float:
+        if self.pure == 0:
+            return float(self.missed == 0)
+        return float(fdtrc(self.df, self.pure_df, self.missed / self.pure))
+
+
+def lack_of_fit_in_blocks(fit: Fit, coded: np.ndarray, values: np.ndarray) -> LackOfFit | None:
+    """Test a fit to ``values``, a column per block. None if it has a term for each run."""
+    runs, blocks = values.shape
+    if runs <= fit.rank:
+        return None
+    means = values.mean(axis=1)
+    misses = means - fit.predict(coded).mean(axis=1)
+    rest = values - means[:, None] - values.mean(axis=0) + values.mean()
+    missed, pure = (float(np.square(x.round(10)).sum()) for x in (misses, rest))
+    df, pure_df = runs - fit.rank, (runs - 1) * (blocks - 1)
+    return LackOfFit(blocks * missed / df, df, pure / pure_df, pure_df)
+
+
+def canonical(fit: Fit, factors: int, replication: Replication) -> Canonical:
+    """Analyse the mean of a fit's columns in its first so many factors; they give the errors."""
+    slopes, hessians = _derivatives(fit, factors)
+    values, axes = np.linalg.eigh(hessians.mean(axis=0) / 2)
+    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(factors)])
+    each = np.einsum("ia,rij,ja->ar", axes, hessians / 2, axes)
+    stationary = None
+    if np.abs(values).min() > 1e-9 * np.abs(fit.coefficients).max():
+        stationary = np.linalg.solve(hessians.mean(axis=0), -slopes.mean(axis=0))
+    return Canonical([replication.estimate(row) for row in each], axes, stationary)
 
 
 def minimum_on_box(fit: Fit, factors: int) -> np.ndarray:
-    """Return the point of [-1, 1]^k at which a quadratic fit is lowest.
+    """Return the point of [-1, 1]^k at which a quadratic in the first k factors is lowest.
 
     The minimum is a stationary point of some face of the box, so every face is tried: each factor
     is held low, held high or left free.
     """
-    slope, hessian = np.zeros(factors), np.zeros((factors, factors))
-    for term, coefficient in zip(fit.terms, fit.coefficients[1:, 0], strict=True):
-        if len(term) == 1:
-            slope[term] = coefficient
-        else:
-            hessian[term] += coefficient
-            hessian[term[::-1]] += coefficient
-
-    points = np.array(list(product((0.0, -1.0, 1.0), repeat=factors)))
+    slope, hessian = (d.mean(axis=0) for d in _derivatives(fit, factors))
+    points = np.array(list(product((0.0, -1.0, 1.0), repeat=factors))).reshape(3**factors, factors)
     for point in points:
         free = point == 0
         pull = slope[free] + hessian[free] @ point
         point[free] = np.linalg.lstsq(hessian[np.ix_(free, free)], -pull)[0]
     points = points.clip(-1, 1)
-    return points[fit.predict(points)[:, 0].round(12).argmin()]
+    heights = points @ slope + np.einsum("pi,ij,pj->p", points, hessian, points) / 2
+    return points[(heights / (np.abs(fit.coefficients).max() or 1)).round(12).argmin()]
+
+
+def _derivatives(fit: Fit, factors: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slopes at the centre and the Hessian, for each of a fit's columns."""
+    columns = fit.coefficients.shape[1]
+    slopes, hessians = np.zeros((columns, factors)), np.zeros((columns, factors, factors))
+    for term, coefficients in zip(fit.terms, fit.coefficients[1:], strict=True):
+        if max(term) >= factors:
+            continue
+        if len(term) == 1:
+            slopes[:, term[0]] = coefficients
+        else:
+            hessians[:, term[0], term[1]] += coefficients
+            hessians[:, term[1], term[0]] += coefficients
+    return slopes, hessians

@@ -12,7 +12,7 @@ from spdoe.cli.init import init
 from spdoe.cli.terminal import guarded, progress_bar, say
 
 if TYPE_CHECKING:
-    from spdoe.api import ScreenResult
+    from spdoe.api.result import Result
 
 app = typer.Typer(
     add_completion=False,
@@ -21,6 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+_KEPT = "The finished fits are kept; the same command goes on from them."
 
 Out = Annotated[Path | None, Option(help="Output folder.  [default: reports/<file stem>]")]
 Seed = Annotated[int | None, Option(help="Override the study's seed.")]
@@ -70,14 +72,38 @@ def screen(
     folder = out or Path("reports", study.stem)
     if dry_run:
         with guarded():
-            from spdoe.api import preview_screen
+            from spdoe.api.screening import preview_screen
 
             return say("\n".join(preview_screen(study, folder, seed, replicates, jobs)))
-    with guarded("The finished fits are kept; the same command goes on from them."):
-        from spdoe.api import run_screen
+    with guarded(_KEPT):
+        from spdoe.api.screening import run_screen
 
         with progress_bar(quiet) as progress:
             result = run_screen(study, folder, seed, replicates, jobs, progress)
+        _deliver(result, folder, no_report, no_pdf, quiet)
+
+
+@app.command()
+def tune(
+    study: Annotated[Path, Argument(help="The study file.")],
+    out: Out = None,
+    seed: Seed = None,
+    evaluations: Annotated[int | None, Option(help="Override the study's evaluations.")] = None,
+    jobs: Jobs = None,
+    no_pdf: NoPdf = False,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Tune a classifier's parameters by central-composite design.
+
+    Every finished fit is kept in the output folder, and a second run goes on from the first.
+    """
+    folder = out or Path("reports", study.stem)
+    with guarded(_KEPT):
+        from spdoe.api.tuning import run_tune
+
+        with progress_bar(quiet) as progress:
+            result = run_tune(study, folder, seed, evaluations, jobs, progress)
         _deliver(result, folder, no_report, no_pdf, quiet)
 
 
@@ -91,14 +117,12 @@ def report(
 ) -> None:
     """Analyse and render again from the stored fits."""
     with guarded():
-        from spdoe.api import load
+        from spdoe.api.stored import load
 
         _deliver(load(folder), out or folder, no_report, no_pdf, quiet)
 
 
-def _deliver(
-    result: "ScreenResult", folder: Path, no_report: bool, no_pdf: bool, quiet: bool
-) -> None:
+def _deliver(result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet: bool) -> None:
     for limit in result.summary["limits"]:
         if limit["kind"] == "failed":
             say(f"Warning: {limit['text']}", err=True)

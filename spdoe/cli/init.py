@@ -44,7 +44,7 @@ def init(
     header_row: HeaderRow = None,
 ) -> None:
     """Write a commented study file: for your table, or a shipped example."""
-    from spdoe.studies.examples import examples
+    from spdoe.studies.examples import command_for, examples
 
     shipped = examples()
     if list_:
@@ -67,7 +67,7 @@ def init(
             say(" ".join([f"Read {size} and {len(data.names):,} predictors.", *data.facts.notes]))
             _write(path, text)
         elif name in shipped:
-            _write(_place(out, name), shipped[name])
+            _write(_place(out, name), shipped[name], command_for(shipped[name]))
             others = ", ".join(other for other in shipped if other != name)
             say(f"Other examples, for `spdoe init NAME`: {others}.")
         else:
@@ -78,7 +78,7 @@ def _place(out: Path | None, stem: str) -> Path:
     return out if out and out.suffix and not out.is_dir() else Path(out or "", f"{stem}.yaml")
 
 
-def _write(path: Path, text: str) -> None:
+def _write(path: Path, text: str, command: str = "screen") -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -86,4 +86,4 @@ def _write(path: Path, text: str) -> None:
     except OSError as error:
         cause = "exists already and was left as it is" if path.exists() else error.strerror
         raise InputError(f"{path}: {cause}. Name another file with --out.") from None
-    say(f"Wrote {path}. Run it with:\n\n    {shlex.join(['spdoe', 'screen', str(path)])}\n")
+    say(f"Wrote {path}. Run it with:\n\n    {shlex.join(['spdoe', command, str(path)])}\n")

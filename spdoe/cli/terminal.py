@@ -75,7 +75,7 @@ def progress_bar(quiet: bool) -> Iterator[Callable[[int, int], None]]:
             if console.is_terminal and done < total:
                 stack.enter_context(bar)
             return
-        bar.update(task, completed=done)
+        bar.update(task, completed=done, total=total)
         if not console.is_terminal and (
             done == total or monotonic() > last_line + _SECONDS_BETWEEN_LINES
         ):

@@ -1,23 +1,21 @@
 """A support vector machine that tunes itself by a central-composite plan."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.svm import SVC
 
 from spdoe.design.factors import Factor
 from spdoe.estimators.base import POSITIVE, Classifier, validation_split
-from spdoe.estimators.tuning import one_shot
+from spdoe.estimators.machine import trainer
+from spdoe.estimators.search.space import Space, ranging
+from spdoe.estimators.search.strategy import Search
 
-#: Up to this many training rows, the distances are kept and shared by all points and classes.
-_MOST_CACHED_ROWS = 3000
-_BLOCK_CELLS = 250_000
+
+def thesis_box(predictors: int) -> dict[str, tuple[float, float]]:
+    # sigma2 comes first so that a plan's points with one kernel follow each other.
+    return {"sigma2": (predictors / np.e**2, predictors * np.e), "C": (0.1, 100.0)}
 
 
 class SVM(Classifier):
@@ -66,79 +64,35 @@ class SVM(Classifier):
         return margins[:, 1] if len(self.classes_) == 2 else margins
 
     def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
-        # sigma2 comes first so that the plan's points with one kernel follow each other.
-        box = {"sigma2": (X.shape[1] / np.e**2, X.shape[1] * np.e), "C": (0.1, 100.0)}
-        chosen = {name: getattr(self, name) for name in box}
-        free = [Factor(name, box[name], log=True) for name in box if chosen[name] is None]
-
-        def at(point: np.ndarray) -> dict[str, float]:
-            return chosen | {f.name: float(f.natural(x)) for f, x in zip(free, point, strict=True)}
-
+        chosen: dict[str, Any] = {"sigma2": self.sigma2, "C": self.C}
         self.evaluations_ = []
-        if free:
-            learn, check = validation_split(y, self.random_state)
-            train = _trainer(X[learn], y[learn])
-
-            def error(point: np.ndarray) -> float:
-                return float(np.mean(train(**at(point)).margins(X[check]).argmax(1) != y[check]))
-
-            points, errors = one_shot(error, len(free))
-            self.evaluations_ = [
-                at(p) | {"error": float(e)} for p, e in zip(points, errors, strict=True)
-            ]
-            chosen = at(points[0])
+        box = thesis_box(X.shape[1])
+        if free := [Factor(name, box[name], log=True) for name in box if chosen[name] is None]:
+            self.evaluations_ = self._tuned(X, y, free, chosen)
+            chosen = {name: self.evaluations_[0][name] for name in box}
         self.C_, self.sigma2_ = chosen["C"], chosen["sigma2"]
-        self._machine = _trainer(X, y)(**chosen)
+        # Given both parameters, it may be one of a search's many fits to these rows.
+        self._machine = trainer(X, y, keep=not free)(**chosen)
+
+    def _tuned(
+        self, X: np.ndarray, y: np.ndarray, free: list[Factor], given: dict[str, Any]
+    ) -> list[dict[str, Any]]:
+        learn, check = validation_split(y, self.random_state)
+        train, space = trainer(X[learn], y[learn], keep=False), Space(list(map(ranging, free)))
+        search = Search(space, "one-shot", 10, 0)
+        while len(points := search.ask()):
+            points = np.unique(points, axis=0)
+            machines = (train(**given | space.params(point)) for point in points)
+            search.tell(
+                points, [np.mean(m.margins(X[check]).argmax(1) != y[check]) for m in machines]
+            )
+        # Ties are common on a quarter. They go to the point that the quadratic puts lower.
+        fitted = search.quadratic().predict(search.points)[:, 0].round(12)
+        order = np.lexsort((np.square(search.points).sum(axis=1), fitted, search.errors))
+        return [
+            given | space.params(search.points[i]) | {"error": float(search.errors[i])}
+            for i in order
+        ]
 
     def _memberships(self, X: np.ndarray) -> np.ndarray:
         return softmax(self._machine.margins(X), axis=1)
-
-
-@dataclass(frozen=True)
-class _Machine:
-    support: np.ndarray
-    #: A row per support vector and a column per class.
-    weights: np.ndarray
-    intercepts: np.ndarray
-    sigma2: float
-
-    def margins(self, X: np.ndarray) -> np.ndarray:
-        blocks = np.array_split(X, min(len(X), 1 + len(X) * len(self.support) // _BLOCK_CELLS))
-        kernels = (_kernel(_distances(block, self.support), self.sigma2) for block in blocks)
-        return np.vstack([kernel @ self.weights for kernel in kernels]) + self.intercepts
-
-
-def _distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    return euclidean_distances(A, B, squared=True)
-
-
-def _kernel(distances: np.ndarray, sigma2: float) -> np.ndarray:
-    return np.exp(distances * (-0.5 / sigma2))
-
-
-def _trainer(X: np.ndarray, y: np.ndarray) -> Callable[..., _Machine]:
-    """Return a function that trains on these rows for any C and sigma2."""
-    distances = _distances(X, X) if len(X) <= _MOST_CACHED_ROWS else None
-    classes = int(y.max()) + 1
-
-    @lru_cache(maxsize=1)
-    def inputs(sigma2: float) -> np.ndarray:
-        return X if distances is None else _kernel(distances, sigma2)
-
-    def train(C: float, sigma2: float) -> _Machine:
-        solver = SVC(C=C, kernel="rbf" if distances is None else "precomputed", gamma=0.5 / sigma2)
-        weights, intercepts = np.zeros((len(X), classes)), np.zeros(classes)
-        for c in range(classes == 2, classes):
-            solver.fit(inputs(sigma2), y == c)
-            weights[solver.support_, c], intercepts[c] = solver.dual_coef_[0], solver.intercept_[0]
-        if classes == 2:
-            weights[:, 0], intercepts[0] = -weights[:, 1], -intercepts[1]
-        used = weights.any(axis=1)
-        if distances is None:
-            images = _Machine(X[used], weights[used], np.zeros(classes), sigma2).margins(X)
-        else:
-            images = inputs(sigma2) @ weights
-        norms = np.sqrt((weights * images).sum(axis=0).clip(1e-12))
-        return _Machine(X[used], weights[used] / norms, intercepts / norms, sigma2)
-
-    return train

@@ -1,5 +1,7 @@
 """Run fits in parallel, committing each as it finishes."""
 
+import hashlib
+import json
 import signal
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -29,6 +31,11 @@ class Job:
 
     recipe: str
     work: Callable[[int], Output]
+
+
+def recipe_of(identity: dict[str, Any]) -> str:
+    """Digest what a fit depends on, given as plain data."""
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def worker_count(jobs: int | None) -> int:

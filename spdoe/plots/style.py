@@ -6,8 +6,10 @@ from io import BytesIO
 from itertools import accumulate, cycle
 from typing import Any
 
-from matplotlib import style
+import numpy as np
+from matplotlib import colormaps, style
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -75,6 +77,11 @@ def series(count: int) -> list[tuple[str, str]]:
     return [pair for pair, _ in zip(cycle(_SERIES), range(count), strict=False)]
 
 
+def shades() -> Colormap:
+    """Return blues from middling to white, light enough for black lines and type."""
+    return ListedColormap(colormaps["Blues_r"](np.linspace(0.35, 1, 64)))
+
+
 def key(label: str, colour: str, marker: str, **options: Any) -> Line2D:
     return Line2D([], [], color=colour, marker=marker, label=label, **{"ls": "none", **options})
 
@@ -82,7 +89,7 @@ def key(label: str, colour: str, marker: str, **options: Any) -> Line2D:
 def legend(figure: Figure, handles: Sequence[Any]) -> None:
     widths = sorted((len(handle.get_label()) + 9 for handle in handles), reverse=True)
     fitting = sum(total < 125 for total in accumulate(widths))
-    figure.legend(handles=handles, loc="outside upper center", ncols=min(fitting, 6))
+    figure.legend(handles=handles, loc="outside upper center", ncols=min(fitting, 7))
 
 
 def short(text: str, width: int) -> str:

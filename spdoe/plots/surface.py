@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 from matplotlib.ticker import NullLocator
@@ -12,7 +10,7 @@ from scipy.spatial import ConvexHull
 
 from spdoe.analysis.effects import ResponseModel
 from spdoe.design.factors import Factor
-from spdoe.plots.style import GREY, INK, panels, short
+from spdoe.plots.style import GREY, INK, panels, shades, short
 
 
 def contours(
@@ -20,7 +18,6 @@ def contours(
 ) -> Figure:
     """Draw each fit over two factors, the others at their centre, only where the plan has been."""
     figure, axes = panels(list(chosen), 3, 2.2)
-    shades = ListedColormap(colormaps["Blues_r"](np.linspace(0.35, 1, 64)))
     for ax, (model, pair) in zip(axes, chosen.values(), strict=True):
         runs = model.coded[:, pair]
         x, y = np.meshgrid(*np.linspace(runs.min(axis=0), runs.max(axis=0), 41).T)
@@ -35,7 +32,7 @@ def contours(
         outside = (points[:, pair] @ hull.equations[:, :2].T + hull.equations[:, 2]).max(axis=1)
         near = np.ma.masked_where(outside.reshape(x.shape) > 0.1, fitted)
         if np.ptp(near) > 1e-9:
-            filled = ax.contourf(x, y, near, 7, cmap=shades)
+            filled = ax.contourf(x, y, near, 7, cmap=shades())
             filled.set_clip_path(outline)
             inside = np.ma.masked_where(outside.reshape(x.shape) > 0, fitted)
             lines = ax.contour(x, y, inside, filled.levels, colors=INK, linewidths=0.5)

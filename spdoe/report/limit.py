@@ -11,3 +11,8 @@ class Limit:
 
     def as_dict(self) -> dict[str, str]:
         return {"kind": self.kind, "text": f"{self.lead} {self.text}"}
+
+
+def notes(limits: list[Limit]) -> list[str]:
+    """Return a line for each. Doubts about the table were warnings when it was read."""
+    return [f"Note: {limit.lead}" for limit in limits if limit.kind != "data"]

@@ -4,8 +4,19 @@ from collections.abc import Iterator
 
 from spdoe.inputs.dataset import TableFacts
 from spdoe.report.blocks import Block, Cell, Paragraph, Table
+from spdoe.report.limit import Limit
 
 MOST_COLUMNS = 70
+
+
+def table_lines(facts: TableFacts | None) -> list[str]:
+    return [f"Data: {' '.join(facts.notes)}"] if facts and facts.notes else []
+
+
+def table_limits(facts: TableFacts | None) -> Iterator[Limit]:
+    if doubts := facts and facts.warnings:
+        rest = f" “The data” has {len(doubts) - 2} more." * (len(doubts) > 2)
+        yield Limit("data", "Check the table.", " ".join(doubts[:2]) + rest)
 
 
 def table_facts(facts: TableFacts) -> Iterator[Block]:

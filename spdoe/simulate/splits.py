@@ -33,6 +33,16 @@ def holdout(
     return held if groups is None else held[groups]
 
 
+def fold_numbers(
+    y: np.ndarray, groups: np.ndarray | None, folds: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Deal the rows, or their groups, class by class into folds that count from 0."""
+    units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    strata = y if groups is None else _commonest(y, units)
+    dealt = np.lexsort((rng.random(len(strata)), strata)).argsort() % folds
+    return dealt[units]
+
+
 def _commonest(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
     width = y.max() + 1
     pairs, counts = np.unique(groups * width + y, return_counts=True)

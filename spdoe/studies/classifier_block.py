@@ -13,6 +13,7 @@ from spdoe.inputs.code import find_code
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.studies.model import Model, selects_columns
+from spdoe.studies.spec import given
 
 
 class ClassifierBlock(Block):
@@ -41,15 +42,18 @@ class ClassifierBlock(Block):
             raise InputError("needs either class or factory. Give one of the two.")
         return self
 
+    def as_written(self) -> Any:
+        return self.class_ if self.model_fields_set == {"class_"} else given(self)
 
-def make_model(label: str, block: ClassifierBlock, document: Document, folder: Path) -> Model:
+
+def make_model(block: ClassifierBlock, document: Document, folder: Path, *where: str) -> Model:
     """Load what a block names, and check that it makes a classifier."""
     key, maker = ("factory", block.factory) if block.class_ is None else ("class", block.class_)
-    with document.at("classifiers", label, key):
+    with document.at(*where, key):
         if _names_code(maker):
             maker = find_code(maker, folder)
     model = Model(maker, block.params)
-    with document.at("classifiers", label, *["params"] * bool(block.params)):
+    with document.at(*where, *["params"] * bool(block.params)):
         model = Model(maker, {model.parameter(k): as_parameter(v) for k, v in block.params.items()})
         if block.raw and isinstance(maker, str):
             raise InputError("a built-in classifier cannot take the raw table. Remove raw.")

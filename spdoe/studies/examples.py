@@ -1,5 +1,6 @@
 """The example study files that ship with the package."""
 
+import re
 from importlib.resources import files
 
 
@@ -8,3 +9,8 @@ def examples() -> dict[str, str]:
     found = [file for file in files("spdoe._designs").iterdir() if file.name.endswith(".yaml")]
     texts = {file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8") for file in found}
     return dict(sorted(texts.items()))
+
+
+def command_for(example: str) -> str:
+    """Return the command that an example's opening comment shows."""
+    return re.findall(r"^# +spdoe (\w+) ", example, re.MULTILINE)[0]

@@ -2,13 +2,13 @@
 
 import hashlib
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -78,6 +78,28 @@ class Model:
                 elif hasattr(part, "_parameter_constraints") and not isinstance(part, type):
                     part._validate_params()
         return estimator
+
+    def counts(self, name: str, low: int) -> bool:
+        """Tell whether a parameter whose range starts at ``low`` takes only whole numbers."""
+        try:
+            estimator = self.with_params({name: low + 0.5}).check()
+        except InputError:
+            return True
+        owner, _, last = name.rpartition("__")
+        part = _params_of(estimator).get(owner, estimator)
+        if hasattr(part, "_check_parameters") or last in getattr(
+            part, "_parameter_constraints", ()
+        ):
+            return False
+        function = self._function() if name in _arguments(self._function())[0] else type(part)
+        if last not in _arguments(function)[0]:
+            return False
+        # Code that does not check its parameters may still declare them.
+        declared = inspect.signature(function).parameters[last]
+        words = set(re.findall(r"\w+", str(declared.annotation)))
+        return "float" not in words and (
+            "int" in words or (type(declared.default) is int and low > 0)
+        )
 
     def describe(self) -> str:
         if isinstance(self.maker, str):
@@ -153,17 +175,6 @@ def fingerprint(value: Any) -> str:
         raise InputError(
             f"{value!r:.60} cannot be sent to a worker process ({error}). Give a factory instead."
         ) from None
-
-
-@contextmanager
-def seeded(random_state: int) -> Iterator[None]:
-    """Seed numpy's global generator, which a user's estimator may draw from, and restore it."""
-    before = np.random.get_state()  # noqa: NPY002
-    np.random.seed(random_state)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(before)  # noqa: NPY002
 
 
 def _params_of(estimator: Any) -> dict[str, Any]:

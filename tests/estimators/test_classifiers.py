@@ -10,13 +10,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from spdoe.estimators.tuning import one_shot
 
 from spdoe import InputError
 from spdoe.errors import FitError
-from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Parzen, Tree, svm
+from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Parzen, Tree, machine
 from spdoe.estimators.base import validation_split
 from spdoe.estimators.marquardt import Net, train
-from spdoe.estimators.tuning import one_shot
 
 X, y = load_iris(return_X_y=True)
 
@@ -134,7 +134,7 @@ def test_evidence_updates_pull_an_overfitted_net_back_to_the_truth():
 
 @pytest.mark.parametrize("cached_rows", [3000, 0])
 def test_svm_margins_are_libsvms_over_the_weight_norm(monkeypatch, cached_rows):
-    monkeypatch.setattr(svm, "_MOST_CACHED_ROWS", cached_rows)
+    monkeypatch.setattr(machine, "_MOST_CACHED_ROWS", cached_rows)
     margins = SVM(C=3, sigma2=2, standardize=False).fit(X, y).decision_function(X)
     for c in range(3):
         peer = SVC(C=3, gamma=1 / 4).fit(X, y == c)

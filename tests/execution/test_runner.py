@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe import InputError, SpdoeError
-from spdoe.api import run_screen
+from spdoe.api.screening import run_screen
 from spdoe.execution.runner import Job, attempt, run
 from spdoe.execution.store import open_store
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from spdoe import __version__
 from spdoe.design.aliasing import aliases
 from spdoe.design.factors import Plan
-from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Report, Section, Table
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Section, Table
+from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.screen import pictures, tables, verdicts
 from spdoe.report.screen.best import best_table
 from spdoe.report.screen.follow_up import NEXT_FILE
@@ -13,7 +13,7 @@ from spdoe.report.screen.front import front
 from spdoe.report.screen.guide import guide
 from spdoe.report.screen.summary import Summary
 from spdoe.report.table_facts import table_facts
-from spdoe.report.words import alias_chain, level, listed
+from spdoe.report.words import alias_chain, level
 
 
 def build(summary: Summary) -> Report:
@@ -115,25 +115,8 @@ def _next(summary: Summary) -> Iterator[Block]:
 
 def _provenance(summary: Summary) -> Iterator[Block]:
     study = summary.result.study
-    yield Paragraph(
-        f"The seed is {study.seed}. With the same versions on the same kind of machine, this "
-        "command "
-        "gives the same numbers on any number of cores:"
+    credit = (
+        "The measures, the scaling and the simulated population follow "
+        f"{THESIS}. “The response functions” has the form of its Table 6.3."
     )
-    yield Code(summary.command)
-    yield Paragraph(
-        "The study, as it was run:" if study.path else "The study, to be saved as study.yaml:"
-    )
-    yield Code(study.text)
-    made = dict.fromkeys(
-        f"{environment.day} with "
-        f"{listed((f'{k} {v}' for k, v in environment.versions.items()), 20)}"
-        for environment in summary.result.environments
-    )
-    yield Paragraph(
-        f"The fits were made on {'; and on '.join(made)}. "
-        * bool(made)
-        + f"The analysis is by spdoe {__version__}. The measures, the scaling and the simulated "
-        "population follow U. M. Garczarek, Classification Rules in Standardized Partition Spaces, "
-        "thesis, Dortmund 2002. “The response functions” has the form of its Table 6.3."
-    )
+    return provenance(study, summary.command, summary.result.environments, credit)

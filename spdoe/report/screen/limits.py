@@ -14,6 +14,7 @@ from spdoe.report.screen.alias_warnings import AliasWarning
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.follow_up import NEXT_FILE, FollowUp
 from spdoe.report.screen.yardsticks import beaten_reference, guessing, moving_reference
+from spdoe.report.table_facts import table_limits
 from spdoe.report.words import change, count, in_runs, level, listed, number, shared_settings
 from spdoe.studies.screen.contrasts import misses_outside, single_runs
 from spdoe.studies.screen.result import Screening
@@ -25,7 +26,7 @@ def limits(
     """Return the limits, the gravest first."""
     return [
         *_gaps(result),
-        *_table(result),
+        *table_limits(result.study.table),
         *guessing(result),
         *_fault_first(result),
         *_aliases(result, warnings, follow),
@@ -94,13 +95,6 @@ def _gaps(result: Screening) -> Iterator[Limit]:
             f"{count(int(undefined.sum()), 'fit')} lack a ratio.",
             "The reference failed there or its value was not above 0. They are left out.",
         )
-
-
-def _table(result: Screening) -> Iterator[Limit]:
-    doubts = result.study.table.warnings if result.study.table else ()
-    if doubts:
-        rest = f" “The data” has {len(doubts) - 2} more." * (len(doubts) > 2)
-        yield Limit("data", "Check the table.", " ".join(doubts[:2]) + rest)
 
 
 def _fault_first(result: Screening) -> Iterator[Limit]:

@@ -4,12 +4,13 @@ import shlex
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from spdoe.report.limit import Limit
+from spdoe.report.limit import Limit, notes
 from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
 from spdoe.report.screen.best import best_line, condition
 from spdoe.report.screen.findings import Finding, findings
 from spdoe.report.screen.follow_up import FollowUp, follow_up
 from spdoe.report.screen.limits import limits
+from spdoe.report.table_facts import table_lines
 from spdoe.studies.screen.contrasts import Contest, contests
 from spdoe.studies.screen.result import Screening
 
@@ -30,12 +31,10 @@ class Summary:
         return shlex.join(["spdoe", "screen", study.path or "study.yaml", *options])
 
     def lines(self) -> list[str]:
-        table = self.result.study.table
-        lines = [f"Data: {' '.join(table.notes)}"] if table and table.notes else []
+        lines = table_lines(self.result.study.table)
         lines += [finding.sentence() for finding in self.findings]
         lines += filter(None, [best_line(self.result.study, self.contests)])
-        # A doubt about the table was given as a warning when it was read.
-        return lines + [f"Note: {limit.lead}" for limit in self.limits if limit.kind != "data"]
+        return lines + notes(self.limits)
 
     def as_dict(self) -> dict[str, Any]:
         result, study = self.result, self.result.study

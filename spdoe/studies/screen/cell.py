@@ -1,25 +1,21 @@
 """One fit of a screening study: data, classifier, scaling, measures."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from spdoe.estimators.encoding import Encoder
-from spdoe.estimators.outputs import as_given, classify
-from spdoe.execution.runner import Job, Output
+from spdoe.estimators.outputs import as_given
+from spdoe.execution.runner import Job, Output, recipe_of
 from spdoe.membership.beta import BetaScaler
 from spdoe.membership.measures import Measures, measure
 from spdoe.simulate.bayes import REFERENCES
 from spdoe.simulate.population import draw_sample
 from spdoe.simulate.settings import Faults, Settings
-from spdoe.simulate.splits import Split
 from spdoe.simulate.streams import Streams
-from spdoe.studies.model import Model, seeded
-from spdoe.studies.screen.sources import Source
+from spdoe.studies.fitting import classifier_inputs, fit_and_classify
+from spdoe.studies.model import Model
+from spdoe.studies.sources import Source
 
 #: Raise this when the data, the scaling or the measures change, and stored fits are made again.
 _VERSION = 1
@@ -48,8 +44,7 @@ class Recipe:
             "settings": self.settings.model_dump(exclude_defaults=True),
             "rule": self.rule if isinstance(self.rule, str) else self.rule.identity,
         }
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode())
-        return Job(digest.hexdigest()[:32], self.fit)
+        return Job(recipe_of(identity), self.fit)
 
     def fit(self, replicate: int) -> Output:
         streams = Streams(self.seed, replicate)
@@ -60,26 +55,11 @@ class Recipe:
             return self._judge(memberships, memberships.argmax(axis=1), sample.y_test, replicate)
 
         split, labels = self.source.split(self.settings, streams), as_given(self.source.classes)
-        X_train, X_test = self._inputs(split, self.rule.raw)
-        with seeded(random_state := streams.integer("classifier")):
-            estimator = self.rule.build(random_state)
-            estimator.fit(X_train, labels[split.y_train])
-            found = classify(estimator, X_test, np.unique(labels[split.y_train]), labels)
+        X_train, X_test = classifier_inputs(split, self.source, self.rule.raw)
+        seed = streams.integer("classifier")
+        found = fit_and_classify(self.rule, X_train, labels[split.y_train], X_test, labels, seed)
         measures, details = self._judge(*found, split.y_test, replicate)
         return measures | {"train_rows": len(split.y_train)}, details
-
-    def _inputs(self, split: Split, raw: bool) -> list[Any]:
-        both, categories = (split.X_train, split.X_test), self.source.categories
-        if not raw:
-            encoder = Encoder(list(categories)).fit(split.X_train)
-            return [encoder.transform(X) for X in both]
-        noise = [f"noise feature {j + 1}" for j in range(self.settings.noise_features)]
-        frames = [pd.DataFrame(X, columns=[*self.source.names, *noise]) for X in both]
-        for frame in frames:
-            for j, values in categories.items():
-                name = self.source.names[j]
-                frame[name] = frame[name].map(dict(enumerate(values))).astype("str")
-        return frames
 
     def _judge(
         self, memberships: np.ndarray, assigned: np.ndarray, y: np.ndarray, replicate: int

@@ -1,7 +1,5 @@
 """Mistakes that only a combination of settings, or the data, can show."""
 
-import psutil
-
 from spdoe.design.factors import Plan
 from spdoe.errors import InputError
 from spdoe.inputs.document import Document
@@ -10,10 +8,8 @@ from spdoe.simulate.johnson import check_moments
 from spdoe.simulate.settings import WITHOUT_BAYES, Faults, Settings, row_count
 from spdoe.simulate.splits import class_quotas
 from spdoe.studies.screen.conditions import Conditions
-from spdoe.studies.screen.sources import Simulated, Source, encoded_width
+from spdoe.studies.sources import Simulated, Source, check_memory, encoded_width
 
-#: Generous counts of the bytes that all the copies in one fit take.
-_PER_ROW, _PER_CELL, _PER_CLASS = 800, 80, 64
 #: The settings that act on numeric columns, and how many they need.
 _NUMERIC = {"test_offset": 1, "test_noise": 1, "deflected_rows": 1, "dependence": 2}
 
@@ -100,15 +96,7 @@ def _check_memory(
     else:
         train = int(source.class_sizes(None).sum())
     noise = max(run.noise_features for run in runs)
-    width = encoded_width(source) + noise
-    per_row = _PER_ROW + _PER_CELL * width + _PER_CLASS * len(source.classes)
-    memory, need = psutil.virtual_memory().total, (train + source.test_rows) * per_row
-    if need * workers > memory:
-        cause = "noise_features" if 2 * noise > width else "train_size"
-        place = conditions.where(cause) if train > source.test_rows or noise else ()
-        raise document.error(
-            place or ("data", *["test_size"] * isinstance(source, Simulated)),
-            f"{train:,} training and {source.test_rows:,} test rows of {width:,} columns need "
-            f"about {-(-need // 10**9):,} GB in each of {workers} processes, past the limit of "
-            f"this machine's memory, {memory // 10**9} GB. Use fewer rows, columns or jobs.",
-        )
+    cause = "noise_features" if noise > encoded_width(source) else "train_size"
+    place = conditions.where(cause) if train > source.test_rows or noise else ()
+    with document.at(*place or ("data", *["test_size"] * isinstance(source, Simulated))):
+        check_memory(source, train, noise, workers)

@@ -14,8 +14,8 @@ from spdoe.studies.classifier_block import as_parameter
 from spdoe.studies.design_block import DESIGN_TYPES
 from spdoe.studies.model import Model
 from spdoe.studies.screen.result import LOCAL_CR, RESULT_COLUMNS
-from spdoe.studies.screen.sources import Source
 from spdoe.studies.screen.spec import FactorBlock, ScreenSpec
+from spdoe.studies.sources import Source
 
 #: The settings of which more is plainly a worse fault; of rows, fewer.
 _GRADED = Faults.model_fields.keys() - {"deflection", "deflected_variables"}

@@ -20,11 +20,10 @@ from spdoe.studies.model import Model
 from spdoe.studies.screen.cell import Recipe
 from spdoe.studies.screen.checks import check_runs, settings_of_runs
 from spdoe.studies.screen.conditions import Conditions, read_conditions
-from spdoe.studies.screen.sources import Tabular, open_source
 from spdoe.studies.screen.spec import MEASURES, RATIOS, ScreenSpec
 from spdoe.studies.screen.study import REFERENCE, Study
-
-MAX_FITS = 10_000_000
+from spdoe.studies.sources import Tabular, open_source
+from spdoe.studies.spec import MAX_FITS, given
 
 
 class Prepared(NamedTuple):
@@ -44,7 +43,10 @@ def prepare(
     reference = None if spec.reference == "none" else spec.reference
 
     data = open_source(spec.data, document, folder, spec.seed, spec.replicates)
-    models = {c: make_model(c, block, document, folder) for c, block in spec.classifiers.items()}
+    models = {
+        c: make_model(block, document, folder, "classifiers", c)
+        for c, block in spec.classifiers.items()
+    }
     conditions = read_conditions(spec, data, models, document)
     core = make_plan(spec.design, tuple(conditions.factors.values()), document)
     plan = _with_singles(core, spec)
@@ -206,26 +208,15 @@ def _worth_stating(runs: list[Faults], conditions: Conditions) -> dict[str, Any]
 def _as_run(spec: ScreenSpec, conditions: Conditions) -> dict[str, Any]:
     """Return the study file that repeats this study."""
 
-    def given(block: Any) -> dict[str, Any]:
-        fields = type(block).model_fields.items()
-        return {f.alias or k: getattr(block, k) for k, f in fields if k in block.model_fields_set}
-
     plain: dict[str, Any] = given(spec) | {"seed": spec.seed, "replicates": spec.replicates}
-    first = ("simulate", "dataset", "file", "frame", "target")
-    data = given(spec.data)
-    plain["data"] = {key: data[key] for key in first if key in data} | data
-    if (size := spec.data.test_size) and size.is_integer():
-        plain["data"]["test_size"] = int(size)
+    plain["data"] = given(spec.data)
     plain["design"] = {"type": spec.design.type} | given(spec.design)
     plain["factors"] = {}
     for knob, factor in conditions.factors.items():
         levels = [conditions.spelled.get((knob, level), level) for level in factor.levels]
         block = given(spec.factors[factor.name]) | {"levels": levels}
         plain["factors"][factor.name] = block if len(block) > 1 else levels
-    plain["classifiers"] = {
-        label: block.class_ if block.model_fields_set == {"class_"} else given(block)
-        for label, block in spec.classifiers.items()
-    }
+    plain["classifiers"] = {label: block.as_written() for label, block in spec.classifiers.items()}
     if "analysis" in plain:
         plain["analysis"] = given(spec.analysis)
     return {key: plain[key] for key in ScreenSpec.model_fields if key in plain}

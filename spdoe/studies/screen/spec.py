@@ -1,43 +1,21 @@
 """The keys of a screening study file."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.design.terms import MODELS
 from spdoe.errors import InputError
-from spdoe.inputs.dataset import TableBlock
 from spdoe.inputs.document import fold
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.studies.classifier_block import Classifiers
 from spdoe.studies.design_block import DesignBlock
+from spdoe.studies.spec import DataBlock, StudySpec
 
 MEASURES = ("CR", "Ac", "AS", "Brier", "log_loss")
 LOSSES = ("Brier", "log_loss")
 RATIOS = ("rCR", "rAc", "rAS")
-
-
-class DataBlock(TableBlock):
-    simulate: Literal["garczarek"] | None = None
-    #: A count of rows or, of a table, also a share.
-    test_size: float | None = Field(None, gt=0)
-
-    @field_validator("simulate", mode="before")
-    @classmethod
-    def _known_population(cls, value: Any) -> str:
-        return choose("population", value, ["garczarek"])
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        given = self.model_fields_set
-        if len(given & {"simulate", "file", "dataset", "frame"}) != 1:
-            raise InputError("needs exactly one of file, dataset and simulate. Give one.")
-        for key in sorted(given - {"simulate", "test_size"}) if self.simulate else ():
-            raise MistakeAt(key, "applies to a table, not to simulated data. Remove it.")
-        if {"test_file", "test_size"} <= given:
-            raise MistakeAt("test_size", "does not apply with a test_file. Remove it.")
-        return self
 
 
 class FactorBlock(Block):
@@ -74,9 +52,7 @@ class AnalysisBlock(Block):
             raise InputError(f"{error} Or list the terms, as in [A, B, 'A:B'].") from None
 
 
-class ScreenSpec(Block):
-    title: Text | None = Field(None, max_length=200)
-    seed: int = Field(0, ge=0, lt=2**63)
+class ScreenSpec(StudySpec):
     replicates: int = Field(10, ge=1)
     data: DataBlock
     design: DesignBlock = DesignBlock.model_validate({})

@@ -12,8 +12,8 @@ from spdoe.inputs.document import Document, from_yaml
 from spdoe.inputs.schema import validate
 from spdoe.inputs.table import read_table
 from spdoe.inputs.table.cells import some
-from spdoe.studies.screen.sources import tabular
 from spdoe.studies.screen.study import relative
+from spdoe.studies.sources import tabular
 
 #: From so many cells on, the classifiers proposed are those whose time grows with the rows only.
 _LARGE = 100_000

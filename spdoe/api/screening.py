@@ -1,15 +1,14 @@
-"""Run a study from Python. The command line calls the same functions."""
+"""Run a screening study."""
 
 import warnings
 from dataclasses import replace
-from html import escape
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from spdoe.errors import InputError, SpdoeWarning
+from spdoe.api.result import Folder, Result
+from spdoe.errors import SpdoeWarning
 from spdoe.execution.runner import Job, Progress, run, worker_count
 from spdoe.execution.store import FILE_NAME, Store, open_store
 from spdoe.inputs.document import Source
@@ -24,12 +23,10 @@ from spdoe.studies.screen.result import Screening, collect
 from spdoe.studies.screen.study import Study
 
 if TYPE_CHECKING:
-    from spdoe.report.blocks import Report
-
-Folder = str | PathLike[str]
+    from spdoe.report.blocks import Block, Report
 
 
-class ScreenResult:
+class ScreenResult(Result):
     """What `screen` and `load` return. It prints its findings, and shows them in a notebook.
 
     Attributes
@@ -50,14 +47,10 @@ class ScreenResult:
     def __repr__(self) -> str:
         return "\n".join(self._summary.lines())
 
-    def _repr_html_(self) -> str:
-        from spdoe.report.blocks import Report
-        from spdoe.report.render import to_html
+    def _front(self) -> "list[Block]":
         from spdoe.report.screen.front import front
 
-        page = to_html(Report(self._summary.result.study.title, front(self._summary)))
-        # A frame keeps the report's styles out of the notebook's.
-        return f'<iframe sandbox srcdoc="{escape(page)}" width="100%" height="800"></iframe>'
+        return front(self._summary)
 
     def _report(self) -> "Report":
         from spdoe.report.screen.document import build
@@ -159,11 +152,5 @@ def _reuse(store: Store, other: Path | None, own: Path | None, work: list[Job]) 
         store.adopt(earlier, {job.recipe for job in work})
 
 
-def load(folder: Folder) -> ScreenResult:
-    """Analyse the fits stored in an output folder, fitting no classifier and writing nothing."""
-    folder = Path(folder)
-    with open_store(folder, write=False) as store:
-        kind, description = store.study()
-        if kind != "screen":
-            raise InputError(f"{folder}: this spdoe cannot read a '{kind}' study. Upgrade spdoe.")
-        return ScreenResult(collect(Study.from_json(description, folder), store), folder)
+def load_screen(description: str, store: Store, folder: Path) -> ScreenResult:
+    return ScreenResult(collect(Study.from_json(description, folder), store), folder)

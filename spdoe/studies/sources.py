@@ -1,10 +1,11 @@
-"""Where a screening study's rows come from: the simulator, or a user's table."""
+"""Where a study's rows come from: the simulator, or a user's table."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import psutil
 
 from spdoe.errors import InputError
 from spdoe.estimators.encoding import MOST_INDICATORS
@@ -15,11 +16,13 @@ from spdoe.simulate.population import CLASSES, MEANS, draw_sample
 from spdoe.simulate.settings import Faults, Settings
 from spdoe.simulate.splits import Split, holdout
 from spdoe.simulate.streams import Streams
-from spdoe.studies.screen.spec import DataBlock
+from spdoe.studies.spec import DataBlock
 
 _TEST_ROWS, _TEST_SHARE = 3000, 0.25
 #: A test file is cut into so many parts, whose spread shows how much depends on its rows.
 _PARTS = 20
+#: Generous counts of the bytes that all the copies in one fit take.
+_PER_ROW, _PER_CELL, _PER_CLASS = 800, 80, 64
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Simulated:
     parts: ClassVar = None
     majority: ClassVar = 1 / len(CLASSES)
     groups: ClassVar = 0
+    name: ClassVar = "simulated data"
 
     def split(self, settings: Any, streams: Streams) -> Split:
         pool = {"train_size": int(self.class_sizes(settings).sum())}
@@ -41,6 +45,9 @@ class Simulated:
         # The simulator has deflected and mixed already, with the true means.
         rest = settings.model_copy(update={"deflected_rows": 0, "dependence": "none"})
         return stress(sample, np.ones(len(self.names), bool), rest, streams, shuffle=False)
+
+    def groups_of(self, streams: Streams) -> tuple[None, None]:
+        return None, None
 
     def class_sizes(self, settings: Any) -> np.ndarray:
         """Return the training rows that each class has to choose from."""
@@ -67,6 +74,7 @@ class Tabular:
 
     def __init__(self, data: Dataset, share: float, seed: int, replicates: int) -> None:
         self.data, self.share, self._digest = data, share, data.digest()
+        self.name = data.name
         self.classes, self.names, self.categories = data.classes, data.names, data.categories
         # Only groups make the splits differ in size.
         looked_at = 1 if data.groups is None else min(replicates, 100)
@@ -88,6 +96,11 @@ class Tabular:
         X, y, held = self.data.X, self.data.y, self._held(streams)
         whole = Split(X[~held], y[~held], X[held], y[held])
         return stress(whole, self.data.numeric, settings, streams)
+
+    def groups_of(self, streams: Streams) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+        """Return the groups of a split's training rows, if it keeps them all, and its test rows."""
+        groups, held = self.data.groups, self._held(streams)
+        return (None, None) if groups is None else (groups[~held], groups[held])
 
     def class_sizes(self, settings: Any) -> np.ndarray:
         return self._sizes
@@ -117,6 +130,19 @@ Source = Simulated | Tabular
 def encoded_width(source: Source) -> int:
     extra = sum(min(len(values) - 1, MOST_INDICATORS) - 1 for values in source.categories.values())
     return len(source.names) + extra
+
+
+def check_memory(source: Source, train: int, noise: int, workers: int) -> None:
+    """Refuse fits to so many training rows, with so many noise columns, if they cannot be held."""
+    width = encoded_width(source) + noise
+    per_row = _PER_ROW + _PER_CELL * width + _PER_CLASS * len(source.classes)
+    memory, need = psutil.virtual_memory().total, (train + source.test_rows) * per_row
+    if need * workers > memory:
+        raise InputError(
+            f"{train:,} training and {source.test_rows:,} test rows of {width:,} columns need "
+            f"about {-(-need // 10**9):,} GB in each of {workers} processes, past the limit of "
+            f"this machine's memory, {memory // 10**9} GB. Use fewer rows, columns or jobs."
+        )
 
 
 def open_source(

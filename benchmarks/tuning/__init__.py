@@ -1,0 +1,1 @@
+"""Tuning by central-composite design, beside other searches."""

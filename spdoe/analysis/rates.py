@@ -1,0 +1,52 @@
+"""Intervals for shares of test rows, and for the difference of two on the same rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+from statsmodels.stats.proportion import proportion_confint
+
+from spdoe.analysis.inference import LEVEL
+
+_Z = ndtri(1 - LEVEL / 2)
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def rate(marked: np.ndarray, groups: np.ndarray | None) -> Bounded:
+    """Return the share of marked rows with Wilson's interval, on fewer rows if groups are alike."""
+    rows = len(marked) / _design_effect(marked.astype(float), groups)
+    low, high = proportion_confint(marked.mean() * rows, rows, LEVEL, "wilson") if rows else (0, 1)
+    return Bounded(float(marked.mean()), float(low), float(high))
+
+
+def difference(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None) -> Bounded:
+    """Return the first share less the second, with Bonett and Price's (2012) interval."""
+    gaps = first.astype(float) - second
+    more, fewer, rows = np.sum(gaps > 0), np.sum(gaps < 0), len(gaps)
+    up, down = (more + 1) / (rows + 2), (fewer + 1) / (rows + 2)
+    margin = _Z * np.sqrt(
+        (up + down - (up - down) ** 2) / (rows + 2) * _design_effect(gaps, groups)
+    )
+    low, high = np.clip([up - down - margin, up - down + margin], -1, 1)
+    return Bounded(float(gaps.mean()), float(low), float(high))
+
+
+def _design_effect(values: np.ndarray, groups: np.ndarray | None) -> float:
+    """Return how much groups raise a mean's variance, allowing for their being few."""
+    if groups is None:
+        return 1.0
+    numbers = np.unique(groups, return_inverse=True)[1]
+    count, centred = numbers.max() + 1, values - values.mean()
+    if count < 2:
+        return np.inf
+    between = np.square(np.bincount(numbers, centred)).sum() * count / (count - 1)
+    ratio = between / np.square(centred).sum() if centred.any() else 1
+    return max(ratio * (stdtrit(count - 1, 1 - LEVEL / 2) / _Z) ** 2, 1.0)

@@ -1,0 +1,1 @@
+"""Run a study from Python. The command line calls the same functions."""

@@ -1,0 +1,33 @@
+"""What the results of all commands can do."""
+
+from abc import ABC, abstractmethod
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from spdoe.report.blocks import Block
+
+Folder = str | PathLike[str]
+
+
+class Result(ABC):
+    """It prints its findings, and shows page one of its report in a notebook."""
+
+    #: The content of ``summary.json``.
+    summary: dict[str, Any]
+
+    def _repr_html_(self) -> str:
+        from spdoe.report.blocks import Report
+        from spdoe.report.render import to_html
+
+        page = to_html(Report(self.summary["title"], self._front()))
+        # A frame keeps the report's styles out of the notebook's.
+        return f'<iframe sandbox srcdoc="{escape(page)}" width="100%" height="800"></iframe>'
+
+    @abstractmethod
+    def _front(self) -> "list[Block]": ...
+
+    @abstractmethod
+    def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]: ...

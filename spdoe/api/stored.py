@@ -1,0 +1,29 @@
+"""Open the output folder of any command."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from spdoe.api.result import Folder, Result
+from spdoe.api.screening import load_screen
+from spdoe.api.tuning import load_tune
+from spdoe.errors import InputError
+from spdoe.execution.store import Store, open_store
+
+_LOADERS: dict[str, Callable[[str, Store, Path], Result]] = {
+    "screen": load_screen,
+    "tune": load_tune,
+}
+
+
+def load(folder: Folder) -> Any:
+    """Analyse the fits stored in an output folder, fitting no classifier and writing nothing.
+
+    The result is of the kind that the command last run there returns.
+    """
+    folder = Path(folder)
+    with open_store(folder, write=False) as store:
+        kind, description = store.study()
+        if kind not in _LOADERS:
+            raise InputError(f"{folder}: this spdoe cannot read a '{kind}' study. Upgrade spdoe.")
+        return _LOADERS[kind](description, store, folder)

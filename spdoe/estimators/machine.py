@@ -1,0 +1,86 @@
+"""Train Gaussian-kernel machines, one class against the rest, on distances computed once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from sklearn.svm import _libsvm
+
+from spdoe.estimators.distances import kept_distances, squared_distances
+
+#: Up to this many training rows, the distances are kept and shared by all points and classes.
+_MOST_CACHED_ROWS = 3000
+#: Rows are taken in blocks: to bound memory when predicting, and to stay in the processor's cache.
+_BLOCK_CELLS, _CACHE_CELLS = 250_000, 30_000
+
+
+@dataclass(frozen=True)
+class Machine:
+    support: np.ndarray
+    #: A row per support vector and a column per class.
+    weights: np.ndarray
+    intercepts: np.ndarray
+    sigma2: float
+
+    def margins(self, X: np.ndarray) -> np.ndarray:
+        blocks = np.array_split(X, min(len(X), 1 + len(X) * len(self.support) // _BLOCK_CELLS))
+        kernels = (_kernel(squared_distances(block, self.support), self.sigma2) for block in blocks)
+        return np.vstack([kernel @ self.weights for kernel in kernels]) + self.intercepts
+
+
+def trainer(X: np.ndarray, y: np.ndarray, *, keep: bool) -> Callable[..., Machine]:
+    """Return a function that trains on these rows and classes 0, 1, 2, … for any C and sigma2.
+
+    With ``keep``, the distances also serve later calls for the same rows.
+    """
+    distances, classes = None, int(y.max()) + 1
+    if len(X) <= _MOST_CACHED_ROWS:
+        distances = (kept_distances if keep else squared_distances)(X, X)
+
+    @lru_cache(maxsize=1)
+    def inputs(sigma2: float) -> np.ndarray:
+        return np.ascontiguousarray(X) if distances is None else _kernel(distances, sigma2)
+
+    def train(C: float, sigma2: float) -> Machine:
+        kernel = "rbf" if distances is None else "precomputed"
+        weights, intercepts = np.zeros((len(X), classes)), np.zeros(classes)
+        # Called directly, because SVC's checks of the same kernel for each class take as long.
+        _libsvm.set_verbosity_wrap(0)
+        for c in range(classes == 2, classes):
+            support, _, _, dual, intercept, *_ = _libsvm.fit(
+                inputs(sigma2), (y == c).astype(float), kernel=kernel, C=C, gamma=0.5 / sigma2
+            )
+            weights[support, c], intercepts[c] = -dual[0], -intercept[0]
+        if classes == 2:
+            weights[:, 0], intercepts[0] = -weights[:, 1], -intercepts[1]
+        used = weights.any(axis=1)
+        if distances is None:
+            images = Machine(X[used], weights[used], np.zeros(classes), sigma2).margins(X)
+        else:
+            images = _images(inputs(sigma2), weights, np.flatnonzero(used))
+        norms = np.sqrt((weights * images).sum(axis=0).clip(1e-12))
+        return Machine(X[used], weights[used] / norms, intercepts / norms, sigma2)
+
+    return train
+
+
+def _kernel(distances: np.ndarray, sigma2: float) -> np.ndarray:
+    kernel, scale = np.empty(distances.shape), np.float32(max(-0.5 / sigma2, -1e30))
+    for rows in _blocks(*distances.shape):
+        exponents = distances[rows] * scale
+        kernel[rows] = np.exp(exponents, out=exponents)
+    return kernel
+
+
+def _images(kernel: np.ndarray, weights: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Return kernel times weights, in the rows used only."""
+    images = np.zeros(weights.shape)
+    for rows in _blocks(len(used), len(kernel)):
+        images[used[rows]] = kernel[used[rows]] @ weights
+    return images
+
+
+def _blocks(rows: int, columns: int) -> list[slice]:
+    step = 1 + _CACHE_CELLS // max(columns, 1)
+    return [slice(start, start + step) for start in range(0, rows, step)]

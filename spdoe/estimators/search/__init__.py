@@ -1,0 +1,1 @@
+"""Search a few parameters, starting from a central-composite plan."""

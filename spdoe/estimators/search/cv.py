@@ -1,0 +1,214 @@
+"""Central-composite search with the interface of scikit-learn's RandomizedSearchCV."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import ParameterSampler
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from spdoe.errors import SpdoeWarning
+from spdoe.estimators.distances import forget_distances
+from spdoe.estimators.search.space import Space, drawn_from, listed
+from spdoe.estimators.search.strategy import STRATEGIES, Search
+
+Params = dict[str, Any]
+
+
+class CCDSearchCV(BaseSearchCV):
+    """Tune a few parameters by a central-composite plan, and go on from what it shows.
+
+    It takes the arguments of `sklearn.model_selection.RandomizedSearchCV`, and has its attributes
+    and methods. Every point sees the same folds, and none is evaluated twice.
+
+    Parameters
+    ----------
+    estimator : estimator
+    param_distributions : dict or list of dict
+        For each parameter a scipy distribution or a list. A distribution gives the range and the
+        scale: ``loguniform`` is searched on a log scale. An unbounded one is cut at its 1% and 99%
+        quantiles. A list of numbers is sorted; any other list holds categories. The dicts of a list
+        share the budget equally.
+    n_iter : int, default=10
+        The number of points. There are fewer if the lists have fewer combinations, or with
+        ``strategy="one-shot"`` if its plan is smaller.
+    strategy : {"sequential", "one-shot"}, default="sequential"
+        After the plan, ``"sequential"`` runs one point at a time, each where the scores so far
+        promise most. ``"one-shot"`` fits a quadratic and runs its optimum on the box.
+    scoring, refit : see RandomizedSearchCV
+        Of several metrics, the search follows the one that ``refit`` names, or else the first.
+    n_jobs : int, optional
+        The plan's fits run side by side, and after them each point's folds.
+    random_state : int or RandomState, optional
+        Draws the candidates for each next point. Without it the search is the same every time.
+    error_score : number or "raise", default=nan
+        The score of a fit that fails. The search keeps away from such points.
+    cv, verbose, pre_dispatch, return_train_score : see RandomizedSearchCV
+
+    Examples
+    --------
+    >>> from scipy.stats import loguniform
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> box = {"C": loguniform(0.1, 100), "gamma": loguniform(0.01, 1)}
+    >>> search = CCDSearchCV(SVC(), box, n_iter=15).fit(*load_iris(return_X_y=True))
+    >>> bool(search.best_score_ > 0.97)
+    True
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **BaseSearchCV._parameter_constraints,
+        "param_distributions": [dict, list],
+        "n_iter": [Interval(Integral, 1, None, closed="left")],
+        "strategy": [StrOptions(set(STRATEGIES))],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Params | list[Params],
+        *,
+        n_iter: int = 10,
+        strategy: str = "sequential",
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: bool | str | Callable[..., int] = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: Any = None,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+    ) -> None:
+        self.param_distributions = param_distributions
+        self.n_iter = n_iter
+        self.strategy = strategy
+        self.random_state = random_state
+        super().__init__(
+            estimator, scoring=scoring, n_jobs=n_jobs, refit=refit, cv=cv, verbose=verbose,
+            pre_dispatch=pre_dispatch, error_score=error_score,
+            return_train_score=return_train_score,
+        )  # fmt: skip
+
+    def _run_search(self, evaluate_candidates: Callable[..., Any]) -> None:
+        folds, tried = _SameFolds(self._checked_cv_orig), _Tried(self.n_splits_)
+        try:
+            for search in self._searches():
+                while len(points := search.ask()):
+                    batch = [search.space.params(point) for point in points]
+                    try:
+                        tried.add(batch, evaluate_candidates(batch, cv=folds))
+                    except ValueError as error:
+                        # scikit-learn gives up on a batch without one good fit, even of one point.
+                        if self.error_score == "raise" or "fits failed" not in str(error):
+                            raise
+                        tried.add_failed(batch, error)
+                    search.tell(points, -tried.latest(len(batch), self.refit))
+        finally:
+            forget_distances()
+        tried.finish(super()._format_results, self.error_score)
+
+    def _format_results(self, params: Any, splits: int, out: Any, more: Any = None) -> Params:
+        """Hand on the raw scores. `_Tried.finish` turns this very dict into ``cv_results_``."""
+        return {"out": out}
+
+    def _searches(self) -> Iterator[Search]:
+        ParameterSampler(self.param_distributions, self.n_iter)  # for its checks and messages
+        given = self.param_distributions
+        rng = check_random_state(0 if self.random_state is None else self.random_state)
+        spaces = [_space(box, rng) for box in ([given] if isinstance(given, Mapping) else given)]
+        if (size := sum(space.size for space in spaces)) < self.n_iter:
+            message = f"There are only {size} combinations, fewer than n_iter={self.n_iter}."
+            warnings.warn(message, SpdoeWarning, stacklevel=5)
+        left = self.n_iter
+        # The smallest go first, so that what they cannot use is left for the others.
+        for done, space in enumerate(sorted(spaces, key=lambda space: space.size)):
+            if budget := -(-left // (len(spaces) - done)):
+                search = Search(space, self.strategy, budget, rng.randint(2**31 - 1))
+                yield search
+                left -= len(search.points)
+
+
+def _space(box: Params, rng: np.random.RandomState) -> Space:
+    for name, values in box.items():
+        if not hasattr(values, "rvs") and (isinstance(values, str) or len(values) == 0):
+            raise ValueError(f"The parameter {name!r} needs a distribution or a list of values.")
+    return Space(
+        [drawn_from(k, v, rng) if hasattr(v, "rvs") else listed(k, v) for k, v in box.items()]
+    )
+
+
+class _SameFolds:
+    """A splitter that shuffles would otherwise split anew for each batch of points."""
+
+    def __init__(self, splitter: Any) -> None:
+        self._splitter = splitter
+        self._splits: list[Any] | None = None
+
+    def split(self, *data: Any, **metadata: Any) -> Iterable[Any]:
+        if self._splits is None:
+            self._splits = list(self._splitter.split(*data, **metadata))
+        return self._splits
+
+
+class _Tried:
+    """The points so far, with scikit-learn's record of each fit; None in a batch that failed."""
+
+    def __init__(self, splits: int) -> None:
+        self._splits = splits
+        self._params: list[Params] = []
+        self._fits: list[Params | None] = []
+        self._results: Params | None = None
+        self._failures: list[ValueError] = []
+
+    def add(self, batch: Sequence[Params], results: Params) -> None:
+        self._params += batch
+        self._fits += results["out"][-len(batch) * self._splits :]
+        self._results = results
+
+    def add_failed(self, batch: Sequence[Params], error: ValueError) -> None:
+        self._params += batch
+        self._fits += [None] * (len(batch) * self._splits)
+        self._failures.append(error)
+
+    def latest(self, count: int, metric: Any) -> np.ndarray:
+        """Return the mean scores of the last so many points, NaN where a fit failed."""
+
+        def score(fit: Params | None) -> float:
+            if fit is None or fit["fit_error"]:
+                return np.nan
+            scores = fit["test_scores"]
+            return (
+                scores.get(metric, next(iter(scores.values())))
+                if isinstance(scores, dict)
+                else scores
+            )
+
+        scores = [score(fit) for fit in self._fits[-count * self._splits :]]
+        return np.reshape(scores, (count, self._splits)).mean(axis=1)
+
+    def finish(self, format_results: Callable[..., Params], error_score: Any) -> None:
+        if self._results is None:
+            raise self._failures[0]
+        if self._failures:
+            warnings.warn(
+                f"{self._fits.count(None)} fits failed, and score {error_score}. The first were "
+                f"these: {self._failures[0]}",
+                FitFailedWarning,
+                stacklevel=5,
+            )
+        like = next(fit for fit in self._fits if fit and not fit["fit_error"])
+        failed = like | {"fit_time": 0.0, "score_time": 0.0}
+        for key in like.keys() & {"test_scores", "train_scores"}:
+            several = isinstance(like[key], dict)
+            failed[key] = dict.fromkeys(like[key], error_score) if several else error_score
+        self._results.clear()
+        self._results |= format_results(
+            self._params, self._splits, [f or failed for f in self._fits]
+        )

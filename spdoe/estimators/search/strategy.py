@@ -1,0 +1,112 @@
+"""Decide which points to run, given the errors so far."""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from spdoe.analysis.fitter import Fit, least_squares
+from spdoe.analysis.kriging import krige
+from spdoe.analysis.surface import minimum_on_box
+from spdoe.errors import InputError
+from spdoe.estimators.search.space import Space, unseen
+from spdoe.estimators.search.start import one_shot_plan, sequential_plan
+
+STRATEGIES = ("sequential", "one-shot")
+#: The minimum on the box is sought on each of its 3^k faces.
+_MOST_IN_ONE_SHOT = 10
+#: Candidates are drawn all over the box, and at these distances from the best points.
+_ANYWHERE, _NEARBY, _STEPS, _BEST = 400, 300, (0.3, 0.1, 0.03), 3
+#: An error rate moves in steps, so a point too close to another would only repeat it. Past so many
+#: points, they may come ever closer.
+_CLOSEST, _CROWD = 0.07, 30
+#: The surface's standard errors are widened by this much, and by more while the points are few.
+_CAUTION, _EARLY, _FADE = 1.2, 1.0, 10
+
+
+class Search:
+    """Call `ask` for points and `tell` their errors, until `ask` has none. NaN is a failure.
+
+    The points depend only on the space, the budget, the seed and the errors told.
+    """
+
+    def __init__(self, space: Space, strategy: str, budget: int, seed: int) -> None:
+        self.space, self._strategy = space, strategy
+        self._rng = np.random.default_rng(seed)
+        self.points, self.errors = np.empty((0, len(space.dimensions))), np.empty(0)
+        #: The most points that it will run.
+        self.budget = int(min(budget, space.size))
+        if space.size == 1 or (strategy == "sequential" and space.size <= budget):
+            self.plan = space.everything()
+        elif strategy == "sequential":
+            self.plan = sequential_plan(space, budget, self._rng)
+        elif len(space.curved) > _MOST_IN_ONE_SHOT:
+            raise InputError(
+                f"one-shot takes at most {_MOST_IN_ONE_SHOT} numeric parameters, not "
+                f"{len(space.curved)}. Use the sequential strategy."
+            )
+        else:
+            self.plan = one_shot_plan(space, max(budget - 1, 1), self._rng)
+            self.budget = min(self.budget, len(self.plan) + 1)
+
+    def ask(self) -> np.ndarray:
+        """Return the plan at first, then a point at a time, and at last no point."""
+        if len(self.points) == 0:
+            return self.plan
+        if len(self.points) >= self.budget:
+            return self.points[:0]
+        return self._most_promising() if self._strategy == "sequential" else self._fitted_minimum()
+
+    def tell(self, points: np.ndarray, errors: Sequence[float] | np.ndarray) -> None:
+        self.points = np.vstack([self.points, points])
+        self.errors = np.append(self.errors, np.where(np.isfinite(errors), errors, np.nan))
+
+    def quadratic(self) -> Fit:
+        """Fit the plan's points that did not fail."""
+        ran = np.flatnonzero(~np.isnan(self.errors[: len(self.plan)]))
+        features = self.space.features(self.points[ran])[0]
+        return least_squares(features, self.space.terms(), self.errors[ran])
+
+    def _fitted_minimum(self) -> np.ndarray:
+        space, ran = self.space, ~np.isnan(self.errors)
+        if not ran.any():
+            return self.points[:0]
+        fit = self.quadratic()
+        # The other parameters only shift the quadratic, so each has one best value.
+        point = self.points[[np.nanargmin(self.errors)]]
+        point[0, space.curved] = minimum_on_box(fit, len(space.curved))
+        for i in set(range(point.shape[1])) - set(space.curved):
+            tried = np.unique(self.points[ran, i])
+            others = np.repeat(point, len(tried), axis=0)
+            others[:, i] = tried
+            point = others[[fit.predict(space.features(others)[0]).argmin()]]
+        return unseen(space.snap(point), self.points)
+
+    def _most_promising(self) -> np.ndarray:
+        candidates = self._candidates()
+        known, owners = self.space.features(self.points)
+        features = self.space.features(candidates)[0]
+        gaps = cdist(features, known).min(axis=1)
+        if (surface := krige(known, self.errors, owners)) is None:
+            # Nothing but a plateau or failures so far: go as far from them as possible.
+            return candidates[[gaps.argmax()]]
+        apart = gaps >= min(_CLOSEST * min(1, _CROWD / len(known)), gaps.max())
+        caution = _CAUTION + _EARLY * np.exp(-len(known) / _FADE)
+        merit = surface.expected_improvement(features[apart], caution)
+        return candidates[apart][[merit.argmax()]]
+
+    def _candidates(self) -> np.ndarray:
+        space, rng, k = self.space, self._rng, len(self.space.dimensions)
+        if space.size <= _ANYWHERE + _NEARBY + len(self.points):
+            return unseen(space.everything(), self.points)
+        anywhere, count = (ceil(n * max(k / 2, 1)) for n in (_ANYWHERE, _NEARBY))
+        centres = self.points[rng.choice(np.argsort(self.errors, kind="stable")[:_BEST], count)]
+        nearby = centres.copy()
+        moves = rng.choice(_STEPS, (count, 1)) * rng.standard_normal((count, len(space.curved)))
+        nearby[:, space.curved] += moves
+        # Now and then one parameter is drawn afresh, which also lets a category change.
+        nearby = np.where(rng.random((count, k)) < 0.4 / k, space.sample(count, rng, 1.2), nearby)
+        drawn = np.vstack([space.sample(anywhere, rng, reach=1.1), space.snap(nearby)])
+        found = unseen(drawn, self.points)
+        return found if len(found) else unseen(space.everything(), self.points)

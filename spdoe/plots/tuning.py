@@ -1,0 +1,224 @@
+"""A search: its surface in natural units, its path, and its errors in order."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from spdoe.plots.style import BLUE, GREY, INK, ORANGE, key, legend, panels, shades, short
+from spdoe.studies.tune.landscape import Landscape, Profile
+from spdoe.studies.tune.study import Parameter
+
+Pair = tuple[int, int]
+Heights = Callable[[np.ndarray], np.ndarray]
+
+_MARKS: dict[str, dict[str, Any]] = {
+    "plan": {"marker": "s", "mfc": "white", "mec": INK, "ms": 4.2, "mew": 0.7},
+    "follow-up": {"marker": "o", "mfc": INK, "mec": "white", "ms": 4, "mew": 0.4},
+    "failed": {"marker": "x", "mec": ORANGE, "ms": 5, "mew": 1.2},
+    "best": {"marker": "*", "mfc": ORANGE, "mec": INK, "ms": 10, "mew": 0.6},
+}
+_GOOD: dict[str, Any] = {"facecolor": "none", "edgecolor": "#e9a877", "hatch": "/////", "lw": 0}
+_ORDER: dict[str, Any] = {"color": INK, "lw": 0.5, "ls": ":"}
+_MOST_JOINED = 45
+
+
+def overview(surface: Landscape, pair: Sequence[Pair]) -> Figure:
+    figure, (left, right) = panels(["Error over the box", "Best error against evaluations"], 2, 2.6)
+    if pair:
+        _surface(left, surface, pair[0])
+    else:
+        _profile(left, surface, surface.profiles[0])
+    _progress(right, surface)
+    _legend(figure, surface, _path_keys(bool(pair)))
+    return figure
+
+
+def pairs(surface: Landscape, chosen: Sequence[Pair]) -> Figure:
+    figure, axes = panels([""] * len(chosen), 3, 2.1)
+    for ax, pair in zip(axes, chosen, strict=True):
+        _surface(ax, surface, pair)
+    _legend(figure, surface, _path_keys(True))
+    return figure
+
+
+def profiles(surface: Landscape) -> Figure:
+    shown = surface.profiles[:12]
+    figure, axes = panels([""] * len(shown), 3, 1.9)
+    for ax, profile in zip(axes, shown, strict=True):
+        _profile(ax, surface, profile)
+    _legend(
+        figure, surface, [key("surface", BLUE, "", ls="-"), Patch(label="within noise", **_GOOD)]
+    )
+    return figure
+
+
+def quadratic(surface: Landscape, pair: Sequence[Pair]) -> Figure:
+    found, result = surface.quadratic, surface.result
+    assert found is not None
+    figure, (left, right) = panels(["Fitted error", "Observed against fitted"], 2, 2.6)
+
+    def heights(points: np.ndarray) -> np.ndarray:
+        return found.fit.predict(surface.space.features(points)[0]).mean(axis=1)
+
+    if pair:
+        _contours(left, surface, pair[0], heights, result.errors[found.used])
+        _marks(left, surface, *result.points[:, pair[0]].T, only=found.used)
+    else:
+        i = surface.space.curved[0]
+        line = np.tile(surface.best, (81, 1))
+        line[:, i] = np.linspace(-1, 1, 81)
+        left.plot(line[:, i], heights(line), color=BLUE)
+        _marks(left, surface, result.points[:, i], result.errors, only=found.used)
+        _natural(left.xaxis, result.study.parameters[i])
+    fitted = heights(result.points)
+    right.axline((fitted[found.used[0]],) * 2, slope=1, color=GREY, lw=0.7)
+    _marks(right, surface, fitted, result.errors, only=found.used)
+    right.set(xlabel="Fitted error", ylabel="Observed error")
+    _legend(figure, surface, [], found.used)
+    return figure
+
+
+def _path_keys(joined: bool) -> list[Any]:
+    order = [Line2D([], [], label="order of running", **_ORDER)] * joined
+    return [*order, key("best so far", BLUE, "", ls="-"), Patch(label="within noise", **_GOOD)]
+
+
+def _roles(surface: Landscape, only: np.ndarray | None) -> dict[str, np.ndarray]:
+    result, order = surface.result, np.arange(len(surface.result.errors))
+    failed, plan = np.isnan(result.errors), order < result.study.planned
+    masks = plan & ~failed, ~plan & ~failed, failed, order == result.best
+    shown = True if only is None else np.isin(order, only)
+    return {role: m & shown for role, m in zip(_MARKS, masks, strict=True) if (m & shown).any()}
+
+
+def _marks(
+    ax: Axes, surface: Landscape, x: np.ndarray, y: np.ndarray, *, only: np.ndarray | None = None
+) -> None:
+    for role, mask in _roles(surface, only).items():
+        ax.plot(x[mask], y[mask], ls="none", clip_on=False, zorder=4, **_MARKS[role])
+
+
+def _legend(
+    figure: Figure, surface: Landscape, more: list[Any], only: np.ndarray | None = None
+) -> None:
+    legend(figure, [*(key(role, INK, **_MARKS[role]) for role in _roles(surface, only)), *more])
+
+
+def _surface(ax: Axes, surface: Landscape, pair: Pair) -> None:
+    result = surface.result
+    x, y, z = _contours(ax, surface, pair, surface.predict, result.errors)
+    if z.min() < result.threshold:
+        good = ax.contourf(x, y, z, [-1, result.threshold], colors="none", hatches=[_GOOD["hatch"]])
+        good.set(edgecolor=_GOOD["edgecolor"], linewidth=0, zorder=1.5)
+    points, lowest = result.points[:, pair], np.fmin.accumulate(result.errors)
+    # The path starts from the plan's best point, and has a step for each improvement on it.
+    records = np.flatnonzero(np.diff(np.nan_to_num(lowest, nan=2), prepend=2) < 0)
+    path = points[records[max(np.sum(records < result.study.planned) - 1, 0) :]]
+    if len(later := points[result.study.planned :]) <= _MOST_JOINED:
+        ax.plot(*np.vstack([path[:1], later]).T, **_ORDER)
+    for start, end in pairwise(path):
+        arrow = {"arrowstyle": "-|>", "color": BLUE, "lw": 1.1, "mutation_scale": 7}
+        ax.annotate("", tuple(end), tuple(start), arrowprops=arrow, zorder=3, annotation_clip=False)
+    _marks(ax, surface, *points.T)
+
+
+def _contours(
+    ax: Axes, surface: Landscape, pair: Pair, heights: Heights, observed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    x, y = np.meshgrid(*[np.linspace(-1, 1, 61)] * 2)
+    points = np.tile(surface.best, (x.size, 1))
+    points[:, pair] = np.column_stack([x.ravel(), y.ravel()])
+    z = heights(points).reshape(x.shape)
+    # Closer together near the best, and none far beyond what was observed.
+    low, high = max(z.min(), 0), min(z.max(), np.nanmax(observed) + np.ptp(observed[observed >= 0]))
+    if high - low > 1e-6:
+        steps = low + (high - low) * np.array([0.03, 0.08, 0.17, 0.32, 0.55, 0.85])
+        digits = 1 - int(np.floor(np.log10(high - low)))
+        levels = np.unique(
+            [
+                round(v, digits + (n < 2 and high - low < 3 / 10 ** (digits - 1)))
+                for n, v in enumerate(steps)
+            ]
+        )
+        colours = shades()(np.linspace(1, 0, len(levels) + 1))
+        ax.contourf(x, y, z, [-1e9, *levels, 1e9], colors=colours)
+        lines = ax.contour(x, y, z, levels, colors=INK, linewidths=0.4)
+        ax.clabel(lines, fontsize=6.5, fmt="%g", inline_spacing=2)
+    ax.set(xlim=(-1, 1), ylim=(-1, 1))
+    ax.spines[:].set_visible(True)
+    for axis, i in zip((ax.xaxis, ax.yaxis), pair, strict=True):
+        _natural(axis, surface.result.study.parameters[i])
+    return x, y, z
+
+
+def _profile(ax: Axes, surface: Landscape, profile: Profile) -> None:
+    result, i = surface.result, profile.position
+    look: dict[str, Any] = (
+        {} if i in surface.space.curved else {"ls": "none", "marker": "_", "ms": 22, "mew": 1.6}
+    )
+    ax.plot(profile.coded, profile.errors, color=BLUE, **look)
+    _errors(ax, surface, result.points[:, i])
+    ax.set_xlim(np.array([-1, 1]) * (1.4 if look else 1.04))
+    _natural(ax.xaxis, result.study.parameters[i])
+
+
+def _progress(ax: Axes, surface: Landscape) -> None:
+    errors = surface.result.errors
+    order = np.arange(1, len(errors) + 1)
+    ax.step(order, np.fmin.accumulate(errors), where="post", color=BLUE)
+    _errors(ax, surface, order)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.set_xlabel("Evaluation")
+
+
+def _errors(ax: Axes, surface: Landscape, x: np.ndarray) -> None:
+    """Draw the errors, on a log scale if a cliff would flatten the rest. Failures go on top."""
+    result = surface.result
+    lowest, highest = np.nanmin(result.errors), np.nanmax(result.errors)
+    ax.axhspan(lowest, result.threshold, zorder=0, **_GOOD)
+    _marks(
+        ax,
+        surface,
+        x,
+        np.nan_to_num(result.errors, nan=max(highest, result.threshold) + result.noise),
+    )
+    steep = lowest > 0 and highest > 4 * lowest
+    ax.set_ylabel("Error" + " (log scale)" * bool(steep))
+    if steep:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.minorticks_off()
+
+
+def _natural(axis: Axis, parameter: Parameter) -> None:
+    """Label a coded axis in the parameter's own units."""
+    factor, dimension = parameter.factor, parameter.dimension()
+    if parameter.listed:
+        count = int(dimension.size)
+        coded = np.linspace(-1, 1, count)[:: -(-count // 8)].tolist()
+        values = [dimension.value(x) for x in coded]
+    else:
+        low, high = factor.levels
+        locator: Any = MaxNLocator(4, integer=factor.integer, steps=[1, 2, 5, 10])
+        if factor.log and high > 5 * low:
+            locator = LogLocator(
+                subs=(1,) if high > 300 * low else (1, 3) if high > 40 * low else (1, 2, 5),
+                numticks=7,
+            )
+        values = [float(f"{v:.10g}") for v in locator.tick_values(low, high)]
+        values = [v for v in values if low <= v <= high] or [low, high]
+        coded = [factor.code(v) for v in values]
+    labels = [f"{v:.4g}" if isinstance(v, float) else short(str(v), 12) for v in values]
+    slanted = axis.axis_name == "x" and sum(map(len, labels)) > 26  # type: ignore[attr-defined]
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if slanted else {}
+    axis.set_ticks(coded, labels, **slant)
+    axis.set_label_text(short(factor.name, 28) + " (log scale)" * factor.log)

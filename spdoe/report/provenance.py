@@ -1,0 +1,42 @@
+"""The last section of every report: how to repeat it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from spdoe import __version__
+from spdoe.execution.store import Environment
+from spdoe.report.blocks import Block, Code, Paragraph
+from spdoe.report.words import listed
+
+THESIS = (
+    "U. M. Garczarek, Classification Rules in Standardized Partition Spaces, thesis, Dortmund 2002"
+)
+
+
+class Repeatable(Protocol):
+    @property
+    def seed(self) -> int: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def path(self) -> str | None: ...
+
+
+def provenance(
+    study: Repeatable, command: str, environments: Sequence[Environment], credit: str
+) -> Iterator[Block]:
+    yield Paragraph(
+        f"The seed is {study.seed}. With the same versions on the same kind of machine, this "
+        "command gives the same numbers on any number of cores:"
+    )
+    yield Code(command)
+    yield Paragraph(
+        "The study, as it was run:" if study.path else "The study, to be saved as study.yaml:"
+    )
+    yield Code(study.text)
+    made = dict.fromkeys(
+        f"{made.day} with {listed((f'{k} {v}' for k, v in made.versions.items()), 20)}"
+        for made in environments
+    )
+    fits = f"The fits were made on {'; and on '.join(made)}. " * bool(made)
+    yield Paragraph(f"{fits}The analysis is by spdoe {__version__}. {credit}")

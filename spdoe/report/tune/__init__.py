@@ -1,0 +1,1 @@
+"""The findings and the report of a tuning study."""

@@ -1,0 +1,223 @@
+"""The sections of a tuning report, in order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spdoe.analysis.inference import LEVEL
+from spdoe.report.blocks import Block, Cell, Paragraph, Report, Section, Table
+from spdoe.report.provenance import THESIS, provenance
+from spdoe.report.table_facts import table_facts
+from spdoe.report.tune import pictures
+from spdoe.report.tune.findings import TRUSTED_R2, matters_sentence, settings, value
+from spdoe.report.tune.front import front
+from spdoe.report.tune.summary import Summary
+from spdoe.report.words import BLANK, count, interval, listed, number, p_value
+from spdoe.studies.tune.landscape import Landscape, Quadratic
+from spdoe.studies.tune.result import Tuning
+
+_MOST_ROWS, _MOST_COLUMNS = 120, 8
+_SHAPES = {
+    "minimum": "It is a bowl, with one minimum.",
+    "maximum": "It is a dome, so it is lowest on the edge of the box.",
+    "saddle": "It is a saddle: it rises along one axis and falls along another.",
+    "ridge": "It is a ridge or trough: along at least one axis it bends by less than noise.",
+    "plane": "It bends by less than noise along every axis.",
+}
+
+
+def build(summary: Summary) -> Report:
+    result, surface, study = summary.result, summary.surface, summary.result.study
+    credit = f"Tuning by central-composite design follows {THESIS}, section 3.5.2."
+    sections = {
+        "How the search went": list(_guide(result)),
+        "Which parameter matters": list(_matters(surface)) if surface else [],
+        "The quadratic and its canonical analysis": list(_quadratic(surface)) if surface else [],
+        "Every evaluation": list(_evaluations(result)),
+        "The data": list(table_facts(study.table)) if study.table else [],
+        "Repeating this study": list(
+            provenance(study, summary.command, result.environments, credit)
+        ),
+    }
+    kept = [Section(title, blocks) for title, blocks in sections.items() if blocks]
+    return Report(study.title, front(summary), kept)
+
+
+def _guide(result: Tuning) -> Iterator[Block]:
+    study = result.study
+    if study.planned == study.space.size:
+        text = f"All {study.planned} combinations fit in the budget, so each is run."
+    elif study.strategy == "one-shot":
+        text = (
+            f"A central-composite plan of {count(study.planned, 'point')} is run, a quadratic is "
+            "fitted to their errors, and its minimum on the box is run too unless the plan has it."
+        )
+    else:
+        text = (
+            f"The search starts from {count(study.planned, 'point')} of a central-composite plan. "
+            "Each further point is the one where a surface through all the errors so far expects "
+            "the largest improvement. That surface is kriging, which can follow cliffs and narrow "
+            "valleys where a quadratic cannot."
+        )
+    yield Paragraph(f"{text} The best point is the first of lowest observed error.", "The search.")
+    if result.best is not None:
+        yield Paragraph(
+            f"The best error has a standard error of {number(result.noise)}: that across its "
+            f"folds, "
+            f"or that of a share of {study.search_rows:,} rows if it is larger. A point is within "
+            f"noise of the best if its error is at most that much higher, "
+            f"{number(result.threshold)}. "
+            "This is a rule of thumb and not a test: a point beyond it need not be worse.",
+            "Noise.",
+        )
+    text = (
+        "The tuned and the untuned classifier are each fitted to all the search's rows and tested "
+        "once. The intervals are Wilson's, and Bonett and Price's for the paired difference, "
+        "widened if the rows come in groups. They hold for these two fitted classifiers, and leave "
+        "out what other training rows would change."
+    )
+    if study.built_in == "svm":
+        text += (
+            " spdoe's machine sets each class against the rest. With three or more classes "
+            "scikit-learn's SVC works in pairs, and will differ somewhat at the same parameters."
+        )
+    yield Paragraph(text, "The unseen rows.")
+
+
+def _matters(surface: Landscape) -> Iterator[Block]:
+    result, r2 = surface.result, surface.left_out_r2
+    if np.isnan(r2):
+        return
+    trust = (
+        f"Left out in turn, the evaluations are predicted by the surface with an R² of "
+        f"{number(r2, 2)}, "
+        "on its log scale."
+    )
+    trust += " That is too poor to rely on what follows." * (r2 < TRUSTED_R2)
+    yield Paragraph(
+        f"{matters_sentence(surface)} {trust} By that surface, about {surface.good_share:.0%} of "
+        f"the "
+        "box is within noise of the best."
+    )
+    rows = []
+    for profile in surface.profiles:
+        dimension = surface.space.dimensions[profile.position]
+        if dimension.ordered:
+            good = " to ".join(dict.fromkeys(value(dimension.value(x)) for x in profile.good))
+        else:
+            near = profile.coded[profile.errors <= result.threshold]
+            good = listed((value(dimension.value(x)) for x in near), 4)
+        cost = max(profile.errors.max() - np.nanmin(result.errors), 0)
+        name = Cell(dimension.name, style="name")
+        rows.append(
+            [name, Cell(good), Cell(number(cost, signed=True)), Cell(f"{profile.share:.0%}")]
+        )
+    yield Table(
+        ["Parameter", "Stays within noise", "Error at its worst value", "Part in the variation"],
+        rows,
+        "Estimates from the surface. The middle columns move one parameter away from the best "
+        "point. "
+        "The last is Sobol's total index over the whole box: interactions count for each of their "
+        "parameters, so the parts can add up to over 100%. All depend on the ranges searched.",
+        text_columns=2,
+    )
+    yield from pictures.profiles(surface)
+
+
+def _quadratic(surface: Landscape) -> Iterator[Block]:
+    quadratic, result = surface.quadratic, surface.result
+    if quadratic is None:
+        if surface.space.curved:
+            size = len(surface.space.terms()) + 1
+            yield Paragraph(
+                f"The evaluations do not determine the {size} coefficients of a quadratic."
+            )
+        return
+    used, ran = len(quadratic.used), int(np.sum(~np.isnan(result.errors)))
+    which = f"the {used} best of the {ran} evaluations, since a cliff far above them would bend it"
+    if result.study.strategy == "one-shot" or used == ran:
+        which = f"the plan's {used} evaluations" if used < ran else f"all {used} evaluations"
+    text = f"A quadratic in coded units is fitted to {which}."
+    text += f" Its R² is {number(quadratic.r2, 2)}." * bool(np.isfinite(quadratic.r2))
+    text += " Parameters without three ordered values only shift it." * (
+        len(surface.space.curved) < len(surface.best)
+    )
+    yield Paragraph(text)
+    yield Paragraph(_lack_of_fit(quadratic), "Lack of fit.")
+    shape = quadratic.canonical
+    where = "It has no stationary point inside the box."
+    if surface.stationary:
+        where = f"Its stationary point is {settings(surface.stationary)}."
+    open_ = sum(not curvature.low * curvature.high > 0 for curvature in shape.curvatures)
+    doubt = (
+        f" The folds leave the sign of the curvature open on {open_} of its {len(shape.axes)} axes."
+    )
+    yield Paragraph(f"{_SHAPES[shape.kind(result.noise)]} {where}{doubt * bool(open_)}", "Shape.")
+    names = [surface.space.dimensions[i].name for i in surface.space.curved]
+    rows = [
+        [str(n), _direction(axis, names), number(c.value, signed=True), interval(c, 3)]
+        for n, (c, axis) in enumerate(zip(shape.curvatures, shape.axes.T, strict=True), 1)
+    ]
+    caption = (
+        "The curvature is the rise in error over a step of half the box's width along that axis. "
+        "Its interval comes from the folds, widened for their shared training rows."
+    )
+    yield Table(
+        ["Axis", "Direction, in coded units", "Curvature", "95% interval"], rows, caption, 2
+    )
+    yield from pictures.quadratic(surface)
+
+
+def _direction(axis: np.ndarray, names: list[str]) -> str:
+    largest = np.argsort(-np.abs(axis))[:4]
+    parts = (
+        f"{number(axis[i], 2, signed=True)}\u00a0{names[i]}" for i in largest if abs(axis[i]) >= 0.1
+    )
+    return " ".join(parts)
+
+
+def _lack_of_fit(quadratic: Quadratic) -> str:
+    lack = quadratic.lack_of_fit
+    if lack is None:
+        return "It cannot be tested: the quadratic has a coefficient for every point."
+    verdict = (
+        "The quadratic misses by more than noise, so take its shape as a rough summary."
+        if lack.p < LEVEL
+        else "No misfit beyond noise is seen."
+    )
+    ratio = f"F = {lack.missed / lack.pure:.2f}, " if lack.pure else ""
+    return (
+        f"{verdict} That compares its misses with how the points vary from fold to fold ({ratio}"
+        f"{lack.df} and {lack.pure_df} degrees of freedom, p {p_value(lack.p)}). The test is "
+        "approximate, because neighbouring points err on the same rows."
+    )
+
+
+def _evaluations(result: Tuning) -> Iterator[Block]:
+    names = [parameter.name for parameter in result.study.parameters][:_MOST_COLUMNS]
+    kept = np.sort(np.argsort(result.errors, kind="stable")[:_MOST_ROWS])
+    rows: list[list[str | Cell]] = []
+    for i in kept:
+        params, error, style = result.params(i), result.errors[i], "strong" * bool(result.near[i])
+        spread = " to ".join(number(x) for x in (result.folds[i].min(), result.folds[i].max()))
+        phase = "plan" if i < result.study.planned else "follow-up"
+        rows.append(
+            [
+                str(i + 1),
+                Cell(
+                    phase + ", best" * bool(i == result.best),
+                    style="strong" * bool(i == result.best),
+                ),
+                *(value(params[name]) for name in names),
+                Cell("failed" if np.isnan(error) else number(error, 4), style=style),
+                BLANK if np.isnan(error) else spread,
+            ]
+        )
+    caption = "Bold errors are within noise of the best."
+    if len(kept) < len(result.errors) or len(names) < len(result.study.parameters):
+        caption += " evaluations.csv has the rest."
+    if rows:
+        yield Table(["No.", "Phase", *names, "Error", "Over the folds"], rows, caption, 2, "dense")
+    for message in list(dict.fromkeys(filter(None, result.messages)))[:6]:
+        where = [i + 1 for i, other in enumerate(result.messages) if other == message]
+        yield Paragraph(message, f"Evaluation{'s' * (len(where) > 1)} {listed(where)}:", "limit")

@@ -1,0 +1,156 @@
+"""What a tuning study found: the best point, what it gained, and what matters around it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.rates import Bounded, difference, rate
+from spdoe.inputs.document import as_yaml
+from spdoe.report.words import count, listed, number
+from spdoe.studies.tune.landscape import Landscape
+from spdoe.studies.tune.result import TUNED, UNTUNED, Tuning
+
+#: The share of left-out points' variance below which the surface is not relied on.
+TRUSTED_R2 = 0.25
+#: One parameter matters more than another if its share is so many times as large.
+_CLEARLY = 1.5
+
+
+def value(setting: Any) -> str:
+    return (
+        f"{setting:.4g}".replace("-", "−", setting < 0)
+        if isinstance(setting, float)
+        else f"{setting!s:.60}"
+    )
+
+
+def settings(params: Mapping[str, Any]) -> str:
+    return listed((f"{name} = {value(setting)}" for name, setting in params.items()), 30)
+
+
+def bounds(found: Bounded, *, signed: bool = False) -> str:
+    ends = found.low, found.high
+    digits = 3 + any(0 < abs(end) < 0.001 for end in ends)
+    return " to ".join(number(end, digits, signed=signed) for end in ends)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Errors on the rows that the search never saw, of those classifiers that could be fitted."""
+
+    rows: int
+    errors: dict[str, Bounded]
+    #: The tuned error less the untuned.
+    change: Bounded | None
+
+    @property
+    def significant(self) -> bool:
+        return self.change is not None and self.change.low * self.change.high > 0
+
+    def sentence(self) -> str:
+        parts = [
+            f"{number(error.value)} {name} (95%: {bounds(error)})"
+            for name, error in self.errors.items()
+        ]
+        return f"On {count(self.rows, 'unseen row')} the error is {listed(parts)}." * bool(parts)
+
+    def verdict(self) -> str:
+        if self.change is None:
+            return ""
+        size = f"{number(self.change.value, signed=True)} (95%: {bounds(self.change, signed=True)})"
+        if not self.significant:
+            return f"These rows cannot tell the tuned from the untuned: the change is {size}."
+        return f"Tuning {'lowers' if self.change.value < 0 else 'raises'} the error: {size}."
+
+
+def held_out(result: Tuning) -> HeldOut:
+    rows, wrong, groups = result.study.test_rows, {}, None
+    for name in (TUNED, UNTUNED):
+        if details := name in result.final and result.final[name].details:
+            wrong[name] = np.isin(np.arange(rows), details["wrong"])
+            groups = details["groups"] and np.array(details["groups"])
+    change = difference(wrong[TUNED], wrong[UNTUNED], groups) if len(wrong) == 2 else None
+    return HeldOut(rows, {name: rate(w, groups) for name, w in wrong.items()}, change)
+
+
+def conversions(result: Tuning) -> dict[str, float]:
+    """Return a Gaussian kernel's width in the spelling that was not searched, if there is one."""
+    assert result.best is not None
+    params, study = result.study.params | result.params(result.best), result.study
+    if study.built_in == "svm":
+        return {"gamma": 0.5 / params["sigma2"]}
+    gamma = params.get("gamma")
+    plain = study.classifier.startswith(("SVC", "NuSVC")) and params.get("kernel", "rbf") == "rbf"
+    return {"sigma2": 0.5 / gamma} if plain and isinstance(gamma, float) and gamma > 0 else {}
+
+
+def best_sentence(result: Tuning) -> str:
+    if result.best is None:
+        return "No point has been evaluated without a failure."
+    other = settings(conversions(result))
+    return (
+        f"Best: {settings(result.params(result.best))}{f' (that is, {other})' * bool(other)}, at "
+        f"evaluation {result.best + 1} of {len(result.errors)}, with a cross-validated error of "
+        f"{number(result.errors[result.best])}."
+    )
+
+
+def near_span(result: Tuning, position: int) -> str:
+    """Spell the values of one parameter among the points within noise of the best."""
+    dimension = result.study.space.dimensions[position]
+    coded = np.unique(result.points[result.near, position])
+    if not dimension.ordered:
+        return listed((value(dimension.value(x)) for x in coded), 4)
+    return " to ".join(dict.fromkeys(value(dimension.value(x)) for x in coded[[0, -1]]))
+
+
+def near_sentence(result: Tuning) -> str:
+    others, margin = int(result.near.sum()) - 1, f"one standard error ({number(result.noise)})"
+    if not others:
+        return f"No other point comes within {margin} of the best."
+    verb = "is" if others == 1 else "are"
+    return f"{count(others, 'other point')} {verb} within {margin} of the best."
+
+
+def matters_sentence(surface: Landscape) -> str:
+    result, (first, *rest) = surface.result, surface.profiles
+    names = [surface.space.dimensions[profile.position].name for profile in surface.profiles]
+    if len(result.errors) < 2:
+        return "One point cannot show what matters."
+    if np.nanmax(result.errors) <= result.threshold:
+        return "No parameter is seen to matter: every point is within noise of the best."
+    if not rest:
+        ends = (number(x) for x in (np.nanmin(result.errors), np.nanmax(result.errors)))
+        return f"{names[0]} moves the error from {' to '.join(ends)}."
+    faint = np.nanmax(result.errors) <= result.threshold + result.noise
+    if faint or not surface.left_out_r2 >= TRUSTED_R2:
+        return "The errors are too few or too noisy to tell which parameter matters most."
+    leading = [
+        n for n, p in zip(names, surface.profiles, strict=True) if p.share * _CLEARLY >= first.share
+    ]
+    if len(leading) > 1:
+        return f"Over this box, {listed(leading)} matter about equally."
+    return (
+        f"Over this box, {names[0]} matters most: it has a part in about {first.share:.0%} of the "
+        f"surface's variation, and {names[1]} in {rest[0].share:.0%}."
+    )
+
+
+def paste(result: Tuning) -> list[str]:
+    """Return the best parameters as lines for a study file and for Python."""
+    assert result.best is not None
+    best = {
+        name: float(f"{x:.6g}") if isinstance(x, float) else x
+        for name, x in (result.study.params | result.params(result.best)).items()
+    }
+    in_file = as_yaml({"params": best}).strip()
+    if result.study.built_in != "svm":
+        return [in_file, f"estimator.set_params(**{best!r})"]
+    machine = f"SVC(C={best['C']!r}, gamma={0.5 / best['sigma2']:.6g})"
+    scaled = (
+        f"make_pipeline(StandardScaler(), {machine})" if best.get("standardize", True) else machine
+    )
+    arguments = ", ".join(f"{name}={x!r}" for name, x in best.items())
+    return [in_file, f"spdoe.estimators.SVM({arguments})", scaled]

@@ -1,0 +1,136 @@
+"""Everything in a tuning study that limits belief in its best point."""
+
+from collections import Counter
+from collections.abc import Iterator
+from textwrap import shorten
+
+import numpy as np
+
+from spdoe.analysis.inference import LEVEL
+from spdoe.report.limit import Limit
+from spdoe.report.table_facts import table_limits
+from spdoe.report.tune.findings import value
+from spdoe.report.words import count, listed, number, p_value
+from spdoe.studies.tune.landscape import Landscape
+from spdoe.studies.tune.result import Tuning
+
+#: In coded units, a point this far out is on the edge.
+_EDGE = 0.95
+#: The share of the box, or of the plan's points, within noise of the best that makes a plateau.
+_PLATEAU = 0.5
+
+
+def limits(result: Tuning, surface: Landscape | None) -> list[Limit]:
+    """Return the limits, the gravest first."""
+    found = [*_gaps(result), *table_limits(result.study.table)]
+    if surface:
+        found += [*_guessing(result), *_edge(surface), *_plateau(surface), *_shape(surface)]
+    return found
+
+
+def _gaps(result: Tuning) -> Iterator[Limit]:
+    study, failed = result.study, np.isnan(result.errors)
+    if not result.finished:
+        yield Limit(
+            "unfinished",
+            f"The search is unfinished: {len(failed):,} of {study.budget:,} evaluations are done.",
+            "Run it again to go on.",
+        )
+    if failed.any():
+        reasons = Counter(result.messages[i] for i in np.flatnonzero(failed))
+        yield Limit(
+            "failed",
+            f"{failed.sum():,} of {len(failed):,} evaluations failed.",
+            f"The commonest reason: "
+            f"“{shorten(reasons.most_common(1)[0][0], 200, placeholder='…')}” "
+            "A point fails if it does on any fold.",
+        )
+    for name, record in result.final.items():
+        if record.status == "failed":
+            lead = f"The {name} classifier could not be fitted to all the search's rows."
+            yield Limit("failed", lead, f"“{shorten(record.message, 200, placeholder='…')}”")
+    if result.best is not None and (message := result.messages[result.best]):
+        text = f"“{shorten(message, 200, placeholder='…')}”"
+        yield Limit("warned", "The best point gave a warning.", text)
+
+
+def _guessing(result: Tuning) -> Iterator[Limit]:
+    guess = 1 - result.study.majority
+    if result.threshold + result.noise >= guess:
+        yield Limit(
+            "guessing",
+            "The best point may be no better than guessing.",
+            f"Always naming the commonest class has an error of {number(guess)} on the search's "
+            f"rows.",
+        )
+
+
+def edges(surface: Landscape) -> dict[str, str]:
+    """Return, for each parameter at an end of its range in the best point, which end."""
+    return {
+        surface.space.dimensions[i].name: "lower" if surface.best[i] < 0 else "upper"
+        for i in surface.space.curved
+        if abs(surface.best[i]) >= _EDGE
+    }
+
+
+def _edge(surface: Landscape) -> Iterator[Limit]:
+    result, space = surface.result, surface.space
+    if not (ends := edges(surface)):
+        return
+    best = space.params(surface.best)
+    where = listed(
+        f"{name} = {value(best[name])} is at the {end} end" for name, end in ends.items()
+    )
+    inside = (np.abs(result.points[result.near][:, space.curved]) < _EDGE).all(axis=1).sum()
+    yield Limit(
+        "edge",
+        "The best point lies on the edge of the box.",
+        f"{where} of its range. A better point may lie beyond: widen the range if it can be "
+        f"widened."
+        + f" But {count(int(inside), 'point')} inside did as well, within noise."
+        * bool(inside),
+    )
+
+
+def _plateau(surface: Landscape) -> Iterator[Limit]:
+    result = surface.result
+    plan = result.near[: result.study.planned]
+    if plan.sum() > 1 and (plan.mean() > _PLATEAU or surface.good_share > _PLATEAU):
+        yield Limit(
+            "plateau",
+            "The surface is a plateau.",
+            f"{plan.sum()} of the plan's {len(plan)} points, and about {surface.good_share:.0%} of "
+            "the box, are within noise of the best. Which of them won is largely chance.",
+        )
+
+
+def _shape(surface: Landscape) -> Iterator[Limit]:
+    quadratic, study = surface.quadratic, surface.result.study
+    if quadratic is None:
+        if study.strategy == "one-shot" and surface.space.curved and surface.result.finished:
+            yield Limit(
+                "short",
+                "The points do not determine the whole quadratic.",
+                f"It has {len(surface.space.terms()) + 1} coefficients, and those left open were "
+                "taken as 0. Allow more evaluations.",
+            )
+        return
+    if quadratic.canonical.kind(surface.result.noise) == "saddle":
+        lowest, *_, highest = quadratic.canonical.curvatures
+        sure = lowest.high < 0 < highest.low
+        yield Limit(
+            "saddle",
+            "The fitted quadratic is a saddle.",
+            "It has no minimum inside the box and falls in two opposite directions, so there may "
+            "be "
+            "a second good region." + " The folds do not settle that shape." * (not sure),
+        )
+    lack = quadratic.lack_of_fit
+    if study.strategy == "one-shot" and lack and lack.p < LEVEL:
+        yield Limit(
+            "lack-of-fit",
+            "The quadratic fits badly.",
+            f"It misses the plan's errors by more than noise (p {p_value(lack.p)}), so its minimum "
+            "is a poor guide. “strategy: sequential” does not rely on it.",
+        )

@@ -1,0 +1,49 @@
+"""The figures of a tuning report, with their captions."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
+
+from spdoe.plots import tuning
+from spdoe.report.blocks import Picture
+from spdoe.studies.tune.landscape import Landscape
+
+_MOST_IN_PAIRS = 4
+_OTHERS = (
+    " The other parameters are as at the best point, and the points are drawn regardless of them."
+)
+
+
+def _pairs(surface: Landscape) -> list[tuple[int, int]]:
+    """Return pairs of the numeric parameters that matter most, the foremost pair first."""
+    ranked = [p.position for p in surface.profiles if p.position in surface.space.curved]
+    return [(min(pair), max(pair)) for pair in combinations(ranked[:_MOST_IN_PAIRS], 2)]
+
+
+def overview(surface: Landscape) -> Iterator[Picture]:
+    pairs = _pairs(surface)
+    caption = (
+        "Left, a surface laid through the evaluations; between them it is an estimate."
+        + _OTHERS * (len(surface.best) > (2 if pairs else 1))
+        + " Right, the evaluations in their order."
+    )
+    yield Picture(partial(tuning.overview, surface, pairs[:1]), "The search", caption)
+
+
+def profiles(surface: Landscape) -> Iterator[Picture]:
+    caption = "The surface along each parameter." + _OTHERS
+    if len(surface.best) > 1:
+        yield Picture(partial(tuning.profiles, surface), "One parameter at a time", caption)
+    if len(pairs := _pairs(surface)) > 1:
+        caption = "The surface over pairs of the parameters that matter most." + _OTHERS
+        yield Picture(partial(tuning.pairs, surface, pairs), "Two at a time", caption)
+
+
+def quadratic(surface: Landscape) -> Iterator[Picture]:
+    pairs = _pairs(surface)
+    caption = (
+        "Left, the quadratic with the points that it rests on; away from them it means little."
+        + _OTHERS * (len(surface.best) > (2 if pairs else 1))
+        + " Right, how well it fits them."
+    )
+    yield Picture(partial(tuning.quadratic, surface, pairs[:1]), "The quadratic", caption)

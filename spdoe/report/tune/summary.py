@@ -1,0 +1,108 @@
+"""A tuning study's conclusions, computed once for the terminal, summary.json and the report."""
+
+import shlex
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from spdoe.report.limit import Limit, notes
+from spdoe.report.table_facts import table_lines
+from spdoe.report.tune import findings
+from spdoe.report.tune.findings import HeldOut
+from spdoe.report.tune.limits import edges, limits
+from spdoe.studies.tune.landscape import Landscape, landscape
+from spdoe.studies.tune.result import Tuning
+
+
+@dataclass(frozen=True)
+class Summary:
+    result: Tuning
+    #: None if no point has an error.
+    surface: Landscape | None
+    held_out: HeldOut
+    limits: list[Limit]
+
+    @property
+    def command(self) -> str:
+        study = self.result.study
+        budget = ["--evaluations", str(study.evaluations)] * bool(study.evaluations)
+        words = ["spdoe", "tune", study.path or "study.yaml", "--seed", str(study.seed), *budget]
+        return shlex.join(words)
+
+    def lines(self) -> list[str]:
+        result, held = self.result, self.held_out
+        lines = [*table_lines(result.study.table), findings.best_sentence(result)]
+        lines += [held.sentence(), held.verdict()]
+        if self.surface:
+            lines += [f"{findings.matters_sentence(self.surface)} {findings.near_sentence(result)}"]
+            lines += [f"To paste: {findings.paste(result)[-1]}"]
+        return [*filter(None, lines), *notes(self.limits)]
+
+    def as_dict(self) -> dict[str, Any]:
+        result, study, held = self.result, self.result.study, self.held_out
+        failed = int(np.isnan(result.errors).sum())
+        return {
+            "title": study.title,
+            "command": self.command,
+            "seed": study.seed,
+            "strategy": study.strategy,
+            "folds": study.folds,
+            "search_rows": study.search_rows,
+            "evaluations": {
+                "planned": study.budget,
+                "ok": len(result.errors) - failed,
+                "failed": failed,
+            },
+            "best": self.surface and _best(self.surface),
+            "held_out": {
+                "rows": held.rows,
+                **{name: asdict(error) for name, error in held.errors.items()},
+                "change": held.change and asdict(held.change) | {"significant": held.significant},
+            },
+            "surface": self.surface and _surface(self.surface),
+            "quadratic": self.surface and _quadratic(self.surface),
+            "limits": [limit.as_dict() for limit in self.limits],
+            "data": study.table and asdict(study.table),
+            "environments": [asdict(environment) for environment in result.environments],
+        }
+
+
+def summarize(result: Tuning) -> Summary:
+    surface = landscape(result)
+    return Summary(result, surface, findings.held_out(result), limits(result, surface))
+
+
+def _best(surface: Landscape) -> dict[str, Any]:
+    result = surface.result
+    assert result.best is not None
+    return {
+        "evaluation": result.best + 1,
+        "params": result.params(result.best),
+        **findings.conversions(result),
+        "error": float(result.errors[result.best]),
+        "se": result.noise,
+        "edges": edges(surface),
+    }
+
+
+def _surface(surface: Landscape) -> dict[str, Any]:
+    names = [dimension.name for dimension in surface.space.dimensions]
+    return {
+        "left_out_r2": surface.left_out_r2,
+        "share_within_noise": surface.good_share,
+        "importance": {names[profile.position]: profile.share for profile in surface.profiles},
+    }
+
+
+def _quadratic(surface: Landscape) -> dict[str, Any] | None:
+    if (quadratic := surface.quadratic) is None:
+        return None
+    shape, lack = quadratic.canonical, quadratic.lack_of_fit
+    return {
+        "evaluations": (quadratic.used + 1).tolist(),
+        "r2": quadratic.r2,
+        "lack_of_fit": lack and {"p": lack.p, "df": lack.df},
+        "curvatures": [curvature.value for curvature in shape.curvatures],
+        "stationary": {"kind": shape.kind(surface.result.noise), "point": surface.stationary},
+    }

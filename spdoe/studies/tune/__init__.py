@@ -1,0 +1,1 @@
+"""``spdoe tune``: the best values of a classifier's parameters."""

@@ -1,0 +1,151 @@
+"""What a search's errors say about the whole box: its surface, and a quadratic near the best."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.fitter import Fit, least_squares
+from spdoe.analysis.inference import Replication
+from spdoe.analysis.kriging import Kriging, krige
+from spdoe.analysis.surface import Canonical, LackOfFit, canonical, lack_of_fit_in_blocks
+from spdoe.design.terms import model_matrix
+from spdoe.estimators.search.space import Levels, Space
+from spdoe.studies.tune.result import Tuning
+
+_SAMPLED, _STEPS = 1024, 81
+#: After a sequential search, points so many standard errors above the best are off a cliff.
+_CLIFF, _SPARE_POINTS = 6, 3
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The surface along one parameter, with the others as at the best point."""
+
+    position: int
+    coded: np.ndarray
+    errors: np.ndarray
+    #: The share of the surface's variance over the box in which this parameter has a part.
+    share: float
+    #: The coded ends of the stretch around the best that stays within noise of it.
+    good: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    fit: Fit
+    #: The points that it rests on.
+    used: np.ndarray
+    r2: float
+    lack_of_fit: LackOfFit | None
+    canonical: Canonical
+
+
+@dataclass(frozen=True)
+class Landscape:
+    result: Tuning
+    best: np.ndarray
+
+    @property
+    def space(self) -> Space:
+        return self.result.study.space
+
+    @cached_property
+    def _kriging(self) -> Kriging | None:
+        # A failure says nothing of the error, though the search took it as bad.
+        ran = ~np.isnan(self.result.errors)
+        features, owners = self.space.features(self.result.points[ran])
+        return krige(features, self.result.errors[ran], owners)
+
+    @cached_property
+    def left_out_r2(self) -> float:
+        return self._kriging.left_out_r2() if self._kriging else np.nan
+
+    def predict(self, points: np.ndarray) -> np.ndarray:
+        if self._kriging is None:
+            return np.full(len(points), np.nanmin(self.result.errors))
+        return self._kriging.predict(self.space.features(points)[0]).clip(0, 1)
+
+    @cached_property
+    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
+        points = self.space.sample(_SAMPLED, np.random.default_rng(0))
+        return points, self.predict(points)
+
+    @cached_property
+    def good_share(self) -> float:
+        """The share of the box in which the surface is within noise of the best."""
+        return float(np.mean(self._sample[1] <= self.result.threshold))
+
+    @cached_property
+    def profiles(self) -> list[Profile]:
+        """One for each parameter, the largest share first."""
+        found = [self._profile(i) for i in range(len(self.best))]
+        return sorted(found, key=lambda profile: -profile.share)
+
+    def _profile(self, i: int) -> Profile:
+        dimension, (sample, heights) = self.space.dimensions[i], self._sample
+        few = isinstance(dimension, Levels) and (dimension.size <= _STEPS or not dimension.ordered)
+        steps = (
+            dimension.positions
+            if isinstance(dimension, Levels) and few
+            else np.linspace(-1, 1, _STEPS)
+        )
+        coded = np.unique(np.append(dimension.snap(steps), self.best[i]))
+        line = np.tile(self.best, (len(coded), 1))
+        line[:, i] = coded
+        errors, at = self.predict(line), int(np.searchsorted(coded, self.best[i]))
+        stretches = np.cumsum(errors > self.result.threshold)
+        good = coded[
+            ((stretches == stretches[at]) & (errors <= self.result.threshold))
+            | (coded == coded[at])
+        ]
+        # Jansen's estimate of Sobol's total index.
+        redrawn = sample.copy()
+        redrawn[:, i] = np.roll(sample[:, i], 1)
+        moved = np.square(heights - self.predict(redrawn)).mean() / 2
+        share = min(moved / heights.var(), 1) if np.ptp(heights) > 1e-12 else 0
+        return Profile(i, coded, errors, float(share), (good[0], good[-1]))
+
+    @cached_property
+    def quadratic(self) -> Quadratic | None:
+        """None if no parameter can bend, or the points do not determine all the terms."""
+        result, study, terms = self.result, self.result.study, self.space.terms()
+        features, errors = self.space.features(result.points)[0], result.errors
+        used = np.argsort(errors, kind="stable")[: np.sum(~np.isnan(errors))]
+
+        def determined(rows: np.ndarray) -> bool:
+            matrix = model_matrix(features[rows], terms)
+            return len(rows) > len(terms) and np.linalg.matrix_rank(matrix, rtol=1e-4) > len(terms)
+
+        if study.strategy == "one-shot":
+            used = used[used < study.planned]
+        else:
+            below = np.sum(errors <= errors[used[0]] + _CLIFF * result.noise)
+            counts = range(
+                max(int(below), 2 * len(used) // 3, len(terms) + 1 + _SPARE_POINTS), len(used)
+            )
+            used = next((used[:count] for count in counts if determined(used[:count])), used)
+        if not (self.space.curved and determined(used)):
+            return None
+        used = np.sort(used)
+        fit = least_squares(features[used], terms, result.folds[used])
+        misses = errors[used] - fit.predict(features[used]).mean(axis=1)
+        r2 = 1 - np.square(misses).mean() / errors[used].var() if np.ptp(errors[used]) else np.nan
+        # Folds share their training rows, like the splits of a table.
+        shape = canonical(fit, len(self.space.curved), Replication(1 / (study.folds - 1)))
+        lack = lack_of_fit_in_blocks(fit, features[used], result.folds[used])
+        return Quadratic(fit, used, float(r2), lack, shape)
+
+    @property
+    def stationary(self) -> dict[str, Any] | None:
+        """The quadratic's stationary point in natural units, if it has one inside the box."""
+        coded = self.quadratic.canonical.stationary if self.quadratic else None
+        if coded is None or np.abs(coded).max() > 1:
+            return None
+        curved = (self.space.dimensions[i] for i in self.space.curved)
+        return {d.name: d.value(x) for d, x in zip(curved, coded, strict=True)}
+
+
+def landscape(result: Tuning) -> Landscape | None:
+    return None if result.best is None else Landscape(result, result.points[result.best])

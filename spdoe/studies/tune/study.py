@@ -1,0 +1,77 @@
+"""A tuning study as the store keeps it: all that its analysis and its report need."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from spdoe.design.factors import Factor
+from spdoe.estimators.search.space import Dimension, Space, listed, ranging
+from spdoe.inputs.dataset import TableFacts
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A factor with the two ends of a range or, if it is ``listed``, with all its values."""
+
+    factor: Factor
+    listed: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.factor.name
+
+    def dimension(self) -> Dimension:
+        return listed(self.name, self.factor.levels) if self.listed else ranging(self.factor)
+
+
+@dataclass(frozen=True)
+class TuneStudy:
+    """This is stored as JSON, so a field added later needs a default."""
+
+    title: str
+    seed: int
+    #: The data and the classifier, each in a phrase.
+    data: str
+    classifier: str
+    #: The built-in's name if it is one, and the values it has for parameters not searched.
+    built_in: str | None
+    params: dict[str, Any]
+    parameters: tuple[Parameter, ...]
+    strategy: str
+    #: The most points to run, and how many of them are the plan.
+    budget: int
+    planned: int
+    #: The evaluations asked for, if the study says.
+    evaluations: int | None
+    folds: int
+    search_rows: int
+    test_rows: int
+    #: The commonest class's share of the search's rows.
+    majority: float
+    #: What the untuned classifier is, in a phrase.
+    default: str
+    #: The study file with its defaults filled in, and where it was read from.
+    text: str
+    path: str | None
+    table: TableFacts | None = None
+    #: The points begun so far, in coded units, and their recipes in the store.
+    points: tuple[tuple[float, ...], ...] = ()
+    recipes: tuple[str, ...] = ()
+    #: Once the search has ended, the recipes of the tuned and the untuned fit to all its rows.
+    final: dict[str, str] | None = None
+
+    @cached_property
+    def space(self) -> Space:
+        return Space([parameter.dimension() for parameter in self.parameters])
+
+    def to_json(self) -> str:
+        return _ADAPTER.dump_json(self).decode()
+
+    @staticmethod
+    def from_json(text: str) -> "TuneStudy":
+        return _ADAPTER.validate_json(text)
+
+
+_ADAPTER = TypeAdapter(TuneStudy)
