@@ -14,7 +14,10 @@ from scipy.special import ndtr
 
 #: In coded units, where the box is 2 wide.
 _LENGTHS = (0.7, 1.4, 2.8)
-_ROUGH_SHARES, _ROUGH_LENGTH = (0.003, 0.03, 0.2), 0.7
+#: The shares of the variance that are rough, and that are new at every point.
+_EXACT = ((0.003, 0.0), (0.03, 0.0), (0.2, 0.0))
+_NOISY = ((0.03, 0.01), (0.03, 0.05), (0.03, 0.2))
+_ROUGH_LENGTH = 0.7
 _STRETCH = 2.5
 _AVERAGED = 8
 #: The logarithm is taken of the excess over the lowest error, plus so many median excesses.
@@ -31,6 +34,7 @@ class _Fits:
     maps: np.ndarray
     lengths: np.ndarray
     rough: np.ndarray
+    noise: np.ndarray
     #: The inverse of the correlation matrix's Cholesky factor, and the residuals times that.
     whiten: np.ndarray
     residuals: np.ndarray
@@ -72,16 +76,20 @@ class Kriging:
     def _at(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         f = self.fits
         near = _correlations(_distances(self.features, features, f.maps), f.lengths, f.rough)
-        white = f.whiten @ near
+        white = f.whiten @ near * (1 - f.noise)
         unexplained = (1 - np.einsum("hij,hij->hj", white, white)).clip(1e-12)
         errors = np.sqrt(np.square(f.residuals).mean(axis=1)[:, None] * unexplained)
         return f.means[:, None] + (f.residuals[:, None] @ white)[:, 0], errors
 
 
-def krige(features: np.ndarray, errors: np.ndarray, owners: Sequence[int]) -> Kriging | None:
+def krige(
+    features: np.ndarray, errors: np.ndarray, owners: Sequence[int], *, noisy: bool = False
+) -> Kriging | None:
     """Fit the errors, taking NaN as worse than any. Return None if they do not differ.
 
     Features with the same owner are the indicators of one parameter, and are stretched together.
+    The surface passes through the errors unless it may take them as ``noisy``. A search is after
+    the lowest error observed, luck included; a description should not follow the luck.
     """
     failed = np.isnan(errors)
     if failed.all():
@@ -97,9 +105,11 @@ def krige(features: np.ndarray, errors: np.ndarray, owners: Sequence[int]) -> Kr
     features, logs = features[kept], np.log(excess[kept] + offset)
 
     stretches = _stretches(owners)
-    fits = _likeliest(features, logs, stretches)
+    textures = (*_EXACT, *_NOISY * noisy)
+    shapes = np.array([(length, *texture) for length, texture in product(_LENGTHS, textures)])
+    fits = _likeliest(features, logs, stretches, shapes)
     for _ in range(min(len(set(owners)) - 2, _MOST_ROUNDS)):
-        better = _likeliest(features, logs, fits.maps[0] @ stretches)
+        better = _likeliest(features, logs, fits.maps[0] @ stretches, shapes)
         if better.log_likelihoods[0] < fits.log_likelihoods[0] + 1:
             break
         fits = better
@@ -131,27 +141,30 @@ def _stretches(owners: Sequence[int]) -> np.ndarray:
     return np.array([eye, *shrunk]) / np.sqrt(count / 2)
 
 
-def _likeliest(features: np.ndarray, logs: np.ndarray, maps: np.ndarray) -> _Fits:
+def _likeliest(
+    features: np.ndarray, logs: np.ndarray, maps: np.ndarray, shapes: np.ndarray
+) -> _Fits:
     n, distances = len(logs), _distances(features, features, maps)
-    shapes = np.array(list(product(_LENGTHS, _ROUGH_SHARES)))
     # Bordering the matrices gives the whitened ones and logs from the factorisation itself.
     bordered = np.zeros((len(maps), n + 2, n + 2))
     bordered[:, n, :n], bordered[:, n + 1, :n] = 1, (logs - logs.mean()) / logs.std()
     bordered[:, [n, n + 1], [n, n + 1]] = 1e30
     scores = []
-    for length, rough in shapes:
-        bordered[:, :n, :n] = _correlations(distances, length, rough) + _JITTER * np.eye(n)
+    for shape in shapes:
+        bordered[:, :n, :n] = _matrices(distances, *shape)
         factors = np.linalg.cholesky(bordered)
         residuals, _ = _centred(factors[:, n, :n], factors[:, n + 1, :n])
         volumes = np.log(np.einsum("hii->hi", factors)[:, :n]).sum(axis=1)
         scores.append(-n / 2 * np.log(np.square(residuals).sum(axis=1)) - volumes)
     best = np.argsort(-np.ravel(scores).round(9), kind="stable")[:_AVERAGED]
     which, map_ = np.divmod(best, len(maps))
-    lengths, rough = shapes[which].T[:, :, None, None]
-    matrices = _correlations(distances[map_], lengths, rough) + _JITTER * np.eye(n)
+    lengths, rough, noise = shapes[which].T[:, :, None, None]
+    matrices = _matrices(distances[map_], lengths, rough, noise)
     whiten = np.linalg.inv(np.linalg.cholesky(matrices))
     residuals, means = _centred(whiten.sum(axis=2), whiten @ logs)
-    return _Fits(maps[map_], lengths, rough, whiten, residuals, means, np.ravel(scores)[best])
+    return _Fits(
+        maps[map_], lengths, rough, noise, whiten, residuals, means, np.ravel(scores)[best]
+    )
 
 
 def _centred(ones: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -164,6 +177,13 @@ def _distances(A: np.ndarray, B: np.ndarray, maps: np.ndarray) -> np.ndarray:
     a, b = A @ maps, (B @ maps).transpose(0, 2, 1)
     squared = np.square(a).sum(axis=2)[:, :, None] + np.square(b).sum(axis=1)[:, None] - 2 * a @ b
     return np.sqrt(squared.clip(0))
+
+
+def _matrices(
+    distances: np.ndarray, length: np.ndarray, rough: np.ndarray, noise: np.ndarray
+) -> np.ndarray:
+    own = (noise + _JITTER) * np.eye(distances.shape[-1])
+    return (1 - noise) * _correlations(distances, length, rough) + own
 
 
 def _correlations(distances: np.ndarray, length: np.ndarray, rough: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class TuneResult(Result):
     def __init__(self, tuning: Tuning) -> None:
         self._summary = summarize(tuning)
         self.evaluations: pd.DataFrame = tuning.table()
-        self.best_params = None if tuning.best is None else tuning.params(tuning.best)
+        self.best_params = None if tuning.best is None else tuning.values(tuning.best)
         self.summary: dict[str, Any] = self._summary.as_dict()
 
     def __repr__(self) -> str:

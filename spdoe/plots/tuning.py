@@ -25,7 +25,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "failed": {"marker": "x", "mec": ORANGE, "ms": 5, "mew": 1.2},
     "best": {"marker": "*", "mfc": ORANGE, "mec": INK, "ms": 10, "mew": 0.6},
 }
-_GOOD: dict[str, Any] = {"facecolor": "none", "edgecolor": "#e9a877", "hatch": "/////", "lw": 0}
+_GOOD: dict[str, Any] = {"facecolor": "none", "edgecolor": "#e08a45", "hatch": "///", "lw": 0}
 _ORDER: dict[str, Any] = {"color": INK, "lw": 0.5, "ls": ":"}
 _MOST_JOINED = 45
 
@@ -87,7 +87,7 @@ def quadratic(surface: Landscape, pair: Sequence[Pair]) -> Figure:
 
 
 def _path_keys(joined: bool) -> list[Any]:
-    order = [Line2D([], [], label="order of running", **_ORDER)] * joined
+    order = [Line2D([], [], label="order run", **_ORDER)] * joined
     return [*order, key("best so far", BLUE, "", ls="-"), Patch(label="within noise", **_GOOD)]
 
 
@@ -217,7 +217,7 @@ def _natural(axis: Axis, parameter: Parameter) -> None:
         values = [float(f"{v:.10g}") for v in locator.tick_values(low, high)]
         values = [v for v in values if low <= v <= high] or [low, high]
         coded = [factor.code(v) for v in values]
-    labels = [f"{v:.4g}" if isinstance(v, float) else short(str(v), 12) for v in values]
+    labels = [f"{v:g}" if isinstance(v, float) else short(str(v), 12) for v in values]
     slanted = axis.axis_name == "x" and sum(map(len, labels)) > 26  # type: ignore[attr-defined]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if slanted else {}
     axis.set_ticks(coded, labels, **slant)

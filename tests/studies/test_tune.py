@@ -177,6 +177,7 @@ def test_whole_numbers_and_categories_of_any_estimator(tmp_path):
     table = result.evaluations
     assert set(table.status) == {"ok"}
     assert (table.min_samples_leaf.dtype, table.max_features.dtype) == (int, float)
+    assert result.best_params["class_weight"] in (None, "balanced", {"<b>": 5, "=c": 1})
     assert "<b>" not in (tmp_path / "report.html").read_text("utf-8")
     assert_frame_equal(spdoe.load(tmp_path).evaluations, table)
     assert (

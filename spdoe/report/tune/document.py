@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spdoe.analysis.inference import LEVEL
 from spdoe.report.blocks import Block, Cell, Paragraph, Report, Section, Table
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.table_facts import table_facts
 from spdoe.report.tune import pictures
-from spdoe.report.tune.findings import TRUSTED_R2, matters_sentence, settings, value
-from spdoe.report.tune.front import front
+from spdoe.report.tune.findings import TRUSTED_R2, matters_sentence, per_cent, settings, value
+from spdoe.report.tune.front import front, is_full
 from spdoe.report.tune.summary import Summary
 from spdoe.report.words import BLANK, count, interval, listed, number, p_value
 from spdoe.studies.tune.landscape import Landscape, Quadratic
@@ -29,8 +28,9 @@ _SHAPES = {
 def build(summary: Summary) -> Report:
     result, surface, study = summary.result, summary.surface, summary.result.study
     credit = f"Tuning by central-composite design follows {THESIS}, section 3.5.2."
+    overview = pictures.overview(surface) if surface and is_full(summary) else ()
     sections = {
-        "How the search went": list(_guide(result)),
+        "How the search went": [*_guide(result), *overview],
         "Which parameter matters": list(_matters(surface)) if surface else [],
         "The quadratic and its canonical analysis": list(_quadratic(surface)) if surface else [],
         "Every evaluation": list(_evaluations(result)),
@@ -95,9 +95,8 @@ def _matters(surface: Landscape) -> Iterator[Block]:
     )
     trust += " That is too poor to rely on what follows." * (r2 < TRUSTED_R2)
     yield Paragraph(
-        f"{matters_sentence(surface)} {trust} By that surface, about {surface.good_share:.0%} of "
-        f"the "
-        "box is within noise of the best."
+        f"{matters_sentence(surface)} {trust} By that surface, {per_cent(surface.good_share)} of "
+        "the box is within noise of the best."
     )
     rows = []
     for profile in surface.profiles:
@@ -113,7 +112,7 @@ def _matters(surface: Landscape) -> Iterator[Block]:
             [name, Cell(good), Cell(number(cost, signed=True)), Cell(f"{profile.share:.0%}")]
         )
     yield Table(
-        ["Parameter", "Stays within noise", "Error at its worst value", "Part in the variation"],
+        ["Parameter", "Stays within noise", "Rise at its worst value", "Part in the variation"],
         rows,
         "Estimates from the surface. The middle columns move one parameter away from the best "
         "point. "
@@ -134,9 +133,8 @@ def _quadratic(surface: Landscape) -> Iterator[Block]:
             )
         return
     used, ran = len(quadratic.used), int(np.sum(~np.isnan(result.errors)))
-    which = f"the {used} best of the {ran} evaluations, since a cliff far above them would bend it"
-    if result.study.strategy == "one-shot" or used == ran:
-        which = f"the plan's {used} evaluations" if used < ran else f"all {used} evaluations"
+    which = f"the plan's {used} evaluations" if used < ran else f"all {used} evaluations"
+    which += " that succeeded" * (ran < len(result.errors))
     text = f"A quadratic in coded units is fitted to {which}."
     text += f" Its R² is {number(quadratic.r2, 2)}." * bool(np.isfinite(quadratic.r2))
     text += " Parameters without three ordered values only shift it." * (
@@ -181,8 +179,8 @@ def _lack_of_fit(quadratic: Quadratic) -> str:
     if lack is None:
         return "It cannot be tested: the quadratic has a coefficient for every point."
     verdict = (
-        "The quadratic misses by more than noise, so take its shape as a rough summary."
-        if lack.p < LEVEL
+        "The quadratic misses by more than noise, so its shape need not be that of the errors."
+        if quadratic.misfits
         else "No misfit beyond noise is seen."
     )
     ratio = f"F = {lack.missed / lack.pure:.2f}, " if lack.pure else ""

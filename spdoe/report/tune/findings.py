@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.rates import Bounded, difference, rate
-from spdoe.inputs.document import as_yaml
+from spdoe.inputs.document import as_yaml, is_plain
 from spdoe.report.words import count, listed, number
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, UNTUNED, Tuning
@@ -19,11 +19,13 @@ _CLEARLY = 1.5
 
 
 def value(setting: Any) -> str:
-    return (
-        f"{setting:.4g}".replace("-", "−", setting < 0)
-        if isinstance(setting, float)
-        else f"{setting!s:.60}"
-    )
+    if not isinstance(setting, float):
+        return f"{setting!s:.60}"
+    return "−" * (setting < 0) + f"{float(f'{abs(setting):.4g}'):g}"
+
+
+def per_cent(share: float) -> str:
+    return "under 1%" if share < 0.01 else f"about {share:.0%}"
 
 
 def settings(params: Mapping[str, Any]) -> str:
@@ -143,14 +145,14 @@ def paste(result: Tuning) -> list[str]:
     assert result.best is not None
     best = {
         name: float(f"{x:.6g}") if isinstance(x, float) else x
-        for name, x in (result.study.params | result.params(result.best)).items()
+        for name, x in (result.study.params | result.values(result.best)).items()
     }
-    in_file = as_yaml({"params": best}).strip()
+    in_file = [as_yaml({"params": best}).strip()] if is_plain(best) else []
+    arguments = ", ".join(f"{name}={x!r}" for name, x in best.items())
     if result.study.built_in != "svm":
-        return [in_file, f"estimator.set_params(**{best!r})"]
+        return [*in_file, f"estimator.set_params({arguments})"]
     machine = f"SVC(C={best['C']!r}, gamma={0.5 / best['sigma2']:.6g})"
     scaled = (
         f"make_pipeline(StandardScaler(), {machine})" if best.get("standardize", True) else machine
     )
-    arguments = ", ".join(f"{name}={x!r}" for name, x in best.items())
-    return [in_file, f"spdoe.estimators.SVM({arguments})", scaled]
+    return [*in_file, f"spdoe.estimators.SVM({arguments})", scaled]

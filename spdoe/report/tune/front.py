@@ -36,7 +36,13 @@ def front(summary: Summary) -> list[Block]:
     if summary.limits:
         blocks.append(Heading("What limits belief"))
         blocks += [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
-    return [*blocks, *pictures.overview(surface)] if surface else blocks
+    return [*blocks, *pictures.overview(surface)] if surface and not is_full(summary) else blocks
+
+
+def is_full(summary: Summary) -> bool:
+    """Tell whether page one has no room left for the figure, by a rough count of its lines."""
+    lines = sum(1.4 + len(limit.lead + limit.text) // 115 for limit in summary.limits)
+    return lines + 1.9 * len(summary.result.study.parameters) > 15
 
 
 def searched(parameter: Parameter) -> str:

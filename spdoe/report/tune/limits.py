@@ -6,10 +6,9 @@ from textwrap import shorten
 
 import numpy as np
 
-from spdoe.analysis.inference import LEVEL
 from spdoe.report.limit import Limit
 from spdoe.report.table_facts import table_limits
-from spdoe.report.tune.findings import value
+from spdoe.report.tune.findings import per_cent, value
 from spdoe.report.words import count, listed, number, p_value
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import Tuning
@@ -100,7 +99,7 @@ def _plateau(surface: Landscape) -> Iterator[Limit]:
         yield Limit(
             "plateau",
             "The surface is a plateau.",
-            f"{plan.sum()} of the plan's {len(plan)} points, and about {surface.good_share:.0%} of "
+            f"{plan.sum()} of the plan's {len(plan)} points, and {per_cent(surface.good_share)} of "
             "the box, are within noise of the best. Which of them won is largely chance.",
         )
 
@@ -116,18 +115,19 @@ def _shape(surface: Landscape) -> Iterator[Limit]:
                 "taken as 0. Allow more evaluations.",
             )
         return
-    if quadratic.canonical.kind(surface.result.noise) == "saddle":
+    # A sequential search does not rely on the quadratic, so one that misfits is no cause for alarm.
+    relevant = study.strategy == "one-shot" or not quadratic.misfits
+    if relevant and quadratic.canonical.kind(surface.result.noise) == "saddle":
         lowest, *_, highest = quadratic.canonical.curvatures
-        sure = lowest.high < 0 < highest.low
+        sure = lowest.high < 0 < highest.low and not quadratic.misfits
         yield Limit(
             "saddle",
-            "The fitted quadratic is a saddle.",
-            "It has no minimum inside the box and falls in two opposite directions, so there may "
-            "be "
-            "a second good region." + " The folds do not settle that shape." * (not sure),
+            f"The surface {'is' if sure else 'may be'} a saddle.",
+            "The fitted quadratic has no minimum inside the box and falls in two opposite "
+            "directions, so there may be a second good region.",
         )
     lack = quadratic.lack_of_fit
-    if study.strategy == "one-shot" and lack and lack.p < LEVEL:
+    if study.strategy == "one-shot" and lack and quadratic.misfits:
         yield Limit(
             "lack-of-fit",
             "The quadratic fits badly.",

@@ -23,7 +23,7 @@ def _pairs(surface: Landscape) -> list[tuple[int, int]]:
 def overview(surface: Landscape) -> Iterator[Picture]:
     pairs = _pairs(surface)
     caption = (
-        "Left, a surface laid through the evaluations; between them it is an estimate."
+        "Left, a smooth surface fitted to the evaluations, and so an estimate."
         + _OTHERS * (len(surface.best) > (2 if pairs else 1))
         + " Right, the evaluations in their order."
     )

@@ -1,4 +1,4 @@
-"""What a search's errors say about the whole box: its surface, and a quadratic near the best."""
+"""What a search's errors say about the whole box: a surface through them, and a quadratic."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.fitter import Fit, least_squares
-from spdoe.analysis.inference import Replication
+from spdoe.analysis.inference import LEVEL, Replication
 from spdoe.analysis.kriging import Kriging, krige
 from spdoe.analysis.surface import Canonical, LackOfFit, canonical, lack_of_fit_in_blocks
 from spdoe.design.terms import model_matrix
@@ -15,8 +15,6 @@ from spdoe.estimators.search.space import Levels, Space
 from spdoe.studies.tune.result import Tuning
 
 _SAMPLED, _STEPS = 1024, 81
-#: After a sequential search, points so many standard errors above the best are off a cliff.
-_CLIFF, _SPARE_POINTS = 6, 3
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,10 @@ class Quadratic:
     lack_of_fit: LackOfFit | None
     canonical: Canonical
 
+    @property
+    def misfits(self) -> bool:
+        return self.lack_of_fit is not None and self.lack_of_fit.p < LEVEL
+
 
 @dataclass(frozen=True)
 class Landscape:
@@ -56,7 +58,7 @@ class Landscape:
         # A failure says nothing of the error, though the search took it as bad.
         ran = ~np.isnan(self.result.errors)
         features, owners = self.space.features(self.result.points[ran])
-        return krige(features, self.result.errors[ran], owners)
+        return krige(features, self.result.errors[ran], owners, noisy=True)
 
     @cached_property
     def left_out_r2(self) -> float:
@@ -65,7 +67,9 @@ class Landscape:
     def predict(self, points: np.ndarray) -> np.ndarray:
         if self._kriging is None:
             return np.full(len(points), np.nanmin(self.result.errors))
-        return self._kriging.predict(self.space.features(points)[0]).clip(0, 1)
+        return self._kriging.predict(self.space.features(points)[0]).clip(
+            0, np.nanmax(self.result.errors)
+        )
 
     @cached_property
     def _sample(self) -> tuple[np.ndarray, np.ndarray]:
@@ -112,23 +116,12 @@ class Landscape:
         """None if no parameter can bend, or the points do not determine all the terms."""
         result, study, terms = self.result, self.result.study, self.space.terms()
         features, errors = self.space.features(result.points)[0], result.errors
-        used = np.argsort(errors, kind="stable")[: np.sum(~np.isnan(errors))]
-
-        def determined(rows: np.ndarray) -> bool:
-            matrix = model_matrix(features[rows], terms)
-            return len(rows) > len(terms) and np.linalg.matrix_rank(matrix, rtol=1e-4) > len(terms)
-
-        if study.strategy == "one-shot":
-            used = used[used < study.planned]
-        else:
-            below = np.sum(errors <= errors[used[0]] + _CLIFF * result.noise)
-            counts = range(
-                max(int(below), 2 * len(used) // 3, len(terms) + 1 + _SPARE_POINTS), len(used)
-            )
-            used = next((used[:count] for count in counts if determined(used[:count])), used)
-        if not (self.space.curved and determined(used)):
+        used = np.flatnonzero(~np.isnan(errors))
+        used = used[used < study.planned] if study.strategy == "one-shot" else used
+        if not self.space.curved or len(used) <= len(terms):
             return None
-        used = np.sort(used)
+        if np.linalg.matrix_rank(model_matrix(features[used], terms), rtol=1e-4) <= len(terms):
+            return None
         fit = least_squares(features[used], terms, result.folds[used])
         misses = errors[used] - fit.predict(features[used]).mean(axis=1)
         r2 = 1 - np.square(misses).mean() / errors[used].var() if np.ptp(errors[used]) else np.nan

@@ -168,7 +168,9 @@ def _parameters(
                 v if type(v) in (int, float, str, bool, type(None)) else repr(v) for v in values
             ]
             spelled |= {(name, s): v for s, v in zip(shown, values, strict=True) if s is not v}
-            found[name] = Parameter(Factor(name, tuple(shown)), listed=True)
+            found[name] = Parameter(
+                Factor(name, tuple(shown)), True, tuple(s for n, s in spelled if n == name)
+            )
             if found[name].dimension().size < len(shown):
                 raise InputError(
                     f"the values {shown} repeat one. Give different ones, with a point in decimals."

@@ -62,6 +62,10 @@ class Tuning:
     def params(self, i: int) -> dict[str, Any]:
         return self.study.space.params(self.points[i])
 
+    def values(self, i: int) -> dict[str, Any]:
+        """Return the same with lists and mappings as such, and not as text."""
+        return {p.name: p.original(self.params(i)[p.name]) for p in self.study.parameters}
+
     def table(self) -> pd.DataFrame:
         count, study = len(self.points), self.study
         rows = [self.params(i) for i in range(count)]

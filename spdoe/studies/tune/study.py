@@ -1,5 +1,6 @@
 """A tuning study as the store keeps it: all that its analysis and its report need."""
 
+from ast import literal_eval
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,15 +13,34 @@ from spdoe.inputs.dataset import TableFacts
 
 
 @dataclass(frozen=True)
+class Unrestorable:
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
 class Parameter:
     """A factor with the two ends of a range or, if it is ``listed``, with all its values."""
 
     factor: Factor
     listed: bool = False
+    #: The values that are held as their repr, such as a list or an estimator.
+    spelled: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return self.factor.name
+
+    def original(self, value: Any) -> Any:
+        """Return what a value stands for or, if that was no literal, something with its repr."""
+        if value not in self.spelled:
+            return value
+        try:
+            return literal_eval(value)
+        except (ValueError, SyntaxError):
+            return Unrestorable(value)
 
     def dimension(self) -> Dimension:
         return listed(self.name, self.factor.levels) if self.listed else ranging(self.factor)
