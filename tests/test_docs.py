@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import spdoe
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.simulate.settings import Settings
 from spdoe.studies.design_block import DESIGN_TYPES
@@ -15,7 +16,11 @@ def snippets(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("code", snippets("python.md", "python"), ids=lambda code: len(code))
+@pytest.mark.parametrize(
+    "code",
+    snippets("python.md", "python") + snippets("tuning.md", "python"),
+    ids=lambda code: len(code),
+)
 def test_the_python_snippets_run(code, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(code, {})
@@ -30,3 +35,18 @@ def test_every_setting_design_and_classifier_has_its_row():
     page = (DOCS / "study-file.md").read_text("utf-8")
     names = [*Settings.model_fields, *DESIGN_TYPES, *BUILT_IN]
     assert [name for name in names if f"| `{name}` |" not in page] == []
+
+
+def test_the_tuning_study_runs(save):
+    result = spdoe.tune(save(snippets("tuning.md", "yaml")[0]), jobs=1)
+    assert result.evaluations.status.tolist() == ["ok"] * 25
+
+
+def test_links_between_pages_lead_to_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {"", *(re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings)}
+
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+        for name, anchor in re.findall(r"\]\(([\w/-]+\.md|)#?([\w-]*)\)", page.read_text("utf-8")):
+            assert anchor in anchors(page.parent / (name or page.name)), (page.name, name, anchor)
