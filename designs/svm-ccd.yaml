@@ -4,7 +4,7 @@
 title: Tuning an SVM on noisy data
 seed: 2002
 data: {simulate: garczarek}     # or {dataset: wine}, or {file: patients.csv, target: diagnosis}
-fixed: {train_size: 300, noise_features: 20, missing: 0.3} # the simulator's settings; not for a table
+fixed: {train_size: 300, missing: 0.4}    # the simulator's settings; not for a table
 
 classifier: svm                 # any built-in name, {class: ...} or {factory: ...}
 strategy: sequential            # or one-shot: the plan, and then its quadratic's minimum

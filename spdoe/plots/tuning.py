@@ -37,7 +37,7 @@ def overview(surface: Landscape, pair: Sequence[Pair]) -> Figure:
     else:
         _profile(left, surface, surface.profiles[0])
     _progress(right, surface)
-    _legend(figure, surface, _path_keys(bool(pair)))
+    _legend(figure, surface, _path_keys(surface))
     return figure
 
 
@@ -45,7 +45,7 @@ def pairs(surface: Landscape, chosen: Sequence[Pair]) -> Figure:
     figure, axes = panels([""] * len(chosen), 3, 2.1)
     for ax, pair in zip(axes, chosen, strict=True):
         _surface(ax, surface, pair)
-    _legend(figure, surface, _path_keys(True))
+    _legend(figure, surface, _path_keys(surface))
     return figure
 
 
@@ -86,8 +86,14 @@ def quadratic(surface: Landscape, pair: Sequence[Pair]) -> Figure:
     return figure
 
 
-def _path_keys(joined: bool) -> list[Any]:
-    order = [Line2D([], [], label="order run", **_ORDER)] * joined
+def _joined(surface: Landscape) -> bool:
+    """Tell whether a line through the follow-ups can be read: few of them, and in one plane."""
+    later = len(surface.result.errors) - surface.result.study.planned
+    return len(surface.best) == len(surface.space.curved) == 2 and 0 < later <= _MOST_JOINED
+
+
+def _path_keys(surface: Landscape) -> list[Any]:
+    order = [Line2D([], [], label="order run", **_ORDER)] * _joined(surface)
     return [*order, key("best so far", BLUE, "", ls="-"), Patch(label="within noise", **_GOOD)]
 
 
@@ -115,15 +121,17 @@ def _legend(
 def _surface(ax: Axes, surface: Landscape, pair: Pair) -> None:
     result = surface.result
     x, y, z = _contours(ax, surface, pair, surface.predict, result.errors)
-    if z.min() < result.threshold:
-        good = ax.contourf(x, y, z, [-1, result.threshold], colors="none", hatches=[_GOOD["hatch"]])
+    if z.min() < surface.threshold:
+        good = ax.contourf(
+            x, y, z, [-1, surface.threshold], colors="none", hatches=[_GOOD["hatch"]]
+        )
         good.set(edgecolor=_GOOD["edgecolor"], linewidth=0, zorder=1.5)
     points, lowest = result.points[:, pair], np.fmin.accumulate(result.errors)
     # The path starts from the plan's best point, and has a step for each improvement on it.
     records = np.flatnonzero(np.diff(np.nan_to_num(lowest, nan=2), prepend=2) < 0)
     path = points[records[max(np.sum(records < result.study.planned) - 1, 0) :]]
-    if len(later := points[result.study.planned :]) <= _MOST_JOINED:
-        ax.plot(*np.vstack([path[:1], later]).T, **_ORDER)
+    if _joined(surface):
+        ax.plot(*np.vstack([path[:1], points[result.study.planned :]]).T, **_ORDER)
     for start, end in pairwise(path):
         arrow = {"arrowstyle": "-|>", "color": BLUE, "lw": 1.1, "mutation_scale": 7}
         ax.annotate("", tuple(end), tuple(start), arrowprops=arrow, zorder=3, annotation_clip=False)
@@ -165,7 +173,7 @@ def _profile(ax: Axes, surface: Landscape, profile: Profile) -> None:
         {} if i in surface.space.curved else {"ls": "none", "marker": "_", "ms": 22, "mew": 1.6}
     )
     ax.plot(profile.coded, profile.errors, color=BLUE, **look)
-    _errors(ax, surface, result.points[:, i])
+    _errors(ax, surface, result.points[:, i], surface.threshold)
     ax.set_xlim(np.array([-1, 1]) * (1.4 if look else 1.04))
     _natural(ax.xaxis, result.study.parameters[i])
 
@@ -174,16 +182,16 @@ def _progress(ax: Axes, surface: Landscape) -> None:
     errors = surface.result.errors
     order = np.arange(1, len(errors) + 1)
     ax.step(order, np.fmin.accumulate(errors), where="post", color=BLUE)
-    _errors(ax, surface, order)
+    _errors(ax, surface, order, surface.result.threshold)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.set_xlabel("Evaluation")
 
 
-def _errors(ax: Axes, surface: Landscape, x: np.ndarray) -> None:
+def _errors(ax: Axes, surface: Landscape, x: np.ndarray, threshold: float) -> None:
     """Draw the errors, on a log scale if a cliff would flatten the rest. Failures go on top."""
     result = surface.result
     lowest, highest = np.nanmin(result.errors), np.nanmax(result.errors)
-    ax.axhspan(lowest, result.threshold, zorder=0, **_GOOD)
+    ax.axhspan(lowest, threshold, zorder=0, **_GOOD)
     _marks(
         ax,
         surface,

@@ -103,7 +103,7 @@ def test_failed_fits_stop_nothing_and_are_counted(small, tmp_path):
     assert failed.message.str.contains("shrinkage").all()
     assert result.effects.query("classifier != 'lda' and term == 'train_size'").effect.isna().all()
     assert "18 of 48 fits failed" in text_of(tmp_path)
-    assert "qda failed 6 times in every run with train_size = 24" in text_of(tmp_path)
+    assert "qda failed in 6 fits, in every run with train_size = 24" in text_of(tmp_path)
     assert "NaN" not in (tmp_path / "summary.json").read_text()
 
 

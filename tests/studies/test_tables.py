@@ -146,7 +146,9 @@ def test_a_classifier_that_fails_in_some_runs_gets_no_effect_that_they_would_dec
     factors = {"noise_features": [0, 100], "label_noise": [0, 0.3]}
     study = table_study(blobs(), factors=factors, classifiers=["lda", "logistic"], replicates=4)
     result = spdoe.screen(study, jobs=1)
-    assert "lda failed 8 times in every run with noise_features = 100" in limits(result)["failed"]
+    assert (
+        "lda failed in 8 fits, in every run with noise_features = 100" in limits(result)["failed"]
+    )
     found = result.effects.query("classifier == 'lda' and response == 'CR'").set_index("term")
     assert found.effect.drop("Baseline").isna().all()
     assert found.alone.notna().to_dict() == {t: t == "label_noise" for t in found.index}

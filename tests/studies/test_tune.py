@@ -68,7 +68,7 @@ def test_a_planted_bowl_is_found_and_described(strategy):
     assert "a matters most" in repr(result)
     assert summary["held_out"]["untuned"]["value"] == pytest.approx(SHAPES["bowl"](0, 0), abs=1e-3)
     assert "Tuning lowers the error" in repr(result)
-    assert not limits(result).keys() & {"edge", "plateau", "saddle"}
+    assert not limits(result).keys() & {"edge", "plateau", "saddle", "mismatch"}
 
 
 @pytest.mark.parametrize(
@@ -208,3 +208,11 @@ def test_a_mistake_is_refused_with_its_line_before_any_work(cli, save, tmp_path,
     assert "study.yaml:2:" in outcome.stderr
     assert words in outcome.stderr
     assert not (tmp_path / "reports").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"), [({"label_noise": 0.2}, "too few rows"), ({"test_offset": 3}, "luck")]
+)
+def test_unseen_rows_unlike_the_search_are_pointed_out(fault, words):
+    study = {"data": {"simulate": "garczarek"}, "fixed": {"train_size": 300} | fault}
+    assert words in limits(tune(study | {"evaluations": 5}))["mismatch"]

@@ -70,7 +70,7 @@ def _gaps(result: Screening) -> Iterator[Limit]:
     if len(failed):
         groups = list(failed.groupby("classifier", sort=False))
         parts = [
-            f"{label} failed {count(len(rows), 'time')} {failed_under(result, rows)}: "
+            f"{label} failed in {count(len(rows), 'fit')}, {failed_under(result, rows)}: "
             f"“{shorten(rows['message'].mode()[0], 130, placeholder='…')}”"
             for label, rows in groups[:2]
         ]

@@ -85,7 +85,7 @@ def _guide(result: Tuning) -> Iterator[Block]:
 
 
 def _matters(surface: Landscape) -> Iterator[Block]:
-    result, r2 = surface.result, surface.left_out_r2
+    r2 = surface.left_out_r2
     if np.isnan(r2):
         return
     trust = (
@@ -104,9 +104,9 @@ def _matters(surface: Landscape) -> Iterator[Block]:
         if dimension.ordered:
             good = " to ".join(dict.fromkeys(value(dimension.value(x)) for x in profile.good))
         else:
-            near = profile.coded[profile.errors <= result.threshold]
+            near = profile.coded[profile.errors <= surface.threshold]
             good = listed((value(dimension.value(x)) for x in near), 4)
-        cost = max(profile.errors.max() - np.nanmin(result.errors), 0)
+        cost = max(profile.errors.max() - surface.floor, 0)
         name = Cell(dimension.name, style="name")
         rows.append(
             [name, Cell(good), Cell(number(cost, signed=True)), Cell(f"{profile.share:.0%}")]
@@ -115,7 +115,7 @@ def _matters(surface: Landscape) -> Iterator[Block]:
         ["Parameter", "Stays within noise", "Rise at its worst value", "Part in the variation"],
         rows,
         "Estimates from the surface. The middle columns move one parameter away from the best "
-        "point. "
+        f"point, where the surface is at {number(surface.floor)}. "
         "The last is Sobol's total index over the whole box: interactions count for each of their "
         "parameters, so the parts can add up to over 100%. All depend on the ranges searched.",
         text_columns=2,

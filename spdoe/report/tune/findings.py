@@ -15,7 +15,7 @@ from spdoe.studies.tune.result import TUNED, UNTUNED, Tuning
 #: The share of left-out points' variance below which the surface is not relied on.
 TRUSTED_R2 = 0.25
 #: One parameter matters more than another if its share is so many times as large.
-_CLEARLY = 1.5
+_CLEARLY = 2
 
 
 def value(setting: Any) -> str:
@@ -133,7 +133,7 @@ def matters_sentence(surface: Landscape) -> str:
         n for n, p in zip(names, surface.profiles, strict=True) if p.share * _CLEARLY >= first.share
     ]
     if len(leading) > 1:
-        return f"Over this box, {listed(leading)} matter about equally."
+        return f"Over this box, {listed(leading)} matter, and none is clearly first."
     return (
         f"Over this box, {names[0]} matters most: it has a part in about {first.share:.0%} of the "
         f"surface's variation, and {names[1]} in {rest[0].share:.0%}."

@@ -8,10 +8,10 @@ import numpy as np
 
 from spdoe.report.limit import Limit
 from spdoe.report.table_facts import table_limits
-from spdoe.report.tune.findings import per_cent, value
+from spdoe.report.tune.findings import held_out, per_cent, value
 from spdoe.report.words import count, listed, number, p_value
 from spdoe.studies.tune.landscape import Landscape
-from spdoe.studies.tune.result import Tuning
+from spdoe.studies.tune.result import TUNED, Tuning
 
 #: In coded units, a point this far out is on the edge.
 _EDGE = 0.95
@@ -23,7 +23,8 @@ def limits(result: Tuning, surface: Landscape | None) -> list[Limit]:
     """Return the limits, the gravest first."""
     found = [*_gaps(result), *table_limits(result.study.table)]
     if surface:
-        found += [*_guessing(result), *_edge(surface), *_plateau(surface), *_shape(surface)]
+        found += [*_guessing(result), *_mismatch(result)]
+        found += [*_edge(surface), *_plateau(surface), *_shape(surface)]
     return found
 
 
@@ -61,6 +62,22 @@ def _guessing(result: Tuning) -> Iterator[Limit]:
             "The best point may be no better than guessing.",
             f"Always naming the commonest class has an error of {number(guess)} on the search's "
             f"rows.",
+        )
+
+
+def _mismatch(result: Tuning) -> Iterator[Limit]:
+    unseen, inside = held_out(result).errors.get(TUNED), np.nanmin(result.errors)
+    if unseen and not unseen.low - 2 * result.noise <= inside <= unseen.high + 2 * result.noise:
+        other = (
+            "the search has fitted the luck of its folds"
+            if unseen.value > inside
+            else "the folds leave too few rows to train on"
+        )
+        yield Limit(
+            "mismatch",
+            "The search and the unseen rows disagree.",
+            f"The best point's error is {number(inside)} in the search and {number(unseen.value)} "
+            f"on the unseen rows. The two sets may differ, by drift or wrong labels, or {other}.",
         )
 
 

@@ -77,9 +77,19 @@ class Landscape:
         return points, self.predict(points)
 
     @cached_property
+    def floor(self) -> float:
+        """The surface at the best point, where smoothing takes the luck out of the lowest error."""
+        return max(float(self.predict(self.best[None])[0]), float(np.nanmin(self.result.errors)))
+
+    @property
+    def threshold(self) -> float:
+        """The height up to which the surface is within noise of that at the best point."""
+        return self.floor + self.result.noise
+
+    @cached_property
     def good_share(self) -> float:
         """The share of the box in which the surface is within noise of the best."""
-        return float(np.mean(self._sample[1] <= self.result.threshold))
+        return float(np.mean(self._sample[1] <= self.threshold))
 
     @cached_property
     def profiles(self) -> list[Profile]:
@@ -99,11 +109,8 @@ class Landscape:
         line = np.tile(self.best, (len(coded), 1))
         line[:, i] = coded
         errors, at = self.predict(line), int(np.searchsorted(coded, self.best[i]))
-        stretches = np.cumsum(errors > self.result.threshold)
-        good = coded[
-            ((stretches == stretches[at]) & (errors <= self.result.threshold))
-            | (coded == coded[at])
-        ]
+        stretches = np.cumsum(errors > self.threshold)
+        good = coded[(stretches == stretches[at]) & (errors <= self.threshold)]
         # Jansen's estimate of Sobol's total index.
         redrawn = sample.copy()
         redrawn[:, i] = np.roll(sample[:, i], 1)
