@@ -30,11 +30,9 @@ def rate(marked: np.ndarray, groups: np.ndarray | None) -> Bounded:
 def difference(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None) -> Bounded:
     """Return the first share less the second, with Bonett and Price's (2012) interval."""
     gaps = first.astype(float) - second
-    more, fewer, rows = np.sum(gaps > 0), np.sum(gaps < 0), len(gaps)
-    up, down = (more + 1) / (rows + 2), (fewer + 1) / (rows + 2)
-    margin = _Z * np.sqrt(
-        (up + down - (up - down) ** 2) / (rows + 2) * _design_effect(gaps, groups)
-    )
+    rows = len(gaps) / _design_effect(gaps, groups)
+    up, down = ((np.mean(side) * rows + 1) / (rows + 2) for side in (gaps > 0, gaps < 0))
+    margin = _Z * np.sqrt((up + down - (up - down) ** 2) / (rows + 2)) if rows else 1
     low, high = np.clip([up - down - margin, up - down + margin], -1, 1)
     return Bounded(float(gaps.mean()), float(low), float(high))
 
@@ -48,5 +46,6 @@ def _design_effect(values: np.ndarray, groups: np.ndarray | None) -> float:
     if count < 2:
         return np.inf
     between = np.square(np.bincount(numbers, centred)).sum() * count / (count - 1)
-    ratio = between / np.square(centred).sum() if centred.any() else 1
+    # Equal values cannot show how alike a group's rows are, so each group counts as one row.
+    ratio = between / np.square(centred).sum() if centred.any() else len(values) / count
     return max(ratio * (stdtrit(count - 1, 1 - LEVEL / 2) / _Z) ** 2, 1.0)

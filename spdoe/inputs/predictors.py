@@ -92,9 +92,9 @@ def read_predictors(
         way_back = " To keep one, list it under categorical." * (reason in ("a date", "ID-like"))
         (warnings if way_back else notes).append(f"Dropped as {reason}: {some(names)}.{way_back}")
     if categories:
-        notes.append(f"Text, to be one-hot encoded: {some(repr(kept[j]) for j in categories)}.")
+        notes.append(f"Read as text: {some(repr(kept[j]) for j in categories)}.")
     if gaps := [f"'{name}' ({columns[name].missing:,})" for name in kept if columns[name].missing]:
-        notes.append(f"Missing cells, to be imputed from the training rows: {some(gaps)}.")
+        notes.append(f"Missing cells: {some(gaps)}.")
     described = tuple(columns[name] for name in main.columns)
     return Predictors(X, tuple(kept), categories, described, tuple(notes), tuple(warnings))
 

@@ -70,3 +70,11 @@ def test_the_interval_of_a_paired_difference_covers_also_when_rows_come_in_group
         )
         covered.append(found.low < 0.1 < found.high)
     assert 0.92 < np.mean(covered) < 0.985
+
+
+def test_a_rate_covers_when_a_groups_rows_are_copies():
+    groups, rng = np.repeat(np.arange(10), 20), np.random.default_rng(0)
+    found = [rate((rng.random(10) < 0.1)[groups], groups) for _ in range(400)]
+    assert np.mean([f.low <= 0.1 <= f.high for f in found]) > 0.93
+    same = np.zeros(200, bool)
+    assert difference(same, same, groups).high > 0.2

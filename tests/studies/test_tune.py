@@ -67,7 +67,7 @@ def test_a_planted_bowl_is_found_and_described(strategy):
     assert_allclose(summary["quadratic"]["curvatures"], [0.04, 0.15], atol=0.005)
     assert "a matters most" in repr(result)
     assert summary["held_out"]["untuned"]["value"] == pytest.approx(SHAPES["bowl"](0, 0), abs=1e-3)
-    assert "Tuning lowers the error" in repr(result)
+    assert "The tuned fit errs less" in repr(result)
     assert not limits(result).keys() & {"edge", "plateau", "saddle", "mismatch"}
 
 
@@ -216,3 +216,18 @@ def test_a_mistake_is_refused_with_its_line_before_any_work(cli, save, tmp_path,
 def test_unseen_rows_unlike_the_search_are_pointed_out(fault, words):
     study = {"data": {"simulate": "garczarek"}, "fixed": {"train_size": 300} | fault}
     assert words in limits(tune(study | {"evaluations": 5}))["mismatch"]
+
+
+def test_on_noise_no_parameter_is_said_to_matter():
+    for seed in range(6):
+        table = blobs(160, "ab", 5, gap=0, seed=seed)
+        result = tune({"data": {"file": table, "target": "y"}, "evaluations": 15})
+        assert "guessing" in limits(result)
+        assert "Over this box" not in repr(result)
+
+
+def test_the_line_to_paste_says_what_came_before_the_estimator():
+    table = blobs().assign(site=["u", "v"] * 60)
+    study = {"classifier": "logistic", "parameters": {"C": [0.1, 1.0]}, "evaluations": 3}
+    found = repr(tune(study | {"data": {"file": table, "target": "y"}}))
+    assert "# after encoding text and standardising" in found

@@ -33,7 +33,7 @@ class CCDSearchCV(BaseSearchCV):
         For each parameter a scipy distribution or a list. A distribution gives the range and the
         scale: ``loguniform`` is searched on a log scale. An unbounded one is cut at its 1% and 99%
         quantiles. A list of numbers is sorted; any other list holds categories. The dicts of a list
-        share the budget equally.
+        share the budget equally, and are searched apart, so a point in two of them may run twice.
     n_iter : int, default=10
         The number of points. There are fewer if the lists have fewer combinations, or with
         ``strategy="one-shot"`` if its plan is smaller.

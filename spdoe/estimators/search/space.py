@@ -17,7 +17,7 @@ MOST_LEVELS = 2001
 #: The share of an unbounded distribution that is cut from each open end.
 _TAIL = 0.01
 #: Random draws never hit a bound, so users give bounds that are no valid value, such as C = 0.
-_HAIR = 1e-12
+_HAIR, _OPEN = 1e-12, (0, 1, inf)
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,17 @@ def drawn_from(name: str, distribution: Any, rng: np.random.RandomState) -> Dime
     if not hasattr(distribution, "ppf"):
         draws = [distribution.rvs(random_state=rng) for _ in range(MOST_LEVELS)]
         return listed(name, draws)
-    low, high = (_HAIR if np.isfinite(end) else _TAIL for end in distribution.ppf([0, 1]))
+    ends = distribution.ppf([0, 1])
+    low, high = (_HAIR if np.isfinite(end) else _TAIL for end in ends)
 
     def quantile(coded: Any) -> Any:
         return distribution.ppf(low + (coded + 1) / 2 * (1 - high - low))
 
     if not hasattr(distribution, "pmf"):
-        return Interval(name, lambda coded: float(quantile(coded)))
+        exact = {
+            side: end for side, end in zip((-1, 1), ends, strict=True) if abs(end) not in _OPEN
+        }
+        return Interval(name, lambda coded: float(exact.get(int(coded), quantile(coded))))
     values = np.unique(quantile(np.linspace(-1, 1, MOST_LEVELS)))
     middles = distribution.cdf(values) - distribution.pmf(values) / 2
     positions = np.interp(middles, middles[[0, -1]], [-1, 1])

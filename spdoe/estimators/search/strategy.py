@@ -16,6 +16,8 @@ from spdoe.estimators.search.start import one_shot_plan, sequential_plan
 STRATEGIES = ("sequential", "one-shot")
 #: The minimum on the box is sought on each of its 3^k faces.
 _MOST_IN_ONE_SHOT = 10
+#: Even one shot runs all of so few combinations.
+_FEW = 10
 #: Candidates are drawn all over the box, and at these distances from the best points.
 _ANYWHERE, _NEARBY, _STEPS, _BEST = 400, 300, (0.3, 0.1, 0.03), 3
 #: An error rate moves in steps, so a point too close to another would only repeat it. Past so many
@@ -37,7 +39,7 @@ class Search:
         self.points, self.errors = np.empty((0, len(space.dimensions))), np.empty(0)
         #: The most points that it will run.
         self.budget = int(min(budget, space.size))
-        if space.size == 1 or (strategy == "sequential" and space.size <= budget):
+        if space.size <= (budget if strategy == "sequential" else min(budget, _FEW)):
             self.plan = space.everything()
         elif strategy == "sequential":
             self.plan = sequential_plan(space, budget, self._rng)

@@ -8,7 +8,14 @@ from spdoe.report.blocks import Block, Cell, Paragraph, Report, Section, Table
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.table_facts import table_facts
 from spdoe.report.tune import pictures
-from spdoe.report.tune.findings import TRUSTED_R2, matters_sentence, per_cent, settings, value
+from spdoe.report.tune.findings import (
+    TRUSTED_R2,
+    matters_sentence,
+    may_be_guessing,
+    per_cent,
+    settings,
+    value,
+)
 from spdoe.report.tune.front import front, is_full
 from spdoe.report.tune.summary import Summary
 from spdoe.report.words import BLANK, count, interval, listed, number, p_value
@@ -93,7 +100,9 @@ def _matters(surface: Landscape) -> Iterator[Block]:
         f"{number(r2, 2)}, "
         "on its log scale."
     )
-    trust += " That is too poor to rely on what follows." * (r2 < TRUSTED_R2)
+    trust += " What follows cannot be relied on." * (
+        r2 < TRUSTED_R2 or may_be_guessing(surface.result)
+    )
     yield Paragraph(
         f"{matters_sentence(surface)} {trust} By that surface, {per_cent(surface.good_share)} of "
         "the box is within noise of the best."
@@ -143,27 +152,36 @@ def _quadratic(surface: Landscape) -> Iterator[Block]:
     yield Paragraph(text)
     yield Paragraph(_lack_of_fit(quadratic), "Lack of fit.")
     shape = quadratic.canonical
-    where = "It has no stationary point inside the box."
-    if surface.stationary:
-        where = f"Its stationary point is {settings(surface.stationary)}."
-    open_ = sum(not curvature.low * curvature.high > 0 for curvature in shape.curvatures)
-    doubt = (
-        f" The folds leave the sign of the curvature open on {open_} of its {len(shape.axes)} axes."
-    )
-    yield Paragraph(f"{_SHAPES[shape.kind(result.noise)]} {where}{doubt * bool(open_)}", "Shape.")
+    yield Paragraph(_shape(surface, quadratic), "Shape.")
     names = [surface.space.dimensions[i].name for i in surface.space.curved]
     rows = [
         [str(n), _direction(axis, names), number(c.value, signed=True), interval(c, 3)]
         for n, (c, axis) in enumerate(zip(shape.curvatures, shape.axes.T, strict=True), 1)
     ]
     caption = (
-        "The curvature is the rise in error over a step of half the box's width along that axis. "
+        "The curvature is what bending adds to the error over a step of half the box's width. "
         "Its interval comes from the folds, widened for their shared training rows."
     )
     yield Table(
         ["Axis", "Direction, in coded units", "Curvature", "95% interval"], rows, caption, 2
     )
     yield from pictures.quadratic(surface)
+
+
+def _shape(surface: Landscape, quadratic: Quadratic) -> str:
+    shape = quadratic.canonical
+    kind, axes = shape.kind(surface.result.noise), len(shape.axes)
+    text = _SHAPES[kind]
+    if kind not in ("ridge", "plane"):
+        inside = surface.stationary
+        where = settings(inside) if inside else "outside the box"
+        text += f" Its stationary point is {where}."
+    if open_ := sum(not c.low * c.high > 0 for c in shape.curvatures):
+        text = (
+            f"The shape is not settled: the folds leave the sign of the curvature open on {open_} "
+            f"of {axes} {'axes' if axes > 1 else 'axis'}. As fitted, i{text[1:]}"
+        )
+    return text
 
 
 def _direction(axis: np.ndarray, names: list[str]) -> str:

@@ -64,7 +64,10 @@ class HeldOut:
         size = f"{number(self.change.value, signed=True)} (95%: {bounds(self.change, signed=True)})"
         if not self.significant:
             return f"These rows cannot tell the tuned from the untuned: the change is {size}."
-        return f"Tuning {'lowers' if self.change.value < 0 else 'raises'} the error: {size}."
+        return (
+            f"The tuned fit errs {'less' if self.change.value < 0 else 'more'} than the untuned: "
+            f"{size}. That is one fit of each; other training rows or seeds may differ."
+        )
 
 
 def held_out(result: Tuning) -> HeldOut:
@@ -75,6 +78,13 @@ def held_out(result: Tuning) -> HeldOut:
             groups = details["groups"] and np.array(details["groups"])
     change = difference(wrong[TUNED], wrong[UNTUNED], groups) if len(wrong) == 2 else None
     return HeldOut(rows, {name: rate(w, groups) for name, w in wrong.items()}, change)
+
+
+def may_be_guessing(result: Tuning) -> bool:
+    """The lowest of many errors is too low, so the unseen rows have a say in a close case."""
+    lead = (1 - result.study.majority - np.nanmin(result.errors)) / result.noise
+    unseen = held_out(result).errors.get(TUNED)
+    return bool(lead <= 2 or (lead <= 5 and unseen and unseen.high >= 1 - result.study.majority))
 
 
 def conversions(result: Tuning) -> dict[str, float]:
@@ -90,7 +100,8 @@ def conversions(result: Tuning) -> dict[str, float]:
 
 def best_sentence(result: Tuning) -> str:
     if result.best is None:
-        return "No point has been evaluated without a failure."
+        failures = len(result.errors)
+        return "Every point has failed." if failures else "No point has finished all its folds yet."
     other = settings(conversions(result))
     return (
         f"Best: {settings(result.params(result.best))}{f' (that is, {other})' * bool(other)}, at "
@@ -123,12 +134,12 @@ def matters_sentence(surface: Landscape) -> str:
         return "One point cannot show what matters."
     if np.nanmax(result.errors) <= result.threshold:
         return "No parameter is seen to matter: every point is within noise of the best."
+    faint = np.nanmax(result.errors) <= result.threshold + result.noise
+    if faint or may_be_guessing(result) or (rest and not surface.left_out_r2 >= TRUSTED_R2):
+        return "The errors are too few or too noisy to tell what matters."
     if not rest:
         ends = (number(x) for x in (np.nanmin(result.errors), np.nanmax(result.errors)))
         return f"{names[0]} moves the error from {' to '.join(ends)}."
-    faint = np.nanmax(result.errors) <= result.threshold + result.noise
-    if faint or not surface.left_out_r2 >= TRUSTED_R2:
-        return "The errors are too few or too noisy to tell which parameter matters most."
     leading = [
         n for n, p in zip(names, surface.profiles, strict=True) if p.share * _CLEARLY >= first.share
     ]
@@ -149,10 +160,17 @@ def paste(result: Tuning) -> list[str]:
     }
     in_file = [as_yaml({"params": best}).strip()] if is_plain(best) else []
     arguments = ", ".join(f"{name}={x!r}" for name, x in best.items())
-    if result.study.built_in != "svm":
-        return [*in_file, f"estimator.set_params({arguments})"]
+    study, first = result.study, list(result.study.preparation)
+    if study.built_in != "svm":
+        return [*in_file, f"estimator.set_params({arguments}){_remark(first)}"]
     machine = f"SVC(C={best['C']!r}, gamma={0.5 / best['sigma2']:.6g})"
     scaled = (
         f"make_pipeline(StandardScaler(), {machine})" if best.get("standardize", True) else machine
     )
-    return [*in_file, f"spdoe.estimators.SVM({arguments})", scaled]
+    own = f"spdoe.estimators.SVM({arguments}){_remark(first)}"
+    return [*in_file, own, scaled + _remark(first, similar=study.classes > 2)]
+
+
+def _remark(first: list[str], *, similar: bool = False) -> str:
+    parts = [f"after {listed(first)}"] * bool(first) + ["similar, not the same"] * similar
+    return f"  # {'; '.join(parts)}" * bool(parts)

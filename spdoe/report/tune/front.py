@@ -93,7 +93,8 @@ def _held_out_table(summary: Summary) -> Table:
         )
     caption = (
         "The error in the search is the lowest of many, and so tends to be too low. The one to "
-        "quote is that on the unseen rows."
+        "quote is that on the unseen rows. It is of one fit; other training rows or seeds may "
+        "differ."
     )
     head = ["Classifier", f"Error on {count(held.rows, 'row')}", "95% interval", "In the search"]
     return Table(head, rows, caption)

@@ -8,7 +8,7 @@ import numpy as np
 
 from spdoe.report.limit import Limit
 from spdoe.report.table_facts import table_limits
-from spdoe.report.tune.findings import held_out, per_cent, value
+from spdoe.report.tune.findings import held_out, may_be_guessing, per_cent, value
 from spdoe.report.words import count, listed, number, p_value
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, Tuning
@@ -56,7 +56,7 @@ def _gaps(result: Tuning) -> Iterator[Limit]:
 
 def _guessing(result: Tuning) -> Iterator[Limit]:
     guess = 1 - result.study.majority
-    if result.threshold + result.noise >= guess:
+    if may_be_guessing(result):
         yield Limit(
             "guessing",
             "The best point may be no better than guessing.",
@@ -77,7 +77,8 @@ def _mismatch(result: Tuning) -> Iterator[Limit]:
             "mismatch",
             "The search and the unseen rows disagree.",
             f"The best point's error is {number(inside)} in the search and {number(unseen.value)} "
-            f"on the unseen rows. The two sets may differ, by drift or wrong labels, or {other}.",
+            f"on the unseen rows. Perhaps {other}, or the two sets differ: by chance, drift or "
+            "wrong labels.",
         )
 
 

@@ -102,7 +102,8 @@ def _quadratic(surface: Landscape) -> dict[str, Any] | None:
     return {
         "evaluations": (quadratic.used + 1).tolist(),
         "r2": quadratic.r2,
-        "lack_of_fit": lack and {"p": lack.p, "df": lack.df},
+        "lack_of_fit": lack and {"p": lack.p, "df": lack.df, "pure_df": lack.pure_df},
         "curvatures": [curvature.value for curvature in shape.curvatures],
+        "curvature_intervals": [(c.low, c.high) for c in shape.curvatures],
         "stationary": {"kind": shape.kind(surface.result.noise), "point": surface.stationary},
     }

@@ -10,6 +10,7 @@ import numpy as np
 from spdoe.design.factors import Factor
 from spdoe.design.plans import MAX_RUNS
 from spdoe.errors import InputError, SpdoeWarning
+from spdoe.estimators.registry import BUILT_IN
 from spdoe.estimators.search.space import Space
 from spdoe.estimators.search.strategy import Search
 from spdoe.estimators.svm import thesis_box
@@ -109,12 +110,19 @@ def prepare(
         text=as_yaml(_as_run(spec)),
         path=None if document.path is None else str(document.path),
         table=table,
+        classes=len(data.classes),
     )
     prepared = Prepared(study, search, rows, untuned, spelled)
     with document.at("parameters" if spec.parameters else "classifier"):
         estimator = _any_valid(prepared)
     raw = selects_columns(estimator) if spec.classifier.raw is None else spec.classifier.raw
-    return replace(prepared, untuned=replace(untuned, raw=raw))
+    steps = {
+        "filling gaps": not raw and np.isnan(rows.split.X_train).any(),
+        "encoding text": not raw and data.categories,
+        "standardising": study.built_in and BUILT_IN[study.built_in].standardized,
+    }
+    study = replace(study, preparation=tuple(step for step, done in steps.items() if done))
+    return replace(prepared, study=study, untuned=replace(untuned, raw=raw))
 
 
 def _settings(spec: TuneSpec, data: sources.Source, document: Document, workers: int) -> Faults:
@@ -186,7 +194,8 @@ def _any_valid(prepared: Prepared) -> Any:
             return prepared.model(point).check()
         except InputError as error:
             errors.append(str(error))
-    raise InputError(f"no point of the plan can be run: {errors[0]}")
+    hint = " For whole numbers, set integer: true." * (" an int" in errors[0])
+    raise InputError(f"no point of the plan can be run: {errors[0]}{hint}")
 
 
 def _as_run(spec: TuneSpec) -> dict[str, Any]:

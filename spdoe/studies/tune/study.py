@@ -76,6 +76,9 @@ class TuneStudy:
     text: str
     path: str | None
     table: TableFacts | None = None
+    classes: int = 0
+    #: What is done to the rows before the estimator gets them, in phrases.
+    preparation: tuple[str, ...] = ()
     #: The points begun so far, in coded units, and their recipes in the store.
     points: tuple[tuple[float, ...], ...] = ()
     recipes: tuple[str, ...] = ()
