@@ -11,9 +11,12 @@ from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 
 if TYPE_CHECKING:
     from spdoe import design, estimators
+    from spdoe.api.comparing import compare, score
+    from spdoe.api.plotting import plot_confusion, plot_influence, plot_reliability, plot_simplex
     from spdoe.api.screening import screen
     from spdoe.api.stored import load
     from spdoe.api.tuning import tune
+    from spdoe.estimators.scaled import ScaledClassifier
     from spdoe.estimators.search.cv import CCDSearchCV
     from spdoe.membership.beta import BetaScaler
     from spdoe.membership.measures import measure
@@ -24,12 +27,19 @@ __all__ = [
     "BetaScaler",
     "CCDSearchCV",
     "InputError",
+    "ScaledClassifier",
     "SpdoeError",
     "SpdoeWarning",
+    "compare",
     "design",
     "estimators",
     "load",
     "measure",
+    "plot_confusion",
+    "plot_influence",
+    "plot_reliability",
+    "plot_simplex",
+    "score",
     "screen",
     "tune",
 ]
@@ -37,8 +47,15 @@ __all__ = [
 _HOMES = {
     "BetaScaler": "spdoe.membership.beta",
     "CCDSearchCV": "spdoe.estimators.search.cv",
+    "ScaledClassifier": "spdoe.estimators.scaled",
+    "compare": "spdoe.api.comparing",
     "load": "spdoe.api.stored",
     "measure": "spdoe.membership.measures",
+    "plot_confusion": "spdoe.api.plotting",
+    "plot_influence": "spdoe.api.plotting",
+    "plot_reliability": "spdoe.api.plotting",
+    "plot_simplex": "spdoe.api.plotting",
+    "score": "spdoe.api.comparing",
     "screen": "spdoe.api.screening",
     "tune": "spdoe.api.tuning",
 }

@@ -47,3 +47,35 @@ class Subsampled(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X):
         return self.fitted_.predict_proba(X)
+
+
+def twin_blocks(rows, gap, seed):
+    """Two classes drawn at random, and six predictors that each shift by ``gap`` between them."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=rows)
+    return (
+        pd.DataFrame(rng.standard_normal((rows, 6)) + gap * y[:, None]).add_prefix("x").assign(y=y)
+    )
+
+
+class OnColumns(ClassifierMixin, BaseEstimator):
+    """Learn from three of the columns."""
+
+    def __init__(self, estimator=None, start=0):
+        self.estimator, self.start = estimator, start
+
+    def fit(self, X, y):
+        self.fitted_ = clone(self.estimator).fit(X[:, self.start : self.start + 3], y)
+        self.classes_ = self.fitted_.classes_
+        return self
+
+    def predict_proba(self, X):
+        return self.fitted_.predict_proba(X[:, self.start : self.start + 3])
+
+
+def predictions(rows=90, classes="abc", gap=1.5, seed=0):
+    """Overconfident memberships, with a column for each class and the true one in y."""
+    rng, y = np.random.default_rng(seed), np.arange(rows) % len(classes)
+    odds = np.exp(3 * (rng.standard_normal((rows, len(classes))) + gap * np.eye(len(classes))[y]))
+    table = pd.DataFrame(odds / odds.sum(axis=1, keepdims=True), columns=list(classes))
+    return table.assign(y=np.array(list(classes), dtype=object)[y])

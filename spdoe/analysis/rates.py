@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import bdtr, chdtrc, ndtri, stdtrit
 from statsmodels.stats.proportion import proportion_confint
 
-from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.inference import LEVEL, Estimate
 
 _Z = ndtri(1 - LEVEL / 2)
 
@@ -22,9 +22,33 @@ class Bounded:
 
 def rate(marked: np.ndarray, groups: np.ndarray | None) -> Bounded:
     """Return the share of marked rows with Wilson's interval, on fewer rows if groups are alike."""
-    rows = len(marked) / _design_effect(marked.astype(float), groups)
-    low, high = proportion_confint(marked.mean() * rows, rows, LEVEL, "wilson") if rows else (0, 1)
-    return Bounded(float(marked.mean()), float(low), float(high))
+    return wilson(float(marked.mean()), len(marked) / _design_effect(marked.astype(float), groups))
+
+
+def rate_from(estimate: Estimate, rows: int, groups: int) -> Bounded:
+    """Return Wilson's interval on as many rows as the estimate is worth, at most all."""
+    value, worth = estimate.value, float(groups or rows)
+    if estimate.se > 0:
+        worth = min(rows, value * (1 - value) * (_Z / estimate.margin) ** 2)
+    return wilson(value, worth)
+
+
+def wilson(share: float, rows: float) -> Bounded:
+    low, high = proportion_confint(share * rows, rows, LEVEL, "wilson") if rows else (0, 1)
+    return Bounded(share, min(float(low), share), max(float(high), share))
+
+
+def mcnemar(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None) -> float:
+    """Return McNemar's exact p value or, with groups, that of their summed differences."""
+    gaps = first.astype(int) - second
+    if not gaps.sum():
+        return 1.0
+    if groups is None:
+        return float(
+            min(2 * bdtr(min(np.sum(gaps > 0), np.sum(gaps < 0)), np.sum(gaps != 0), 0.5), 1)
+        )
+    sums = np.bincount(groups, gaps)
+    return float(chdtrc(1, (abs(gaps.sum()) - 1) ** 2 / np.square(sums).sum()))
 
 
 def difference(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None) -> Bounded:

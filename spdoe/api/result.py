@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from spdoe.report.blocks import Block
@@ -25,6 +25,11 @@ class Result(ABC):
         page = to_html(Report(self.summary["title"], self._front()))
         # A frame keeps the report's styles out of the notebook's.
         return f'<iframe sandbox srcdoc="{escape(page)}" width="100%" height="800"></iframe>'
+
+    def _written(self, folder: Path | None, report: bool, pdf: bool) -> Self:
+        if folder is not None:
+            self._write(folder, report, pdf)
+        return self
 
     @abstractmethod
     def _front(self) -> "list[Block]": ...

@@ -97,9 +97,7 @@ def screen(
     """
     folder = None if out is None else Path(out)
     result = run_screen(study, folder, seed, replicates, jobs, None)
-    if folder is not None:
-        result._write(folder, report, pdf)
-    return result
+    return result._written(folder, report, pdf)
 
 
 def run_screen(

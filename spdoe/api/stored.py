@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from spdoe.api.comparing import load_comparison
 from spdoe.api.result import Folder, Result
 from spdoe.api.screening import load_screen
 from spdoe.api.tuning import load_tune
@@ -11,6 +12,8 @@ from spdoe.errors import InputError
 from spdoe.execution.store import Store, open_store
 
 _LOADERS: dict[str, Callable[[str, Store, Path], Result]] = {
+    "compare": load_comparison,
+    "score": load_comparison,
     "screen": load_screen,
     "tune": load_tune,
 }

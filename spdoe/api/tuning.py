@@ -77,10 +77,7 @@ def tune(
         For a mistake in the study, before any work starts.
     """
     folder = None if out is None else Path(out)
-    result = run_tune(study, folder, seed, evaluations, jobs, None)
-    if folder is not None:
-        result._write(folder, report, pdf)
-    return result
+    return run_tune(study, folder, seed, evaluations, jobs, None)._written(folder, report, pdf)
 
 
 def run_tune(

@@ -1,18 +1,16 @@
 """The commands and their options."""
 
-import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from spdoe import __version__
+from spdoe.cli.compare import compare, score
+from spdoe.cli.delivery import KEPT, Jobs, NoPdf, NoReport, Out, Quiet, Seed, deliver
 from spdoe.cli.init import init
 from spdoe.cli.terminal import guarded, progress_bar, say
-
-if TYPE_CHECKING:
-    from spdoe.api.result import Result
 
 app = typer.Typer(
     add_completion=False,
@@ -21,15 +19,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-_KEPT = "The finished fits are kept; the same command goes on from them."
-
-Out = Annotated[Path | None, Option(help="Output folder.  [default: reports/<file stem>]")]
-Seed = Annotated[int | None, Option(help="Override the study's seed.")]
-Jobs = Annotated[int | None, Option(help="Number of processes.  [default: all cores]")]
-NoPdf = Annotated[bool, Option("--no-pdf", help="Write the HTML report but not the PDF.")]
-NoReport = Annotated[bool, Option("--no-report", help="Write only the tables and summary.json.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -75,12 +64,12 @@ def screen(
             from spdoe.api.screening import preview_screen
 
             return say("\n".join(preview_screen(study, folder, seed, replicates, jobs)))
-    with guarded(_KEPT):
+    with guarded(KEPT):
         from spdoe.api.screening import run_screen
 
         with progress_bar(quiet) as progress:
             result = run_screen(study, folder, seed, replicates, jobs, progress)
-        _deliver(result, folder, no_report, no_pdf, quiet)
+        deliver(result, folder, no_report, no_pdf, quiet)
 
 
 @app.command()
@@ -99,12 +88,16 @@ def tune(
     Every finished fit is kept in the output folder, and a second run goes on from the first.
     """
     folder = out or Path("reports", study.stem)
-    with guarded(_KEPT):
+    with guarded(KEPT):
         from spdoe.api.tuning import run_tune
 
         with progress_bar(quiet) as progress:
             result = run_tune(study, folder, seed, evaluations, jobs, progress)
-        _deliver(result, folder, no_report, no_pdf, quiet)
+        deliver(result, folder, no_report, no_pdf, quiet)
+
+
+app.command()(compare)
+app.command()(score)
 
 
 @app.command()
@@ -119,29 +112,7 @@ def report(
     with guarded():
         from spdoe.api.stored import load
 
-        _deliver(load(folder), out or folder, no_report, no_pdf, quiet)
-
-
-def _deliver(result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet: bool) -> None:
-    for limit in result.summary["limits"]:
-        if limit["kind"] == "failed":
-            say(f"Warning: {limit['text']}", err=True)
-    if not quiet:
-        say(repr(result))
-        if not no_report:
-            say("Writing the report…", err=True)
-    written = result._write(folder, not no_report, not no_pdf)
-    if not quiet:
-        reports = [str(path) for path in written if path.stem == "report"]
-        say(
-            f"Wrote {' and '.join(reports)}, with the tables beside."
-            if reports
-            else f"Wrote the tables to {folder}."
-        )
-        for path in (path for path in written if path.suffix == ".yaml"):
-            beside = f"{folder if folder.name not in ('', '..') else folder.resolve()}-next"
-            command = shlex.join(["spdoe", "screen", str(path), "--out", beside])
-            say(f"To follow up with {result.summary['follow_up']}: {command}")
+        deliver(load(folder), out or folder, no_report, no_pdf, quiet)
 
 
 app.command()(init)

@@ -1,6 +1,7 @@
-"""The built-in classifiers, each a scikit-learn estimator."""
+"""The built-in classifiers and the dissimilarity representation, as scikit-learn estimators."""
 
 from spdoe.estimators.discriminant import LDA, QDA
+from spdoe.estimators.dissimilarity import Dissimilarity
 from spdoe.estimators.naive_bayes import NaiveBayes
 from spdoe.estimators.neighbors import KNN
 from spdoe.estimators.network import NeuralNetwork
@@ -8,4 +9,14 @@ from spdoe.estimators.parzen import Parzen
 from spdoe.estimators.svm import SVM
 from spdoe.estimators.tree import Tree
 
-__all__ = ["KNN", "LDA", "QDA", "SVM", "NaiveBayes", "NeuralNetwork", "Parzen", "Tree"]
+__all__ = [
+    "KNN",
+    "LDA",
+    "QDA",
+    "SVM",
+    "Dissimilarity",
+    "NaiveBayes",
+    "NeuralNetwork",
+    "Parzen",
+    "Tree",
+]

@@ -40,6 +40,10 @@ class Encoder(TransformerMixin, BaseEstimator):
             raise FitError("No predictor varies in the training rows.")
         return self
 
+    def sources(self) -> list[int]:
+        """Return, for each column that `transform` gives, the one that it comes from."""
+        return [*self.numbers_, *(j for j, values in self.values_.items() for _ in values)]
+
     def transform(self, X: np.ndarray) -> np.ndarray:
         numbers = X[:, self.numbers_]
         indicators = [X[:, [j]] == values for j, values in self.values_.items()]

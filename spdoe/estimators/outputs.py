@@ -27,18 +27,26 @@ def classify(
     ``trained`` holds the sorted labels that it was fitted on. A class that they lack has
     membership 0.
     """
-    known = np.asarray(getattr(estimator, "classes_", trained))
     assigned = None
     if not isinstance(estimator, Classifier) and hasattr(estimator, "predict"):
         # A threshold or a one-against-one vote can choose other than the largest membership.
         assigned = _positions(np.ravel(estimator.predict(X)), labels, len(X))
-    memberships = np.zeros((len(X), len(labels)))
-    values = _own_columns(estimator, X, len(known))
-    if values is None:
-        memberships[np.arange(len(X)), assigned] = 1
-    else:
-        memberships[:, _positions(known, labels, len(known))] = values
+    memberships = memberships_of(estimator, X, trained, labels)
+    if memberships is None:
+        memberships = np.eye(len(labels))[assigned]
     return memberships, memberships.argmax(axis=1) if assigned is None else assigned
+
+
+def memberships_of(
+    estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray
+) -> np.ndarray | None:
+    """Return the memberships alone, or None if the estimator only names a class."""
+    known = np.asarray(getattr(estimator, "classes_", trained))
+    if (values := _own_columns(estimator, X, len(known))) is None:
+        return None
+    memberships = np.zeros((len(values), len(labels)))
+    memberships[:, _positions(known, labels, len(known))] = values
+    return memberships
 
 
 def _positions(found: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
@@ -60,6 +68,7 @@ def _own_columns(estimator: Any, X: Any, width: int) -> np.ndarray | None:
     if method is None:
         return None
     values = np.asarray(getattr(estimator, method)(X), dtype=float)
+    rows = X.shape[0] if hasattr(X, "shape") else len(X) if hasattr(X, "__len__") else len(values)
     if not np.isfinite(values).all():
         raise FitError(f"{method} returned {'NaN' if np.isnan(values).any() else 'infinity'}.")
     if method == "decision_function":
@@ -68,10 +77,10 @@ def _own_columns(estimator: Any, X: Any, width: int) -> np.ndarray | None:
             name.endswith("decision_function_shape") and params[name] == "ovo" for name in params
         ):
             raise FitError("The scores are for pairs of classes. Set decision_function_shape: ovr.")
-        if width == 2 and values.size == len(X):
+        if width == 2 and values.size == rows:
             values = np.column_stack([-values, values])
-    if values.shape != (len(X), width):
-        raise FitError(f"{method} returned shape {values.shape}, not {(len(X), width)}.")
+    if values.shape != (rows, width):
+        raise FitError(f"{method} returned shape {values.shape}, not {(rows, width)}.")
     if method == "decision_function":
         return softmax(values, axis=1)
     if values.min() < -1e-12 or np.abs(values.sum(axis=1) - 1).max() > SUM_TOLERANCE:

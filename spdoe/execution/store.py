@@ -2,14 +2,17 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from platform import python_version
 from typing import Any
+
+import numpy as np
 
 from spdoe.errors import InputError, SpdoeError
 
@@ -33,7 +36,7 @@ CREATE TABLE fits (
     status TEXT NOT NULL,
     message TEXT NOT NULL,
     measures TEXT NOT NULL,
-    details TEXT,
+    details BLOB,
     seconds REAL NOT NULL,
     environment INTEGER NOT NULL REFERENCES environments,
     PRIMARY KEY (recipe, replicate)
@@ -54,7 +57,7 @@ class Record:
     status: str
     message: str = ""
     measures: dict[str, Any] = field(default_factory=dict)
-    #: Bulkier output, such as memberships to draw.
+    #: Bulkier output, such as memberships to draw: plain data, or nothing but arrays.
     details: dict[str, Any] | None = None
     seconds: float = 0.0
     environment: int = 0
@@ -91,7 +94,7 @@ class Store:
                 "INSERT INTO environments (day, versions) VALUES (?, ?)",
                 (date.today().isoformat(), json.dumps(versions)),
             ).lastrowid
-        details = None if record.details is None else json.dumps(record.details)
+        details = _packed(record.details)
         self._db.execute(
             "INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (record.recipe, record.replicate, record.status, record.message,
@@ -129,12 +132,25 @@ class Store:
             "FROM fits WHERE recipe = ? AND replicate <= ? ORDER BY replicate",
             (recipe, replicates),
         ).fetchall():
-            parsed = json.loads(measures), json.loads(details or "null")
+            parsed = json.loads(measures), _unpacked(details)
             yield Record(recipe, replicate, status, message, *parsed, *rest)
 
-    def environments(self) -> dict[int, Environment]:
+    def environments(self, used: Container[int]) -> list[Environment]:
         rows = self._db.execute("SELECT id, day, versions FROM environments")
-        return {id_: Environment(day, json.loads(versions)) for id_, day, versions in rows}
+        return [Environment(day, json.loads(found)) for id_, day, found in rows if id_ in used]
+
+
+def _packed(details: dict[str, Any] | None) -> str | memoryview | None:
+    if not (details and all(isinstance(value, np.ndarray) for value in details.values())):
+        return None if details is None else json.dumps(details)
+    np.savez(archive := BytesIO(), allow_pickle=False, **details)
+    return archive.getbuffer()
+
+
+def _unpacked(stored: str | bytes | None) -> dict[str, Any] | None:
+    if isinstance(stored, bytes):
+        return dict(np.load(BytesIO(stored), allow_pickle=False))
+    return json.loads(stored or "null")
 
 
 @contextmanager

@@ -120,7 +120,7 @@ def load_dataset(block: TableBlock, folder: Path) -> Dataset:
 
     groups = None
     if block.group is not None:
-        groups = _groups(tables, block.group)
+        groups = read_groups(tables, block.group)
         if main.find(block.group) == target:
             raise InputError(f"'{target}' is both the target and the group. Name two columns.")
         roles[main.find(block.group)] = f"group, {groups.max() + 1:,} groups"
@@ -150,7 +150,7 @@ def locate(source: Any, folder: Path) -> Any:
     return folder / Path(source).expanduser() if isinstance(source, str) else source
 
 
-def _groups(tables: list[Table], name: str) -> np.ndarray:
+def read_groups(tables: list[Table], name: str) -> np.ndarray:
     texts = [table.text(table.find(name)) for table in tables]
     for table, text in zip(tables, texts, strict=True):
         if (text == "").any():

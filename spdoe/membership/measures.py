@@ -10,6 +10,7 @@ from spdoe.membership.arrays import as_labels, find_classes, on_simplex, positio
 
 #: Log loss counts a smaller membership in the true class as this, so one row costs at most 34.5.
 LOG_LOSS_CLIP = 1e-15
+NAMES = ("CR", "Ac", "AS", "Brier", "log_loss")
 
 
 @dataclass(frozen=True)
@@ -75,18 +76,24 @@ def measure(
     truth = positions(labels[0], names)
     chosen = values.argmax(axis=1) if assigned is None else positions(labels[1], names)
 
-    correct = chosen == truth
     sizes = np.bincount(chosen, minlength=width)
-    local = np.bincount(chosen, correct, width) / np.where(sizes > 0, sizes, np.nan)
-    to_truth = squared_distance(values, truth)
-    stretch = np.sqrt(width / (width - 1))
-    return Measures(
-        cr=float(correct.mean()),
-        local_cr=dict(zip(names.tolist(), local.tolist(), strict=True)),
-        ac=float(1 - stretch * np.sqrt(to_truth).mean()),
-        as_=float(1 - stretch * np.sqrt(squared_distance(values, chosen)).mean()),
-        brier=float(to_truth.mean()),
-        log_loss=float(0 - np.log(values[np.arange(rows), truth].clip(LOG_LOSS_CLIP)).mean()),
+    local = np.bincount(chosen, chosen == truth, width) / np.where(sizes > 0, sizes, np.nan)
+    cr, *others = by_row(values, truth, chosen).mean(axis=1).tolist()
+    return Measures(cr, dict(zip(names.tolist(), local.tolist(), strict=True)), *others)
+
+
+def by_row(memberships: np.ndarray, truth: np.ndarray, assigned: np.ndarray) -> np.ndarray:
+    """Return what each row, as a column, adds to each of the `NAMES`."""
+    rows, width = memberships.shape
+    to_truth, stretch = squared_distance(memberships, truth), np.sqrt(width / (width - 1))
+    return np.array(
+        [
+            assigned == truth,
+            1 - stretch * np.sqrt(to_truth),
+            1 - stretch * np.sqrt(squared_distance(memberships, assigned)),
+            to_truth,
+            0 - np.log(memberships[np.arange(rows), truth].clip(LOG_LOSS_CLIP)),
+        ]
     )
 
 

@@ -1,137 +1,178 @@
-"""Memberships in the simplex."""
+"""Memberships in the simplex: a line, a triangle, a tetrahedron, or else a lane per class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from spdoe.plots.style import GREY, INK, key, legend, panels, series, short
+from spdoe.simulate.splits import ranks_within
 
-#: As a share of the polygon's width.
-_JITTER = 0.05
-_OPEN: dict[str, Any] = {"mfc": "none", "ms": 2.4, "mew": 0.4, "rasterized": True}
-_FILLED: dict[str, Any] = {"mec": INK, "ms": 2.7, "mew": 0.35, "rasterized": True}
+#: So many rows are drawn, and beyond them a few of any class that would be left with fewer.
+MOST_MARKS, _LEAST_OF_A_CLASS = 1000, 10
+_MOST_LANES = 16
+#: As a share of the simplex's width, in a corner. It is less towards the borders.
+_JITTER = 0.045
+_CORNERS = {
+    3: np.array([[-0.5, 0], [0.5, 0], [0, 0.866]]),
+    # Seen so that no corner, edge or the centre hides another.
+    4: np.array([[-0.5, 0.13], [0.2, -0.08], [0.5, 0.33], [-0.06, 0.87]]),
+}
+_OPEN: dict[str, Any] = {"mfc": "none", "ms": 2.6, "mew": 0.45, "rasterized": True}
+_FILLED: dict[str, Any] = {"mec": INK, "ms": 2.9, "mew": 0.35, "rasterized": True, "zorder": 3}
+_RING: dict[str, Any] = {"marker": "o", "mfc": "none", "mec": INK, "ms": 5.5, "mew": 0.45}
+_BORDER: dict[str, Any] = {"color": GREY, "lw": 0.5, "ls": "--"}
+_RATE: dict[str, Any] = {"marker": "|", "mec": INK, "ms": 8, "mew": 1.4}
 
 
 @dataclass(frozen=True)
 class Cloud:
     title: str
     note: str
+    classes: Sequence[str]
+    #: A column per class or, for more than four, maybe just that of the class assigned.
     memberships: np.ndarray
     truth: np.ndarray
     assigned: np.ndarray
+    #: Whether these are all the rows tested, so that their local correctness rates can be shown.
+    whole: bool = False
+    #: The rows that scaling took out of their region.
+    moved: np.ndarray | None = None
+
+    def local_rates(self) -> list[float]:
+        regions = (self.truth[self.assigned == c] == c for c in range(len(self.classes)))
+        return [float(right.mean()) if len(right) else np.nan for right in regions]
 
 
-def view(classes: int, most: int) -> tuple[Callable[..., Figure], str]:
-    """Return the drawing that suits so many classes, and how to read it."""
-    if classes == 2:
-        return line, "An end is certainty and the middle no idea. Marks are spread out vertically."
-    if classes > most:
-        return confidence, (
-            "With so many classes, only the membership in the assigned class is shown. Marks are "
-            "spread out vertically."
+def meaning(classes: int) -> str:
+    """Say how to read the view of so many classes."""
+    if classes > 4:
+        return (
+            "Each lane holds the rows assigned to one class, at their membership in it."
+            + f" These are the {_MOST_LANES} fullest lanes." * (classes > _MOST_LANES)
         )
-    borders = (
-        ", and the dashed lines are the borders between classes"
-        if classes == 3
-        else ". A mark is the memberships' mean of the corners, so only one near a corner is "
-        "unambiguous"
+    if classes == 2:
+        return "An end is certainty and the middle the border. Each true class has its own level."
+    solid = (
+        " The tetrahedron is seen from one side, so marks inside it can seem nearer than they are."
     )
-    return polygons, (
-        f"A corner is certainty, the centre no idea{borders}. Marks are jittered a little, to show "
-        "where they pile up."
+    return (
+        "A corner is certainty, the centre no idea, and the dashed lines are the borders between "
+        f"classes.{solid * (classes == 4)} Marks are jittered a little, to show where they pile up."
     )
 
 
-def polygons(clouds: Sequence[Cloud], classes: Sequence[str]) -> Figure:
-    """Draw memberships among a corner for each class. With three, that is the simplex itself."""
-    count = len(classes)
-    figure, axes = panels([cloud.title for cloud in clouds], 4, 1.55 + 0.2 * (count > 3), even=True)
-    angles = 2 * np.pi * (np.arange(count) - 0.5) / count - np.pi / 2
-    corners = np.column_stack([np.cos(angles), np.sin(angles)])
-    corners /= np.ptp(corners[:, 0])
-    low, high = corners[:, 1].min(), corners[:, 1].max()
-    for ax, cloud in zip(axes, clouds, strict=True):
-        ax.fill(*corners.T, fill=False, edgecolor=GREY, lw=0.7)
-        for middle in (corners + np.roll(corners, 1, axis=0)) / 2 if count == 3 else ():
-            ax.plot([0, middle[0]], [0, middle[1]], color=GREY, lw=0.5, ls="--")
-        _marks(ax, cloud.memberships @ corners + _jitter(len(cloud.truth)), cloud, count)
-        for c, (x, y) in enumerate(corners):
-            # More than four names would collide, so the legend gives them by number.
-            name, out = (
-                (short(classes[c], 10), [0, np.sign(y)]) if count < 5 else (c + 1, 2 * corners[c])
-            )
-            ax.text(
-                x + 0.13 * out[0], y + 0.13 * out[1], str(name), ha="center", va="center", size=7
-            )
-        ax.text(0, low - 0.33, cloud.note, ha="center", va="center", size=7)
-        ax.set(xlim=(-0.68, 0.68), ylim=(low - 0.44, high + 0.19), aspect="equal")
-        ax.set_axis_off()
-    _legend(figure, classes, numbered=count > 4)
+def _height(classes: int) -> float:
+    return 0.75 + 0.135 * min(classes, _MOST_LANES) if classes > 4 else 2.05 - 0.55 * (classes == 2)
+
+
+def rows_on_a_page(classes: int) -> int:
+    return min(int(8.2 / _height(classes)), 4)
+
+
+def gallery(clouds: Sequence[Cloud], columns: int) -> Figure:
+    """Draw clouds of the same classes side by side, under one legend."""
+    height = _height(len(clouds[0].classes))
+    height *= 1.5 if columns == 2 and len(clouds[0].classes) in _CORNERS else 1
+    figure, axes = panels([cloud.title for cloud in clouds], columns, height, even=True)
+    keys = [draw(ax, cloud) for ax, cloud in zip(axes, clouds, strict=True)]
+    legend(figure, max(keys, key=len))
+    figure.set_layout_engine("constrained", h_pad=0.07)
     return figure
 
 
-def line(clouds: Sequence[Cloud], classes: Sequence[str]) -> Figure:
-    """Draw two classes' memberships along the line between them, a lane for each true class."""
-    figure, axes = _lanes(clouds)
-    for ax, cloud in zip(axes, clouds, strict=True):
-        ax.axvline(0.5, color=GREY, lw=0.5, ls="--")
-        _marks(ax, np.column_stack([cloud.memberships[:, 1], _spread(cloud.truth)]), cloud, 2)
-    figure.supxlabel(f"Scaled membership in {short(classes[1], 40)}")
-    _legend(figure, classes, numbered=False)
-    return figure
+def draw(ax: Axes, cloud: Cloud) -> list[Line2D]:
+    """Draw a cloud, and return the keys for its legend."""
+    count, rng = len(cloud.classes), np.random.default_rng(0)
+    order = rng.permutation(len(cloud.truth))
+    spare = ranks_within(cloud.truth, order) < min(_LEAST_OF_A_CLASS, MOST_MARKS // count)
+    rows = np.flatnonzero((order < MOST_MARKS) | spare)
+    view = _lanes if count > 4 else _line if count == 2 else _solid
+    points = view(ax, cloud, rows, rng)
+    ax.set_xlabel(cloud.note, size=7)
+
+    truth, wrong = cloud.truth[rows], (cloud.truth != cloud.assigned)[rows]
+    kinds = wrong * 1 if count > 4 else truth
+    looks = series(2 if count > 4 else count)
+    for c, (colour, marker) in enumerate(looks):
+        ax.plot(*points[(kinds == c) & ~wrong].T, marker, mec=colour, **_OPEN)
+        ax.plot(*points[(kinds == c) & wrong].T, marker, mfc=colour, **_FILLED)
+    if count > 4:
+        keys = [key("assigned rightly", *looks[0], mfc="none"), key("wrongly", *looks[1], mec=INK)]
+        keys += [key("local CR", INK, **_RATE)] * cloud.whole
+    else:
+        names = (f"truly {short(name, 14)}" for name in cloud.classes)
+        keys = [key(name, *look, mfc="none") for name, look in zip(names, looks, strict=True)]
+        keys.append(key("filled: assigned wrongly", INK, "o", mfc=GREY))
+    if cloud.moved is not None and cloud.moved[rows].any():
+        ax.plot(*points[cloud.moved[rows]].T, ls="none", rasterized=True, zorder=2.5, **_RING)
+        keys.append(key("moved by scaling", INK, **_RING))
+    return keys
 
 
-def confidence(clouds: Sequence[Cloud], classes: Sequence[str]) -> Figure:
-    """Draw the one membership given for each row, a lane for the right and one for the wrong."""
-    figure, axes = _lanes(clouds)
-    (blue, circle), (orange, square) = series(2)
-    for ax, cloud in zip(axes, clouds, strict=True):
-        right = cloud.truth == cloud.assigned
-        points = np.column_stack([cloud.memberships[:, 0], _spread(right)])
-        ax.plot(*points[right].T, circle, mec=blue, **_OPEN)
-        ax.plot(*points[~right].T, square, mfc=orange, **_FILLED)
-    figure.supxlabel(f"Scaled membership in the assigned class, of {len(classes):,}")
-    keys = [
-        key("assigned rightly", blue, circle, mfc="none"),
-        key("wrongly", INK, square, mfc=orange),
-    ]
-    legend(figure, keys)
-    return figure
+def _names(cloud: Cloud, width: int, between: str) -> list[str]:
+    names = [short(name, width) for name in cloud.classes]
+    if not cloud.whole:
+        return names
+    rates = ("CR –" if np.isnan(rate) else f"CR {rate:.2f}" for rate in cloud.local_rates())
+    return [between.join(pair) for pair in zip(names, rates, strict=True)]
 
 
-def _lanes(clouds: Sequence[Cloud]) -> tuple[Figure, list[Axes]]:
-    figure, axes = panels([cloud.title for cloud in clouds], 4, 1.45, even=True)
-    for ax, cloud in zip(axes, clouds, strict=True):
-        ax.set(xlim=(-0.04, 1.04), ylim=(-0.5, 1.5), xticks=[0, 0.5, 1], yticks=[])
-        ax.set_xlabel(cloud.note, size=7)
-        ax.spines.left.set_visible(False)
-    return figure, axes
+def _bare(ax: Axes) -> None:
+    ax.spines[:].set_visible(False)
+    ax.set(xticks=[], yticks=[])
 
 
-def _spread(lanes: np.ndarray) -> np.ndarray:
-    return lanes + np.random.default_rng(0).uniform(-0.4, 0.4, len(lanes))
+def _line(ax: Axes, cloud: Cloud, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    _bare(ax)
+    ax.spines.bottom.set_visible(True)
+    ax.plot([0.5, 0.5], [-0.5, 2], **_BORDER)
+    for x, side, name in zip((0, 1), ("left", "right"), _names(cloud, 11, "\n"), strict=True):
+        ax.text(x, 1.55, name, ha=side, va="bottom", size=7)
+    ax.set(xlim=(-0.04, 1.04), ylim=(-0.5, 2.3), xticks=[0, 0.5, 1])
+    levels = cloud.truth[rows] + rng.uniform(-0.4, 0.4, len(rows))
+    return np.column_stack([cloud.memberships[rows, 1], levels])
 
 
-def _marks(ax: Axes, points: np.ndarray, cloud: Cloud, classes: int) -> None:
-    wrong = cloud.truth != cloud.assigned
-    for c, (colour, marker) in enumerate(series(classes)):
-        ax.plot(*points[(cloud.truth == c) & ~wrong].T, marker, mec=colour, **_OPEN)
-        ax.plot(*points[(cloud.truth == c) & wrong].T, marker, mfc=colour, zorder=3, **_FILLED)
+def _solid(ax: Axes, cloud: Cloud, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    corners = _CORNERS[len(cloud.classes)]
+    _bare(ax)
+    for edge in combinations(corners, 2):
+        ax.plot(*np.transpose(edge), color=GREY, lw=0.7)
+    # Each face's borders run from its centre to the middles of its edges, and on to the centre.
+    for face in combinations(corners, 3):
+        for end in (*np.mean(list(combinations(face, 2)), axis=1), corners.mean(axis=0)):
+            ax.plot(*np.transpose([np.mean(face, axis=0), end]), **_BORDER)
+    below = (0, -0.06, "center", "top")
+    places = [below, below, (0.08, 0.07, "center", "bottom"), (0, 0.06, "center", "bottom")]
+    places = places if len(corners) == 4 else [below, below, places[3]]
+    for (x, y), name, (dx, dy, ha, va) in zip(
+        corners, _names(cloud, 11, "\n"), places, strict=True
+    ):
+        ax.text(x + dx, y + dy, name, ha=ha, va=va, size=7)
+    room = 0.17 + 0.13 * cloud.whole
+    ax.set(xlim=(-0.74, 0.8), ylim=(corners[:, 1].min() - room, 0.87 + room), aspect="equal")
+    values = cloud.memberships[rows].astype(float)
+    radius = _JITTER * values.max(axis=1) ** 2 * np.sqrt(rng.random(len(rows)))
+    angle = rng.uniform(0, 2 * np.pi, len(rows))
+    return values @ corners + (radius * [np.cos(angle), np.sin(angle)]).T
 
 
-def _legend(figure: Figure, classes: Sequence[str], *, numbered: bool) -> None:
-    keys = [
-        key((f"{c + 1}: " if numbered else "truly ") + short(name, 14), *look, mfc="none")
-        for c, (name, look) in enumerate(zip(classes, series(len(classes)), strict=True))
-    ]
-    legend(figure, [*keys, key("filled: assigned wrongly", INK, "o", mfc=GREY)])
-
-
-def _jitter(count: int) -> np.ndarray:
-    """Spread rows over a small disc, so that equal memberships show as a pile and not one mark."""
-    radius, angle = np.random.default_rng(0).random((2, count)) * [[1], [2 * np.pi]]
-    return _JITTER * np.sqrt(radius)[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
+def _lanes(ax: Axes, cloud: Cloud, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    sizes = np.bincount(cloud.assigned, minlength=len(cloud.classes))
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LANES])
+    lane = np.full(len(sizes), np.nan)
+    lane[shown] = np.arange(len(shown))
+    ax.set_yticks(lane[shown], [short(cloud.classes[c], 10) for c in shown], parse_math=False)
+    ax.set(xlim=(-0.04, 1.04), ylim=(len(shown) - 0.5, -0.5), xticks=[0, 0.5, 1])
+    ax.hlines(lane[shown][1:] - 0.5, -0.04, 1.04, color=GREY, lw=0.25)
+    if cloud.whole:
+        ax.plot(cloud.local_rates(), lane, ls="none", zorder=4, **_RATE)
+    assigned = cloud.assigned[rows]
+    own = cloud.memberships[rows, assigned if cloud.memberships.shape[1] > 1 else 0]
+    return np.column_stack([own, lane[assigned] + rng.uniform(-0.33, 0.33, len(rows))])

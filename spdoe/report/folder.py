@@ -5,7 +5,7 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,9 @@ from spdoe.errors import SpdoeError, SpdoeWarning
 if TYPE_CHECKING:
     from spdoe.report.blocks import Report
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+#: A label such as -1 is a number, and no formula.
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[=+\-@]|[\t\r]")
+_CELLS_AT_ONCE = 500_000
 
 
 def write_folder(
@@ -33,18 +35,18 @@ def write_folder(
     A text of None stands for a file that this result does not have.
     """
     others = others or {}
-    contents = {f"{name}.csv": _csv(table) for name, table in tables.items()}
-    contents["summary.json"] = json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"
+    written = [_replace(folder / f"{name}.csv", _csv(table)) for name, table in tables.items()]
+    contents = {"summary.json": json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"}
     contents |= {name: text for name, text in others.items() if text is not None}
-    written = [_replace(folder / name, text.encode()) for name, text in contents.items()]
+    written += [_replace(folder / name, [text.encode()]) for name, text in contents.items()]
     if report is not None:
         from spdoe.report.render import NoPango, to_html, to_pdf
 
         html = to_html(report())
-        written.append(_replace(folder / "report.html", html.encode()))
+        written.append(_replace(folder / "report.html", [html.encode()]))
         if pdf:
             try:
-                written.append(_replace(folder / "report.pdf", to_pdf(html)))
+                written.append(_replace(folder / "report.pdf", [to_pdf(html)]))
             except NoPango as error:
                 warnings.warn(str(error), SpdoeWarning, stacklevel=2)
     for path in (folder / name for name in ("report.html", "report.pdf", *others)):
@@ -55,12 +57,13 @@ def write_folder(
     return written
 
 
-def _replace(path: Path, content: bytes) -> Path:
+def _replace(path: Path, pieces: Iterable[bytes]) -> Path:
     """Replace a file whole or not at all."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            file.writelines(pieces)
         draft.replace(path)
     except OSError as error:
         raise SpdoeError(
@@ -73,16 +76,19 @@ def _replace(path: Path, content: bytes) -> Path:
     return path
 
 
-def _csv(table: pd.DataFrame) -> str:
-    """Return CSV in which no text is a formula to a spreadsheet: such text gets a leading '."""
+def _csv(table: pd.DataFrame) -> Iterator[bytes]:
+    """Yield CSV in which no text is a formula to a spreadsheet: such text gets a leading '."""
 
     def inert(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
-    safe = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = table[name].map(inert)
-    return safe.rename(columns=inert).to_csv(index=False, lineterminator="\n")
+    step = _CELLS_AT_ONCE // max(table.shape[1], 1) + 1
+    for start in range(0, max(len(table), 1), step):
+        safe = table.iloc[start : start + step].copy()
+        for name in table.select_dtypes(exclude=["number", "bool"]):
+            safe[name] = safe[name].map(inert)
+        text = safe.rename(columns=inert).to_csv(index=False, header=not start, lineterminator="\n")
+        yield text.encode()
 
 
 def _plain(value: Any) -> Any:

@@ -30,10 +30,11 @@ def provenance(
         "command gives the same numbers on any number of cores:"
     )
     yield Code(command)
-    yield Paragraph(
-        "The study, as it was run:" if study.path else "The study, to be saved as study.yaml:"
-    )
-    yield Code(study.text)
+    if study.text:
+        yield Paragraph(
+            "The study, as it was run:" if study.path else "The study, to be saved as study.yaml:"
+        )
+        yield Code(study.text)
     made = dict.fromkeys(
         f"{made.day} with {listed((f'{k} {v}' for k, v in made.versions.items()), 20)}"
         for made in environments

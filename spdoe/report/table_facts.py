@@ -29,4 +29,5 @@ def table_facts(facts: TableFacts) -> Iterator[Block]:
     ]
     rest = len(facts.columns) - len(rows)
     caption = "The columns as they were read." + f" summary.json has {rest:,} more." * (rest > 0)
-    yield Table(["Column", "Read as", "Values", "Missing"], rows, caption, 3, "dense")
+    if rows:
+        yield Table(["Column", "Read as", "Values", "Missing"], rows, caption, 3, "dense")

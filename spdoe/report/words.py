@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from spdoe.analysis.inference import Estimate
+from spdoe.analysis.rates import Bounded
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term
 
@@ -35,6 +36,14 @@ def interval(estimate: Estimate, digits: int | None = None) -> str:
         for x in (estimate.low, estimate.high)
     )
     return " to ".join(ends)
+
+
+def bounds(found: Bounded, *, signed: bool = False, digits: int | None = None) -> str:
+    ends = found.low, found.high
+    if math.isnan(found.low):
+        return BLANK
+    digits = digits or 3 + any(1e-9 < abs(end) < 0.001 for end in ends)
+    return " to ".join(number(end, digits, signed=signed) for end in ends)
 
 
 def p_value(p: float) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -46,6 +46,29 @@ class ClassifierBlock(Block):
         return self.class_ if self.model_fields_set == {"class_"} else given(self)
 
 
+class DissimilarityBlock(Block):
+    prototypes: int | None = Field(None, ge=1)
+    metric: Literal["euclidean", "cityblock", "chebyshev", "cosine"] = "euclidean"
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        return {} if short is True else {"prototypes": short}
+
+
+#: Its keys, the number of prototypes, or true or false.
+Representation = Annotated[
+    DissimilarityBlock | None, BeforeValidator(lambda value: None if value is False else value)
+]
+
+
+class ListedClassifier(ClassifierBlock):
+    dissimilarity: Representation = None
+
+
+def represented(model: Model, block: DissimilarityBlock) -> Model:
+    return replace(model, dissimilarity=block.model_dump(exclude_defaults=True))
+
+
 def make_model(block: ClassifierBlock, document: Document, folder: Path, *where: str) -> Model:
     """Load what a block names, and check that it makes a classifier."""
     key, maker = ("factory", block.factory) if block.class_ is None else ("class", block.class_)
@@ -57,13 +80,18 @@ def make_model(block: ClassifierBlock, document: Document, folder: Path, *where:
         model = Model(maker, {model.parameter(k): as_parameter(v) for k, v in block.params.items()})
         if block.raw and isinstance(maker, str):
             raise InputError("a built-in classifier cannot take the raw table. Remove raw.")
+    if isinstance(block, ListedClassifier) and block.dissimilarity:
+        model = represented(model, block.dissimilarity)
     return replace(model, raw=bool(block.raw))
 
 
 def settled(model: Model, block: ClassifierBlock) -> Model:
     """Check a model that has all its parameters, and decide which form of the table it gets."""
     estimator = model.check()
-    return model if block.raw is not None else replace(model, raw=selects_columns(estimator))
+    raw = selects_columns(estimator) if block.raw is None else block.raw
+    if raw and model.dissimilarity is not None:
+        raise InputError("a classifier that takes the raw table cannot have a dissimilarity.")
+    return replace(model, raw=raw)
 
 
 def as_parameter(value: Any) -> Any:
@@ -106,5 +134,5 @@ def _by_label(value: Any) -> Any:
 
 
 Classifiers = Annotated[
-    dict[Text, ClassifierBlock], BeforeValidator(_by_label), Field(min_length=1)
+    dict[Text, ListedClassifier], BeforeValidator(_by_label), Field(min_length=1)
 ]

@@ -9,12 +9,13 @@ import pandas as pd
 
 from spdoe.estimators.encoding import Encoder
 from spdoe.estimators.outputs import classify
+from spdoe.inputs.dataset import Dataset
 from spdoe.simulate.splits import Split
 from spdoe.studies.model import Model
 from spdoe.studies.sources import Source
 
 
-def classifier_inputs(split: Split, source: Source, raw: bool) -> list[Any]:
+def classifier_inputs(split: Split, source: Source | Dataset, raw: bool) -> list[Any]:
     """Return the training and the test rows, encoded or else as the table had them."""
     both = split.X_train, split.X_test
     if not raw:

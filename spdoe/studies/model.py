@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from spdoe.errors import InputError
+from spdoe.estimators.dissimilarity import Dissimilarity
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.inputs.code import Code, cause_of
 from spdoe.inputs.document import is_plain
@@ -27,6 +28,8 @@ class Model:
     params: dict[str, Any]
     #: Whether it takes the table's columns as they are, with their text and gaps.
     raw: bool = False
+    #: If it works on the dissimilarity representation, the parameters of that.
+    dissimilarity: dict[str, Any] | None = None
 
     def with_params(self, params: dict[str, Any]) -> "Model":
         return replace(self, params=self.params | params)
@@ -36,6 +39,8 @@ class Model:
         estimator = self._make(self.params)
         if isinstance(self.maker, str) and BUILT_IN[self.maker].standardized:
             estimator = make_pipeline(StandardScaler(), estimator)
+        if self.dissimilarity is not None:
+            estimator = make_pipeline(Dissimilarity(**self.dissimilarity), estimator)
         seeds = {
             name: random_state
             for name, value in _params_of(estimator).items()
@@ -52,10 +57,14 @@ class Model:
             return name
         if open_ended and not isinstance(self.maker, str):
             return name
+        known = self.parameter_names()
+        return name if name in known else choose("parameter", name, known)
+
+    def parameter_names(self) -> list[str]:
+        named = _arguments(self._function())[0]
         with self._mistakes():
             given = {key: value for key, value in self.params.items() if key in named}
-            known = list(dict.fromkeys([*named, *_params_of(self._make(given))]))
-        return name if name in known else choose("parameter", name, known)
+            return list(dict.fromkeys([*named, *_params_of(self._make(given))]))
 
     def check(self) -> Any:
         """Make the estimator, and refuse it unless it is a classifier with valid parameters."""
@@ -110,6 +119,9 @@ class Model:
         else:
             name = getattr(self.maker, "__name__", type(self.maker).__name__)
         params = "".join(f", {key} {value!s:.30}" for key, value in self.params.items())
+        if (given := self.dissimilarity) is not None:
+            count = f" {given['prototypes']}" if "prototypes" in given else ""
+            params += f", on {given.get('metric', 'euclidean')} distances to{count} prototypes"
         return name + params + ", on the raw table" * self.raw
 
     @cached_property
@@ -121,6 +133,8 @@ class Model:
             k: repr(v) if isinstance(v, dict | list | tuple) else v for k, v in params.items()
         }
         identity: dict[str, Any] = {"params": params} | ({"raw": True} if self.raw else {})
+        if self.dissimilarity is not None:
+            identity["dissimilarity"] = self.dissimilarity
         if isinstance(self.maker, str):
             return identity | {"class": self.maker, "version": BUILT_IN[self.maker].version}
         made_by = self.maker.identity() if isinstance(self.maker, Code) else fingerprint(self.maker)

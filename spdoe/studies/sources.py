@@ -11,10 +11,12 @@ from spdoe.errors import InputError
 from spdoe.estimators.encoding import MOST_INDICATORS
 from spdoe.inputs.dataset import Dataset, load_dataset
 from spdoe.inputs.document import Document
+from spdoe.inputs.schema import check_field, choose
 from spdoe.simulate.faults import stress
-from spdoe.simulate.population import CLASSES, MEANS, draw_sample
+from spdoe.simulate.johnson import check_moments
+from spdoe.simulate.population import CLASSES, MEANS, Sample, draw_sample
 from spdoe.simulate.settings import Faults, Settings
-from spdoe.simulate.splits import Split, holdout
+from spdoe.simulate.splits import Split, class_quotas, holdout
 from spdoe.simulate.streams import Streams
 from spdoe.studies.spec import DataBlock
 
@@ -40,11 +42,15 @@ class Simulated:
     name: ClassVar = "simulated data"
 
     def split(self, settings: Any, streams: Streams) -> Split:
-        pool = {"train_size": int(self.class_sizes(settings).sum())}
-        sample = draw_sample(settings.model_copy(update=pool), self.test_rows, streams)
+        sample = self.sample(settings, streams)
         # The simulator has deflected and mixed already, with the true means.
         rest = settings.model_copy(update={"deflected_rows": 0, "dependence": "none"})
         return stress(sample, np.ones(len(self.names), bool), rest, streams, shuffle=False)
+
+    def sample(self, settings: Any, streams: Streams) -> Sample:
+        """Return the rows before the faults that any table can have."""
+        pool = {"train_size": int(self.class_sizes(settings).sum())}
+        return draw_sample(settings.model_copy(update=pool), self.test_rows, streams)
 
     def groups_of(self, streams: Streams) -> tuple[None, None]:
         return None, None
@@ -127,7 +133,7 @@ class Tabular:
 Source = Simulated | Tabular
 
 
-def encoded_width(source: Source) -> int:
+def encoded_width(source: Source | Dataset) -> int:
     extra = sum(min(len(values) - 1, MOST_INDICATORS) - 1 for values in source.categories.values())
     return len(source.names) + extra
 
@@ -158,6 +164,34 @@ def open_source(
         data = load_dataset(block, folder)
     with document.at("data", *["test_size"] * bool(size)):
         return tabular(data, size, seed, replicates)
+
+
+def fixed_settings(
+    fixed: dict[Any, Any], source: Source, document: Document, workers: int
+) -> Faults:
+    """Check the ``fixed`` block of a study that has no factors, and that its rows fit in memory."""
+    if fixed and isinstance(source, Tabular):
+        raise document.error(
+            ["fixed"], "sets up the simulator, and a table is taken as it is. Remove it."
+        )
+    values = {}
+    for key, value in fixed.items():
+        with document.at("fixed", str(key)):
+            name = choose("setting", key, Settings.model_fields)
+            values[name] = check_field(Settings, name, value)
+    settings = source.settings(**values)
+    with document.at("fixed" if fixed else "data"):
+        sizes = source.class_sizes(settings)
+        check_memory(source, int(sizes.sum()), settings.noise_features, workers)
+        if isinstance(settings, Settings):
+            check_moments(settings.skewness, settings.kurtosis)
+            class_quotas(sizes, settings)
+    return settings
+
+
+def named(source: Source, settings: Faults) -> str:
+    changed = settings.model_dump(exclude_defaults=True)
+    return source.name + "".join(f", {name} {value}" for name, value in changed.items())
 
 
 def tabular(data: Dataset, size: float | None, seed: int, replicates: int) -> Tabular:

@@ -1,6 +1,6 @@
 """The keys that the study files of all commands share."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -12,14 +12,16 @@ MAX_FITS = 10_000_000
 
 
 class DataBlock(TableBlock):
-    simulate: Literal["garczarek"] | None = None
+    populations: ClassVar[tuple[str, ...]] = ("garczarek",)
+
+    simulate: str | None = None
     #: A count of rows or, of a table, also a share.
     test_size: float | None = Field(None, gt=0)
 
     @field_validator("simulate", mode="before")
     @classmethod
     def _known_population(cls, value: Any) -> str:
-        return choose("population", value, ["garczarek"])
+        return choose("population", value, cls.populations)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -42,6 +44,8 @@ def given(block: Block) -> dict[str, Any]:
     """Return the keys that were set, as a study file spells them."""
     fields = type(block).model_fields.items()
     keys = {f.alias or k: getattr(block, k) for k, f in fields if k in block.model_fields_set}
+    if isinstance(inner := keys.get("dissimilarity"), Block):
+        keys["dissimilarity"] = given(inner) or True
     if not isinstance(block, DataBlock):
         return keys
     if block.test_size and block.test_size.is_integer():

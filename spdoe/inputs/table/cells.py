@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 from unicodedata import normalize
 
@@ -42,7 +43,7 @@ class Layout(Block):
 class Table:
     #: What to call it in messages.
     name: str
-    #: A column is an array of numbers, or of objects: numbers, and text that is "" where empty.
+    #: A column is an array of numbers, of text or of both as objects. An empty cell's text is "".
     columns: dict[str, np.ndarray]
     #: Each row's number as the user counts it: in a file, its line.
     rows: np.ndarray
@@ -69,7 +70,8 @@ class Table:
 
     def text(self, column: str) -> np.ndarray:
         """Return a column as text, with "" for an empty cell."""
-        return np.array([as_text(cell) for cell in self.columns[column].tolist()], dtype=object)
+        spell = lru_cache(10_000, typed=True)(as_text)  # so that equal labels share one string
+        return np.array(list(map(spell, self.columns[column].tolist())), dtype=object)
 
     def take(self, kept: np.ndarray) -> "Table":
         columns = {name: cells[kept] for name, cells in self.columns.items()}

@@ -5,13 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from io import StringIO
+from operator import itemgetter
 
 from spdoe.errors import InputError
 from spdoe.inputs.table.cells import SEPARATORS, Layout, Table
 from spdoe.inputs.table.grid import Row, names_any, sample, to_table
 
 _SNIFFED_CHARACTERS = 2_000_000
+#: StringIO would copy the text at four bytes a character.
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 def read_delimited(name: str, text: str, layout: Layout, expected: Sequence[str]) -> Table:
@@ -24,7 +26,7 @@ def read_delimited(name: str, text: str, layout: Layout, expected: Sequence[str]
     word = {character: word for word, character in SEPARATORS.items()}.get(separator, separator)
     notes = [f"the separator is “{word}”"] * (separator != ",")
     layout = layout.model_copy(update={"separator": separator})
-    table = to_table(name, _rows(name, text, separator), layout, expected, notes, short_rows=False)
+    table = to_table(name, _rows(name, text, separator), layout, expected, notes, workbook=False)
     if len(table.columns) < 2:
         raise InputError(
             f"{name}: only one column was found. Separate the columns by commas, semicolons or "
@@ -34,7 +36,9 @@ def read_delimited(name: str, text: str, layout: Layout, expected: Sequence[str]
 
 
 def _rows(name: str, text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
-    reader = csv.reader(StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        map(itemgetter(0), _LINE.finditer(text)), delimiter=separator, skipinitialspace=True
+    )
     line = 1
     try:
         for cells in reader:

@@ -5,6 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from numpy.dtypes import StringDType
 
 from spdoe.errors import InputError
 from spdoe.inputs.table.cells import Layout, Table, column_names, loose, some
@@ -13,6 +14,7 @@ from spdoe.inputs.table.cells import Layout, Table, column_names, loose, some
 Row = tuple[int, list[Any]]
 #: The header, and the separator, are looked for in so many rows that are not empty.
 SAMPLE = 100
+_CELLS_AT_ONCE = 50_000
 
 
 def filled(cells: list[Any]) -> int:
@@ -34,9 +36,9 @@ def to_table(
     expected: Sequence[str],
     notes: Sequence[str],
     *,
-    short_rows: bool,
+    workbook: bool,
 ) -> Table:
-    """Build the table. ``short_rows`` says that a row may leave out its last, empty cells."""
+    """Build the table. In a ``workbook`` cells may be numbers, and rows may end early."""
     rest = (row for row in rows if filled(row[1]))
     start = list(islice(rest, max(SAMPLE, layout.header_row or 0)))
     if not start:
@@ -46,30 +48,35 @@ def to_table(
     width = len(header)
     named = max(i + 1 for i, cell in enumerate(header) if cell != "")
 
-    cells: list[Any] = []
-    numbers = []
-    for number, row in chain(start[at + 1 :], rest):
-        if len(row) != width:
-            if filled(row[width:]) or (len(row) < named and not short_rows):
-                raise InputError(
-                    f"{name}: row {number} is ragged: it has {len(row)} cells, but the header in "
-                    f"row {line} has {width}. Mend or delete the row; a cell that holds the "
-                    "separator needs quotes."
-                )
-            row = (row + [""] * width)[:width]
-        cells += row
-        numbers.append(number)
+    def even(number: int, row: list[Any]) -> list[Any]:
+        if filled(row[width:]) or (len(row) < named and not workbook):
+            raise InputError(
+                f"{name}: row {number} is ragged: it has {len(row)} cells, but the header in "
+                f"row {line} has {width}. Mend or delete the row; a cell that holds the "
+                "separator needs quotes."
+            )
+        return (row + [""] * width)[:width]
+
+    # A text file's cells are packed as they come, which takes half the memory of Python's strings.
+    kind = object if workbook else StringDType()
+    body, numbers = chain(start[at + 1 :], rest), []
+    pieces: list[list[np.ndarray]] = [[] for _ in header]
+    while batch := list(islice(body, max(_CELLS_AT_ONCE // width, 200))):
+        numbers.append(np.array([number for number, _ in batch]))
+        rows_ = (row if len(row) == width else even(number, row) for number, row in batch)
+        for so_far, cells in zip(pieces, zip(*rows_, strict=True), strict=True):
+            so_far.append(np.array(cells, dtype=kind))
     if not numbers:
         raise InputError(f"{name}: there are no rows below the header in row {line}. Add the data.")
 
     names, unnamed = column_names(name, header)
-    columns = dict(zip(names, np.array(cells, dtype=object).reshape(-1, width).T, strict=True))
+    columns = {column: np.concatenate(pieces.pop(0)) for column in names}
     for column in unnamed:
         if (columns[column] == "").all():
             del columns[column]
     if at:
         notes = [*notes, f"the header is row {line}, below “{some(filter(None, start[0][1]), 2)}”"]
-    return Table(name, columns, np.array(numbers), layout, tuple(notes), unnamed)
+    return Table(name, columns, np.concatenate(numbers), layout, tuple(notes), unnamed)
 
 
 def _header(name: str, rows: list[Row], given: int | None, expected: Sequence[str]) -> int:

@@ -64,22 +64,32 @@ def read_numbers(
     A column holds numbers if it is ``required`` to, or if at least half of its filled cells are
     numbers. Each of its other cells must then be a mark for a missing value, which becomes NaN.
     """
-    surveys = {column: _survey(table, column) for column in columns}
-    surveys = {name: found for name, found in surveys.items() if found.numeric or name in required}
-    marks = {mark for survey in surveys.values() for mark, _ in survey.votes.most_common(1)}
+    wanted, open_, numbers, marks, commas = list(columns), [], {}, set(), False
+    # One survey at a time, since a survey takes ten times the memory of its numbers.
+    for column in wanted:
+        survey = _survey(table, column)
+        if survey.numeric or column in required:
+            own = [mark for mark, _ in survey.votes.most_common(1)]
+            marks.update(own)
+            if mark := table.layout.decimal or "".join(own):
+                numbers[column] = _convert(table, column, survey, mark)
+                commas |= mark == "comma"
+            else:
+                open_.append(column)
+        del survey
     if not marks and table.layout.separator == ",":
         marks = {"point"}
-    numbers, commas = {}, False
-    for column, survey in surveys.items():
-        own = [mark for mark, _ in survey.votes.most_common(1)] or list(marks)
-        mark = table.layout.decimal or (own[0] if len(own) == 1 else _either(table, column, survey))
+    for column in open_:
+        survey = _survey(table, column)
+        mark = next(iter(marks)) if len(marks) == 1 else _either(table, column, survey)
         numbers[column] = _convert(table, column, survey, mark)
-        commas |= mark == "comma"
-    return numbers, commas
+    return {column: numbers[column] for column in wanted if column in numbers}, commas
 
 
 def _survey(table: Table, column: str) -> _Survey:
-    positions, distinct = pd.factorize(table.columns[column], use_na_sentinel=False)
+    given = table.columns[column]
+    given = given.astype(object) if given.dtype.kind == "T" else given
+    positions, distinct = pd.factorize(given, use_na_sentinel=False)
     cells = distinct.tolist()
     if distinct.dtype.kind in "iuf":
         typed = np.ones(len(cells), dtype=bool)
@@ -130,7 +140,7 @@ def _convert(table: Table, column: str, survey: _Survey, mark: str) -> np.ndarra
         which = survey.positions[at]
         text = as_text(cells[which])
         if good[which] or _INFINITE.fullmatch(text):
-            problem = f"'{text}' is infinite. Correct it, or empty the cell to have it imputed."
+            problem = f"'{text}' is infinite. Correct it, or empty the cell if it is missing."
         elif any(able[which] for able in survey.readable.values()):
             problem = f"'{text}' does not have the column's decimal {mark}. Correct it."
         else:

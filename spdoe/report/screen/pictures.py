@@ -17,7 +17,6 @@ from spdoe.report.blocks import Block, Paragraph, Picture
 from spdoe.report.screen.front import largest_terms
 from spdoe.report.screen.tables import batches
 from spdoe.report.words import listed, number
-from spdoe.studies.screen.cell import MOST_CLASSES_DRAWN
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import REFERENCE
 
@@ -198,14 +197,17 @@ def simplexes(result: Screening) -> Iterator[Block]:
             note += "  ".join(f"{name} {number(v[at, 0], 2)}" for name, v in values.items())
             title = "Bayes rule" if label == REFERENCE else label
             clouds.append(
-                simplex.Cloud(title, note, rows["scaled"], rows["truth"], rows["assigned"])
+                simplex.Cloud(
+                    title, note, study.classes, rows["scaled"], rows["truth"], rows["assigned"]
+                )
             )
-    draw, meaning = simplex.view(len(study.classes), MOST_CLASSES_DRAWN)
-    for start in range(0, len(clouds), 16):
+    meaning = simplex.meaning(len(study.classes))
+    step = 4 * simplex.rows_on_a_page(len(study.classes))
+    for start in range(0, len(clouds), step):
         caption = (
             f"{len(clouds[0].truth)} test rows of the first replicate, in each classifier's best "
             "and worst run by mean CR; the measures are of all that replicate's test rows. "
             f"{meaning}"
         )
-        drawing = partial(draw, clouds[start : start + 16], study.classes)
+        drawing = partial(simplex.gallery, clouds[start : start + step], 4)
         yield Picture(drawing, "Scaled memberships", "Continued." if start else caption)

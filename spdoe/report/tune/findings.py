@@ -8,7 +8,7 @@ import numpy as np
 
 from spdoe.analysis.rates import Bounded, difference, rate
 from spdoe.inputs.document import as_yaml, is_plain
-from spdoe.report.words import count, listed, number
+from spdoe.report.words import bounds, count, listed, number
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, UNTUNED, Tuning
 
@@ -30,12 +30,6 @@ def per_cent(share: float) -> str:
 
 def settings(params: Mapping[str, Any]) -> str:
     return listed((f"{name} = {value(setting)}" for name, setting in params.items()), 30)
-
-
-def bounds(found: Bounded, *, signed: bool = False) -> str:
-    ends = found.low, found.high
-    digits = 3 + any(0 < abs(end) < 0.001 for end in ends)
-    return " to ".join(number(end, digits, signed=signed) for end in ends)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
 from spdoe.report.tune import findings, pictures
-from spdoe.report.tune.findings import bounds, value
+from spdoe.report.tune.findings import value
 from spdoe.report.tune.summary import Summary
-from spdoe.report.words import BLANK, count, listed, number
+from spdoe.report.words import BLANK, bounds, count, listed, number
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, UNTUNED
 from spdoe.studies.tune.study import Parameter

@@ -134,7 +134,7 @@ def collect(study: Study, store: Store) -> Screening:
         table[ratio] = table[ratio[1:]] / np.where(best > 0, best, np.nan)
     table = table.merge(study.plan.table(), on="run", how="left")
     shown = ["run", "replicate", *study.plan.names, *about, *MEASURES, *ratios, *_RAW, *local]
-    environments = [found for id_, found in store.environments().items() if id_ in used]
+    environments = store.environments(used)
     return Screening(study, table[[*shown, "train_rows"]], parts, drawn, environments)
 
 

@@ -15,10 +15,7 @@ from spdoe.estimators.search.space import Space
 from spdoe.estimators.search.strategy import Search
 from spdoe.estimators.svm import thesis_box
 from spdoe.inputs.document import Document, Source, as_yaml, is_plain, read_document
-from spdoe.inputs.schema import check_field, choose, validate
-from spdoe.simulate.johnson import check_moments
-from spdoe.simulate.settings import Faults, Settings
-from spdoe.simulate.splits import class_quotas
+from spdoe.inputs.schema import check_field, validate
 from spdoe.simulate.streams import Streams
 from spdoe.studies import sources
 from spdoe.studies.classifier_block import as_parameter, make_model
@@ -66,7 +63,7 @@ def prepare(
     folder = document.path.parent if document.path else Path()
     data = sources.open_source(spec.data, document, folder, spec.seed, 1)
     model = make_model(spec.classifier, document, folder, "classifier")
-    settings = _settings(spec, data, document, workers)
+    settings = sources.fixed_settings(spec.fixed, data, document, workers)
     with document.at("folds"):
         rows = draw_rows(data, settings, spec.seed, spec.folds)
     blocks, untuned, default = spec.parameters or {}, model, "with its default parameters"
@@ -92,8 +89,7 @@ def prepare(
     study = TuneStudy(
         title=spec.title or (document.path.stem if document.path else "Tuning study"),
         seed=spec.seed,
-        data=data.name
-        + "".join(f", {k} {v}" for k, v in settings.model_dump(exclude_defaults=True).items()),
+        data=sources.named(data, settings),
         classifier=replace(model, params=held).describe(),
         built_in=model.maker if isinstance(model.maker, str) else None,
         params={k: v if is_plain(v) else repr(v) for k, v in held.items()},
@@ -123,26 +119,6 @@ def prepare(
     }
     study = replace(study, preparation=tuple(step for step, done in steps.items() if done))
     return replace(prepared, study=study, untuned=replace(untuned, raw=raw))
-
-
-def _settings(spec: TuneSpec, data: sources.Source, document: Document, workers: int) -> Faults:
-    if spec.fixed and not spec.data.simulate:
-        raise document.error(
-            ["fixed"], "sets up the simulator, and a table is tuned as it is. Remove it."
-        )
-    values = {}
-    for key, value in spec.fixed.items():
-        with document.at("fixed", str(key)):
-            name = choose("setting", key, Settings.model_fields)
-            values[name] = check_field(Settings, name, value)
-    settings = data.settings(**values)
-    with document.at("fixed" if spec.fixed else "data"):
-        sizes = data.class_sizes(settings)
-        sources.check_memory(data, int(sizes.sum()), settings.noise_features, workers)
-        if isinstance(settings, Settings):
-            check_moments(settings.skewness, settings.kurtosis)
-            class_quotas(sizes, settings)
-    return settings
 
 
 def _parameters(

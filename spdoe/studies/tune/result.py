@@ -108,6 +108,6 @@ def collect(study: TuneStudy, store: Store) -> Tuning:
         for record in store.records(recipe, 1)
     }
     used = {record.environment for records in (*each, final.values()) for record in records}
-    environments = [found for id_, found in store.environments().items() if id_ in used]
+    environments = store.environments(used)
     folds = np.reshape(errors, (len(done), study.folds))
     return Tuning(study, points, folds, messages, final, environments)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from spdoe.design.factors import Factor
 from spdoe.estimators.search.space import Dimension, Space, listed, ranging
 from spdoe.inputs.dataset import TableFacts
+from spdoe.studies.stored import Stored
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class TuneStudy:
-    """This is stored as JSON, so a field added later needs a default."""
-
+class TuneStudy(Stored):
     title: str
     seed: int
     #: The data and the classifier, each in a phrase.
@@ -88,13 +85,3 @@ class TuneStudy:
     @cached_property
     def space(self) -> Space:
         return Space([parameter.dimension() for parameter in self.parameters])
-
-    def to_json(self) -> str:
-        return _ADAPTER.dump_json(self).decode()
-
-    @staticmethod
-    def from_json(text: str) -> "TuneStudy":
-        return _ADAPTER.validate_json(text)
-
-
-_ADAPTER = TypeAdapter(TuneStudy)

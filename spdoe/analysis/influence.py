@@ -1,0 +1,67 @@
+"""How much a classifier's memberships go with each predictor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import fdtrc
+
+from spdoe.analysis.inference import LEVEL, holm
+
+_BINS, _LEAST_IN_A_BIN = 10, 8
+#: A smaller share of the memberships' variance counts as nothing, however sure.
+_NEGLIGIBLE = 0.01
+
+
+@dataclass(frozen=True)
+class Influence:
+    position: int
+    #: The share of the memberships' variance that lies between bins of the predictor's ranks.
+    share: float
+    p_adjusted: float
+    #: For each class, its mean membership above the predictor's median less that below.
+    rises: np.ndarray
+
+    @property
+    def telling(self) -> bool:
+        return self.p_adjusted < LEVEL and self.share >= _NEGLIGIBLE
+
+
+def influences(memberships: np.ndarray, X: np.ndarray) -> list[Influence]:
+    """Return one for each column of X, the largest share first. NaN is missing."""
+    each = [_along(memberships[~np.isnan(x)], x[~np.isnan(x)]) for x in X.T]
+    adjusted = holm(np.array([p for _, p, _ in each]))
+    found = [Influence(j, s, float(adjusted[j]), rises) for j, (s, _, rises) in enumerate(each)]
+    return sorted(found, key=lambda influence: -influence.share)
+
+
+def binned(x: np.ndarray, count: int) -> np.ndarray:
+    """Number bins of about equal size from 0. Equal values share one."""
+    _, inverse, sizes = np.unique(x, return_inverse=True, return_counts=True)
+    middles = (np.cumsum(sizes) - sizes / 2) / len(x)
+    return np.unique((middles * count).astype(int), return_inverse=True)[1][inverse]
+
+
+def bin_means(values: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    """Return a row for each bin and a column for each of the values'."""
+    return np.array([np.bincount(bins, column) / np.bincount(bins) for column in values.T]).T
+
+
+def rank_bins(x: np.ndarray) -> np.ndarray:
+    return binned(x, int(np.clip(len(x) // _LEAST_IN_A_BIN, 2, _BINS)))
+
+
+def _along(memberships: np.ndarray, x: np.ndarray) -> tuple[float, float, np.ndarray]:
+    rows, nothing = len(x), (0.0, 1.0, np.zeros(memberships.shape[1]))
+    if rows < 4 or not np.ptp(x):
+        return nothing
+    bins, centred = rank_bins(x), memberships - memberships.mean(axis=0)
+    total, df = np.square(centred).sum(), bins.max()
+    if total < 1e-12 * rows:
+        return nothing
+    between = np.bincount(bins) @ np.square(bin_means(centred, bins)).sum(axis=1)
+    within = max(total - between, 1e-300) / (rows - df - 1)
+    # The classes together have more degrees of freedom than one, so this F test errs on the safe
+    # side.
+    p = fdtrc(df, rows - df - 1, between / df / within)
+    low, high = bin_means(memberships, binned(x, 2))
+    return float(max(1 - within * (rows - 1) / total, 0)), float(p), high - low

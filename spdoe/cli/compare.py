@@ -1,0 +1,131 @@
+"""``spdoe compare`` and ``spdoe score``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from spdoe.cli import table_options as table
+from spdoe.cli.delivery import KEPT, Jobs, NoPdf, NoReport, Out, Quiet, Seed, deliver
+from spdoe.cli.terminal import guarded, progress_bar
+
+Words = list[str] | None
+Influence = Annotated[
+    Words, Option(metavar="COLUMN", help="Draw the memberships against it. Repeatable.")
+]
+
+
+def compare(
+    data: Annotated[
+        Path,
+        Argument(
+            help="A CSV, TSV or xlsx file; a study file; or iris, wine, breast_cancer, digits."
+        ),
+    ],
+    more: Annotated[Words, Argument(hidden=True, metavar="")] = None,
+    target: table.Target = None,
+    classifiers: Annotated[
+        Words,
+        Option(metavar="NAMES", help="Built-in names, package.Class or file.py:name, as lda,knn."),
+    ] = None,
+    resampling: Annotated[
+        str | None, Option(metavar="WORD", help="kfold or holdout.  [default: kfold]")
+    ] = None,
+    folds: Annotated[int | None, Option(help="For kfold.  [default: 10]")] = None,
+    repeats: Annotated[int | None, Option(help="[default: 3 of kfold, 1 of holdout]")] = None,
+    test_size: Annotated[
+        float | None, Option(help="Share or count of rows in a holdout.  [default: 0.25]")
+    ] = None,
+    estimates: Annotated[
+        Words, Option(metavar="WORDS", help="More error estimates: kfold, loo, bootstrap or all.")
+    ] = None,
+    curves: Annotated[
+        Words,
+        Option(
+            metavar="WORDS",
+            help="learning, features, components, regularization, rejection or all.",
+        ),
+    ] = None,
+    dissimilarity: Annotated[
+        bool, Option("--dissimilarity", help="Also run each classifier on distances to prototypes.")
+    ] = False,
+    influence: Influence = None,
+    group: table.Group = None,
+    drop: table.Drop = None,
+    categorical: table.Categorical = None,
+    numeric: table.Numeric = None,
+    na_values: table.NaValues = None,
+    test_file: table.TestFile = None,
+    sheet: table.Sheet = None,
+    separator: table.Separator = None,
+    decimal: table.Decimal = None,
+    header_row: table.HeaderRow = None,
+    out: Out = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    no_pdf: NoPdf = False,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Rank classifiers on a table, and test which differences are real.
+
+    Every finished fit is kept in the output folder, and a second run goes on from the first.
+    """
+    # In `--classifiers lda qda` the parser takes all names but the first for arguments.
+    if more and (not classifiers or estimates or curves):
+        raise BadParameter(f"'{more[0]}' is one word too many. Join a list with commas: lda,qda.")
+    names = ",".join([*(classifiers or ()), *(more or ())]).split(",")
+    keys = {
+        "target": target, "classifiers": [name for name in names if name.strip()] or None,
+        "resampling": resampling, "folds": folds, "repeats": repeats, "test_size": test_size,
+        "estimates": estimates, "curves": curves, "dissimilarity": dissimilarity or None,
+        "influence": influence, "group": group, "drop": drop, "categorical": categorical,
+        "numeric": numeric, "na_values": na_values, "test_file": test_file, "sheet": sheet,
+        "separator": separator, "decimal": decimal, "header_row": header_row, "seed": seed,
+    }  # fmt: skip
+    folder = out or Path("reports", data.stem)
+    with guarded(KEPT):
+        from spdoe.api.comparing import run_compare
+
+        with progress_bar(quiet) as progress:
+            result = run_compare(data, keys, folder, jobs, progress)
+        deliver(result, folder, no_report, no_pdf, quiet)
+
+
+def score(
+    files: Annotated[
+        list[Path],
+        Argument(help="Tables with the true classes and a column named after each class."),
+    ],
+    target: Annotated[str, Option(metavar="COLUMN", help="The column of true classes.")],
+    kind: Annotated[
+        str | None, Option(metavar="WORD", help="probability or score.  [default: probability]")
+    ] = None,
+    prefix: Annotated[
+        str | None, Option(metavar="TEXT", help="Of the columns to use, if several sets fit.")
+    ] = None,
+    influence: Influence = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Rows of one group are not independent.")
+    ] = None,
+    sheet: table.Sheet = None,
+    separator: table.Separator = None,
+    decimal: table.Decimal = None,
+    header_row: table.HeaderRow = None,
+    out: Out = None,
+    seed: Annotated[int | None, Option(help="Deals the rows into folds.  [default: 0]")] = None,
+    jobs: Jobs = None,
+    no_pdf: NoPdf = False,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Measure, scale and compare memberships that other software made."""
+    keys = {
+        "target": target, "kind": kind, "prefix": prefix, "influence": influence, "group": group,
+        "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
+    }  # fmt: skip
+    folder = out or Path("reports", files[0].stem)
+    with guarded():
+        from spdoe.api.comparing import run_score
+
+        deliver(run_score(files, keys, folder, seed, jobs), folder, no_report, no_pdf, quiet)

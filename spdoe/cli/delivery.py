@@ -1,0 +1,43 @@
+"""What every job shares: its options, and the telling and writing of its result."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from spdoe.cli.terminal import say
+
+if TYPE_CHECKING:
+    from spdoe.api.result import Result
+
+KEPT = "The finished fits are kept; the same command goes on from them."
+
+Out = Annotated[Path | None, Option(help="Output folder.  [default: reports/<file stem>]")]
+Seed = Annotated[int | None, Option(help="Override the study's seed.")]
+Jobs = Annotated[int | None, Option(help="Number of processes.  [default: all cores]")]
+NoPdf = Annotated[bool, Option("--no-pdf", help="Write the HTML report but not the PDF.")]
+NoReport = Annotated[bool, Option("--no-report", help="Write only the tables and summary.json.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+def deliver(result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet: bool) -> None:
+    for limit in result.summary["limits"]:
+        if limit["kind"] == "failed":
+            say(f"Warning: {limit['text']}", err=True)
+    if not quiet:
+        say(repr(result))
+        if not no_report:
+            say("Writing the report…", err=True)
+    written = result._write(folder, not no_report, not no_pdf)
+    if not quiet:
+        reports = [str(path) for path in written if path.stem == "report"]
+        say(
+            f"Wrote {' and '.join(reports)}, with the tables beside."
+            if reports
+            else f"Wrote the tables to {folder}."
+        )
+        for path in (path for path in written if path.suffix == ".yaml"):
+            beside = f"{folder if folder.name not in ('', '..') else folder.resolve()}-next"
+            command = shlex.join(["spdoe", "screen", str(path), "--out", beside])
+            say(f"To follow up with {result.summary['follow_up']}: {command}")

@@ -1,0 +1,78 @@
+"""Describe each row by its distances to some training rows."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from spdoe.errors import InputError
+from spdoe.simulate.splits import ranks_within
+
+METRICS = ("euclidean", "cityblock", "chebyshev", "cosine")
+_MOST_BY_DEFAULT, _ROWS_FOR_EACH = 50, 10
+
+
+class Dissimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The dissimilarity representation: a column of distances for each prototype.
+
+    Parameters
+    ----------
+    prototypes : int, optional
+        So many distinct training rows are drawn, from the classes in turn. By default a tenth of
+        the rows, but one for each class and otherwise no more than 50.
+    metric : {"euclidean", "cityblock", "chebyshev", "cosine"}, default="euclidean"
+    standardize : bool, default=True
+        Give each predictor mean 0 and variance 1 in the training rows first.
+    random_state : int, optional
+        Draws the prototypes.
+
+    Attributes
+    ----------
+    prototypes_ : array
+    """
+
+    def __init__(
+        self,
+        prototypes: int | None = None,
+        metric: str = "euclidean",
+        standardize: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.prototypes = prototypes
+        self.metric = metric
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Draw the prototypes."""
+        if self.metric not in METRICS:
+            raise InputError(f"metric must be one of {', '.join(METRICS)}, not {self.metric!r}.")
+        count = self.prototypes
+        if not (count is None or (isinstance(count, Integral) and count >= 1)):
+            raise InputError(f"prototypes must be a whole number from 1, not {count!r}.")
+        rows = validate_data(self, X, dtype=np.float64)
+        self._scaler = StandardScaler(with_mean=self.standardize, with_std=self.standardize)
+        self._scaler.set_output(transform="default").fit(rows)
+        distinct = np.sort(np.unique(rows, axis=0, return_index=True)[1])
+        labels = np.zeros(len(rows)) if y is None else np.asarray(y)
+        classes = np.unique(labels[distinct], return_inverse=True)[1]
+        keys = check_random_state(self.random_state).random_sample(len(distinct))
+        usual = max(min(len(distinct) // _ROWS_FOR_EACH, _MOST_BY_DEFAULT), classes.max() + 1)
+        chosen = np.lexsort((keys, ranks_within(classes, keys)))[: count or usual]
+        self.prototypes_ = rows[distinct[chosen]]
+        self._n_features_out = len(chosen)
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's distance to each prototype."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        found = cdist(*map(self._scaler.transform, (rows, self.prototypes_)), self.metric)
+        # A row at the origin has no angle.
+        return np.nan_to_num(found, nan=1.0)

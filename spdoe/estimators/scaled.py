@@ -1,0 +1,199 @@
+"""A classifier whose memberships are scaled to agree with how often it is right."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import check_cv
+from sklearn.svm import LinearSVC
+from sklearn.utils import Tags, _safe_indexing, column_or_1d, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from spdoe.errors import InputError, SpdoeWarning
+from spdoe.estimators.outputs import memberships_of
+from spdoe.membership.arrays import positions
+from spdoe.membership.scalings import SCALINGS
+
+
+class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Turn any classifier's scores into probabilities, in place of ``CalibratedClassifierCV``.
+
+    One scaling is learnt from the memberships that all rows get while they are held out.
+
+    Parameters
+    ----------
+    estimator : classifier, default=LinearSVC()
+        Its ``predict_proba`` is scaled, or else the softmax of its ``decision_function``. Wrap a
+        fitted one in ``FrozenEstimator``, and fit the scaling on rows that it has not seen.
+    method : {"dirichlet", "beta", "softmax"}, default="dirichlet"
+        ``"dirichlet"`` scales all classes together, and can change the class assigned.
+        ``"softmax"`` learns one temperature. ``"beta"`` is the scaling of `BetaScaler`.
+    cv : int, splitter or iterable of splits, default=5
+        A number means stratified folds. It is ignored around a ``FrozenEstimator``.
+    n_jobs : int, optional
+        The number of processes that fit the folds.
+    ensemble : bool or "auto", default="auto"
+        Whether to average the folds' fits and the fit to all rows, which counts double. If false,
+        only the latter predicts. ``"auto"`` is true.
+
+    Attributes
+    ----------
+    classes_ : array
+    estimator_ : classifier
+        The fit to all rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ScaledClassifier(SVC()).fit(X, y).predict_proba(X[:1]).argmax().item()
+    0
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        method: str = "dirichlet",
+        cv: Any = 5,
+        *,
+        n_jobs: int | None = None,
+        ensemble: bool | str = "auto",
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.ensemble = ensemble
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit the estimator and its scaling. ``groups`` go to the splitter, the rest to ``fit``."""
+        self._check_parameters()
+        if y is None:
+            raise InputError("ScaledClassifier requires y to be passed, but the target y is None.")
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        X, y = indexable(X, y)
+        estimator, weights = self._estimator(), _weights(sample_weight, len(y))
+        if isinstance(estimator, FrozenEstimator):
+            self.estimator_, self.classes_ = estimator, estimator.classes_
+            self._folds: list[Any] = []
+            rows, held_out = np.arange(len(y)), self._memberships(estimator, X)
+        else:
+            self.classes_ = np.unique(y)
+            rows, held_out = self._cross_fit(X, y, *self._routed(weights, params))
+        truth, weights = (
+            positions(y[rows], self.classes_),
+            weights if weights is None else weights[rows],
+        )
+        self._scale = SCALINGS[self.method](held_out, truth, weights)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's scaled membership in each of ``classes_``."""
+        check_is_fitted(self)
+        total = 2 * self._scale(self._memberships(self.estimator_, X))
+        for fitted in self._folds:
+            total += self._scale(self._memberships(fitted, X))
+        return total / (len(self._folds) + 2)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the largest scaled membership."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        def to(callee: str) -> MethodMapping:
+            return MethodMapping().add(caller="fit", callee=callee)
+
+        router = MetadataRouter(owner=self).add_self_request(self)
+        router.add(estimator=self._estimator(), method_mapping=to("fit"))
+        return router.add(splitter=self.cv, method_mapping=to("split"))
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.method, str) or self.method not in SCALINGS:
+            raise InputError(f"method must be one of {', '.join(SCALINGS)}, not {self.method!r}.")
+        if self.ensemble not in (True, False, "auto"):
+            raise InputError(f"ensemble must be true, false or 'auto', not {self.ensemble!r}.")
+
+    def _estimator(self) -> Any:
+        return LinearSVC(random_state=0) if self.estimator is None else self.estimator
+
+    def _routed(self, weights: Any, params: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+        """Return the arguments for the estimator's fit and for the splitter."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", sample_weight=weights, **params)
+            return routed.estimator.fit, routed.splitter.split
+        to_splitter = {"groups": params.pop("groups")} if "groups" in params else {}
+        if weights is not None and has_fit_parameter(self._estimator(), "sample_weight"):
+            params["sample_weight"] = weights
+        elif weights is not None:
+            message = "The estimator takes no sample_weight, so only the scaling is weighted."
+            warnings.warn(message, SpdoeWarning, stacklevel=3)
+        return params, to_splitter
+
+    def _cross_fit(
+        self, X: Any, y: np.ndarray, to_fit: dict[str, Any], to_splitter: dict[str, Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Fit all the rows and each fold; return the rows held out and their memberships."""
+        estimator = self._estimator()
+        self.estimator_ = clone(estimator).fit(X, y, **to_fit)
+        splits = list(check_cv(self.cv, y, classifier=True).split(X, y, **to_splitter))
+        pairwise = get_tags(estimator).input_tags.pairwise
+        fits = Parallel(self.n_jobs)(
+            delayed(_fit_fold)(estimator, _part(X, a, a, pairwise), y, a, to_fit, get_config())
+            for a, _ in splits
+        )
+        held_out = [
+            self._memberships(fitted, _part(X, test, train, pairwise))
+            for fitted, (train, test) in zip(fits, splits, strict=True)
+        ]
+        # A fold's fit to a precomputed kernel could not read the columns of all the rows.
+        self._folds = fits if self.ensemble and not pairwise else []
+        return np.concatenate([np.arange(len(y))[test] for _, test in splits]), np.vstack(held_out)
+
+    def _memberships(self, fitted: Any, X: Any) -> np.ndarray:
+        found = memberships_of(fitted, X, self.classes_, self.classes_)
+        if found is None:
+            raise InputError("The estimator needs predict_proba or decision_function.")
+        return found
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self._estimator())
+        tags.input_tags = inner.input_tags
+        return tags
+
+
+def _weights(given: Any, rows: int) -> np.ndarray | None:
+    if given is None:
+        return None
+    weights = np.asarray(given, dtype=float)
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise InputError("sample_weight needs a number from 0 for each row, and not all zero.")
+    return weights
+
+
+def _part(X: Any, rows: Any, train: Any, pairwise: bool) -> Any:
+    part = _safe_indexing(X, rows)
+    return _safe_indexing(part, train, axis=1) if pairwise else part
+
+
+def _fit_fold(
+    estimator: Any, X: Any, y: np.ndarray, rows: Any, params: dict[str, Any], config: dict[str, Any]
+) -> Any:
+    def own(value: Any) -> Any:
+        by_row = np.ndim(value) > 0 and len(value) == len(y) if hasattr(value, "__len__") else False
+        return _safe_indexing(value, rows) if by_row else value
+
+    with config_context(**config):
+        return clone(estimator).fit(X, y[rows], **{k: own(v) for k, v in params.items()})

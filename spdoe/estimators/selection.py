@@ -1,0 +1,25 @@
+"""Forward selection of predictors by Wilks's lambda."""
+
+import numpy as np
+
+#: A column with less than this share of its variance left repeats those already chosen.
+_NEW = 1e-10
+
+
+def forward_order(X: np.ndarray, y: np.ndarray, count: int) -> list[int]:
+    """Return so many columns, each the one that most lowers lambda given those before it."""
+    classes = np.unique(y, return_inverse=True)[1]
+    means = np.array([X[classes == c].mean(axis=0) for c in range(classes.max() + 1)])
+    rests = np.stack([X - means[classes], X - X.mean(axis=0)])
+    rests /= np.linalg.norm(rests[1], axis=0).clip(1e-300)
+    order: list[int] = []
+    for _ in range(count):
+        within, total = np.einsum("kij,kij->kj", rests, rests)
+        # Lambda is a ratio of determinants, so a column multiplies it by that of its residuals.
+        factors = np.where(total > _NEW, within / total.clip(_NEW), 2.0)
+        factors[order] = np.inf
+        order.append(best := int(factors.argmin()))
+        for rest, size in zip(rests, (within[best], total[best]), strict=True):
+            if size > _NEW:
+                rest -= np.outer(rest[:, best], rest[:, best] @ rest / size)
+    return order

@@ -1,0 +1,110 @@
+"""The figures of a comparison, each with a panel per classifier, predictor or measure."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
+from spdoe.plots import memberships
+from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, short
+from spdoe.studies.compare.result import TESTED, Judged
+
+_SCALINGS = {RAW: "raw", BETA_CROSSFIT: "beta, cross-fitted", DIRICHLET: "Dirichlet, cross-fitted"}
+
+
+def ranking(ranked: Sequence[Judged]) -> Figure:
+    titles = ["CR", "Ac, scaled", "AS, scaled", "Brier, raw"]
+    figure, axes = panels(titles, 4, 0.15 + 0.15 * len(ranked))
+    places = np.arange(len(ranked))
+    for ax, (measure, scaling) in zip(axes, TESTED.items(), strict=True):
+        found = [judged.bounded(measure, scaling) for judged in ranked]
+        ax.hlines(places, [f.low for f in found], [f.high for f in found], color=BLUE)
+        ax.plot([f.value for f in found], places, "o", color=BLUE)
+        ax.set_yticks(places, [short(j.label, 24) * (ax is axes[0]) for j in ranked])
+        ax.set_ylim(len(ranked) - 0.4, -0.6)
+        ax.locator_params(axis="x", nbins=3)
+        ax.grid(axis="y", color="#e1e5ea", lw=0.5)
+    return figure
+
+
+def reliability(ranked: Sequence[Judged]) -> Figure:
+    columns = 4 if len(ranked) > 6 else 3
+    figure, axes = panels([j.label for j in ranked], columns, 6.9 / columns)
+    for ax, judged in zip(axes, ranked, strict=True):
+        for look, scaling in enumerate(_SCALINGS):
+            bins = np.array(judged.records[0].measures[scaling]["bins"])
+            memberships.reliability(ax, bins, look, None)
+    across, up = memberships.reliability_labels(ranked[0].entrant.classes)
+    figure.supxlabel(across)
+    figure.supylabel(up)
+    names = zip(_SCALINGS.values(), series(3), strict=True)
+    legend(figure, [key(name, *look, ls="-") for name, look in names])
+    return figure
+
+
+def confusion_columns(classes: int) -> int:
+    return 4 if classes <= 4 else 3 if classes <= 10 else 2
+
+
+def confusion(ranked: Sequence[Judged]) -> Figure:
+    columns = confusion_columns(len(ranked[0].entrant.classes))
+    figure, axes = panels([judged.label for judged in ranked], columns, 6.7 / columns)
+    for ax, judged in zip(axes, ranked, strict=True):
+        rows = judged.rows
+        memberships.confusion(ax, rows["truth"], rows["assigned"], judged.entrant.classes)
+    figure.supxlabel("Assigned class")
+    figure.supylabel("True class")
+    return figure
+
+
+def influence(judged: Judged, positions: Sequence[int]) -> Figure:
+    rows, classes, sample = judged.rows, judged.entrant.classes, judged.rows["sample"]
+    lanes = min(len(classes), memberships.MOST_LANES) + 1
+    figure, axes = panels([judged.study.predictors[j] for j in positions], 3, 0.5 + 0.4 * lanes)
+    for ax, j in zip(axes, positions, strict=True):
+        shown = rows["scaled"][sample], rows["assigned"][sample], rows["X"][:, j]
+        keys = memberships.influence(ax, *shown, classes)
+    legend(figure, keys)
+    return figure
+
+
+def curves(table: pd.DataFrame) -> Figure:
+    """Draw one kind of curve, from the rows of curves.csv."""
+    each = list(table.groupby("classifier", sort=False))
+    figure, axes = panels([str(label) for label, _ in each], 4, 1.6)
+    top = 1.05 * np.nanmax(table[["ci_high", "apparent"]].to_numpy(), initial=0.01)
+    for ax, (_, rows) in zip(axes, each, strict=True):
+        steps = np.arange(len(rows))
+        ax.fill_between(steps, rows.ci_low, rows.ci_high, color=BLUE, alpha=0.18, lw=0)
+        ax.plot(steps, rows.error, "o-", color=BLUE, ms=2.5)
+        ax.plot(steps, rows.apparent, color=INK, ls="--", lw=0.9, marker=".", ms=2)
+        labels = [f"{x:g}" for x in rows.x]
+        every = -(-len(labels) * (max(map(len, labels)) + 1) // 24)
+        ax.set_xticks(steps, [text * (n % every == 0) for n, text in enumerate(labels)])
+        ax.set(
+            xlabel=short(rows.along.iloc[0], 24),
+            ylim=(-0.02 * top, top),
+            xlim=(-0.4, len(rows) - 0.6),
+        )
+    figure.supylabel("Error")
+    legend(figure, [key("on test rows", BLUE, "o", ls="-"), key("apparent", INK, "", ls="--")])
+    return figure
+
+
+def rejection(table: pd.DataFrame) -> Figure:
+    each = list(table.groupby("classifier", sort=False))
+    figure, axes = panels([str(label) for label, _ in each], 4, 1.45)
+    kinds = dict(zip(table.curve.unique(), ((BLUE, "-"), (INK, "--")), strict=False))
+    top = 1.08 * max(table.error.max(), 0.01)
+    for ax, (_, rows) in zip(axes, each, strict=True):
+        ax.axhline(rows.error.iloc[0], color=GREY, lw=0.7, ls=":")
+        for kind, line in rows.groupby("curve", sort=False):
+            ax.plot(line.x, line.error, color=kinds[kind][0], ls=kinds[kind][1])
+        ax.set(ylim=(-0.02 * top, top), xticks=[0, 0.25, 0.5])
+    figure.supxlabel("Share of rows rejected")
+    figure.supylabel("Error on the rest")
+    keys = [key(kind, colour, "", ls=line) for kind, (colour, line) in kinds.items()]
+    legend(figure, [*keys, key("at random", GREY, "", ls=":")])
+    return figure

@@ -1,0 +1,187 @@
+"""The sections of a comparison's report, in order."""
+
+from collections.abc import Iterator
+
+from spdoe.report.blocks import Block, Heading, Paragraph, Report, Section, Table
+from spdoe.report.compare import findings, front, pictures, tables
+from spdoe.report.compare.summary import Summary
+from spdoe.report.provenance import THESIS, provenance
+from spdoe.report.table_facts import table_facts
+from spdoe.report.words import listed
+from spdoe.studies.compare.result import Comparison
+
+_BAND = "The band is a 95% interval, and the steps along the axis are uneven. "
+_LOWEST = "The lowest point of a curve is partly luck, so its error is not one to quote."
+_CURVES = {
+    "learning": (
+        "Learning curves",
+        _BAND + "A wide gap between the two lines is overfitting, which more rows would lessen.",
+    ),
+    "features": (
+        "Forward selection",
+        "Columns are chosen anew in each training set, by Wilks's lambda, which looks for "
+        f"differences in class means. {_BAND}{_LOWEST}",
+    ),
+    "components": (
+        "Principal components",
+        f"They are those of each training set's standardised columns. {_BAND}{_LOWEST}",
+    ),
+    "regularization": ("Regularisation", _BAND + _LOWEST),
+    "rejection": (
+        "Rejection",
+        "Ambiguity rejects the rows whose largest raw membership is least.",
+    ),
+}
+_BOOTSTRAP = (
+    "The bias-corrected bootstrap adds to the apparent error the mean gap between a bootstrap "
+    "fit's error on all rows and on its own. The .632 estimate mixes the apparent error with "
+    "that on the rows not drawn (out-of-bag), which by itself runs high. Both are too low for a "
+    "classifier that nearly memorises its rows, and on data with little signal. They are starred "
+    "where the apparent error is under half the out-of-bag error, or where that lies over a "
+    "quarter of the way from it to guessing. A classifier that tunes itself also meets copies of "
+    "a row on both sides of its inner split."
+)
+
+
+def build(summary: Summary) -> Report:
+    result, study = summary.result, summary.result.study
+    sections: dict[str, list[Block]] = {}
+    if result.ranked:
+        first = front.picture(result) if front.is_full(summary) else ()
+        sections = {
+            "The measures, raw and scaled": [*_method(result), *first, tables.measures(result)],
+            "Which differences are real": list(_differences(result)),
+            "Estimates of the error rate": list(_estimates(summary)),
+            "The memberships in the simplex": list(pictures.simplexes(result)),
+            "Reliability and confusion": [
+                *pictures.reliability(result),
+                *pictures.confusion(result),
+            ],
+            "Which predictors tell": list(_influence(summary)),
+            "Curves" if study.kind == "compare" else "Rejecting doubtful rows": list(
+                _curves(summary)
+            ),
+        }
+    credit = f"Ac, AS, beta scaling and the simplex follow {THESIS}, chapter 5."
+    sections |= {
+        "The classifiers and the data": [
+            _entrants(result),
+            *(table_facts(study.table) if study.table else ()),
+        ],
+        "Repeating this study": list(provenance(study, study.command, result.environments, credit)),
+    }
+    kept = [Section(title, blocks) for title, blocks in sections.items() if blocks]
+    return Report(study.title, front.front(summary), kept)
+
+
+def _method(result: Comparison) -> Iterator[Block]:
+    study = result.study
+    rows = "the held-out rows of a repeat" if study.resampling == "kfold" else "the test rows"
+    yield Paragraph(
+        "Raw memberships say how sure a classifier claims to be. Beta scaling brings their mean, "
+        f"among the rows assigned to a class, to the share that is right. It is fitted to {rows} "
+        "and measured on them, which flatters small samples. Cross-fitted values scale each fold "
+        "of these rows by a fit to the others. Dirichlet scaling adjusts all classes together. "
+        "Ac rewards boldness and AS ignores the truth, so choose between scalings by Brier score "
+        "or log loss.",
+        "Scaling.",
+    )
+    source = (
+        "come from the spread over the test rows, and hold for the classifiers as fitted"
+        if study.single
+        else "come from the spread over the splits, widened for their shared training rows as "
+        "Nadeau and Bengio do. Any tuning and preprocessing is done anew within each training set"
+    )
+    yield Paragraph(
+        f"They {source}. That of CR is Wilson's. Those of scaled measures include the uncertainty "
+        "of "
+        "the scaling." + " Groups count as units." * bool(study.groups),
+        "Intervals.",
+    )
+
+
+def _differences(result: Comparison) -> Iterator[Block]:
+    rates = [pair for pair in result.pairs if pair.measure == "CR"]
+    if not rates:
+        return
+    tests = (
+        "CR is tested by McNemar's test, and the other measures by a paired t test over parts of "
+        "the rows."
+        if result.study.single
+        else "All are tested by the corrected resampled t test."
+    )
+    paired = " The files are taken to hold the same rows in the same order." * (
+        result.study.kind == "score"
+    )
+    real = sum(pair.significant for pair in rates)
+    yield Paragraph(
+        f"Pairs that differ significantly in CR: {real} of {len(rates)}. {tests}{paired}",
+        style="opening",
+    )
+    yield from tables.pairs(result)
+
+
+def _estimates(summary: Summary) -> Iterator[Block]:
+    if (table := summary.tables.get("estimates")) is None:
+        return
+    made = set(table.estimate)
+    text = "The apparent error is that on the very rows learnt, and is no estimate to quote."
+    if lacking := [
+        name
+        for name, sign in (("kfold", "kfold"), ("loo", "loo"), ("bootstrap", ".632"))
+        if sign not in made
+    ]:
+        text += f" More are made on request: --estimates {','.join(lacking)}."
+    if "loo" in made:
+        text += (
+            " Leave-one-out can be far too high for a weak classifier, as the class left out is "
+            "then the rarer."
+        )
+    yield Paragraph(text, style="opening")
+    yield tables.estimates(table)
+    if ".632" in made:
+        yield Paragraph(_BOOTSTRAP)
+
+
+def _influence(summary: Summary) -> Iterator[Block]:
+    table, best = summary.tables["influence"], findings.leader(summary.result)
+    if not table.empty:
+        yield Paragraph(findings.influence_sentence(table, best.label), style="opening")
+        yield from pictures.influence(best)
+        yield tables.influence(table, best.label)
+
+
+def _curves(summary: Summary) -> Iterator[Block]:
+    result, table = summary.result, summary.tables["curves"]
+    best, rivals = (
+        findings.leader(result).label,
+        [j.label for j in result.ranked if not j.entrant.reference],
+    )
+    for kind in result.study.curves:
+        (title, caption), rows = _CURVES[kind], table[table.curve.astype(str).str.startswith(kind)]
+        texts = [findings.curve_sentence(own, best) for _, own in rows.groupby("curve", sort=False)]
+        if kind == "features":
+            texts.append(findings.chosen_sentence(result))
+        if gaps := list(rows.classifier[rows.error.isna()].unique()):
+            texts.append(f"A point is missing where a fit failed, for {listed(gaps)}.")
+        if absent := [label for label in rivals if label not in set(rows.classifier)]:
+            texts.append(f"No path is known for {listed(absent)}; the key regularize can name one.")
+        if kind == "rejection":
+            distance = " Distance rejects those farthest from their five nearest training rows."
+            caption = (
+                f"{pictures.rows_shown(result)} {caption}{distance * bool(result.study.distances)}"
+            )
+        if result.study.kind == "compare":
+            yield Heading(title)
+        yield Paragraph(" ".join(texts), style="opening")
+        if len(rows):
+            yield from pictures.curves(rows, title, caption)
+
+
+def _entrants(result: Comparison) -> Table:
+    rows = [
+        [entrant.label, entrant.description + (f". Failed: {failed}" if failed else "")]
+        for entrant in result.study.entrants
+        for failed in [result.failures.get(entrant.label)]
+    ]
+    return Table(["Classifier", "What it is"], rows, text_columns=2, style="dense")

@@ -1,0 +1,134 @@
+"""What a comparison found, in sentences."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
+from spdoe.report.words import bounds, listed, number
+from spdoe.studies.compare.result import Comparison, Judged, Pair
+
+TEST_NAMES = {"McNemar": "McNemar's test", "corrected t": "the corrected resampled t test"}
+
+
+def leader(result: Comparison) -> Judged:
+    """Return the first in rank. The true Bayes rule does not compete."""
+    return next((j for j in result.ranked if not j.entrant.reference), result.ranked[0])
+
+
+def against(result: Comparison, judged: Judged, measure: str) -> dict[str, Pair]:
+    """Return its pairs with the other competitors, by their labels."""
+    others = {j.label for j in result.ranked if not j.entrant.reference} - {judged.label}
+    return {
+        other: pair
+        for pair in result.pairs
+        if pair.measure == measure and judged.label in (pair.first, pair.second)
+        for other in others & {pair.first, pair.second}
+    }
+
+
+def headline(result: Comparison) -> str:
+    if not result.ranked:
+        return "No classifier has been tested on every split."
+    best = leader(result)
+    rate, rivals = best.bounded("CR"), [j for j in result.ranked if not j.entrant.reference]
+    size = f"{number(rate.value)} (95%: {bounds(rate)})"
+    if len(rivals) < 2:
+        return f"{best.label} has a correctness rate of {size}."
+    tied = [j.label for j in rivals if abs(j.value("CR") - rate.value) < 1e-12]
+    verb = "share" if len(tied) > 1 else "has"
+    text = f"{listed(tied, 4)} {verb} the highest correctness rate, {size}."
+    pairs = against(result, best, "CR")
+    beaten = [label for label, pair in pairs.items() if pair.significant]
+    level = [label for label in pairs if label not in beaten]
+    if not pairs:
+        return text
+    test = TEST_NAMES[next(iter(pairs.values())).test]
+    parts = [f"is better than {listed(beaten)}"] * bool(beaten)
+    parts += [f"cannot be told apart from {listed(level)}"] * bool(level)
+    return f"{text} By {test}, {best.label} {', and '.join(parts)}."
+
+
+def brier_sentence(result: Comparison) -> str:
+    rivals = [j for j in result.ranked if not j.entrant.reference]
+    if not rivals:
+        return ""
+    best, text = min(rivals, key=lambda judged: judged.value("Brier")), ""
+    if pairs := against(result, best, "Brier"):
+        beaten = [label for label, pair in pairs.items() if pair.significant]
+        whom = "all the others" if len(beaten) == len(pairs) > 1 else listed(beaten)
+        verdict = f"significantly below {whom}" if beaten else "significantly below no other"
+        text = (
+            f"{best.label} has the lowest raw Brier score, {number(best.value('Brier'))}, "
+            f"{verdict}. "
+        )
+    most = max(rivals, key=lambda j: j.value("Brier") - min(_cross_fitted(j).values()))
+    name, after = min(_cross_fitted(most).items(), key=lambda pair: pair[1])
+    if after >= most.value("Brier", RAW) - 0.0005:
+        return f"{text}Cross-fitted scaling lowers no Brier score here."
+    whose = f"the score most for {most.label}" if len(rivals) > 1 else "the Brier score"
+    ends = f"from {number(most.value('Brier'))} to {number(after)}"
+    return f"{text}Cross-fitted {name} scaling lowers {whose}, {ends}."
+
+
+def _cross_fitted(judged: Judged) -> dict[str, float]:
+    return {
+        "beta": judged.value("Brier", BETA_CROSSFIT),
+        "Dirichlet": judged.value("Brier", DIRICHLET),
+    }
+
+
+def influence_sentence(table: pd.DataFrame, label: str) -> str:
+    own = table[table.classifier == label]
+    telling, idle = own[own.telling], own[~own.telling]
+    if telling.empty:
+        return f"No predictor is seen to go with the memberships of {label}."
+    parts = [
+        f"{r.predictor} ({r.low} when low, {r.high} when high)" for r in telling[:3].itertuples()
+    ]
+    rest = f" Nothing is seen of {listed(idle.predictor, 8)}." * bool(len(idle))
+    return f"The memberships of {label} go most with {listed(parts)}.{rest}"
+
+
+def curve_sentence(rows: pd.DataFrame, label: str) -> str:
+    """Describe one classifier's curve of one kind."""
+    rows = rows[(rows.classifier == label) & rows.error.notna()]
+    if len(rows) < 2:
+        return ""
+    first, last, lowest = rows.iloc[0], rows.iloc[-1], rows.iloc[int(np.argmin(rows.error))]
+    if first.curve == "learning":
+        return (
+            f"The error of {label} goes from {number(first.error)} with {first.x:,g} rows to "
+            f"{number(last.error)} with {last.x:,g}, where its apparent error is "
+            f"{number(last.apparent)}."
+        )
+    if first.curve.startswith("rejection"):
+        fifth = rows[np.isclose(rows.x, 0.2)].iloc[0]
+        return (
+            f"Rejecting a fifth of the rows {first.curve.removeprefix('rejection ')} takes the "
+            f"error of {label} from {number(first.error)} to {number(fifth.error)}."
+        )
+    at = (
+        f"{first.along} = {lowest.x:g}"
+        if first.curve == "regularization"
+        else f"{lowest.x:g} of {last.x:g}"
+    )
+    return (
+        f"The error of {label} is lowest, {number(lowest.error)}, with {at}; its highest is "
+        f"{number(rows.error.max())}."
+    )
+
+
+def chosen_sentence(result: Comparison) -> str:
+    """Say which predictors forward selection takes first, and how steadily."""
+    curves = (c for c in leader(result).entrant.curves if c.kind == "features")
+    done = [records for curve in curves for _, fits in curve.points if (records := result.of(fits))]
+    if not done:
+        return ""
+    orders = [record.measures["chosen"][:3] for record in done[-1]]
+    counts = Counter(name for order in orders for name in dict.fromkeys(order)).most_common(5)
+    if len(orders) == 1:
+        return f"The first chosen are {listed(name for name, _ in counts)}."
+    often = listed(f"{name} in {times}" for name, times in counts)
+    return f"Among the first {len(orders[0])} chosen, of {len(orders)} splits, are {often}."

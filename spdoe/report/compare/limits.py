@@ -1,0 +1,139 @@
+"""Everything in a comparison that limits belief in its ranking."""
+
+from collections.abc import Iterator
+from math import comb
+from textwrap import shorten
+
+import numpy as np
+import pandas as pd
+
+from spdoe.membership.crossfit import BETA, BETA_CROSSFIT
+from spdoe.report.compare.findings import against, leader
+from spdoe.report.limit import Limit
+from spdoe.report.table_facts import table_limits
+from spdoe.report.words import count, listed, number
+from spdoe.studies.compare.result import TESTED, Comparison, Judged
+
+#: Scaling on the rows that are then measured is pointed out if it adds so much to Ac.
+_FLATTERS = 0.02
+#: With fewer test rows, or fewer wrong ones, only the interval of CR can be trusted.
+_FEW_ROWS, _FEW_ERRORS = 50, 5
+
+
+def limits(result: Comparison, estimates: pd.DataFrame) -> list[Limit]:
+    """Return the limits, the gravest first."""
+    found = [*_gaps(result), *table_limits(result.study.table)]
+    if result.ranked:
+        found += [*_guessing(result), *_unpaired(result), *_few(result), *_luck(result)]
+        found += [*_flattered(result), *_bootstrap(estimates)]
+    return found
+
+
+def _quoted(message: str) -> str:
+    return f"“{shorten(message, 150, placeholder='…')}”"
+
+
+def _gaps(result: Comparison) -> Iterator[Limit]:
+    if not result.finished:
+        yield Limit("unfinished", "The comparison is unfinished.", "Run it again to go on.")
+    if failures := result.failures:
+        label, message = next(iter(failures.items()))
+        yield Limit(
+            "failed",
+            f"{listed(failures)} failed on some split, and {'are' if len(failures) > 1 else 'is'} "
+            "not ranked.",
+            f"{label}: {_quoted(message)}",
+        )
+    warned = {
+        judged.label: record.message
+        for judged in result.ranked
+        if judged.entrant.fits
+        for record in result.of(judged.entrant.fits)
+        if record.message
+    }
+    if warned:
+        yield Limit(
+            "warned",
+            f"Some fits of {listed(warned)} gave a warning.",
+            _quoted(next(iter(warned.values()))),
+        )
+
+
+def majority(judged: Judged) -> float:
+    return float(np.bincount(judged.rows["truth"]).max() / len(judged.right))
+
+
+def _guessing(result: Comparison) -> Iterator[Limit]:
+    if weak := [j for j in result.ranked if j.bounded("CR").low <= majority(j)]:
+        who = (
+            "Every classifier"
+            if len(weak) == len(result.ranked) > 1
+            else listed(j.label for j in weak)
+        )
+        yield Limit(
+            "guessing",
+            f"{who} may be no better than guessing.",
+            f"Always naming the commonest class has a CR of {number(majority(weak[0]))}, which is "
+            "within or above the interval.",
+        )
+
+
+def _unpaired(result: Comparison) -> Iterator[Limit]:
+    if left := comb(len(result.ranked), 2) - len(result.pairs) // len(TESTED):
+        yield Limit(
+            "unpaired",
+            "The files do not all hold the same rows.",
+            f"Their true classes or groups differ, so {count(left, 'pair')} cannot be tested and "
+            "the ranking compares unlike things. If the rows are the same, put them in one order.",
+        )
+
+
+def _few(result: Comparison) -> Iterator[Limit]:
+    study = result.study
+    sparse = [j.label for j in result.ranked if (1 - j.value("CR")) * study.rows < _FEW_ERRORS]
+    text = (
+        "The interval of CR allows for that, but those of the other measures are rough and may "
+        "be too narrow."
+    )
+    if (study.groups or study.rows) < (20 if study.groups else _FEW_ROWS):
+        tested = count(study.groups, "group") if study.groups else count(study.rows, "row")
+        yield Limit("few", f"Only {tested} are tested.", text)
+    elif sparse:
+        yield Limit("few", f"Fewer than {_FEW_ERRORS} rows are wrong for {listed(sparse)}.", text)
+
+
+def _luck(result: Comparison) -> Iterator[Limit]:
+    best = leader(result)
+    level = sum(not pair.significant for pair in against(result, best, "CR").values())
+    once = "The tests are of these very fits; other training rows would give other fits."
+    if level:
+        yield Limit(
+            "luck",
+            "First place may be luck.",
+            f"{best.label} is the highest of {level + 1} that cannot be told apart, so its CR "
+            "tends to be too high. That they cannot be told apart does not show that they are "
+            "equal." + f" {once}" * result.study.single,
+        )
+    elif result.study.single and result.pairs:
+        yield Limit("one-fit", "Each classifier was fitted once.", once)
+
+
+def _flattered(result: Comparison) -> Iterator[Limit]:
+    most = max(result.ranked, key=lambda j: j.value("Ac", BETA) - j.value("Ac", BETA_CROSSFIT))
+    inside, outside = most.value("Ac", BETA), most.value("Ac", BETA_CROSSFIT)
+    if inside - outside >= _FLATTERS:
+        yield Limit(
+            "flattered",
+            "Scaling flatters Ac here.",
+            f"It is fitted to the rows that it is then measured on. For {most.label} that gives "
+            f"{number(inside)}, and cross-fitting {number(outside)}.",
+        )
+
+
+def _bootstrap(estimates: pd.DataFrame) -> Iterator[Limit]:
+    if labels := list(estimates.classifier[estimates.optimistic & (estimates.estimate == ".632")]):
+        yield Limit(
+            "bootstrap",
+            f"The bias-corrected and .632 bootstraps are optimistic for {listed(labels)}.",
+            "They lean on the apparent error, which is far too low there. Quote cross-validation.",
+        )

@@ -1,0 +1,120 @@
+"""The figures of a comparison's report, with their captions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from spdoe.membership.crossfit import BETA, RAW
+from spdoe.membership.measures import NAMES
+from spdoe.plots import comparison, simplex
+from spdoe.plots.memberships import MOST_LANES
+from spdoe.report.blocks import Picture
+from spdoe.report.words import number
+from spdoe.studies.compare.result import Comparison, Judged
+
+_MOST_CLASSIFIERS, _MOST_TELLING = 24, 6
+
+
+def _paged(
+    draw: Callable[[Any], Figure], items: Sequence[Any], size: int, title: str, caption: str
+) -> Iterator[Picture]:
+    for start in range(0, len(items), size):
+        yield Picture(
+            partial(draw, items[start : start + size]), title, "Continued." if start else caption
+        )
+
+
+def _alike(result: Comparison) -> Iterator[list[Judged]]:
+    """Yield runs of classifiers with the same classes, which can share a legend."""
+    for _, run in groupby(result.ranked[:_MOST_CLASSIFIERS], lambda judged: judged.entrant.classes):
+        yield list(run)
+
+
+def rows_shown(result: Comparison) -> str:
+    study, rows = result.study, f"{len(result.ranked[0].right):,} rows"
+    if study.resampling == "kfold":
+        return (
+            f"All {rows}, each while held out" + " in the first repeat" * (study.repeats > 1) + "."
+        )
+    return "" if study.single else f"The {rows} of the first holdout."
+
+
+def simplexes(result: Comparison) -> Iterator[Picture]:
+    for run in _alike(result):
+        classes = len(run[0].entrant.classes)
+        columns = 4 if len(run) > 1 and classes <= 4 else 2
+        caption = (
+            f"{rows_shown(result)} {simplex.meaning(classes)} "
+            + ("The bar in a lane is" if classes > 4 else "The CR at a class is")
+            + " the share right among the rows assigned to it, and scaling brings their mean "
+            "membership towards that."
+            + f" About {simplex.MOST_MARKS:,} rows are drawn at random; the figures are of all."
+            * (len(run[0].right) > simplex.MOST_MARKS)
+        )
+        clouds = [_cloud(judged, scaling) for judged in run for scaling in (RAW, BETA)]
+        draw, size = partial(simplex.gallery, columns=columns), simplex.rows_on_a_page(classes)
+        yield from _paged(draw, clouds, columns * size, "Before and after scaling", caption)
+
+
+def _cloud(judged: Judged, scaling: str) -> simplex.Cloud:
+    rows, raw = judged.rows, scaling == RAW
+    values = dict(zip(NAMES, judged.records[0].measures[scaling]["values"], strict=True))
+    note = "raw" if raw else f"scaled, {rows['moved'].sum():,} moved"
+    note += "\n" + "  ".join(f"{name} {number(values[name], 2)}" for name in ("Ac", "AS"))
+    return simplex.Cloud(
+        judged.label, note, judged.entrant.classes,
+        rows["raw" if raw else "scaled"], rows["truth"], rows["assigned"], True,
+        None if raw else rows["moved"],
+    )  # fmt: skip
+
+
+def reliability(result: Comparison) -> Iterator[Picture]:
+    caption = (
+        f"{rows_shown(result)} Rows are binned by tenths of membership, joined until a bin has "
+        "ten. On the diagonal a membership means what it says. The bars are Wilson's 95% "
+        "intervals for independent rows, so long ones are of few rows."
+    )
+    for run in _alike(result):
+        yield from _paged(comparison.reliability, run, 16, "Reliability", caption)
+
+
+def confusion(result: Comparison) -> Iterator[Picture]:
+    caption = f"{rows_shown(result)} A darker cell holds a larger share of its true class."
+    for run in _alike(result):
+        columns = comparison.confusion_columns(len(run[0].entrant.classes))
+        yield from _paged(comparison.confusion, run, columns**2, "Confusion matrices", caption)
+
+
+def influence(judged: Judged) -> Iterator[Picture]:
+    study, classes = judged.study, len(judged.entrant.classes)
+    asked = [study.predictors.index(name) for name in study.influence]
+    chosen = asked or [found.position for found in judged.influences[:_MOST_TELLING]]
+    known = pd.notna(judged.rows["X"]).any(axis=0)
+    caption = (
+        "Each band is the scaled membership in one class, from 0 at its foot to 1 at its top, "
+        "against the predictor's rank. The line is the mean in bins of the ranks, and the marks "
+        "are up to 300 of the rows. The last band is the predictor's own value."
+        + f" These are the {MOST_LANES} classes that vary most."
+        * (classes > MOST_LANES)
+    )
+    yield from _paged(
+        partial(comparison.influence, judged), [j for j in chosen if known[j]], 6,
+        f"Influence plots of {judged.label}", caption,
+    )  # fmt: skip
+
+
+def curves(rows: pd.DataFrame, title: str, caption: str) -> Iterator[Picture]:
+    """Draw the rows of curves.csv that are of one kind, or of rejection."""
+    figure = (
+        comparison.rejection if rows.curve.iloc[0].startswith("rejection") else comparison.curves
+    )
+
+    def draw(labels: Sequence[str]) -> Figure:
+        return figure(rows[rows.classifier.isin(labels)])
+
+    labels = list(rows.dropna(subset="error").classifier.unique())
+    yield from _paged(draw, labels[:_MOST_CLASSIFIERS], 16, title, caption)

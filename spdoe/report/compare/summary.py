@@ -1,0 +1,79 @@
+"""A comparison's conclusions, computed once for the terminal, summary.json and the report."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from spdoe.membership.crossfit import BETA, RAW, SCALINGS
+from spdoe.membership.measures import NAMES
+from spdoe.report.compare import findings
+from spdoe.report.compare.limits import limits
+from spdoe.report.limit import Limit, notes
+from spdoe.report.table_facts import table_lines
+from spdoe.report.words import bounds, number
+from spdoe.studies.compare import tables
+from spdoe.studies.compare.result import Comparison
+
+#: The measures that the terminal and page one show beside CR.
+SHOWN = {"Ac": BETA, "AS": BETA, "Brier": RAW, "log_loss": RAW}
+
+
+@dataclass(frozen=True)
+class Summary:
+    result: Comparison
+    #: By the stem of its file.
+    tables: dict[str, pd.DataFrame]
+    limits: list[Limit]
+
+    def lines(self) -> list[str]:
+        result = self.result
+        width = max((len(judged.label) for judged in result.ranked), default=0)
+        lines = table_lines(result.study.table)
+        if result.ranked:
+            head = "".join(
+                f"{name:>11}" for name in ("Ac scaled", "AS scaled", "Brier", "log loss")
+            )
+            lines.append(f"{'':{width}}  {'CR':7}{'95% interval':16}{head}")
+        for judged in result.ranked:
+            rate = judged.bounded("CR")
+            rest = "".join(f"{number(judged.value(*pair)):>11}" for pair in SHOWN.items())
+            lines.append(f"{judged.label:{width}}  {number(rate.value):7}{bounds(rate):16}{rest}")
+        lines += [findings.headline(result), findings.brier_sentence(result)]
+        return [*filter(None, lines), *notes(self.limits)]
+
+    def as_dict(self) -> dict[str, Any]:
+        result, study = self.result, self.result.study
+        ranking = [
+            {
+                "classifier": judged.label,
+                "description": judged.entrant.description,
+                **{s: {m: asdict(judged.bounded(m, s)) for m in NAMES} for s in SCALINGS},
+            }
+            for judged in result.ranked
+        ]
+        return {
+            "title": study.title,
+            "command": study.command,
+            "seed": study.seed,
+            "resampling": {
+                "kind": study.resampling,
+                "folds": study.folds,
+                "repeats": study.repeats,
+            },
+            "rows": study.rows,
+            "finding": findings.headline(result),
+            "ranking": ranking,
+            "pairs": self.tables["pairs"].to_dict("records"),
+            "failed": result.failures,
+            "limits": [limit.as_dict() for limit in self.limits],
+            "data": study.table and asdict(study.table),
+            "environments": [asdict(environment) for environment in result.environments],
+        }
+
+
+def summarize(result: Comparison) -> Summary:
+    makers = tables.measures, tables.pairs, tables.curves, tables.influence
+    own = (tables.estimates, tables.repeats) if result.study.kind == "compare" else (tables.scaled,)
+    found = {make.__name__: make(result) for make in (*makers, *own)}
+    return Summary(result, found, limits(result, tables.estimates(result)))

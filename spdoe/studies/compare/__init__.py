@@ -1,0 +1,1 @@
+"""Compare classifiers on one table. `score` shares the assessment, the study and the result."""

@@ -1,0 +1,67 @@
+"""The keys of a comparison's study file."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from spdoe.errors import InputError
+from spdoe.inputs.document import fold
+from spdoe.inputs.schema import Text, Texts, choose
+from spdoe.studies.classifier_block import Classifiers, Representation
+from spdoe.studies.spec import DataBlock, StudySpec
+
+ESTIMATES = ("apparent", "holdout", "kfold", "loo", "bootstrap")
+CURVES = ("learning", "features", "components", "regularization", "rejection")
+_SPELLINGS = {
+    "k-fold": "kfold",
+    "leave-one-out": "loo",
+    ".632": "bootstrap",
+    "regularisation": "regularization",
+    "pca": "components",
+}
+
+
+def _some_of(kind: str, choices: Iterable[str]) -> BeforeValidator:
+    def check(value: Any) -> tuple[str, ...]:
+        items = value if isinstance(value, list | tuple) else [value]
+        words = [fold(word) for item in items for word in str(item).split(",")]
+        found = {choose(kind, _SPELLINGS.get(word, word), [*choices, "all"]) for word in words}
+        return tuple(choice for choice in choices if {choice, "all"} & found)
+
+    return BeforeValidator(check)
+
+
+class CompareData(DataBlock):
+    populations = ("garczarek", "chi-squared")
+
+
+class CompareSpec(StudySpec):
+    data: CompareData
+    #: Settings of the simulator.
+    fixed: dict[Any, Any] = Field(default_factory=dict)
+    classifiers: Classifiers | None = None
+    #: Each classifier runs a second time, on this representation.
+    dissimilarity: Representation = None
+    resampling: str | None = None
+    #: Many more folds would come near leave-one-out, where a scaling can learn the class left out.
+    folds: int | None = Field(None, ge=2, le=20)
+    repeats: int | None = Field(None, ge=1)
+    stratified: bool = True
+    estimates: Annotated[tuple[str, ...], _some_of("estimate", ESTIMATES)] = ()
+    bootstraps: int = Field(50, ge=2)
+    curves: Annotated[tuple[str, ...], _some_of("curve", CURVES)] = ()
+    #: For a classifier's label, one parameter and its values.
+    regularize: dict[Text, dict[Text, list[float | int]]] = Field(default_factory=dict)
+    influence: Texts = Field((), max_length=12)
+
+    @field_validator("resampling", mode="before")
+    @classmethod
+    def _gives_a_test(cls, value: Any) -> Literal["holdout", "kfold"]:
+        word = _SPELLINGS.get(fold(value), fold(value))
+        if word in ("loo", "bootstrap", "apparent"):
+            raise InputError(
+                f"{word} gives no sound test of a difference. Choose kfold or holdout, and list "
+                f"{word} under estimates."
+            )
+        return "holdout" if choose("resampling", word, ESTIMATES[1:3]) == "holdout" else "kfold"

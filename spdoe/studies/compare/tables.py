@@ -1,0 +1,151 @@
+"""A comparison's output tables."""
+
+from collections.abc import Iterator
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spdoe.analysis.error_rates import Bootstrap, after_rejection
+from spdoe.analysis.inference import Estimate
+from spdoe.analysis.rates import rate_from
+from spdoe.execution.store import Record
+from spdoe.membership.crossfit import SCALINGS
+from spdoe.membership.measures import NAMES
+from spdoe.studies.compare.result import TESTED, Comparison, Judged
+from spdoe.studies.compare.run import pooled
+
+#: The estimates of the error rate in their order, with the fits that each needs.
+ESTIMATES = {
+    **{name: name for name in ("apparent", "holdout", "kfold", "loo")},
+    **dict.fromkeys(("bias-corrected", ".632", "out-of-bag"), "bootstrap"),
+}
+REJECTED = np.linspace(0, 0.5, 26).round(2)
+
+
+def measures(result: Comparison) -> pd.DataFrame:
+    rows: list[dict[str, Any]] = []
+    for rank, judged in enumerate(result.ranked, 1):
+        for scaling in SCALINGS:
+            row = {"classifier": judged.label, "scaling": scaling, "rank": rank, "status": "ok"}
+            for name in NAMES:
+                cells = astuple(judged.bounded(name, scaling))
+                row |= zip((name, f"{name}_low", f"{name}_high"), cells, strict=True)
+            rows.append(row | {"message": ""})
+    rows += [
+        {"classifier": label, "scaling": scaling, "status": "failed", "message": message}
+        for label, message in result.failures.items()
+        for scaling in SCALINGS
+    ]
+    ends = [f"{name}_{end}" for name in NAMES for end in ("low", "high")]
+    columns = ["classifier", "scaling", *NAMES, *ends, "rank", "status", "message"]
+    return pd.DataFrame(rows, columns=columns).astype({"rank": "Int64"})
+
+
+def repeats(result: Comparison) -> pd.DataFrame:
+    rows = [
+        (judged.label, scaling, repeat, *record.measures[scaling]["values"])
+        for judged in result.ranked
+        for scaling in SCALINGS
+        for repeat, record in enumerate(judged.records, 1)
+    ]
+    return pd.DataFrame(rows, columns=["classifier", "scaling", "repeat", *NAMES])
+
+
+def pairs(result: Comparison) -> pd.DataFrame:
+    rows = [
+        (p.first, p.second, p.measure, TESTED[p.measure], *astuple(p.difference), p.test, p.p,
+         p.p_adjusted, p.significant)
+        for p in result.pairs
+    ]  # fmt: skip
+    columns = "first second measure scaling difference ci_low ci_high test p p_adjusted significant"
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def estimates(result: Comparison) -> pd.DataFrame:
+    rows = []
+    for judged in result.ranked:
+        fits = {name: result.of(fits) for name, fits in judged.entrant.estimates.items()}
+        errors = {name: _error(records) for name, records in fits.items()}
+        errors[result.study.resampling], doubtful = 1 - judged.value("CR"), {"apparent"}
+        if fits.get("bootstrap") and fits["apparent"]:
+            optimism = float(np.mean([record.measures["optimism"] for record in fits["bootstrap"]]))
+            guess = fits["apparent"][0].measures["no_information"]
+            b = Bootstrap(errors["apparent"], optimism, errors["bootstrap"], guess)
+            errors |= {"bias-corrected": b.corrected, ".632": b.weighted}
+            errors["out-of-bag"] = b.out_of_bag
+            doubtful |= {"bias-corrected", ".632"} if b.optimistic else set()
+        rows += [
+            (judged.label, name, errors.get(name, np.nan), name in doubtful)
+            for name, needed in ESTIMATES.items()
+            if needed in errors
+        ]
+    return pd.DataFrame(rows, columns=["classifier", "estimate", "error", "optimistic"])
+
+
+def _error(records: list[Record]) -> float:
+    wrong, rows = (sum(record.measures[key] for record in records) for key in ("wrong", "rows"))
+    return wrong / rows if rows else np.nan
+
+
+def curves(result: Comparison) -> pd.DataFrame:
+    rows = [row for judged in result.ranked for row in _curves(result, judged)]
+    columns = ["classifier", "curve", "along", "x", "error", "ci_low", "ci_high", "apparent"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _curves(result: Comparison, judged: Judged) -> Iterator[tuple[Any, ...]]:
+    study, blank = result.study, (np.nan,) * 3
+    for curve in judged.entrant.curves:
+        for x, fits in curve.points:
+            cells: tuple[float, ...] = (np.nan, *blank)
+            if records := result.of(fits):
+                spread = study.replication.estimate(np.array([_error([r]) for r in records]))
+                error = Estimate(_error(records), spread.se, spread.df)
+                apparent = float(np.mean([record.measures["apparent"] for record in records]))
+                cells = *astuple(rate_from(error, study.rows, study.groups)), apparent
+            yield judged.label, curve.kind, curve.along, x, *cells
+    doubts = {"ambiguity": judged.rows["doubt"]} if "rejection" in study.curves else {}
+    if study.distances and (records := result.of(study.distances)):
+        doubts["distance"] = pooled(records)["distance"]
+    for name, doubt in doubts.items():
+        for x, error_ in zip(
+            REJECTED, after_rejection(~judged.right, doubt, REJECTED), strict=True
+        ):
+            yield judged.label, f"rejection by {name}", "share rejected", x, error_, *blank
+
+
+def influence(result: Comparison) -> pd.DataFrame:
+    rows = [
+        (judged.label, result.study.predictors[found.position], found.share, found.p_adjusted,
+         found.telling, *favoured(judged.entrant.classes, found.rises * found.telling))
+        for judged in result.ranked
+        for found in judged.influences
+    ]  # fmt: skip
+    columns = ["classifier", "predictor", "share", "p_adjusted", "telling", "low", "high"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def favoured(classes: tuple[str, ...], rises: np.ndarray) -> tuple[str, str]:
+    """Return the classes whose memberships are most raised by low and by high values."""
+    return (classes[rises.argmin()], classes[rises.argmax()]) if rises.any() else ("", "")
+
+
+def scaled(result: Comparison) -> pd.DataFrame:
+    """Return every row's beta-scaled memberships, the files in the order given."""
+    study, frames = result.study, []
+    order = [entrant.label for entrant in study.entrants]
+    own = {study.target, "assigned", "classifier", "row"}
+    clash = any(own.intersection(entrant.classes) for entrant in study.entrants)
+    target = study.target if len(own) == 4 else "class"
+    for judged in sorted(result.ranked, key=lambda judged: order.index(judged.label)):
+        rows, classes = judged.rows, list(judged.entrant.classes)
+        frame = pd.DataFrame(
+            rows["scaled"], columns=["p_" * clash + c for c in classes], copy=False
+        )
+        for name, key in ((target, "truth"), ("assigned", "assigned")):
+            frame[name] = pd.Categorical.from_codes(rows[key], classes)
+        label = pd.Categorical.from_codes(np.full(len(frame), order.index(judged.label)), order)
+        frames.append(frame.assign(classifier=label, row=rows["rows"]))
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()

@@ -1,0 +1,1 @@
+"""Judge memberships that other software made."""
