@@ -3,8 +3,12 @@
     python -m benchmarks.thesis_tables
 
 Iris is cut into stratified halves, and 72 of the 214 rows of ../shared/data/glass.csv are drawn at
-random, as in her section 5.8. The last column counts the splits whose CR is at least hers.
+random, as in her section 5.8. The last column reads Ac and AS at her CR off straight lines through
+the splits. Glass has a column that is constant in a class on some splits, so QDA gets a little
+shrinkage there. k-NN has her k, and takes the columns in their own units.
 """
+
+import numpy as np
 
 import spdoe
 from benchmarks.tuning.problems import DATA
@@ -27,22 +31,29 @@ STUDIES = {
         "stratified": False,
     },
 }
+PARAMS = {
+    ("iris", "knn"): {"k": 3, "standardize": False},
+    ("glass", "knn"): {"k": 1, "standardize": False},
+    ("glass", "qda"): {"shrinkage": 0.001},
+}
 
 
 def main():
-    print("| Table | Classifier | CR | Ac | AS | Splits as good |\n" + "|---" * 6 + "|")
+    print("| Table | Classifier | CR | Ac | AS | Ac, AS at her CR |\n" + "|---" * 6 + "|")
     for name, printed in THESIS.items():
-        found = spdoe.compare(
-            STUDIES[name], classifiers=list(printed), repeats=20, seed=2002
-        ).repeats
+        classifiers = {c: {"class": c, "params": PARAMS.get((name, c), {})} for c in printed}
+        found = spdoe.compare(STUDIES[name], classifiers=classifiers, repeats=20, seed=2002).repeats
         for label, hers in printed.items():
             ours = found[(found.classifier == label) & (found.scaling == "beta")]
             cells = [
                 f"{value:.2f} / {ours[m].mean():.3f} ± {ours[m].std():.3f}"
                 for m, value in zip(("CR", "Ac", "AS"), hers, strict=True)
             ]
-            reached = f"{(ours.CR.round(2) >= hers[0]).sum()} of {len(ours)}"
-            print(f"| {name} | {label} | {' | '.join(cells)} | {reached} |")
+            lines = (np.polyval(np.polyfit(ours.CR, ours[m], 1), hers[0]) for m in ("Ac", "AS"))
+            print(
+                f"| {name} | {label} | {' | '.join(cells)} | "
+                f"{', '.join(f'{v:.2f}' for v in lines)} |"
+            )
 
 
 if __name__ == "__main__":

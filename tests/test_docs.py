@@ -18,7 +18,11 @@ def snippets(page, language):
 
 @pytest.mark.parametrize(
     "code",
-    snippets("python.md", "python") + snippets("tuning.md", "python"),
+    [
+        code
+        for page in ("python", "tuning", "comparing")
+        for code in snippets(f"{page}.md", "python")
+    ],
     ids=lambda code: len(code),
 )
 def test_the_python_snippets_run(code, tmp_path, monkeypatch, capsys):
@@ -40,6 +44,11 @@ def test_every_setting_design_and_classifier_has_its_row():
 def test_the_tuning_study_runs(save):
     result = spdoe.tune(save(snippets("tuning.md", "yaml")[0]), jobs=1)
     assert result.evaluations.status.tolist() == ["ok"] * 25
+
+
+def test_the_comparison_runs(save):
+    result = spdoe.compare(save(snippets("comparing.md", "yaml")[0]), jobs=1, bootstraps=2)
+    assert set(result.measures.status) == {"ok"}
 
 
 def test_links_between_pages_lead_to_a_heading():

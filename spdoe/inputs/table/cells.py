@@ -1,6 +1,6 @@
 """A table's cells before they have types, each knowing its place in the user's file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 
 from spdoe.errors import InputError, unknown
 from spdoe.inputs.schema import Block, Text, Texts
+from spdoe.inputs.table.packed import Packed
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}
 
@@ -43,8 +44,8 @@ class Layout(Block):
 class Table:
     #: What to call it in messages.
     name: str
-    #: A column is an array of numbers, of text or of both as objects. An empty cell's text is "".
-    columns: dict[str, np.ndarray]
+    #: A column is an array of numbers, or of objects: numbers, and text that is "" where empty.
+    columns: Mapping[str, np.ndarray]
     #: Each row's number as the user counts it: in a file, its line.
     rows: np.ndarray
     layout: Layout
@@ -74,6 +75,8 @@ class Table:
         return np.array(list(map(spell, self.columns[column].tolist())), dtype=object)
 
     def take(self, kept: np.ndarray) -> "Table":
+        if isinstance(self.columns, Packed):
+            return replace(self, columns=self.columns.take(kept), rows=self.rows[kept])
         columns = {name: cells[kept] for name, cells in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[kept])
 

@@ -26,7 +26,7 @@ def read_delimited(name: str, text: str, layout: Layout, expected: Sequence[str]
     word = {character: word for word, character in SEPARATORS.items()}.get(separator, separator)
     notes = [f"the separator is “{word}”"] * (separator != ",")
     layout = layout.model_copy(update={"separator": separator})
-    table = to_table(name, _rows(name, text, separator), layout, expected, notes, workbook=False)
+    table = to_table(name, _rows(name, text, separator), layout, expected, notes, short_rows=False)
     if len(table.columns) < 2:
         raise InputError(
             f"{name}: only one column was found. Separate the columns by commas, semicolons or "

@@ -5,10 +5,10 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-from numpy.dtypes import StringDType
 
 from spdoe.errors import InputError
 from spdoe.inputs.table.cells import Layout, Table, column_names, loose, some
+from spdoe.inputs.table.packed import Packed, pack
 
 #: A row's number in the file, and its cells.
 Row = tuple[int, list[Any]]
@@ -36,9 +36,9 @@ def to_table(
     expected: Sequence[str],
     notes: Sequence[str],
     *,
-    workbook: bool,
+    short_rows: bool,
 ) -> Table:
-    """Build the table. In a ``workbook`` cells may be numbers, and rows may end early."""
+    """Build the table. ``short_rows`` says that a row may leave out its last, empty cells."""
     rest = (row for row in rows if filled(row[1]))
     start = list(islice(rest, max(SAMPLE, layout.header_row or 0)))
     if not start:
@@ -49,7 +49,7 @@ def to_table(
     named = max(i + 1 for i, cell in enumerate(header) if cell != "")
 
     def even(number: int, row: list[Any]) -> list[Any]:
-        if filled(row[width:]) or (len(row) < named and not workbook):
+        if filled(row[width:]) or (len(row) < named and not short_rows):
             raise InputError(
                 f"{name}: row {number} is ragged: it has {len(row)} cells, but the header in "
                 f"row {line} has {width}. Mend or delete the row; a cell that holds the "
@@ -57,26 +57,24 @@ def to_table(
             )
         return (row + [""] * width)[:width]
 
-    # A text file's cells are packed as they come, which takes half the memory of Python's strings.
-    kind = object if workbook else StringDType()
     body, numbers = chain(start[at + 1 :], rest), []
-    pieces: list[list[np.ndarray]] = [[] for _ in header]
+    pieces = [bytearray() for _ in header]
     while batch := list(islice(body, max(_CELLS_AT_ONCE // width, 200))):
         numbers.append(np.array([number for number, _ in batch]))
         rows_ = (row if len(row) == width else even(number, row) for number, row in batch)
         for so_far, cells in zip(pieces, zip(*rows_, strict=True), strict=True):
-            so_far.append(np.array(cells, dtype=kind))
+            pack(so_far, cells)
     if not numbers:
         raise InputError(f"{name}: there are no rows below the header in row {line}. Add the data.")
 
     names, unnamed = column_names(name, header)
-    columns = {column: np.concatenate(pieces.pop(0)) for column in names}
+    columns = dict(zip(names, pieces, strict=True))
     for column in unnamed:
-        if (columns[column] == "").all():
+        if (Packed(columns)[column] == "").all():
             del columns[column]
     if at:
         notes = [*notes, f"the header is row {line}, below “{some(filter(None, start[0][1]), 2)}”"]
-    return Table(name, columns, np.concatenate(numbers), layout, tuple(notes), unnamed)
+    return Table(name, Packed(columns), np.concatenate(numbers), layout, tuple(notes), unnamed)
 
 
 def _header(name: str, rows: list[Row], given: int | None, expected: Sequence[str]) -> int:

@@ -87,9 +87,7 @@ def read_numbers(
 
 
 def _survey(table: Table, column: str) -> _Survey:
-    given = table.columns[column]
-    given = given.astype(object) if given.dtype.kind == "T" else given
-    positions, distinct = pd.factorize(given, use_na_sentinel=False)
+    positions, distinct = pd.factorize(table.columns[column], use_na_sentinel=False)
     cells = distinct.tolist()
     if distinct.dtype.kind in "iuf":
         typed = np.ones(len(cells), dtype=bool)

@@ -18,7 +18,7 @@ from spdoe.inputs.text import read_text
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 MAX_BYTES, _LIMIT = 2 * 10**9, "2 GB for a table"
 #: While it is read, a text file takes about so many times its size in memory.
-_EXPANSION = 15
+_EXPANSION = 8
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".json", ".zip", ".gz")
 
 

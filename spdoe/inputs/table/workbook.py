@@ -23,7 +23,7 @@ def read_workbook(path: Path, layout: Layout, expected: Sequence[str]) -> Table:
         ):
             sheet = _sheet(path, book.worksheets, layout.sheet, expected)
             notes = [f"the sheet is “{sheet.title}”"] * (len(book.worksheets) > 1)
-            return to_table(str(path), _rows(sheet), layout, expected, notes, workbook=True)
+            return to_table(str(path), _rows(sheet), layout, expected, notes, short_rows=True)
     except InputError:
         raise
     except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
