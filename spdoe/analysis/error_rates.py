@@ -6,8 +6,8 @@ import numpy as np
 
 #: The share of distinct rows in a large bootstrap sample.
 _DRAWN = 0.632
-#: From this share of the way from the apparent error to guessing, a classifier overfits.
-_OVERFIT = 0.25
+#: Overfitting, as the share of the way from the apparent error to guessing.
+_MILD, _GRAVE = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,14 @@ class Bootstrap:
         """Efron's (1983) .632 estimate."""
         return (1 - _DRAWN) * self.apparent + _DRAWN * self.out_of_bag
 
-    @property
-    def optimistic(self) -> bool:
-        """Whether `corrected` and `weighted` lean on an apparent error that means little."""
-        gap = self.out_of_bag - self.apparent
-        return gap > min(max(_OVERFIT * (self.no_information - self.apparent), 0), self.apparent)
+    def optimistic(self, estimate: float, tested: float) -> bool:
+        """Tell whether an estimate leans on an apparent error that means little.
+
+        In a mild case it must also be lower than the error on ``tested`` rows.
+        """
+        gap, room = self.out_of_bag - self.apparent, max(self.no_information - self.apparent, 0)
+        mild = gap > min(_MILD * room, self.apparent) and estimate < tested
+        return mild or gap > _GRAVE * room
 
 
 def after_rejection(wrong: np.ndarray, doubt: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -26,9 +26,13 @@ class Influence:
         return self.p_adjusted < LEVEL and self.share >= _NEGLIGIBLE
 
 
-def influences(memberships: np.ndarray, X: np.ndarray) -> list[Influence]:
+def influences(
+    memberships: np.ndarray, X: np.ndarray, groups: np.ndarray | None = None
+) -> list[Influence]:
     """Return one for each column of X, the largest share first. NaN is missing."""
-    each = [_along(memberships[~np.isnan(x)], x[~np.isnan(x)]) for x in X.T]
+    units = np.arange(len(X)) if groups is None else groups
+    known = ((x, ~np.isnan(x)) for x in X.T)
+    each = [_along(memberships[k], x[k], len(np.unique(units[k]))) for x, k in known]
     adjusted = holm(np.array([p for _, p, _ in each]))
     found = [Influence(j, s, float(adjusted[j]), rises) for j, (s, _, rises) in enumerate(each)]
     return sorted(found, key=lambda influence: -influence.share)
@@ -46,15 +50,16 @@ def bin_means(values: np.ndarray, bins: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(bins, column) / np.bincount(bins) for column in values.T]).T
 
 
-def rank_bins(x: np.ndarray) -> np.ndarray:
-    return binned(x, int(np.clip(len(x) // _LEAST_IN_A_BIN, 2, _BINS)))
+def rank_bins(x: np.ndarray, units: int) -> np.ndarray:
+    return binned(x, int(np.clip(units // _LEAST_IN_A_BIN, 2, _BINS)))
 
 
-def _along(memberships: np.ndarray, x: np.ndarray) -> tuple[float, float, np.ndarray]:
-    rows, nothing = len(x), (0.0, 1.0, np.zeros(memberships.shape[1]))
+def _along(memberships: np.ndarray, x: np.ndarray, rows: int) -> tuple[float, float, np.ndarray]:
+    """The test counts so many ``rows``: one for each group, if there are groups."""
+    nothing = 0.0, 1.0, np.zeros(memberships.shape[1])
     if rows < 4 or not np.ptp(x):
         return nothing
-    bins, centred = rank_bins(x), memberships - memberships.mean(axis=0)
+    bins, centred = rank_bins(x, rows), memberships - memberships.mean(axis=0)
     total, df = np.square(centred).sum(), bins.max()
     if total < 1e-12 * rows:
         return nothing

@@ -25,12 +25,17 @@ def rate(marked: np.ndarray, groups: np.ndarray | None) -> Bounded:
     return wilson(float(marked.mean()), len(marked) / _design_effect(marked.astype(float), groups))
 
 
-def rate_from(estimate: Estimate, rows: int, groups: int) -> Bounded:
-    """Return Wilson's interval on as many rows as the estimate is worth, at most all."""
-    value, worth = estimate.value, float(groups or rows)
-    if estimate.se > 0:
-        worth = min(rows, value * (1 - value) * (_Z / estimate.margin) ** 2)
-    return wilson(value, worth)
+def rate_from(estimate: Estimate, rows: int, groups: int, in_one: int) -> Bounded:
+    """Return Wilson's interval on as many rows as the estimate is worth, at most all.
+
+    Few splits give a wide t interval, yet they are worth at least the rows tested ``in_one``.
+    """
+    value, units = estimate.value, groups or rows
+    if not estimate.se > 0:
+        return wilson(value, units)
+    worth = value * (1 - value) / estimate.se**2
+    least = min(worth, in_one * units / rows)
+    return wilson(value, min(rows, max(worth * (_Z * estimate.se / estimate.margin) ** 2, least)))
 
 
 def wilson(share: float, rows: float) -> Bounded:

@@ -108,6 +108,7 @@ def score(
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Rows of one group are not independent.")
     ] = None,
+    na_values: table.NaValues = None,
     sheet: table.Sheet = None,
     separator: table.Separator = None,
     decimal: table.Decimal = None,
@@ -122,6 +123,7 @@ def score(
     """Measure, scale and compare memberships that other software made."""
     keys = {
         "target": target, "kind": kind, "prefix": prefix, "influence": influence, "group": group,
+        "na_values": na_values,
         "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
     }  # fmt: skip
     folder = out or Path("reports", files[0].stem)

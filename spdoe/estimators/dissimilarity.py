@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_random_state
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spdoe.errors import InputError
 from spdoe.simulate.splits import ranks_within
 
 METRICS = ("euclidean", "cityblock", "chebyshev", "cosine")
+_CLASSES = ("binary", "multiclass")
 _MOST_BY_DEFAULT, _ROWS_FOR_EACH = 50, 10
 
 
@@ -57,10 +59,15 @@ class Dissimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if not (count is None or (isinstance(count, Integral) and count >= 1)):
             raise InputError(f"prototypes must be a whole number from 1, not {count!r}.")
         rows = validate_data(self, X, dtype=np.float64)
+        check_consistent_length(rows, y)
         self._scaler = StandardScaler(with_mean=self.standardize, with_std=self.standardize)
         self._scaler.set_output(transform="default").fit(rows)
         distinct = np.sort(np.unique(rows, axis=0, return_index=True)[1])
-        labels = np.zeros(len(rows)) if y is None else np.asarray(y)
+        labels = (
+            np.zeros(len(rows))
+            if y is None or type_of_target(y) not in _CLASSES
+            else np.asarray(y).ravel()
+        )
         classes = np.unique(labels[distinct], return_inverse=True)[1]
         keys = check_random_state(self.random_state).random_sample(len(distinct))
         usual = max(min(len(distinct) // _ROWS_FOR_EACH, _MOST_BY_DEFAULT), classes.max() + 1)

@@ -1,6 +1,6 @@
 """Any fitted classifier's memberships and assignments, with a column for every class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ from scipy.special import softmax
 from spdoe.errors import FitError
 from spdoe.estimators.base import Classifier
 from spdoe.membership.arrays import SUM_TOLERANCE, positions
+
+#: Changes scores before softmax, given their columns' positions among all classes.
+Adjust = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def as_given(classes: Sequence[str]) -> np.ndarray:
@@ -38,14 +41,17 @@ def classify(
 
 
 def memberships_of(
-    estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray
+    estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray, adjust: Adjust | None = None
 ) -> np.ndarray | None:
     """Return the memberships alone, or None if the estimator only names a class."""
     known = np.asarray(getattr(estimator, "classes_", trained))
-    if (values := _own_columns(estimator, X, len(known))) is None:
+    if (values := raw_outputs(estimator, X, len(known))) is None:
         return None
+    columns = _positions(known, labels, len(known))
+    if not hasattr(estimator, "predict_proba"):
+        values = softmax(adjust(values, columns) if adjust else values, axis=1)
     memberships = np.zeros((len(values), len(labels)))
-    memberships[:, _positions(known, labels, len(known))] = values
+    memberships[:, columns] = values
     return memberships
 
 
@@ -61,7 +67,8 @@ def _positions(found: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     )
 
 
-def _own_columns(estimator: Any, X: Any, width: int) -> np.ndarray | None:
+def raw_outputs(estimator: Any, X: Any, width: int) -> np.ndarray | None:
+    """Return its probabilities or else its scores, with a column for each of its own classes."""
     method = next(
         (m for m in ("predict_proba", "decision_function") if hasattr(estimator, m)), None
     )
@@ -82,7 +89,7 @@ def _own_columns(estimator: Any, X: Any, width: int) -> np.ndarray | None:
     if values.shape != (rows, width):
         raise FitError(f"{method} returned shape {values.shape}, not {(rows, width)}.")
     if method == "decision_function":
-        return softmax(values, axis=1)
+        return values
     if values.min() < -1e-12 or np.abs(values.sum(axis=1) - 1).max() > SUM_TOLERANCE:
         raise FitError("predict_proba returned rows that are not probabilities with a sum of 1.")
     return values

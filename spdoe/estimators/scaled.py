@@ -1,6 +1,7 @@
 """A classifier whose memberships are scaled to agree with how often it is right."""
 
 import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,9 +17,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from spdoe.errors import InputError, SpdoeWarning
-from spdoe.estimators.outputs import memberships_of
+from spdoe.estimators.outputs import Adjust, memberships_of, raw_outputs
 from spdoe.membership.arrays import positions
 from spdoe.membership.scalings import SCALINGS
+
+_USUAL_SPREAD = 0.4, 4.0
 
 
 class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -84,6 +87,7 @@ class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if isinstance(estimator, FrozenEstimator):
             self.estimator_, self.classes_ = estimator, estimator.classes_
             self._folds: list[Any] = []
+            self._adjust = self._adjustment(X)
             rows, held_out = np.arange(len(y)), self._memberships(estimator, X)
         else:
             self.classes_ = np.unique(y)
@@ -147,6 +151,7 @@ class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Fit all the rows and each fold; return the rows held out and their memberships."""
         estimator = self._estimator()
         self.estimator_ = clone(estimator).fit(X, y, **to_fit)
+        self._adjust = self._adjustment(X)
         splits = list(check_cv(self.cv, y, classifier=True).split(X, y, **to_splitter))
         pairwise = get_tags(estimator).input_tags.pairwise
         fits = Parallel(self.n_jobs)(
@@ -161,8 +166,21 @@ class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._folds = fits if self.ensemble and not pairwise else []
         return np.concatenate([np.arange(len(y))[test] for _, test in splits]), np.vstack(held_out)
 
+    def _adjustment(self, X: Any) -> Adjust | None:
+        """Softmax would saturate on very large scores, and flatten very small ones."""
+        if hasattr(self.estimator_, "predict_proba"):
+            return None
+        if (scores := raw_outputs(self.estimator_, X, len(self.classes_))) is None:
+            return None
+        scores = scores - scores.mean(axis=1, keepdims=True)
+        means, spread = scores.mean(axis=0), np.sqrt(scores.var(axis=0).mean()) or 1.0
+        # Only Dirichlet scaling can learn again what the classes' offsets meant.
+        excess = (means - means.clip(-2 * spread, 2 * spread)) * (self.method == "dirichlet")
+        spread = spread if self.method == "dirichlet" else np.sqrt(np.square(scores).mean()) or 1.0
+        return partial(_adjusted, excess, np.clip(spread, *_USUAL_SPREAD) / spread)
+
     def _memberships(self, fitted: Any, X: Any) -> np.ndarray:
-        found = memberships_of(fitted, X, self.classes_, self.classes_)
+        found = memberships_of(fitted, X, self.classes_, self.classes_, self._adjust)
         if found is None:
             raise InputError("The estimator needs predict_proba or decision_function.")
         return found
@@ -171,6 +189,12 @@ class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags, inner = super().__sklearn_tags__(), get_tags(self._estimator())
         tags.input_tags = inner.input_tags
         return tags
+
+
+def _adjusted(
+    excess: np.ndarray, factor: float, scores: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    return (scores - excess[columns]) * factor
 
 
 def _weights(given: Any, rows: int) -> np.ndarray | None:

@@ -9,11 +9,15 @@ from spdoe.errors import InputError
 from spdoe.inputs.table.cells import loose, some
 
 #: What may stand around a class's name in the only column for two classes.
-_LONE = re.compile(r"[\W_]*(p|pr|prob[a-z]*|pred[a-z]*|score|logit)?[\W_]*(class)?[\W_]*", re.I)
+_LONE = re.compile(
+    r"[\W_]*(p|pr|prob|proba|probability|pred|predicted|score|logit)?[\W_]*(class)?[\W_]*", re.I
+)
 
 
 @dataclass(frozen=True)
 class Match:
+    #: The columns' prefix and suffix, with an ellipsis between.
+    pattern: str
     #: The column of each label that has one. Labels that differ only in spelling share one.
     columns: dict[str, str]
     #: The other columns that are named likewise, by the class that each would stand for.
@@ -29,36 +33,37 @@ def _squashed(name: str) -> str:
     return re.sub(r"[\W_]", "_", _plain(name))
 
 
-def match_columns(labels: Sequence[str], columns: Sequence[str], prefix: str | None) -> Match:
-    """Match every label or, of two classes, at least one. Raise if there is not just one way."""
+def match_columns(labels: Sequence[str], columns: Sequence[str], prefix: str | None) -> list[Match]:
+    """Return the ways to match every label or, of two classes, one. Raise if there is none."""
     tried: list[Match] = []
-    lone: list[Match] = []
+    lone: dict[str, Match] = {}
+    whole: list[Match] = []
     for spell in (str, _plain, _squashed):
         keys = {label: spell(label) for label in labels}
-        if spell is _squashed and len(set(keys.values())) < len(set(map(_plain, labels))):
+        count = len(set(keys.values()))
+        if spell is _squashed and count < len(set(map(_plain, labels))):
             continue
-        sets = _column_sets(set(keys.values()), columns, spell)
-        if prefix is not None:
-            sets = {ends: found for ends, found in sets.items() if spell(prefix) == ends[0]}
-        whole = [ends for ends, found in sets.items() if len(found) == len(set(keys.values()))]
-        whole = [("", "")] if ("", "") in whole else whole
-        if len(whole) > 1:
-            raise InputError(
-                "several sets of columns are named after the classes: "
-                f"{some(f'{before}…{after}' for before, after in whole)}. Choose one with --prefix."
-            )
-        tried += [_match(keys, ends, sets[ends], columns, spell) for ends in whole or sets]
-        if whole:
-            return tried[-1]
-        if len(set(keys.values())) == 2 and not lone:
-            fitting = [e for e in sets if prefix is not None or all(map(_LONE.fullmatch, e))]
-            lone = [_match(keys, ends, sets[ends], columns, spell) for ends in fitting]
-    if len(lone) == 1:
-        return lone[0]
-    best = max(tried, key=lambda match: len(match.columns), default=Match({}, {}))
+        for ends, found in _column_sets(set(keys.values()), columns, spell, not whole).items():
+            if prefix is None or spell(prefix) == ends[0]:
+                tried.append(match := _match(keys, ends, found, columns, spell))
+                key, column = next(iter(found.items()))
+                if len(found) == count:
+                    whole.append(match)
+                elif count == 2 and (prefix is not None or _stands_alone(key, *ends)):
+                    lone.setdefault(column, match)
+        if whole and spell is not str:
+            break
+    # A later spelling finds the sets of an earlier one again.
+    distinct = {frozenset(match.columns.values()): match for match in whole[::-1]}
+    taken = set[str]().union(*distinct)
+    if matches := [*distinct.values(), *(m for column, m in lone.items() if column not in taken)]:
+        return matches
+    best = max(tried, key=lambda match: len(match.columns), default=Match("", {}, {}))
     lacking = [
         repr(label) for label in labels if label not in best.columns or len(best.columns) < 2
     ]
+    if "'NA'" in lacking:
+        raise InputError("the class 'NA' has no column. If it means missing, give --na-values NA.")
     raise InputError(
         f"no column is named after the class {some(lacking)}. The columns are {some(columns, 12)}. "
         "Name one after each class, alone or with a common prefix such as p_; they are never "
@@ -66,8 +71,15 @@ def match_columns(labels: Sequence[str], columns: Sequence[str], prefix: str | N
     )
 
 
+def _stands_alone(key: str, before: str, after: str) -> bool:
+    """The class must be a word of its own: "proba" does not name the class a."""
+    joined = (before[-1:] + key[0], key[-1] + after[:1])
+    runs_on = any(len(pair) == 2 and pair.isalpha() for pair in joined)
+    return not runs_on and bool(_LONE.fullmatch(before) and _LONE.fullmatch(after))
+
+
 def _column_sets(
-    keys: set[str], columns: Sequence[str], spell: Callable[[str], str]
+    keys: set[str], columns: Sequence[str], spell: Callable[[str], str], strict: bool
 ) -> dict[tuple[str, str], dict[str, str]]:
     """Return, for each prefix and suffix, the column of each class."""
     sets: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
@@ -75,8 +87,10 @@ def _column_sets(
         name = spell(column)
         for key in keys:
             for at in _places(name, key):
+                if name[:at].endswith("-") and f"-{key}" in keys:
+                    continue
                 found = sets[name[:at], name[at + len(key) :]]
-                if found.setdefault(key, column) != column:
+                if found.setdefault(key, column) != column and strict:
                     raise InputError(
                         f"'{found[key]}' and '{column}' name the same class. Keep one."
                     )
@@ -105,4 +119,5 @@ def _match(
         and spell(column).startswith(before)
         and spell(column).endswith(after)
     }
-    return Match({label: found[key] for label, key in keys.items() if key in found}, others)
+    matched = {label: found[key] for label, key in keys.items() if key in found}
+    return Match(f"{before}…{after}", matched, others)

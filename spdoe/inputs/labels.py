@@ -77,6 +77,8 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
         )
     if numbers and count > 30:
         yield f"The {count} different numbers in '{target}' are taken as classes. Is it continuous?"
+    if "NA" in sizes:
+        yield "The label 'NA' counts as a class. If it means missing, list it under na_values."
     if twins := near_twins(classes):
         yield (
             f"The labels {some(map(repr, twins[0]))} count as different classes, though they "

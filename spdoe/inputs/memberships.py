@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,16 +15,17 @@ from spdoe.errors import InputError
 from spdoe.inputs.class_columns import Match, match_columns
 from spdoe.inputs.dataset import read_groups
 from spdoe.inputs.labels import MAX_CLASSES, check_classes, in_order, labelled_rows
+from spdoe.inputs.predictors import ID_NAME
+from spdoe.inputs.probabilities import MOST_MISSED, renormalise
 from spdoe.inputs.schema import Text, Texts
 from spdoe.inputs.table import Layout, Table, read_table
 from spdoe.inputs.table.cells import loose, some
 from spdoe.inputs.table.numbers import read_numbers
-from spdoe.membership.arrays import SUM_TOLERANCE
 
-#: However few the decimals and many the classes, a sum may miss 1 by no more.
-_MOST_MISSED = 0.05
 #: Columns that share the memberships' prefix, as in .pred_class, but stand for no class.
 _NO_CLASS = ("class", "label", "max", "id")
+
+_LOOKED_AT = 1000
 
 
 class MembershipBlock(Layout):
@@ -47,8 +48,24 @@ class Memberships:
     #: Each row's line in the file, and a column for each predictor asked for.
     lines: np.ndarray
     X: np.ndarray
+    ids: np.ndarray | None
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+
+    def ordered_like(self, other: "Memberships") -> "Memberships":
+        """Put the rows in the other's order, if both have the same IDs in different orders."""
+        if self.ids is None or other.ids is None or np.array_equal(self.ids, other.ids):
+            return self
+        order = pd.Index(self.ids).get_indexer(other.ids)
+        if len(self.ids) != len(other.ids) or order.min() < 0:
+            return self
+        return replace(
+            self,
+            values=self.values[order], truth=self.truth[order], lines=self.lines[order],
+            X=self.X[order], ids=other.ids,
+            groups=None if self.groups is None else pd.factorize(self.groups[order])[0],
+            notes=(*self.notes, f"The rows are matched by their IDs to those of {other.name}."),
+        )  # fmt: skip
 
 
 def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
@@ -61,7 +78,9 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     used = {target, *predictors, *map(table.find, filter(None, [block.group]))}
     sizes, free = Counter(labels), [name for name in table.columns if name not in used]
     try:
-        match = match_columns(in_order(sizes), free, block.prefix)
+        match = _chosen(
+            match_columns(in_order(sizes), free, block.prefix), table, labels, block.kind
+        )
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
 
@@ -74,18 +93,23 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     classes = in_order(columns)
     values = np.column_stack([columns.pop(name) for name in classes])
     if block.kind == "score":
+        if values.min() >= 0 and values.max() <= 1 and np.ptp(values.sum(axis=1)) < 0.01:
+            warnings.append("These scores look like probabilities. If so, leave out --kind score.")
         values = softmax(values, axis=1)
     else:
-        _renormalise(values, table, notes)
+        renormalise(values, table, notes)
     position = {label: classes.index(name) for label, name in class_of.items()}
     groups = None if block.group is None else read_groups([table], block.group)
     if groups is not None and groups.max() == 0:
         raise InputError(f"{table.name}: all rows are in one group. Name another column, or none.")
     X = np.reshape(list(_numbers(table, predictors, predictors).values()), (-1, len(labels))).T
     truth = pd.Series(labels, dtype=object).map(position).to_numpy(int)
+    if (values[np.arange(len(truth)), truth] == 1).all():
+        warnings.append("Every row is certain of its true class. Are these the right columns?")
+    ids = _identifiers(table, [c for c in free if c not in names], groups is not None, warnings)
     lines = table.rows if table.rows.dtype.kind in "iu" else np.arange(len(truth))
     return Memberships(
-        Path(table.name).name, target, classes, values, truth, groups, lines, X,
+        Path(table.name).name, target, classes, values, truth, groups, lines, X, ids,
         tuple(notes), tuple(warnings),
     )  # fmt: skip
 
@@ -122,7 +146,7 @@ def _class_columns(
         others = {name: x for name, x in others.items() if x.min() >= 0 and x.max() <= 1}
         total = sum(columns.values())
         missed = [np.abs(s - 1).mean() for s in (total + sum(others.values()), total)]
-        others = others if missed[0] < min(missed[1], _MOST_MISSED) else {}
+        others = others if missed[0] < min(missed[1], MOST_MISSED) else {}
     elif bare and others:
         warnings.append(
             f"No row has the class {some(map(repr, others))}, so that column is left out. If it "
@@ -145,7 +169,8 @@ def _class_columns(
         warnings.append(f"There is a column but no row for the class {some(map(repr, others))}.")
     taken = [*own, *(match.others[name] for name in others)]
     notes.append(
-        f"The {'scores' if kind == 'score' else 'memberships'} are {some(sorted(taken), 8)}."
+        f"The {'scores' if kind == 'score' else 'memberships'} are in the columns "
+        f"{some(sorted(taken), 8)}."
     )
     return columns | others
 
@@ -157,29 +182,41 @@ def _filled(table: Table, column: str, values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _renormalise(values: np.ndarray, table: Table, notes: list[str]) -> None:
-    """Refuse rows that are no probabilities, and divide those that miss 1 by rounding."""
-    totals, start = values.sum(axis=1), values[:1000]
-    decimals = next((d for d in range(2, 7) if np.allclose(start, start.round(d), 0, 1e-9)), 7)
-    allowed = np.clip(values.shape[1] * 0.5 / 10**decimals, SUM_TOLERANCE, _MOST_MISSED) + 1e-9
-    missed = np.abs(totals - 1)
-    outside = (values.min(axis=1) < -1e-12) | (values.max(axis=1) > 1 + 1e-6)
-    if (bad := outside | (missed > allowed)).any():
-        at, more = int(bad.argmax()), int(bad.sum()) - 1
-        remedy = "For raw scores, use --kind score."
-        if np.allclose(totals, 100, atol=2):
-            remedy = "If they are per cent, divide them by 100."
-        elif not outside.any() and totals.max() <= 1 + allowed:
-            remedy = f"Is a class's column missing? {remedy}"
-        cause = "are not all between 0 and 1" if outside[at] else f"sum to {totals[at]:.6g}, not 1"
+def _chosen(matches: list[Match], table: Table, labels: np.ndarray, kind: str) -> Match:
+    """Of several sets of columns, take the only one that can be memberships."""
+    start = table.take(np.arange(len(labels)) < _LOOKED_AT) if len(matches) > 1 else table
+
+    def possible(match: Match) -> bool:
+        own = {column: label for label, column in match.columns.items()}
+        try:
+            found = read_numbers(start, own, own)[0]
+        except InputError:
+            return False
+        if all(np.array_equal(found[c], labels[:_LOOKED_AT] == own[c]) for c in own):
+            return False  # the true classes again, as indicators
+        return kind == "score" or not any(((x < 0) | (x > 1 + 1e-6)).any() for x in found.values())
+
+    left = matches if len(matches) == 1 else list(filter(possible, matches)) or matches
+    if len(left) > 1:
         raise InputError(
-            f"{table.name}: row {table.rows[at]}: {some(f'{v:.4g}' for v in values[at])} {cause}, "
-            f"so they are not probabilities.{f' Nor are {more:,} more rows.' * bool(more)} {remedy}"
+            "several sets of columns are named after the classes: "
+            f"{some(sorted(match.pattern for match in left))}. Choose one with --prefix; bare "
+            "names have the prefix ''."
         )
-    values[missed > 1e-12] /= totals[missed > 1e-12, None]
-    values.clip(0, 1, out=values)
-    if rounded := int(np.sum(missed > 1e-9)):
-        notes.append(
-            f"{rounded:,} of the rows missed a sum of 1 by up to {missed.max():.2g}, and were "
-            "renormalised."
-        )
+    return left[0]
+
+
+def _identifiers(
+    table: Table, columns: list[str], grouped: bool, warnings: list[str]
+) -> np.ndarray | None:
+    """Return a digest of each row's ID, if some column is named like one and repeats no value."""
+    for column in (c for c in columns if ID_NAME.search(c) or loose(c) == "rowindex"):
+        keys = pd.util.hash_array(table.text(column))
+        if (distinct := len(pd.unique(keys))) == len(keys):
+            return keys
+        if distinct > 10 and not grouped:
+            warnings.append(
+                f"'{column}' has only {distinct:,} different values. If they name the same cases "
+                "again, the intervals are too narrow: give it as --group."
+            )
+    return None

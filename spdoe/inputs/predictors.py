@@ -19,7 +19,7 @@ _DATE = re.compile(
     rf"|\d\d?\.?[- ]{_MONTH}\.?[- ]\d{{2,4}}|{_MONTH}\.? \d\d?,? \d{{4}})([ T,]+\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|nr|no|row|key|uuid|unnamed: 0)\.?)$|[a-z](Id|ID)$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|nr|no|row|key|uuid|unnamed: 0)\.?)$|[a-z](Id|ID)$")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _id_like(name: str, counts: pd.Series) -> bool:
     if len(counts) < 10 or (counts.index.to_numpy() % 1).any():
         return False
     consecutive = len(counts) == rows and np.ptp(counts.index.to_numpy()) < 1.1 * rows
-    return bool(consecutive or _ID_NAME.search(name))
+    return bool(consecutive or ID_NAME.search(name))
 
 
 def _useless(counts: pd.Series, number: bool, trusted: bool, id_like: bool, unnamed: bool) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
@@ -12,6 +13,20 @@ from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, shor
 from spdoe.studies.compare.result import TESTED, Judged
 
 _SCALINGS = {RAW: "raw", BETA_CROSSFIT: "beta, cross-fitted", DIRICHLET: "Dirichlet, cross-fitted"}
+
+
+def _labelled(
+    titles: Sequence[str], columns: int, height: float, labels: Sequence[str]
+) -> tuple[Figure, list[Axes]]:
+    """Return panels that share the labels of their axes. A single one stands in the middle."""
+    lone = len(titles) == 1
+    figure, axes = panels(titles, 1 if lone else columns, height, even=lone)
+    if len(axes) > 2:
+        figure.supxlabel(labels[0])
+        figure.supylabel(labels[1])
+    for ax in axes if len(axes) <= 2 else ():
+        ax.set(xlabel=labels[0], ylabel=labels[1])
+    return figure, axes
 
 
 def ranking(ranked: Sequence[Judged]) -> Figure:
@@ -31,14 +46,12 @@ def ranking(ranked: Sequence[Judged]) -> Figure:
 
 def reliability(ranked: Sequence[Judged]) -> Figure:
     columns = 4 if len(ranked) > 6 else 3
-    figure, axes = panels([j.label for j in ranked], columns, 6.9 / columns)
+    labels = memberships.reliability_labels(ranked[0].entrant.classes)
+    figure, axes = _labelled([j.label for j in ranked], columns, 6.9 / columns, labels)
     for ax, judged in zip(axes, ranked, strict=True):
         for look, scaling in enumerate(_SCALINGS):
             bins = np.array(judged.records[0].measures[scaling]["bins"])
             memberships.reliability(ax, bins, look, None)
-    across, up = memberships.reliability_labels(ranked[0].entrant.classes)
-    figure.supxlabel(across)
-    figure.supylabel(up)
     names = zip(_SCALINGS.values(), series(3), strict=True)
     legend(figure, [key(name, *look, ls="-") for name, look in names])
     return figure
@@ -50,12 +63,11 @@ def confusion_columns(classes: int) -> int:
 
 def confusion(ranked: Sequence[Judged]) -> Figure:
     columns = confusion_columns(len(ranked[0].entrant.classes))
-    figure, axes = panels([judged.label for judged in ranked], columns, 6.7 / columns)
+    labels = "Assigned class", "True class"
+    figure, axes = _labelled([judged.label for judged in ranked], columns, 6.7 / columns, labels)
     for ax, judged in zip(axes, ranked, strict=True):
         rows = judged.rows
         memberships.confusion(ax, rows["truth"], rows["assigned"], judged.entrant.classes)
-    figure.supxlabel("Assigned class")
-    figure.supylabel("True class")
     return figure
 
 
@@ -95,7 +107,8 @@ def curves(table: pd.DataFrame) -> Figure:
 
 def rejection(table: pd.DataFrame) -> Figure:
     each = list(table.groupby("classifier", sort=False))
-    figure, axes = panels([str(label) for label, _ in each], 4, 1.45)
+    labels = "Share of rows rejected", "Error on the rest"
+    figure, axes = _labelled([str(label) for label, _ in each], 4, 1.45, labels)
     kinds = dict(zip(table.curve.unique(), ((BLUE, "-"), (INK, "--")), strict=False))
     top = 1.08 * max(table.error.max(), 0.01)
     for ax, (_, rows) in zip(axes, each, strict=True):
@@ -103,8 +116,6 @@ def rejection(table: pd.DataFrame) -> Figure:
         for kind, line in rows.groupby("curve", sort=False):
             ax.plot(line.x, line.error, color=kinds[kind][0], ls=kinds[kind][1])
         ax.set(ylim=(-0.02 * top, top), xticks=[0, 0.25, 0.5])
-    figure.supxlabel("Share of rows rejected")
-    figure.supylabel("Error on the rest")
     keys = [key(kind, colour, "", ls=line) for kind, (colour, line) in kinds.items()]
     legend(figure, [*keys, key("at random", GREY, "", ls=":")])
     return figure

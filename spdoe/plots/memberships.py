@@ -22,7 +22,7 @@ def influence(
     known, rng = np.flatnonzero(~np.isnan(x)), np.random.default_rng(0)
     known = known[np.lexsort((rng.random(len(known)), x[known]))]
     values, assigned, x = memberships[known], assigned[known], x[known]
-    ranks, bins = np.arange(1, len(x) + 1), rank_bins(x)
+    ranks, bins = np.arange(1, len(x) + 1), rank_bins(x, len(x))
     drawn = rng.permutation(len(x)) < _MOST_MARKS
     means, middles = bin_means(values, bins), bin_means(ranks[:, None], bins)
     shown = np.sort(np.argsort(-means.var(axis=0), kind="stable")[:MOST_LANES])
@@ -43,7 +43,8 @@ def influence(
         ax.plot(middles, floor + means[:, c], color=INK, lw=1.1)
     along = np.linspace(0, len(x) - 1, 200).astype(int)
     ax.plot(ranks[along], (x[along] - x[0]) / (np.ptp(x) or 1), color=GREY, lw=1)
-    ax.text(0.02 * len(x), 0.85, f"{x[0]:.3g} to {x[-1]:.3g}", size=6.5, va="center")
+    ends = " to ".join(f"{float(f'{end:.3g}'):g}" for end in x[[0, -1]])
+    ax.text(0.02 * len(x), 0.8, ends, size=6.5, va="center")
     for floor in floors:
         ax.axhspan(floor, floor + 1, color="#f0f2f5", lw=0, zorder=0)
     ax.set_yticks(

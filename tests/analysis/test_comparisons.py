@@ -50,3 +50,10 @@ def test_reliability_bins_hold_every_row_and_none_is_sparse(rows, seed):
     assert_allclose(
         [claimed @ sizes, observed @ sizes], [m.max(1).sum(), np.sum(m.argmax(1) == truth)]
     )
+
+
+def test_a_groups_rows_do_not_make_influence_surer():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(30), 10)
+    m, X = rng.dirichlet([1, 1], 30)[groups], rng.normal(size=(30, 20))[groups]
+    assert sum(found.telling for found in influences(m, X)) > 15
+    assert not any(found.telling for found in influences(m, X, groups))

@@ -121,3 +121,17 @@ def test_distances_let_a_linear_rule_part_a_ring_from_its_middle():
     assert model.score(X[300:], y[300:]) > 0.9
     plain = Dissimilarity(2, "cityblock", standardize=False).fit([[0, 0], [3, 4]], [0, 1])
     assert_array_equal(np.sort(plain.transform([[1, 1]])), [[2, 5]])
+
+
+@pytest.mark.parametrize("size", [1e-6, 1e6])
+@pytest.mark.parametrize("method", SCALINGS)
+def test_the_size_of_the_scores_hardly_matters(method, size):
+    (X, y), fitted = rows(400, classes="ab", seed=1), LinearSVC().fit(*rows(classes="ab"))
+
+    def brier():
+        scaled = ScaledClassifier(FrozenEstimator(fitted), method).fit(X, y)
+        return spdoe.measure(scaled.predict_proba(X), y).brier
+
+    usual = brier()
+    fitted.coef_, fitted.intercept_ = fitted.coef_ * size, fitted.intercept_ * size
+    assert brier() == pytest.approx(usual, abs=0.02)

@@ -21,10 +21,12 @@ def test_a_folder_of_every_format_gives_the_tables_it_gave_then(number, cli, tmp
         assert_frame_equal(now.iloc[:, : then.shape[1]], then)
 
 
-@pytest.mark.parametrize("old", sorted(FORMATS.glob("*-tune")), ids=lambda path: path.name)
-def test_a_stored_search_gives_the_evaluations_it_gave_then(old, cli, tmp_path):
+@pytest.mark.parametrize("old", sorted(FORMATS.glob("*-*")), ids=lambda path: path.name)
+def test_a_store_of_every_other_command_gives_the_tables_it_gave_then(old, cli, tmp_path):
     shutil.copy(old / "store.sqlite", tmp_path)
     assert cli("report", tmp_path, "--no-pdf").exit_code == 0
-    assert "1 of 8 evaluations failed" in (tmp_path / "report.html").read_text("utf-8")
-    then, now = (pd.read_csv(folder / "evaluations.csv") for folder in (old, tmp_path))
-    assert_frame_equal(now.iloc[:, : then.shape[1]], then)
+    tables = list(old.glob("*.csv"))
+    assert tables
+    for path in tables:
+        then, now = pd.read_csv(path), pd.read_csv(tmp_path / path.name)
+        assert_frame_equal(now.iloc[:, : then.shape[1]], then)

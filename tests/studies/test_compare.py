@@ -256,3 +256,8 @@ def test_mistakes_are_named_before_any_work(keys, words, tmp_path):
     with pytest.raises(spdoe.InputError, match=words):
         compare(blobs(), out=tmp_path / "out", **keys)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_second_holdout_does_not_blow_up_the_interval():
+    one, two = (compare(blobs(), resampling="holdout", repeats=r).measures.iloc[0] for r in (1, 2))
+    assert two.CR_high - two.CR_low < 1.5 * (one.CR_high - one.CR_low)

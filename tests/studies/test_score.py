@@ -176,3 +176,35 @@ def test_the_folder_is_written_again_from_the_store(classes, cli, tmp_path):
     assert f"{classes[0]} when high" in text_of(tmp_path / "b")
     assert "<b>" not in (tmp_path / "b" / "report.html").read_text("utf-8")
     assert list(pd.read_csv("b/scaled.csv").columns[: len(classes)]) == classes
+
+
+def two_classes(classes, name):
+    table = predictions(200, classes)
+    return table[["y"]].assign(**{name: table[classes[1]]})
+
+
+@pytest.mark.parametrize(("classes", "name"), [("NY", "prediction"), ("AB", "proba"), ("MR", "pr")])
+def test_a_words_last_letter_names_no_class(classes, name):
+    with pytest.raises(spdoe.InputError, match="no column is named"):
+        read(two_classes(classes, name))
+
+
+def test_indicators_and_predictors_are_not_taken_for_memberships():
+    table = two_classes(["1", "2"], "score_2")
+    table = table.join(pd.get_dummies(table.y, dtype=int)).assign(x1=table.index, x2=-table.index)
+    assert_allclose(read(table).values[:, 1], table.score_2)
+    with pytest.raises(spdoe.InputError, match=r"several sets .*: score_…, x…"):
+        read(table, kind="score")
+    assert "right columns" in read(table, prefix="").warnings[0]
+    assert read(two_classes(["1", "-1"], "p_-1")).classes == ("-1", "1")
+
+
+def test_swapped_columns_are_pointed_out():
+    swapped = predictions(200, "ab").rename(columns={"a": "b", "b": "a"})
+    assert "wrong classes" in limits(score(swapped))["worse"]
+
+
+def test_ids_pair_the_rows_and_show_copies():
+    a, b = (predictions(seed=seed).assign(id=range(90)) for seed in (0, 1))
+    assert_frame_equal(score([a, b.sample(frac=1, random_state=0)]).pairs, score([a, b]).pairs)
+    assert "give it as --group" in read(pd.concat([a, a])).warnings[0]

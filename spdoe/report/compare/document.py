@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from spdoe.report.blocks import Block, Heading, Paragraph, Report, Section, Table
 from spdoe.report.compare import findings, front, pictures, tables
+from spdoe.report.compare.limits import may_guess
 from spdoe.report.compare.summary import Summary
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.table_facts import table_facts
@@ -35,11 +36,10 @@ _CURVES = {
 _BOOTSTRAP = (
     "The bias-corrected bootstrap adds to the apparent error the mean gap between a bootstrap "
     "fit's error on all rows and on its own. The .632 estimate mixes the apparent error with "
-    "that on the rows not drawn (out-of-bag), which by itself runs high. Both are too low for a "
-    "classifier that nearly memorises its rows, and on data with little signal. They are starred "
-    "where the apparent error is under half the out-of-bag error, or where that lies over a "
-    "quarter of the way from it to guessing. A classifier that tunes itself also meets copies of "
-    "a row on both sides of its inner split."
+    "that on the rows not drawn (out-of-bag), which by itself runs high. Both are known to be "
+    "too low for a classifier that nearly memorises its rows, and on data with little signal. "
+    "They are starred where the gap between apparent and out-of-bag error points to that. A "
+    "classifier that tunes itself also meets copies of a row on both sides of its inner split."
 )
 
 
@@ -57,7 +57,7 @@ def build(summary: Summary) -> Report:
                 *pictures.reliability(result),
                 *pictures.confusion(result),
             ],
-            "Which predictors tell": list(_influence(summary)),
+            "What the memberships go with": list(_influence(summary)),
             "Curves" if study.kind == "compare" else "Rejecting doubtful rows": list(
                 _curves(summary)
             ),
@@ -146,7 +146,13 @@ def _estimates(summary: Summary) -> Iterator[Block]:
 def _influence(summary: Summary) -> Iterator[Block]:
     table, best = summary.tables["influence"], findings.leader(summary.result)
     if not table.empty:
-        yield Paragraph(findings.influence_sentence(table, best.label), style="opening")
+        text = findings.influence_sentence(table, best.label)
+        text += (
+            " That describes the classifier, and says something of the classes only so far as "
+            "it is right."
+        )
+        text += " This one may be no better than guessing." * may_guess(best)
+        yield Paragraph(text, style="opening")
         yield from pictures.influence(best)
         yield tables.influence(table, best.label)
 

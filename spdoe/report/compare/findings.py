@@ -50,6 +50,19 @@ def headline(result: Comparison) -> str:
     return f"{text} By {test}, {best.label} {', and '.join(parts)}."
 
 
+def reference_sentence(result: Comparison) -> str:
+    return "".join(
+        "The true Bayes rule does not compete; on these rows its CR is "
+        f"{number(judged.value('CR'))}."
+        for judged in result.ranked
+        if judged.entrant.reference
+    )
+
+
+def sentences(result: Comparison) -> list[str]:
+    return [*filter(None, (s(result) for s in (headline, brier_sentence, reference_sentence)))]
+
+
 def brier_sentence(result: Comparison) -> str:
     rivals = [j for j in result.ranked if not j.entrant.reference]
     if not rivals:
@@ -58,7 +71,7 @@ def brier_sentence(result: Comparison) -> str:
     if pairs := against(result, best, "Brier"):
         beaten = [label for label, pair in pairs.items() if pair.significant]
         whom = "all the others" if len(beaten) == len(pairs) > 1 else listed(beaten)
-        verdict = f"significantly below {whom}" if beaten else "significantly below no other"
+        verdict = f"significantly below that of {whom}" if beaten else "but not significantly so"
         text = (
             f"{best.label} has the lowest raw Brier score, {number(best.value('Brier'))}, "
             f"{verdict}. "
@@ -124,7 +137,7 @@ def chosen_sentence(result: Comparison) -> str:
     """Say which predictors forward selection takes first, and how steadily."""
     curves = (c for c in leader(result).entrant.curves if c.kind == "features")
     done = [records for curve in curves for _, fits in curve.points if (records := result.of(fits))]
-    if not done:
+    if not done or len(done[-1][0].measures["chosen"]) <= 3:
         return ""
     orders = [record.measures["chosen"][:3] for record in done[-1]]
     counts = Counter(name for order in orders for name in dict.fromkeys(order)).most_common(5)

@@ -30,7 +30,7 @@ def front(summary: Summary) -> list[Block]:
         Paragraph(lede, style="lede"),
         Heading("The ranking" if entered > 1 else "The measures"),
     ]
-    blocks.append(Paragraph(f"{findings.headline(result)} {findings.brier_sentence(result)}"))
+    blocks.append(Paragraph(" ".join(findings.sentences(result))))
     if result.ranked:
         blocks.append(_ranking(result))
     if summary.limits:
@@ -85,7 +85,8 @@ def _ranking(result: Comparison) -> Table:
     caption = (
         "Below each value is its 95% interval. CR is the share of rows assigned rightly. Ac says "
         "how near the memberships lie to the true class, and AS how near to the class assigned, "
-        "from 0 for no idea to 1. Brier score and log loss are best at 0; “Dirichlet” is after "
+        "with 1 for certainty and 0 for equal memberships; where one class is common, always "
+        "naming it scores well. Brier score and log loss are best at 0; “Dirichlet” is after "
         "cross-fitted scaling."
         + f" p is of CR against {best.label}, adjusted for all pairs; bold is below 0.05."
         * bool(pairs)

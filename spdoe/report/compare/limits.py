@@ -63,8 +63,21 @@ def majority(judged: Judged) -> float:
     return float(np.bincount(judged.rows["truth"]).max() / len(judged.right))
 
 
+def may_guess(judged: Judged) -> bool:
+    return judged.bounded("CR").low <= majority(judged)
+
+
 def _guessing(result: Comparison) -> Iterator[Limit]:
-    if weak := [j for j in result.ranked if j.bounded("CR").low <= majority(j)]:
+    given = result.ranked if result.study.kind == "score" else []
+    if worse := [j.label for j in given if j.bounded("CR").high < 1 / len(j.entrant.classes)]:
+        yield Limit(
+            "worse",
+            f"{listed(worse)} did worse than chance. Are the columns named after the wrong "
+            "classes?",
+            "Scaling turns steadily wrong answers into right ones, so the scaled measures hide "
+            "this.",
+        )
+    if weak := list(filter(may_guess, result.ranked)):
         who = (
             "Every classifier"
             if len(weak) == len(result.ranked) > 1
@@ -131,9 +144,11 @@ def _flattered(result: Comparison) -> Iterator[Limit]:
 
 
 def _bootstrap(estimates: pd.DataFrame) -> Iterator[Limit]:
-    if labels := list(estimates.classifier[estimates.optimistic & (estimates.estimate == ".632")]):
+    starred = estimates[estimates.optimistic & (estimates.estimate != "apparent")]
+    if len(starred):
         yield Limit(
             "bootstrap",
-            f"The bias-corrected and .632 bootstraps are optimistic for {listed(labels)}.",
-            "They lean on the apparent error, which is far too low there. Quote cross-validation.",
+            f"The bootstrap is likely to be optimistic for {listed(starred.classifier.unique())}.",
+            "Its bias-corrected and .632 estimates lean on the apparent error, which overfitting "
+            "lowers. Quote the error on held-out rows.",
         )

@@ -46,7 +46,7 @@ def rows_shown(result: Comparison) -> str:
 def simplexes(result: Comparison) -> Iterator[Picture]:
     for run in _alike(result):
         classes = len(run[0].entrant.classes)
-        columns = 4 if len(run) > 1 and classes <= 4 else 2
+        columns = 4 if classes <= 4 and len(run) > (4 if classes == 2 else 2) else 2
         caption = (
             f"{rows_shown(result)} {simplex.meaning(classes)} "
             + ("The bar in a lane is" if classes > 4 else "The CR at a class is")

@@ -39,8 +39,8 @@ class Summary:
             rate = judged.bounded("CR")
             rest = "".join(f"{number(judged.value(*pair)):>11}" for pair in SHOWN.items())
             lines.append(f"{judged.label:{width}}  {number(rate.value):7}{bounds(rate):16}{rest}")
-        lines += [findings.headline(result), findings.brier_sentence(result)]
-        return [*filter(None, lines), *notes(self.limits)]
+        lines += findings.sentences(result)
+        return [*lines, *notes(self.limits)]
 
     def as_dict(self) -> dict[str, Any]:
         result, study = self.result, self.result.study

@@ -64,7 +64,7 @@ def estimates(table: pd.DataFrame) -> Table:
             for row in own.itertuples()
         }
         rows.append([Cell(str(label), style="name"), *(cells.get(n, Cell(BLANK)) for n in names)])
-    caption = "The share of rows assigned wrongly. * Known to run too low."
+    caption = "The share of rows assigned wrongly. * Of a kind that runs too low here."
     caption += " A dash means that a fit failed or is not done." * bool(table.error.isna().any())
     return Table(["Classifier", *(_ESTIMATES.get(name, name) for name in names)], rows, caption)
 

@@ -58,14 +58,16 @@ class Judged:
             return rate(self.right, self.rows.get("groups"))
         found = study.replication.estimate(self.draws(measure, RAW if measure == "CR" else scaling))
         if measure == "CR":
-            return rate_from(replace(found, value=value), study.rows, study.groups)
+            return rate_from(replace(found, value=value), study.rows, study.groups, study.test_rows)
         if found.se < 1e-12:  # no spread was seen, which is not to say that there is none
             return Bounded(value, np.nan, np.nan)
         return Bounded(value, *np.clip([found.low, found.high], *_RANGES[measure]).tolist())
 
     @cached_property
     def influences(self) -> list[Influence]:
-        return influences(self.rows["scaled"][self.rows["sample"]], self.rows["X"])
+        sample, groups = self.rows["sample"], self.rows.get("groups")
+        units = None if groups is None else groups[sample]
+        return influences(self.rows["scaled"][sample], self.rows["X"], units)
 
 
 @dataclass(frozen=True)

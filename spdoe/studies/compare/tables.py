@@ -75,7 +75,8 @@ def estimates(result: Comparison) -> pd.DataFrame:
             b = Bootstrap(errors["apparent"], optimism, errors["bootstrap"], guess)
             errors |= {"bias-corrected": b.corrected, ".632": b.weighted}
             errors["out-of-bag"] = b.out_of_bag
-            doubtful |= {"bias-corrected", ".632"} if b.optimistic else set()
+            tested = errors[result.study.resampling]
+            doubtful |= {n for n in ("bias-corrected", ".632") if b.optimistic(errors[n], tested)}
         rows += [
             (judged.label, name, errors.get(name, np.nan), name in doubtful)
             for name, needed in ESTIMATES.items()
@@ -104,7 +105,10 @@ def _curves(result: Comparison, judged: Judged) -> Iterator[tuple[Any, ...]]:
                 spread = study.replication.estimate(np.array([_error([r]) for r in records]))
                 error = Estimate(_error(records), spread.se, spread.df)
                 apparent = float(np.mean([record.measures["apparent"] for record in records]))
-                cells = *astuple(rate_from(error, study.rows, study.groups)), apparent
+                cells = (
+                    *astuple(rate_from(error, study.rows, study.groups, study.test_rows)),
+                    apparent,
+                )
             yield judged.label, curve.kind, curve.along, x, *cells
     doubts = {"ambiguity": judged.rows["doubt"]} if "rejection" in study.curves else {}
     if study.distances and (records := result.of(study.distances)):

@@ -29,6 +29,8 @@ def prepare(
     block = validate(Document(options, name="options"), MembershipBlock)
     streams, sources = Streams(check_field(StudySpec, "seed", seed or 0), 1), _labelled(files)
     read = {label: read_memberships(source, block) for label, source in sources.items()}
+    first = next(iter(read.values()))
+    read = {label: found.ordered_like(first) for label, found in read.items()}
     jobs = {label: _job(found, streams) for label, found in read.items()}
     entrants = tuple(
         Entrant(
@@ -39,7 +41,7 @@ def prepare(
     facts = TableFacts((), _said(read, "notes"), _said(read, "warnings"))
     for text in facts.warnings:
         warnings.warn(text, SpdoeWarning, stacklevel=4)
-    first, sizes = next(iter(read.values())), sorted({len(found.truth) for found in read.values()})
+    sizes = sorted({len(found.truth) for found in read.values()})
     words = [f"{k}.csv" if isinstance(s, pd.DataFrame) else str(s) for k, s in sources.items()]
     for key, value in (options | {"seed": streams.seed}).items():
         for item in value if isinstance(value, list | tuple) else [value]:
