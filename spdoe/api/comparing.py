@@ -54,9 +54,6 @@ class CompareResult(Result):
         vars(self).update(self._summary.tables)
         self.summary = self._summary.as_dict()
 
-    def __repr__(self) -> str:
-        return "\n".join(self._summary.lines())
-
     def _front(self) -> "list[Block]":
         from spdoe.report.compare.front import front
 

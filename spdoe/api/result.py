@@ -17,6 +17,10 @@ class Result(ABC):
 
     #: The content of ``summary.json``.
     summary: dict[str, Any]
+    _summary: Any
+
+    def __repr__(self) -> str:
+        return "\n".join(self._summary.lines())
 
     def _repr_html_(self) -> str:
         from spdoe.report.blocks import Report

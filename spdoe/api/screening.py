@@ -44,9 +44,6 @@ class ScreenResult(Result):
         self.effects: pd.DataFrame = effects_table(screening)
         self.summary: dict[str, Any] = self._summary.as_dict()
 
-    def __repr__(self) -> str:
-        return "\n".join(self._summary.lines())
-
     def _front(self) -> "list[Block]":
         from spdoe.report.screen.front import front
 

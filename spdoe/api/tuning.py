@@ -39,9 +39,6 @@ class TuneResult(Result):
         self.best_params = None if tuning.best is None else tuning.values(tuning.best)
         self.summary: dict[str, Any] = self._summary.as_dict()
 
-    def __repr__(self) -> str:
-        return "\n".join(self._summary.lines())
-
     def _front(self) -> "list[Block]":
         from spdoe.report.tune.front import front
 
