@@ -16,7 +16,7 @@ data: {simulate: garczarek, test_size: 3000}
 design: {type: central-composite, alpha: rotatable, center: 1}
 
 factors:
-  size: {sets: train_size, levels: [100, 800], scale: log}
+  size: {sets: train_size, levels: [800, 100], scale: log}
   amount: {sets: deflection_amount, levels: [0.1, 0.5]}
 
 # Normal noise. Four in ten test rows move towards another class, in eight variables.

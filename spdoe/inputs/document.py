@@ -35,6 +35,8 @@ class Document:
         """Return the error for a mistake at a path of keys and list positions."""
         place = self.name if self.path is None else f"{self.path}:{self._line(where)}"
         keys = ".".join(key[:40] for key in where if isinstance(key, str))
+        if self.name == "options" and keys == "data":  # the message names the table
+            return InputError(message)
         return InputError(f"{place}: {keys + ': ' if keys else ''}{message}")
 
     @contextmanager

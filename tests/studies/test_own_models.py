@@ -146,3 +146,14 @@ def test_parzen_is_bayes_rule_on_kernel_densities():
     joint = np.exp(logs).T * [(y == c).mean() for c in "abc"]
     found = spdoe.estimators.Parzen(0.7, standardize=False).fit(X, y).predict_proba(X + 0.3)
     assert_allclose(found, joint / joint.sum(axis=1, keepdims=True), atol=1e-9)
+
+
+def test_a_screened_classifier_can_work_on_dissimilarities(save):
+    table = blobs(240, "ab", 2, gap=0)
+    table["y"] = np.where(np.hypot(table.x1, table.x2) > 1.18, "ring", "middle")
+    table.to_csv(save("", "ring.csv"), index=False)
+    both = {"plain": "lda", "distances": {"class": "lda", "dissimilarity": 15}}
+    result = spdoe.screen(save(table_study("ring.csv", classifiers=both)), jobs=1)
+    rates = result.results.query("label_noise == 0").groupby("classifier").CR.mean()
+    assert rates["plain"] < 0.7 < 0.85 < rates["distances"]
+    assert "dissimilarity: {prototypes: 15}" in result._summary.result.study.text
