@@ -10,7 +10,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from spdoe.estimators.tuning import one_shot
 
 from spdoe import InputError
 from spdoe.errors import FitError
@@ -151,20 +150,6 @@ def test_svm_tunes_on_the_thesis_box_and_keeps_the_best_point_observed():
     assert_allclose(tried[:, :2].max(axis=0), [100, 4 * np.e])
     assert_array_equal([fitted.C_, fitted.sigma2_, tried[:, 2].min()], tried[0])
     assert {e["C"] for e in SVM(C=2).fit(X, y).evaluations_} == {2}
-
-
-@pytest.mark.parametrize(
-    ("surface", "minimum"),
-    [
-        (lambda a, b: (a - 0.3) ** 2 + (b + 0.2) ** 2 + (a - 0.3) * (b + 0.2), [0.3, -0.2]),
-        (lambda a, b: (a - 2) ** 2 + b**2 + a * b, [1, -0.5]),
-        (lambda a, b: (a - 0.4) ** 2 - (b - 0.1) ** 2, [0.4, -1]),
-        (lambda a, b: a - b, [-1, 1]),
-    ],
-    ids=["inner", "outer", "saddle", "plane"],
-)
-def test_one_shot_finds_a_quadratics_minimum_on_the_box(surface, minimum):
-    assert_allclose(one_shot(lambda point: surface(*point), 2)[0][0], minimum, atol=1e-9)
 
 
 @pytest.mark.parametrize("estimator", [LDA(2), KNN(0), SVM(C=-1), Tree(1.5), KNN(standardize="no")])

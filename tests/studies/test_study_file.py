@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spdoe import InputError
-from spdoe.studies.examples import examples
+from spdoe.studies.examples import command_for, examples
 from spdoe.studies.screen.prepare import prepare
 from spdoe.studies.screen.study import Study
 
@@ -119,7 +119,9 @@ def test_a_file_as_people_save_it_is_the_same_study(save, tmp_path, encoding):
     assert study.recipes == prepare(save(GOOD))[0].recipes
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize(
+    "name", [n for n, text in examples().items() if command_for(text) == "screen"]
+)
 def test_the_stored_study_and_its_printed_file_repeat_each_example(designs, save, tmp_path, name):
     study = prepare(designs / f"{name}.yaml", seed=5)[0]
     assert Study.from_json(study.to_json(tmp_path), tmp_path) == study

@@ -197,7 +197,7 @@ def test_whole_numbers_and_categories_of_any_estimator(tmp_path):
         ("parameters: {C: {range: [0,1, 9]}}", "with a point"),
         ("parameters: {C: 3}", "under the classifier's params"),
         ("parameters: {C: [-2, -1]}", "C must be a number above 0"),
-        ("fixed: {missing: 0.1}", "a table is tuned as it is"),
+        ("fixed: {missing: 0.1}", "a table is taken as it is"),
         ("folds: 500", "Set fewer folds"),
         ("evaluations: 1000000", "limit"),
     ],
