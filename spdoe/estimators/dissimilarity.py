@@ -1,7 +1,7 @@
 """Describe each row by its distances to some training rows."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from spdoe.errors import InputError
 from spdoe.simulate.splits import ranks_within
 
-METRICS = ("euclidean", "cityblock", "chebyshev", "cosine")
+Metric = Literal["euclidean", "cityblock", "chebyshev", "cosine"]
+METRICS = get_args(Metric)
 _CLASSES = ("binary", "multiclass")
 _MOST_BY_DEFAULT, _ROWS_FOR_EACH = 50, 10
 

@@ -16,3 +16,8 @@ class Limit:
 def notes(limits: list[Limit]) -> list[str]:
     """Return a line for each. Doubts about the table were warnings when it was read."""
     return [f"Note: {limit.lead}" for limit in limits if limit.kind != "data"]
+
+
+def lines_taken(limits: list[Limit]) -> float:
+    """Return roughly how many lines of page one they fill."""
+    return sum(1.4 + len(limit.lead + limit.text) // 115 for limit in limits)

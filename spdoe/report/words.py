@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from textwrap import shorten
 from typing import Any
 
 from spdoe.analysis.inference import Estimate
@@ -52,6 +53,10 @@ def p_value(p: float) -> str:
 
 def level(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def quoted(message: str, width: int) -> str:
+    return f"“{shorten(message, width, placeholder='…')}”"
 
 
 def count(amount: int, noun: str) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
+from spdoe.estimators.dissimilarity import Metric
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.inputs.code import find_code
 from spdoe.inputs.document import Document
@@ -48,7 +49,7 @@ class ClassifierBlock(Block):
 
 class DissimilarityBlock(Block):
     prototypes: int | None = Field(None, ge=1)
-    metric: Literal["euclidean", "cityblock", "chebyshev", "cosine"] = "euclidean"
+    metric: Metric = "euclidean"
 
     @classmethod
     def long_form(cls, short: Any) -> Any:

@@ -10,6 +10,7 @@ from spdoe.plots import comparison
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Table
 from spdoe.report.compare import findings
 from spdoe.report.compare.summary import Summary
+from spdoe.report.limit import lines_taken
 from spdoe.report.words import BLANK, bounds, count, number, p_value
 from spdoe.studies.compare.result import Comparison
 
@@ -41,8 +42,7 @@ def front(summary: Summary) -> list[Block]:
 
 def is_full(summary: Summary) -> bool:
     """Tell whether page one has no room left for the figure, by a rough count of its lines."""
-    lines = sum(1.4 + len(limit.lead + limit.text) // 115 for limit in summary.limits)
-    return lines + 3.2 * len(summary.result.ranked) > 37
+    return lines_taken(summary.limits) + 3.2 * len(summary.result.ranked) > 37
 
 
 def picture(result: Comparison) -> Iterator[Picture]:

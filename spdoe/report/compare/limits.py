@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from math import comb
-from textwrap import shorten
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from spdoe.membership.crossfit import BETA, BETA_CROSSFIT
 from spdoe.report.compare.findings import against, leader
 from spdoe.report.limit import Limit
 from spdoe.report.table_facts import table_limits
-from spdoe.report.words import count, listed, number
+from spdoe.report.words import count, listed, number, quoted
 from spdoe.studies.compare.result import TESTED, Comparison, Judged
 
 #: Scaling on the rows that are then measured is pointed out if it adds so much to Ac.
@@ -29,10 +28,6 @@ def limits(result: Comparison, estimates: pd.DataFrame) -> list[Limit]:
     return found
 
 
-def _quoted(message: str) -> str:
-    return f"“{shorten(message, 150, placeholder='…')}”"
-
-
 def _gaps(result: Comparison) -> Iterator[Limit]:
     if not result.finished:
         yield Limit("unfinished", "The comparison is unfinished.", "Run it again to go on.")
@@ -42,7 +37,7 @@ def _gaps(result: Comparison) -> Iterator[Limit]:
             "failed",
             f"{listed(failures)} failed on some split, and {'are' if len(failures) > 1 else 'is'} "
             "not ranked.",
-            f"{label}: {_quoted(message)}",
+            f"{label}: {quoted(message, 150)}",
         )
     warned = {
         judged.label: record.message
@@ -55,7 +50,7 @@ def _gaps(result: Comparison) -> Iterator[Limit]:
         yield Limit(
             "warned",
             f"Some fits of {listed(warned)} gave a warning.",
-            _quoted(next(iter(warned.values()))),
+            quoted(next(iter(warned.values())), 150),
         )
 
 

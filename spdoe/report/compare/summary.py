@@ -15,7 +15,7 @@ from spdoe.report.words import bounds, number
 from spdoe.studies.compare import tables
 from spdoe.studies.compare.result import Comparison
 
-#: The measures that the terminal and page one show beside CR.
+#: The measures that the terminal shows beside CR.
 SHOWN = {"Ac": BETA, "AS": BETA, "Brier": RAW, "log_loss": RAW}
 
 
@@ -73,7 +73,15 @@ class Summary:
 
 
 def summarize(result: Comparison) -> Summary:
-    makers = tables.measures, tables.pairs, tables.curves, tables.influence
-    own = (tables.estimates, tables.repeats) if result.study.kind == "compare" else (tables.scaled,)
-    found = {make.__name__: make(result) for make in (*makers, *own)}
-    return Summary(result, found, limits(result, tables.estimates(result)))
+    estimates = tables.estimates(result)
+    found = {
+        "measures": tables.measures(result),
+        "pairs": tables.pairs(result),
+        "curves": tables.curves(result),
+        "influence": tables.influence(result),
+    }
+    if result.study.kind == "compare":
+        found |= {"estimates": estimates, "repeats": tables.repeats(result)}
+    else:
+        found["scaled"] = tables.scaled(result)
+    return Summary(result, found, limits(result, estimates))

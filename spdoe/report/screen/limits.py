@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from textwrap import shorten
 
 import pandas as pd
 
@@ -15,7 +14,16 @@ from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.follow_up import NEXT_FILE, FollowUp
 from spdoe.report.screen.yardsticks import beaten_reference, guessing, moving_reference
 from spdoe.report.table_facts import table_limits
-from spdoe.report.words import change, count, in_runs, level, listed, number, shared_settings
+from spdoe.report.words import (
+    change,
+    count,
+    in_runs,
+    level,
+    listed,
+    number,
+    quoted,
+    shared_settings,
+)
 from spdoe.studies.screen.contrasts import misses_outside, single_runs
 from spdoe.studies.screen.result import Screening
 
@@ -71,7 +79,7 @@ def _gaps(result: Screening) -> Iterator[Limit]:
         groups = list(failed.groupby("classifier", sort=False))
         parts = [
             f"{label} failed in {count(len(rows), 'fit')}, {failed_under(result, rows)}: "
-            f"“{shorten(rows['message'].mode()[0], 130, placeholder='…')}”"
+            f"{quoted(rows['message'].mode()[0], 130)}"
             for label, rows in groups[:2]
         ]
         parts += [f"So did {listed(label for label, _ in groups[2:])}."] * (len(groups) > 2)

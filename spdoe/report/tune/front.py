@@ -1,6 +1,7 @@
 """Page one: the best point, its error on unseen rows, what limits belief, and the surface."""
 
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
+from spdoe.report.limit import lines_taken
 from spdoe.report.tune import findings, pictures
 from spdoe.report.tune.findings import value
 from spdoe.report.tune.summary import Summary
@@ -41,8 +42,7 @@ def front(summary: Summary) -> list[Block]:
 
 def is_full(summary: Summary) -> bool:
     """Tell whether page one has no room left for the figure, by a rough count of its lines."""
-    lines = sum(1.4 + len(limit.lead + limit.text) // 115 for limit in summary.limits)
-    return lines + 1.9 * len(summary.result.study.parameters) > 15
+    return lines_taken(summary.limits) + 1.9 * len(summary.result.study.parameters) > 15
 
 
 def searched(parameter: Parameter) -> str:

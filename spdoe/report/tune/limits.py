@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from textwrap import shorten
 
 import numpy as np
 
 from spdoe.report.limit import Limit
 from spdoe.report.table_facts import table_limits
 from spdoe.report.tune.findings import held_out, may_be_guessing, per_cent, value
-from spdoe.report.words import count, listed, number, p_value
+from spdoe.report.words import count, listed, number, p_value, quoted
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, Tuning
 
@@ -41,17 +40,15 @@ def _gaps(result: Tuning) -> Iterator[Limit]:
         yield Limit(
             "failed",
             f"{failed.sum():,} of {len(failed):,} evaluations failed.",
-            f"The commonest reason: "
-            f"“{shorten(reasons.most_common(1)[0][0], 200, placeholder='…')}” "
+            f"The commonest reason: {quoted(reasons.most_common(1)[0][0], 200)} "
             "A point fails if it does on any fold.",
         )
     for name, record in result.final.items():
         if record.status == "failed":
             lead = f"The {name} classifier could not be fitted to all the search's rows."
-            yield Limit("failed", lead, f"“{shorten(record.message, 200, placeholder='…')}”")
+            yield Limit("failed", lead, quoted(record.message, 200))
     if result.best is not None and (message := result.messages[result.best]):
-        text = f"“{shorten(message, 200, placeholder='…')}”"
-        yield Limit("warned", "The best point gave a warning.", text)
+        yield Limit("warned", "The best point gave a warning.", quoted(message, 200))
 
 
 def _guessing(result: Tuning) -> Iterator[Limit]:

@@ -38,6 +38,8 @@ def run_comparison(
 def _assessments(prepared: Prepared, store: Store) -> Iterator[Job]:
     study, data = prepared.study, prepared.rows.data
     for entrant in study.entrants:
+        if all(map(store.finished, entrant.assessments)):
+            continue
         assert entrant.fits is not None
         records = list(store.records(entrant.fits.recipe, entrant.fits.count))
         for repeat, recipe in enumerate(entrant.assessments):
