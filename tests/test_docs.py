@@ -6,7 +6,7 @@ import pytest
 import spdoe
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.simulate.settings import Settings
-from spdoe.studies.design_block import DESIGN_TYPES
+from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.screen.prepare import prepare
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -6,14 +6,20 @@ Every plan is a DataFrame with a row per run and a column per factor, low coded 
 
 from spdoe.design.aliasing import alias_matrix
 from spdoe.design.composite import central_composite
+from spdoe.design.exchange import optimal
 from spdoe.design.fractions import fractional_factorial
 from spdoe.design.plans import fold_over, full_factorial, plackett_burman
+from spdoe.design.surfaces import box_behnken, definitive_screening, latin_hypercube
 
 __all__ = [
     "alias_matrix",
+    "box_behnken",
     "central_composite",
+    "definitive_screening",
     "fold_over",
     "fractional_factorial",
     "full_factorial",
+    "latin_hypercube",
+    "optimal",
     "plackett_burman",
 ]

@@ -14,7 +14,7 @@ from spdoe.design.terms import (
     model_matrix,
     model_terms,
     new_directions,
-    parse,
+    read_model,
     spell,
 )
 from spdoe.errors import InputError
@@ -45,12 +45,7 @@ def alias_matrix(
     """
     table = as_plan(plan)
     names, coded = [str(name) for name in table.columns], table.to_numpy(float)
-    fitted, possible = (
-        model_terms(terms, len(names))
-        if isinstance(terms, str)
-        else [parse(term, names) for term in terms]
-        for terms in (model, against)
-    )
+    fitted, possible = read_model(model, names), read_model(against, names)
     require_estimable(coded, fitted, names)
     omitted = [term for term in possible if term not in fitted]
     return pd.DataFrame(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pydoe
 
+from spdoe.design.fractions import fractional_factorial
 from spdoe.design.plans import Factors, as_plan, check_size, factor_names, full_factorial
 from spdoe.errors import InputError, unknown
 
@@ -15,7 +16,13 @@ ALPHA_SPELLINGS = dict.fromkeys(("face", "faced", "face-centered"), "face-centre
 
 
 def central_composite(
-    factors: Factors, *, alpha: str | float = "rotatable", center: int | Sequence[int] = 1
+    factors: Factors,
+    *,
+    alpha: str | float = "rotatable",
+    center: int | Sequence[int] = 1,
+    runs: int | None = None,
+    resolution: int | None = None,
+    generators: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Return the cube, then the axial runs, then the centre runs.
 
@@ -32,6 +39,8 @@ def central_composite(
         - ``"uncorrelated-squares"``: the estimates of the squares are uncorrelated.
     center : int or pair of int
         The number of centre runs; a pair gives those of the cube's block and of the star's.
+    runs, resolution, generators : optional
+        One of these makes the cube a fraction, as for `fractional_factorial`.
 
     Examples
     --------
@@ -43,25 +52,39 @@ def central_composite(
     centres = np.ravel(center).tolist()
     if len(centres) not in (1, 2) or any(type(n) is not int or n < 0 for n in centres):
         raise InputError("center must be a number of runs, 0 or more, or a pair of them.")
-    total = sum(centres)
-    k, corners = len(names), 2 ** len(names)
-    runs = corners + 2 * k + total
-    check_size(runs)
+    if (runs, resolution, generators) == (None, None, None):
+        cube = full_factorial(names)
+    else:
+        cube = fractional_factorial(names, runs=runs, resolution=resolution, generators=generators)
+    k, total = len(names), sum(centres)
+    check_size(len(cube) + 2 * k + total)
+    distance = axial_distance(alpha, k, len(cube), centres)
+    coded = np.vstack([cube.to_numpy(), distance * pydoe.star(k)[0], np.zeros((total, k))])
+    return as_plan(coded / distance if alpha == "inscribed" else coded, names)
 
+
+def block_centres(centres: Sequence[int]) -> list[int]:
+    """Return the centre runs of the cube's block and of the star's."""
+    return list(centres) if len(centres) == 2 else [centres[0] - centres[0] // 2, centres[0] // 2]
+
+
+def axial_distance(alpha: str | float, k: int, corners: int, centres: Sequence[int]) -> float:
+    """Return alpha for a cube of so many runs in k factors."""
+    total = sum(centres)
     rule = ALPHA_SPELLINGS.get(alpha, alpha) if isinstance(alpha, str) else None
     if rule is None:
         distance = float(alpha)
         if not 0 < distance < np.inf:
             raise InputError(f"alpha must be a positive number or one of {', '.join(ALPHAS)}.")
     elif rule in ("rotatable", "inscribed"):
-        distance = pydoe.star(k, alpha="rotatable")[1]
+        distance = corners**0.25
     elif rule == "face-centred":
         distance = 1.0
     elif rule == "orthogonal-blocks":
-        split = centres if len(centres) == 2 else [total - total // 2, total // 2]
-        distance = pydoe.star(k, alpha="orthogonal", center=split)[1]
+        in_cube, in_star = block_centres(centres)
+        distance = np.sqrt(k * (1 + in_star / (2 * k)) / (1 + in_cube / corners))
     elif rule == "uncorrelated-squares":
-        distance = np.sqrt((np.sqrt(runs * corners) - corners) / 2)
+        distance = np.sqrt((np.sqrt((corners + 2 * k + total) * corners) - corners) / 2)
     else:
         raise InputError(unknown("alpha", alpha, ALPHAS))
     if total == 0 and np.isclose(distance**2, k):
@@ -69,8 +92,4 @@ def central_composite(
             "with every run equally far from the centre, the squares cannot be estimated. "
             "Add a centre run."
         )
-
-    coded = np.vstack(
-        [full_factorial(k).to_numpy(), distance * pydoe.star(k)[0], np.zeros((total, k))]
-    )
-    return as_plan(coded / distance if rule == "inscribed" else coded, names)
+    return float(distance)

@@ -15,6 +15,9 @@ class Factor:
     levels: tuple[Any, ...]
     log: bool = False
     integer: bool = False
+    #: Settings between the levels are rounded to multiples of this.
+    step: float | None = None
+    unit: str = ""
 
     @property
     def numeric(self) -> bool:
@@ -24,14 +27,29 @@ class Factor:
         """Return the coded position of a setting."""
         if value in (self.levels[0], self.levels[-1]):
             return -1.0 if value == self.levels[0] else 1.0
+        if not self.numeric:  # three or more categories are spaced evenly, only to number them
+            return 2 * self.levels.index(value) / (len(self.levels) - 1) - 1
         low, high, at = self._scaled([self.levels[0], self.levels[-1], value])
         return round(float((2 * at - low - high) / (high - low)), 12) + 0.0
 
     def natural(self, coded: Any) -> Any:
         """Return the natural values at coded positions, without rounding to whole numbers."""
-        low, high = self._scaled([self.levels[0], self.levels[-1]])
+        low, high = self.ends
         at = (low + high + np.asarray(coded) * (high - low)) / 2
         return np.exp(at) if self.log else at
+
+    @property
+    def ends(self) -> np.ndarray:
+        """The low and the high level on the scale that is coded."""
+        return self._scaled([self.levels[0], self.levels[-1]])
+
+    @property
+    def codes(self) -> np.ndarray:
+        return np.array([self.code(level) for level in self.levels])
+
+    def reachable(self, coded: float) -> float:
+        """Return the coded position that is really run when this one is asked for."""
+        return self.code(self.setting(coded))
 
     def setting(self, coded: float) -> Any:
         """Return the value to run at a coded position."""
@@ -39,6 +57,8 @@ class Factor:
             if abs(self.code(level) - coded) < 1e-9:
                 return level
         value = float(self.natural(coded))
+        if self.step:
+            value = round(value / self.step) * self.step
         return round(value) if self.integer else float(f"{value:.12g}")
 
     def _scaled(self, values: list[Any]) -> np.ndarray:

@@ -38,11 +38,29 @@ def parse(text: str, names: Sequence[str]) -> Term:
     text = text.strip()
     if text in names:
         return (names.index(text),)
-    parts = [text[:-2]] * 2 if text.endswith("^2") else text.split(":")
+    parts = [text[:-2]] * 2 if text.endswith("^2") else _parts(text, names)
     term = tuple(sorted(position(part.strip(), names) for part in parts))
     if is_square(term) and len(term) > 2:
         raise InputError(f"the term '{text}' repeats a factor. Write terms as A, A:B or A^2.")
     return term
+
+
+def read_model(model: str | Sequence[str], names: Sequence[str]) -> list[Term]:
+    """Read a model's name, or a list of its terms."""
+    if isinstance(model, str):
+        return model_terms(model, len(names))
+    return [parse(term, names) for term in model]
+
+
+def _parts(text: str, names: Sequence[str]) -> list[str]:
+    """Split at each colon that is not inside a factor's name."""
+    pieces, known, parts = text.split(":"), {name.casefold() for name in names}, []
+    while pieces:
+        whole = (n for n in range(len(pieces), 1, -1) if ":".join(pieces[:n]).casefold() in known)
+        size = next(whole, 1)
+        parts.append(":".join(pieces[:size]))
+        pieces = pieces[size:]
+    return parts
 
 
 def position(name: str, names: Sequence[str]) -> int:

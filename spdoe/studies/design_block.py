@@ -1,61 +1,51 @@
 """The ``design`` block of a study file, and the plan that it makes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import prod
-from typing import Any, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe import design
-from spdoe.design.choice import smallest_plan
+from spdoe.design.coding import Coding
 from spdoe.design.composite import ALPHA_SPELLINGS, ALPHAS
 from spdoe.design.factors import Factor, Plan
-from spdoe.design.plans import check_size
+from spdoe.design.plans import as_plan, check_size
+from spdoe.design.terms import MODELS, Term, is_square, parse
 from spdoe.errors import InputError
-from spdoe.inputs.document import Document
+from spdoe.inputs.document import Document, fold
 from spdoe.inputs.schema import Block, MistakeAt, Texts, choose
+from spdoe.studies.design_types import DESIGN_TYPES, Request, centre_runs, crossed, numeric_only
 
 
-@dataclass(frozen=True)
-class DesignType:
-    title: str
-    #: It returns the plan, after its title if the type has none.
-    make: Callable[..., Any]
-    #: The keys of the block that it takes besides ``type``.
-    keys: tuple[str, ...] = ()
-    #: Whether it sets factors between or beyond their two levels.
-    needs_numbers: bool = False
-    #: The model fitted unless the study names one.
-    model: str = "linear"
+def _known_alpha(value: Any) -> Any:
+    if type(value) in (int, float):
+        return value
+    return choose("alpha", value, [*ALPHAS, *ALPHA_SPELLINGS])
 
 
-DESIGN_TYPES = {
-    "auto": DesignType("", smallest_plan, ("max_runs", "fold_over"), model="interactions"),
-    "plackett-burman": DesignType(
-        "Plackett-Burman plan", design.plackett_burman, ("runs", "generator", "fold_over")
-    ),
-    "fractional": DesignType(
-        "fractional factorial",
-        design.fractional_factorial,
-        ("runs", "resolution", "generators", "fold_over"),
-    ),
-    "full": DesignType("full factorial", design.full_factorial, model="interactions"),
-    "central-composite": DesignType(
-        "central-composite plan",
-        design.central_composite,
-        ("alpha", "center"),
-        needs_numbers=True,
-        model="quadratic",
-    ),
-}
+def _name_or_terms(value: Any) -> str | list[str]:
+    if isinstance(value, list | tuple) and value:
+        # In a list, YAML reads "A: B" as a mapping.
+        pairs = (next(iter(v.items())) if isinstance(v, Mapping) and v else [v] for v in value)
+        return [":".join(map(str, pair)) for pair in pairs]
+    try:
+        return choose("model", value, MODELS)
+    except InputError as error:
+        raise InputError(f"{error} Or list the terms, as in [A, B, 'A:B'].") from None
 
 
-_COMMON = ("type", "add_runs", "singles")
+Alpha = Annotated[Any, BeforeValidator(_known_alpha)]
+#: The name of a response model, or a list of names and terms.
+ModelKey = Annotated[Any, BeforeValidator(_name_or_terms)]
 
 
 class DesignBlock(Block):
+    #: The keys that serve every type.
+    common: ClassVar[tuple[str, ...]] = ("type", "center", "add_runs", "singles")
+
     type: str = "auto"
     max_runs: int | None = Field(None, ge=2)
     runs: int | None = Field(None, ge=2)
@@ -63,9 +53,9 @@ class DesignBlock(Block):
     resolution: int | None = Field(None, ge=3)
     generators: list[str] | None = None
     fold_over: Any = False
-    alpha: Any = None
-    center: list[int] | None = None
-    #: These two serve every type.
+    alpha: Alpha = None
+    center: list[Annotated[int, Field(ge=0)]] | None = Field(None, min_length=1, max_length=2)
+    criterion: Literal["D", "I"] = "D"
     add_runs: Texts = ()
     singles: bool | None = None
 
@@ -91,13 +81,6 @@ class DesignBlock(Block):
             return value.replace(";", ",").split(",")
         return value if isinstance(value, list | tuple) else [value]
 
-    @field_validator("alpha")
-    @classmethod
-    def _known_alpha(cls, value: Any) -> Any:
-        if type(value) in (int, float):
-            return value
-        return choose("alpha", value, [*ALPHAS, *ALPHA_SPELLINGS])
-
     @field_validator("fold_over")
     @classmethod
     def _switch_or_names(cls, value: Any) -> Any:
@@ -111,15 +94,42 @@ class DesignBlock(Block):
     @model_validator(mode="after")
     def _keys_of_this_type(self) -> Self:
         keys = DESIGN_TYPES[self.type].keys
-        for key in sorted(self.model_dump(exclude_defaults=True).keys() - {*_COMMON, *keys}):
+        for key in sorted(self.model_dump(exclude_defaults=True).keys() - {*self.common, *keys}):
             takes = ", ".join(keys) or "no other key"
             raise MistakeAt(key, f"does not apply to {self.type}, which takes {takes}. Remove it.")
+        if len(self.center or ()) > 1 and self.type != "central-composite":
+            raise MistakeAt("center", "should be one number. Only a composite plan takes two.")
         return self
 
 
-def make_plan(block: DesignBlock, factors: tuple[Factor, ...], document: Document) -> Plan:
+def stated_terms(model: str | list[str], coding: Coding) -> list[Term]:
+    """Return every term that a model's name, or a list of names and terms, stands for."""
+    labels, terms = coding.labels[: len(coding.factors)], []
+    for text in [model] if isinstance(model, str) else model:
+        if fold(text) in MODELS and (text not in labels or isinstance(model, str)):
+            terms += coding.named(fold(text))
+        elif text not in ("Intercept", "1", *coding.labels[len(labels) :]):
+            terms.append(parse(text, labels))
+            if is_square(terms[-1]) and not coding.factors[terms[-1][0]].numeric:
+                raise InputError(f"a categorical factor has no square. Remove {text}.")
+    return list(dict.fromkeys(terms))
+
+
+def make_plan(
+    block: DesignBlock,
+    factors: tuple[Factor, ...],
+    document: Document,
+    *,
+    seed: int = 0,
+    terms: Sequence[Term] | None = None,
+    categories: bool = False,
+) -> Plan:
+    """Make the plan. ``terms`` is the model that an optimal one is for.
+
+    ``categories`` admits three or more of them in a factor, and any in a composite plan.
+    """
     name, counts = block.type, [len(factor.levels) for factor in factors]
-    options = block.model_dump(exclude={*_COMMON, "fold_over"}, exclude_none=True)
+    options = block.model_dump(exclude={*block.common, "fold_over"}, exclude_defaults=True)
     if name == "auto" and max(counts) > 2:
         if prod(counts) > options.pop("max_runs", np.inf):
             raise document.error(
@@ -131,28 +141,38 @@ def make_plan(block: DesignBlock, factors: tuple[Factor, ...], document: Documen
     kind = DESIGN_TYPES[name]
     for factor in factors:
         with document.at("factors", factor.name):
-            _check_levels(factor, name)
-    if name == "full":
-        options["levels"] = counts
+            check_levels(factor, name, categories)
+    if kind.crossed and block.center:
+        options["center"] = block.center
+    if terms is None and name == "optimal":
+        terms = Coding(factors).named(kind.model)
+    request = Request(factors, terms or (), seed)
 
-    with document.at("design", *list(options.keys() & set(kind.keys))[: len(options) == 1]):
-        made = kind.make([factor.name for factor in factors], **options)
+    with document.at("design", *list(options)[: len(options) == 1]):
+        if kind.crossed:
+            made = kind.make(replace(request, factors=numeric_only(factors)), **options)
+            made = crossed(factors, made.to_numpy())
+        else:
+            made = kind.make(request, **options)
     title, coded = (kind.title, made) if kind.title else made
+    title = f"{block.criterion}-{title}" if name == "optimal" else title
     if block.fold_over:
         with document.at("design", "fold_over"):
-            coded = design.fold_over(coded, None if block.fold_over is True else block.fold_over)
+            mirrored = None if block.fold_over is True else block.fold_over
+            coded = design.fold_over(as_plan(coded, request.names), mirrored)
         title += " with its fold-over"
-    if name == "full":
-        # The plan spaces levels evenly; the user's need not be.
-        for factor in factors:
-            steps = ((coded[factor.name] + 1) * (len(factor.levels) - 1) / 2).round().astype(int)
-            coded[factor.name] = [factor.code(factor.levels[step]) for step in steps]
+    if block.center and block.center[0] and not kind.crossed:
+        with document.at("design", "center"):
+            coded = np.vstack([coded, centre_runs(factors, block.center[0])])
+            check_size(len(coded))
+        title += f" {'and' if 'with' in title else 'with'} centre runs"
     if block.add_runs:
         with document.at("design", "add_runs"):
             coded = np.vstack([coded, *(_signs(run, len(factors)) for run in block.add_runs)])
             check_size(len(coded))
-        title += " with added runs" if "with" not in title else " and added runs"
-    return Plan.from_coded(title, factors, coded)
+        title += f" {'and' if 'with' in title else 'with'} added runs"
+    with document.at("design"):
+        return Plan.from_coded(title, factors, coded)
 
 
 def _signs(run: str, factors: int) -> list[int]:
@@ -164,18 +184,17 @@ def _signs(run: str, factors: int) -> list[int]:
     return [1 if sign == "+" else -1 for sign in signs]
 
 
-def _check_levels(factor: Factor, design_type: str) -> None:
-    levels = list(factor.levels)
-    if len(levels) > 2 and design_type != "full":
+def check_levels(factor: Factor, design_type: str, categories: bool) -> None:
+    levels, kind = list(factor.levels), DESIGN_TYPES[design_type]
+    if len(levels) > 2 and not (kind.many_levels or (kind.crossed and not factor.numeric)):
         raise InputError(
-            f"{design_type} takes two levels, low and high, but these are {len(levels)}: {levels}. "
-            "Use type: full for more, and write decimals with a point."
+            f"{design_type} takes two levels, low and high, but these are {len(levels)}: "
+            f"{levels!s:.200}. Use type: full or optimal for more, and write decimals with a point."
         )
-    if len(levels) > 2 and not (
-        factor.numeric and levels in (sorted(levels), sorted(levels, reverse=True))
-    ):
+    ordered = factor.numeric and levels in (sorted(levels), sorted(levels, reverse=True))
+    if len(levels) > 2 and not ordered and (factor.numeric or not categories):
         raise InputError("three or more levels must be numbers, rising or falling. Reorder them.")
-    if DESIGN_TYPES[design_type].needs_numbers and not factor.numeric:
+    if kind.crossed and not (factor.numeric or categories):
         raise InputError(
             f"{design_type} needs numeric levels, to set a factor between them. "
             "Move this setting to `fixed`, or use a two-level plan."

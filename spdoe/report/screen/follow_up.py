@@ -18,7 +18,7 @@ from spdoe.design.terms import Term, columns
 from spdoe.inputs.document import as_yaml, from_yaml
 from spdoe.report.screen.alias_warnings import AliasWarning
 from spdoe.report.words import count, listed
-from spdoe.studies.design_block import DESIGN_TYPES
+from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.screen.output import judged
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import Study, relative

@@ -11,7 +11,7 @@ from spdoe.inputs.document import Document, fold
 from spdoe.inputs.schema import check_field, choose
 from spdoe.simulate.settings import Faults, Settings, row_count
 from spdoe.studies.classifier_block import as_parameter
-from spdoe.studies.design_block import DESIGN_TYPES
+from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.model import Model
 from spdoe.studies.screen.result import LOCAL_CR, RESULT_COLUMNS
 from spdoe.studies.screen.spec import FactorBlock, ScreenSpec
@@ -71,6 +71,7 @@ def read_conditions(
     spec: ScreenSpec, source: Source, models: Mapping[str, Model], document: Document
 ) -> Conditions:
     found = Conditions({}, {}, {}, {})
+    in_between = DESIGN_TYPES[spec.design.type].in_between or bool(spec.design.center)
 
     def claim(text: Any, place: tuple[str, ...]) -> Knob:
         knob = _knob(text, source, models)
@@ -95,7 +96,7 @@ def read_conditions(
                     "of results.csv. Rename it."
                 )
         with document.at("factors", name, "levels"):
-            levels = _levels(knob, block, source, DESIGN_TYPES[spec.design.type].needs_numbers)
+            levels = _levels(knob, block, source, in_between)
             shown = tuple(v if type(v) in (int, float, str) else f"{v!r:.60}" for v in levels)
             if len(set(shown)) < len(shown):
                 raise InputError(

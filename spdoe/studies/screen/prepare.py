@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from spdoe.design.aliasing import named_model, require_estimable
 from spdoe.design.choice import singles
+from spdoe.design.coding import Coding
 from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError, SpdoeWarning
@@ -15,7 +16,8 @@ from spdoe.inputs.document import Document, Source, as_yaml, fold, is_plain, rea
 from spdoe.inputs.schema import check_field, validate
 from spdoe.simulate.settings import Faults
 from spdoe.studies.classifier_block import make_model, settled
-from spdoe.studies.design_block import DESIGN_TYPES, make_plan
+from spdoe.studies.design_block import make_plan, stated_terms
+from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.model import Model
 from spdoe.studies.screen.cell import Recipe
 from spdoe.studies.screen.checks import check_runs, settings_of_runs
@@ -48,7 +50,11 @@ def prepare(
         for c, block in spec.classifiers.items()
     }
     conditions = read_conditions(spec, data, models, document)
-    core = make_plan(spec.design, tuple(conditions.factors.values()), document)
+    factors, aim = tuple(conditions.factors.values()), None
+    if spec.design.type == "optimal" and spec.analysis.model:
+        with document.at("analysis", "model"):
+            aim = stated_terms(spec.analysis.model, Coding(factors))
+    core = make_plan(spec.design, factors, document, seed=spec.seed, terms=aim)
     plan = _with_singles(core, spec)
     if (fits := len(plan.runs) * spec.replicates * (len(models) + bool(reference))) > MAX_FITS:
         message = (

@@ -1,16 +1,13 @@
 """The keys of a screening study file."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from spdoe.design.terms import MODELS
-from spdoe.errors import InputError
 from spdoe.inputs.document import fold
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.studies.classifier_block import Classifiers
-from spdoe.studies.design_block import DesignBlock
+from spdoe.studies.design_block import DesignBlock, ModelKey
 from spdoe.studies.spec import DataBlock, StudySpec
 
 MEASURES = ("CR", "Ac", "AS", "Brier", "log_loss")
@@ -33,23 +30,11 @@ def _response(name: Any) -> str:
 
 
 class AnalysisBlock(Block):
-    model: Any = None
+    model: ModelKey = None
     errors: Literal["replicates", "pooled"] = "replicates"
     responses: list[Annotated[str, BeforeValidator(_response)]] | None = Field(
         default=None, min_length=1
     )
-
-    @field_validator("model")
-    @classmethod
-    def _name_or_terms(cls, value: Any) -> str | list[str]:
-        if isinstance(value, list | tuple) and value:
-            # In a list, YAML reads "A: B" as a mapping.
-            pairs = (next(iter(v.items())) if isinstance(v, Mapping) and v else [v] for v in value)
-            return [":".join(map(str, pair)) for pair in pairs]
-        try:
-            return choose("model", value, MODELS)
-        except InputError as error:
-            raise InputError(f"{error} Or list the terms, as in [A, B, 'A:B'].") from None
 
 
 class ScreenSpec(StudySpec):

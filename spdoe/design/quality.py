@@ -1,0 +1,132 @@
+"""What a plan can be expected to find, before anything is run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import combinations, islice, product
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import fdtri, ncfdtr
+
+from spdoe.design.coding import Coding
+from spdoe.design.exchange import moments
+from spdoe.design.terms import Term, is_square
+
+_POINTS, _MOST_PATTERNS = 4096, 500
+
+
+def power(noncentrality: float, df: int, error_df: int, level: float) -> float:
+    """Return the probability that an F test rejects."""
+    if error_df < 1:
+        return np.nan
+    miss = ncfdtr(df, error_df, noncentrality, fdtri(df, error_df, 1 - level))
+    return float(1 - np.nan_to_num(miss))  # it underflows to NaN where a miss is impossible
+
+
+@dataclass(frozen=True)
+class Quality:
+    """A plan under a model that it can estimate, for noise of standard deviation 1."""
+
+    coding: Coding
+    coded: np.ndarray
+    terms: Sequence[Term]
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        return self.coding.matrix(self.coded, [*self.terms, *self.coding.block_terms])
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        return np.linalg.inv(self.matrix.T @ self.matrix)
+
+    @property
+    def error_df(self) -> int:
+        return self.matrix.shape[0] - self.matrix.shape[1]
+
+    @property
+    def pure_df(self) -> int:
+        return len(self.coded) - len(np.unique(self.coded, axis=0))
+
+    @cached_property
+    def places(self) -> dict[Term, np.ndarray]:
+        """Each term's positions among the coefficients."""
+        ends = np.cumsum([1, *(len(self.coding.split([term])) for term in self.terms)])
+        return {term: np.arange(ends[i], ends[i + 1]) for i, term in enumerate(self.terms)}
+
+    @cached_property
+    def vif(self) -> dict[Term, float]:
+        """Fox and Monette's generalised factor per degree of freedom: the usual one for 1."""
+        centred = self.matrix - self.matrix.mean(axis=0)
+        return {
+            term: _mean_eigenvalue(centred[:, at].T @ centred[:, at] @ self._covariance_of(term))
+            for term, at in self.places.items()
+        }
+
+    def signal(self, term: Term) -> float:
+        """Return the noncentrality of a term's test for an effect of 1.
+
+        An effect is the term's highest contribution within the levels less its lowest. Of three
+        or more categories, the two hardest to tell apart differ by it and the rest lie midway.
+        """
+        precision = np.linalg.inv(self._covariance_of(term))
+        each = []
+        for i in dict.fromkeys(term):
+            width = len(self.coding.spans[i])
+            unit = np.eye(width + 1)[:, :width]
+            each.append([unit[a] - unit[b] for a, b in combinations(range(width + 1), 2)])
+        patterns = (reduce(np.kron, parts) for parts in islice(product(*each), _MOST_PATTERNS))
+        return min(float(b @ precision @ b) for b in patterns) / (1 if is_square(term) else 4)
+
+    def power(self, term: Term, effect: float, level: float) -> float:
+        return power(self.signal(term) * effect**2, len(self.places[term]), self.error_df, level)
+
+    def detectable(self, term: Term, wanted: float, level: float) -> float:
+        """Return the effect that is found with the wanted power."""
+        if self.error_df < 1:
+            return np.nan
+        df = len(self.places[term])
+        needed = brentq(lambda x: power(x, df, self.error_df, level) - wanted, 0, 1e9)
+        return float(np.sqrt(needed / self.signal(term)))
+
+    @cached_property
+    def d_efficiency(self) -> float:
+        """det(X'X / n)^(1/p) once the blocks are allowed for, with categories scaled as ±1 is."""
+        balanced = 0.0
+        for term in self.terms:
+            widths = [len(self.coding.spans[i]) for i in term]
+            # In a balanced plan, w columns of w + 1 categories have det(X'X / n) = (w + 1)^(1 - w).
+            balanced += sum((1 - w) * np.log(w + 1) * np.prod(widths) / w for w in widths)
+        size = len(self._for_prediction)
+        found = -np.linalg.slogdet(self._for_prediction * len(self.coded))[1]
+        return float(np.exp((found - balanced) / size))
+
+    @cached_property
+    def mean_variance(self) -> float:
+        """The variance of a predicted mean, averaged over the box."""
+        return float(np.sum(self._for_prediction * moments(self.coding, self.terms)))
+
+    @cached_property
+    def errors_in_the_box(self) -> np.ndarray:
+        """The standard error of a predicted mean at random points of the box, rising."""
+        rng = np.random.default_rng(0)
+        points = np.column_stack(
+            [
+                rng.uniform(-1, 1, _POINTS) if f.numeric else rng.choice(f.codes, _POINTS)
+                for f in self.coding.factors
+            ]
+        )
+        rows = self.coding.matrix(points, self.terms)
+        return np.sort(np.sqrt(np.einsum("ij,ij->i", rows @ self._for_prediction, rows)))
+
+    @property
+    def _for_prediction(self) -> np.ndarray:
+        size = 1 + len(self.coding.split(self.terms))
+        return self.covariance[:size, :size]
+
+    def _covariance_of(self, term: Term) -> np.ndarray:
+        return self.covariance[np.ix_(self.places[term], self.places[term])]
+
+
+def _mean_eigenvalue(matrix: np.ndarray) -> float:
+    return float(np.exp(np.linalg.slogdet(matrix)[1] / len(matrix)))

@@ -1,0 +1,149 @@
+"""The design types that a study file can name, each for factors of any kind."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice, product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from spdoe import design
+from spdoe.design.choice import smallest_plan
+from spdoe.design.coding import Coding
+from spdoe.design.exchange import optimal_runs
+from spdoe.design.factors import Factor
+from spdoe.design.plans import check_size
+from spdoe.design.terms import Term
+from spdoe.errors import InputError
+
+
+@dataclass(frozen=True)
+class Request:
+    factors: tuple[Factor, ...]
+    #: The model that an optimal plan is for.
+    terms: Sequence[Term]
+    seed: int
+
+    @property
+    def names(self) -> list[str]:
+        return [factor.name for factor in self.factors]
+
+
+@dataclass(frozen=True)
+class DesignType:
+    title: str
+    #: It takes a request and the block's keys, and returns the coded plan; after its title, if the
+    #: type has none.
+    make: Callable[..., Any]
+    #: The keys of the block that it takes besides those that serve every type.
+    keys: tuple[str, ...] = ()
+    #: Whether it sets factors between or beyond their two levels.
+    in_between: bool = False
+    #: The model fitted unless the study names one.
+    model: str = "linear"
+    #: Whether it is made for the numeric factors, centre runs included, and then repeated for
+    #: each combination of categories.
+    crossed: bool = False
+    #: Whether a factor may list more than two levels.
+    many_levels: bool = False
+
+
+def _by_names(make: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda request, **options: make(request.names, **options)
+
+
+def _full(request: Request) -> np.ndarray:
+    counts = [len(factor.levels) for factor in request.factors]
+    even = design.full_factorial(request.names, levels=counts).to_numpy()
+    steps = np.rint((even + 1) * (np.array(counts) - 1) / 2).astype(int)
+    # The plan spaces levels evenly; the user's need not be.
+    return np.column_stack([f.codes[at] for f, at in zip(request.factors, steps.T, strict=True)])
+
+
+def _box_behnken(request: Request, center: Sequence[int] = (1,)) -> Any:
+    return design.box_behnken(request.names, center=sum(center))
+
+
+def _definitive(request: Request, runs: int | None = None) -> Any:
+    two = [factor.name for factor in request.factors if not factor.numeric]
+    return design.definitive_screening(request.names, runs=runs, categorical=two)
+
+
+def _optimal(request: Request, runs: int | None = None, criterion: str = "D") -> np.ndarray:
+    return optimal_runs(Coding(request.factors), request.terms, runs, criterion, request.seed)
+
+
+def _latin_hypercube(request: Request, runs: int | None = None) -> np.ndarray:
+    coded = design.latin_hypercube(request.names, runs=runs, seed=request.seed).to_numpy(copy=True)
+    for i, factor in enumerate(request.factors):
+        if not factor.numeric or len(factor.levels) > 2:
+            coded[:, i] = factor.codes[((coded[:, i] + 1) / 2 * len(factor.levels)).astype(int)]
+    return coded
+
+
+_FRACTION = ("runs", "resolution", "generators")
+DESIGN_TYPES = {
+    "auto": DesignType(
+        "", _by_names(smallest_plan), ("max_runs", "fold_over"), model="interactions"
+    ),
+    "plackett-burman": DesignType(
+        "Plackett-Burman plan",
+        _by_names(design.plackett_burman),
+        ("runs", "generator", "fold_over"),
+    ),
+    "fractional": DesignType(
+        "fractional factorial", _by_names(design.fractional_factorial), (*_FRACTION, "fold_over")
+    ),
+    "full": DesignType("full factorial", _full, model="interactions", many_levels=True),
+    "central-composite": DesignType(
+        "central-composite plan",
+        _by_names(design.central_composite),
+        ("alpha", *_FRACTION),
+        in_between=True,
+        model="quadratic",
+        crossed=True,
+    ),
+    "box-behnken": DesignType(
+        "Box-Behnken plan", _box_behnken, in_between=True, model="quadratic", crossed=True
+    ),
+    "definitive": DesignType("definitive screening plan", _definitive, ("runs",), in_between=True),
+    "optimal": DesignType(
+        "optimal plan",
+        _optimal,
+        ("runs", "criterion"),
+        in_between=True,
+        model="quadratic",
+        many_levels=True,
+    ),
+    "latin-hypercube": DesignType(
+        "Latin hypercube", _latin_hypercube, ("runs",), in_between=True, many_levels=True
+    ),
+}
+
+
+def numeric_only(factors: Sequence[Factor]) -> tuple[Factor, ...]:
+    if not (numeric := tuple(factor for factor in factors if factor.numeric)):
+        raise InputError("centre and axial runs need a numeric factor. Use a factorial plan.")
+    return numeric
+
+
+def crossed(factors: Sequence[Factor], coded: np.ndarray) -> np.ndarray:
+    """Repeat runs in the numeric factors for each combination of the categories."""
+    check_size(len(coded) * prod(len(f.levels) for f in factors if not f.numeric))
+    plan = np.repeat(_at_the_centre(factors, None), len(coded), axis=0)
+    plan[:, [factor.numeric for factor in factors]] = np.tile(coded, (len(plan) // len(coded), 1))
+    return plan
+
+
+def centre_runs(factors: Sequence[Factor], count: int) -> np.ndarray:
+    """Return runs with each numeric factor at its centre; the categories take turns."""
+    numeric_only(factors)
+    check_size(count)
+    return _at_the_centre(factors, count)
+
+
+def _at_the_centre(factors: Sequence[Factor], count: int | None) -> np.ndarray:
+    combinations = product(*([0.0] if factor.numeric else factor.codes for factor in factors))
+    chosen = combinations if count is None else islice(cycle(combinations), count)
+    return np.reshape(list(chosen), (-1, len(factors)))
