@@ -11,7 +11,9 @@ from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 
 if TYPE_CHECKING:
     from spdoe import design, estimators
+    from spdoe.api.analyzing import analyze
     from spdoe.api.comparing import compare, score
+    from spdoe.api.planning import plan
     from spdoe.api.plotting import plot_confusion, plot_influence, plot_reliability, plot_simplex
     from spdoe.api.screening import screen
     from spdoe.api.stored import load
@@ -30,11 +32,13 @@ __all__ = [
     "ScaledClassifier",
     "SpdoeError",
     "SpdoeWarning",
+    "analyze",
     "compare",
     "design",
     "estimators",
     "load",
     "measure",
+    "plan",
     "plot_confusion",
     "plot_influence",
     "plot_reliability",
@@ -48,9 +52,11 @@ _HOMES = {
     "BetaScaler": "spdoe.membership.beta",
     "CCDSearchCV": "spdoe.estimators.search.cv",
     "ScaledClassifier": "spdoe.estimators.scaled",
+    "analyze": "spdoe.api.analyzing",
     "compare": "spdoe.api.comparing",
     "load": "spdoe.api.stored",
     "measure": "spdoe.membership.measures",
+    "plan": "spdoe.api.planning",
     "plot_confusion": "spdoe.api.plotting",
     "plot_influence": "spdoe.api.plotting",
     "plot_reliability": "spdoe.api.plotting",

@@ -1,13 +1,16 @@
 """The one least-squares fitter behind every response model."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
+from math import prod
 
 import numpy as np
 from statsmodels.regression.linear_model import OLS
 
 from spdoe.design.aliasing import alias_weights, separable
-from spdoe.design.terms import Term, model_matrix
+from spdoe.design.terms import Term, is_square, model_matrix
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,26 @@ class Fit:
     def predict(self, coded: np.ndarray) -> np.ndarray:
         """Return a row per point and a column per response."""
         return model_matrix(coded, self.terms) @ self.coefficients
+
+
+def substituted(fit: Fit, shifts: np.ndarray, scales: np.ndarray) -> Fit:
+    """Return the same polynomial in z, where each coded x is ``shift + scale * z``.
+
+    Columns with a scale of 0 are held at their shift, and the others are numbered anew.
+    """
+    number = np.cumsum(scales != 0) - 1
+    weights: dict[Term, Counter[int]] = defaultdict(Counter)
+    for j, term in enumerate([(), *fit.terms]):
+        choices = ([((), shifts[i]), ((int(number[i]),), scales[i])] for i in term)
+        for parts in product(*([part for part in pair if part[1]] for pair in choices)):
+            new = tuple(i for kept, _ in parts for i in kept)
+            weights[new][j] += prod(factor for _, factor in parts)
+    terms = sorted(weights, key=lambda term: (len(term), is_square(term), term))
+    change = np.zeros((len(terms), 1 + len(fit.terms)))
+    for row, term in zip(change, terms, strict=True):
+        row[list(weights[term])] = list(weights[term].values())
+    covariance = change @ fit.covariance @ change.T
+    return Fit(tuple(terms[1:]), change @ fit.coefficients, covariance, change @ fit.blind)
 
 
 def least_squares(coded: np.ndarray, terms: Sequence[Term], responses: np.ndarray) -> Fit:

@@ -99,17 +99,20 @@ def pseudo_standard_error(contrasts: np.ndarray) -> float:
     return 1.5 * float(np.median(small)) if len(small) else 0.0
 
 
-def lenth(coded: np.ndarray, terms: list[Term], y: np.ndarray) -> tuple[float, float]:
-    """Return the error's standard deviation and its degrees of freedom, from unreplicated runs.
+def all_contrasts(coded: np.ndarray, terms: list[Term]) -> list[tuple[Term, np.ndarray]]:
+    """Return a unit contrast for each term, and then for further interactions, lowest order first.
 
-    All the plan's contrasts count, not only the model's: further interactions fill the remaining
-    degrees of freedom, lowest order first.
+    They fill the degrees of freedom of an unreplicated plan.
     """
     k = coded.shape[1]
     higher = (term for order in range(3, k + 1) for term in combinations(range(k), order))
     tried = chain(terms, islice(chain(model_terms("quadratic", k), higher), _MOST_TRIED))
-    directions = islice(new_directions(coded, tried), max(len(terms), _MOST_CONTRASTS))
-    contrasts = np.array([direction @ y for _, direction in directions])
+    return list(islice(new_directions(coded, tried), max(len(terms), _MOST_CONTRASTS)))
+
+
+def lenth(coded: np.ndarray, terms: list[Term], y: np.ndarray) -> tuple[float, float]:
+    """Return the error's standard deviation and its degrees of freedom, from unreplicated runs."""
+    contrasts = np.array([direction @ y for _, direction in all_contrasts(coded, terms)])
     # A factor that a classifier cannot notice makes its contrasts exactly 0. They are not noise,
     # and would pass every other contrast off as an effect.
     moving = np.abs(contrasts) > ROUNDING * np.abs(y).max()

@@ -1,9 +1,10 @@
-"""The shape of a fitted quadratic, and its minimum."""
+"""The shape of a fitted quadratic, and its extremes."""
 
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import fdtrc
 
 from spdoe.analysis.fitter import Fit
@@ -102,3 +103,26 @@ def _derivatives(fit: Fit, factors: int) -> tuple[np.ndarray, np.ndarray]:
             hessians[:, term[0], term[1]] += coefficients
             hessians[:, term[1], term[0]] += coefficients
     return slopes, hessians
+
+
+def ridge_point(fit: Fit, factors: int, radius: float, sign: float = 1.0) -> np.ndarray:
+    """Return where a quadratic is highest (for a sign of -1, lowest) at a distance from the centre.
+
+    For a plane that is a step of steepest ascent.
+    """
+    slope, hessian = (sign * d.mean(axis=0) for d in _derivatives(fit, factors))
+    values, axes = np.linalg.eigh(hessian)
+    pull, gaps = axes.T @ slope, values[-1] - values
+    most = np.linalg.norm(pull) / radius
+    least = 1e-13 * max(most, gaps[0]) or 1.0
+
+    def excess(log_shift: float) -> float:
+        return float(np.linalg.norm(pull / (gaps + np.exp(log_shift))) - radius)
+
+    if excess(np.log(least)) > 0:
+        shift = np.exp(brentq(excess, np.log(least), np.log(2 * most), xtol=1e-14))
+        return axes @ (pull / (gaps + shift))
+    # No slope along the axis that bends up most: the rest of the step goes along it, either way.
+    step = pull / (gaps + least)
+    step[-1] = np.sqrt(max(radius**2 - step[:-1] @ step[:-1], 0))
+    return axes @ step

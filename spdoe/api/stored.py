@@ -4,7 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from spdoe.api.analyzing import load_analysis
 from spdoe.api.comparing import load_comparison
+from spdoe.api.planning import load_plan
 from spdoe.api.result import Folder, Result
 from spdoe.api.screening import load_screen
 from spdoe.api.tuning import load_tune
@@ -12,6 +14,8 @@ from spdoe.errors import InputError
 from spdoe.execution.store import Store, open_store
 
 _LOADERS: dict[str, Callable[[str, Store, Path], Result]] = {
+    "analyze": load_analysis,
+    "design": load_plan,
     "compare": load_comparison,
     "score": load_comparison,
     "screen": load_screen,

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from spdoe import __version__
+from spdoe.cli.bench import analyze, design
 from spdoe.cli.compare import compare, score
 from spdoe.cli.delivery import KEPT, Jobs, NoPdf, NoReport, Out, Quiet, Seed, deliver
 from spdoe.cli.init import init
@@ -36,7 +37,8 @@ def _root(
     """What breaks my classifier, by how much, and how sure is that?
 
     Start with `spdoe init data.csv --target COLUMN`, then `spdoe screen data.yaml`. Without a
-    table, `spdoe init` writes an example on simulated data.
+    table, `spdoe init` writes an example on simulated data. For an ordinary experiment, start
+    with `spdoe init process`.
     """
 
 
@@ -98,6 +100,8 @@ def tune(
 
 app.command()(compare)
 app.command()(score)
+app.command()(design)
+app.command()(analyze)
 
 
 @app.command()

@@ -44,7 +44,7 @@ def init(
     header_row: HeaderRow = None,
 ) -> None:
     """Write a commented study file: for your table, or a shipped example."""
-    from spdoe.studies.examples import command_for, examples
+    from spdoe.studies.examples import command_for, examples, results_for
 
     shipped = examples()
     if list_:
@@ -66,8 +66,15 @@ def init(
             size = f"{len(data.y):,} rows, {len(data.classes):,} classes"
             say(" ".join([f"Read {size} and {len(data.names):,} predictors.", *data.facts.notes]))
             _write(path, text)
+            _announce(path, [["screen", path]])
         elif name in shipped:
-            _write(_place(out, name), shipped[name], command_for(shipped[name]))
+            path, results = _place(out, name), results_for(name)
+            commands: list[list[object]] = [[command_for(shipped[name]), path]]
+            _write(path, shipped[name])
+            if results:
+                _write(path.with_suffix(".csv"), results)
+                commands.append(["analyze", path, path.with_suffix(".csv")])
+            _announce(path, commands)
             others = ", ".join(other for other in shipped if other != name)
             say(f"Other examples, for `spdoe init NAME`: {others}.")
         else:
@@ -78,7 +85,7 @@ def _place(out: Path | None, stem: str) -> Path:
     return out if out and out.suffix and not out.is_dir() else Path(out or "", f"{stem}.yaml")
 
 
-def _write(path: Path, text: str, command: str = "screen") -> None:
+def _write(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -86,4 +93,8 @@ def _write(path: Path, text: str, command: str = "screen") -> None:
     except OSError as error:
         cause = "exists already and was left as it is" if path.exists() else error.strerror
         raise InputError(f"{path}: {cause}. Name another file with --out.") from None
-    say(f"Wrote {path}. Run it with:\n\n    {shlex.join(['spdoe', command, str(path)])}\n")
+
+
+def _announce(path: Path, commands: list[list[object]]) -> None:
+    lines = "".join(f"    {shlex.join(['spdoe', *map(str, words)])}\n" for words in commands)
+    say(f"Wrote {path}. Run it with:\n\n{lines}")

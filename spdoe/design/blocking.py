@@ -55,7 +55,7 @@ def _by_contrasts(coded: np.ndarray, terms: Sequence[Term], blocks: int) -> np.n
     for _ in range(blocks.bit_length() - 1):
         grown = {}
         for spent, words, span in beam:
-            added = sum(cost[every ^ member] for member in span)
+            added = cost[every ^ span[:, None]].sum(axis=0)
             for word in np.argsort(added, kind="stable")[:_BEAM].tolist():
                 wider = np.sort(np.r_[span, span ^ word])
                 grown[wider.tobytes()] = spent + added[word], [*words, word], wider
@@ -96,7 +96,7 @@ def _by_swaps(coding: Coding, coded: np.ndarray, terms: Sequence[Term], blocks: 
         basis = orth(columns - columns.mean(axis=0))
         alike += weight * basis @ basis.T
     apart = np.diag(alike)[:, None] + np.diag(alike) - 2 * alike
-    rng, best = np.random.default_rng(0), (np.inf, np.empty(0))
+    rng, best = np.random.default_rng(0), (np.inf, np.empty(0, dtype=int))
     for _ in range(int(np.clip(400_000 // len(coded) ** 2, 1, 200))):
         dealt = rng.permutation(np.arange(len(coded)) % blocks)
         while True:

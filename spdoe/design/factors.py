@@ -57,8 +57,9 @@ class Factor:
             if abs(self.code(level) - coded) < 1e-9:
                 return level
         value = float(self.natural(coded))
-        if self.step:
-            value = round(value / self.step) * self.step
+        if step := self.step or self.integer:
+            # A log scale has no 0 to round to.
+            value = (round(value / step) or self.log) * step
         return round(value) if self.integer else float(f"{value:.12g}")
 
     def _scaled(self, values: list[Any]) -> np.ndarray:

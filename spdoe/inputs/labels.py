@@ -26,10 +26,11 @@ def labelled_rows(table: Table, target: str, warnings: list[str]) -> Table:
 
 def in_order(labels: Iterable[str]) -> tuple[str, ...]:
     """Return the distinct labels: numbers by their value, so that 10 follows 9, and then text."""
-    return tuple(sorted(set(labels), key=lambda text: (_value(text), loose(text), text)))
+    return tuple(sorted(set(labels), key=lambda text: (as_number(text), loose(text), text)))
 
 
-def _value(label: str) -> float:
+def as_number(label: str) -> float:
+    """Return the number that a label spells, or infinity."""
     return float(label.replace(",", ".")) if _NUMBER.fullmatch(label) else np.inf
 
 
@@ -37,7 +38,7 @@ def near_twins(labels: Iterable[str]) -> list[list[str]]:
     """Return the sets of labels that differ only in letter case or in how a number is written."""
     alike = defaultdict(list)
     for label in labels:
-        alike[_value(label) if _NUMBER.fullmatch(label) else loose(label)].append(label)
+        alike[as_number(label) if _NUMBER.fullmatch(label) else loose(label)].append(label)
     return [twins for twins in alike.values() if len(twins) > 1]
 
 
@@ -51,7 +52,7 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
     where = f"{table.name}: the target '{target}'"
     if count < 2:
         raise InputError(f"{where} has only one class, '{some(sizes)}'. A classifier needs two.")
-    values = np.array([_value(label) for label in sizes])
+    values = np.array([as_number(label) for label in sizes])
     numbers = np.isfinite(values).mean() > 0.9
     fractions = (values[np.isfinite(values)] % 1 != 0).any()
     if numbers and count > 10 and (rows < 4 * count or (fractions and count > 20)):

@@ -1,8 +1,10 @@
 """Effects with their intervals, and ranked by size."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.special import ndtri
@@ -13,6 +15,12 @@ from spdoe.plots.style import BLUE, GREY, INK, ORANGE, key, legend, panels, seri
 
 Spell = Callable[[Term], str]
 MOST_RANKED = 10
+#: Of an effect that lowers, one that raises, and one that is not significant.
+_LOOKS: list[dict[str, Any]] = [
+    {"facecolor": ORANGE, "edgecolor": ORANGE},
+    {"facecolor": "#cfe6f5", "edgecolor": BLUE, "hatch": "//////"},
+    {"facecolor": "white", "edgecolor": GREY},
+]
 
 
 def intervals(
@@ -54,40 +62,37 @@ def pareto(models: Mapping[str, ResponseModel], response: str, spell: Spell) -> 
     count = min(MOST_RANKED, max(len(model.effects) for model in models.values()))
     longest = max(len(spell(term)) for model in models.values() for term in model.effects)
     figure, axes = panels(list(models), 4 if longest <= 11 else 2, 0.5 + 0.13 * count)
-    looks = {
-        f"lowers {response}": {"facecolor": ORANGE, "edgecolor": ORANGE},
-        f"raises {response}": {"facecolor": "#cfe6f5", "edgecolor": BLUE, "hatch": "//////"},
-        "not significant": {"facecolor": "white", "edgecolor": GREY},
-    }
     for ax, model in zip(axes, models.values(), strict=True):
-        ranked = _by_size(model)[::-1][:count]
-        for row, effect in enumerate(ranked):
-            look = list(looks.values())[int(effect.value > 0) if effect.significant else 2]
-            ax.barh(row, abs(effect.value), 0.7, lw=0.6, **look)  # type: ignore[arg-type]
-        ends = np.array([[abs(e.value) - e.margin, abs(e.value) + e.margin] for e in ranked])
-        ax.hlines(range(len(ranked)), *ends.clip(0).T, color=INK, lw=0.7)
-        ax.set_yticks(range(len(ranked)), [short(spell(e.term), 34) for e in ranked])
-        ax.set(ylim=(count - 0.4, -0.6), xlim=(0, None))
-        ax.locator_params(axis="x", nbins=3)
-    legend(figure, [Patch(label=label, lw=0.6, **look) for label, look in looks.items()])  # type: ignore[arg-type]
+        draw_pareto(ax, list(model.effects.values()), spell, count)
+    legend(figure, pareto_keys(response))
     figure.supxlabel(f"Size of the effect on {response}, with its 95% interval")
     return figure
+
+
+def draw_pareto(ax: Axes, effects: Sequence[Effect], spell: Spell, count: int) -> None:
+    ranked = _by_size(effects)[::-1][:count]
+    for row, effect in enumerate(ranked):
+        look = _LOOKS[int(effect.value > 0) if effect.significant else 2]
+        ax.barh(row, abs(effect.value), 0.7, lw=0.6, **look)
+    ends = np.array([[abs(e.value) - e.margin, abs(e.value) + e.margin] for e in ranked])
+    ax.hlines(range(len(ranked)), *ends.clip(0).T, color=INK, lw=0.7)
+    ax.set_yticks(range(len(ranked)), [short(spell(e.term), 34) for e in ranked])
+    ax.set(ylim=(count - 0.4, -0.6), xlim=(0, None))
+    ax.locator_params(axis="x", nbins=3)
+
+
+def pareto_keys(response: str) -> list[Patch]:
+    labels = f"lowers {response}", f"raises {response}", "not significant"
+    return [Patch(label=label, lw=0.6, **look) for label, look in zip(labels, _LOOKS, strict=True)]
 
 
 def half_normal(models: Mapping[str, ResponseModel], response: str, spell: Spell) -> Figure:
     """Draw absolute effects against the sizes that noise alone would give."""
     figure, axes = panels(list(models), 3, 1.7)
     for ax, model in zip(axes, models.values(), strict=True):
-        ranked = _by_size(model)
-        expected = ndtri(0.5 + (np.arange(len(ranked)) + 0.5) / (2 * len(ranked)))
-        sizes = [abs(effect.value) for effect in ranked]
-        fills = [BLUE if effect.significant else "white" for effect in ranked]
-        ax.scatter(expected, sizes, 14, fills, edgecolors=BLUE, lw=0.8, zorder=3)
-        ax.plot([0, expected[-1]], [0, expected[-1] * ranked[0].se], color=GREY, ls="--")
-        for x, size, effect in list(zip(expected, sizes, ranked, strict=True))[-3:]:
-            label = short(spell(effect.term), 16)
-            ax.annotate(label, (x, size), (-4, 2), textcoords="offset points", ha="right", size=7)
-        ax.margins(0.06, 0.12)
+        ranked = _by_size(model.effects.values())
+        points = [(abs(e.value), e.significant, spell(e.term)) for e in ranked]
+        draw_half_normal(ax, points, ranked[0].se, 3)
     keys = [key("significant", BLUE, "o"), key("not significant", BLUE, "o", mfc="white")]
     legend(figure, [*keys, key("noise, by Lenth's estimate", GREY, "", ls="--")])
     figure.supxlabel("Half-normal quantile")
@@ -95,5 +100,22 @@ def half_normal(models: Mapping[str, ResponseModel], response: str, spell: Spell
     return figure
 
 
-def _by_size(model: ResponseModel) -> list[Effect]:
-    return sorted(model.effects.values(), key=lambda effect: abs(effect.value))
+def draw_half_normal(
+    ax: Axes, points: Sequence[tuple[float, bool, str]], se: float, named: int
+) -> None:
+    """Draw rising sizes, each significant or not, and name so many of the largest."""
+    sizes, significant, labels = zip(*points, strict=True)
+    expected = ndtri(0.5 + (np.arange(len(sizes)) + 0.5) / (2 * len(sizes)))
+    fills = [BLUE if filled else "white" for filled in significant]
+    ax.scatter(expected, sizes, 14, fills, edgecolors=BLUE, lw=0.8, zorder=3)
+    ax.plot([0, expected[-1]], [0, expected[-1] * se], color=GREY, ls="--")
+    last = np.inf
+    for x, size, label in list(zip(expected, sizes, labels, strict=True))[::-1][:named]:
+        # A label moves down until it is clear of the one above.
+        last = min(size, last - 0.065 * sizes[-1])
+        ax.annotate(short(label, 24), (x - 0.04, last), ha="right", va="center", size=7)
+    ax.margins(0.06, 0.12)
+
+
+def _by_size(effects: Iterable[Effect]) -> list[Effect]:
+    return sorted(effects, key=lambda effect: abs(effect.value))

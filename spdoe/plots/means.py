@@ -1,11 +1,14 @@
 """Main-effect and interaction plots."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from spdoe.analysis.effects import ResponseModel
+from spdoe.analysis.inference import Estimate
 from spdoe.design.factors import Factor
 from spdoe.design.terms import model_matrix
 from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, short
@@ -71,16 +74,30 @@ def interactions(
             value = factors[i].setting(model.coded[runs[0], i])
             return short(f"{value:.4g}" if isinstance(value, float) else str(value), 14)
 
-        for line, (colour, marker), style in zip(corners, series(2), ("-", "--"), strict=True):
-            means = [model.replication.estimate(model.draws[runs].mean(axis=0)) for runs in line]
-            x = np.array([0, 1]) + (0.02 if style == "--" else -0.02)
-            label = f"{short(factors[pair[1]].name, 16)} {setting(line[0], pair[1])}"
-            ax.plot(x, [m.value for m in means], color=colour, marker=marker, ls=style, label=label)
-            ax.vlines(x, [m.low for m in means], [m.high for m in means], color=colour, lw=0.8)
-        ax.set_xticks([0, 1], [setting(runs, pair[0]) for runs in corners[0]])
-        ax.set(xlim=(-0.3, 1.3), xlabel=short(factors[pair[0]].name, 30))
-        low, high = ax.get_ylim()
-        ax.set_ylim(low - 0.38 * (high - low), high)
-        ax.legend(loc="lower left", fontsize=6.5, borderaxespad=0.1, labelspacing=0.2)
+        lines = {
+            f"{short(factors[pair[1]].name, 16)} {setting(line[0], pair[1])}": [
+                model.replication.estimate(model.draws[runs].mean(axis=0)) for runs in line
+            ]
+            for line in corners
+        }
+        draw_lines(
+            ax, lines, [setting(runs, pair[0]) for runs in corners[0]], factors[pair[0]].name
+        )
     figure.supylabel(f"Mean {response}")
     return figure
+
+
+def draw_lines(
+    ax: Axes, lines: Mapping[str, Sequence[Estimate]], ticks: Sequence[str], name: str
+) -> None:
+    """Draw means along one factor, with a line for each level of another."""
+    looks = zip(lines.items(), series(len(lines)), cycle(("-", "--", ":", "-.")), strict=False)
+    for n, ((label, means), (colour, marker), style) in enumerate(looks):
+        x = np.arange(len(ticks)) + 0.04 * (n - (len(lines) - 1) / 2)
+        ax.plot(x, [m.value for m in means], color=colour, marker=marker, ls=style, label=label)
+        ax.vlines(x, [m.low for m in means], [m.high for m in means], color=colour, lw=0.8)
+    ax.set_xticks(range(len(ticks)), ticks)
+    ax.set(xlim=(-0.3, len(ticks) - 0.7), xlabel=short(name, 30))
+    low, high = ax.get_ylim()
+    ax.set_ylim(low - 0.19 * len(lines) * (high - low), high)
+    ax.legend(loc="lower left", fontsize=6.5, borderaxespad=0.1, labelspacing=0.2)

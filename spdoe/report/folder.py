@@ -35,18 +35,20 @@ def write_folder(
     A text of None stands for a file that this result does not have.
     """
     others = others or {}
-    written = [_replace(folder / f"{name}.csv", _csv(table)) for name, table in tables.items()]
+    written = [
+        replace_file(folder / f"{name}.csv", csv_pieces(table)) for name, table in tables.items()
+    ]
     contents = {"summary.json": json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"}
     contents |= {name: text for name, text in others.items() if text is not None}
-    written += [_replace(folder / name, [text.encode()]) for name, text in contents.items()]
+    written += [replace_file(folder / name, [text.encode()]) for name, text in contents.items()]
     if report is not None:
         from spdoe.report.render import NoPango, to_html, to_pdf
 
         html = to_html(report())
-        written.append(_replace(folder / "report.html", [html.encode()]))
+        written.append(replace_file(folder / "report.html", [html.encode()]))
         if pdf:
             try:
-                written.append(_replace(folder / "report.pdf", [to_pdf(html)]))
+                written.append(replace_file(folder / "report.pdf", [to_pdf(html)]))
             except NoPango as error:
                 warnings.warn(str(error), SpdoeWarning, stacklevel=2)
     for path in (folder / name for name in ("report.html", "report.pdf", *others)):
@@ -57,7 +59,7 @@ def write_folder(
     return written
 
 
-def _replace(path: Path, pieces: Iterable[bytes]) -> Path:
+def replace_file(path: Path, pieces: Iterable[bytes]) -> Path:
     """Replace a file whole or not at all."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
@@ -76,7 +78,7 @@ def _replace(path: Path, pieces: Iterable[bytes]) -> Path:
     return path
 
 
-def _csv(table: pd.DataFrame) -> Iterator[bytes]:
+def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:
     """Yield CSV in which no text is a formula to a spreadsheet: such text gets a leading '."""
 
     def inert(value: Any) -> Any:

@@ -23,11 +23,18 @@ class Repeatable(Protocol):
 
 
 def provenance(
-    study: Repeatable, command: str, environments: Sequence[Environment], credit: str
+    study: Repeatable,
+    command: str,
+    environments: Sequence[Environment],
+    credit: str,
+    *,
+    seeded: bool = True,
 ) -> Iterator[Block]:
     yield Paragraph(
-        f"The seed is {study.seed}. With the same versions on the same kind of machine, this "
-        "command gives the same numbers on any number of cores:"
+        f"The seed is {study.seed}. " * seeded
+        + "With the same versions on the same kind of machine, this command gives the same numbers"
+        + " on any number of cores" * bool(environments)
+        + ":"
     )
     yield Code(command)
     if study.text:

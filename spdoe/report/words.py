@@ -1,14 +1,15 @@
 """Numbers and lists as a reader wants them."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from textwrap import shorten
 from typing import Any
 
 from spdoe.analysis.inference import Estimate
 from spdoe.analysis.rates import Bounded
 from spdoe.design.factors import Plan
-from spdoe.design.terms import Term
+from spdoe.design.terms import Term, is_square
 
 BLANK = "–"
 
@@ -18,6 +19,23 @@ def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
         return BLANK
     sign = "" if value == 0 else "−" if value < 0 else "+" * signed
     return f"{sign}{abs(value):.{digits}f}"
+
+
+def figures(value: float, digits: int = 4, *, signed: bool = False) -> str:
+    """Round to so many significant digits, but drop none before the decimal point."""
+    if not math.isfinite(value) or value == 0:
+        return number(value, 0)
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:{'+' * signed}.{digits - 1}e}".replace("-", "−")
+    return number(value, max(digits - 1 - math.floor(math.log10(abs(value))), 0), signed=signed)
+
+
+def to_scale(value: float, scale: float, *, signed: bool = False) -> str:
+    """Round where a spread such as a standard error has its second digit."""
+    if not (math.isfinite(value) and math.isfinite(scale) and 1e-7 < scale < 1e9):
+        return figures(value, signed=signed)
+    decimals = max(1 - math.floor(math.log10(scale)), 0)
+    return number(round(value, decimals), decimals, signed=signed)
 
 
 def digits_for(estimate: Estimate) -> int:
@@ -52,7 +70,7 @@ def p_value(p: float) -> str:
 
 
 def level(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.{6 if abs(value) < 1e5 else 12}g}" if isinstance(value, float) else str(value)
 
 
 def quoted(message: str, width: int) -> str:
@@ -94,3 +112,24 @@ def alias_chain(others: Mapping[Term, float], spell: Callable[[Term], str], most
         for other, weight in sorted(others.items(), key=lambda pair: -abs(pair[1]))
     ]
     return " ".join(parts[:most]) + f" and {len(parts) - most} more" * (len(parts) > most)
+
+
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def model_name(terms: Sequence[Term]) -> str:
+    """Count a model's terms by their kind."""
+    kinds = Counter(
+        "square" if is_square(term) else "interaction" if len(term) > 1 else "main effect"
+        for term in terms
+    )
+    return listed(count(n, kind) for kind, n in kinds.items()) or "no term"
+
+
+def direction(axis: Sequence[float], names: Sequence[str]) -> str:
+    """Spell the largest parts of a unit vector."""
+    largest = sorted(zip(axis, names, strict=True), key=lambda pair: -abs(pair[0]))[:4]
+    return " ".join(
+        f"{number(x, 2, signed=True)}\u00a0{name}" for x, name in largest if abs(x) >= 0.1
+    )

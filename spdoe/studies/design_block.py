@@ -171,8 +171,7 @@ def make_plan(
             coded = np.vstack([coded, *(_signs(run, len(factors)) for run in block.add_runs)])
             check_size(len(coded))
         title += f" {'and' if 'with' in title else 'with'} added runs"
-    with document.at("design"):
-        return Plan.from_coded(title, factors, coded)
+    return Plan.from_coded(title, factors, coded)
 
 
 def _signs(run: str, factors: int) -> list[int]:

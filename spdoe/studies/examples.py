@@ -11,6 +11,12 @@ def examples() -> dict[str, str]:
     return dict(sorted(texts.items()))
 
 
+def results_for(name: str) -> str | None:
+    """Return the sheet of results that comes with an example, if one does."""
+    file = files("spdoe._designs") / f"{name}.csv"
+    return file.read_text(encoding="utf-8") if file.is_file() else None
+
+
 def command_for(example: str) -> str:
     """Return the command that an example's opening comment shows."""
     return re.findall(r"^# +spdoe (\w+) ", example, re.MULTILINE)[0]

@@ -26,6 +26,10 @@ _TO_PLAIN = {
     "point": str.maketrans(_DECORATION | {",": None}),
     "comma": str.maketrans(_DECORATION | {".": None, ",": "."}),
 }
+_REMEDY = (
+    "Correct or empty the cell, list the value under na_values if it means missing, or list the "
+    "column under categorical."
+)
 _INFINITE = re.compile(r"[-+−]?(inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -57,12 +61,13 @@ class _Survey:
 
 
 def read_numbers(
-    table: Table, columns: Iterable[str], required: Collection[str] = ()
+    table: Table, columns: Iterable[str], required: Collection[str] = (), remedy: str = _REMEDY
 ) -> tuple[dict[str, np.ndarray], bool]:
     """Return those of the columns that hold numbers, and whether any has decimal commas.
 
     A column holds numbers if it is ``required`` to, or if at least half of its filled cells are
     numbers. Each of its other cells must then be a mark for a missing value, which becomes NaN.
+    ``remedy`` ends the complaint about one that is not.
     """
     wanted, open_, numbers, marks, commas = list(columns), [], {}, set(), False
     # One survey at a time, since a survey takes ten times the memory of its numbers.
@@ -72,7 +77,7 @@ def read_numbers(
             own = [mark for mark, _ in survey.votes.most_common(1)]
             marks.update(own)
             if mark := table.layout.decimal or "".join(own):
-                numbers[column] = _convert(table, column, survey, mark)
+                numbers[column] = _convert(table, column, survey, mark, remedy)
                 commas |= mark == "comma"
             else:
                 open_.append(column)
@@ -82,7 +87,7 @@ def read_numbers(
     for column in open_:
         survey = _survey(table, column)
         mark = next(iter(marks)) if len(marks) == 1 else _either(table, column, survey)
-        numbers[column] = _convert(table, column, survey, mark)
+        numbers[column] = _convert(table, column, survey, mark, remedy)
     return {column: numbers[column] for column in wanted if column in numbers}, commas
 
 
@@ -121,7 +126,7 @@ def _either(table: Table, column: str, survey: _Survey) -> str:
     return "point"
 
 
-def _convert(table: Table, column: str, survey: _Survey, mark: str) -> np.ndarray:
+def _convert(table: Table, column: str, survey: _Survey, mark: str, remedy: str) -> np.ndarray:
     cells, plain = survey.cells, _TO_PLAIN[mark]
     values = np.full(len(cells), np.nan)
     good = survey.readable[mark] & ~survey.missing
@@ -142,10 +147,7 @@ def _convert(table: Table, column: str, survey: _Survey, mark: str) -> np.ndarra
         elif any(able[which] for able in survey.readable.values()):
             problem = f"'{text}' does not have the column's decimal {mark}. Correct it."
         else:
-            problem = (
-                f"'{text:.60}' is not a number. Correct or empty the cell, list the value under "
-                "na_values if it means missing, or list the column under categorical."
-            )
+            problem = f"'{text:.60}' is not a number. {remedy}"
         others = survey.rows(bad) - 1
         raise table.error(at, column, problem + f" The column has {others:,} more." * (others > 0))
     return values[survey.positions]

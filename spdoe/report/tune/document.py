@@ -18,7 +18,7 @@ from spdoe.report.tune.findings import (
 )
 from spdoe.report.tune.front import front, is_full
 from spdoe.report.tune.summary import Summary
-from spdoe.report.words import BLANK, count, interval, listed, number, p_value
+from spdoe.report.words import BLANK, count, direction, interval, listed, number, p_value
 from spdoe.studies.tune.landscape import Landscape, Quadratic
 from spdoe.studies.tune.result import Tuning
 
@@ -155,7 +155,7 @@ def _quadratic(surface: Landscape) -> Iterator[Block]:
     yield Paragraph(_shape(surface, quadratic), "Shape.")
     names = [surface.space.dimensions[i].name for i in surface.space.curved]
     rows = [
-        [str(n), _direction(axis, names), number(c.value, signed=True), interval(c, 3)]
+        [str(n), direction(axis, names), number(c.value, signed=True), interval(c, 3)]
         for n, (c, axis) in enumerate(zip(shape.curvatures, shape.axes.T, strict=True), 1)
     ]
     caption = (
@@ -182,14 +182,6 @@ def _shape(surface: Landscape, quadratic: Quadratic) -> str:
             f"of {axes} {'axes' if axes > 1 else 'axis'}. As fitted, i{text[1:]}"
         )
     return text
-
-
-def _direction(axis: np.ndarray, names: list[str]) -> str:
-    largest = np.argsort(-np.abs(axis))[:4]
-    parts = (
-        f"{number(axis[i], 2, signed=True)}\u00a0{names[i]}" for i in largest if abs(axis[i]) >= 0.1
-    )
-    return " ".join(parts)
 
 
 def _lack_of_fit(quadratic: Quadratic) -> str:

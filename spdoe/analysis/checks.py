@@ -1,0 +1,148 @@
+"""Checks of a regression: lack of fit, curvature, single runs, drift and the response's scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import boxcox, stdtr, stdtrit
+
+from spdoe.analysis.inference import LEVEL, Estimate
+from spdoe.analysis.regression import Regression, Source
+from spdoe.design.terms import is_square
+
+POWERS = np.linspace(-3, 3, 61)
+
+
+@dataclass(frozen=True)
+class Curvature:
+    #: How far the centre runs lie above the plane of the others.
+    gap: float
+    test: Source
+
+
+def pure_error(model: Regression) -> Source:
+    """Return the spread among runs of one block that aimed at the same settings.
+
+    It is taken on the residuals, which allows for the settings that missed.
+    """
+    _, cell, counts = np.unique(model.meant, axis=0, return_inverse=True, return_counts=True)
+    rest = model.residuals - (np.bincount(cell, model.residuals) / counts)[cell]
+    exact = np.abs(rest).max() < 100 * model.rounding
+    return Source(0.0 if exact else float(rest @ rest), len(cell) - len(counts))
+
+
+def lack_of_fit(model: Regression) -> Source | None:
+    pure, whole = pure_error(model), model.residual
+    if not 0 < pure.df < whole.df:
+        return None
+    return Source(max(whole.ss - pure.ss, 0.0), whole.df - pure.df, pure.ms, pure.df)
+
+
+def curvature(model: Regression) -> Curvature | None:
+    """Compare the centre runs of a two-level plan with the rest, if the model has no square."""
+    meant = model.meant[:, [i for i, f in enumerate(model.coding.factors) if f.numeric]]
+    middle = meant[:, (meant == 0).any(axis=0)] == 0
+    centre = middle.all(axis=1)
+    if any(map(is_square, model.terms)) or not middle.size or (middle.any(axis=1) != centre).any():
+        return None
+    if (found := _added(model, centre.astype(float))) is None:
+        return None
+    gap, ss = found
+    error = pure_error(model)
+    if not error.df:
+        error = Source(model.residual.ss - ss, model.residual.df - 1)
+    return Curvature(gap, Source(ss, 1, error.ms, error.df))
+
+
+def drift(model: Regression, order: np.ndarray | None) -> Estimate | None:
+    """Return the change from the first run to the last, were a straight drift in the model."""
+    if order is None or model.residual.df < 3 or model.errors == "none" or not np.ptp(order):
+        return None
+    if (found := _added(model, order / np.ptp(order))) is None or not found[1]:
+        return None
+    (change, ss), df = found, model.residual.df - 1
+    return Estimate(change, abs(change) * np.sqrt(max(model.residual.ss - ss, 0) / df / ss), df)
+
+
+def unexplained(model: Regression, columns: np.ndarray) -> np.ndarray:
+    """Return the part of each column that the model's columns do not account for."""
+    rows = model.plan.matrix
+    return columns - rows @ (model.fit.covariance @ (rows.T @ columns))
+
+
+def _added(model: Regression, column: np.ndarray) -> tuple[float, float] | None:
+    """Return the coefficient and the sum of squares of one more column."""
+    rest = unexplained(model, column)
+    if rest @ rest < 1e-3:
+        return None
+    coefficient = float(rest @ model.residuals / (rest @ rest))
+    return coefficient, coefficient**2 * float(rest @ rest)
+
+
+@dataclass(frozen=True)
+class Influence:
+    """A value for each run; NaN where the model cannot do without it."""
+
+    #: The residual over its standard error, with the run left out of both.
+    studentized: np.ndarray
+    #: Its two-sided p value, times the number of runs.
+    p: np.ndarray
+    cook: np.ndarray
+
+
+def influence(model: Regression) -> Influence:
+    room = np.where(model.leverage < 1 - 1e-9, 1 - model.leverage, np.nan)
+    df = model.residual.df
+    scaled = model.residuals / (model.noise[0] * np.sqrt(room))
+    cook = scaled**2 * model.leverage / room / model.fit.rank
+    studentized = np.full(len(room), np.nan)
+    if df > 1:
+        studentized = scaled * np.sqrt((df - 1) / np.maximum(df - scaled**2, 1e-12))
+    p = (2 * len(room) * stdtr(df - 1, -np.abs(studentized))).clip(max=1)
+    return Influence(studentized, p, cook)
+
+
+@dataclass(frozen=True)
+class BoxCox:
+    """The power of the response that the model fits best, between -3 and 3."""
+
+    best: float
+    low: float
+    high: float
+    #: The log of the residual sum of squares at `POWERS`, and the height that ends the interval.
+    profile: np.ndarray
+    threshold: float
+
+    @property
+    def advice(self) -> float | None:
+        """The plainest power in the interval."""
+        plain = (1, 0, 0.5, -1, 2, -0.5, -2)
+        return next((power for power in plain if self.low <= power <= self.high), None)
+
+
+def box_cox(model: Regression, raw: np.ndarray) -> BoxCox | None:
+    """Profile the powers of the untransformed response, if it is positive."""
+    df = model.residual.df
+    if raw.min() <= 0 or df < 2 or model.errors == "none":
+        return None
+    relative = raw / np.exp(np.log(raw).mean())
+
+    def height(power: float) -> float:
+        return float(np.log(np.square(unexplained(model, boxcox(relative, power))).sum() + 1e-300))
+
+    def slope(power: float) -> float:
+        above, here, below = (boxcox(relative, power + step) for step in (1e-4, 0, -1e-4))
+        return float(unexplained(model, here) @ unexplained(model, above - below))
+
+    profile = np.array([height(power) for power in POWERS])
+    best = POWERS[profile.argmin()]
+    around = np.clip([best - 0.1, best + 0.1], -3, 3)
+    if slope(around[0]) < 0 < slope(around[1]):
+        best = min([brentq(slope, *around), best], key=height)
+    # Box, Hunter and Hunter's interval; the likelihood ratio's is too short with few residuals.
+    threshold = height(best) + np.log1p(stdtrit(df, 1 - LEVEL / 2) ** 2 / df)
+    low, high = (
+        end if height(end) <= threshold else brentq(lambda x: height(x) - threshold, best, end)
+        for end in POWERS[[0, -1]]
+    )
+    return BoxCox(float(best), float(low), float(high), profile, float(threshold))

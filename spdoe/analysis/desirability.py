@@ -1,0 +1,195 @@
+"""The settings that best meet goals for several responses (Derringer and Suich 1980)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import minimize
+
+from spdoe.design.factors import Factor
+
+Direction = Literal["maximize", "minimize", "target"]
+_SAMPLE, _STARTS = 4096, 8
+#: Of equally desirable settings, this much prefers the one nearest the centre.
+_TO_CENTRE = 1e-7
+
+
+@dataclass(frozen=True)
+class Goal:
+    direction: Direction
+    low: float
+    high: float
+    target: float | None = None
+    #: The exponent of the desirability, and its weight in the geometric mean.
+    weight: float = 1.0
+    importance: float = 1.0
+    #: False if the ideal end was not stated: going past it is then better still.
+    capped: bool = True
+
+    def ramps(self, y: np.ndarray) -> list[np.ndarray]:
+        """Return straight lines that are 0 at an unacceptable value and 1 at the ideal."""
+        ideal = {"maximize": self.high, "minimize": self.low}.get(self.direction, self.target)
+        assert ideal is not None
+        return [(y - end) / (ideal - end) for end in (self.low, self.high) if end != ideal]
+
+    def desirability(self, y: np.ndarray) -> np.ndarray:
+        return np.min(self.ramps(y), axis=0).clip(0, 1) ** self.weight
+
+
+def overall(goals: Sequence[Goal], values: np.ndarray) -> float:
+    each = np.array([goal.desirability(y) for goal, y in zip(goals, values, strict=True)])
+    weights = np.array([goal.importance for goal in goals])
+    return float(np.prod(each ** (weights / weights.sum())))
+
+
+@dataclass(frozen=True)
+class Region:
+    """A box of coded settings, cut by a ball around the centre in the numeric factors."""
+
+    factors: Sequence[Factor]
+    low: np.ndarray
+    high: np.ndarray
+    radius: float
+
+    @classmethod
+    def of(cls, factors: Sequence[Factor], coded: np.ndarray) -> "Region":
+        coded = coded[:, : len(factors)]
+        reach = np.linalg.norm(coded[:, [factor.numeric for factor in factors]], axis=1).max()
+        return cls(factors, coded.min(axis=0), coded.max(axis=0), float(reach))
+
+    @property
+    def numeric(self) -> np.ndarray:
+        return np.array([factor.numeric for factor in self.factors])
+
+    def margin(self, points: np.ndarray) -> np.ndarray:
+        """Return each point's distance from the edge; it is negative outside."""
+        x = points[:, self.numeric]
+        if not x.size:
+            return np.full(len(points), np.inf)
+        sides = np.minimum(x - self.low[self.numeric], self.high[self.numeric] - x)
+        return np.minimum(sides.min(axis=1), self.radius - np.linalg.norm(x, axis=1))
+
+    def sample(self, count: int) -> np.ndarray:
+        rng = np.random.default_rng(0)
+        points = rng.uniform(self.low, self.high, (count, len(self.low)))
+        lengths = np.linalg.norm(points[:, self.numeric], axis=1, keepdims=True)
+        points = (points * (self.radius / lengths.clip(self.radius + 1e-300))).clip(
+            self.low, self.high
+        )
+        for i in np.flatnonzero(~self.numeric).tolist():
+            points[:, i] = rng.choice(self.factors[i].codes, count)
+        return points
+
+
+def most_desirable(
+    goals: Sequence[Goal], predict: Callable[[np.ndarray], np.ndarray], region: Region
+) -> np.ndarray:
+    """Return the best coded settings or, if none is acceptable, those that fall least short.
+
+    ``predict`` takes a row per point and returns a row per goal.
+    """
+    problem = _Problem(goals, predict, region)
+    points = region.sample(_SAMPLE)
+    merits = problem.merit(points)
+    starts: list[np.ndarray] = []
+    while len(starts) < _STARTS and np.isfinite(merits.max()):
+        starts.append(points[merits.argmax()])
+        merits[np.linalg.norm(points - starts[-1], axis=1) < 0.6] = -np.inf
+    return problem.best([problem.settled(start) for start in starts])
+
+
+@dataclass(frozen=True)
+class _Problem:
+    goals: Sequence[Goal]
+    predict: Callable[[np.ndarray], np.ndarray]
+    region: Region
+
+    @property
+    def exponents(self) -> np.ndarray:
+        weights = np.array([goal.weight * goal.importance for goal in self.goals])
+        return weights / weights.sum()
+
+    def ramps(self, points: np.ndarray) -> list[list[np.ndarray]]:
+        return [goal.ramps(y) for goal, y in zip(self.goals, self.predict(points), strict=True)]
+
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        caps = [[1 if goal.capped else np.inf] for goal in self.goals]
+        return np.minimum([np.min(lines, axis=0) for lines in self.ramps(points)], caps)
+
+    def merit(self, points: np.ndarray) -> np.ndarray:
+        """Rank as the desirability does, and where that is 0 by the worst shortfall."""
+        heights = self.heights(points)
+        mean = np.exp(self.exponents @ np.log(heights.clip(1e-300)))
+        merit = np.where(heights.min(axis=0) > 0, mean, heights.min(axis=0))
+        return merit - _TO_CENTRE * np.square(points[:, self.region.numeric]).sum(axis=1)
+
+    def best(self, points: Sequence[np.ndarray]) -> np.ndarray:
+        inside = self.region.margin(np.array(points)) > -1e-6
+        merits = self.merit(np.array(points)).round(12)
+        return points[int(np.lexsort([-merits, ~inside])[0])]
+
+    def settled(self, point: np.ndarray) -> np.ndarray:
+        """Climb, try each other category, and then fix the stepped factors one by one."""
+        factors, free = self.region.factors, self.region.numeric
+        point = self.climbed(point, free)
+        for i in np.flatnonzero(~free).tolist():
+            tried = [self.climbed(_with(point, i, code), free) for code in factors[i].codes]
+            point = self.best(tried)
+        for i, factor in enumerate(factors):
+            if step := factor.step or factor.integer:
+                free[i], steps = False, factor.natural(point[i]) / step
+                values = {float(step * end) for end in (np.floor(steps), np.ceil(steps))}
+                codes = [factor.code(v) for v in sorted(values) if v > 0 or not factor.log]
+                codes = np.clip(codes, self.region.low[i], self.region.high[i]).tolist()
+                point = self.best([self.climbed(_with(point, i, code), free) for code in codes])
+        return point
+
+    def climbed(self, point: np.ndarray, free: np.ndarray) -> np.ndarray:
+        if not free.any():
+            return point
+        if self.heights(point[None]).min() <= 0:
+            point = self.best([point, self._solved(point, free, shared=True)])
+        if self.heights(point[None]).min() <= 0:
+            return point
+        return self.best([point, self._solved(point, free, shared=False)])
+
+    def _solved(self, point: np.ndarray, free: np.ndarray, *, shared: bool) -> np.ndarray:
+        """Raise heights that must stay below the ramps, which makes the kinks smooth constraints.
+
+        A ``shared`` height, the lowest, leads out of the region where the desirability is 0.
+        """
+        region, n = self.region, int(free.sum())
+        now = self.heights(point[None])[:, 0]
+        limits: list[tuple[float | None, float | None]]
+        if shared:
+            start, limits = [now.min()], [(None, 1)]
+        else:
+            start, limits = list(now), [(1e-12, 1 if goal.capped else None) for goal in self.goals]
+
+        def loss(z: np.ndarray) -> float:
+            gain = z[n] if shared else self.exponents @ np.log(z[n:].clip(1e-12))
+            return float(_TO_CENTRE * z[:n] @ z[:n] - gain)
+
+        def slack(z: np.ndarray) -> np.ndarray:
+            x = _with(point, free, z[:n])
+            heights = np.broadcast_to(z[n:], len(self.goals))
+            pairs = zip(self.ramps(x[None]), heights, strict=True)
+            ball = region.radius**2 - np.square(x[region.numeric]).sum()
+            return np.array([ball, *(line[0] - h for lines, h in pairs for line in lines)])
+
+        found = minimize(
+            loss,
+            np.r_[point[free], start],
+            method="SLSQP",
+            bounds=[*zip(region.low[free], region.high[free], strict=True), *limits],
+            constraints={"type": "ineq", "fun": slack},
+            options={"ftol": 1e-14, "maxiter": 100},
+        )
+        return _with(point, free, found.x[:n]) if np.isfinite(found.x).all() else point
+
+
+def _with(point: np.ndarray, where: object, values: object) -> np.ndarray:
+    changed = point.copy()
+    changed[where] = values  # type: ignore[call-overload]
+    return changed

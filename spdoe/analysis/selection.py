@@ -1,0 +1,180 @@
+"""Choose a regression's terms: what the runs support, what can go, and what may be missing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import orth
+from scipy.special import softmax, stdtr
+
+from spdoe.analysis.checks import unexplained
+from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.regression import Regression
+from spdoe.design.coding import Coding
+from spdoe.design.terms import Term, columns, is_square
+
+#: From this correlation on, two columns count as one.
+ALIASED = 0.9
+#: The search's prior: the chance that a main effect is active, or a second-order term with all of
+#: its factors active; and an active coefficient's spread, in standard deviations of the noise.
+_ACTIVE, _SPREAD = 0.25, 2.0
+_BEAM, _LARGEST_MODEL = 40, 12
+#: Larger experiments are not searched.
+MOST_RUNS, MOST_FACTORS = 130, 50
+
+
+def supported(coding: Coding, coded: np.ndarray, model: str) -> list[Term]:
+    """Return a named model without the terms that this plan never meant to estimate.
+
+    Those are the squares of factors run at two levels, and the interactions that are complete
+    aliases of the blocks or of an earlier term.
+    """
+    meant = coding.nominal(coded)
+    blocks = orth(coding.matrix(meant, coding.block_terms))
+    wide, terms = coding.expand(meant), []
+    seen = np.empty((len(coded), 0))
+    for term in coding.named(model):
+        if is_square(term):
+            terms += [term] * (len(np.unique(meant[:, term[0]])) > 2)
+        elif len(parts := coding.split([term])) > 1:
+            terms.append(term)
+        else:
+            column = columns(wide, parts)[:, 0]
+            rest = column - blocks @ (blocks.T @ column)
+            length = np.linalg.norm(rest)
+            new = length > 0.3 * np.linalg.norm(column)
+            if len(term) == 1 or (new and (np.abs(rest @ seen) < ALIASED * length).all()):
+                terms.append(term)
+                seen = np.column_stack([seen, rest / (length or 1)])
+    return terms
+
+
+def contains(term: Term, part: Term) -> bool:
+    return term != part and Counter(part) <= Counter(term)
+
+
+def reduced(model: Regression) -> Regression:
+    """Drop the least significant term that no other contains, until all such are significant.
+
+    A saturated model goes by Lenth's method, all at once.
+    """
+    if model.errors == "lenth":
+        active = [term for term in model.terms if model.tests[term].p < LEVEL]
+        return model.with_terms(
+            [t for t in model.terms if t in active or any(contains(a, t) for a in active)]
+        )
+    while model.errors == "residuals":
+        outer = [t for t in model.terms if not any(contains(other, t) for other in model.terms)]
+        weakest = max(outer, key=lambda term: round(model.tests[term].p, 12), default=None)
+        if weakest is None or model.tests[weakest].p < LEVEL:
+            break
+        model = model.with_terms([term for term in model.terms if term != weakest])
+    return model
+
+
+def omitted(model: Regression) -> list[Term]:
+    """Return the terms that the model plainly lacks, though tests of many were tried.
+
+    Without repeats these are the contrasts beyond Lenth's simultaneous margin. Otherwise it is
+    the best single term of first or second order, if it survives Bonferroni's correction.
+    """
+    if lenth := model.lenth:
+        return [t for t in lenth.beyond(lenth.simultaneous_margin) if t not in model.terms]
+    coding, df = model.coding, model.residual.df - 1
+    if model.errors != "residuals" or df < 1 or len(coding.factors) > MOST_FACTORS:
+        return []
+    others = [t for t in _candidates(coding, model.meant) if t not in model.terms]
+    meant = Regression(coding, model.meant, model.terms, model.y)
+    new = np.linalg.norm(unexplained(meant, coding.matrix(model.meant, others)[:, 1:]), axis=0)
+    others = [term for term, length in zip(others, new, strict=True) if length > 0.5]
+    if not others:
+        return []
+    rest = unexplained(model, coding.matrix(model.coded, others)[:, 1:])
+    gains = (model.residuals @ rest) ** 2 / np.square(rest).sum(axis=0)
+    best = int((gains >= gains.max() * (1 - 1e-9)).argmax())
+    t = np.sqrt(gains[best] * df / max(model.residual.ss - gains[best], 1e-300))
+    return [others[best]] * bool(2 * stdtr(df, -t) * len(others) < LEVEL)
+
+
+def _candidates(coding: Coding, meant: np.ndarray) -> list[Term]:
+    """Return the terms of up to second order that take one column."""
+    curved = [len(np.unique(column)) > 2 for column in meant.T]
+    return [
+        term
+        for term in coding.named("quadratic")
+        if len(coding.split([term])) == 1 and (curved[term[0]] or not is_square(term))
+    ]
+
+
+@dataclass(frozen=True)
+class Search:
+    """The likeliest small models, each with its share of the posterior of all that were seen."""
+
+    models: list[tuple[tuple[Term, ...], float]]
+    #: The share of the models that have a second-order term.
+    second_order: float
+
+
+def search(model: Regression) -> Search | None:
+    """Search for few main effects and second-order terms, each of these with an active factor.
+
+    Models grow a term at a time, and the best of each size are kept.
+    """
+    coding, n = model.coding, len(model.y)
+    terms = _candidates(coding, model.meant)
+    always = [term for term in model.every_term if term not in terms and len(term) == 1]
+    basis = orth(coding.matrix(model.coded, always))
+    outside = np.eye(n) - basis @ basis.T
+    X, y = _SPREAD * outside @ coding.matrix(model.coded, terms)[:, 1:], outside @ model.y
+    if not y @ y > 0:
+        return None
+    df, prior = n - basis.shape[1], _Prior(terms, len(coding.factors))
+    seen: dict[tuple[int, ...], float] = {(): -df / 2 * np.log(y @ y) + prior.of(())}
+    beam: list[tuple[int, ...]] = [()]
+    for _ in range(min(2 * df // 3, _LARGEST_MODEL)):
+        grown = {}
+        for chosen in beam:
+            covariance = np.eye(n) + X[:, list(chosen)] @ X[:, list(chosen)].T
+            solved = np.linalg.solve(covariance, np.column_stack([X, y]))
+            spread = 1 + np.einsum("ij,ij->j", X, solved[:, :-1])
+            left = y @ solved[:, -1] - (y @ solved[:, :-1]) ** 2 / spread
+            fit = -(np.linalg.slogdet(covariance)[1] + np.log(spread) + df * np.log(left)) / 2
+            allowed = [j for j in np.argsort(-fit).tolist() if prior.allows(chosen, j)]
+            for j in allowed[:_BEAM]:
+                key = tuple(sorted((*chosen, j)))
+                grown[key] = fit[j] + prior.of(key)
+        seen |= grown
+        beam = sorted(grown, key=lambda key: -round(grown[key], 9))[:_BEAM]
+    keys = sorted(seen, key=lambda key: -round(seen[key], 9))
+    shares = softmax([seen[key] for key in keys])
+    found = [tuple(terms[j] for j in key) for key in keys]
+    second = sum(s for s, m in zip(shares, found, strict=True) if any(len(t) > 1 for t in m))
+    own = tuple(term for term in always if term in model.terms)
+    return Search([((*own, *m), float(s)) for m, s in zip(found[:5], shares, strict=False)], second)
+
+
+class _Prior:
+    """Each term is active by itself, with a chance that grows with its active factors."""
+
+    def __init__(self, terms: Sequence[Term], factors: int) -> None:
+        self.main = np.array([len(term) == 1 for term in terms])
+        self.ends = np.array([(term[0], term[-1]) for term in terms])
+        # With many factors, an active one still has about one half of a partner among the idle.
+        self.chances = np.array([0.0, min(0.1, 0.5 / factors), _ACTIVE])
+        self.factors = factors
+
+    def _active(self, chosen: Sequence[int]) -> list[int]:
+        return [self.ends[j, 0] for j in chosen if self.main[j]]
+
+    def allows(self, chosen: Sequence[int], j: int) -> bool:
+        active = self._active(chosen)
+        return j not in chosen and (self.main[j] or any(i in active for i in self.ends[j]))
+
+    def of(self, chosen: Sequence[int]) -> float:
+        """Return the log probability of a model."""
+        active = np.zeros(self.factors, dtype=int)
+        active[self._active(chosen)] = 1
+        chances = np.where(self.main, _ACTIVE, self.chances[active[self.ends].sum(axis=1)])
+        inside = chances[list(chosen)]
+        return float(np.log1p(-chances).sum() + np.log(inside / (1 - inside)).sum())

@@ -1,0 +1,68 @@
+"""Lenth's (1989) analysis of a two-level experiment without repeats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from spdoe.analysis.inference import LEVEL, ROUNDING, all_contrasts, pseudo_standard_error
+from spdoe.design.coding import Coding
+from spdoe.design.terms import Term, columns
+
+_FEWEST_CONTRASTS = 7
+
+
+@dataclass(frozen=True)
+class Lenth:
+    #: Each contrast as an effect, with its term; None for one that is no single term's.
+    effects: list[tuple[Term | None, float]]
+    runs: int
+
+    @property
+    def pse(self) -> float:
+        return pseudo_standard_error(np.array([value for _, value in self.effects]))
+
+    @property
+    def df(self) -> float:
+        return len(self.effects) / 3
+
+    @property
+    def sigma(self) -> float:
+        return self.pse * np.sqrt(self.runs) / 2
+
+    @property
+    def margin(self) -> float:
+        return float(stdtrit(self.df, 1 - LEVEL / 2) * self.pse)
+
+    @property
+    def simultaneous_margin(self) -> float:
+        level = (1 + (1 - LEVEL) ** (1 / len(self.effects))) / 2
+        return float(stdtrit(self.df, level) * self.pse)
+
+    def beyond(self, margin: float) -> list[Term]:
+        return [term for term, value in self.effects if term and abs(value) > margin]
+
+
+def lenth_of(
+    coding: Coding, coded: np.ndarray, terms: Sequence[Term], y: np.ndarray
+) -> Lenth | None:
+    """Return None unless every factor has two levels and no run is repeated."""
+    meant, k = coding.nominal(coded), len(coding.factors)
+    if len(np.unique(meant[:, :k], axis=0)) < len(y) or (np.abs(meant[:, :k]) != 1).any():
+        return None
+    if any(len(span) > 1 for span in coding.spans[:k]):
+        return None
+    wide, blocks = coding.expand(coded), coding.split(coding.block_terms)
+    # Further contrasts come from the plan as it was meant, or missed targets would pass for terms.
+    order = [term for term, _ in all_contrasts(coding.expand(meant), [*blocks, *terms])]
+    found = [pair for pair in all_contrasts(wide, order) if pair[0] not in blocks]
+    if len(found) < _FEWEST_CONTRASTS:
+        return None
+    effects: list[tuple[Term | None, float]] = []
+    for term, direction in found:
+        own = direction @ columns(wide, [term])[:, 0] / np.sqrt(len(y))
+        named = term in terms or (own > 0.85 and max(term) < k)
+        effects.append((term if named else None, 2 * direction @ (y - y.mean()) / np.sqrt(len(y))))
+    lenth = Lenth(effects, len(y))
+    return lenth if lenth.pse > ROUNDING * np.ptp(y) else None

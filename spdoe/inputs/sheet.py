@@ -1,0 +1,155 @@
+"""Read a run sheet as it comes back from the bench."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spdoe.design.factors import Factor
+from spdoe.design.plans import MAX_RUNS
+from spdoe.errors import InputError, unknown
+from spdoe.inputs.labels import as_number
+from spdoe.inputs.table import Layout, Table, read_table
+from spdoe.inputs.table.cells import loose
+from spdoe.inputs.table.numbers import read_numbers
+
+RUN_ORDER, STD_ORDER = "run_order", "std_order"
+_REMEDY = "Correct or empty the cell, or list the value under na_values if it means missing."
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    #: Each run's row in the file.
+    rows: tuple[int | str, ...]
+    runs: tuple[tuple[Any, ...], ...]
+    #: None where a value is missing.
+    responses: dict[str, tuple[float | None, ...]]
+    blocks: tuple[str, ...] | None
+    #: The runs' places in time, if the sheet has them all.
+    order: tuple[float, ...] | None
+    #: The columns that are not used, as text.
+    others: dict[str, tuple[str, ...]]
+    notes: tuple[str, ...]
+
+    def values(self, response: str) -> np.ndarray:
+        return np.array(self.responses[response], dtype=float)
+
+    def take(self, positions: np.ndarray) -> "Sheet":
+        def pick(values: Any) -> Any:
+            return values and tuple(values[i] for i in positions)
+
+        responses, others = (
+            {name: pick(values) for name, values in part.items()}
+            for part in (self.responses, self.others)
+        )
+        rows, runs, blocks, order = map(pick, (self.rows, self.runs, self.blocks, self.order))
+        return Sheet(self.name, rows, runs, responses, blocks, order, others, self.notes)
+
+
+def read_sheet(
+    source: Any,
+    layout: Layout,
+    factors: Sequence[Factor],
+    responses: Sequence[str],
+    block: str | None,
+    *,
+    block_needed: bool,
+) -> Sheet:
+    """Read the settings really used. A row without any result need not have them."""
+    table = read_table(source, layout, [*(factor.name for factor in factors), *responses])
+    if len(table.rows) > MAX_RUNS:
+        raise InputError(
+            f"{table.name}: it has {len(table.rows):,} runs; the limit is {MAX_RUNS:,}."
+        )
+    if not block_needed and loose(block) not in map(loose, table.columns):
+        block = None
+    wanted = [*(factor.name for factor in factors), *responses, *filter(None, [block])]
+    found = {name: _find(table, name) for name in wanted}
+    if len(set(found.values())) < len(found):
+        raise InputError(f"{table.name}: two of the plan's names mean one column. Rename one.")
+    numeric = [found[f.name] for f in factors if f.numeric] + [found[name] for name in responses]
+    numbers = read_numbers(table, numeric, numeric, _REMEDY)[0]
+    results = np.column_stack([numbers[found[name]] for name in responses])
+    measured = ~np.isnan(results).all(axis=1)
+
+    columns = [_settings(table, found[f.name], f, numbers, measured) for f in factors]
+    kept = np.flatnonzero([None not in run for run in zip(*columns, strict=True)])
+    blocks = None
+    if block:
+        labels = table.text(found[block])
+        _require(table, found[block], (labels == "") & measured, "the block is missing.")
+        blocks = tuple(_one_spelling(labels[kept]))
+    unused = [name for name in table.columns if name not in found.values()]
+    order = _order(table.take(kept), unused)
+    return Sheet(
+        Path(table.name).name,
+        tuple(row if type(row) is int else str(row) for row in table.rows[kept].tolist()),
+        tuple(tuple(column[i] for column in columns) for i in kept),
+        {
+            name: tuple(None if y != y else y for y in column.tolist())
+            for name, column in zip(responses, results[kept].T, strict=True)
+        },
+        blocks,
+        order,
+        {name: tuple(table.text(name)[kept]) for name in unused},
+        table.notes,
+    )
+
+
+def _find(table: Table, name: str) -> str:
+    """A name that a spreadsheet would take for a formula was written with a leading '."""
+    return table.find(f"'{name}" if f"'{name}" in table.columns else name)
+
+
+def _require(table: Table, column: str, lacking: np.ndarray, problem: str) -> None:
+    if lacking.any():
+        remedy = "Fill it in, or delete the row if it is no run."
+        raise table.error(int(lacking.argmax()), column, f"{problem} {remedy}")
+
+
+def _settings(
+    table: Table, column: str, factor: Factor, numbers: dict[str, np.ndarray], measured: np.ndarray
+) -> list[Any]:
+    if factor.numeric:
+        values = numbers[column]
+        _require(table, column, np.isnan(values) & measured, "the setting is missing.")
+        if factor.log and (values <= 0).any():
+            at = int((values <= 0).argmax())
+            raise table.error(at, column, "a factor with scale: log must be above 0. Correct it.")
+        return [None if x != x else int(x) if x.is_integer() else x for x in values.tolist()]
+    texts = table.text(column)
+    _require(table, column, (texts == "") & measured, "the setting is missing.")
+    levels = {text: level_of(factor, text) for text in set(texts)}
+    for at, text in enumerate(texts):
+        if levels[text] is None and measured[at]:
+            raise table.error(at, column, unknown("level", text, factor.levels))
+    return [levels[text] for text in texts]
+
+
+def level_of(factor: Factor, text: str) -> str | None:
+    """Return the category that a text means, whatever its letter case or decimal mark."""
+    for same in (str, loose, _meaning):
+        alike = [x for x in factor.levels if same(x) in (same(text), same(text.removeprefix("'")))]
+        if len(alike) == 1:
+            return alike[0]
+    return None
+
+
+def _meaning(text: str) -> str | float:
+    return as_number(text) if np.isfinite(as_number(text)) else loose(text)
+
+
+def _one_spelling(labels: np.ndarray) -> list[str]:
+    first: dict[str | float, str] = {}
+    return [first.setdefault(_meaning(label), label) for label in labels]
+
+
+def _order(table: Table, unused: list[str]) -> tuple[float, ...] | None:
+    names = [n for n in unused if loose(n).replace("_", "").replace(" ", "") == "runorder"]
+    if not names:
+        return None
+    order = [as_number(text) for text in table.text(names[0])]
+    return tuple(order) if np.isfinite(order).all() else None

@@ -1,0 +1,159 @@
+"""One response of an experiment, drawn with the panels that screening uses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from spdoe.analysis.checks import POWERS
+from spdoe.design.factors import Factor
+from spdoe.plots.effects import draw_half_normal, draw_pareto, pareto_keys
+from spdoe.plots.means import draw_lines
+from spdoe.plots.residuals import draw_quantiles, draw_residuals
+from spdoe.plots.style import BLUE, GREY, INK, ORANGE, key, legend, panels, short
+from spdoe.plots.surface import draw_contours
+from spdoe.studies.bench.result import Analysis, Fitted
+
+MOST_BARS = 15
+
+
+def ranking(fit: Fitted) -> Figure:
+    """Draw the Pareto chart and, for a plan without repeats, the half-normal plot."""
+    model, lenth, name = fit.model, fit.model.lenth, short(fit.response.fitted_name, 30)
+    count = min(MOST_BARS, len(model.terms))
+    titles = ["Pareto chart", *["Half-normal plot"] * bool(lenth)]
+    figure, axes = panels(
+        titles, len(titles), max(0.5 + 0.13 * count, 1.9 * bool(lenth)), even=True
+    )
+    effects = [replace(e, p_adjusted=model.tests[term].p) for term, e in model.effects.items()]
+    draw_pareto(axes[0], effects, model.coding.spell, count)
+    axes[0].set_xlabel(f"Size of the effect on {name}")
+    if lenth:
+        points = sorted(
+            (abs(value), abs(value) > lenth.margin, model.coding.spell(term) if term else "")
+            for term, value in lenth.effects
+        )
+        named = min(max(sum(point[1] for point in points), 2), 7)
+        draw_half_normal(axes[1], points, lenth.pse, named)
+        axes[1].set(xlabel="Half-normal quantile", ylabel="Size of the contrast")
+    keys = pareto_keys(name)
+    if model.errors != "none":
+        legend(figure, keys)
+    return figure
+
+
+def _label(factor: Factor, coded: float, width: int = 14) -> str:
+    value = factor.setting(coded)
+    return short(f"{value:.4g}" if isinstance(value, float) else str(value), width)
+
+
+def profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarray) -> Figure:
+    """Draw the prediction along each factor, with the others held."""
+    factors, region = analysis.factors, analysis.covered
+    figure, axes = panels([factors[i].name for i in shown], 4, 1.35)
+    for ax, i in zip(axes, shown, strict=True):
+        factor, ends = factors[i], (region.low[i], region.high[i])
+        x = np.linspace(*ends, 41) if factor.numeric else factor.codes
+        points = np.tile(at, (len(x), 1))
+        points[:, i] = x
+        mean, low, high = np.nan_to_num(fit.predict(points), nan=np.nan, posinf=np.nan).T[:3]
+        if factor.numeric:
+            ax.fill_between(x, low, high, color="#cfe6f5", lw=0)
+            ax.plot(x, mean, color=BLUE)
+            ticks = np.array([-1, factor.reachable(0), 1])
+        else:
+            ax.vlines(x, low, high, color=BLUE, lw=0.8)
+            ax.plot(x, mean, "o", color=BLUE)
+            ticks = x
+            ax.margins(x=0.25)
+        labels = [_label(factor, tick, 12) for tick in ticks]
+        slanted = sum(len(label) + 1 for label in labels) > 24
+        ax.set_xticks(ticks, labels, rotation=40 * slanted, ha="right" if slanted else "center")
+        if analysis.optimum:
+            ax.axvline(at[i], color=ORANGE, lw=0.8, ls="--", zorder=0)
+    _one_scale(axes)
+    figure.supylabel(short(fit.name, 14 + 20 * (len(shown) > 4)))
+    return figure
+
+
+def _one_scale(axes: Sequence[Axes]) -> None:
+    limits = np.array([ax.get_ylim() for ax in axes])
+    for ax in axes:
+        ax.set_ylim(limits.min(), limits.max())
+
+
+def interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
+    """Draw the fitted means over two factors' levels, averaged over the other factors."""
+    model, factors = fit.model, fit.model.coding.factors
+    figure, axes = panels([model.coding.spell(pair) for pair in pairs], 3, 1.75)
+    for ax, pair in zip(axes, pairs, strict=True):
+        along, across = sorted(pair, key=lambda i: -len(factors[i].levels))
+        ticks, lines = factors[along].codes, {}
+        for code in factors[across].codes[:4]:
+            points = np.full((len(ticks), len(factors)), np.nan)
+            points[:, along], points[:, across] = ticks, code
+            label = f"{short(factors[across].name, 16)} {_label(factors[across], code)}"
+            lines[label] = [model.estimate(row) for row in model.rows(points)]
+        labels = [_label(factors[along], x, max(36 // len(ticks), 3)) for x in ticks]
+        draw_lines(ax, lines, labels, factors[along].name)
+    figure.supylabel(short(fit.response.fitted_name, 24))
+    return figure
+
+
+def contours(
+    analysis: Analysis, chosen: Sequence[tuple[Fitted, tuple[int, int]]], at: np.ndarray
+) -> Figure:
+    figure, axes = panels([fit.name for fit, _ in chosen], 3 - (len(chosen) == 4), 2.2)
+    for ax, (fit, pair) in zip(axes, chosen, strict=True):
+
+        def predict(points: np.ndarray, fit: Fitted = fit) -> np.ndarray:
+            return np.ma.masked_invalid(fit.response.original(fit.model.mean(points)))
+
+        draw_contours(ax, predict, analysis.meant, pair, at, analysis.factors)
+        if analysis.optimum:
+            ax.plot(
+                *at[list(pair)],
+                "*",
+                color=ORANGE,
+                mec="white",
+                mew=0.5,
+                ms=11,
+                clip_on=False,
+                zorder=5,
+            )
+    keys = [key("runs", INK, "o", mfc="white")]
+    legend(figure, [*keys, *[key("best settings", ORANGE, "*", ms=8)] * bool(analysis.optimum)])
+    return figure
+
+
+def diagnostics(fit: Fitted) -> Figure:
+    model, found = fit.model, fit.influence
+    known = ~np.isnan(found.cook)
+    scaled = model.residuals[known] / (model.noise[0] * np.sqrt(1 - model.leverage[known]))
+    timed = fit.order is not None
+    order = fit.order if fit.order is not None else np.arange(1, len(known) + 1)
+    titles = ["Residuals", "In run order" if timed else "In the sheet's order", "Normal plot"]
+    figure, axes = panels([*titles, "Influence", *["Box-Cox"] * bool(fit.box_cox)], 3, 1.5)
+    draw_residuals(axes[0], model.fitted[known], scaled)
+    draw_residuals(axes[1], order[known], scaled)
+    draw_quantiles(axes[2], scaled)
+    axes[3].vlines(order[known], 0, found.cook[known], color=BLUE, rasterized=len(order) > 100)
+    axes[3].set_ylim(0, None)
+    run = "Run" if timed else "Position"
+    labels = [
+        (f"Fitted {short(fit.response.fitted_name, 22)}", "Standardised residual"),
+        (run, "Standardised residual"),
+        ("Normal quantile", "Standardised residual"),
+        (run, "Cook's distance"),
+        ("Power", "ln(residual SS)"),
+    ]
+    for ax, (x, y) in zip(axes, labels, strict=False):
+        ax.set(xlabel=x, ylabel=y)
+    if box := fit.box_cox:
+        axes[4].axvspan(box.low, box.high, color="#cfe6f5", lw=0)
+        axes[4].plot(POWERS, box.profile, color=BLUE)
+        axes[4].axvline(fit.response.power, color=GREY, ls="--", lw=0.8)
+        axes[4].set_xticks(range(-3, 4))
+    return figure

@@ -1,0 +1,52 @@
+"""What a plan can tell apart, and how precisely it predicts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from spdoe.plots.style import BLUE, GREY, INK, WIDTH, key, legend, panels, series, short
+
+_MOST_LABELS = 48
+
+
+def correlations(matrix: np.ndarray, labels: Sequence[str], fitted: int) -> Figure:
+    """Draw absolute correlations; the first so many columns are the model's."""
+    size = len(labels)
+    names = [short(label, 26) for label in labels] if size <= _MOST_LABELS else []
+    height = min(0.9 + 0.16 * size, 4.6) + 0.045 * max(map(len, names), default=0)
+    figure = Figure(figsize=(WIDTH, height), layout="compressed")
+    ax = figure.add_subplot()
+    image = ax.imshow(np.abs(matrix), cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    small = 7 if size <= 30 else 5.5
+    ax.set_xticks(range(len(names)), names, rotation=90, size=small)
+    ax.set_yticks(range(len(names)), names, size=small)
+    ax.spines[:].set_visible(True)
+    if fitted < size:
+        ax.axhline(fitted - 0.5, color=INK, lw=0.6)
+        ax.axvline(fitted - 0.5, color=INK, lw=0.6)
+    figure.colorbar(image, ax=ax, label="Absolute correlation", aspect=30)
+    return figure
+
+
+def precision(
+    errors: np.ndarray, effects: np.ndarray, curves: dict[str, np.ndarray], stated: float | None
+) -> Figure:
+    """Draw power against the effect, and the fraction-of-design-space curve."""
+    figure, axes = panels([*["Power"] * bool(curves), "Fraction of design space"], 2, 1.9)
+    if curves:
+        looks = list(zip(series(len(curves)), ("-", "--", ":", "-."), strict=False))
+        for values, ((colour, _), style) in zip(curves.values(), looks, strict=True):
+            axes[0].plot(effects, values, color=colour, ls=style)
+        axes[0].axhline(0.8, color=GREY, lw=0.6)
+        if stated:
+            axes[0].axvline(stated, color=GREY, lw=0.6)
+        axes[0].set(xlabel="Effect / noise", ylabel="Chance of finding it", ylim=(0, 1.02))
+        axes[0].set_xlim(0, effects[-1])
+        pairs = zip(curves, looks, strict=True)
+        legend(figure, [key(name, colour, "", ls=style) for name, ((colour, _), style) in pairs])
+    shares = np.linspace(0, 1, 201)
+    axes[-1].plot(shares, np.quantile(errors, shares), color=BLUE)
+    axes[-1].set(xlabel="Share of the box", ylabel="Standard error / noise", xlim=(0, 1))
+    axes[-1].set_ylim(0, 1.08 * errors[-1])
+    return figure

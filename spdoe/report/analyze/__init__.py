@@ -1,0 +1,1 @@
+"""The report on an experiment that has been run."""

@@ -1,0 +1,81 @@
+"""The sections of an analysis's report, in order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spdoe.report.analyze import findings, response
+from spdoe.report.analyze.front import MOST_LIMITS, front
+from spdoe.report.analyze.summary import Summary
+from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Section, Table
+from spdoe.report.provenance import provenance
+from spdoe.report.words import count, level, listed, with_unit
+from spdoe.studies.bench.result import Analysis
+from spdoe.studies.bench.tables import trial_points
+
+_MOST_ROWS, _MOST_COLUMNS = 130, 12
+
+
+def build(summary: Summary) -> Report:
+    analysis, made, opening = summary.analysis, summary.analysis.experiment, front(summary)
+    shown = {block.title for block in opening if isinstance(block, Picture)}
+    further = [Paragraph(x.text, x.lead, "limit") for x in summary.limits[MOST_LIMITS:]]
+    sections = [Section("What else limits belief", further)]
+    for fit in analysis.fits:
+        drawn = f"Effects on {fit.name}" in shown
+        blocks = list(response.section(analysis, fit, ranked_in_front=drawn))
+        sections.append(Section(f"The model of {fit.name}", blocks))
+    sections += [
+        Section("Confirmation runs", list(_confirmations(analysis))),
+        Section("The runs", list(_runs(analysis))),
+        Section(
+            "Repeating this analysis", list(provenance(made, summary.command, [], "", seeded=False))
+        ),
+    ]
+    return Report(made.title, opening, [section for section in sections if section.blocks])
+
+
+def _confirmations(analysis: Analysis) -> Iterator[Block]:
+    rows: list[list[str | Cell]] = []
+    for trial, point in trial_points(analysis):
+        beyond = " (outside the runs)" * bool(analysis.outside(point[None])[0])
+        rows.append([findings.settings(analysis.factors, point) + beyond])
+        for fit in analysis.fits:
+            row, seen = fit.predict(point[None])[0], trial.seen.get(fit.name)
+            observed = "" if seen is None else level(seen)
+            rows.append([fit.name, *findings.predicted(row), observed, findings.verdict(seen, row)])
+    head = ["Response", "Predicted", "95% for the mean", "95% for one run", "Observed", "It is"]
+    if rows:
+        yield Table(head, rows, "These runs are not part of the fit.")
+
+
+def _runs(analysis: Analysis) -> Iterator[Block]:
+    made, factors = analysis.experiment, analysis.factors
+    sheet = made.sheet
+    text = f"In {sheet.name}, {'; '.join(sheet.notes)}. " * bool(sheet.notes)
+    text += "Rows are numbered as in the sheet, and the settings are fitted as they stand."
+    off = np.abs(analysis.coded - analysis.meant) > 1e-6
+    off &= [not (f.integer or f.step) for f in factors]
+    if off.any():
+        names = listed(f.name for f, column in zip(factors, off.T, strict=True) if column.any())
+        text += (
+            f" In {count(int(off.any(axis=1).sum()), 'run')}, {names} lay a little off a level "
+            f"or the centre."
+        )
+    yield Paragraph(text)
+    coded = [
+        f"{with_unit(f.name, f.unit)} {level(f.levels[0])} and {level(f.levels[-1])}"
+        + " on a log scale" * f.log
+        for f in factors
+        if f.numeric or len(f.levels) == 2
+    ]
+    if coded:
+        yield Paragraph(f"{'; '.join(coded)}.", "Coded −1 and +1:")
+    head = [*[made.block] * bool(sheet.blocks), *(f.name for f in factors), *sheet.responses]
+    if len(head) <= _MOST_COLUMNS and len(sheet.runs) <= _MOST_ROWS:
+        columns = [*[sheet.blocks] * bool(sheet.blocks), *zip(*sheet.runs, strict=True)]
+        rows = [
+            ["" if value is None else level(value) for value in row]
+            for row in zip(sheet.rows, *columns, *sheet.responses.values(), strict=True)
+        ]
+        yield Table(["Row", *head], rows, text_columns=0, style="dense")

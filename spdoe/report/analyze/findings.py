@@ -1,0 +1,167 @@
+"""An analysis in sentences."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.effects import Effect
+from spdoe.analysis.inference import LEVEL, Estimate
+from spdoe.design.factors import Factor
+from spdoe.design.terms import Term
+from spdoe.inputs.document import as_yaml
+from spdoe.report.words import BLANK, count, figures, level, listed, number, p_value, to_scale
+from spdoe.studies.bench.result import Analysis, Fitted
+
+_SHAPES = {
+    "maximum": "has a maximum",
+    "minimum": "has a minimum",
+    "saddle": "is a saddle, neither a peak nor a pit, with its flat point",
+}
+
+
+def is_p(p: float) -> str:
+    return f"p {p_value(p).replace('<', '< ')}" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def ranked(fit: Fitted) -> list[Effect]:
+    return sorted(fit.model.effects.values(), key=lambda effect: -abs(effect.value))
+
+
+def significant(fit: Fitted) -> list[Effect]:
+    """Return the effects whose own test rejects, largest first."""
+    return [effect for effect in ranked(fit) if fit.model.tests[effect.term].p < LEVEL]
+
+
+def value_of(estimate: Estimate, *, signed: bool = True) -> str:
+    return to_scale(estimate.value, estimate.se, signed=signed)
+
+
+def span(low: float, high: float, scale: float, *, signed: bool = False) -> str:
+    if np.isnan(low):
+        return BLANK
+    return " to ".join(
+        to_scale(x, scale, signed=signed) if x < np.inf else "∞" for x in (low, high)
+    )
+
+
+def predicted(row: np.ndarray) -> tuple[str, str, str]:
+    """Word a prediction, the interval of its mean, and that of one run."""
+    scale = row[0] - row[1]
+    return to_scale(row[0], scale), span(row[1], row[2], scale), span(row[3], row[4], scale)
+
+
+def setting(factor: Factor, coded: float) -> str:
+    """Spell a setting to about a thousandth of the factor's range."""
+    value = factor.setting(coded)
+    if not isinstance(value, float) or value in factor.levels or factor.step:
+        return level(value).replace("-", "−") if factor.numeric else value
+    reach = abs(factor.natural(coded + 0.05) - factor.natural(coded - 0.05)) / 2
+    text = to_scale(value, reach)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def settings(factors: Sequence[Factor], coded: np.ndarray, skip: Sequence[int] = ()) -> str:
+    pairs = enumerate(zip(factors, coded, strict=True))
+    each = (f"{f.name} = {setting(f, x)} {f.unit}".strip() for i, (f, x) in pairs if i not in skip)
+    return listed(each, 12)
+
+
+def as_key(fit: Fitted, terms: Sequence[Term]) -> str:
+    """Spell a model as a plan file would state it."""
+    return as_yaml({"model": [fit.model.coding.spell(term) for term in terms]}).strip()
+
+
+def effects_sentence(fit: Fitted) -> str:
+    model, name = fit.model, fit.response.fitted_name
+
+    def worded(effects: Sequence[Effect]) -> str:
+        def size(e: Effect) -> str:
+            single = len(model.plan.places[e.term]) == 1
+            return value_of(e) if single else f"up to {value_of(e, signed=False)}"
+
+        return listed((f"{model.coding.spell(e.term)} ({size(e)})" for e in effects), 6)
+
+    if model.errors == "none" and model.terms:
+        return f"The largest effects on {name}, untested, are {worded(ranked(fit)[:4])}."
+    found = significant(fit)
+    clear, weak = ([e for e in found if e.significant is which] for which in (True, False))
+    if not found:
+        hidden = max((abs(e.value) + e.margin for e in model.effects.values()), default=0)
+        bound = f" An effect as large as {figures(hidden, 2)} is not ruled out." * bool(hidden)
+        return f"No term has a significant effect on {name}.{bound}"
+    text = f"{name} depends on {worded(clear)}." if clear else f"No effect on {name} is clear."
+    if weak:
+        text += (
+            f" {'The evidence is weaker' if clear else 'There is some evidence'} for "
+            f"{worded(weak)}: significant alone, but not among {count(len(model.terms), 'test')}."
+        )
+    return text
+
+
+def fit_sentence(fit: Fitted) -> str:
+    model = fit.model
+    if model.errors == "lenth":
+        return f"With no run to spare, the noise is Lenth's estimate, {figures(model.noise[0], 3)}."
+    if model.errors == "none":
+        return ""
+    text = f"R² is {number(model.r2)}"
+    if np.isfinite(model.r2_predicted):
+        text += f", or {number(model.r2_predicted)} for runs left out"
+    text += f"; the residual standard deviation is {figures(model.noise[0], 3)}."
+    lack, bend = fit.lack_of_fit, fit.curvature
+    if lack and lack.p >= LEVEL and not (bend and bend.test.p < LEVEL):
+        text += f" No lack of fit is seen ({is_p(lack.p)})."
+    return text
+
+
+def shape_sentence(analysis: Analysis, fit: Fitted) -> str:
+    if (axes := analysis.axes.get(fit.name)) is None:
+        return ""
+    if (point := axes.stationary) is None or axes.shape.kind() not in _SHAPES:
+        return "The fitted surface is straight along one axis, and has no single stationary point."
+    text = f"The fitted surface {_SHAPES[axes.shape.kind()]} "
+    if analysis.outside(point[None])[0]:
+        text += "outside the region of the runs, where the model says little."
+    else:
+        idle = [i for i in range(len(point)) if not any(i in term for term in fit.model.terms)]
+        text += f"at {settings(analysis.factors, point, idle)}."
+    if open_ := unsettled(analysis, fit):
+        total = len(axes.shape.curvatures)
+        text += (
+            f" The sign of the curvature is uncertain on {open_} of {total} "
+            f"{'axes' if total > 1 else 'axis'}, so the true shape may differ."
+        )
+    return text
+
+
+def unsettled(analysis: Analysis, fit: Fitted) -> int:
+    return sum(bool(c.low * c.high <= 0) for c in analysis.axes[fit.name].shape.curvatures)
+
+
+def goal_in_words(fit: Fitted) -> str:
+    if (goal := fit.response.goal) is None:
+        return ""
+    text = f"target {level(goal.target)}" if goal.target is not None else goal.direction
+    stated = f", {level(goal.low)} to {level(goal.high)}" * (not fit.response.open_limits)
+    return text.replace("ize", "ise") + stated
+
+
+def optimum_sentence(analysis: Analysis) -> str:
+    if (best := analysis.optimum) is None:
+        return ""
+    where = settings(analysis.factors, best.coded, best.idle)
+    outcomes = []
+    for fit in analysis.aims:
+        mean, _, one_run = predicted(fit.predict(best.coded[None])[0])
+        interval = f" (one run, 95%: {one_run})" * (one_run != BLANK)
+        outcomes.append(f"{fit.name} {mean}{interval}")
+    opening = "The best settings are" if best.desirability else "The nearest to the goals is"
+    return f"{opening} {where}, predicting {listed(outcomes)}."
+
+
+def verdict(seen: Any, row: np.ndarray) -> str:
+    """Say how a confirmation run's result stands to its prediction interval."""
+    if seen is None or np.isnan(row[3]):
+        return ""
+    return "inside" if row[3] <= seen <= row[4] else "below" if seen < row[3] else "above"

@@ -1,0 +1,75 @@
+"""Page one: what moves each response, the best settings, and what limits belief."""
+
+from spdoe.report.analyze import findings, pictures
+from spdoe.report.analyze.summary import Summary
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
+from spdoe.report.limit import lines_taken
+from spdoe.report.words import count, listed, number, with_unit
+from spdoe.studies.bench.result import Analysis
+
+MOST_LIMITS = 7
+
+
+def front(summary: Summary) -> list[Block]:
+    analysis, limits = summary.analysis, summary.limits
+    sheet = analysis.experiment.sheet
+    blocks_run = len(set(sheet.blocks or ()))
+    blocks: list[Block] = [
+        Paragraph(
+            f"{count(len(analysis.runs), 'run')} of {count(len(analysis.factors), 'factor')}"
+            + f" in {blocks_run} blocks" * (blocks_run > 1)
+            + f", from {sheet.name}. The figure after a term is its effect: for a factor, the "
+            "change from its low level to its high.",
+            style="lede",
+        ),
+        Heading("What the runs show"),
+        *(Paragraph(summary.sentences(fit)) for fit in analysis.fits),
+    ]
+    if analysis.optimum:
+        title = "The best settings" if analysis.optimum.desirability else "The nearest settings"
+        blocks += [Heading(title), *_optimum(analysis)]
+    if limits:
+        blocks.append(Heading("What limits belief"))
+        blocks += [Paragraph(limit.text, limit.lead, "limit") for limit in limits[:MOST_LIMITS]]
+    if len(limits) > MOST_LIMITS:
+        blocks.append(Paragraph(f"The first section has {len(limits) - MOST_LIMITS} more."))
+    return [*blocks, *pictures.overview(analysis)] if has_room(summary) else blocks
+
+
+def has_room(summary: Summary) -> bool:
+    """Tell whether a figure fits on page one, by a rough count of its lines."""
+    analysis = summary.analysis
+    text = sum(1.5 + len(summary.sentences(fit)) // 115 for fit in analysis.fits)
+    table = (9 + 1.4 * len(analysis.fits)) * bool(analysis.optimum)
+    return lines_taken(summary.limits) + text + table < 31
+
+
+def _optimum(analysis: Analysis) -> list[Block]:
+    best = analysis.optimum
+    assert best is not None
+    traded = len(analysis.aims) > 1
+    rows: list[list[str | Cell]] = []
+    for fit in analysis.fits:
+        row, goal = fit.predict(best.coded[None])[0], fit.response.goal
+        mean, interval, one_run = findings.predicted(row)
+        name = Cell(with_unit(fit.name, fit.response.unit), style="name")
+        met = [number(float(goal.desirability(row[0])), 2) if goal else ""] * traded
+        rows.append(
+            [name, findings.goal_in_words(fit), Cell(mean, style="strong"), interval, one_run, *met]
+        )
+    head = ["Response", "Goal", "Predicted", "95% for the mean", "95% for one run"]
+    caption = (
+        "Make a confirmation run there; it should fall in the interval for one run. The intervals "
+        "take the model to be right, and do not allow for these settings being picked as the best."
+    )
+    if any(fit.model.coding.block for fit in analysis.fits):
+        caption += " They are for the mean of the blocks; a new block may shift the level."
+    if any(fit.response.power != 1 for fit in analysis.fits):
+        caption += " For a transformed response, read median for mean."
+    idle = [analysis.factors[i].name for i in best.idle]
+    text = f" The overall desirability is {number(best.desirability, 2)}." * traded
+    text += f" In no model with a goal, and so free: {listed(idle)}." * bool(idle)
+    return [
+        Paragraph(text, f"{findings.settings(analysis.factors, best.coded, best.idle)}."),
+        Table([*head, *["Desirability"] * traded], rows, caption, 2),
+    ]

@@ -1,0 +1,276 @@
+"""One response's section of the report."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spdoe.analysis.inference import LEVEL
+from spdoe.report.analyze import findings, pictures
+from spdoe.report.analyze.findings import as_key, is_p, setting, span, value_of
+from spdoe.report.analyze.limits import transform_key
+from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
+from spdoe.report.words import (
+    alias_chain,
+    count,
+    direction,
+    figures,
+    listed,
+    model_name,
+    number,
+    p_value,
+    to_scale,
+)
+from spdoe.studies.bench.result import Analysis, Fitted
+from spdoe.studies.bench.tables import natural_terms, sources
+
+_MOST_ROWS, _MOST_COLUMNS = 70, 7
+_ORIGINS = {
+    "default": "No model is stated, so this is the richest that the runs support",
+    "listed": "The model is the one listed",
+}
+
+
+def section(analysis: Analysis, fit: Fitted, *, ranked_in_front: bool) -> Iterator[Block]:
+    yield from _model(fit)
+    if not ranked_in_front:
+        yield from pictures.ranking(fit)
+    yield from _variance(fit)
+    yield from _other_models(fit)
+    if fit.model.errors == "residuals":
+        yield Heading("Checks")
+        yield from _checks(fit)
+    if fit.model.terms:
+        yield Heading("The fitted surface")
+        yield from pictures.means(analysis, fit)
+        yield from pictures.contours(analysis, fit)
+        yield from _axes(analysis, fit)
+        yield from _path(analysis, fit)
+
+
+def _p(p: float) -> Cell:
+    return Cell(p_value(p), style="strong" * (p < LEVEL))
+
+
+def _model(fit: Fitted) -> Iterator[Block]:
+    model, response, name = fit.model, fit.response, fit.model.coding.spell_column
+    origin = _ORIGINS.get(response.model, f"The stated model is “{response.model}”")
+    text = f"{origin}: {model_name(fit.whole.terms)}"
+    text += ", with a shift for each block" * bool(model.coding.block)
+    text += f". It is fitted to {response.fitted_name} in {count(len(model.y), 'run')}."
+    if dropped := [term for term in fit.whole.terms if term not in model.terms]:
+        text += f" Reduction dropped {listed(map(model.coding.spell, dropped), 12)}."
+    yield Paragraph(text)
+    aliased = any(fit.aliases.values())
+    rows: list[list[str | Cell]] = [
+        [
+            name(term),
+            *[alias_chain(fit.aliases.get(term, {}), name, 3)] * aliased,
+            value_of(e, signed=False),
+            to_scale(e.se, e.se),
+            span(e.low, e.high, e.se),
+            number(e.value / e.se, 2),
+            _p(e.p),
+        ]
+        for term, e in list(model.coefficients.items())[:_MOST_ROWS]
+    ]
+    head = ["Term", *["Also takes in"] * aliased, "Coefficient", "Standard error", "95% interval"]
+    caption = (
+        "Coded units: a factor's low level is −1 and its high level +1. A term's effect is twice "
+        "its coefficient; a square's is the coefficient itself. Each p is for that test alone."
+    )
+    if any(len(span_) > 1 for span_ in model.coding.spans):
+        caption += " A level in brackets is set against the mean of all; the last makes the sum 0."
+    if (block := model.coding.block) and len(block.levels) == 2:
+        caption += f" {block.name} is +1 for {block.levels[1]} and −1 for {block.levels[0]}."
+    caption += " coefficients.csv has the rest." * (len(rows) < len(model.coefficients))
+    width = None if model.errors != "none" else 2 + aliased
+    yield Table([*head, "t", "p"][:width], [r[:width] for r in rows], caption, 1 + aliased, "dense")
+    yield from _equation(fit)
+
+
+def _equation(fit: Fitted) -> Iterator[Block]:
+    terms, factors = natural_terms(fit), fit.model.coding.factors
+    if len(terms) > _MOST_ROWS or all(not f.numeric or f.levels == (-1, 1) for f in factors):
+        return
+    parts = [
+        f"{'−' if value < 0 else '+'}\u00a0{abs(value):.7g}\u00a0{name.replace(':', '·')}"
+        for name, value in list(terms.items())[1:]
+    ]
+    coded = " Categories and blocks stay coded." * (
+        bool(fit.model.coding.block) or not all(f.numeric for f in factors)
+    )
+    yield Paragraph(
+        f"In natural units, for calculating and not for comparing terms.{coded}", style="opening"
+    )
+    yield Code(" ".join([f"{fit.response.fitted_name} = {terms['Intercept']:.7g}", *parts]))
+
+
+def _variance(fit: Fitted) -> Iterator[Block]:
+    model, lines = fit.model, list(sources(fit))
+    yield Heading("Analysis of variance")
+    if len(model.tests) > _MOST_ROWS:
+        lines = [lines[0], *lines[1 + len(model.tests) :]]
+    rows: list[list[str | Cell]] = [
+        [
+            Cell("\u2003" * depth + name, style="name" * (not depth)),
+            f"{line.df:,}",
+            figures(line.ss),
+            figures(line.ms) * (name != "Total" or bool(depth)),
+            *([number(line.f, 2), _p(line.p)] if np.isfinite(line.f) else ["", ""]),
+        ]
+        for name, depth, line in lines
+    ]
+    caption = "A term's sum of squares is what leaving it out would add to the residual."
+    if model.errors == "residuals":
+        caption += f" R² is {number(model.r2)}, and adjusted {number(model.r2_adjusted)}."
+    if fit.pure_error.df:
+        near = len(np.unique(model.coded, axis=0)) > len(model.y) - fit.pure_error.df
+        caption += " Pure error is the spread among repeated runs" + " of one block" * bool(
+            model.coding.block
+        )
+        caption += ", counting those that only just missed each other's settings." if near else "."
+    elif model.residual.df:
+        caption += " No run is repeated, so lack of fit cannot be tested."
+    head = ["Source", "df", "Sum of squares", "Mean square", "F", "p"]
+    yield Table(head, rows, caption, style="dense")
+    if lenth := model.lenth:
+        margins = lenth.margin, lenth.simultaneous_margin
+        beyond = [listed(map(model.coding.spell, lenth.beyond(x)), 8) or "no term" for x in margins]
+        yield Paragraph(
+            f"The pseudo standard error of the {len(lenth.effects)} contrasts, as effects, is "
+            f"{figures(lenth.pse, 3)}. Beyond the margin of {figures(margins[0], 3)}: {beyond[0]}. "
+            f"Beyond the margin for all at once, {figures(margins[1], 3)}: {beyond[1]}.",
+            "Lenth's method.",
+        )
+
+
+def _other_models(fit: Fitted) -> Iterator[Block]:
+    model, small = fit.model, fit.reduced
+    if len(small.terms) < len(model.terms):
+        left = f"`{as_key(fit, small.terms)}`" if small.terms else "no term"
+        change = [number(x.r2_predicted) for x in (model, small)]
+        better = (
+            f" R² for runs left out would go from {change[0]} to {change[1]}."
+            if np.isfinite(model.r2_predicted)
+            else ""
+        )
+        yield Paragraph(
+            "Dropping the terms that are not significant, but none that a remaining one contains, "
+            f"leaves {left}.{better} `reduce: true` under analysis fits that model.",
+            "A smaller model.",
+        )
+    if search := fit.search:
+        rows = [
+            [
+                ", ".join(map(model.coding.spell, terms)) or "none",
+                number(model.with_terms(terms).r2, 2)
+                if not model.coding.fault(model.coded, terms)
+                else "–",
+                f"{share:.0%}",
+            ]
+            for terms, share in search.models
+        ]
+        caption = (
+            "The runs cannot estimate all interactions together, so small models were searched, "
+            "each second-order term with a main effect of one of its factors. The shares are "
+            "posterior probabilities, under a prior that few terms are active. Models with a "
+            f"second-order term have {search.second_order:.0%} in all. Some fit well by chance."
+        )
+        yield Heading("A search for interactions")
+        yield Table(["Terms", "R²", "Share"], rows, caption, style="dense")
+
+
+def _checks(fit: Fitted) -> Iterator[Block]:
+    found, model, text = fit.influence, fit.model, ""
+    if not np.isnan(found.studentized).all():
+        at = int(np.nanargmin(-np.abs(found.studentized)))
+        judged = "an outlier" if found.p[at] < LEVEL else "not remarkable"
+        size = (
+            number(found.studentized[at], 2) if abs(found.studentized[at]) < 1e3 else "over 1,000"
+        )
+        text = (
+            f"The largest studentised residual is {size}, in row {fit.rows[at]}, which among "
+            f"{len(fit.rows):,} is {judged}. "
+        )
+    if heavy := [fit.rows[i] for i in np.flatnonzero(found.cook > 1)]:
+        text += f"Cook's distance is over 1 for row {listed(heavy)}: the model leans on it. "
+    if alone := [fit.rows[i] for i in np.flatnonzero(model.leverage > 1 - 1e-9)]:
+        text += f"The model passes through row {listed(alone)} whatever its value. "
+    if fit.drift:
+        text += f"A straight drift over the runs has {is_p(fit.drift.p)}."
+    if text:
+        yield Paragraph(text, "Single runs.")
+    if box := fit.box_cox:
+        advice = "No plain power lies in it."
+        if box.low <= fit.response.power <= box.high:
+            advice = "That includes the scale in use."
+        elif box.advice is not None:
+            advice = f"Try `{transform_key(box.advice)}`."
+        yield Paragraph(
+            f"Of the powers from −3 to 3, the model fits {number(box.best, 2)} best; the 95% "
+            f"interval is {number(box.low, 2)} to {number(box.high, 2)}. {advice}",
+            "Box-Cox.",
+        )
+    yield from pictures.diagnostics(fit)
+
+
+def _holding(analysis: Analysis, fit: Fitted, free: list[int]) -> str:
+    inside = {i for term in fit.model.terms for i in term}
+    skip = [i for i in range(len(analysis.factors)) if i in free or i not in inside]
+    held = findings.settings(analysis.factors, analysis.held, skip)
+    return f" Held: {held}." * bool(held)
+
+
+def _axes(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
+    if (axes := analysis.axes.get(fit.name)) is None:
+        return
+    text = findings.shape_sentence(analysis, fit)
+    point = axes.stationary
+    if point is not None and (far := float(np.linalg.norm(point[axes.part.free]))) < 50:
+        text += f" The stationary point is {number(far, 2)} coded units from the centre"
+        if analysis.outside(point[None])[0]:
+            text += f", at {findings.settings(analysis.factors, point)}."
+        else:
+            text += f", and predicts {findings.predicted(fit.predict(point[None])[0])[0]}."
+    yield Paragraph(text + _holding(analysis, fit, axes.part.free), "Canonical analysis.")
+    names = [analysis.factors[i].name for i in axes.part.free]
+    pairs = list(zip(axes.shape.curvatures, axes.shape.axes.T, strict=True))[::-1]
+    rows = [
+        [direction(axis, names), value_of(c), span(c.low, c.high, c.se, signed=True)]
+        for c, axis in pairs
+    ]
+    caption = "A step of 1 from the stationary point along an axis adds its eigenvalue."
+    yield Table(
+        ["Axis, in coded units", "Eigenvalue", "95% interval"], rows, caption, style="dense"
+    )
+
+
+def _path(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
+    if (path := analysis.paths.get(fit.name)) is None:
+        return
+    moving = [i for i in range(len(analysis.factors)) if np.ptp(path.points[:, i])]
+    shown = sorted(sorted(moving, key=lambda i: -np.ptp(path.points[:, i]))[:_MOST_COLUMNS])
+    rows: list[list[str | Cell]] = []
+    for radius, point, row, outside in zip(
+        path.radii,
+        path.points,
+        fit.predict(path.points),
+        analysis.outside(path.points),
+        strict=True,
+    ):
+        cells = [f"{radius:g}", *(setting(analysis.factors[i], point[i]) for i in shown)]
+        cells += findings.predicted(row)[:2]
+        rows.append([Cell(text, style="faint" * bool(outside)) for text in cells])
+    straight = all(len(term) == 1 for term in fit.model.terms)
+    way = "ascent" if path.rising else "descent"
+    yield Paragraph(
+        f"The settings with the {'highest' if path.rising else 'lowest'} predicted {fit.name} at "
+        f"each coded distance from the centre.{_holding(analysis, fit, moving)}",
+        f"Steepest {way}." if straight else f"Ridge path of {way}.",
+        "opening",
+    )
+    caption = "Grey rows lie outside the runs: try them in turn, and do not rely on the prediction."
+    caption *= bool(analysis.outside(path.points).any())
+    caption += " path.csv has the other factors." * (len(shown) < len(moving))
+    head = ["Distance", *(analysis.factors[i].name for i in shown), "Predicted", "95% interval"]
+    yield Table(head, rows, caption, style="dense")

@@ -1,0 +1,148 @@
+"""An analysis's conclusions, computed once for the terminal, summary.json and the report."""
+
+import shlex
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.regression import Source
+from spdoe.report.analyze import findings
+from spdoe.report.analyze.limits import limits
+from spdoe.report.limit import notes
+from spdoe.studies.bench.result import Analysis, Fitted
+from spdoe.studies.bench.tables import PREDICTED, natural_terms, trial_points
+
+
+class Summary:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis, self.limits = analysis, limits(analysis)
+
+    @property
+    def command(self) -> str:
+        made = self.analysis.experiment
+        files = made.path or "study.yaml", made.source or "results.csv"
+        return shlex.join(["spdoe", "analyze", *files, *made.options])
+
+    def sentences(self, fit: Fitted) -> str:
+        parts = findings.effects_sentence(fit), findings.fit_sentence(fit)
+        return " ".join(filter(None, [*parts, findings.shape_sentence(self.analysis, fit)]))
+
+    def lines(self) -> list[str]:
+        analysis, sheet = self.analysis, self.analysis.experiment.sheet
+        lines = [f"Data: In {sheet.name}, {'; '.join(sheet.notes)}."] * bool(sheet.notes)
+        lines += [*map(self.sentences, analysis.fits), findings.optimum_sentence(analysis)]
+        for name, found in self._confirmations().items():
+            verdicts = [
+                f"{k} is {v['verdict']}" for k, v in found["responses"].items() if v["verdict"]
+            ]
+            lines += [f"In {name}, {', '.join(verdicts)} its prediction interval."] * bool(verdicts)
+        return [*filter(None, lines), *notes(self.limits)]
+
+    def as_dict(self) -> dict[str, Any]:
+        analysis, made = self.analysis, self.analysis.experiment
+        return {
+            "title": made.title,
+            "command": self.command,
+            "runs": len(analysis.runs),
+            "responses": {fit.name: self._response(fit) for fit in analysis.fits},
+            "optimum": self._optimum(),
+            "confirmations": list(self._confirmations().values()),
+            "limits": [limit.as_dict() for limit in self.limits],
+        }
+
+    def _point(self, coded: np.ndarray) -> dict[str, Any]:
+        with np.errstate(over="ignore"):
+            pairs = list(zip(self.analysis.factors, coded.tolist(), strict=True))
+            point = {f.name: float(f.natural(x)) if f.numeric else f.setting(x) for f, x in pairs}
+        return {
+            "point": {
+                name: float(f"{x:.12g}") if type(x) is float else x for name, x in point.items()
+            },
+            "coded": {f.name: x for f, x in pairs if f.numeric or len(f.levels) == 2},
+            "inside": not self.analysis.outside(coded[None])[0],
+        }
+
+    def _predictions(self, coded: np.ndarray) -> dict[str, dict[str, Any]]:
+        return {
+            fit.name: dict(zip(PREDICTED, fit.predict(coded[None])[0].tolist(), strict=True))
+            for fit in self.analysis.fits
+        }
+
+    def _optimum(self) -> dict[str, Any] | None:
+        if (best := self.analysis.optimum) is None:
+            return None
+        each = self._predictions(best.coded)
+        for fit in self.analysis.fits:
+            if goal := fit.response.goal:
+                value = np.array(each[fit.name]["predicted"])
+                each[fit.name]["desirability"] = float(goal.desirability(value))
+        found = {"desirability": best.desirability, "on_edge": best.on_edge, "responses": each}
+        return self._point(best.coded) | found
+
+    def _confirmations(self) -> dict[str, dict[str, Any]]:
+        found = {}
+        for n, (trial, point) in enumerate(trial_points(self.analysis)):
+            each = self._predictions(point)
+            for name, values in each.items():
+                seen, row = trial.seen.get(name), np.array(list(values.values()))
+                values |= {"observed": seen, "verdict": findings.verdict(seen, row) or None}
+            found[f"confirmation run {n + 1}"] = self._point(point) | {"responses": each}
+        return found
+
+    def _response(self, fit: Fitted) -> dict[str, Any]:
+        model, spell, box = fit.model, fit.model.coding.spell, fit.box_cox
+        found = {
+            "runs": len(model.y),
+            "scale": fit.response.fitted_name,
+            "terms": [spell(term) for term in model.terms],
+            "errors": model.errors,
+            "r2": model.r2,
+            "r2_adjusted": model.r2_adjusted,
+            "r2_predicted": model.r2_predicted,
+            "sigma": model.noise[0],
+            "residual_df": model.residual.df,
+            "effects": {spell(term): effect.value for term, effect in model.effects.items()},
+            "significant": [spell(effect.term) for effect in findings.significant(fit)],
+            "natural": natural_terms(fit),
+            "reduced_terms": [spell(term) for term in fit.reduced.terms],
+        }
+        where_they_apply = {
+            "lack_of_fit": fit.lack_of_fit and _test(fit.lack_of_fit),
+            "pure_error": fit.pure_error.df and {"ss": fit.pure_error.ss, "df": fit.pure_error.df},
+            "curvature": fit.curvature and _test(fit.curvature.test) | {"gap": fit.curvature.gap},
+            "lenth": _lenth(fit),
+            "box_cox": box and {"lambda": box.best, "low": box.low, "high": box.high},
+            "stationary": self._stationary(fit),
+            "search": fit.search
+            and [{"terms": list(map(spell, t)), "share": s} for t, s in fit.search.models],
+        }
+        return found | {key: value for key, value in where_they_apply.items() if value}
+
+    def _stationary(self, fit: Fitted) -> dict[str, Any] | None:
+        if (axes := self.analysis.axes.get(fit.name)) is None:
+            return None
+        point, falling = axes.stationary, axes.shape.curvatures[::-1]
+        found = {
+            "kind": "ridge" if point is None else axes.shape.kind(),
+            "settled": fit.model.errors != "none" and not findings.unsettled(self.analysis, fit),
+            "eigenvalues": [curvature.value for curvature in falling],
+            "eigenvalue_intervals": [(c.low, c.high) for c in falling],
+        }
+        if point is None:
+            return found | {"point": None}
+        return found | self._point(point) | {"predicted": float(fit.predict(point[None])[0, 0])}
+
+
+def _test(source: Source) -> dict[str, float]:
+    return {"ss": source.ss, "df": source.df, "F": source.f, "p": source.p}
+
+
+def _lenth(fit: Fitted) -> dict[str, Any] | None:
+    if (lenth := fit.model.lenth) is None:
+        return None
+    margins = {"me": lenth.margin, "sme": lenth.simultaneous_margin}
+    beyond = {
+        f"beyond_{name}": [fit.model.coding.spell(term) for term in lenth.beyond(margin)]
+        for name, margin in margins.items()
+    }
+    return {"pse": lenth.pse, "df": lenth.df, **margins, **beyond}

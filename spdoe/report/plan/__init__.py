@@ -1,0 +1,1 @@
+"""The run sheet, and the report on a plan before anything is run."""

@@ -1,0 +1,1 @@
+"""Ordinary experiments: `design` makes their run sheets, and `analyze` reads them back."""
