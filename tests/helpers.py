@@ -79,3 +79,7 @@ def predictions(rows=90, classes="abc", gap=1.5, seed=0):
     odds = np.exp(3 * (rng.standard_normal((rows, len(classes))) + gap * np.eye(len(classes))[y]))
     table = pd.DataFrame(odds / odds.sum(axis=1, keepdims=True), columns=list(classes))
     return table.assign(y=np.array(list(classes), dtype=object)[y])
+
+
+def coded_plan(factors, **keys):
+    return {"factors": {name: [-1, 1] for name in "ABCDEFGHIJK"[:factors]}} | keys

@@ -20,7 +20,7 @@ def snippets(page, language):
     "code",
     [
         code
-        for page in ("python", "tuning", "comparing")
+        for page in ("python", "tuning", "comparing", "experiments")
         for code in snippets(f"{page}.md", "python")
     ],
     ids=lambda code: len(code),

@@ -89,8 +89,12 @@ def interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
     model, factors = fit.model, fit.model.coding.factors
     figure, axes = panels([model.coding.spell(pair) for pair in pairs], 3, 1.75)
     for ax, pair in zip(axes, pairs, strict=True):
-        along, across = sorted(pair, key=lambda i: -len(factors[i].levels))
+        along, across = sorted(
+            pair, key=lambda i: (not factors[i].numeric, -len(factors[i].levels))
+        )
         ticks, lines = factors[along].codes, {}
+        if (along, along) in model.terms and len(ticks) == 2:
+            ticks = np.array([-1, factors[along].reachable(0), 1])
         for code in factors[across].codes[:4]:
             points = np.full((len(ticks), len(factors)), np.nan)
             points[:, along], points[:, across] = ticks, code

@@ -127,7 +127,8 @@ def test_box_cox(case):
     known, plan, table = case("nist_ceramic")
     result = fitted(known, plan, table, "reduced")
     assert result.summary["responses"]["strength"]["box_cox"]["lambda"] == close(
-        known["box_cox"]["lambda"], 1e-8
+        known["box_cox"]["lambda"],
+        1e-6,  # R's optimize stops about 1e-7 from the minimum
     )
 
 

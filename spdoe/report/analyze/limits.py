@@ -86,7 +86,7 @@ def _search(fit: Fitted, analysis: Analysis) -> Iterator[Limit]:
     if search and search.second_order >= _LIKELY:
         terms, _ = search.models[0]
         if any(len(term) > 1 and term not in model.terms for term in terms):
-            lead = f"A search of small models prefers `{as_key(fit, terms)}`, with R² "
+            lead = f"A search of small models prefers “{as_key(fit, terms)}”, with R² "
             lead += f"{number(model.with_terms(terms).r2, 2)}: a lead to test, not a finding."
     tangled = search or len(model.y) < model.coding.size(model.coding.named("interactions"))
     if tangled and max(weights, default=0) >= 0.1:
@@ -169,7 +169,7 @@ def _scale(fit: Fitted, analysis: Analysis) -> Iterator[Limit]:
             "box-cox",
             f"{fit.name} fits better on another scale.",
             f"Box and Cox's power is {number(box.best, 2)} (95% interval {number(box.low, 2)} to "
-            f"{number(box.high, 2)}). Try `{transform_key(box.advice)}` for this response.",
+            f"{number(box.high, 2)}). Try “{transform_key(box.advice)}” for this response.",
         )
 
 

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from spdoe.design.terms import is_square
 from spdoe.plots import experiment as drawing
 from spdoe.report.analyze import findings
 from spdoe.report.blocks import Picture
@@ -66,7 +67,9 @@ def means(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
         caption += " Dashes mark the best settings." * bool(analysis.optimum)
         draw = partial(drawing.profiles, analysis, fit, shown, at)
         yield Picture(draw, "One factor at a time", caption)
-    if pairs := [e.term for e in findings.significant(fit) if len(set(e.term)) == len(e.term) == 2]:
+    pairs = [e.term for e in findings.significant(fit) if len(set(e.term)) == len(e.term) == 2]
+    curved = any(map(is_square, fit.model.terms))  # contours then show two numeric factors better
+    if pairs := [p for p in pairs if not (curved and analysis.covered.numeric[list(p)].all())]:
         caption = (
             f"Fitted means with 95% intervals, for the {'three largest ' * (len(pairs) > 3)}"
             "significant interactions. Any other factors are at their centre, or averaged over "

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spdoe.analysis.checks import POWERS
 from spdoe.analysis.inference import LEVEL
 from spdoe.report.analyze import findings, pictures
 from spdoe.report.analyze.findings import as_key, is_p, setting, span, value_of
@@ -25,7 +26,7 @@ from spdoe.studies.bench.tables import natural_terms, sources
 
 _MOST_ROWS, _MOST_COLUMNS = 70, 7
 _ORIGINS = {
-    "default": "No model is stated, so this is the richest that the runs support",
+    "default": "No model is stated, so the default for these runs is fitted",
     "listed": "The model is the one listed",
 }
 
@@ -81,7 +82,9 @@ def _model(fit: Fitted) -> Iterator[Block]:
     if any(len(span_) > 1 for span_ in model.coding.spans):
         caption += " A level in brackets is set against the mean of all; the last makes the sum 0."
     if (block := model.coding.block) and len(block.levels) == 2:
-        caption += f" {block.name} is +1 for {block.levels[1]} and −1 for {block.levels[0]}."
+        caption += (
+            f" {block.name} is +1 in block {block.levels[1]} and −1 in block {block.levels[0]}."
+        )
     caption += " coefficients.csv has the rest." * (len(rows) < len(model.coefficients))
     width = None if model.errors != "none" else 2 + aliased
     yield Table([*head, "t", "p"][:width], [r[:width] for r in rows], caption, 1 + aliased, "dense")
@@ -147,7 +150,7 @@ def _variance(fit: Fitted) -> Iterator[Block]:
 def _other_models(fit: Fitted) -> Iterator[Block]:
     model, small = fit.model, fit.reduced
     if len(small.terms) < len(model.terms):
-        left = f"`{as_key(fit, small.terms)}`" if small.terms else "no term"
+        left = f"“{as_key(fit, small.terms)}”" if small.terms else "no term"
         change = [number(x.r2_predicted) for x in (model, small)]
         better = (
             f" R² for runs left out would go from {change[0]} to {change[1]}."
@@ -156,7 +159,7 @@ def _other_models(fit: Fitted) -> Iterator[Block]:
         )
         yield Paragraph(
             "Dropping the terms that are not significant, but none that a remaining one contains, "
-            f"leaves {left}.{better} `reduce: true` under analysis fits that model.",
+            f"leaves {left}.{better} “reduce: true” under analysis fits that model.",
             "A smaller model.",
         )
     if search := fit.search:
@@ -201,16 +204,17 @@ def _checks(fit: Fitted) -> Iterator[Block]:
     if text:
         yield Paragraph(text, "Single runs.")
     if box := fit.box_cox:
-        advice = "No plain power lies in it."
-        if box.low <= fit.response.power <= box.high:
-            advice = "That includes the scale in use."
-        elif box.advice is not None:
-            advice = f"Try `{transform_key(box.advice)}`."
-        yield Paragraph(
+        text = (
             f"Of the powers from −3 to 3, the model fits {number(box.best, 2)} best; the 95% "
-            f"interval is {number(box.low, 2)} to {number(box.high, 2)}. {advice}",
-            "Box-Cox.",
+            f"interval is {number(box.low, 2)} to {number(box.high, 2)}. "
         )
+        if box.high - box.low == np.ptp(POWERS):
+            text = "No power of the response from −3 to 3 fits clearly better than another."
+        elif box.low <= fit.response.power <= box.high:
+            text += "That includes the scale in use."
+        elif box.advice is not None:
+            text += f"Try “{transform_key(box.advice)}”."
+        yield Paragraph(text, "Box-Cox.")
     yield from pictures.diagnostics(fit)
 
 
@@ -251,12 +255,11 @@ def _path(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     moving = [i for i in range(len(analysis.factors)) if np.ptp(path.points[:, i])]
     shown = sorted(sorted(moving, key=lambda i: -np.ptp(path.points[:, i]))[:_MOST_COLUMNS])
     rows: list[list[str | Cell]] = []
+    predictions, beyond = fit.predict(path.points), analysis.outside(path.points)
+    gains = np.diff(predictions[:, 0].clip(max=1e300)) * (1 if path.rising else -1)
+    turn = next((i + 2 for i, gain in enumerate(gains) if gain < 0), None)
     for radius, point, row, outside in zip(
-        path.radii,
-        path.points,
-        fit.predict(path.points),
-        analysis.outside(path.points),
-        strict=True,
+        path.radii[:turn], path.points, predictions, beyond, strict=False
     ):
         cells = [f"{radius:g}", *(setting(analysis.factors[i], point[i]) for i in shown)]
         cells += findings.predicted(row)[:2]
@@ -269,8 +272,9 @@ def _path(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
         f"Steepest {way}." if straight else f"Ridge path of {way}.",
         "opening",
     )
-    caption = "Grey rows lie outside the runs: try them in turn, and do not rely on the prediction."
-    caption *= bool(analysis.outside(path.points).any())
+    caption = "Grey rows lie outside the runs, so only new runs can bear them out."
+    caption *= bool(beyond[:turn].any())
+    caption += " The table ends where the prediction turns." * bool(turn)
     caption += " path.csv has the other factors." * (len(shown) < len(moving))
     head = ["Distance", *(analysis.factors[i].name for i in shown), "Predicted", "95% interval"]
     yield Table(head, rows, caption, style="dense")

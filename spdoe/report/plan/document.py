@@ -168,7 +168,7 @@ def _runs(summary: Summary) -> Iterator[Block]:
     yield Paragraph(
         "Make the runs in this order, and set every factor anew for each. In runs.csv or "
         "runs.xlsx, enter the results, correct any setting that missed its target, and leave a "
-        "failed run's result empty. `spdoe analyze` then takes the plan file and the sheet."
+        "failed run's result empty. “spdoe analyze” then takes the plan file and the sheet."
         + f" The {sheet.made:,} runs already made are in those files too."
         * bool(sheet.made)
     )

@@ -68,8 +68,10 @@ class RunSheet(Stored):
     def table(self) -> pd.DataFrame:
         count, earlier = len(self.plan.runs), self.earlier
         columns: dict[str, Any] = {RUN_ORDER: range(1, count + 1), STD_ORDER: self.standard_order}
-        for name, values in zip(self.plan.names, zip(*self.plan.runs, strict=True), strict=True):
-            columns[name] = pd.Series(values)
+        for f, values in zip(self.plan.factors, zip(*self.plan.runs, strict=True), strict=True):
+            columns[f.name] = pd.Series(
+                values, dtype=float if f.numeric and not f.integer else None
+            )
         for name in self.responses:
             columns[name] = np.full(count, np.nan)
             columns[name][: self.made] = earlier.values(name) if earlier else []
