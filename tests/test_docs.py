@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,16 @@ def test_the_tuning_study_runs(save):
 def test_the_comparison_runs(save):
     result = spdoe.compare(save(snippets("comparing.md", "yaml")[0]), jobs=1, bootstraps=2)
     assert set(result.measures.status) == {"ok"}
+
+
+def test_the_plan_files_and_their_additions_run(save, designs, tmp_path):
+    assert len(spdoe.plan(save(snippets("plan-file.md", "yaml")[0])).runs) == 30
+    confirm, augment = snippets("experiments.md", "yaml")
+    plan = save((designs / "process.yaml").read_text("utf-8") + confirm)
+    assert "yield is inside" in repr(spdoe.analyze(plan, designs / "process.csv"))
+    shutil.copy(designs / "process-screening.csv", tmp_path)
+    plan = save((designs / "process-screening.yaml").read_text("utf-8") + augment)
+    assert len(spdoe.plan(plan).runs) == 40
 
 
 def test_links_between_pages_lead_to_a_heading():

@@ -76,23 +76,24 @@ def _from_masks(names: list[str], base: int, masks: tuple[int, ...]) -> pd.DataF
 def _least_aberration(factors: int, base: int, resolution: int) -> tuple[int, ...]:
     """Return each column as a bit mask of base factors, or nothing if the resolution is not met.
 
-    Columns are added one at a time. For a partial plan, ``ways[j, x]`` counts the sets of j
-    columns whose product is x, so adding the column x adds ``ways[j, x]`` words of length j + 1.
+    Columns are added one at a time. For partial plan i, ``ways[i, j, x]`` counts the sets of j
+    columns whose product is x, so adding the column x adds so many words of length j + 1.
     """
     size = 2**base
     check_size(size)
     every = np.arange(size)
 
-    def extended(ways: np.ndarray, mask: int) -> np.ndarray:
+    def extended(ways: np.ndarray, masks: np.ndarray) -> np.ndarray:
         grown = ways.copy()
-        grown[1:] += ways[:-1, every ^ mask]
+        grown[:, 1:] += np.take_along_axis(ways[:, :-1], (every ^ masks[:, None])[:, None], axis=2)
         return grown
 
-    start = np.zeros((min(max(_LONGEST_WORD, resolution), factors) + 1, size))
-    start[0, 0] = 1
-    for bit in range(base):
-        start = extended(start, 1 << bit)
-    beam = [(tuple(1 << bit for bit in range(base)), start)]
+    ways = np.zeros((1, min(max(_LONGEST_WORD, resolution), factors) + 1, size))
+    ways[0, 0, 0] = 1
+    plans = 1 << np.arange(base)[None]
+    for mask in plans.T:
+        ways = extended(ways, mask)
+    mixer = np.random.default_rng(0).integers(2**63, size=ways.shape[1] - 1, dtype=np.uint64) | 1
     if resolution <= 4 and factors > 5 * size // 16 and factors <= size // 2:
         # So many factors reach resolution IV only if every column is an odd product.
         allowed = np.bitwise_count(every) % 2 == 1
@@ -100,16 +101,17 @@ def _least_aberration(factors: int, base: int, resolution: int) -> tuple[int, ..
         allowed = every > 0
 
     for _ in range(factors - base):
-        patterns = np.hstack([ways[1:, :1] + ways[:-1] for _, ways in beam])
-        fit = np.flatnonzero(np.tile(allowed, len(beam)) & ~patterns[: resolution - 1].any(axis=0))
-        ranked = fit[np.lexsort(patterns[::-1, fit])]
-        # Plans with one word-length pattern mostly differ only in their labels: keep the first.
-        fresh = np.diff(patterns[:, ranked], axis=1, prepend=-1).any(axis=0)
-        chosen = [divmod(int(i), size) for i in ranked[fresh][: max(4, _BEAM_CELLS // size)]]
-        beam = [((*beam[i][0], mask), extended(beam[i][1], mask)) for i, mask in chosen]
-        if not beam:
+        patterns = np.hstack(list(ways[:, 1:, :1] + ways[:, :-1]))
+        fit = np.flatnonzero(np.tile(allowed, len(ways)) & ~patterns[: resolution - 1].any(axis=0))
+        if not len(fit):
             return ()
-    return beam[0][0]
+        # Plans with one word-length pattern mostly differ only in their labels: keep the first.
+        bits = np.ascontiguousarray(patterns[:, fit]).view(np.uint64)
+        fit = fit[~pd.Index(mixer @ (bits ^ bits >> 32)).duplicated()]
+        best = fit[np.lexsort(patterns[::-1, fit])][: max(4, _BEAM_CELLS // size)]
+        parents, masks = np.divmod(best, size)
+        plans, ways = np.column_stack([plans[parents], masks]), extended(ways[parents], masks)
+    return tuple(plans[0].tolist())
 
 
 def _from_generators(names: list[str], generators: str | Sequence[str]) -> pd.DataFrame:
