@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from spdoe import design, estimators
     from spdoe.api.analyzing import analyze
     from spdoe.api.comparing import compare, score
+    from spdoe.api.decoding import dynamic, simulate_series
     from spdoe.api.planning import plan
     from spdoe.api.plotting import plot_confusion, plot_influence, plot_reliability, plot_simplex
     from spdoe.api.screening import screen
     from spdoe.api.stored import load
     from spdoe.api.tuning import tune
+    from spdoe.estimators.dynamic.splitter import LeaveOneCycleOut
+    from spdoe.estimators.dynamic.wrapper import CRAKE, DynamicClassifier
     from spdoe.estimators.scaled import ScaledClassifier
     from spdoe.estimators.search.cv import CCDSearchCV
     from spdoe.membership.beta import BetaScaler
@@ -26,15 +29,19 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "CRAKE",
     "BetaScaler",
     "CCDSearchCV",
+    "DynamicClassifier",
     "InputError",
+    "LeaveOneCycleOut",
     "ScaledClassifier",
     "SpdoeError",
     "SpdoeWarning",
     "analyze",
     "compare",
     "design",
+    "dynamic",
     "estimators",
     "load",
     "measure",
@@ -45,15 +52,20 @@ __all__ = [
     "plot_simplex",
     "score",
     "screen",
+    "simulate_series",
     "tune",
 ]
 
 _HOMES = {
     "BetaScaler": "spdoe.membership.beta",
     "CCDSearchCV": "spdoe.estimators.search.cv",
+    "CRAKE": "spdoe.estimators.dynamic.wrapper",
+    "DynamicClassifier": "spdoe.estimators.dynamic.wrapper",
+    "LeaveOneCycleOut": "spdoe.estimators.dynamic.splitter",
     "ScaledClassifier": "spdoe.estimators.scaled",
     "analyze": "spdoe.api.analyzing",
     "compare": "spdoe.api.comparing",
+    "dynamic": "spdoe.api.decoding",
     "load": "spdoe.api.stored",
     "measure": "spdoe.membership.measures",
     "plan": "spdoe.api.planning",
@@ -63,6 +75,7 @@ _HOMES = {
     "plot_simplex": "spdoe.api.plotting",
     "score": "spdoe.api.comparing",
     "screen": "spdoe.api.screening",
+    "simulate_series": "spdoe.api.decoding",
     "tune": "spdoe.api.tuning",
 }
 

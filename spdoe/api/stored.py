@@ -6,6 +6,7 @@ from typing import Any
 
 from spdoe.api.analyzing import load_analysis
 from spdoe.api.comparing import load_comparison
+from spdoe.api.decoding import load_dynamic
 from spdoe.api.planning import load_plan
 from spdoe.api.result import Folder, Result
 from spdoe.api.screening import load_screen
@@ -17,6 +18,7 @@ _LOADERS: dict[str, Callable[[str, Store, Path], Result]] = {
     "analyze": load_analysis,
     "design": load_plan,
     "compare": load_comparison,
+    "dynamic": load_dynamic,
     "score": load_comparison,
     "screen": load_screen,
     "tune": load_tune,

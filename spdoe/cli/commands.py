@@ -105,6 +105,26 @@ app.command()(analyze)
 
 
 @app.command()
+def dynamic(
+    study: Annotated[Path, Argument(help="The study file.")],
+    out: Out = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    no_pdf: NoPdf = False,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Classify a series of states, and say whether using the past helps."""
+    folder = out or Path("reports", study.stem)
+    with guarded(KEPT):
+        from spdoe.api.decoding import run_dynamic
+
+        with progress_bar(quiet) as progress:
+            result = run_dynamic(study, folder, seed, jobs, progress)
+        deliver(result, folder, no_report, no_pdf, quiet)
+
+
+@app.command()
 def report(
     folder: Annotated[Path, Argument(help="The output folder of a study.")],
     out: Annotated[Path | None, Option(help="Write here instead of into that folder.")] = None,

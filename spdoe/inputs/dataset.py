@@ -107,16 +107,22 @@ def load_dataset(block: TableBlock, folder: Path) -> Dataset:
     first = block.frame if block.file is None else block.file
     tables = [bundled(block.dataset) if block.dataset else read(first)]
     tables += [] if block.test_file is None else [read(block.test_file)]
-    notes = [f"In {Path(t.name).name}, {'; '.join(t.notes)}." for t in tables if t.notes]
-    warnings: list[str] = []
+    return dataset_of(tables, block, {}, [])
 
+
+def dataset_of(
+    tables: list[Table], block: TableBlock, taken: dict[str, str], warnings: list[str]
+) -> Dataset:
+    """``taken`` gives the role of any further column that is no predictor."""
+    wanted = block.target or "class"
+    notes = [f"In {Path(t.name).name}, {'; '.join(t.notes)}." for t in tables if t.notes]
     tables = [labelled_rows(table, table.find(wanted), warnings) for table in tables]
     main, target = tables[0], tables[0].find(wanted)
     labels = [table.text(table.find(wanted)) for table in tables]
     classes = in_order(np.concatenate(labels))
     y = pd.Index(classes).get_indexer(np.concatenate(labels))
     warnings += check_classes(main, target, labels)
-    roles = {target: f"target, {len(classes):,} classes"}
+    roles = {target: f"target, {len(classes):,} classes"} | taken
 
     groups = None
     if block.group is not None:

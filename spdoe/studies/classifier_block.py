@@ -108,16 +108,16 @@ def _names_code(value: Any) -> bool:
     return isinstance(value, str) and bool(set(value) & set(".:"))
 
 
-def _label(item: Any) -> str:
+def _label(item: Any, extra: tuple[str, ...]) -> str:
     if _is_object(item):
         return getattr(item, "__name__", type(item).__name__)
     if _names_code(item):
         return item.replace(":", ".").rpartition(".")[2].strip()
-    return choose("classifier", item, BUILT_IN)
+    return choose("classifier", item, [*BUILT_IN, *extra])
 
 
-def _by_label(value: Any) -> Any:
-    """A list labels each classifier by its name."""
+def by_label(value: Any, extra: tuple[str, ...] = ()) -> Any:
+    """A list labels each classifier by its name. ``extra`` names are built in too."""
     if isinstance(value, str):
         value = value.split(",")
     if not isinstance(value, list | tuple):
@@ -125,7 +125,7 @@ def _by_label(value: Any) -> Any:
     labelled: dict[Any, Any] = {}
     for item in value:
         try:
-            entries = item if isinstance(item, Mapping) else {_label(item): item}
+            entries = item if isinstance(item, Mapping) else {_label(item, extra): item}
         except InputError as error:
             raise MistakeAt(item, str(error)) from None
         for label in entries.keys() & labelled.keys():
@@ -135,5 +135,5 @@ def _by_label(value: Any) -> Any:
 
 
 Classifiers = Annotated[
-    dict[Text, ListedClassifier], BeforeValidator(_by_label), Field(min_length=1)
+    dict[Text, ListedClassifier], BeforeValidator(by_label), Field(min_length=1)
 ]

@@ -1,0 +1,1 @@
+"""Classifiers of states in time."""

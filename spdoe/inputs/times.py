@@ -1,0 +1,95 @@
+"""Read time stamps as users write them, into numbers that sort."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from spdoe.inputs.table import Table
+from spdoe.inputs.table.numbers import read_numbers
+
+_PERIODS = [  # a year and a numbered part of it, with the parts in a year
+    (r"(?P<year>\d{4})[-/ .:]?q(?P<part>[1-4])|q(?P<part2>[1-4])[-/ .]*(?P<year2>\d{4})", 4),
+    (r"(?P<year>\d{4})[-/m](?P<part>\d\d?)|(?P<part2>\d\d?)[-/](?P<year2>\d{4})", 12),
+    (r"(?P<year>\d{4})[- ]?k?w(?P<part>\d\d?)|k?w ?(?P<part2>\d\d?)[-/ ](?P<year2>\d{4})", 53),
+]
+_THREE_NUMBERS = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(?:[ t,]+(.*))?"
+_GERMAN = {"jän": "jan", "mär": "mar", "mrz": "mar", "mai": "may", "okt": "oct", "dez": "dec"}
+_MONTH = r"\b(jan|jän|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sep|oct|okt|nov|dec|dez)[a-zä]*\.?"
+_REMEDY = "Write times as numbers, as in 2024-03-31 14:30, or as in 2024Q1."
+
+
+def read_times(table: Table, column: str, sequences: np.ndarray) -> np.ndarray:
+    texts = pd.Series(table.text(column), dtype=object).str.casefold()
+    if (texts == "").any():
+        raise table.error(int((texts == "").argmax()), column, "the time is missing. Fill it in.")
+    if texts.str.fullmatch(r"\d\d?\.\d{4}").all() and texts.str[-4:].between("1800", "2199").all():
+        texts = texts.str.replace(".", "/")  # a month and its year
+    for pattern, per_year in _PERIODS:
+        if texts.str.fullmatch(pattern).all():
+            parts = texts.str.extract(f"^(?:{pattern})$").astype(float).fillna(0)
+            if (parts.part + parts.part2).between(1, per_year).all():
+                return ((parts.year + parts.year2) * per_year + parts.part + parts.part2).to_numpy()
+    if texts.str.fullmatch(_THREE_NUMBERS).all():
+        return _day_or_month_first(
+            table, column, texts.str.extract(f"^{_THREE_NUMBERS}$"), sequences
+        )
+    if numbers := read_numbers(table, [column], remedy=_REMEDY)[0]:
+        return _complete(table, column, numbers[column])
+    if texts.str.fullmatch(r"\d+:\d\d(:\d\d(\.\d+)?)?").all():
+        parts = texts.str.split(":", expand=True).astype(float).fillna(0).to_numpy()
+        return parts @ [3600, 60, 1][: parts.shape[1]]
+    counted = texts.str.extract(r"^(\D+)(\d{1,15})$")
+    if counted[0].nunique(dropna=False) == 1 and counted[0].notna().all():  # as in "day 12"
+        return counted[1].to_numpy(float)
+    named = texts.str.replace(_MONTH, lambda m: _GERMAN.get(m[1], m[1]), regex=True)
+    if not (dated := named.str.contains(r"\d{4}|\d.*[a-z]{3}.*\d")).all():
+        at = int(dated.argmin())
+        raise table.error(
+            at, column, f"'{table.text(column)[at]:.40}' has no clear year. {_REMEDY}"
+        )
+    return _complete(table, column, _seconds(named.str.upper()))
+
+
+def _seconds(texts: pd.Series) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore"):
+        found = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
+    return (found - found.min()).dt.total_seconds().to_numpy()
+
+
+def _complete(table: Table, column: str, times: np.ndarray) -> np.ndarray:
+    if np.isnan(times).any():
+        at = int(np.isnan(times).argmax())
+        raise table.error(at, column, f"'{table.text(column)[at]:.40}' is not a time. {_REMEDY}")
+    return times
+
+
+def _day_or_month_first(
+    table: Table, column: str, parts: pd.DataFrame, sequences: np.ndarray
+) -> np.ndarray:
+    """Points mean day first. Otherwise both are tried, and must agree unless one is the rows' order."""
+    years = parts[3].astype(int)
+    if years.max() < 100:  # the century turns in the widest gap between the years
+        seen = np.unique(years)
+        first = seen[np.diff(seen, prepend=seen[-1] - 100).argmax()]
+        years = years + np.where(years >= first, 1900, 2000)
+    readings = []
+    for day, month in [(0, 2)] if (parts[1] == ".").all() else [(0, 2), (2, 0)]:
+        date = years.astype(str) + "-" + parts[month].str.zfill(2) + "-" + parts[day].str.zfill(2)
+        times = _seconds(date + " " + parts[4].fillna("").str.replace(r"\s*uhr", "", regex=True))
+        readings.append(np.where(parts[month].astype(int) <= 12, times, np.nan))
+    sound = [times for times in readings if not np.isnan(times).any()]
+    if not sound:
+        return _complete(table, column, min(readings, key=lambda times: np.isnan(times).sum()))
+    orders = [np.lexsort([times, sequences]) for times in sound]
+    as_written = [np.array_equal(order, np.argsort(sequences, kind="stable")) for order in orders]
+    if not (np.array_equal(orders[0], orders[-1]) or any(as_written)):
+        message = f"'{table.text(column)[0]}' may have its day or its month first. {_REMEDY}"
+        raise table.error(0, column, message)
+    able = [t for t, plain in zip(sound, as_written, strict=True) if plain or not any(as_written)]
+    return min(able, key=_unevenness)
+
+
+def _unevenness(times: np.ndarray) -> float:
+    steps = np.diff(np.unique(times))
+    return float(steps.max() / steps.min()) if len(steps) else 0.0

@@ -1,0 +1,82 @@
+"""States over time, and errors cycle by cycle."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from spdoe.plots.style import GREY, INK, ORANGE, WIDTH, key, legend, panels, series, shades, short
+
+
+def timeline(
+    states: Sequence[str],
+    truth: np.ndarray,
+    tracks: Mapping[str, tuple[np.ndarray, np.ndarray | None]],
+    starts: Sequence[int],
+    labels: Sequence[str],
+) -> Figure:
+    """Draw a strip per rule: its predicted states over any probabilities, and the true path."""
+    height = 0.32 + min(0.17 * len(states), 1.7)
+    figure = Figure(figsize=(WIDTH, 0.65 + height * len(tracks)), layout="constrained")
+    axes = figure.subplots(len(tracks), sharex=True, squeeze=False)[:, 0]
+    x, size = np.arange(len(truth)), min(4.5, max(520 / len(truth), 2.2))
+    named = range(0, len(states), -(-len(states) // 12))
+    for ax, (title, (predicted, chances)) in zip(axes, tracks.items(), strict=True):
+        if chances is not None:
+            ax.imshow(
+                chances.T,
+                cmap=shades().reversed(),
+                vmin=0,
+                vmax=1,
+                aspect="auto",
+                interpolation="none",
+            )
+        ax.plot(x, truth, drawstyle="steps-mid", color=INK, lw=0.8)
+        wrong = predicted != truth
+        ax.plot(x[wrong], predicted[wrong], "x", color=ORANGE, ms=size, mew=0.9)
+        ax.vlines(np.array(starts[1:]) - 0.5, -0.5, len(states) - 0.5, color=GREY, lw=0.6, ls=":")
+        ax.set_yticks(named, [short(states[i], 16) for i in named])
+        ax.set(xlim=(-0.5, len(x) - 0.5), ylim=(-0.5, len(states) - 0.5))
+        ax.set_title(short(title, 80))
+    spaced: list[int] = []
+    for i, start in enumerate(starts):
+        if not spaced or start - starts[spaced[-1]] > len(x) * (len(labels[i][:20]) + 2) / 105:
+            spaced.append(i)
+    spaced = [i for i in spaced if starts[i] < len(x) * (1 - len(labels[i][:20]) / 105)]
+    axes[-1].set_xticks(
+        [starts[i] - 0.5 for i in spaced], [short(labels[i], 20) for i in spaced], ha="left"
+    )
+    keys = [key("true state", INK, "", ls="-"), key("wrong prediction", ORANGE, "x")]
+    legend(figure, [*keys, Patch(color=shades()(0.0), label="probability 1; white is 0")])
+    return figure
+
+
+def by_unit(rates: Mapping[str, Mapping[str, np.ndarray]], unit: str) -> Figure:
+    """Draw a panel per classifier, and a marker per rule and unit."""
+    figure, axes = panels(list(rates), 3, 1.5)
+    names = list(dict.fromkeys(name for rules in rates.values() for name in rules))
+    looks = dict(zip(names, series(len(names))[::-1], strict=True))
+    for ax, rules in zip(axes, rates.values(), strict=True):
+        values = 100 * np.array(list(rules.values()))
+        x, many = np.arange(1, values.shape[1] + 1), values.shape[1] > 40
+        if not many:
+            ax.vlines(x, values.min(axis=0), values.max(axis=0), color=GREY, lw=0.7)
+        for name, row in zip(rules, values, strict=True):
+            colour, marker = looks[name]
+            ax.plot(
+                x,
+                row,
+                marker,
+                color=colour,
+                ms=1.5 if many else 3.8,
+                rasterized=many,
+                clip_on=False,
+            )
+        ax.set_ylim(0, 100)
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    legend(figure, [key(name, *look) for name, look in looks.items()])
+    figure.supxlabel(unit.capitalize())
+    figure.supylabel("Error, per cent")
+    return figure

@@ -1,0 +1,315 @@
+"""The report on a dynamic study."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from spdoe.plots import series as drawing
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Section, Table
+from spdoe.report.dynamic.summary import Summary, per_cent, points, rule_name, verdict
+from spdoe.report.limit import lines_taken
+from spdoe.report.provenance import THESIS, provenance
+from spdoe.report.table_facts import table_facts
+from spdoe.report.words import BLANK, count, figures, listed, number, p_value
+from spdoe.sequence.decoders import DECODERS
+from spdoe.sequence.states import rows_of
+from spdoe.studies.dynamic.result import Outcome
+from spdoe.studies.dynamic.study import BY_FREQUENCY, DynamicStudy, key_of
+
+_MOST_STEPS, _MOST_UNITS, _MOST_STATES, _MOST_PREDICTORS = 260, 12, 10, 20
+
+
+def build(summary: Summary) -> Report:
+    study, result = summary.study, summary.result
+    credit = f"The decoders, the scalings and CRAKE follow {THESIS}, chapter 7."
+    sections = {
+        "Errors " + f"{study.unit} by {study.unit}": list(_by_unit(summary)),
+        "The states over time": [b for o in result.scored for b in _timeline(summary, o)],
+        "Transitions": list(_transitions(study)),
+        "The hidden-Markov assumption": list(_memory(summary)),
+        "How the rules were made": list(_method(summary)),
+        "The data": list(table_facts(study.table)) if study.table else [],
+        "Repeating this study": list(
+            provenance(study, summary.command, result.environments, credit)
+        ),
+    }
+    kept = [Section(title, blocks) for title, blocks in sections.items() if blocks]
+    return Report(study.title, front(summary), kept)
+
+
+def front(summary: Summary) -> list[Block]:
+    study, result = summary.study, summary.result
+    order = [study.classes[i] for i in study.order]
+    states = (
+        f"the cycle {' → '.join(order)}"
+        if study.cycle and len(order) <= 8
+        else count(len(order), "state")
+    )
+    design = "The last" if study.scheme.validating else "Each of"
+    start = "known" if study.scheme.known_start else "unknown"
+    blocks: list[Block] = [
+        Paragraph(
+            f"{count(len(study.y), 'row')} of {study.data}, with {states} and "
+            f"{count(len(study.predictors), 'predictor')}. {design} "
+            f"{count(len(study.scheme.units), study.unit)} "
+            f"{'are' if study.scheme.validating else 'is'} predicted by rules learnt on other "
+            "rows, looking only backwards, with the state before "
+            f"{'each' if study.scheme.validating else 'it'} {start}. An error is the mean of the "
+            f"{study.unit}s' shares of wrong rows.",
+            style="lede",
+        )
+    ]
+    if result.gains:
+        blocks += [
+            Heading("Did using the past help?"),
+            Paragraph(summary.past_sentence()),
+            _gains(summary),
+        ]
+    blocks += [
+        Heading("Error by classifier, scaling and decoder"),
+        Paragraph(summary.best_sentence()),
+    ]
+    if summary.ranked:
+        blocks.append(_errors(summary))
+    limits = [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
+    limits = [Heading("What limits belief"), *limits] if limits else []
+    # A long table would push the limits off page one.
+    long = (
+        1.4 * (len(summary.ranked) / len(study.scheme.decoders) + len(result.gains))
+        + lines_taken(summary.limits)
+        > 42
+    )
+    return [*blocks[:-3], *limits, *blocks[-3:]] if long else [*blocks, *limits]
+
+
+def _gains(summary: Summary) -> Table:
+    rows: list[list[str | Cell]] = []
+    for gain in summary.result.gains:
+        outcome, change, word = gain.outcome, gain.change, verdict(gain)
+        how = (
+            "state frequencies" if gain.static == BY_FREQUENCY else _scaled(gain.static.split()[0])
+        )
+        ends = np.clip([change.low, change.high], -1, 1)
+        rows.append(
+            [
+                Cell(outcome.entry.label, style="name"),
+                Cell(word, style="strong" * (word != "unclear")),
+                Cell(per_cent(outcome.error(gain.static)), how),
+                Cell(per_cent(outcome.error(key_of(gain.scaling, "sop"))), _scaled(gain.scaling)),
+                points(change.value),
+                BLANK if np.isnan(ends[0]) else " to ".join(map(points, ends)),
+                p_value(gain.p_adjusted),
+            ]
+        )
+    head = [
+        "Classifier",
+        "The past",
+        "Best static",
+        "Best sop",
+        "Change, points",
+        "95% interval",
+        "Adjusted p",
+    ]
+    caption = (
+        f"A paired comparison over the {summary.study.unit}s. The p values allow for trying every "
+        "classifier and scaling; the intervals do not."
+    )
+    return Table(head, rows, caption, 2)
+
+
+def _scaled(scaling: str) -> str:
+    return "unscaled" if scaling == "none" else scaling
+
+
+def _errors(summary: Summary) -> Table:
+    scheme, (winner, *won) = summary.study.scheme, summary.ranked[0]
+    rows: list[list[str | Cell]] = []
+    for outcome in summary.result.scored:
+        for scaling in ("none",) if outcome.entry.crake else scheme.scalings:
+            row: list[str | Cell] = [Cell(outcome.entry.label, style="name"), scaling]
+            for decoder in scheme.decoders:
+                error = outcome.error(key_of(scaling, decoder))
+                best = round(error - winner.error(key_of(*won)), 12) == 0
+                text = number(100 * error, 1) * bool(np.isfinite(error))
+                row.append(Cell(text, style="strong" * best, background="#cfe6f5" * best))
+            rows.append(row)
+    meanings = "; ".join(f"{name}, {DECODERS[name]}" for name in scheme.decoders)
+    caption = f"Per cent. The decoders: {meanings}."
+    caption += " Without a cycle, et is static." * (
+        not summary.study.cycle and "et" in scheme.decoders
+    )
+    return Table(["Classifier", "Scaling", *scheme.decoders], rows, caption, 2, grouped=True)
+
+
+def _shown(summary: Summary, outcome: Outcome) -> list[tuple[str, str]]:
+    """Return the static rule and sop, with the scaling that suits sop best."""
+    scaling = next((g.scaling for g in summary.result.gains if g.outcome is outcome), None)
+    return [("none", "sop")] if scaling is None else [(scaling, "static"), (scaling, "sop")]
+
+
+def _label(study: DynamicStudy, row: int) -> str:
+    time = study.times[row].removesuffix(" 00:00:00") if study.times else f"row {study.rows[row]}"
+    return f"{study.sequences[row]}: {time}" if study.sequences else time
+
+
+def _by_unit(summary: Summary) -> Iterator[Block]:
+    study, scored = summary.study, summary.result.scored
+    rates = {
+        o.entry.label: {d: o.rates[key_of(s, d)] for s, d in _shown(summary, o)} for o in scored
+    }
+    if not scored:
+        return
+    caption = "Each classifier has the scaling with which its sop errs least. cycles.csv has all."
+    yield Picture(
+        partial(drawing.by_unit, dict(list(rates.items())[:12]), study.unit), "Errors", caption
+    )
+    units = [range(*ends) for ends in study.scheme.units]
+    if len(units) > _MOST_UNITS:
+        return
+    rows: list[list[str | Cell]] = [["Rows", *(f"{len(unit):,}" for unit in units), ""]]
+    for outcome in scored:
+        for scaling, decoder in _shown(summary, outcome):
+            found = dict(zip(outcome.units, outcome.rates[key_of(scaling, decoder)], strict=True))
+            mean = Cell(number(100 * outcome.error(key_of(scaling, decoder)), 1), style="strong")
+            each = (number(100 * found.get(unit, np.nan), 0) for unit in units)
+            rows.append([rule_name(outcome, scaling, decoder), *each, mean])
+    head = [Cell(str(n), _label(study, u[0]) * (len(units) <= 8)) for n, u in enumerate(units, 1)]
+    yield Table([study.unit.capitalize(), *head, "Mean"], rows, "Per cent wrong.", style="dense")
+
+
+def _timeline(summary: Summary, outcome: Outcome) -> Iterator[Block]:
+    study, everything = summary.study, rows_of(outcome.units)
+    rows, place = everything[:_MOST_STEPS], np.argsort(study.order)
+    tracks = {
+        rule_name(outcome, scaling, decoder): (
+            place[outcome.found[key_of(scaling, decoder)][: len(rows)]],
+            outcome.found[key_of(scaling, "p")][: len(rows), study.order]
+            if decoder == "sop"
+            else None,
+        )
+        for scaling, decoder in _shown(summary, outcome)
+    }
+    starts = [int(s) for s in np.cumsum([0, *map(len, outcome.units)]) if s < len(rows)]
+    which = (
+        f"first {len(rows)} of the {len(everything):,}"
+        if len(rows) < len(everything)
+        else f"{len(rows)}"
+    )
+    caption = (
+        f"The {which} tested rows. Dotted lines part the {study.unit}s; decoding starts anew at "
+        f"each."
+    )
+    draw = partial(
+        drawing.timeline, [study.classes[i] for i in study.order], place[study.states.y[rows]],
+        tracks, starts, [_label(study, rows[start]) for start in starts],
+    )  # fmt: skip
+    yield Picture(draw, outcome.entry.label, caption)
+
+
+def _transitions(study: DynamicStudy) -> Iterator[Block]:
+    states, order = study.states, study.order
+    chances, moves, sizes = (
+        states.transitions,
+        states.moves,
+        np.bincount(states.y, minlength=states.count),
+    )
+    wide = len(order) <= _MOST_STATES
+    rows: list[list[str | Cell]] = [
+        [
+            Cell(study.classes[a], style="name"),
+            *(
+                Cell(number(chances[a, b], 3), f"{moves[a, b]:,}") if chances[a, b] else BLANK
+                for b in (order if wide else [a])
+            ),
+            f"{sizes[a]:,}",
+            figures(1 / (1 - chances[a, a]), 3),
+        ]
+        for a in order[:60]
+    ]
+    head = [f"to {study.classes[b]}" for b in order] if wide else ["Stays"]
+    caption = (
+        "Probabilities per step, with the counts below, from the whole series; each rule used only "
+        "its training rows. Every admissible move counts once more than it was seen."
+        + " transitions.csv has all the moves."
+        * (not wide)
+    )
+    yield Table(["From", *head, "Rows", "Mean stay"], rows, caption)
+
+
+def _memory(summary: Summary) -> Iterator[Block]:
+    found, flagged = summary.memory, summary.remembering
+    if not found:
+        outcome = "It cannot be checked: no numeric predictor has eight steps within one state."
+    elif flagged:
+        outcome = f"That fails for {len(flagged)} of the {count(len(found), 'predictor')} checked."
+    else:
+        outcome = "No predictor is both significantly and notably correlated with its last value."
+    yield Paragraph(
+        "The decoders take each row to be independent of the rows before it, once its state is "
+        f"given. {outcome}"
+    )
+    rows: list[list[str | Cell]] = [
+        [Cell(row[0], style="strong" * (row in flagged)), number(row[1], 2), p_value(row[2])]
+        for row in found[:_MOST_PREDICTORS]
+    ]
+    caption = (
+        "Between consecutive rows of one state, as a root mean square over the states. Bold: "
+        "significant after Holm's adjustment, and at least 0.2."
+        + " summary.json has the rest."
+        * (len(found) > len(rows))
+    )
+    if rows:
+        yield Table(
+            ["Predictor", "Correlation with its last value", "Adjusted p"],
+            rows,
+            caption,
+            style="dense",
+        )
+
+
+def _method(summary: Summary) -> Iterator[Block]:
+    study, scheme, unit = summary.study, summary.study.scheme, summary.study.unit
+    tested = sum(stop - start for start, stop in scheme.units)
+    if scheme.validating:
+        text = (
+            f"Classifiers and transitions are learnt on the first {scheme.validating[0][0]:,} "
+            "rows. Scalings and predictors are chosen on the next "
+            f"{count(len(scheme.validating), unit)}. Intervals are t intervals over the tested "
+            "ones, and hold for these fitted rules."
+        )
+    else:
+        grouped = f" in {scheme.folds} groups of neighbours" * (scheme.folds < len(scheme.units))
+        text = (
+            f"The {unit}s are left out in turn{grouped}, and later rows help to learn the rules "
+            "for earlier ones. Scalings and predictors are chosen in an inner loop of the same "
+            "kind. Intervals are t intervals, widened because the folds share training rows."
+        )
+        rest = len(study.y) - tested
+        text += f" Outside complete cycles, and only trained on: {count(rest, 'row')}." * bool(rest)
+    yield Paragraph(text, "Design.")
+    text = (
+        "are freed of each classifier's prior, as in the thesis"
+        if scheme.priors == "equal"
+        else "keep each classifier's prior"
+    )
+    yield Paragraph(
+        f"The memberships {text}. The best static rule is the best of the scalings, or the one "
+        "that weights the states by their frequencies, so the past gets no credit for those.",
+        "Priors.",
+    )
+    rows = []
+    for outcome in summary.result.outcomes:
+        chosen = summary.chosen(outcome) if outcome.units else {"kappa": {}, "predictors": {}}
+        parts = []
+        if kappas := chosen["kappa"].get("sop"):
+            span = dict.fromkeys(figures(k, 2) for k in (min(kappas), max(kappas)))
+            parts.append(f"Softmax weight {' to '.join(span)}.")
+        if sets := chosen["predictors"].get("sop"):
+            common = Counter(map(listed, sets)).most_common(3)
+            parts.append(f"Predictors {'; '.join(f'{names} ({n})' for names, n in common)}.")
+        rows.append([outcome.entry.label, outcome.entry.description, " ".join(parts)])
+    width = 2 + any(row[2] for row in rows)
+    head = ["Classifier", "What it is", "Chosen for sop, over the folds"][:width]
+    yield Table(head, [row[:width] for row in rows], text_columns=3, style="dense")

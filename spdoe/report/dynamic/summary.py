@@ -1,0 +1,216 @@
+"""A dynamic study's conclusions, computed once for the terminal, summary.json and the report."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.inference import LEVEL, holm
+from spdoe.report.limit import Limit, notes
+from spdoe.report.table_facts import table_limits, table_lines
+from spdoe.report.words import count, listed, number, quoted
+from spdoe.studies.dynamic.result import Dynamics, Gain, Outcome
+from spdoe.studies.dynamic.study import key_of
+
+#: A weaker dependence on the last value raises no warning, however significant.
+_NOTABLE = 0.2
+
+
+def per_cent(share: float) -> str:
+    return number(100 * share, 1) + "%" * bool(np.isfinite(share))
+
+
+def points(change: float) -> str:
+    return number(100 * change, 1, signed=True)
+
+
+def verdict(gain: Gain) -> str:
+    if not gain.p_adjusted < LEVEL:
+        return "unclear"
+    return "helped" if gain.change.value < 0 else "hurt"
+
+
+def rule_name(outcome: Outcome, scaling: str, decoder: str) -> str:
+    label = outcome.entry.label
+    return (
+        label
+        if outcome.entry.crake
+        else f"{label} with {decoder}" + f" and {scaling} scaling" * (scaling != "none")
+    )
+
+
+class Summary:
+    def __init__(self, result: Dynamics) -> None:
+        self.result, self.study = result, result.study
+        #: Every rule with an error, the lowest first.
+        self.ranked = sorted(
+            (
+                (outcome, *pair)
+                for outcome in result.scored
+                for pair in self.study.scheme.combinations(crake=outcome.entry.crake)
+            ),
+            key=lambda rule: round(rule[0].error(key_of(*rule[1:])), 12),
+        )
+        found = self.study.dependence
+        adjusted = holm(np.array([p for _, p in found.values()]))
+        #: Each predictor's correlation with its last value and adjusted p, the strongest first.
+        self.memory = sorted(
+            (
+                (name, r, float(p))
+                for (name, (r, _)), p in zip(found.items(), adjusted, strict=True)
+            ),
+            key=lambda row: -abs(row[1]),
+        )
+        self.remembering = [
+            row for row in self.memory if row[2] < LEVEL and abs(row[1]) >= _NOTABLE
+        ]
+        self.limits = list(self._limits())
+
+    @property
+    def command(self) -> str:
+        study = self.study
+        return shlex.join(
+            ["spdoe", "dynamic", study.path or "study.yaml", "--seed", str(study.seed)]
+        )
+
+    def past_sentence(self) -> str:
+        gains, parts = self.result.gains, []
+        if not gains:
+            return ""
+        for word in ("helped", "hurt", "unclear"):
+            each = listed(
+                f"{g.outcome.entry.label} ({per_cent(g.outcome.error(g.static))} to "
+                f"{per_cent(g.outcome.error(key_of(g.scaling, 'sop')))})"
+                for g in gains
+                if verdict(g) == word
+            )
+            units = count(len(self.study.scheme.units), self.study.unit)
+            if each and word == "unclear":
+                parts.append(f"The {units} tested do not show whether using the past helps {each}.")
+            elif each:
+                parts.append(f"Using the past {word} {each}.")
+        return " ".join(parts)
+
+    def best_sentence(self) -> str:
+        if not self.ranked:
+            return "No classifier has a result."
+        outcome, scaling, decoder = self.ranked[0]
+        commonest, clock = self.result.yardsticks
+        among = f" of the {len(self.ranked)} rules" * (len(self.ranked) > 1)
+        return (
+            f"The lowest error{among} is {per_cent(outcome.error(key_of(scaling, decoder)))}, by "
+            f"{rule_name(outcome, scaling, decoder)}. Always naming the commonest state gives "
+            f"{per_cent(commonest)}, and the transitions without any predictor {per_cent(clock)}."
+        )
+
+    def lines(self) -> list[str]:
+        lines = [*table_lines(self.study.table), self.past_sentence(), self.best_sentence()]
+        return [*filter(None, lines), *notes(self.limits)]
+
+    def _limits(self) -> Iterator[Limit]:
+        result, study = self.result, self.study
+        if result.fits_done < (planned := len(study.entries) * study.scheme.folds):
+            text = (
+                f"{result.fits_done:,} of {planned:,} fits are done, so errors may rest on "
+                f"different {study.unit}s. Run it again to finish."
+            )
+            yield Limit("unfinished", "The study is unfinished.", text)
+        for outcome in result.outcomes:
+            if outcome.failed:
+                yield Limit(
+                    "failed", f"{outcome.entry.label} failed.", quoted(outcome.message, 240)
+                )
+            elif outcome.message:
+                yield Limit(
+                    "warned", f"{outcome.entry.label} gave a warning.", quoted(outcome.message, 200)
+                )
+        yield from table_limits(study.table)
+        if self.remembering:
+            which = listed((f"{name} ({number(r, 2)})" for name, r, _ in self.remembering), 4)
+            crake = next((o for o in result.scored if o.entry.crake), None)
+            yield Limit(
+                "hidden-markov",
+                "Predictors depend on their own past within a state.",
+                f"The correlation with the last value is notable for {which}. The decoders assume "
+                "there is none, and count the same evidence again and again; the thesis found "
+                "all of them harmful where it is strong. Do not take their probabilities at face "
+                "value. "
+                + (
+                    "CRAKE allows for it."
+                    if crake
+                    else "Try the classifier crake, which allows for it."
+                ),
+            )
+        if not self.ranked:
+            return
+        lowest = self.ranked[0][0].error(key_of(*self.ranked[0][1:]))
+        if lowest >= min(result.yardsticks) - 0.02:
+            text = "No rule errs by 2 points less than one that ignores them."
+            yield Limit("no-signal", "The predictors add little.", text)
+        if len(self.ranked) > 1:
+            units = len(study.scheme.units)
+            text = f"It is the least of {len(self.ranked)} on the same {count(units, study.unit)}. "
+            text += "On new data expect more, and perhaps another winner."
+            if units < 50:
+                yield Limit("selection", "The lowest error is optimistic.", text)
+
+    def as_dict(self) -> dict[str, Any]:
+        result, study = self.result, self.study
+        best = next(
+            (
+                {
+                    "classifier": o.entry.label,
+                    "scaling": s,
+                    "decoder": d,
+                    "error": o.error(key_of(s, d)),
+                }
+                for o, s, d in self.ranked
+            ),
+            None,
+        )
+        return {
+            "title": study.title,
+            "command": self.command,
+            "seed": study.seed,
+            "rows": len(study.y),
+            "unit": study.unit,
+            "units": len(study.scheme.units),
+            "best": best,
+            "past": {gain.outcome.entry.label: _gain(gain) for gain in result.gains},
+            "yardsticks": dict(zip(("commonest", "transitions"), result.yardsticks, strict=True)),
+            "hidden_markov": {
+                "violated": bool(self.remembering),
+                "predictors": {n: {"correlation": r, "p_adjusted": p} for n, r, p in self.memory},
+            },
+            "chosen": {o.entry.label: self.chosen(o) for o in result.scored},
+            "limits": [limit.as_dict() for limit in self.limits],
+            "data": study.table and asdict(study.table),
+            "environments": [asdict(environment) for environment in result.environments],
+        }
+
+    def chosen(self, outcome: Outcome) -> dict[str, Any]:
+        """Return each fold's kappa and predictors, by decoder, where any were chosen."""
+        found: dict[str, Any] = {"kappa": {}, "predictors": {}}
+        for scaling, decoder in self.study.scheme.combinations(crake=outcome.entry.crake):
+            each = [fold[key_of(scaling, decoder)] for fold in outcome.chosen]
+            if scaling == "softmax" and decoder not in ("static", "et"):
+                found["kappa"][decoder] = [fold["kappa"] for fold in each]
+            if self.study.scheme.best:
+                names = self.study.predictors
+                found["predictors"][decoder] = [[names[j] for j in f["predictors"]] for f in each]
+        return found
+
+
+def _gain(gain: Gain) -> dict[str, Any]:
+    return {
+        "verdict": verdict(gain),
+        "static": gain.outcome.error(gain.static),
+        "scaling": gain.scaling,
+        "sop": gain.outcome.error(key_of(gain.scaling, "sop")),
+        "change": gain.change.value,
+        "ci_low": gain.change.low,
+        "ci_high": gain.change.high,
+        "p_adjusted": gain.p_adjusted,
+    }

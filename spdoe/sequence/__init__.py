@@ -1,0 +1,1 @@
+"""States in time: cycles, transitions and decoders. Arrays in, arrays out."""

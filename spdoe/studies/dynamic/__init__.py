@@ -1,0 +1,1 @@
+"""`dynamic`: classify a series of states."""

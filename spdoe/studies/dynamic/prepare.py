@@ -1,0 +1,126 @@
+"""Turn a study file into a dynamic study and its jobs, finding every mistake before any work."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from spdoe.errors import InputError, SpdoeWarning
+from spdoe.execution.runner import Job
+from spdoe.inputs.document import Document, Source, as_yaml, read_document
+from spdoe.inputs.schema import check_field, validate
+from spdoe.inputs.series import Series, load_series, require_units
+from spdoe.sequence.decoders import DECODERS
+from spdoe.sequence.memory import dependence
+from spdoe.studies.classifier_block import make_model, settled
+from spdoe.studies.dynamic.cell import Fitting
+from spdoe.studies.dynamic.simulated import simulated
+from spdoe.studies.dynamic.spec import CRAKE, SPLIT, DynamicSpec, Entrant
+from spdoe.studies.dynamic.study import DynamicStudy, Entry, Scheme
+from spdoe.studies.model import Model
+
+#: By default so many cycles or sequences get a fold each, and one long series so many blocks.
+_MOST_FOLDS, _BLOCKS = 20, 10
+
+
+def read_series(source: Source, seed: int | None) -> tuple[DynamicSpec, Document, Series]:
+    document = read_document(source)
+    spec, series = validate(document, DynamicSpec), None
+    if seed is not None:
+        spec = spec.model_copy(update={"seed": check_field(DynamicSpec, "seed", seed)})
+    if spec.data:
+        with document.at("data"):
+            series = load_series(spec.data, _folder(document), spec.cycle)
+    if spec.simulate and spec.cycle:
+        with document.at("simulate"):
+            series = simulated(spec.simulate, spec.cycle, series, spec.seed)
+    assert series is not None
+    return spec, document, series
+
+
+def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list[Job]]:
+    spec, document, series = read_series(source, seed)
+    data = series.data
+    with document.at("cycle" if spec.cycle else "data"):
+        units = require_units(series.states, spec.folds or _BLOCKS)
+    if (spec.best_predictors or 0) >= len(data.names):
+        message = (
+            f"should be below the number of predictors, {len(data.names)}. Lower or remove it."
+        )
+        raise document.error(["best_predictors"], message)
+    scheme = _scheme(spec, [(unit.start, unit.stop) for unit in units])
+    models = {
+        label: _model(label, block, document, series) for label, block in spec.classifiers.items()
+    }
+    fitting = Fitting(data, series.states, scheme, spec.seed)
+    jobs = {label: fitting.job(model) for label, model in models.items()}
+    for text in data.facts.warnings:
+        warnings.warn(text, SpdoeWarning, stacklevel=4)
+    numeric = [name for j, name in enumerate(data.names) if j not in data.categories]
+    memory = zip(numeric, *dependence(data.X[:, data.numeric], series.states), strict=True)
+    study = DynamicStudy(
+        title=spec.title or (document.path.stem if document.path else "Dynamic classification"),
+        seed=spec.seed,
+        text=as_yaml(document.data),
+        path=None if document.path is None else str(document.path),
+        data=data.name,
+        table=data.facts if spec.data else None,
+        classes=data.classes,
+        predictors=data.names,
+        cycle=series.states.cycle,
+        y=data.y.tolist(),
+        rows=[row if type(row) is int else str(row) for row in series.rows],
+        times=None if series.times is None else list(series.times),
+        sequences=None if series.sequences is None else list(series.sequences),
+        scheme=scheme,
+        entries=tuple(
+            Entry(label, _describe(model), jobs[label].recipe, model is None)
+            for label, model in models.items()
+        ),
+        dependence={name: (float(r), float(p)) for name, r, p in memory if np.isfinite(p)},
+    )
+    return study, list(jobs.values())
+
+
+def _folder(document: Document) -> Path:
+    return document.path.parent if document.path else Path()
+
+
+def _scheme(spec: DynamicSpec, units: list[tuple[int, int]]) -> Scheme:
+    folds, validating = min(spec.folds or _MOST_FOLDS, len(units)), []
+    if spec.validation == SPLIT:
+        first, second = np.rint(np.cumsum(spec.split)[:2] / sum(spec.split) * len(units)).astype(
+            int
+        )
+        first = min(max(first, 1), len(units) - 2)
+        second = min(max(second, first + 1), len(units) - 1)
+        folds, validating, units = 1, units[first:second], units[second:]
+    # The verdict compares these two.
+    decoders = tuple(name for name in DECODERS if name in (*spec.decoders, "static", "sop"))
+    return Scheme(
+        tuple(units), folds, tuple(validating), tuple(spec.scalings), decoders, spec.priors,
+        spec.start == "known", spec.best_predictors,
+    )  # fmt: skip
+
+
+def _model(label: str, block: Entrant, document: Document, series: Series) -> Model | None:
+    if not (isinstance(block.class_, str) and block.class_ == CRAKE):
+        model = make_model(block, document, _folder(document), "classifiers", label)
+        with document.at("classifiers", label):
+            return settled(model, block)
+    with document.at("classifiers", label):
+        if block.model_fields_set != {"class_"}:
+            raise InputError("crake takes no other keys. Remove them.")
+        if not series.data.numeric.any():
+            raise InputError("crake needs a numeric predictor. Take it out of classifiers.")
+    return None
+
+
+def _describe(model: Model | None) -> str:
+    if model is None:
+        return "CRAKE: each numeric predictor is a regression on its last value, by state"
+    usual = (
+        {"C": "C the larger of 10 and K", "sigma2": "sigma2 = K"} if model.maker == "svm" else {}
+    )
+    open_ = [text for name, text in usual.items() if name not in model.params]
+    return model.describe() + f", with {' and '.join(open_)} for K predictors" * bool(open_)

@@ -1,0 +1,96 @@
+"""What the store keeps of a dynamic study."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spdoe.inputs.dataset import TableFacts
+from spdoe.sequence.states import UNKNOWN, States, in_folds
+from spdoe.studies.stored import Stored
+
+#: The static prediction under the states' frequencies, whatever the study's priors.
+BY_FREQUENCY = "by frequency"
+
+
+def key_of(scaling: str, decoder: str) -> str:
+    return f"{scaling} {decoder}"
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How the series is split, and what is tried on it."""
+
+    #: The first row of each tested unit, and the row after its last.
+    units: tuple[tuple[int, int], ...]
+    folds: int
+    #: In a learn, validate, test design, the units to validate on.
+    validating: tuple[tuple[int, int], ...]
+    scalings: tuple[str, ...]
+    decoders: tuple[str, ...]
+    priors: str
+    known_start: bool
+    best: int | None
+
+    def tested(self, fold: int) -> list[range]:
+        return in_folds([range(*ends) for ends in self.units], self.folds)[fold]
+
+    def validated(self) -> list[range]:
+        return [range(*ends) for ends in self.validating]
+
+    def learning(self, rows: int) -> np.ndarray:
+        return np.arange(min(self.validating[0][0], rows))
+
+    def start_of(self, unit: range, states: States) -> int:
+        return int(states.before[unit[0]]) if self.known_start else UNKNOWN
+
+    def combinations(self, *, crake: bool) -> list[tuple[str, str]]:
+        return (
+            [("none", "sop")] if crake else [(s, d) for s in self.scalings for d in self.decoders]
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    description: str
+    recipe: str
+    crake: bool
+
+
+@dataclass(frozen=True)
+class DynamicStudy(Stored):
+    title: str
+    seed: int
+    text: str
+    path: str | None
+    data: str
+    table: TableFacts | None
+    classes: tuple[str, ...]
+    predictors: tuple[str, ...]
+    cycle: tuple[int, ...] | None
+    y: list[int]
+    rows: list[Any]
+    times: list[str] | None
+    sequences: list[str] | None
+    scheme: Scheme
+    entries: tuple[Entry, ...]
+    #: For each numeric predictor, its correlation with its last value within the states, and p.
+    dependence: dict[str, tuple[float, float]]
+
+    @cached_property
+    def states(self) -> States:
+        ids = None if self.sequences is None else np.array(self.sequences)
+        return States.of(np.array(self.y), len(self.classes), self.cycle, ids)
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        return self.cycle or tuple(range(len(self.classes)))
+
+    @cached_property
+    def unit(self) -> str:
+        """What a tested stretch is called."""
+        if self.cycle:
+            return "cycle"
+        return "sequence" if len(set(self.sequences or ())) >= 3 else "block"
