@@ -16,4 +16,4 @@ responses:
 power: {effect: 2, noise: 0.8}
 analysis: {model: quadratic}
 # After a run at the best settings, set it beside its prediction:
-# confirm: {temperature: 172, time: 50, catalyst: 1.7, yield: 86.1, impurity: 2.1}
+# confirm: {temperature: 171, time: 51, catalyst: 1.77, yield: 86.1, impurity: 2.1}

@@ -83,3 +83,12 @@ def predictions(rows=90, classes="abc", gap=1.5, seed=0):
 
 def coded_plan(factors, **keys):
     return {"factors": {name: [-1, 1] for name in "ABCDEFGHIJK"[:factors]}} | keys
+
+
+CYCLE = ["a", "b", "c"]
+
+
+def cycles(seed=0, **simulate):
+    """A study of a simulated series in three states."""
+    means = {"a": [0, 0], "b": [1.5, 0], "c": [0, 1.5]}
+    return {"seed": seed, "cycle": CYCLE, "simulate": {"means": means} | simulate}

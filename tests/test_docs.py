@@ -21,7 +21,7 @@ def snippets(page, language):
     "code",
     [
         code
-        for page in ("python", "tuning", "comparing", "experiments")
+        for page in ("python", "tuning", "comparing", "experiments", "sequences")
         for code in snippets(f"{page}.md", "python")
     ],
     ids=lambda code: len(code),

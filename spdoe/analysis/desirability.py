@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import minimize
 
-from spdoe.design.factors import Factor
+from spdoe.design.factors import Factor, Plan
 
 Direction = Literal["maximize", "minimize", "target"]
 _SAMPLE, _STARTS = 4096, 8
@@ -91,12 +91,13 @@ def most_desirable(
     """
     problem = _Problem(goals, predict, region)
     points = region.sample(_SAMPLE)
-    merits = problem.merit(points)
-    starts: list[np.ndarray] = []
-    while len(starts) < _STARTS and np.isfinite(merits.max()):
-        starts.append(points[merits.argmax()])
-        merits[np.linalg.norm(points - starts[-1], axis=1) < 0.6] = -np.inf
-    return problem.best([problem.settled(start) for start in starts])
+    found = [problem.settled(start) for start in problem.leading(points)]
+    stepped = np.array([bool(factor.step or factor.integer) for factor in region.factors])
+    if stepped.any():  # the best point of a coarse grid need not lie beside the best of all
+        grid = Plan.from_coded("", tuple(region.factors), points).coded()
+        starts = problem.leading(grid[region.margin(grid) > -1e-6])
+        found += [problem.climbed(start, region.numeric & ~stepped) for start in starts]
+    return problem.best(found)
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,14 @@ class _Problem:
         mean = np.exp(self.exponents @ np.log(heights.clip(1e-300)))
         merit = np.where(heights.min(axis=0) > 0, mean, heights.min(axis=0))
         return merit - _TO_CENTRE * np.square(points[:, self.region.numeric]).sum(axis=1)
+
+    def leading(self, points: np.ndarray) -> list[np.ndarray]:
+        """Return the best few that lie apart."""
+        merits, starts = self.merit(points), list[np.ndarray]()
+        while len(starts) < _STARTS and np.isfinite(merits.max(initial=-np.inf)):
+            starts.append(points[merits.argmax()])
+            merits[np.linalg.norm(points - starts[-1], axis=1) < 0.6] = -np.inf
+        return starts
 
     def best(self, points: Sequence[np.ndarray]) -> np.ndarray:
         inside = self.region.margin(np.array(points)) > -1e-6

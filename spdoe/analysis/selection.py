@@ -36,7 +36,7 @@ def supported(coding: Coding, coded: np.ndarray, model: str) -> list[Term]:
     seen = np.empty((len(coded), 0))
     for term in coding.named(model):
         if is_square(term):
-            terms += [term] * (len(np.unique(meant[:, term[0]])) > 2)
+            terms += [term] * (bending_runs(coding, meant, term[0]) > 0)
         elif len(parts := coding.split([term])) > 1:
             terms.append(term)
         else:
@@ -48,6 +48,31 @@ def supported(coding: Coding, coded: np.ndarray, model: str) -> list[Term]:
                 terms.append(term)
                 seen = np.column_stack([seen, rest / (length or 1)])
     return terms
+
+
+def bending_runs(coding: Coding, meant: np.ndarray, i: int) -> int:
+    """Count the runs that show a factor's curvature: those at neither end, nor merely near one."""
+    column, factor = meant[:, i], coding.factors[i]
+    if len(np.unique(column)) < 3:
+        return 0
+    return int(np.sum((np.abs(np.abs(column) - 1) > 0.4) | np.isin(column, factor.codes[1:-1])))
+
+
+def by_likeliest_names(model: Regression) -> list[Term]:
+    """Let each chain of aliased interactions go by the one whose factors do most alone."""
+    coding, names = model.coding, list(model.terms)
+    if len(coding.split(names)) > len(names) or coding.fault(model.meant, names):
+        return names
+    sizes = {term[0]: abs(e.value) for term, e in model.effects.items() if len(term) == 1}
+    for term, others in coding.aliases(model.meant, names).items():
+        if len(set(term)) == 2:
+            twins = [t for t, weight in others.items() if len(t) == 2 and abs(weight) > 1 - 1e-9]
+            best = max(
+                [term, *twins],
+                key=lambda t: round(sizes[t[0]] * sizes[t[1]] / np.ptp(model.y) ** 2, 9),
+            )
+            names[names.index(term)] = best
+    return list(model.terms) if coding.fault(model.meant, names) else names
 
 
 def contains(term: Term, part: Term) -> bool:
@@ -99,7 +124,7 @@ def omitted(model: Regression) -> list[Term]:
 
 def _candidates(coding: Coding, meant: np.ndarray) -> list[Term]:
     """Return the terms of up to second order that take one column."""
-    curved = [len(np.unique(column)) > 2 for column in meant.T]
+    curved = [bending_runs(coding, meant, i) > 1 for i in range(len(coding.factors))]
     return [
         term
         for term in coding.named("quadratic")

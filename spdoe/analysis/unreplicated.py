@@ -10,7 +10,7 @@ from spdoe.analysis.inference import LEVEL, ROUNDING, all_contrasts, pseudo_stan
 from spdoe.design.coding import Coding
 from spdoe.design.terms import Term, columns
 
-_FEWEST_CONTRASTS = 7
+FEWEST_CONTRASTS = 7
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def lenth_of(
     # Further contrasts come from the plan as it was meant, or missed targets would pass for terms.
     order = [term for term, _ in all_contrasts(coding.expand(meant), [*blocks, *terms])]
     found = [pair for pair in all_contrasts(wide, order) if pair[0] not in blocks]
-    if len(found) < _FEWEST_CONTRASTS:
+    if len(found) < FEWEST_CONTRASTS:
         return None
     effects: list[tuple[Term | None, float]] = []
     for term, direction in found:

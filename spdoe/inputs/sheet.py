@@ -12,7 +12,7 @@ from spdoe.design.plans import MAX_RUNS
 from spdoe.errors import InputError, unknown
 from spdoe.inputs.labels import as_number
 from spdoe.inputs.table import Layout, Table, read_table
-from spdoe.inputs.table.cells import loose
+from spdoe.inputs.table.cells import loose, some
 from spdoe.inputs.table.numbers import read_numbers
 
 RUN_ORDER, STD_ORDER = "run_order", "std_order"
@@ -72,6 +72,7 @@ def read_sheet(
         raise InputError(f"{table.name}: two of the plan's names mean one column. Rename one.")
     numeric = [found[f.name] for f in factors if f.numeric] + [found[name] for name in responses]
     numbers = read_numbers(table, numeric, numeric, _REMEDY)[0]
+    notes = [note for name in numeric for note in _per_cents(table, name, numbers[name])]
     results = np.column_stack([numbers[found[name]] for name in responses])
     measured = ~np.isnan(results).all(axis=1)
 
@@ -95,13 +96,28 @@ def read_sheet(
         blocks,
         order,
         {name: tuple(table.text(name)[kept]) for name in unused},
-        table.notes,
+        (*table.notes, *notes),
     )
 
 
 def _find(table: Table, name: str) -> str:
     """A name that a spreadsheet would take for a formula was written with a leading '."""
-    return table.find(f"'{name}" if f"'{name}" in table.columns else name)
+    spelled = f"'{name}" if f"'{name}" in table.columns else name
+    if loose(spelled) not in map(loose, table.columns):
+        raise InputError(
+            f"{table.name}: the plan names '{name}', but the sheet has no such column; it has "
+            f"{some(map(repr, table.columns), 20)}. Spell them alike."
+        )
+    return table.find(spelled)
+
+
+def _per_cents(table: Table, column: str, values: np.ndarray) -> list[str]:
+    """Note a column of per cents, and refuse one in which only some numbers have the sign."""
+    signed = np.array([text.endswith("%") for text in table.text(column)])
+    if signed.any() and (~signed & ~np.isnan(values)).any():
+        message = "this has a % sign and other cells have none. Write them all alike."
+        raise table.error(int(signed.argmax()), column, message)
+    return [f"the per cents in '{column}' are read as shares, 5% as 0.05"] * bool(signed.any())
 
 
 def _require(table: Table, column: str, lacking: np.ndarray, problem: str) -> None:

@@ -67,7 +67,7 @@ def _complete(table: Table, column: str, times: np.ndarray) -> np.ndarray:
 def _day_or_month_first(
     table: Table, column: str, parts: pd.DataFrame, sequences: np.ndarray
 ) -> np.ndarray:
-    """Points mean day first. Otherwise both are tried, and must agree unless one is the rows' order."""
+    """Points mean day first. Otherwise both readings must agree, or one be the rows' order."""
     years = parts[3].astype(int)
     if years.max() < 100:  # the century turns in the widest gap between the years
         seen = np.unique(years)

@@ -15,11 +15,12 @@ from spdoe.plots.style import BLUE, GREY, INK, ORANGE, key, legend, panels, seri
 
 Spell = Callable[[Term], str]
 MOST_RANKED = 10
-#: Of an effect that lowers, one that raises, and one that is not significant.
+#: Of an effect that lowers, one that raises, one that is not significant, and one without a sign.
 _LOOKS: list[dict[str, Any]] = [
     {"facecolor": ORANGE, "edgecolor": ORANGE},
     {"facecolor": "#cfe6f5", "edgecolor": BLUE, "hatch": "//////"},
     {"facecolor": "white", "edgecolor": GREY},
+    {"facecolor": GREY, "edgecolor": GREY},
 ]
 
 
@@ -69,10 +70,13 @@ def pareto(models: Mapping[str, ResponseModel], response: str, spell: Spell) -> 
     return figure
 
 
-def draw_pareto(ax: Axes, effects: Sequence[Effect], spell: Spell, count: int) -> None:
+def draw_pareto(
+    ax: Axes, effects: Sequence[Effect], spell: Spell, count: int, unsigned: Sequence[Term] = ()
+) -> None:
     ranked = _by_size(effects)[::-1][:count]
     for row, effect in enumerate(ranked):
-        look = _LOOKS[int(effect.value > 0) if effect.significant else 2]
+        way = 3 if effect.term in unsigned else int(effect.value > 0)
+        look = _LOOKS[way if effect.significant else 2]
         ax.barh(row, abs(effect.value), 0.7, lw=0.6, **look)
     ends = np.array([[abs(e.value) - e.margin, abs(e.value) + e.margin] for e in ranked])
     ax.hlines(range(len(ranked)), *ends.clip(0).T, color=INK, lw=0.7)
@@ -81,9 +85,10 @@ def draw_pareto(ax: Axes, effects: Sequence[Effect], spell: Spell, count: int) -
     ax.locator_params(axis="x", nbins=3)
 
 
-def pareto_keys(response: str) -> list[Patch]:
-    labels = f"lowers {response}", f"raises {response}", "not significant"
-    return [Patch(label=label, lw=0.6, **look) for label, look in zip(labels, _LOOKS, strict=True)]
+def pareto_keys(response: str, *, unsigned: bool = False) -> list[Patch]:
+    labels = [f"lowers {response}", f"raises {response}", "not significant"]
+    labels += ["differs by category"] * unsigned
+    return [Patch(label=label, lw=0.6, **look) for label, look in zip(labels, _LOOKS, strict=False)]
 
 
 def half_normal(models: Mapping[str, ResponseModel], response: str, spell: Spell) -> Figure:

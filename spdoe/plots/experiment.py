@@ -16,7 +16,7 @@ from spdoe.plots.style import BLUE, GREY, INK, ORANGE, key, legend, panels, shor
 from spdoe.plots.surface import draw_contours
 from spdoe.studies.bench.result import Analysis, Fitted
 
-MOST_BARS = 15
+MOST_BARS, MOST_LINES = 15, 8
 
 
 def ranking(fit: Fitted) -> Figure:
@@ -28,7 +28,8 @@ def ranking(fit: Fitted) -> Figure:
         titles, len(titles), max(0.5 + 0.13 * count, 1.9 * bool(lenth)), even=True
     )
     effects = [replace(e, p_adjusted=model.tests[term].p) for term, e in model.effects.items()]
-    draw_pareto(axes[0], effects, model.coding.spell, count)
+    unsigned = [term for term, at in model.plan.places.items() if len(at) > 1]
+    draw_pareto(axes[0], effects, model.coding.spell, count, unsigned)
     axes[0].set_xlabel(f"Size of the effect on {name}")
     if lenth:
         points = sorted(
@@ -38,7 +39,7 @@ def ranking(fit: Fitted) -> Figure:
         named = min(max(sum(point[1] for point in points), 2), 7)
         draw_half_normal(axes[1], points, lenth.pse, named)
         axes[1].set(xlabel="Half-normal quantile", ylabel="Size of the contrast")
-    keys = pareto_keys(name)
+    keys = pareto_keys(name, unsigned=bool(unsigned))
     if model.errors != "none":
         legend(figure, keys)
     return figure
@@ -46,7 +47,18 @@ def ranking(fit: Fitted) -> Figure:
 
 def _label(factor: Factor, coded: float, width: int = 14) -> str:
     value = factor.setting(coded)
+    if not factor.numeric and max(map(len, factor.levels)) > width:
+        # What all the levels share tells none of them apart.
+        head, tail = (_shared([x[::way] for x in factor.levels]) for way in (1, -1))
+        value = "…" * (head > 0) + value[head : len(value) - tail] + "…" * (tail > 0)
     return short(f"{value:.4g}" if isinstance(value, float) else str(value), width)
+
+
+def _shared(texts: Sequence[str]) -> int:
+    """Return the length of the start that they all have."""
+    return next(
+        (i for i, letters in enumerate(zip(*texts, strict=False)) if len(set(letters)) > 1), 0
+    )
 
 
 def profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarray) -> Figure:
@@ -87,7 +99,8 @@ def _one_scale(axes: Sequence[Axes]) -> None:
 def interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
     """Draw the fitted means over two factors' levels, averaged over the other factors."""
     model, factors = fit.model, fit.model.coding.factors
-    figure, axes = panels([model.coding.spell(pair) for pair in pairs], 3, 1.75)
+    most = min(max(len(factors[i].levels) for pair in pairs for i in pair), MOST_LINES)
+    figure, axes = panels([model.coding.spell(pair) for pair in pairs], 3, 1.5 + 0.125 * most)
     for ax, pair in zip(axes, pairs, strict=True):
         along, across = sorted(
             pair, key=lambda i: (not factors[i].numeric, -len(factors[i].levels))
@@ -95,7 +108,7 @@ def interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
         ticks, lines = factors[along].codes, {}
         if (along, along) in model.terms and len(ticks) == 2:
             ticks = np.array([-1, factors[along].reachable(0), 1])
-        for code in factors[across].codes[:4]:
+        for code in factors[across].codes[:MOST_LINES]:
             points = np.full((len(ticks), len(factors)), np.nan)
             points[:, along], points[:, across] = ticks, code
             label = f"{short(factors[across].name, 16)} {_label(factors[across], code)}"

@@ -99,5 +99,5 @@ def draw_lines(
     ax.set_xticks(range(len(ticks)), ticks)
     ax.set(xlim=(-0.3, len(ticks) - 0.7), xlabel=short(name, 30))
     low, high = ax.get_ylim()
-    ax.set_ylim(low - 0.19 * len(lines) * (high - low), high)
+    ax.set_ylim(low - 0.19 * min(len(lines), 5) * (high - low), high)
     ax.legend(loc="lower left", fontsize=6.5, borderaxespad=0.1, labelspacing=0.2)

@@ -133,3 +133,7 @@ def direction(axis: Sequence[float], names: Sequence[str]) -> str:
     return " ".join(
         f"{number(x, 2, signed=True)}\u00a0{name}" for x, name in largest if abs(x) >= 0.1
     )
+
+
+def rows_named(rows: Sequence[object]) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listed(rows)}"

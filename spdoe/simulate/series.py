@@ -26,7 +26,7 @@ class Process:
         return float(np.sum(1 / (1 - self.stay)))
 
     def states(self, cycles: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw whole cycles, after one row of the last state, so that the first has a known start."""
+        """Draw whole cycles, after one row of the last state, which gives them a known start."""
         order = np.tile(self.cycle, cycles)
         return np.r_[self.cycle[-1], np.repeat(order, rng.geometric(1 - self.stay[order]))]
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -124,7 +126,7 @@ def test_missed_settings_neither_part_aliases_nor_hide_curvature():
     runs[list("ABCD")] += np.random.default_rng(0).normal(0, 0.04, (12, 4))
     runs["y"] = 3 * runs.A * runs.B + 2 * runs.C**2 + np.random.default_rng(1).normal(0, 0.1, 12)
     result = spdoe.analyze(plan, runs)
-    assert "A:B from C:D" in limits(result)["aliased"]
+    assert re.search("A:B from C:D|C:D from A:B", limits(result)["aliased"])
     assert of(result)["pure_error"]["df"] == 3
     assert of(result)["curvature"]["gap"] == pytest.approx(-2, abs=0.3)
     with pytest.raises(InputError, match=r"cannot estimate.*axial"):
@@ -253,7 +255,8 @@ def test_confirmation_runs_are_set_beside_their_intervals():
     [
         (lambda r: r.assign(y=np.nan), "no results yet"),
         (lambda r: r.assign(y=5), "5 in every run"),
-        (lambda r: r.drop(columns="B"), "unknown column 'B'"),
+        (lambda r: r.drop(columns="B"), "names 'B', but the sheet has no such column"),
+        (lambda r: r.assign(y=r.y.astype(object).mask(r.index == 4, "12%")), "row 4.*% sign"),
         (lambda r: r.assign(A=r.A.mask(r.index == 2)), "row 2, column 'A': the setting is missing"),
         (
             lambda r: r.assign(y=r.y.astype(object).mask(r.index == 4, "<0.1")),
@@ -298,3 +301,51 @@ def test_the_example_finds_the_true_peak_and_reports_again_from_its_store(cli, t
     assert found["ci_low"] < true_yield < found["ci_high"]
     assert "The best settings" in pdf_pages(folder / "report.pdf")[0]
     assert " nan" not in text_of(folder)
+
+
+def test_the_best_of_many_categories_can_be_any():
+    plan = {"factors": {"m": list("abcd")}, "responses": {"y": "max"}, "replicates": 2}
+    assert spdoe.analyze(plan, run(plan, lambda r: r.m == "b")).summary["optimum"]["point"] == {
+        "m": "b"
+    }
+
+
+def test_a_surface_that_keeps_rising_has_no_maximum():
+    plan = CCD | {"analysis": {"model": ["A", "B", "A^2"]}}
+    result = spdoe.analyze(plan, run(plan, lambda r: r.B - 2 * (r.A - 0.2) ** 2))
+    shape = of(result)["stationary"]
+    assert (shape["kind"], shape["point"], shape["across"]["kind"]) == ("ridge", None, "maximum")
+    assert "straight along B" in repr(result)
+
+
+@pytest.mark.parametrize("missed", [-0.7, -0.3])
+def test_one_missed_setting_adds_no_square(missed):
+    plan = coded_plan(3, design="full", replicates=2)
+    runs = run(plan, lambda r: r.A)
+    runs.loc[runs.A.idxmin(), "A"] = missed
+    assert "A^2" not in of(spdoe.analyze(plan, runs))["terms"]
+
+
+@pytest.mark.parametrize(("target", "nearest"), [(48, 48), (32, 31), (36, 37)])
+def test_a_target_is_sought_on_the_grid_of_whole_numbers(target, nearest):
+    whole = {"levels": [1, 4], "type": "integer"}
+    goal = {"target": target, "low": target - 2, "high": target + 2}
+    plan = {"factors": {"n": whole, "k": whole}, "responses": {"y": goal}, "replicates": 2}
+    result = spdoe.analyze(plan, run(plan, lambda r: 10 * r.n + 7 * r.k, 0))
+    assert result.predictions.predicted[0] == pytest.approx(nearest)
+    assert ("target" in limits(result)) == (target != nearest)
+
+
+def test_an_optimum_built_on_idle_factors_is_called_optimistic():
+    plan = coded_plan(11, design={"type": "plackett-burman", "runs": 20}, responses={"y": "max"})
+    runs = run(plan, lambda r: 3 * r.A, 1)
+    assert "optimum-luck" in limits(spdoe.analyze(plan, runs))
+    assert "optimum-luck" not in limits(spdoe.analyze(plan | {"analysis": {"reduce": True}}, runs))
+
+
+def test_an_alias_chain_goes_by_its_active_factors_and_falling_levels_are_spelled_out():
+    plan = coded_plan(4, design={"type": "fractional", "runs": 8}, replicates=2)
+    plan["factors"]["D"] = [1, -1]
+    result = spdoe.analyze(plan, run(plan, lambda r: 3 * r.C + 3 * r.D + 2 * r.C * r.D))
+    assert set(of(result)["significant"][:3]) == {"C", "D", "C:D"}
+    assert " from 1 to -1)" in repr(result)

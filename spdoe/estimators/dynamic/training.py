@@ -20,7 +20,7 @@ SCALINGS = ("none", "beta", "softmax")
 PRIORS = ("equal", "training")
 INNER_FOLDS = 10
 #: Those nearest 1 come first, and so win ties.
-_KAPPAS = 2.0 ** np.array(sorted(np.arange(-4, 7.5, 0.5), key=abs))
+_KAPPAS = 2.0 ** np.array(sorted(np.arange(-6, 7.5, 0.5), key=abs))
 #: Up to so many sets of predictors are all tried; otherwise predictors are added one by one.
 _MOST_SETS = 200
 

@@ -37,7 +37,7 @@ class _Decoding(ClassifierMixin, BaseEstimator):
     best_predictors: int | None
 
     def fit(self, X: Any, y: Any, sequences: Any = None) -> Self:
-        """Learn from rows in time order. ``sequences`` gives each row's series, if there are several."""
+        """Learn from rows in time order. ``sequences`` tells several series apart."""
         scaling, decoder, priors = self._choices()
         best = self.best_predictors
         if best is not None and not (isinstance(best, Integral) and best >= 1):
@@ -198,7 +198,7 @@ class DynamicClassifier(MetaEstimatorMixin, _Decoding):
         self.best_predictors = best_predictors
 
     def fit(self, X: Any, y: Any, sequences: Any = None) -> Self:
-        """Learn from rows in time order. ``sequences`` gives each row's series, if there are several."""
+        """Learn from rows in time order. ``sequences`` tells several series apart."""
         super().fit(X, y, sequences)
         self.estimator_, self.kappa_ = self._rule.emitter.estimator, self._rule.kappa
         return self

@@ -62,7 +62,7 @@ def _runs(analysis: Analysis) -> Iterator[Block]:
             f" In {count(int(off.any(axis=1).sum()), 'run')}, {names} lay a little off a level "
             f"or the centre."
         )
-    yield Paragraph(text)
+    yield Paragraph(text, style="opening")
     coded = [
         f"{with_unit(f.name, f.unit)} {level(f.levels[0])} and {level(f.levels[-1])}"
         + " on a log scale" * f.log
@@ -70,7 +70,7 @@ def _runs(analysis: Analysis) -> Iterator[Block]:
         if f.numeric or len(f.levels) == 2
     ]
     if coded:
-        yield Paragraph(f"{'; '.join(coded)}.", "Coded −1 and +1:")
+        yield Paragraph(f"{'; '.join(coded)}.", "Coded −1 and +1:", "opening")
     head = [*[made.block] * bool(sheet.blocks), *(f.name for f in factors), *sheet.responses]
     if len(head) <= _MOST_COLUMNS and len(sheet.runs) <= _MOST_ROWS:
         columns = [*[sheet.blocks] * bool(sheet.blocks), *zip(*sheet.runs, strict=True)]

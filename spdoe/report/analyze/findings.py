@@ -1,6 +1,7 @@
 """An analysis in sentences."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,12 @@ def span(low: float, high: float, scale: float, *, signed: bool = False) -> str:
 
 def predicted(row: np.ndarray) -> tuple[str, str, str]:
     """Word a prediction, the interval of its mean, and that of one run."""
-    scale = row[0] - row[1]
-    return to_scale(row[0], scale), span(row[1], row[2], scale), span(row[3], row[4], scale)
+    scale = float(row[0]) - float(row[1])
+    return (
+        "∞" if row[0] == np.inf else to_scale(row[0], scale),
+        span(row[1], row[2], scale),
+        span(row[3], row[4], scale),
+    )
 
 
 def setting(factor: Factor, coded: float) -> str:
@@ -78,7 +83,12 @@ def effects_sentence(fit: Fitted) -> str:
     def worded(effects: Sequence[Effect]) -> str:
         def size(e: Effect) -> str:
             single = len(model.plan.places[e.term]) == 1
-            return value_of(e) if single else f"up to {value_of(e, signed=False)}"
+            if not single:
+                return f"up to {value_of(e, signed=False)}"
+            factor = model.coding.factors[e.term[0]]
+            first, last = factor.levels[0], factor.levels[-1]
+            plain = len(e.term) > 1 or (factor.numeric and first < last)
+            return value_of(e) + f" from {level(first)} to {level(last)}" * (not plain)
 
         return listed((f"{model.coding.spell(e.term)} ({size(e)})" for e in effects), 6)
 
@@ -120,19 +130,32 @@ def shape_sentence(analysis: Analysis, fit: Fitted) -> str:
         return ""
     if (point := axes.stationary) is None or axes.shape.kind() not in _SHAPES:
         return "The fitted surface is straight along one axis, and has no single stationary point."
-    text = f"The fitted surface {_SHAPES[axes.shape.kind()]} "
+    names = [factor.name for factor in analysis.factors]
+    text = "The fitted surface"
+    if axes.straight:
+        text += (
+            f" is straight along {listed(names[i] for i in axes.straight)}, and so has no "
+            f"stationary point. In {listed(names[i] for i in axes.part.free)} alone it"
+        )
+    text += f" {_SHAPES[axes.shape.kind()]} "
     if analysis.outside(point[None])[0]:
         text += "outside the region of the runs, where the model says little."
     else:
-        idle = [i for i in range(len(point)) if not any(i in term for term in fit.model.terms)]
-        text += f"at {settings(analysis.factors, point, idle)}."
+        text += f"at {stationary_settings(analysis, fit)}."
     if open_ := unsettled(analysis, fit):
         total = len(axes.shape.curvatures)
-        text += (
-            f" The sign of the curvature is uncertain on {open_} of {total} "
-            f"{'axes' if total > 1 else 'axis'}, so the true shape may differ."
-        )
+        where = f" on {open_} of {total} axes" * (total > 1)
+        text += f" The sign of the curvature is uncertain{where}, so the true shape may differ."
     return text
+
+
+def stationary_settings(analysis: Analysis, fit: Fitted) -> str:
+    """Spell the point unrounded, since rounding one factor would move the best of the others."""
+    axes = analysis.axes[fit.name]
+    assert axes.stationary is not None
+    inside = {i for term in fit.model.terms for i in term} - set(axes.straight)
+    free = [replace(factor, integer=False, step=None) for factor in analysis.factors]
+    return settings(free, axes.stationary, [i for i in range(len(free)) if i not in inside])
 
 
 def unsettled(analysis: Analysis, fit: Fitted) -> int:
@@ -147,10 +170,20 @@ def goal_in_words(fit: Fitted) -> str:
     return text.replace("ize", "ise") + stated
 
 
+def best_settings(analysis: Analysis) -> str:
+    """Spell them; of very many factors, those with the largest effects."""
+    assert analysis.optimum is not None
+    effects = [effect for fit in analysis.aims for effect in significant(fit) + ranked(fit)]
+    leading = list(dict.fromkeys(i for effect in effects for i in effect.term))
+    skip = [i for i in range(len(analysis.factors)) if i not in leading[:12]]
+    rest = f" (predictions.csv has {len(leading) - 12} more)" * (len(leading) > 12)
+    return settings(analysis.factors, analysis.optimum.coded, skip) + rest
+
+
 def optimum_sentence(analysis: Analysis) -> str:
     if (best := analysis.optimum) is None:
         return ""
-    where = settings(analysis.factors, best.coded, best.idle)
+    where = best_settings(analysis)
     outcomes = []
     for fit in analysis.aims:
         mean, _, one_run = predicted(fit.predict(best.coded[None])[0])

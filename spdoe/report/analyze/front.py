@@ -19,7 +19,7 @@ def front(summary: Summary) -> list[Block]:
             f"{count(len(analysis.runs), 'run')} of {count(len(analysis.factors), 'factor')}"
             + f" in {blocks_run} blocks" * (blocks_run > 1)
             + f", from {sheet.name}. The figure after a term is its effect: for a factor, the "
-            "change from its low level to its high.",
+            "change from its first level to its last.",
             style="lede",
         ),
         Heading("What the runs show"),
@@ -59,7 +59,7 @@ def _optimum(analysis: Analysis) -> list[Block]:
         )
     head = ["Response", "Goal", "Predicted", "95% for the mean", "95% for one run"]
     caption = (
-        "Make a confirmation run there; it should fall in the interval for one run. The intervals "
+        "Make a confirmation run there, and set it beside the interval for one run. The intervals "
         "take the model to be right, and do not allow for these settings being picked as the best."
     )
     if any(fit.model.coding.block for fit in analysis.fits):
@@ -70,6 +70,6 @@ def _optimum(analysis: Analysis) -> list[Block]:
     text = f" The overall desirability is {number(best.desirability, 2)}." * traded
     text += f" In no model with a goal, and so free: {listed(idle)}." * bool(idle)
     return [
-        Paragraph(text, f"{findings.settings(analysis.factors, best.coded, best.idle)}."),
+        Paragraph(text, f"{findings.best_settings(analysis)}."),
         Table([*head, *["Desirability"] * traded], rows, caption, 2),
     ]

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spdoe.analysis.desirability import Goal
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.selection import ALIASED
 from spdoe.design.terms import is_square
 from spdoe.report.analyze import findings
 from spdoe.report.analyze.findings import as_key, is_p
 from spdoe.report.limit import Limit
-from spdoe.report.words import count, figures, level, listed, number
+from spdoe.report.words import count, figures, level, listed, number, rows_named
 from spdoe.studies.bench.models import INFLATED
 from spdoe.studies.bench.result import Analysis, Fitted
 from spdoe.studies.bench.spec import TRANSFORMS
@@ -149,6 +150,14 @@ def _runs(fit: Fitted, analysis: Analysis) -> Iterator[Limit]:
             f"other runs' model than chance allows among {len(fit.rows):,} "
             f"({is_p(found.p[worst])}). It is kept: check its record.",
         )
+    alone = [fit.rows[i] for i in np.flatnonzero(fit.model.leverage > 1 - 1e-9)]
+    if alone and fit.model.errors == "residuals":
+        text = "An error there would move a coefficient and leave no trace in the residuals."
+        yield Limit(
+            "leverage",
+            f"The model of {fit.name} passes through {rows_named(alone)} regardless.",
+            text,
+        )
     if fit.drift and fit.drift.p < 0.01:
         yield Limit(
             "drift",
@@ -207,19 +216,49 @@ def _confirmations(analysis: Analysis) -> Iterator[Limit]:
 def _optimum(analysis: Analysis) -> Iterator[Limit]:
     if (best := analysis.optimum) is None:
         return
+    goals = [fit.response.goal for fit in analysis.aims if fit.response.goal]
     if not best.desirability:
         text = "The settings given are those whose worst response falls least short."
         yield Limit("unmet", "No settings in the region meet all the limits.", text)
+    elif best.desirability > 1 - 1e-6 and all(goal.capped for goal in goals):
+        text = "Others may too. These are the nearest to the centre that the search found."
+        yield Limit("met", "These settings meet every goal in full.", text)
     elif best.on_edge:
         text = "Better ones may lie beyond. Only new runs, along the path given, can tell."
         yield Limit("edge", "The best settings are on the edge of the region.", text)
-    if noise := [
-        f.name for f in analysis.aims if f.model.errors != "none" and not findings.significant(f)
-    ]:
-        text = f"No term is significant for {listed(noise)}, so other settings may do as well."
-        yield Limit("optimum-noise", "The best settings rest on noise.", text)
+    for fit, goal in zip(analysis.aims, goals, strict=True):
+        yield from _prediction(fit, goal, best.coded, alone=len(goals) == 1)
     if len(analysis.aims) > 1 and (
         open_ := [f.name for f in analysis.aims if f.response.open_limits]
     ):
         text = f"For {listed(open_)} they come from the range of the results. State low and high."
         yield Limit("open-limits", "The trade-off rests on limits that you did not set.", text)
+
+
+def _prediction(fit: Fitted, goal: Goal, point: np.ndarray, *, alone: bool) -> Iterator[Limit]:
+    model, row = fit.model, fit.predict(point[None])[0]
+    if np.isinf(row).any() or (fit.response.power not in (0, 1) and row[0] == 0):
+        text = "The model reaches values there that no response transforms to. Try transform: log."
+        yield Limit(
+            "transform", f"The prediction of {fit.name} at the best settings is unsound.", text
+        )
+    if alone and goal.target is not None and goal.desirability(row[0]) < 0.999:
+        text = f"The nearest prediction in the region is {findings.predicted(row)[0]}."
+        yield Limit("target", f"The target of {fit.name} is not reached.", text)
+    if model.errors == "none":
+        return
+    idle = [term for term in model.terms if not model.tests[term].p < LEVEL]
+    parts = model.rows(point[None])[0] * model.fit.coefficients[:, 0]
+    luck = sum(parts[model.plan.places[term]].sum() for term in idle)
+    wanted = {"maximize": 1, "minimize": -1}.get(goal.direction, 0)
+    if len(idle) == len(model.terms):
+        text = f"No term is significant for {fit.name}, so other settings may do as well."
+        yield Limit("optimum-noise", "The best settings rest on noise.", text)
+    elif wanted * luck > max(model.estimate(model.rows(point[None])[0]).se, 0.5 * model.noise[0]):
+        yield Limit(
+            "optimum-luck",
+            f"The prediction of {fit.name} at the best settings is optimistic.",
+            f"{figures(abs(luck), 2)} of {fit.response.fitted_name} comes from terms that are not "
+            f"significant ({listed(map(model.coding.spell, idle), 4)}), each set the lucky way. A "
+            "new run may well miss its interval. Use reduce: true.",
+        )

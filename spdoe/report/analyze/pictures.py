@@ -75,6 +75,10 @@ def means(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
             "significant interactions. Any other factors are at their centre, or averaged over "
             "their categories."
         )
+        many = any(
+            len(analysis.factors[i].levels) > drawing.MOST_LINES for p in pairs[:3] for i in p
+        )
+        caption += f" At most {drawing.MOST_LINES} lines are drawn." * many
         yield Picture(partial(drawing.interactions, fit, pairs[:3]), "Interactions", caption)
 
 

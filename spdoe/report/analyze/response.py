@@ -6,6 +6,8 @@ import numpy as np
 
 from spdoe.analysis.checks import POWERS
 from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.selection import ALIASED
+from spdoe.design.terms import Term
 from spdoe.report.analyze import findings, pictures
 from spdoe.report.analyze.findings import as_key, is_p, setting, span, value_of
 from spdoe.report.analyze.limits import transform_key
@@ -19,6 +21,7 @@ from spdoe.report.words import (
     model_name,
     number,
     p_value,
+    rows_named,
     to_scale,
 )
 from spdoe.studies.bench.result import Analysis, Fitted
@@ -62,10 +65,16 @@ def _model(fit: Fitted) -> Iterator[Block]:
         text += f" Reduction dropped {listed(map(model.coding.spell, dropped), 12)}."
     yield Paragraph(text)
     aliased = any(fit.aliases.values())
+
+    def chain(others: dict[Term, float]) -> str:
+        if len(others) > 6 and max(map(abs, others.values())) < ALIASED:
+            return f"parts of {len(others):,} terms"
+        return alias_chain(others, name, 3)
+
     rows: list[list[str | Cell]] = [
         [
             name(term),
-            *[alias_chain(fit.aliases.get(term, {}), name, 3)] * aliased,
+            *[chain(fit.aliases.get(term, {}))] * aliased,
             value_of(e, signed=False),
             to_scale(e.se, e.se),
             span(e.low, e.high, e.se),
@@ -76,7 +85,7 @@ def _model(fit: Fitted) -> Iterator[Block]:
     ]
     head = ["Term", *["Also takes in"] * aliased, "Coefficient", "Standard error", "95% interval"]
     caption = (
-        "Coded units: a factor's low level is −1 and its high level +1. A term's effect is twice "
+        "Coded units: a factor's first level is −1 and its last +1. A term's effect is twice "
         "its coefficient; a square's is the coefficient itself. Each p is for that test alone."
     )
     if any(len(span_) > 1 for span_ in model.coding.spans):
@@ -184,7 +193,7 @@ def _other_models(fit: Fitted) -> Iterator[Block]:
 
 
 def _checks(fit: Fitted) -> Iterator[Block]:
-    found, model, text = fit.influence, fit.model, ""
+    found, text = fit.influence, ""
     if not np.isnan(found.studentized).all():
         at = int(np.nanargmin(-np.abs(found.studentized)))
         judged = "an outlier" if found.p[at] < LEVEL else "not remarkable"
@@ -196,9 +205,7 @@ def _checks(fit: Fitted) -> Iterator[Block]:
             f"{len(fit.rows):,} is {judged}. "
         )
     if heavy := [fit.rows[i] for i in np.flatnonzero(found.cook > 1)]:
-        text += f"Cook's distance is over 1 for row {listed(heavy)}: the model leans on it. "
-    if alone := [fit.rows[i] for i in np.flatnonzero(model.leverage > 1 - 1e-9)]:
-        text += f"The model passes through row {listed(alone)} whatever its value. "
+        text += f"The model leans on {rows_named(heavy)}: Cook's distance is over 1. "
     if fit.drift:
         text += f"A straight drift over the runs has {is_p(fit.drift.p)}."
     if text:
@@ -233,7 +240,7 @@ def _axes(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     if point is not None and (far := float(np.linalg.norm(point[axes.part.free]))) < 50:
         text += f" The stationary point is {number(far, 2)} coded units from the centre"
         if analysis.outside(point[None])[0]:
-            text += f", at {findings.settings(analysis.factors, point)}."
+            text += f", at {findings.stationary_settings(analysis, fit)}."
         else:
             text += f", and predicts {findings.predicted(fit.predict(point[None])[0])[0]}."
     yield Paragraph(text + _holding(analysis, fit, axes.part.free), "Canonical analysis.")

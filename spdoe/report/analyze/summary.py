@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.regression import Source
+from spdoe.design.terms import is_square
 from spdoe.report.analyze import findings
 from spdoe.report.analyze.limits import limits
 from spdoe.report.limit import notes
@@ -25,7 +26,11 @@ class Summary:
 
     def sentences(self, fit: Fitted) -> str:
         parts = findings.effects_sentence(fit), findings.fit_sentence(fit)
-        return " ".join(filter(None, [*parts, findings.shape_sentence(self.analysis, fit)]))
+        bends = [effect for effect in findings.significant(fit) if is_square(effect.term)]
+        shape = findings.shape_sentence(self.analysis, fit) * (
+            bool(bends) or fit.model.errors == "none"
+        )
+        return " ".join(filter(None, [*parts, shape]))
 
     def lines(self) -> list[str]:
         analysis, sheet = self.analysis, self.analysis.experiment.sheet
@@ -130,7 +135,12 @@ class Summary:
         }
         if point is None:
             return found | {"point": None}
-        return found | self._point(point) | {"predicted": float(fit.predict(point[None])[0, 0])}
+        there = self._point(point) | {"predicted": float(fit.predict(point[None])[0, 0])}
+        if not axes.straight:
+            return found | there
+        names = [self.analysis.factors[i].name for i in axes.straight]
+        across = {"kind": found["kind"], **there}
+        return found | {"kind": "ridge", "point": None, "straight": names, "across": across}
 
 
 def _test(source: Source) -> dict[str, float]:

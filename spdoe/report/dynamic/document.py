@@ -18,7 +18,7 @@ from spdoe.sequence.states import rows_of
 from spdoe.studies.dynamic.result import Outcome
 from spdoe.studies.dynamic.study import BY_FREQUENCY, DynamicStudy, key_of
 
-_MOST_STEPS, _MOST_UNITS, _MOST_STATES, _MOST_PREDICTORS = 260, 12, 10, 20
+_MOST_STEPS, _MOST_UNITS, _MOST_STATES, _MOST_PREDICTORS = 300, 12, 10, 20
 
 
 def build(summary: Summary) -> Report:
@@ -73,8 +73,8 @@ def front(summary: Summary) -> list[Block]:
     ]
     if summary.ranked:
         blocks.append(_errors(summary))
-    limits = [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
-    limits = [Heading("What limits belief"), *limits] if limits else []
+    limits: list[Block] = [Heading("What limits belief")] if summary.limits else []
+    limits += [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
     # A long table would push the limits off page one.
     long = (
         1.4 * (len(summary.ranked) / len(study.scheme.decoders) + len(result.gains))

@@ -34,6 +34,7 @@ def verdict(gain: Gain) -> str:
 
 def rule_name(outcome: Outcome, scaling: str, decoder: str) -> str:
     label = outcome.entry.label
+    scaling = "none" if (scaling, decoder) == ("softmax", "static") else scaling  # the same rule
     return (
         label
         if outcome.entry.crake

@@ -170,7 +170,8 @@ def _runs(summary: Summary) -> Iterator[Block]:
         "runs.xlsx, enter the results, correct any setting that missed its target, and leave a "
         "failed run's result empty. “spdoe analyze” then takes the plan file and the sheet."
         + f" The {sheet.made:,} runs already made are in those files too."
-        * bool(sheet.made)
+        * bool(sheet.made),
+        style="opening",
     )
     lead = [table.columns[0], *[sheet.block] * bool(sheet.blocks)]
     names = [*sheet.plan.names, *sheet.responses]

@@ -10,6 +10,7 @@ import numpy as np
 
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.selection import ALIASED
+from spdoe.analysis.unreplicated import FEWEST_CONTRASTS
 from spdoe.design.terms import Term, is_square
 from spdoe.report.limit import Limit, notes
 from spdoe.report.words import count, figures, level, listed, model_name
@@ -100,7 +101,8 @@ class Summary:
             else "An effect of twice the noise's standard deviation"
         )
         each = listed(
-            f"{chance(self.terms[t].power)} for {kind}" for kind, t in self.weakest.items()
+            f"{chance(self.terms[t].power).lstrip('>')} for {kind}"
+            for kind, t in self.weakest.items()
         )
         return (
             f"{size} is found, at the {aim.level * 100:g}% level, with a chance of at least {each}."
@@ -117,7 +119,7 @@ class Summary:
             two_levels = (np.abs(quality.coded[:, : len(self.coding.factors)]) == 1).all()
             way = (
                 "Effects will be judged by Lenth's method, which needs most of them to be nil"
-                if two_levels and len(self.coding.split(self.sheet.terms)) >= 7
+                if two_levels and len(self.coding.split(self.sheet.terms)) >= FEWEST_CONTRASTS
                 else "There will be no tests or intervals"
             )
             text = f"{way}, and power is not stated. Add centre runs or replicates."
@@ -178,7 +180,14 @@ class Summary:
 
     def _range_limits(self) -> Iterator[Limit]:
         plan = self.sheet.plan
+        in_between = "centre" in plan.description or any(map(is_square, self.sheet.terms))
         for factor, values in zip(plan.factors, zip(*plan.runs, strict=True), strict=True):
+            if in_between and factor.numeric and abs(factor.reachable(0.0)) == 1:
+                text = (
+                    "Its centre runs are rounded to a level. Widen the levels, or make it "
+                    "categorical."
+                )
+                yield Limit("rounded", f"{factor.name} has no setting between its levels.", text)
             if factor.numeric and min(values) < 0 <= min(factor.levels):
                 yield Limit(
                     "negative",

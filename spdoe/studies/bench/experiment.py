@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.desirability import Goal
+from spdoe.analysis.regression import Regression
+from spdoe.analysis.selection import by_likeliest_names
 from spdoe.design.factors import Factor, Plan
 from spdoe.design.terms import position
 from spdoe.errors import InputError, SpdoeWarning, unknown
@@ -91,16 +93,20 @@ def _response(file: PlanFile, sheet: Sheet, name: str) -> Response:
         )
         if absent or not np.ptp(column):
             cause = f"the level '{absent[0]}'" if absent else "a second setting"
-            message = f"no run with a result for '{name}' has {cause}. Take it out of the plan."
+            message = (
+                f"no run with a result for '{name}' has {cause}. Enter more results, or take "
+                f"that level or response out of the plan."
+            )
             raise file.document.error(["factors", factor.name], message)
     model = block.model or spec.analysis.model
-    with file.document.at(*(("responses", name) if block.model else ("analysis", "model"))):
+    place = ("responses", name) if block.model else ("analysis", "model") if model else ("factors",)
+    with file.document.at(*place):
         check_extent(coding, len(used))
         try:
             terms = fitted_terms(model or "linear", coding, coded)
         except InputError as error:
             raise InputError(f"for '{name}', {error}") from None
-    return Response(
+    response = Response(
         name,
         block.unit,
         tuple(terms if model else default_terms(spec, coding, coded)),
@@ -109,6 +115,10 @@ def _response(file: PlanFile, sheet: Sheet, name: str) -> Response:
         _goal(block, y),
         None in (block.low, block.high),
     )
+    if isinstance(model, list):
+        return response
+    first = Regression(coding, coded, response.terms, response.transformed(y))
+    return replace(response, terms=tuple(by_likeliest_names(first)))
 
 
 def _goal(block: ResponseBlock, y: np.ndarray) -> Goal | None:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spdoe.analysis.selection import ALIASED, supported
+from spdoe.analysis.selection import ALIASED, bending_runs, supported
+from spdoe.analysis.unreplicated import FEWEST_CONTRASTS
 from spdoe.design.coding import Coding
 from spdoe.design.quality import Quality
 from spdoe.design.terms import Term, is_square
@@ -46,7 +47,9 @@ def default_terms(spec: PlanSpec, coding: Coding, coded: np.ndarray) -> list[Ter
     two_levels = bool((np.abs(meant[:, : len(linear)]) == 1).all())
     for name in ("quadratic", "interactions"):
         terms = supported(coding, coded, name)
-        saturated = coding.size(terms) == len(coded) and not (two_levels and len(coded) >= 8)
+        terms = [t for t in terms if not is_square(t) or bending_runs(coding, meant, t[0]) > 1]
+        for_lenth = two_levels and len(terms) >= FEWEST_CONTRASTS
+        saturated = coding.size(terms) == len(coded) and not for_lenth
         if saturated or coding.size(terms) > MOST_COEFFICIENTS or coding.fault(meant, terms):
             continue
         if max(Quality(coding, meant, terms).vif.values()) <= INFLATED:

@@ -72,6 +72,13 @@ class Axes:
     shape: Canonical
 
     @property
+    def straight(self) -> list[int]:
+        """The numeric factors that only tilt the surface, so that it is stationary nowhere."""
+        model = self.part.model
+        inside = {i for term in model.terms for i in term if model.coding.factors[i].numeric}
+        return sorted(inside - set(self.part.free))
+
+    @property
     def stationary(self) -> np.ndarray | None:
         return None if self.shape.stationary is None else self.part.point(self.shape.stationary)
 
@@ -120,7 +127,7 @@ class Analysis:
         best = most_desirable(goals, predict, region)
         idle = [i for i in range(len(best)) if i not in used]
         best[idle] = self._middle[idle]
-        best = self.reachable(best.round(7)[None])
+        best = self.reachable(np.where(region.numeric, best.round(7), best)[None])
         on_edge = bool(region.margin(np.where(np.isin(range(best.size), idle), 0, best))[0] < 1e-4)
         return Optimum(best[0], overall(goals, predict(best)[:, 0]), on_edge, idle)
 

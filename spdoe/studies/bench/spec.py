@@ -80,6 +80,8 @@ class FactorBlock(Block):
             raise InputError("the levels must be finite, and below 1e100. Correct them.")
         elif integer and any(x % 1 for x in levels):
             raise InputError("an integer factor needs whole numbers as its levels.")
+        elif self.step and self.step > max(levels) - min(levels):
+            raise InputError("the step is wider than the levels are apart. Make it smaller.")
         if len(set(map(loose, levels))) < len(levels) or len(set(levels)) < len(levels):
             raise InputError(
                 f"the levels {levels!s:.200} repeat a value. Give different ones, with a point in "

@@ -114,10 +114,9 @@ class Dynamics:
             for scaling, decoder in self._combinations(outcome):
                 rates = outcome.rates.get(key_of(scaling, decoder))
                 e = Estimate(np.nan, np.nan, 0) if rates is None else self.estimate(rates)
-                rows.append(
-                    (outcome.entry.label, scaling, decoder, e.value, e.se, *np.clip([e.low, e.high], 0, 1),
-                     len(outcome.units), "failed" if outcome.failed else "ok", outcome.message)
-                )  # fmt: skip
+                values = e.value, e.se, *np.clip([e.low, e.high], 0, 1), len(outcome.units)
+                status = "failed" if outcome.failed else "ok", outcome.message
+                rows.append((outcome.entry.label, scaling, decoder, *values, *status))
         names = "classifier scaling decoder error se ci_low ci_high units status message"
         return pd.DataFrame(rows, columns=names.split())
 

@@ -113,17 +113,10 @@ class DynamicSpec(StudySpec):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         given = bool(self.simulate and self.simulate.means)
-        if (self.data is None) != given:
-            key, problem = (
-                ("data", "is not used with means. Remove it.")
-                if given
-                else (
-                    "data",
-                    "this key is required. Name the table, as in "
-                    f"{{file: series.csv, target: state, time: date}}.",
-                )
-            )
-            raise MistakeAt(key, problem)
+        if given and self.data:
+            raise MistakeAt("data", "is not used when the simulator is given means. Remove it.")
+        if not (given or self.data):
+            raise MistakeAt("data", "this key is required, as in {file: a.csv, target: state}.")
         if self.simulate and not self.cycle:
             raise MistakeAt("simulate", "needs a cycle. Add the states in their order.")
         if self.cycle and len(set(self.cycle)) < len(self.cycle):
