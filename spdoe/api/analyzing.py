@@ -1,26 +1,23 @@
 """Analyse an experiment from its sheet of results."""
 
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from spdoe.api.result import Folder, Result
+from spdoe.api.result import Folder, Result, produced
 from spdoe.design.factors import Plan
 from spdoe.errors import InputError
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Source
 from spdoe.report.analyze.summary import Summary
-from spdoe.report.folder import write_folder
 from spdoe.studies.bench import tables
 from spdoe.studies.bench.experiment import prepare_experiment, setting_of
 from spdoe.studies.bench.result import Analysis
 from spdoe.studies.bench.study import Experiment
-
-if TYPE_CHECKING:
-    from spdoe.report.blocks import Block, Report
 
 
 class AnalyzeResult(Result):
@@ -33,6 +30,8 @@ class AnalyzeResult(Result):
     summary : dict
         The content of ``summary.json``.
     """
+
+    _kind = "analyze"
 
     def __init__(self, experiment: Experiment) -> None:
         self._analysis = Analysis(experiment)
@@ -57,21 +56,6 @@ class AnalyzeResult(Result):
         factors = self._analysis.factors
         runs = tuple(tuple(setting_of(factor, point) for factor in factors) for point in points)
         return tables.predictions(self._analysis, Plan("", factors, runs), self._analysis.fits)
-
-    def _front(self) -> "list[Block]":
-        from spdoe.report.analyze.front import front
-
-        return front(self._summary)
-
-    def _report(self) -> "Report":
-        from spdoe.report.analyze.document import build
-
-        return build(self._summary)
-
-    def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
-        return write_folder(
-            folder, self._tables, self.summary, self._report if report else None, pdf
-        )
 
 
 def analyze(
@@ -98,12 +82,11 @@ def analyze(
     InputError
         For a mistake in the plan or the sheet, or a model that the runs cannot estimate.
     """
-    folder = None if out is None else Path(out)
-    return run_analysis(study, results, folder, {})._written(folder, report, pdf)
+    return produced(partial(run_analysis, study, results, {}), out, report, pdf)
 
 
 def run_analysis(
-    source: Source, results: Any, folder: Path | None, layout: Mapping[str, Any]
+    source: Source, results: Any, layout: Mapping[str, Any], folder: Path | None
 ) -> AnalyzeResult:
     experiment = prepare_experiment(source, results, layout)
     result = AnalyzeResult(experiment)

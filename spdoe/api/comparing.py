@@ -1,29 +1,26 @@
 """Compare classifiers on a table, or judge memberships made elsewhere."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from spdoe.api.result import Folder, Result
+from spdoe.api.result import Folder, Result, produced
 from spdoe.errors import InputError
-from spdoe.execution.runner import Progress, run, worker_count
+from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Document, read_document
 from spdoe.inputs.table import BUNDLED, read_table
 from spdoe.inputs.table.cells import some
 from spdoe.report.compare.summary import summarize
-from spdoe.report.folder import write_folder
 from spdoe.studies.compare.prepare import prepare
 from spdoe.studies.compare.result import Comparison, collect
 from spdoe.studies.compare.run import run_comparison
 from spdoe.studies.compare.spec import CompareData
 from spdoe.studies.compare.study import CompareStudy
 from spdoe.studies.score.prepare import prepare as prepare_score
-
-if TYPE_CHECKING:
-    from spdoe.report.blocks import Block, Report
 
 
 class CompareResult(Result):
@@ -49,24 +46,13 @@ class CompareResult(Result):
     repeats: pd.DataFrame
     scaled: pd.DataFrame
 
+    _kind = "compare"
+
     def __init__(self, comparison: Comparison) -> None:
         self._summary = summarize(comparison)
         vars(self).update(self._summary.tables)
         self.summary = self._summary.as_dict()
-
-    def _front(self) -> "list[Block]":
-        from spdoe.report.compare.front import front
-
-        return front(self._summary)
-
-    def _report(self) -> "Report":
-        from spdoe.report.compare.document import build
-
-        return build(self._summary)
-
-    def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
-        tables = self._summary.tables
-        return write_folder(folder, tables, self.summary, self._report if report else None, pdf)
+        self._tables = self._summary.tables
 
 
 def compare(
@@ -77,6 +63,7 @@ def compare(
     jobs: int | None = None,
     report: bool = True,
     pdf: bool = True,
+    time_limit: float | None = None,
     **keys: Any,
 ) -> CompareResult:
     """Rank classifiers on one table, and test which of their differences are real.
@@ -87,7 +74,7 @@ def compare(
         A study file or its content; or a table, as a CSV or xlsx file or a DataFrame.
     target : str
         A table's column of classes.
-    out, jobs, report, pdf : as for `screen`
+    out, jobs, report, pdf, time_limit : as for `screen`
     **keys
         Keys of the study file, such as ``classifiers`` or ``seed``, which override it. With a
         table, also those of ``data``, such as ``group``.
@@ -97,10 +84,8 @@ def compare(
     InputError
         For a mistake in the study, before any work starts.
     """
-    folder = None if out is None else Path(out)
-    return run_compare(study, keys | {"target": target}, folder, jobs, None)._written(
-        folder, report, pdf
-    )
+    make = partial(run_compare, study, keys | {"target": target}, Workers.of(jobs, time_limit))
+    return produced(make, out, report, pdf)
 
 
 def score(
@@ -129,20 +114,20 @@ def score(
     **keys
         ``prefix``, ``group``, ``influence`` and the keys that say how a file is read.
     """
-    folder, keys = None if out is None else Path(out), {"target": target, "kind": kind} | keys
-    return run_score(files, keys, folder, seed, jobs)._written(folder, report, pdf)
+    keys = {"target": target, "kind": kind} | keys
+    return produced(partial(run_score, files, keys, seed, Workers.of(jobs)), out, report, pdf)
 
 
 def run_compare(
     source: Any,
     keys: dict[str, Any],
+    workers: Workers,
     folder: Path | None,
-    jobs: int | None,
-    progress: Progress | None,
+    progress: Progress | None = None,
 ) -> CompareResult:
-    workers, keys = worker_count(jobs), {k: v for k, v in keys.items() if v is not None}
+    keys = {k: v for k, v in keys.items() if v is not None}
     of_data = {key: keys.pop(key) for key in CompareData.model_fields if key in keys}
-    prepared = prepare(_document(source, of_data), keys, workers)
+    prepared = prepare(_document(source, of_data), keys, workers.count)
     with open_store(folder, write=True) as store:
         run_comparison(prepared, store, workers, progress)
         return CompareResult(collect(prepared.study, store))
@@ -165,9 +150,8 @@ def _document(source: Any, of_data: dict[str, Any]) -> Document:
 
 
 def run_score(
-    files: Any, keys: dict[str, Any], folder: Path | None, seed: int | None, jobs: int | None
+    files: Any, keys: dict[str, Any], seed: int | None, workers: Workers, folder: Path | None
 ) -> CompareResult:
-    workers = worker_count(jobs)
     study, work = prepare_score(files, {k: v for k, v in keys.items() if v is not None}, seed)
     with open_store(folder, write=True) as store:
         store.describe(study.kind, study.to_json())

@@ -1,25 +1,22 @@
 """Run a study of states in time."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from spdoe.api.result import Folder, Result
+from spdoe.api.result import Folder, Result, produced
 from spdoe.errors import InputError
 from spdoe.estimators.outputs import as_given
-from spdoe.execution.runner import Progress, run, worker_count
+from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Source
 from spdoe.report.dynamic.summary import Summary
-from spdoe.report.folder import write_folder
 from spdoe.studies.dynamic.prepare import prepare, read_series
 from spdoe.studies.dynamic.result import Dynamics, collect
 from spdoe.studies.dynamic.study import DynamicStudy
-
-if TYPE_CHECKING:
-    from spdoe.report.blocks import Block, Report
 
 
 class DynamicResult(Result):
@@ -33,6 +30,8 @@ class DynamicResult(Result):
         The content of ``summary.json``.
     """
 
+    _kind = "dynamic"
+
     def __init__(self, result: Dynamics) -> None:
         self._summary = Summary(result)
         self.errors: pd.DataFrame = result.errors()
@@ -40,21 +39,8 @@ class DynamicResult(Result):
         self.predictions: pd.DataFrame = result.predictions()
         self.transitions: pd.DataFrame = result.transitions()
         self.summary: dict[str, Any] = self._summary.as_dict()
-
-    def _front(self) -> "list[Block]":
-        from spdoe.report.dynamic.document import front
-
-        return front(self._summary)
-
-    def _report(self) -> "Report":
-        from spdoe.report.dynamic.document import build
-
-        return build(self._summary)
-
-    def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
         names = "errors", "cycles", "predictions", "transitions"
-        tables = {name: getattr(self, name) for name in names}
-        return write_folder(folder, tables, self.summary, self._report if report else None, pdf)
+        self._tables = {name: getattr(self, name) for name in names}
 
 
 def dynamic(
@@ -65,6 +51,7 @@ def dynamic(
     jobs: int | None = None,
     report: bool = True,
     pdf: bool = True,
+    time_limit: float | None = None,
 ) -> DynamicResult:
     """Classify a series of states with and without its past. The arguments are those of `screen`.
 
@@ -73,8 +60,9 @@ def dynamic(
     InputError
         For a mistake in the study or the series, before any work starts.
     """
-    folder = None if out is None else Path(out)
-    return run_dynamic(study, folder, seed, jobs, None)._written(folder, report, pdf)
+    return produced(
+        partial(run_dynamic, study, seed, Workers.of(jobs, time_limit)), out, report, pdf
+    )
 
 
 def simulate_series(study: Source, *, seed: int | None = None) -> pd.DataFrame:
@@ -96,12 +84,11 @@ def simulate_series(study: Source, *, seed: int | None = None) -> pd.DataFrame:
 
 def run_dynamic(
     source: Source,
-    folder: Path | None,
     seed: int | None,
-    jobs: int | None,
-    progress: Progress | None,
+    workers: Workers,
+    folder: Path | None,
+    progress: Progress | None = None,
 ) -> DynamicResult:
-    workers = worker_count(jobs)
     study, work = prepare(source, seed)
     with open_store(folder, write=True) as store:
         store.describe("dynamic", study.to_json())

@@ -1,21 +1,19 @@
 """Make the run sheet of an experiment."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from spdoe.api.result import Folder, Result
+from spdoe.api.result import Folder, Result, produced
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Source
-from spdoe.report.folder import replace_file, write_folder
+from spdoe.report.folder import replace_file
 from spdoe.report.plan import sheets
 from spdoe.report.plan.summary import Summary
 from spdoe.studies.bench.planning import prepare_sheet
 from spdoe.studies.bench.study import RunSheet
-
-if TYPE_CHECKING:
-    from spdoe.report.blocks import Block, Report
 
 
 class PlanResult(Result):
@@ -29,20 +27,13 @@ class PlanResult(Result):
         The content of ``summary.json``.
     """
 
+    _kind = "plan"
+
     def __init__(self, sheet: RunSheet) -> None:
         self._sheet, self._summary = sheet, Summary(sheet)
         self.runs: pd.DataFrame = sheet.table()
         self.summary: dict[str, Any] = self._summary.as_dict()
-
-    def _front(self) -> "list[Block]":
-        from spdoe.report.plan.document import front
-
-        return front(self._summary)
-
-    def _report(self) -> "Report":
-        from spdoe.report.plan.document import build
-
-        return build(self._summary)
+        self._tables = {}
 
     def _write_sheets(self, folder: Path, names: list[str]) -> None:
         files = sheets.as_files(self._sheet.table(), self._sheet.responses)
@@ -58,7 +49,7 @@ class PlanResult(Result):
         """A sheet that is there stays as it is."""
         if lacking := [name for name in sheets.NAMES if not (folder / name).exists()]:
             self._write_sheets(folder, lacking)
-        return write_folder(folder, {}, self.summary, self._report if report else None, pdf)
+        return super()._write(folder, report, pdf)
 
 
 def plan(
@@ -87,11 +78,10 @@ def plan(
     InputError
         For a mistake in the plan, a model that it cannot estimate, or a used sheet in ``out``.
     """
-    folder = None if out is None else Path(out)
-    return run_plan(study, folder, seed)._written(folder, report, pdf)
+    return produced(partial(run_plan, study, seed), out, report, pdf)
 
 
-def run_plan(source: Source, folder: Path | None, seed: int | None) -> PlanResult:
+def run_plan(source: Source, seed: int | None, folder: Path | None) -> PlanResult:
     result = PlanResult(prepare_sheet(source, seed))
     if folder is not None:
         sheets.require_unused(folder)

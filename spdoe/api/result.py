@@ -1,23 +1,30 @@
 """What the results of all commands can do."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from html import escape
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from spdoe.execution.lock import locked
+from spdoe.report.folder import write_folder
 
 if TYPE_CHECKING:
-    from spdoe.report.blocks import Block
+    from spdoe.report.blocks import Block, Report
 
 Folder = str | PathLike[str]
 
 
-class Result(ABC):
+class Result:
     """It prints its findings, and shows page one of its report in a notebook."""
 
     #: The content of ``summary.json``.
     summary: dict[str, Any]
     _summary: Any
+    _tables: Mapping[str, Any]
+    #: The package of `spdoe.report` that has its report. It loads matplotlib, and so loads late.
+    _kind: ClassVar[str]
 
     def __repr__(self) -> str:
         return "\n".join(self._summary.lines())
@@ -30,13 +37,31 @@ class Result(ABC):
         # A frame keeps the report's styles out of the notebook's.
         return f'<iframe sandbox srcdoc="{escape(page)}" width="100%" height="800"></iframe>'
 
-    def _written(self, folder: Path | None, report: bool, pdf: bool) -> Self:
+    def _report(self) -> "Report":
+        return import_module(f"spdoe.report.{self._kind}.document").build(self._summary)
+
+    def _front(self) -> "list[Block]":
+        return import_module(f"spdoe.report.{self._kind}.document").front(self._summary)
+
+    def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
+        build = self._report if report else None
+        return write_folder(folder, self._tables, self.summary, build, pdf, self._others(folder))
+
+    def _others(self, folder: Path) -> dict[str, str | None]:
+        """Return any further files, as `write_folder` takes them."""
+        return {}
+
+
+Made = TypeVar("Made", bound=Result)
+
+
+def produced(
+    make: Callable[[Path | None], Made], out: Folder | None, report: bool, pdf: bool
+) -> Made:
+    """Make a result and write it, holding its folder throughout."""
+    folder = None if out is None else Path(out)
+    with locked(folder):
+        result = make(folder)
         if folder is not None:
-            self._write(folder, report, pdf)
-        return self
-
-    @abstractmethod
-    def _front(self) -> "list[Block]": ...
-
-    @abstractmethod
-    def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]: ...
+            result._write(folder, report, pdf)
+    return result

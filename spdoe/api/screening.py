@@ -2,17 +2,18 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from spdoe.api.result import Folder, Result
+from spdoe.api.result import Folder, Result, produced
 from spdoe.errors import SpdoeWarning
-from spdoe.execution.runner import Job, Progress, run, worker_count
+from spdoe.execution.jobs import Job
+from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import FILE_NAME, Store, open_store
 from spdoe.inputs.document import Source
-from spdoe.report.folder import write_folder
 from spdoe.report.screen.follow_up import NEXT_FILE
 from spdoe.report.screen.preview import preview
 from spdoe.report.screen.summary import summarize
@@ -21,9 +22,6 @@ from spdoe.studies.screen.output import effects_table, plan_table
 from spdoe.studies.screen.prepare import prepare
 from spdoe.studies.screen.result import Screening, collect
 from spdoe.studies.screen.study import Study
-
-if TYPE_CHECKING:
-    from spdoe.report.blocks import Block, Report
 
 
 class ScreenResult(Result):
@@ -37,28 +35,19 @@ class ScreenResult(Result):
         The content of ``summary.json``.
     """
 
+    _kind = "screen"
+
     def __init__(self, screening: Screening, store: Path | None) -> None:
         self._summary, self._store = summarize(screening), store
         self.plan: pd.DataFrame = plan_table(screening.study)
         self.results: pd.DataFrame = screening.results.copy()
         self.effects: pd.DataFrame = effects_table(screening)
         self.summary: dict[str, Any] = self._summary.as_dict()
+        self._tables = {"plan": self.plan, "results": self.results, "effects": self.effects}
 
-    def _front(self) -> "list[Block]":
-        from spdoe.report.screen.front import front
-
-        return front(self._summary)
-
-    def _report(self) -> "Report":
-        from spdoe.report.screen.document import build
-
-        return build(self._summary)
-
-    def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
-        tables = {"plan": self.plan, "results": self.results, "effects": self.effects}
-        follow, build = self._summary.follow_up, self._report if report else None
-        text = follow.file(folder, self._store or folder) if follow.has_file else None
-        return write_folder(folder, tables, self.summary, build, pdf, {NEXT_FILE: text})
+    def _others(self, folder: Path) -> dict[str, str | None]:
+        follow = self._summary.follow_up
+        return {NEXT_FILE: follow.file(folder, self._store or folder) if follow.has_file else None}
 
 
 def screen(
@@ -70,6 +59,8 @@ def screen(
     jobs: int | None = None,
     report: bool = True,
     pdf: bool = True,
+    time_limit: float | None = None,
+    scheduler: str | None = None,
 ) -> ScreenResult:
     """Find which data conditions hurt which classifier.
 
@@ -86,32 +77,37 @@ def screen(
         The number of processes; all cores by default. The numbers do not depend on it.
     report, pdf : bool, default=True
         Whether to write the reports at all, and whether the PDF as well as the HTML.
+    time_limit : float, optional
+        The seconds that one fit may take. One that takes longer is recorded as failed.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then make the fits.
 
     Raises
     ------
     InputError
         For a mistake in the study, before any work starts.
     """
-    folder = None if out is None else Path(out)
-    result = run_screen(study, folder, seed, replicates, jobs, None)
-    return result._written(folder, report, pdf)
+    workers = Workers.of(jobs, time_limit)
+    make = partial(run_screen, study, seed, replicates, workers, scheduler)
+    return produced(make, out, report, pdf)
 
 
 def run_screen(
     source: Source,
-    folder: Path | None,
     seed: int | None,
     replicates: int | None,
-    jobs: int | None,
-    progress: Progress | None,
+    workers: Workers,
+    scheduler: str | None,
+    folder: Path | None,
+    progress: Progress | None = None,
 ) -> ScreenResult:
-    workers = worker_count(jobs)
-    study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=workers)
-    with open_store(folder, write=True) as store:
+    at_once = 1 if scheduler else workers.count
+    study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=at_once)
+    with workers.on(scheduler) as able, open_store(folder, write=True) as store:
         study = _set_aside(study, folder)
         store.describe("screen", study.to_json(folder))
         _reuse(store, reuse, folder, work)
-        run(work, study.replicates, store, workers, progress)
+        run(work, study.replicates, store, able, progress)
         return ScreenResult(collect(study, store), folder)
 
 
@@ -119,7 +115,7 @@ def preview_screen(
     source: Source, folder: Path, seed: int | None, replicates: int | None, jobs: int | None
 ) -> list[str]:
     """Describe what `run_screen` would do, writing nothing."""
-    workers = worker_count(jobs)
+    workers = Workers.of(jobs).count
     study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=workers)
     with open_store(None, write=True) as store:
         for other in (folder, reuse):

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from spdoe.cli.delivery import NoPdf, NoReport, Out, Quiet, Seed, deliver
+from spdoe.cli.delivery import NoPdf, NoReport, Out, Quiet, Seed, deliver, job
 from spdoe.cli.table_options import Decimal, HeaderRow, NaValues, Separator, Sheet
-from spdoe.cli.terminal import guarded, say
+from spdoe.cli.terminal import say
 
 PlanFile = Annotated[Path, Argument(metavar="PLAN", help="The plan file.")]
 #: Every job takes these, so that one script can pass them to all.
@@ -29,10 +29,10 @@ def design(
     A sheet that holds results is never written over.
     """
     folder = out or Path("reports", plan.stem)
-    with guarded():
+    with job(folder):
         from spdoe.api.planning import run_plan
 
-        deliver(run_plan(plan, folder, seed), folder, no_report, no_pdf, quiet)
+        deliver(run_plan(plan, seed, folder), folder, no_report, no_pdf, quiet)
     if not quiet:
         command = shlex.join(["spdoe", "analyze", str(plan), str(folder / "runs.xlsx")])
         say(f"Enter the results in runs.xlsx or runs.csv, and then: {command}")
@@ -59,7 +59,7 @@ def analyze(
         "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
         "na_values": na_values,
     }  # fmt: skip
-    with guarded():
+    with job(folder):
         from spdoe.api.analyzing import run_analysis
 
-        deliver(run_analysis(plan, results, folder, layout), folder, no_report, no_pdf, quiet)
+        deliver(run_analysis(plan, results, layout, folder), folder, no_report, no_pdf, quiet)

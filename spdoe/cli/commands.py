@@ -9,7 +9,18 @@ from typer import Argument, Option
 from spdoe import __version__
 from spdoe.cli.bench import analyze, design
 from spdoe.cli.compare import compare, score
-from spdoe.cli.delivery import KEPT, Jobs, NoPdf, NoReport, Out, Quiet, Seed, deliver
+from spdoe.cli.delivery import (
+    KEPT,
+    Jobs,
+    NoPdf,
+    NoReport,
+    Out,
+    Quiet,
+    Seed,
+    TimeLimit,
+    deliver,
+    job,
+)
 from spdoe.cli.init import init
 from spdoe.cli.terminal import guarded, progress_bar, say
 
@@ -49,6 +60,10 @@ def screen(
     seed: Seed = None,
     replicates: Annotated[int | None, Option(help="Override the study's replicates.")] = None,
     jobs: Jobs = None,
+    time_limit: TimeLimit = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Make the fits on this Dask cluster.")
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the columns, plan, fits and time; write nothing.")
     ] = False,
@@ -66,11 +81,14 @@ def screen(
             from spdoe.api.screening import preview_screen
 
             return say("\n".join(preview_screen(study, folder, seed, replicates, jobs)))
-    with guarded(KEPT):
+    with job(folder, KEPT):
         from spdoe.api.screening import run_screen
+        from spdoe.execution.runner import Workers
 
         with progress_bar(quiet) as progress:
-            result = run_screen(study, folder, seed, replicates, jobs, progress)
+            result = run_screen(
+                study, seed, replicates, Workers.of(jobs, time_limit), scheduler, folder, progress
+            )
         deliver(result, folder, no_report, no_pdf, quiet)
 
 
@@ -81,6 +99,7 @@ def tune(
     seed: Seed = None,
     evaluations: Annotated[int | None, Option(help="Override the study's evaluations.")] = None,
     jobs: Jobs = None,
+    time_limit: TimeLimit = None,
     no_pdf: NoPdf = False,
     no_report: NoReport = False,
     quiet: Quiet = False,
@@ -90,11 +109,14 @@ def tune(
     Every finished fit is kept in the output folder, and a second run goes on from the first.
     """
     folder = out or Path("reports", study.stem)
-    with guarded(KEPT):
+    with job(folder, KEPT):
         from spdoe.api.tuning import run_tune
+        from spdoe.execution.runner import Workers
 
         with progress_bar(quiet) as progress:
-            result = run_tune(study, folder, seed, evaluations, jobs, progress)
+            result = run_tune(
+                study, seed, evaluations, Workers.of(jobs, time_limit), folder, progress
+            )
         deliver(result, folder, no_report, no_pdf, quiet)
 
 
@@ -110,17 +132,19 @@ def dynamic(
     out: Out = None,
     seed: Seed = None,
     jobs: Jobs = None,
+    time_limit: TimeLimit = None,
     no_pdf: NoPdf = False,
     no_report: NoReport = False,
     quiet: Quiet = False,
 ) -> None:
     """Classify a series of states, and say whether using the past helps."""
     folder = out or Path("reports", study.stem)
-    with guarded(KEPT):
+    with job(folder, KEPT):
         from spdoe.api.decoding import run_dynamic
+        from spdoe.execution.runner import Workers
 
         with progress_bar(quiet) as progress:
-            result = run_dynamic(study, folder, seed, jobs, progress)
+            result = run_dynamic(study, seed, Workers.of(jobs, time_limit), folder, progress)
         deliver(result, folder, no_report, no_pdf, quiet)
 
 
@@ -133,7 +157,7 @@ def report(
     quiet: Quiet = False,
 ) -> None:
     """Analyse and render again from the stored fits."""
-    with guarded():
+    with job(out or folder):
         from spdoe.api.stored import load
 
         deliver(load(folder), out or folder, no_report, no_pdf, quiet)

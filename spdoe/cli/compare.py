@@ -6,8 +6,19 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from spdoe.cli import table_options as table
-from spdoe.cli.delivery import KEPT, Jobs, NoPdf, NoReport, Out, Quiet, Seed, deliver
-from spdoe.cli.terminal import guarded, progress_bar
+from spdoe.cli.delivery import (
+    KEPT,
+    Jobs,
+    NoPdf,
+    NoReport,
+    Out,
+    Quiet,
+    Seed,
+    TimeLimit,
+    deliver,
+    job,
+)
+from spdoe.cli.terminal import progress_bar
 
 Words = list[str] | None
 Influence = Annotated[
@@ -63,6 +74,7 @@ def compare(
     out: Out = None,
     seed: Seed = None,
     jobs: Jobs = None,
+    time_limit: TimeLimit = None,
     no_pdf: NoPdf = False,
     no_report: NoReport = False,
     quiet: Quiet = False,
@@ -84,11 +96,12 @@ def compare(
         "separator": separator, "decimal": decimal, "header_row": header_row, "seed": seed,
     }  # fmt: skip
     folder = out or Path("reports", data.stem)
-    with guarded(KEPT):
+    with job(folder, KEPT):
         from spdoe.api.comparing import run_compare
+        from spdoe.execution.runner import Workers
 
         with progress_bar(quiet) as progress:
-            result = run_compare(data, keys, folder, jobs, progress)
+            result = run_compare(data, keys, Workers.of(jobs, time_limit), folder, progress)
         deliver(result, folder, no_report, no_pdf, quiet)
 
 
@@ -127,7 +140,10 @@ def score(
         "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
     }  # fmt: skip
     folder = out or Path("reports", files[0].stem)
-    with guarded():
+    with job(folder):
         from spdoe.api.comparing import run_score
+        from spdoe.execution.runner import Workers
 
-        deliver(run_score(files, keys, folder, seed, jobs), folder, no_report, no_pdf, quiet)
+        deliver(
+            run_score(files, keys, seed, Workers.of(jobs), folder), folder, no_report, no_pdf, quiet
+        )

@@ -1,12 +1,14 @@
 """What every job shares: its options, and the telling and writing of its result."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from spdoe.cli.terminal import say
+from spdoe.cli.terminal import guarded, say
 
 if TYPE_CHECKING:
     from spdoe.api.result import Result
@@ -16,9 +18,22 @@ KEPT = "The finished fits are kept; the same command goes on from them."
 Out = Annotated[Path | None, Option(help="Output folder.  [default: reports/<file stem>]")]
 Seed = Annotated[int | None, Option(help="Override the study's seed.")]
 Jobs = Annotated[int | None, Option(help="Number of processes.  [default: all cores]")]
+TimeLimit = Annotated[
+    float | None, Option(metavar="SECONDS", help="A fit that takes longer is recorded as failed.")
+]
 NoPdf = Annotated[bool, Option("--no-pdf", help="Write the HTML report but not the PDF.")]
 NoReport = Annotated[bool, Option("--no-report", help="Write only the tables and summary.json.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+@contextmanager
+def job(folder: Path, on_interrupt: str = "") -> Iterator[None]:
+    """Hold the output folder, and turn errors into a line each."""
+    with guarded(on_interrupt):
+        from spdoe.execution.lock import locked
+
+        with locked(folder):
+            yield
 
 
 def deliver(result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet: bool) -> None:

@@ -37,6 +37,9 @@ def guarded(on_interrupt: str = "") -> Iterator[None]:
         except SpdoeError as error:
             say(f"Error: {error}", err=True)
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+        except MemoryError:
+            say(f"Error: this process ran out of memory. {on_interrupt}".strip(), err=True)
+            raise typer.Exit(1) from None
         except KeyboardInterrupt:
             say(f"Interrupted. {on_interrupt}".strip(), err=True)
             raise typer.Exit(130) from None

@@ -1,148 +1,160 @@
-"""Run fits in parallel, committing each as it finishes."""
+"""Run fits here, in worker processes or on a cluster, committing each as it finishes."""
 
-import hashlib
-import json
-import signal
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import closing, suppress
-from dataclasses import dataclass
-from functools import cache
-from multiprocessing import TimeoutError as ProcessTimeoutError
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Any
 
-from joblib import Parallel, cpu_count, delayed
-from threadpoolctl import ThreadpoolController
+from joblib import cpu_count
 
-from spdoe.errors import InputError, SpdoeError
+from spdoe.errors import InputError
+from spdoe.execution import worker
+from spdoe.execution.jobs import Job, attempt
 from spdoe.execution.store import Record, Store
 
 #: Called with the fits finished so far, earlier runs included, and the fits in all.
 Progress = Callable[[int, int], None]
-#: A fit's measures, and any bulkier output.
-Output = tuple[dict[str, Any], dict[str, Any] | None]
+#: The positions of some jobs of one family, and a replicate.
+Task = tuple[Sequence[int], int]
+_LARGEST_TASK = 16
 
 
 @dataclass(frozen=True)
-class Job:
-    """The fits of one recipe: a pure function of the replicate, which counts from 1."""
+class Workers:
+    count: int
+    #: The seconds that one fit may take.
+    time_limit: float | None = None
+    #: A Dask client.
+    client: Any = None
 
-    recipe: str
-    work: Callable[[int], Output]
+    @classmethod
+    def of(cls, jobs: int | None, time_limit: float | None = None) -> "Workers":
+        """For ``jobs``, None and -1 mean all cores."""
+        if jobs is not None and jobs < 1 and jobs != -1:
+            raise InputError(f"jobs must be 1 or more, or -1 for all cores, not {jobs}.")
+        if time_limit is not None and not 0 < time_limit < 1e9:
+            raise InputError(f"the time limit must be seconds above 0, not {time_limit}.")
+        return cls(cpu_count() if jobs in (None, -1) else jobs, time_limit)
 
+    @contextmanager
+    def on(self, scheduler: str | None) -> Iterator["Workers"]:
+        if scheduler is None:
+            yield self
+            return
+        from spdoe.execution.cluster import connected
 
-def recipe_of(identity: dict[str, Any]) -> str:
-    """Digest what a fit depends on, given as plain data."""
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def worker_count(jobs: int | None) -> int:
-    """Return the number of processes for ``jobs``; None and -1 mean all cores."""
-    if jobs is None or jobs == -1:
-        return cpu_count()
-    if jobs < 1:
-        raise InputError(f"jobs must be 1 or more, or -1 for all cores, not {jobs}.")
-    return jobs
+        with connected(scheduler) as client:
+            yield replace(self, client=client)
 
 
 def run(
-    jobs: Iterable[Job], replicates: int, store: Store, workers: int, progress: Progress | None
+    jobs: Iterable[Job], replicates: int, store: Store, workers: Workers, progress: Progress | None
 ) -> None:
     """Make the fits that the store lacks.
 
     Replicates go one after the other, so that an interrupted study has whole ones to report.
     """
+    store.forget_failures(workers.time_limit)
     distinct = {job.recipe: job for job in jobs}.values()
-    pending = [(job, store.finished(job.recipe)) for job in distinct]
-    total = len(pending) * replicates
-    before = sum(r <= replicates for _, finished in pending for r in finished)
+    total = len(distinct) * replicates
+    pending = [(job, made) for job in distinct if 0 in (made := store.done(job.recipe, replicates))]
+    done = total - sum(flags.count(0) for _, flags in pending)
     report = progress or (lambda done, total: None)
-    report(before, total)
-    if before == total:
-        return
-    tasks = (
-        delayed(attempt)(job, replicate)
-        for replicate in range(1, replicates + 1)
-        for job, finished in pending
-        if replicate not in finished
-    )
-    parallel = Parallel(
-        n_jobs=min(workers, total - before),
-        return_as="generator_unordered",
-        batch_size=1,
-        initializer=_leave_interrupts_to_the_parent,
-    )
-    records = parallel(tasks)
-    try:
-        for done, record in enumerate(records, before + 1):
-            store.add(record)
-            report(done, total)
-    except BrokenExecutor:
-        raise SpdoeError(
-            "A worker process died, perhaps for lack of memory. The finished fits are kept: "
-            "run again, with fewer jobs if it recurs."
-        ) from None
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib's note of cancelled tasks
-            records.close()
+    report(done, total)
+    families: dict[str, list[int]] = {}
+    for index, (job, _) in enumerate(pending):
+        families.setdefault(job.family or job.recipe, []).append(index)
+
+    def tasks() -> Iterator[Task]:
+        for replicate in range(1, replicates + 1):
+            for family in families.values():
+                open_ = [index for index in family if not pending[index][1][replicate - 1]]
+                for start in range(0, len(open_), _LARGEST_TASK):
+                    yield open_[start : start + _LARGEST_TASK], replicate
+
+    def keep(records: list[Record]) -> None:
+        nonlocal done
+        store.add(*records)
+        report(done := done + len(records), total)
+
+    if pending:
+        _execute([job for job, _ in pending], tasks(), workers, keep)
 
 
 def trial(jobs: Sequence[Job], patience: float) -> dict[str, Record]:
     """Time a fit of each job, by recipe, giving up on those left after about so many seconds."""
-    # Only a second process can be stopped in the middle of a fit.
-    parallel = Parallel(
-        n_jobs=2,
-        return_as="generator_unordered",
-        batch_size=1,
-        timeout=patience,
-        initializer=_leave_interrupts_to_the_parent,
-    )
-    records, deadline = {}, perf_counter() + patience
-    with (
-        warnings.catch_warnings(action="ignore"),
-        suppress(TimeoutError, ProcessTimeoutError, BrokenExecutor),
-        closing(parallel(delayed(_warmed_up)(job) for job in jobs)) as finished,
-    ):
-        for record in finished:
-            records[record.recipe] = record
-            if perf_counter() > deadline:
-                break
+    records: dict[str, Record] = {}
+
+    def keep(found: list[Record]) -> None:
+        records.update({record.recipe: record for record in found})
+
+    # Each is made twice, since a first fit may spend most of its time on imports.
+    tasks = (([index], replicate) for replicate in (1, 2) for index in range(len(jobs)))
+    with suppress(TimeoutError):
+        _execute(jobs, tasks, Workers(2), keep, perf_counter() + patience)
     return records
 
 
-def _warmed_up(job: Job) -> Record:
-    """A first fit may spend most of its time on imports."""
-    first = attempt(job, 1)
-    return attempt(job, 2) if first.seconds < 1 else first
+def _execute(
+    jobs: Sequence[Job],
+    tasks: Iterator[Task],
+    workers: Workers,
+    keep: Callable[[list[Record]], None],
+    deadline: float = float("inf"),
+) -> None:
+    if workers == Workers(1) and not any(job.load for job in jobs):
+        for indexes, replicate in tasks:
+            for index in indexes:
+                keep([attempt(jobs[index], replicate)])
+        return
+    finished: SimpleQueue[Future[list[Record]]] = SimpleQueue()
+    unkept: set[Future[list[Record]]] = set()
+
+    def keep_all(futures: Iterable[Future[list[Record]]]) -> None:
+        sound = [f for f in futures if f.done() and not f.cancelled() and not f.exception()]
+        if sound:
+            keep([record for future in sound for record in future.result()])
+        unkept.difference_update(sound)
+
+    try:
+        with _started(jobs, workers) as (submit, width):
+            while True:
+                # Only a few wait at a time, so that a study's size costs no memory here.
+                for task in islice(tasks, max(4 * width() - len(unkept), 0)):
+                    unkept.add(future := submit(*task))
+                    future.add_done_callback(finished.put)
+                if not unkept:
+                    return
+                if perf_counter() > deadline:
+                    raise TimeoutError
+                with suppress(Empty):
+                    ready = [finished.get(timeout=0.5)]
+                    ready += [finished.get() for _ in range(finished.qsize())]
+                    keep_all(ready)
+                    for future in ready:
+                        future.result()
+    except KeyboardInterrupt:
+        keep_all(list(unkept))
+        raise
 
 
-def attempt(job: Job, replicate: int) -> Record:
-    """Make one fit. Whatever it raises becomes the record of a failure."""
-    start = perf_counter()
-    # One thread, since sums depend on how threads split them and results must not depend on jobs.
-    with _thread_pools().limit(limits=1), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            measures, details = job.work(replicate)
-        except (Exception, SystemExit) as error:
-            message = _in_words(error)
-            return Record(job.recipe, replicate, "failed", message, seconds=perf_counter() - start)
-    notes = (w.message for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
-    message = next(map(_in_words, notes), "")
-    return Record(job.recipe, replicate, "ok", message, measures, details, perf_counter() - start)
+@contextmanager
+def _started(jobs: Sequence[Job], workers: Workers) -> Iterator[Any]:
+    """Yield a function that submits a task, and one that says how many can run at once."""
+    parcel = worker.Parcel.of(jobs, workers.time_limit, local=workers.client is None)
+    if workers.client is not None:
+        from spdoe.execution.cluster import on_cluster
 
-
-def _in_words(error: BaseException | str) -> str:
-    text = " ".join(str(error).split())[:500]
-    return text if isinstance(error, SpdoeError) else f"{type(error).__name__}: {text}"
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _leave_interrupts_to_the_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+        with on_cluster(workers.client, parcel) as both:
+            yield both
+        return
+    threads = ThreadPoolExecutor(workers.count)
+    try:
+        yield lambda *task: threads.submit(worker.make, parcel, *task), lambda: workers.count
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        worker.abandon(parcel.name)

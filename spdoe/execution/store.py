@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
@@ -21,6 +22,9 @@ FILE_NAME = "store.sqlite"
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"spdo")
 _LIBRARIES = ("spdoe", "numpy", "scipy", "scikit-learn", "statsmodels", "pandas", "pydoe")
+
+#: Among a failure's measures: it is tried again by a run whose time limit is longer than this.
+PATIENCE = "patience"
 
 _SCHEMA = f"""
 BEGIN;
@@ -75,6 +79,7 @@ class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self._environment: int | None = None
+        self._forgot = False
 
     def describe(self, kind: str, description: str) -> None:
         """Record which study the folder now holds. Fits of earlier studies stay for reuse."""
@@ -86,20 +91,32 @@ class Store:
             raise InputError("The store holds no study yet. Run one into this folder first.")
         return row
 
-    def add(self, record: Record) -> None:
-        """Commit one fit."""
-        if self._environment is None:
-            versions = {"Python": python_version()} | {name: version(name) for name in _LIBRARIES}
-            self._environment = self._db.execute(
-                "INSERT INTO environments (day, versions) VALUES (?, ?)",
-                (date.today().isoformat(), json.dumps(versions)),
-            ).lastrowid
-        details = _packed(record.details)
-        self._db.execute(
-            "INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (record.recipe, record.replicate, record.status, record.message,
-             json.dumps(record.measures), details, record.seconds, self._environment),
-        )  # fmt: skip
+    def add(self, *records: Record) -> None:
+        """Commit some fits, all or none."""
+        with self._db:
+            self._db.execute("BEGIN")
+            environment = (
+                self._environment
+                or self._db.execute(
+                    "INSERT INTO environments (day, versions) VALUES (?, ?)",
+                    (date.today().isoformat(), json.dumps(versions())),
+                ).lastrowid
+            )
+            self._db.executemany(
+                "INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                ((r.recipe, r.replicate, r.status, r.message, json.dumps(r.measures),
+                  _packed(r.details), r.seconds, environment) for r in records),
+            )  # fmt: skip
+        self._environment = environment
+
+    def forget_failures(self, time_limit: float | None) -> None:
+        """Drop the fits that only lacked time or memory, the first time that this is called."""
+        if not self._forgot:
+            self._db.execute(
+                "DELETE FROM fits WHERE status = 'failed' AND json_extract(measures, ?) < ?",
+                (f"$.{PATIENCE}", time_limit or float("inf")),
+            )
+        self._forgot = True
 
     def adopt(self, other: "Store", recipes: Iterable[str]) -> None:
         """Copy another store's fits of these recipes, with their environments."""
@@ -125,19 +142,29 @@ class Store:
         rows = self._db.execute("SELECT replicate FROM fits WHERE recipe = ?", (recipe,))
         return {replicate for (replicate,) in rows}
 
-    def records(self, recipe: str, replicates: int) -> Iterator[Record]:
+    def done(self, recipe: str, replicates: int) -> bytes:
+        """Return the same as a byte for each of so many replicates."""
+        finished = self.finished(recipe)
+        return bytes(replicate in finished for replicate in range(1, replicates + 1))
+
+    def records(self, recipe: str, replicates: int, *, details: bool = True) -> Iterator[Record]:
         """Yield a recipe's fits in the first so many replicates."""
-        for replicate, status, message, measures, details, *rest in self._db.execute(
-            "SELECT replicate, status, message, measures, details, seconds, environment "
-            "FROM fits WHERE recipe = ? AND replicate <= ? ORDER BY replicate",
+        for replicate, status, message, measures, bulk, *rest in self._db.execute(
+            f"SELECT replicate, status, message, measures, {'details' if details else 'NULL'}, "
+            "seconds, environment FROM fits WHERE recipe = ? AND replicate <= ? ORDER BY replicate",
             (recipe, replicates),
         ).fetchall():
-            parsed = json.loads(measures), _unpacked(details)
+            parsed = json.loads(measures), _unpacked(bulk)
             yield Record(recipe, replicate, status, message, *parsed, *rest)
 
     def environments(self, used: Container[int]) -> list[Environment]:
         rows = self._db.execute("SELECT id, day, versions FROM environments")
         return [Environment(day, json.loads(found)) for id_, day, found in rows if id_ in used]
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {"Python": python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
 def _packed(details: dict[str, Any] | None) -> str | memoryview | None:
@@ -160,13 +187,7 @@ def open_store(folder: Path | None, *, write: bool) -> Iterator[Store]:
     target = ":memory:"
     if path is not None:
         if write:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise InputError(
-                    f"{folder}: cannot be used as the output folder: {error.strerror}. "
-                    "Choose another."
-                ) from None
+            path.parent.mkdir(parents=True, exist_ok=True)
         elif not path.is_file():
             raise InputError(
                 f"{folder}: there is no {FILE_NAME} here. Name the output folder of a study."

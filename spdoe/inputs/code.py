@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from spdoe.errors import InputError
-from spdoe.inputs.text import read_text
+from spdoe.inputs.neighbours import Neighbour, neighbours, provide, read_source
 
 
 @dataclass(frozen=True)
@@ -25,19 +25,24 @@ class Code:
     folder: Path
     path: Path | None = None
     source: str = ""
+    beside: tuple[Neighbour, ...] = ()
 
     def load(self) -> Any:
         if str(self.folder) not in sys.path:
             sys.path.append(str(self.folder))
-        module = _run(self.path, self.source) if self.path else import_module(self.module)
+        provide(self.beside)
+        module = (
+            _run(self.path, self.source, self.beside) if self.path else import_module(self.module)
+        )
         return reduce(getattr, self.name.split("."), module)
 
     def identity(self) -> str:
-        """Return the name, with a digest of the file that defines it."""
+        """Return the name, with a digest of the file that defines it and of those it imports."""
         text = self.source.encode()
-        if self.path is None:
+        if self.path is None and not self.beside:
             file = getattr(inspect.getmodule(self.load()), "__file__", None)
             text = Path(file).read_bytes() if file and Path(file).is_file() else b""
+        text += "".join(f"\0{module.name}\0{module.source}" for module in self.beside).encode()
         return f"{self.module}:{self.name} {hashlib.sha256(text).hexdigest()}"
 
 
@@ -50,10 +55,12 @@ def find_code(reference: str, folder: Path) -> Code:
             "file.py:name."
         )
     path = folder / Path(place if place.endswith(".py") else f"{place}.py").expanduser()
-    code = Code(name, place, folder.absolute())
     if place.endswith(".py") or path.is_file():
-        source = read_text(path, 10**7, "10 MB for a Python file")
-        code = Code(name, path.stem, path.absolute().parent, path.absolute(), source)
+        source, path = read_source(path), path.absolute()
+        code = Code(name, path.stem, path.parent, path, source, neighbours(source, path.parent))
+    else:
+        beside = neighbours(f"import {place}", folder.absolute())
+        code = Code(name, place, folder.absolute(), beside=beside)
     try:
         code.load()
     except (Exception, SystemExit) as error:
@@ -74,7 +81,7 @@ def cause_of(error: BaseException, path: Path | None) -> str:
 
 
 @cache
-def _run(path: Path, source: str) -> ModuleType:
+def _run(path: Path, source: str, beside: tuple[Neighbour, ...]) -> ModuleType:
     import cloudpickle
 
     # Under a name of its own, so that a file called like an installed module does not replace it.

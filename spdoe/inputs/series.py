@@ -20,6 +20,8 @@ from spdoe.inputs.table.cells import some
 from spdoe.inputs.times import read_times
 from spdoe.sequence.states import FEWEST_UNITS, States
 
+SORTED = "The rows were out of time order"
+
 
 class SeriesBlock(TableBlock):
     time: Text | None = None
@@ -116,7 +118,7 @@ def load_series(block: SeriesBlock, folder: Path, cycle: Sequence[str] | None) -
     times = read_times(table, columns["time"], ids) if block.time else np.arange(len(ids))
     order = np.lexsort([times, ids])
     if (np.diff(order) < 0)[np.diff(ids[order]) == 0].any():
-        notes.append(f"The rows were out of time order, and are sorted by '{columns['time']}'.")
+        notes.append(f"{SORTED}, and are sorted by '{columns['time']}'.")
     table, ids, times = table.take(order), ids[order], times[order]
     if block.time:
         doubts += _check_steps(table, columns["time"], times, ids)
@@ -126,6 +128,9 @@ def load_series(block: SeriesBlock, folder: Path, cycle: Sequence[str] | None) -
         table = _spelled_as(table, target, cycle)
 
     data = dataset_of([table], block, {name: role for role, name in columns.items()}, doubts)
+    dates = [column.name for column in data.facts.columns if column.role == "dropped as a date"]
+    if dates and not block.time:
+        raise InputError(f"'{dates[0]}' holds dates. Name it under time, or list it under drop.")
     data = replace(data, facts=replace(data.facts, notes=(*notes, *data.facts.notes)))
     try:
         states = checked_states(data.y, data.classes, cycle, ids, table.rows.tolist())
@@ -156,10 +161,17 @@ def _check_steps(table: Table, column: str, times: np.ndarray, ids: np.ndarray) 
             f"the time '{table.text(column)[at + 1]:.40}' is also in row {table.rows[at]}. Correct "
             "or delete one; if the table holds several series, name their column under sequence.",
         )
-    if not len(steps) or not (long := steps > 1.6 * np.median(steps)).any():
+    if not len(steps):
         return []
+    # A step that keeps recurring is the calendar's: a weekend, a night, or the turn of a year.
+    _, kind, counts = np.unique(
+        (steps / np.median(steps)).round(1), return_inverse=True, return_counts=True
+    )
+    if not (long := (steps > 2.5 * np.median(steps)) & (counts[kind] < 3)).any():
+        return []
+    longest = np.where(long, steps, 0).argmax()
     return [
         f"'{column}' has {long.sum():,} gap{'s' * int(long.sum() > 1)}, the longest before row "
-        f"{table.rows[within[steps.argmax()] + 1]}, of {steps.max() / np.median(steps):.3g} usual "
+        f"{table.rows[within[longest] + 1]}, of {steps[longest] / np.median(steps):.3g} usual "
         "steps. Each row still counts as one step; to part the series there, add a sequence column."
     ]

@@ -25,6 +25,14 @@ def read_times(table: Table, column: str, sequences: np.ndarray) -> np.ndarray:
         raise table.error(int((texts == "").argmax()), column, "the time is missing. Fill it in.")
     if texts.str.fullmatch(r"\d\d?\.\d{4}").all() and texts.str[-4:].between("1800", "2199").all():
         texts = texts.str.replace(".", "/")  # a month and its year
+    year, month, day = r"((?:19|20)\d\d)", r"(0[1-9]|1[0-2])", r"(0?[1-9]|[12]\d|3[01])"
+    for packed, spelled in (
+        (year + month, r"\1-\2"),
+        (year + month + r"([0-2]\d|3[01])", r"\3.\2.\1"),
+        (day + month + year, r"\1.\2.\3"),
+    ):
+        if texts.str.fullmatch(packed).all():
+            texts = texts.str.replace(f"^{packed}$", spelled, regex=True)
     for pattern, per_year in _PERIODS:
         if texts.str.fullmatch(pattern).all():
             parts = texts.str.extract(f"^(?:{pattern})$").astype(float).fillna(0)
@@ -36,11 +44,11 @@ def read_times(table: Table, column: str, sequences: np.ndarray) -> np.ndarray:
         )
     if numbers := read_numbers(table, [column], remedy=_REMEDY)[0]:
         return _complete(table, column, numbers[column])
-    if texts.str.fullmatch(r"\d+:\d\d(:\d\d(\.\d+)?)?").all():
-        parts = texts.str.split(":", expand=True).astype(float).fillna(0).to_numpy()
-        return parts @ [3600, 60, 1][: parts.shape[1]]
-    counted = texts.str.extract(r"^(\D+)(\d{1,15})$")
-    if counted[0].nunique(dropna=False) == 1 and counted[0].notna().all():  # as in "day 12"
+    clock = texts.str.extract(r"^(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?$")
+    if clock[0].notna().all():
+        return _on_the_clock(clock, sequences)
+    counted = texts.str.extract(r"^(\D*?)((?:(?<!\S)-)?\d{1,15}(?:\.\d+)?)(\D*)$")
+    if counted[1].notna().all() and len(counted[[0, 2]].drop_duplicates()) == 1:  # as in "day 12"
         return counted[1].to_numpy(float)
     named = texts.str.replace(_MONTH, lambda m: _GERMAN.get(m[1], m[1]), regex=True)
     if not (dated := named.str.contains(r"\d{4}|\d.*[a-z]{3}.*\d")).all():
@@ -49,6 +57,21 @@ def read_times(table: Table, column: str, sequences: np.ndarray) -> np.ndarray:
             at, column, f"'{table.text(column)[at]:.40}' has no clear year. {_REMEDY}"
         )
     return _complete(table, column, _seconds(named.str.upper()))
+
+
+def _on_the_clock(clock: pd.DataFrame, sequences: np.ndarray) -> np.ndarray:
+    """Rows that are in order but for passing midnight stay in that order."""
+    hours, minutes, seconds = clock[[0, 1, 2]].astype(float).fillna(0).to_numpy().T
+    hours = np.where(clock[3].isna(), hours, hours % 12 + 12 * (clock[3] == "pm"))
+    times, day = 3600 * hours + 60 * minutes + seconds, 86_400
+    for rows in pd.Series(sequences).groupby(sequences).indices.values():
+        steps = np.diff(times[rows], prepend=times[rows[0]])
+        for way in (1, -1):
+            back = way * steps < 0
+            if back.any() and np.abs(steps[back]).min() > day / 2 and times[rows].max() < day:
+                times[rows] += way * day * np.cumsum(back)
+                break
+    return times
 
 
 def _seconds(texts: pd.Series) -> np.ndarray:

@@ -18,11 +18,11 @@ def timeline(
     labels: Sequence[str],
 ) -> Figure:
     """Draw a strip per rule: its predicted states over any probabilities, and the true path."""
-    height = 0.32 + min(0.17 * len(states), 1.7)
+    height = 0.32 + min(0.17 * len(states), 2.6)
     figure = Figure(figsize=(WIDTH, 0.65 + height * len(tracks)), layout="constrained")
     axes = figure.subplots(len(tracks), sharex=True, squeeze=False)[:, 0]
     x, size = np.arange(len(truth)), min(4.5, max(520 / len(truth), 2.2))
-    named = range(0, len(states), -(-len(states) // 12))
+    named = range(0, len(states), -(-len(states) // 22))
     for ax, (title, (predicted, chances)) in zip(axes, tracks.items(), strict=True):
         if chances is not None:
             ax.imshow(
@@ -37,7 +37,7 @@ def timeline(
         wrong = predicted != truth
         ax.plot(x[wrong], predicted[wrong], "x", color=ORANGE, ms=size, mew=0.9)
         ax.vlines(np.array(starts[1:]) - 0.5, -0.5, len(states) - 0.5, color=GREY, lw=0.6, ls=":")
-        ax.set_yticks(named, [short(states[i], 16) for i in named])
+        ax.set_yticks(named, [short(states[i], 24) for i in named])
         ax.set(xlim=(-0.5, len(x) - 0.5), ylim=(-0.5, len(states) - 0.5))
         ax.set_title(short(title, 80))
     spaced: list[int] = []
@@ -55,7 +55,7 @@ def timeline(
 
 def by_unit(rates: Mapping[str, Mapping[str, np.ndarray]], unit: str) -> Figure:
     """Draw a panel per classifier, and a marker per rule and unit."""
-    figure, axes = panels(list(rates), 3, 1.5)
+    figure, axes = panels(list(rates), min(len(rates), 3), 1.5, even=len(rates) == 1)
     names = list(dict.fromkeys(name for rules in rates.values() for name in rules))
     looks = dict(zip(names, series(len(names))[::-1], strict=True))
     for ax, rules in zip(axes, rates.values(), strict=True):

@@ -66,6 +66,8 @@ def replace_file(path: Path, pieces: Iterable[bytes]) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         raise SpdoeError(

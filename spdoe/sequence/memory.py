@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaln, chdtrc
+from scipy.special import betaln, chdtrc, ndtri
+from scipy.stats import rankdata
 
 from spdoe.errors import FitError
 from spdoe.sequence.states import UNKNOWN, States
@@ -57,6 +58,15 @@ class Regressions:
         return -(df + 1) / 2 * np.log1p(miss) - np.log(spread) / 2 - betaln(0.5, df / 2)
 
 
+def continuous(lagged: np.ndarray) -> np.ndarray:
+    """Mark the predictors that change in most steps.
+
+    A set-point or a batch number would look noiseless in some state, and outweigh all the rest.
+    """
+    steps = np.diff(lagged, axis=-1)[..., 0]
+    return np.sum(np.abs(steps) > 0, axis=0) > np.sum(steps == 0, axis=0)
+
+
 class Rake:
     """The predictors' density in each state, given their last values (thesis, section 7.4.3).
 
@@ -64,9 +74,10 @@ class Rake:
     """
 
     def __init__(self, lagged: np.ndarray, y: np.ndarray, labels: np.ndarray) -> None:
-        now = lagged[..., 0]
-        self._used = np.fmax.reduce(now, axis=0) > np.fmin.reduce(now, axis=0)
-        now, last = now[:, self._used], lagged[:, self._used, 1]
+        self._used = continuous(lagged)
+        if not self._used.any():
+            raise FitError("CRAKE needs a numeric predictor that seldom repeats its last value.")
+        now, last = lagged[:, self._used, 0], lagged[:, self._used, 1]
         self._least = _LEAST_SPREAD * np.nanstd(now, axis=0)
         rows = [y == state for state in range(len(labels))]
         self.given_last = [Regressions.of(now[own], last[own]) for own in rows]
@@ -97,7 +108,11 @@ def dependence(X: np.ndarray, states: States) -> tuple[np.ndarray, np.ndarray]:
     The first is the states' root mean square, with their mean's sign; the second sums their
     squared Fisher z. Both are NaN if no state lasts long enough.
     """
-    lagged = with_lags(X, states.before != UNKNOWN)
+    scores = np.empty_like(X)  # normal scores, so that a few spikes cannot decide it
+    for own in (states.y == state for state in np.unique(states.y)):
+        ranks = rankdata(X[own], axis=0, nan_policy="omit")
+        scores[own] = ndtri(ranks / (1 + np.isfinite(ranks).sum(axis=0)))
+    lagged = with_lags(scores, states.before != UNKNOWN)
     stays = (lagged[(states.y == s) & (states.before == s)] for s in range(states.count))
     fits = [Regressions.of(rows[..., 0], rows[..., 1]) for rows in stays]
     n, r = np.array([fit.n for fit in fits]), np.array([fit.correlation for fit in fits])

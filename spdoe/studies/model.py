@@ -31,6 +31,11 @@ class Model:
     #: If it works on the dissimilarity representation, the parameters of that.
     dissimilarity: dict[str, Any] | None = None
 
+    @property
+    def load(self) -> Callable[[], Any] | None:
+        """For a job: what loads the code that the study file names, if it names any."""
+        return self.maker.load if isinstance(self.maker, Code) else None
+
     def with_params(self, params: dict[str, Any]) -> "Model":
         return replace(self, params=self.params | params)
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import psutil
 
 from spdoe.errors import InputError
 from spdoe.estimators.encoding import MOST_INDICATORS
 from spdoe.inputs.dataset import Dataset, load_dataset
 from spdoe.inputs.document import Document
+from spdoe.inputs.memory import memory_limit
 from spdoe.inputs.schema import check_field, choose
 from spdoe.simulate.faults import stress
 from spdoe.simulate.johnson import check_moments
@@ -142,7 +142,7 @@ def check_memory(source: Source, train: int, noise: int, workers: int) -> None:
     """Refuse fits to so many training rows, with so many noise columns, if they cannot be held."""
     width = encoded_width(source) + noise
     per_row = _PER_ROW + _PER_CELL * width + _PER_CLASS * len(source.classes)
-    memory, need = psutil.virtual_memory().total, (train + source.test_rows) * per_row
+    memory, need = memory_limit(), (train + source.test_rows) * per_row
     if need * workers > memory:
         raise InputError(
             f"{train:,} training and {source.test_rows:,} test rows of {width:,} columns need "

@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import VotingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -208,3 +210,13 @@ def test_mistakes_name_the_row_or_the_cause(options, y, message):
     X = np.random.default_rng(0).normal(size=(len(y), 1))
     with pytest.raises(InputError, match=message):
         DynamicClassifier(cycle=CYCLE, **options).fit(X, list(y))
+
+
+def test_class_weights_are_seen_inside_an_ensemble():
+    X, y = series(stay={"a": 0.95, "b": 0.6, "c": 0.7})
+    inner = LogisticRegression(class_weight="balanced")
+    alone, wrapped = (
+        DynamicClassifier(estimator, CYCLE).fit(X, y).predict_proba(X)
+        for estimator in (inner, VotingClassifier([("one", inner)], voting="soft"))
+    )
+    assert_allclose(alone, wrapped)

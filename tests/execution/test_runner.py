@@ -1,4 +1,3 @@
-import os
 import sqlite3
 import warnings
 from contextlib import closing
@@ -7,10 +6,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import spdoe
-from spdoe import InputError, SpdoeError
+from spdoe import InputError
 from spdoe.api.screening import run_screen
-from spdoe.execution.runner import Job, attempt, run
-from spdoe.execution.store import open_store
+from spdoe.execution.jobs import Job, attempt
+from spdoe.execution.runner import Workers
 
 
 def ask(folder, query):
@@ -20,7 +19,7 @@ def ask(folder, query):
 
 def fits_made(study, folder):
     calls = []
-    run_screen(study, folder, None, None, 1, lambda done, total: calls.append(done))
+    run_screen(study, None, None, Workers(1), None, folder, lambda done, total: calls.append(done))
     return calls[-1] - calls[0]
 
 
@@ -31,7 +30,7 @@ def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_screen(small, tmp_path, None, None, 1, interrupt)
+        run_screen(small, None, None, Workers(1), None, tmp_path, interrupt)
     partial = spdoe.load(tmp_path)
     assert partial.summary["limits"][0]["text"].startswith("The study is unfinished: 29 of 36")
     assert_frame_equal(partial.effects, spdoe.screen(small, replicates=2, jobs=1).effects)
@@ -70,11 +69,6 @@ def test_failures_and_warnings_are_recorded():
     failed, warned = attempt(Job("a", lambda r: 1 / 0), 1), attempt(Job("b", warns), 1)
     assert (failed.status, failed.message) == ("failed", "ZeroDivisionError: division by zero")
     assert (warned.status, warned.message) == ("ok", "UserWarning: slow to converge")
-
-
-def test_a_dead_worker_is_a_clear_error():
-    with open_store(None, write=True) as store, pytest.raises(SpdoeError, match="process died"):
-        run([Job("a", os._exit)], 2, store, 2, None)
 
 
 def test_a_newer_or_foreign_store_is_refused_and_left_alone(small, tmp_path):

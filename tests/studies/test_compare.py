@@ -14,6 +14,7 @@ from statsmodels.stats.multitest import multipletests
 import spdoe
 from spdoe.api.comparing import run_compare
 from spdoe.estimators import KNN, LDA, NaiveBayes
+from spdoe.execution.runner import Workers
 from spdoe.inputs.document import Document
 from spdoe.studies.compare.prepare import prepare
 from spdoe.studies.compare.rows import Scheme
@@ -229,10 +230,10 @@ def test_an_interrupted_comparison_is_reported_and_goes_on(cli, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_compare(table, keys, tmp_path, 1, stop)
+        run_compare(table, keys, Workers(1), tmp_path, stop)
     assert "unfinished" in cli("report", tmp_path, "--no-pdf").stdout
     calls = []
-    resumed = run_compare(table, keys, tmp_path, 1, lambda *call: calls.append(call))
+    resumed = run_compare(table, keys, Workers(1), tmp_path, lambda *call: calls.append(call))
     assert (calls[0], calls[-1]) == ((5, 12), (12, 12))
     assert_frame_equal(resumed.measures, compare(table, folds=4, repeats=2).measures)
 

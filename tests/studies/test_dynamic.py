@@ -107,7 +107,7 @@ def test_the_tables_agree_with_each_other(table):
     cycle = ((rows.state == "a") & (rows.state.shift() != "a")).cumsum()
     for decoder, error in result.errors.set_index("decoder").error.items():
         rates = (rows[decoder] != rows.state).groupby(cycle).mean()
-        assert_allclose(result.cycles.query("decoder == @decoder").error, rates)
+        assert_allclose(result.cycles.query("decoder == @decoder and scaling == 'none'").error, rates)
         assert error == pytest.approx(rates.mean())
     assert rows.filter(like="p_").idxmax(axis=1).tolist() == ["p_" + state for state in rows.sop]
     assert_allclose(result.transitions.groupby("from").probability.sum(), 1)
@@ -148,6 +148,10 @@ STAMPS = {
         + (1990 + t // 12).astype(str)
     ),
     "clock": lambda t: (8 + t // 6).astype(str) + ":" + (t % 6).astype(str) + "0",
+    "packed": lambda t: (pd.Timestamp("2023-12-20") + pd.to_timedelta(t, "D")).dt.strftime(
+        "%d%m%Y"
+    ),
+    "seconds": lambda t: (t - 9).astype(str) + " s",
     "counted": lambda t: "day " + t.astype(str),
     "decimals": lambda t: t / 4,
 }
@@ -233,3 +237,34 @@ def test_the_example_and_its_report(cli, designs, tmp_path, pdf_pages):
     assert (list(errors)[:4], len(errors)) == (["classifier", "scaling", "decoder", "error"], 31)
     assert "Did using the past help?" in pdf_pages(folder / "report.pdf")[0]
     assert_allclose(spdoe.load(folder).errors.error, errors.error)
+
+
+@pytest.mark.parametrize("form", ["%H:%M", "%I:%M %p"])
+def test_a_clock_may_pass_midnight(form, table):
+    times = pd.date_range("2024-01-01 22:00", periods=len(table), freq="5min").strftime(form)
+    assert_frame_equal(run(of_table(table.assign(time=times))).errors, run(of_table(table)).errors)
+
+
+def test_crake_leaves_out_a_set_point_and_says_so(table):
+    plain, stepped = (
+        run(of_table(t), classifiers=["crake"])
+        for t in (table, table.assign(lot=table.index // 20))
+    )
+    assert_frame_equal(plain.errors, stepped.errors)
+    assert "leaves out lot" in limits(stepped)["crake"]
+
+
+def test_noise_is_called_noise_and_the_lowest_error_is_the_lowest_shown():
+    for seed in range(6):
+        study = cycles(seed, means=dict.fromkeys(CYCLE, (0, 0)), cycles=12)
+        result = run(study, classifiers=["lda"], scalings=["none"])
+        past = result.summary["past"]["lda"]
+        assert "no-signal" in limits(result)
+        assert result.summary["best"]["error"] <= min(past["static"], past["sop"])
+
+
+def test_spikes_neither_make_nor_hide_a_dependence():
+    for memory in (0, 0.8):
+        series = spdoe.simulate_series(cycles(memory=memory, cycles=12)).drop(columns="sequence")
+        series.loc[[52, 53, 90], ["x1", "x2"]] = 999
+        assert run(of_table(series)).summary["hidden_markov"]["violated"] == bool(memory)

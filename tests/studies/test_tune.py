@@ -11,6 +11,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 import spdoe
 from spdoe.api.tuning import run_tune
 from spdoe.estimators import SVM
+from spdoe.execution.runner import Workers
 from spdoe.studies.tune.prepare import prepare
 from tests.helpers import blobs, limits, text_of
 
@@ -138,7 +139,7 @@ def test_an_interrupted_search_is_reported_and_goes_on_to_the_same_numbers(cli, 
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_tune(path, tmp_path / "out", None, None, 1, interrupt)
+        run_tune(path, None, None, Workers(1), tmp_path / "out", interrupt)
     assert "7 of 12 evaluations" in limits(spdoe.load("out"))["unfinished"]
     assert cli("report", "out", "--no-pdf").exit_code == 0
     outcome = cli("tune", path, "--out", "out", "--jobs", 2, "--no-report")

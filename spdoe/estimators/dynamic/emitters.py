@@ -57,7 +57,7 @@ def _prior(estimator: Any, y: np.ndarray, labels: np.ndarray) -> np.ndarray:
             last = last[-1] if isinstance(last, Pipeline) else last.best_estimator_
     prior = np.bincount(y, minlength=len(labels)).clip(1).astype(float)
     declared = getattr(last, "priors_", getattr(last, "class_prior_", None))
-    weights = getattr(last, "class_weight", None)
+    weights = _class_weight(last)
     if declared is not None and len(declared) == len(getattr(last, "classes_", ())):
         known = dict(zip(last.classes_.tolist(), declared, strict=True))
         prior = np.array([known.get(label, 1.0) for label in labels.tolist()])
@@ -67,6 +67,21 @@ def _prior(estimator: Any, y: np.ndarray, labels: np.ndarray) -> np.ndarray:
         given = [weights.get(x, 1) for x in labels.tolist()] if isinstance(weights, dict) else None
         prior = np.ones(len(labels)) if given is None else prior * given
     return prior.clip(1e-300) / prior.sum()
+
+
+def _class_weight(estimator: Any) -> Any:
+    """Return its own, or the one that all the members of an ensemble have."""
+    if isinstance(estimator, Pipeline):
+        return _class_weight(estimator[-1])
+    if hasattr(estimator, "class_weight") or not hasattr(estimator, "estimators_"):
+        return getattr(estimator, "class_weight", None)
+    members = (
+        [estimator.final_estimator_]
+        if hasattr(estimator, "final_estimator_")
+        else estimator.estimators_
+    )
+    each = [_class_weight(member) for member in members]
+    return each[0] if all(weights == each[0] for weights in each) else None
 
 
 @dataclass(frozen=True)

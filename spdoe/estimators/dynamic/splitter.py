@@ -19,7 +19,10 @@ def states_of(y: Any, cycle: Sequence[Any] | None, sequences: Any) -> tuple[np.n
     labels, codes = np.unique(column_or_1d(y, warn=True), return_inverse=True)
     rows = getattr(y, "index", None) if hasattr(y, "iloc") else None
     ids = as_sequences(sequences, len(codes))
-    return labels, checked_states(codes, labels.tolist(), cycle, ids, rows)
+    try:
+        return labels, checked_states(codes, labels.tolist(), cycle, ids, rows)
+    except InputError as error:
+        raise InputError(f"{error} In cross-validation, use cv=LeaveOneCycleOut(cycle).") from None
 
 
 def as_sequences(sequences: Any, rows: int) -> np.ndarray | None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from spdoe.errors import InputError, unknown
@@ -71,6 +72,10 @@ class _Decoding(ClassifierMixin, BaseEstimator):
         """Return each row's state, looking only backwards in time."""
         states = self._decoded(X, start, sequences).argmax(axis=1)
         return self.classes_[states]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, sequences: Any = None) -> float:
+        """Return the share of rows whose state is predicted rightly."""
+        return accuracy_score(y, self.predict(X, sequences=sequences), sample_weight=sample_weight)
 
     def stream(self, start: Any = _AS_SET) -> "Stream":
         """Return a decoder that takes one new row at a time."""
@@ -152,6 +157,7 @@ class DynamicClassifier(MetaEstimatorMixin, _Decoding):
         successor, weighted by their transition probabilities or not; or no past at all.
     scaling : {"none", "beta", "softmax"}, default="none"
         It is learnt in an inner loop that leaves out whole cycles or, without a cycle, stretches.
+        Scores that are no probabilities, such as an SVM's, need one.
     start : label, optional
         The state before the first row to predict. With `LeaveOneCycleOut` that is the cycle's last.
     priors : {"equal", "training"}, default="equal"

@@ -8,9 +8,9 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from spdoe.errors import InputError
+from spdoe.inputs.memory import memory_limit
 from spdoe.inputs.table.cells import Layout, Table, as_cell, column_names
 from spdoe.inputs.table.delimited import read_delimited
 from spdoe.inputs.text import read_text
@@ -41,7 +41,7 @@ def read_table(
         if max(size, _unpacked(path)) > MAX_BYTES:
             raise InputError(f"{path}: larger, unpacked, than the limit of {_LIMIT}. Use a sample.")
         return read_workbook(path, layout, expected)
-    if (memory := psutil.virtual_memory().total) < size * _EXPANSION and size <= MAX_BYTES:
+    if (memory := memory_limit()) < size * _EXPANSION and size <= MAX_BYTES:
         raise InputError(
             f"{path}: reading it needs about {size * _EXPANSION / 1e9:.0f} GB, past the limit of "
             f"this machine's memory, {memory / 1e9:.0f} GB. Use a sample of its rows."

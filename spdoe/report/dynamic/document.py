@@ -16,7 +16,7 @@ from spdoe.report.words import BLANK, count, figures, listed, number, p_value
 from spdoe.sequence.decoders import DECODERS
 from spdoe.sequence.states import rows_of
 from spdoe.studies.dynamic.result import Outcome
-from spdoe.studies.dynamic.study import BY_FREQUENCY, DynamicStudy, key_of
+from spdoe.studies.dynamic.study import FREQUENCIES, DynamicStudy, key_of
 
 _MOST_STEPS, _MOST_UNITS, _MOST_STATES, _MOST_PREDICTORS = 300, 12, 10, 20
 
@@ -88,9 +88,7 @@ def _gains(summary: Summary) -> Table:
     rows: list[list[str | Cell]] = []
     for gain in summary.result.gains:
         outcome, change, word = gain.outcome, gain.change, verdict(gain)
-        how = (
-            "state frequencies" if gain.static == BY_FREQUENCY else _scaled(gain.static.split()[0])
-        )
+        how = _scaled(gain.static.split()[0])
         ends = np.clip([change.low, change.high], -1, 1)
         rows.append(
             [
@@ -120,15 +118,18 @@ def _gains(summary: Summary) -> Table:
 
 
 def _scaled(scaling: str) -> str:
-    return "unscaled" if scaling == "none" else scaling
+    return {"none": "unscaled", FREQUENCIES: "by frequency"}.get(scaling, scaling)
 
 
 def _errors(summary: Summary) -> Table:
     scheme, (winner, *won) = summary.study.scheme, summary.ranked[0]
     rows: list[list[str | Cell]] = []
     for outcome in summary.result.scored:
-        for scaling in ("none",) if outcome.entry.crake else scheme.scalings:
-            row: list[str | Cell] = [Cell(outcome.entry.label, style="name"), scaling]
+        for scaling in ("none",) if outcome.entry.crake else (*scheme.scalings, FREQUENCIES):
+            row: list[str | Cell] = [
+                Cell(outcome.entry.label, style="name"),
+                "none, by frequency" if scaling == FREQUENCIES else scaling,
+            ]
             for decoder in scheme.decoders:
                 error = outcome.error(key_of(scaling, decoder))
                 best = round(error - winner.error(key_of(*won)), 12) == 0
@@ -137,6 +138,9 @@ def _errors(summary: Summary) -> Table:
             rows.append(row)
     meanings = "; ".join(f"{name}, {DECODERS[name]}" for name in scheme.decoders)
     caption = f"Per cent. The decoders: {meanings}."
+    caption += " “By frequency” weights the states as in the training rows." * bool(
+        summary.result.gains
+    )
     caption += " Without a cycle, et is static." * (
         not summary.study.cycle and "et" in scheme.decoders
     )
@@ -144,9 +148,11 @@ def _errors(summary: Summary) -> Table:
 
 
 def _shown(summary: Summary, outcome: Outcome) -> list[tuple[str, str]]:
-    """Return the static rule and sop, with the scaling that suits sop best."""
-    scaling = next((g.scaling for g in summary.result.gains if g.outcome is outcome), None)
-    return [("none", "sop")] if scaling is None else [(scaling, "static"), (scaling, "sop")]
+    """Return the two rules that the verdict compares."""
+    gain = next((gain for gain in summary.result.gains if gain.outcome is outcome), None)
+    if gain is None:
+        return [("none", "sop")]
+    return [(gain.static.split()[0], "static"), (gain.scaling, "sop")]
 
 
 def _label(study: DynamicStudy, row: int) -> str:
@@ -161,7 +167,7 @@ def _by_unit(summary: Summary) -> Iterator[Block]:
     }
     if not scored:
         return
-    caption = "Each classifier has the scaling with which its sop errs least. cycles.csv has all."
+    caption = "Each classifier's best static rule and best sop. cycles.csv has the others."
     yield Picture(
         partial(drawing.by_unit, dict(list(rates.items())[:12]), study.unit), "Errors", caption
     )
@@ -224,7 +230,7 @@ def _transitions(study: DynamicStudy) -> Iterator[Block]:
                 for b in (order if wide else [a])
             ),
             f"{sizes[a]:,}",
-            figures(1 / (1 - chances[a, a]), 3),
+            figures(sizes[a] / (sizes[a] - moves[a, a]), 3),
         ]
         for a in order[:60]
     ]
@@ -235,7 +241,7 @@ def _transitions(study: DynamicStudy) -> Iterator[Block]:
         + " transitions.csv has all the moves."
         * (not wide)
     )
-    yield Table(["From", *head, "Rows", "Mean stay"], rows, caption)
+    yield Table(["From", *head, "Rows", "Rows per visit"], rows, caption)
 
 
 def _memory(summary: Summary) -> Iterator[Block]:
@@ -248,15 +254,16 @@ def _memory(summary: Summary) -> Iterator[Block]:
         outcome = "No predictor is both significantly and notably correlated with its last value."
     yield Paragraph(
         "The decoders take each row to be independent of the rows before it, once its state is "
-        f"given. {outcome}"
+        f"given. {outcome}",
+        style="opening",
     )
     rows: list[list[str | Cell]] = [
         [Cell(row[0], style="strong" * (row in flagged)), number(row[1], 2), p_value(row[2])]
         for row in found[:_MOST_PREDICTORS]
     ]
     caption = (
-        "Between consecutive rows of one state, as a root mean square over the states. Bold: "
-        "significant after Holm's adjustment, and at least 0.2."
+        "Between consecutive rows of one state, as a root mean square with the states' mean "
+        "sign. Bold: significant after Holm's adjustment, and at least 0.2."
         + " summary.json has the rest."
         * (len(found) > len(rows))
     )
@@ -272,19 +279,23 @@ def _memory(summary: Summary) -> Iterator[Block]:
 def _method(summary: Summary) -> Iterator[Block]:
     study, scheme, unit = summary.study, summary.study.scheme, summary.study.unit
     tested = sum(stop - start for start, stop in scheme.units)
+    chosen_ = listed(
+        ["scalings"] * (scheme.scalings != ("none",)) + ["predictors"] * bool(scheme.best)
+    )
     if scheme.validating:
         text = (
             f"Classifiers and transitions are learnt on the first {scheme.validating[0][0]:,} "
-            "rows. Scalings and predictors are chosen on the next "
-            f"{count(len(scheme.validating), unit)}. Intervals are t intervals over the tested "
-            "ones, and hold for these fitted rules."
+            f"rows. The next {count(len(scheme.validating), unit)} "
+            f"{f'choose the {chosen_}' if chosen_ else 'are not used'}. Intervals are t intervals "
+            "over the tested ones, and hold for these fitted rules."
         )
     else:
         grouped = f" in {scheme.folds} groups of neighbours" * (scheme.folds < len(scheme.units))
         text = (
             f"The {unit}s are left out in turn{grouped}, and later rows help to learn the rules "
-            "for earlier ones. Scalings and predictors are chosen in an inner loop of the same "
-            "kind. Intervals are t intervals, widened because the folds share training rows."
+            "for earlier ones. "
+            + f"An inner loop of the same kind chooses the {chosen_}. " * bool(chosen_)
+            + "Intervals are t intervals, widened because the folds share training rows."
         )
         rest = len(study.y) - tested
         text += f" Outside complete cycles, and only trained on: {count(rest, 'row')}." * bool(rest)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.inference import LEVEL, holm
+from spdoe.inputs.series import SORTED
 from spdoe.report.limit import Limit, notes
 from spdoe.report.table_facts import table_limits, table_lines
 from spdoe.report.words import count, listed, number, quoted
 from spdoe.studies.dynamic.result import Dynamics, Gain, Outcome
-from spdoe.studies.dynamic.study import key_of
+from spdoe.studies.dynamic.study import FREQUENCIES, key_of
 
 #: A weaker dependence on the last value raises no warning, however significant.
 _NOTABLE = 0.2
@@ -27,6 +28,8 @@ def points(change: float) -> str:
 
 
 def verdict(gain: Gain) -> str:
+    if gain.change.value == gain.change.se == 0:
+        return "no difference"
     if not gain.p_adjusted < LEVEL:
         return "unclear"
     return "helped" if gain.change.value < 0 else "hurt"
@@ -34,6 +37,8 @@ def verdict(gain: Gain) -> str:
 
 def rule_name(outcome: Outcome, scaling: str, decoder: str) -> str:
     label = outcome.entry.label
+    if scaling == FREQUENCIES:
+        return f"{label} with static, weighted by frequency"
     scaling = "none" if (scaling, decoder) == ("softmax", "static") else scaling  # the same rule
     return (
         label
@@ -50,7 +55,7 @@ class Summary:
             (
                 (outcome, *pair)
                 for outcome in result.scored
-                for pair in self.study.scheme.combinations(crake=outcome.entry.crake)
+                for pair in self.study.scheme.rules(crake=outcome.entry.crake)
             ),
             key=lambda rule: round(rule[0].error(key_of(*rule[1:])), 12),
         )
@@ -80,7 +85,7 @@ class Summary:
         gains, parts = self.result.gains, []
         if not gains:
             return ""
-        for word in ("helped", "hurt", "unclear"):
+        for word in ("helped", "hurt", "no difference", "unclear"):
             each = listed(
                 f"{g.outcome.entry.label} ({per_cent(g.outcome.error(g.static))} to "
                 f"{per_cent(g.outcome.error(key_of(g.scaling, 'sop')))})"
@@ -91,7 +96,8 @@ class Summary:
             if each and word == "unclear":
                 parts.append(f"The {units} tested do not show whether using the past helps {each}.")
             elif each:
-                parts.append(f"Using the past {word} {each}.")
+                did = "made no difference to" if word == "no difference" else word
+                parts.append(f"Using the past {did} {each}.")
         return " ".join(parts)
 
     def best_sentence(self) -> str:
@@ -102,7 +108,7 @@ class Summary:
         among = f" of the {len(self.ranked)} rules" * (len(self.ranked) > 1)
         return (
             f"The lowest error{among} is {per_cent(outcome.error(key_of(scaling, decoder)))}, by "
-            f"{rule_name(outcome, scaling, decoder)}. Always naming the commonest state gives "
+            f"{rule_name(outcome, scaling, decoder)}. Always naming one state gives at best "
             f"{per_cent(commonest)}, and the transitions without any predictor {per_cent(clock)}."
         )
 
@@ -128,12 +134,17 @@ class Summary:
                     "warned", f"{outcome.entry.label} gave a warning.", quoted(outcome.message, 200)
                 )
         yield from table_limits(study.table)
+        for note in study.table.notes if study.table else ():
+            if note.startswith(SORTED):
+                yield Limit("data", note, "If the file was in order, its times were misread.")
         if self.remembering:
             which = listed((f"{name} ({number(r, 2)})" for name, r, _ in self.remembering), 4)
             crake = next((o for o in result.scored if o.entry.crake), None)
             yield Limit(
                 "hidden-markov",
-                "Predictors depend on their own past within a state.",
+                f"{listed((row[0] for row in self.remembering), 3)} "
+                f"{'depend on their' if len(self.remembering) > 1 else 'depends on its'} own past "
+                "within a state.",
                 f"The correlation with the last value is notable for {which}. The decoders assume "
                 "there is none, and count the same evidence again and again; the thesis found "
                 "all of them harmful where it is strong. Do not take their probabilities at face "
@@ -146,10 +157,25 @@ class Summary:
             )
         if not self.ranked:
             return
-        lowest = self.ranked[0][0].error(key_of(*self.ranked[0][1:]))
-        if lowest >= min(result.yardsticks) - 0.02:
-            text = "No rule errs by 2 points less than one that ignores them."
-            yield Limit("no-signal", "The predictors add little.", text)
+        if study.unraked and any(entry.crake for entry in study.entries):
+            text = "It takes only numbers that seldom repeat their last value."
+            yield Limit("crake", f"CRAKE leaves out {listed(study.unraked, 5)}.", text)
+        if "softmax" not in study.scheme.scalings and "hurt" in map(verdict, result.gains):
+            text = (
+                "Memberships that are too even or too sure mislead a decoder. Add softmax to "
+                "scalings."
+            )
+            yield Limit("unscaled", "The fault may lie with the scaling.", text)
+        lowest = self.ranked[0][0].rates[key_of(*self.ranked[0][1:])]
+        blind = min(result.blind_rates, key=np.mean)
+        if len(lowest) == len(blind):
+            lead = result.estimate(lowest - blind)
+            if not (lead.value < 0 and lead.p < LEVEL):
+                text = (
+                    "Even the best rule is not significantly better than one that ignores them, so "
+                    "any verdict on the past says little."
+                )
+                yield Limit("no-signal", "The predictors are not shown to help.", text)
         if len(self.ranked) > 1:
             units = len(study.scheme.units)
             text = f"It is the least of {len(self.ranked)} on the same {count(units, study.unit)}. "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spdoe.execution.runner import Job, Output, recipe_of
+from spdoe.execution.jobs import Job, Output, recipe_of
 from spdoe.membership.crossfit import assess
 from spdoe.simulate.splits import fold_numbers
 from spdoe.simulate.streams import Streams

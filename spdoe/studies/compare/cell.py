@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.estimators.outputs import as_given
-from spdoe.execution.runner import Job, Output, recipe_of
+from spdoe.execution.jobs import Job, Output, recipe_of
 from spdoe.simulate.streams import Streams
 from spdoe.studies.compare.rows import Scheme
 from spdoe.studies.fitting import classifier_inputs, fit_and_classify
@@ -17,8 +17,9 @@ from spdoe.studies.model import Model
 _VERSION = 1
 
 
-def job(scheme: Scheme, work: Callable[[int], Output], **identity: Any) -> Job:
-    return Job(recipe_of({"version": _VERSION} | scheme.identity | identity), work)
+def job(scheme: Scheme, work: Callable[[int], Output], model: Model | None, **identity: Any) -> Job:
+    recipe = recipe_of({"version": _VERSION} | scheme.identity | identity)
+    return Job(recipe, work, model.load if model else None)
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,9 @@ class Fitting:
     def job(self, *, keep: bool) -> Job:
         """Return the fits, which ``keep`` the memberships or else only count the errors."""
         rule = self.model.identity if self.model else "bayes"
-        return job(self.scheme, self._kept if keep else self._counted, rule=rule, keep=keep)
+        return job(
+            self.scheme, self._kept if keep else self._counted, self.model, rule=rule, keep=keep
+        )
 
     def classified(
         self, inputs: list[Any], y_train: np.ndarray, replicate: int

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from spdoe.errors import FitError
 from spdoe.estimators.encoding import Encoder
 from spdoe.estimators.selection import forward_order
-from spdoe.execution.runner import Job, Output
+from spdoe.execution.jobs import Job, Output
 from spdoe.simulate.splits import ranks_within
 from spdoe.simulate.streams import Streams
 from spdoe.studies.compare.cell import Fitting, job
@@ -62,7 +62,14 @@ class Point:
     size: int | None = None
 
     def job(self) -> Job:
-        return job(self.scheme, self._fit, rule=self.model.identity, curve=self.curve, at=self.size)
+        return job(
+            self.scheme,
+            self._fit,
+            self.model,
+            rule=self.model.identity,
+            curve=self.curve,
+            at=self.size,
+        )
 
     def _fit(self, replicate: int) -> Output:
         rows, (train, test) = self.scheme.rows, self.scheme.positions(replicate)
@@ -100,7 +107,7 @@ class Point:
 
 def distance_job(scheme: Scheme) -> Job:
     """Return each test row's distance from the training rows, in standard deviations."""
-    return job(scheme, partial(_distances, scheme), curve="distance")
+    return job(scheme, partial(_distances, scheme), None, curve="distance")
 
 
 def _distances(scheme: Scheme, replicate: int) -> Output:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError, SpdoeWarning, unknown
-from spdoe.execution.runner import Job
+from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.table.cells import loose

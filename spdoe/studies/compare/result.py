@@ -165,10 +165,7 @@ def collect(study: CompareStudy, store: Store) -> Comparison:
         wanted += [fits for curve in entrant.curves for _, fits in curve.points]
     bulky = {entrant.fits.recipe for entrant in study.entrants if entrant.fits}
     records = {
-        fits.recipe: [
-            replace(record, details=None) if fits.recipe in bulky else record
-            for record in store.records(fits.recipe, fits.count)
-        ]
+        fits.recipe: list(store.records(fits.recipe, fits.count, details=fits.recipe not in bulky))
         for fits in wanted
     }
     used = {record.environment for found in records.values() for record in found}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spdoe.execution.runner import Job, Progress, run
+from spdoe.execution.jobs import Job
+from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Record, Store
 from spdoe.simulate.streams import Streams
 from spdoe.studies.compare.assessment import Tested, sample_of
@@ -12,10 +13,11 @@ from spdoe.studies.compare.prepare import Prepared
 
 
 def run_comparison(
-    prepared: Prepared, store: Store, workers: int, progress: Progress | None
+    prepared: Prepared, store: Store, workers: Workers, progress: Progress | None
 ) -> None:
     study = prepared.study
     store.describe(study.kind, study.to_json())
+    store.forget_failures(workers.time_limit)
     counts = dict.fromkeys((r for entrant in study.entrants for r in entrant.assessments), 1)
     for count, jobs in prepared.work.stages.items():
         counts |= dict.fromkeys(jobs, count)
@@ -47,7 +49,7 @@ def _assessments(prepared: Prepared, store: Store) -> Iterator[Job]:
             if store.finished(recipe):
                 continue
             if failure := next((record for record in own if record.details is None), None):
-                store.add(Record(recipe, 1, "failed", failure.message))
+                store.add(Record(recipe, 1, "failed", failure.message, failure.measures))
                 continue
             found, streams = pooled(own), Streams(study.seed, repeat + 1)
             rows = found["rows"]

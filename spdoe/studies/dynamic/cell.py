@@ -13,7 +13,7 @@ from spdoe.estimators.dynamic.emitters import Emitter, emitter_of, rake_emitter
 from spdoe.estimators.dynamic.training import Columns, Rule, Trainer
 from spdoe.estimators.encoding import Encoder
 from spdoe.estimators.outputs import as_given
-from spdoe.execution.runner import Job, Output, recipe_of
+from spdoe.execution.jobs import Job, Output, recipe_of
 from spdoe.inputs.dataset import Dataset
 from spdoe.sequence.memory import with_lags
 from spdoe.sequence.states import UNKNOWN, States, rows_of, without
@@ -42,7 +42,9 @@ class Fitting:
     def job(self, model: Model | None) -> Job:
         """Return the fits whose replicates are the folds. None stands for CRAKE."""
         identity = {"series": self._digest, "rule": model.identity if model else "crake"}
-        return Job(recipe_of(identity), partial(self._on_fold, model))
+        return Job(
+            recipe_of(identity), partial(self._on_fold, model), model.load if model else None
+        )
 
     def _on_fold(self, model: Model | None, replicate: int) -> Output:
         scheme, X, seed = (

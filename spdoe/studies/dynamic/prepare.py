@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from spdoe.errors import InputError, SpdoeWarning
-from spdoe.execution.runner import Job
+from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, Source, as_yaml, read_document
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.series import Series, load_series, require_units
 from spdoe.sequence.decoders import DECODERS
-from spdoe.sequence.memory import dependence
+from spdoe.sequence.memory import continuous, dependence, with_lags
+from spdoe.sequence.states import FEWEST_UNITS, UNKNOWN
 from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.dynamic.cell import Fitting
 from spdoe.studies.dynamic.simulated import simulated
@@ -43,6 +44,9 @@ def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list
     data = series.data
     with document.at("cycle" if spec.cycle else "data"):
         units = require_units(series.states, spec.folds or _BLOCKS)
+    if spec.validation == SPLIT and len(units) < FEWEST_UNITS + 2:
+        message = f"needs five cycles, three of them to test on; there are {len(units)}. Remove it."
+        raise document.error(["validation"], message)
     if (spec.best_predictors or 0) >= len(data.names):
         message = (
             f"should be below the number of predictors, {len(data.names)}. Lower or remove it."
@@ -58,6 +62,7 @@ def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list
         warnings.warn(text, SpdoeWarning, stacklevel=4)
     numeric = [name for j, name in enumerate(data.names) if j not in data.categories]
     memory = zip(numeric, *dependence(data.X[:, data.numeric], series.states), strict=True)
+    raked = data.numeric & continuous(with_lags(data.X, series.states.before != UNKNOWN))
     study = DynamicStudy(
         title=spec.title or (document.path.stem if document.path else "Dynamic classification"),
         seed=spec.seed,
@@ -78,6 +83,7 @@ def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list
             for label, model in models.items()
         ),
         dependence={name: (float(r), float(p)) for name, r, p in memory if np.isfinite(p)},
+        unraked=tuple(name for name, used in zip(data.names, raked, strict=True) if not used),
     )
     return study, list(jobs.values())
 
@@ -92,8 +98,8 @@ def _scheme(spec: DynamicSpec, units: list[tuple[int, int]]) -> Scheme:
         first, second = np.rint(np.cumsum(spec.split)[:2] / sum(spec.split) * len(units)).astype(
             int
         )
-        first = min(max(first, 1), len(units) - 2)
-        second = min(max(second, first + 1), len(units) - 1)
+        first = min(max(first, 1), len(units) - FEWEST_UNITS - 1)
+        second = min(max(second, first + 1), len(units) - FEWEST_UNITS)
         folds, validating, units = 1, units[first:second], units[second:]
     # The verdict compares these two.
     decoders = tuple(name for name in DECODERS if name in (*spec.decoders, "static", "sop"))

@@ -85,25 +85,22 @@ class Dynamics:
         return [min(own, key=lambda gain: round(gain.change.value, 12)) for own in each]
 
     @cached_property
-    def yardsticks(self) -> tuple[float, float]:
-        """The error of always naming the commonest state, and of sop without any predictor."""
-        scheme, states, rates = self.study.scheme, self.study.states, []
-        for fold in range(scheme.folds):
-            units, rows = scheme.tested(fold), len(states.y)
-            chain = Chain.of(
-                states.take(scheme.learning(rows) if scheme.validating else without(units, rows))
-            )
-            for unit in units:
+    def blind_rates(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's error of the best single state, and of sop without any predictor."""
+        scheme, states, clock, rows = self.study.scheme, self.study.states, [], len(self.study.y)
+        units = [range(*ends) for ends in scheme.units]
+        for tested in map(scheme.tested, range(scheme.folds)):
+            train = scheme.learning(rows) if scheme.validating else without(tested, rows)
+            chain = Chain.of(states.take(train))
+            for unit in tested:
                 blind = Filter(chain, "sop", scheme.start_of(unit, states))
-                guesses = (
-                    chain.frequencies.argmax(),
-                    blind.run(np.zeros((len(unit), states.count))).argmax(axis=1),
-                )
-                rates.append(
-                    [np.mean(guess != states.y[unit.start : unit.stop]) for guess in guesses]
-                )
-        commonest, clock = np.mean(rates, axis=0)
-        return float(commonest), float(clock)
+                clock.append(blind.run(np.zeros((len(unit), states.count))).argmax(axis=1))
+        constant = (unit_rates(np.array(s), states.y, units) for s in range(states.count))
+        return min(constant, key=np.mean), unit_rates(np.concatenate(clock), states.y, units)
+
+    @property
+    def yardsticks(self) -> list[float]:
+        return [float(rates.mean()) for rates in self.blind_rates]
 
     def _combinations(self, outcome: Outcome) -> list[tuple[str, str]]:
         return self.study.scheme.combinations(crake=outcome.entry.crake)
@@ -134,7 +131,7 @@ class Dynamics:
                 study.rows[unit.start],
             )
             for outcome in self.scored
-            for scaling, decoder in self._combinations(outcome)
+            for scaling, decoder in study.scheme.rules(crake=outcome.entry.crake)
             for unit, rate in zip(
                 outcome.units, outcome.rates[key_of(scaling, decoder)], strict=True
             )

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import psutil
 
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import Dataset, TableFacts
 from spdoe.inputs.labels import in_order
+from spdoe.inputs.memory import memory_limit
 from spdoe.inputs.schema import match_keys
 from spdoe.inputs.series import Series
 from spdoe.sequence.states import States
@@ -35,7 +35,7 @@ def simulated(block: SimulateBlock, cycle: list[str], table: Series | None, seed
         process = fitted(str(block.model), data.X, table.states)
         name = f"a series drawn from the {str(block.model).upper()} model of {data.name}"
     rows = block.sequences * (1 + block.cycles * process.mean_length())
-    if rows * (400 + 60 * (len(names) + len(classes))) > (memory := psutil.virtual_memory().total):
+    if rows * (400 + 60 * (len(names) + len(classes))) > (memory := memory_limit()):
         raise InputError(
             f"about {rows:,.0f} rows would pass the limit of this machine's memory, "
             f"{memory / 1e9:.0f} GB. Use fewer cycles, or a lower stay."

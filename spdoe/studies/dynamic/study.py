@@ -10,8 +10,9 @@ from spdoe.inputs.dataset import TableFacts
 from spdoe.sequence.states import UNKNOWN, States, in_folds
 from spdoe.studies.stored import Stored
 
-#: The static prediction under the states' frequencies, whatever the study's priors.
-BY_FREQUENCY = "by frequency"
+#: In place of a scaling: the static rule under the states' frequencies, whatever the priors.
+FREQUENCIES = "frequencies"
+BY_FREQUENCY = f"{FREQUENCIES} static"
 
 
 def key_of(scaling: str, decoder: str) -> str:
@@ -50,6 +51,9 @@ class Scheme:
             [("none", "sop")] if crake else [(s, d) for s in self.scalings for d in self.decoders]
         )
 
+    def rules(self, *, crake: bool) -> list[tuple[str, str]]:
+        return self.combinations(crake=crake) + [(FREQUENCIES, "static")] * (not crake)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -78,6 +82,8 @@ class DynamicStudy(Stored):
     entries: tuple[Entry, ...]
     #: For each numeric predictor, its correlation with its last value within the states, and p.
     dependence: dict[str, tuple[float, float]]
+    #: The predictors that CRAKE cannot use.
+    unraked: tuple[str, ...]
 
     @cached_property
     def states(self) -> States:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError, SpdoeWarning
-from spdoe.execution.runner import Job
+from spdoe.execution.jobs import Job
 from spdoe.inputs.dataset import TableFacts
 from spdoe.inputs.document import Document
 from spdoe.inputs.memberships import MembershipBlock, Memberships, read_memberships

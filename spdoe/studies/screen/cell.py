@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.estimators.outputs import as_given
-from spdoe.execution.runner import Job, Output, recipe_of
+from spdoe.execution.jobs import Job, Output, recipe_of
 from spdoe.membership.beta import BetaScaler
 from spdoe.membership.measures import Measures, measure
 from spdoe.simulate.bayes import REFERENCES
@@ -44,7 +44,7 @@ class Recipe:
             "settings": self.settings.model_dump(exclude_defaults=True),
             "rule": self.rule if isinstance(self.rule, str) else self.rule.identity,
         }
-        return Job(recipe_of(identity), self.fit)
+        return Job(recipe_of(identity), self.fit, getattr(self.rule, "load", None))
 
     def fit(self, replicate: int) -> Output:
         streams = Streams(self.seed, replicate)

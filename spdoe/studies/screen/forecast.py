@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spdoe.execution.runner import Job, trial
+from spdoe.execution.jobs import Job
+from spdoe.execution.runner import trial
 from spdoe.execution.store import Store
 from spdoe.studies.screen.study import Study
 

@@ -11,7 +11,7 @@ from spdoe.design.coding import Coding
 from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError, SpdoeWarning
-from spdoe.execution.runner import Job
+from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, Source, as_yaml, fold, is_plain, read_document
 from spdoe.inputs.schema import check_field, validate
 from spdoe.simulate.settings import Faults

@@ -12,7 +12,7 @@ from spdoe.estimators.distances import MOST_BYTES
 from spdoe.estimators.machine import trainer
 from spdoe.estimators.outputs import as_given
 from spdoe.estimators.svm import SVM
-from spdoe.execution.runner import Job, Output, recipe_of
+from spdoe.execution.jobs import Job, Output, recipe_of
 from spdoe.simulate.settings import Faults
 from spdoe.simulate.splits import Split, fold_numbers
 from spdoe.simulate.streams import Streams
@@ -41,11 +41,11 @@ class Rows:
     def job(self, model: Model) -> Job:
         """Return the fits whose replicates are the folds."""
         identity = {"rows": self.digest, "rule": model.identity}
-        return Job(recipe_of(identity), partial(self._on_fold, model))
+        return Job(recipe_of(identity), partial(self._on_fold, model), model.load)
 
     def final_job(self, model: Model) -> Job:
         identity = {"rows": self.digest, "rule": model.identity, "final": True}
-        return Job(recipe_of(identity), partial(self._on_test_rows, model))
+        return Job(recipe_of(identity), partial(self._on_test_rows, model), model.load)
 
     def _on_fold(self, model: Model, replicate: int) -> Output:
         y, held = self.split.y_train, self.folds == replicate - 1

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from spdoe.estimators.distances import forget_distances
-from spdoe.execution.runner import Job, Progress, run
+from spdoe.execution.jobs import Job
+from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Store
 from spdoe.studies.tune.prepare import Prepared
 from spdoe.studies.tune.result import TUNED, UNTUNED, best_of, fold_errors
@@ -13,7 +14,7 @@ from spdoe.studies.tune.study import TuneStudy
 
 
 def run_search(
-    prepared: Prepared, store: Store, workers: int, progress: Progress | None
+    prepared: Prepared, store: Store, workers: Workers, progress: Progress | None
 ) -> TuneStudy:
     """The same errors lead to the same points, so a second run retraces the first at no cost."""
     study, search, rows = prepared.study, prepared.search, prepared.rows

@@ -1,0 +1,47 @@
+"""One process at a time writes to an output folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from spdoe.errors import InputError
+
+_NAME = ".lock"
+
+
+@contextmanager
+def locked(folder: Path | None) -> Iterator[None]:
+    """Hold the folder. The system frees it however the process ends.
+
+    A folder that is made for this and gets nothing else is removed again.
+    """
+    if folder is None:
+        yield
+        return
+    lock = FileLock(folder / _NAME, blocking=False)
+    try:
+        made = [path for path in (folder, *folder.parents) if not path.exists()]
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"{folder}: another spdoe process is using this folder. Wait for it, or name another "
+            "folder with --out."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot be used as the output folder: {error.strerror}. Choose another."
+        ) from None
+    try:
+        for draft in folder.glob(".*.part"):  # left by a process that was killed while writing
+            draft.unlink(missing_ok=True)
+        yield
+    finally:
+        with suppress(OSError):
+            (folder / _NAME).unlink()
+        lock.release()
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()

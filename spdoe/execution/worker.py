@@ -1,0 +1,215 @@
+"""A process that makes fits. Whatever ends it costs only the fit that it was making."""
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+from uuid import uuid4
+
+import cloudpickle
+import psutil
+
+from spdoe.errors import SpdoeError
+from spdoe.execution.child import FIT, LOAD, TAKE
+from spdoe.execution.jobs import Job
+from spdoe.execution.store import PATIENCE, Record
+
+_START = (
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "from spdoe.execution.child import serve; serve()"
+)
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+#: A worker ended by one of these was ended from outside, so its fit gets so many tries.
+_OUTSIDE, _TRIES = ("SIGKILL", "SIGTERM", "SIGHUP"), 4
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """All the jobs of a run, packed once, so that a table travels once to each worker."""
+
+    content: bytes
+    recipes: list[str]
+    loads: list[bool]
+    time_limit: float | None
+    #: The parent's working folder and import path, for workers on its machine.
+    place: tuple[str, list[str]] | None
+    name: str = field(default_factory=lambda: f"spdoe-{uuid4().hex}")
+
+    @classmethod
+    def of(cls, jobs: Sequence[Job], time_limit: float | None, *, local: bool) -> "Parcel":
+        recipes, loads = [job.recipe for job in jobs], [job.load is not None for job in jobs]
+        place = (os.getcwd(), sys.path[:]) if local else None
+        return cls(cloudpickle.dumps(list(jobs)), recipes, loads, time_limit, place)
+
+
+class _Died(Exception):
+    pass
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._holds, self._loaded, self._stopped = "", set[int](), False
+        self._guard = threading.Lock()
+
+    def fit(self, parcel: Parcel, index: int, replicate: int) -> Record:
+        for tries in range(1, _TRIES + 1):
+            late, start = threading.Event(), None
+            try:
+                self._prepare(parcel, index)
+                start = perf_counter()
+                with self._deadline(parcel.time_limit, late):
+                    record = self._ask(FIT, index, replicate)
+                if late.is_set():
+                    self._bury()
+                return record
+            except _Died:
+                cause = self._bury()
+            if late.is_set():
+                message = f"The fit passed the time limit of {parcel.time_limit:g} s."
+                measures = {PATIENCE: parcel.time_limit}
+            elif cause in _OUTSIDE and tries < _TRIES:
+                continue
+            elif start is None:
+                raise SpdoeError(f"A worker process ended ({cause}) before it could begin a fit.")
+            elif cause in _OUTSIDE:
+                message = f"Its process was killed {tries} times ({cause}), perhaps for its memory."
+                measures = {PATIENCE: 0}
+            else:
+                message, measures = f"The fit crashed its process ({cause}).", {}
+            break
+        seconds = perf_counter() - (start or 0)
+        return Record(parcel.recipes[index], replicate, "failed", message, measures, None, seconds)
+
+    def stop(self) -> None:
+        """End it for good, from any thread."""
+        with self._guard:
+            self._stopped = True
+        self._kill()
+
+    def _prepare(self, parcel: Parcel, index: int) -> None:
+        """Start-up and imports do not count towards a fit's time."""
+        with self._guard:
+            if self._stopped:
+                raise SpdoeError("The workers were stopped.")
+            if self._process is not None and self._process.poll() is not None:
+                self._bury()
+            if self._process is None:
+                paths = {"PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path)}
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", _START],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=os.environ | _ONE_THREAD | paths,
+                )
+        if self._holds != parcel.name:
+            self._ask(TAKE, parcel.content, parcel.place)
+            self._holds, self._loaded = parcel.name, set()
+        if parcel.loads[index] and index not in self._loaded:
+            self._ask(LOAD, index)
+            self._loaded.add(index)
+
+    def _ask(self, *request: Any) -> Any:
+        process = self._process
+        assert process and process.stdin and process.stdout  # noqa: PT018
+        try:
+            pickle.dump(request, process.stdin)
+            process.stdin.flush()
+            answer = pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise _Died from None
+        if isinstance(answer, str):
+            self._holds = ""
+            raise SpdoeError(
+                f"A worker cannot load the study: {answer}. It needs the same packages as this "
+                "process. The finished fits are kept."
+            )
+        return answer
+
+    @contextmanager
+    def _deadline(self, seconds: float | None, late: threading.Event) -> Iterator[None]:
+        def expire() -> None:
+            late.set()
+            self._kill()
+
+        if seconds is None:
+            yield
+            return
+        (timer := threading.Timer(seconds, expire)).start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+
+    def _kill(self) -> None:
+        if (process := self._process) and process.poll() is None:
+            with suppress(psutil.Error):
+                family = psutil.Process(process.pid).children(recursive=True)
+                process.kill()
+                for member in family:
+                    with suppress(psutil.Error):
+                        member.kill()
+
+    def _bury(self) -> str:
+        """Clear the way for a new process, and say what ended this one."""
+        process = self._process
+        assert process is not None
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        self._kill()
+        with suppress(OSError), process:  # closes its pipes
+            pass
+        self._process, self._holds, code = None, "", process.wait()
+        names = {-number.value: number.name for number in signal.Signals}
+        return names.get(code, f"exit status {code}")
+
+
+#: Workers stay for the next run, since starting one takes a second or two.
+_idle: list[Worker] = []
+_busy: dict[Worker, str] = {}
+
+
+def make(parcel: Parcel, indexes: Sequence[int], replicate: int) -> list[Record]:
+    """Make some fits in one worker. Each thread that calls this at once gets its own."""
+    try:
+        worker = _idle.pop()
+    except IndexError:
+        worker = Worker()
+    _busy[worker] = parcel.name
+    try:
+        return [worker.fit(parcel, index, replicate) for index in indexes]
+    finally:
+        if _busy.pop(worker, None):
+            _idle.append(worker)
+
+
+def waiting() -> int:
+    return len(_idle)
+
+
+def abandon(name: str) -> None:
+    """Stop the workers that are busy with a parcel."""
+    for worker, task in list(_busy.items()):
+        if task == name and _busy.pop(worker, "") == name:
+            worker.stop()
+
+
+@atexit.register
+def dismiss() -> None:
+    """Stop the idle workers."""
+    with suppress(IndexError):
+        while True:
+            _idle.pop().stop()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
