@@ -92,3 +92,16 @@ def cycles(seed=0, **simulate):
     """A study of a simulated series in three states."""
     means = {"a": [0, 0], "b": [1.5, 0], "c": [0, 1.5]}
     return {"seed": seed, "cycle": CYCLE, "simulate": {"means": means} | simulate}
+
+
+def loopback_cluster(workers):
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        silence_logs=60,
+    )

@@ -82,13 +82,15 @@ def screen(
 
             return say("\n".join(preview_screen(study, folder, seed, replicates, jobs)))
     with job(folder, KEPT):
-        from spdoe.api.screening import run_screen
         from spdoe.execution.runner import Workers
 
+        workers = Workers.of(jobs, time_limit)
+        if not scheduler:
+            workers.warm_up("spdoe.studies.screen.cell")
+        from spdoe.api.screening import run_screen
+
         with progress_bar(quiet) as progress:
-            result = run_screen(
-                study, seed, replicates, Workers.of(jobs, time_limit), scheduler, folder, progress
-            )
+            result = run_screen(study, seed, replicates, workers, scheduler, folder, progress)
         deliver(result, folder, no_report, no_pdf, quiet)
 
 
@@ -110,13 +112,14 @@ def tune(
     """
     folder = out or Path("reports", study.stem)
     with job(folder, KEPT):
-        from spdoe.api.tuning import run_tune
         from spdoe.execution.runner import Workers
 
+        workers = Workers.of(jobs, time_limit)
+        workers.warm_up("spdoe.studies.tune.cell")
+        from spdoe.api.tuning import run_tune
+
         with progress_bar(quiet) as progress:
-            result = run_tune(
-                study, seed, evaluations, Workers.of(jobs, time_limit), folder, progress
-            )
+            result = run_tune(study, seed, evaluations, workers, folder, progress)
         deliver(result, folder, no_report, no_pdf, quiet)
 
 
@@ -140,11 +143,14 @@ def dynamic(
     """Classify a series of states, and say whether using the past helps."""
     folder = out or Path("reports", study.stem)
     with job(folder, KEPT):
-        from spdoe.api.decoding import run_dynamic
         from spdoe.execution.runner import Workers
 
+        workers = Workers.of(jobs, time_limit)
+        workers.warm_up("spdoe.studies.dynamic.cell")
+        from spdoe.api.decoding import run_dynamic
+
         with progress_bar(quiet) as progress:
-            result = run_dynamic(study, seed, Workers.of(jobs, time_limit), folder, progress)
+            result = run_dynamic(study, seed, workers, folder, progress)
         deliver(result, folder, no_report, no_pdf, quiet)
 
 

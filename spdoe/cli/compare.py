@@ -97,11 +97,14 @@ def compare(
     }  # fmt: skip
     folder = out or Path("reports", data.stem)
     with job(folder, KEPT):
-        from spdoe.api.comparing import run_compare
         from spdoe.execution.runner import Workers
 
+        workers = Workers.of(jobs, time_limit)
+        workers.warm_up("spdoe.studies.compare.cell")
+        from spdoe.api.comparing import run_compare
+
         with progress_bar(quiet) as progress:
-            result = run_compare(data, keys, Workers.of(jobs, time_limit), folder, progress)
+            result = run_compare(data, keys, workers, folder, progress)
         deliver(result, folder, no_report, no_pdf, quiet)
 
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.lapack import dposv
-from scipy.special import expit
 
 _FIRST_DAMPING, _MOST_DAMPING = 1.0, 1e10
 #: Training ends when a step lowers the objective by less than this share.
 _TOLERANCE = 1e-4
 _LEAST_DECAY = 1e-6
+#: Larger inputs, which standardising would not leave, need double precision throughout.
+_MOST_ROUGH = 100
 
 
 @dataclass(frozen=True)
@@ -35,34 +36,53 @@ class Net:
             weights[:cut].reshape(self.hidden.shape), weights[cut:].reshape(self.output.shape)
         )
 
-    def activations(self, X: np.ndarray) -> np.ndarray:
-        return expit(X @ self.hidden[:, :-1].T + self.hidden[:, -1])
+    def forward(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the hidden units' values and the outputs, with a column per row of the data."""
+        # The logistic by way of tanh, which numpy computes several values at a time.
+        active = 0.5 + 0.5 * np.tanh(0.5 * self.hidden @ inputs)
+        return active, self.output[:, :-1] @ active + self.output[:, -1:]
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
-        return self.activations(X) @ self.output[:, :-1].T + self.output[:, -1]
+        return self.forward(as_inputs(X))[1].T
 
-    def normal_equations(self, X: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return J'J and J'e for the Jacobian J of all outputs, without forming J.
 
-        Every output's derivative by a hidden weight is the same row function times that output's
-        weight on the unit, so one Gram matrix of the rows serves all outputs.
-        """
-        ones = np.ones((len(X), 1))
-        active, inputs = self.activations(X), np.hstack([X, ones])
-        slopes = np.einsum("nh,ni->nhi", active * (1 - active), inputs).reshape(len(X), -1)
-        basis = np.hstack([slopes, active, ones])
-        gram, pull = basis.T @ basis, basis.T @ errors
-        cut = self.hidden.size
-        fan = np.repeat(self.output[:, :-1], inputs.shape[1], axis=1)
+def as_inputs(X: np.ndarray) -> np.ndarray:
+    """Return a row per predictor, and a last one of ones."""
+    return np.ascontiguousarray(np.vstack([X.T, np.ones(len(X))]))
 
-        curvature = np.zeros((cut + self.output.size,) * 2)
+
+class NormalEquations:
+    """J'J and J'e for the Jacobian J of all outputs, without forming J.
+
+    Every output's derivative by a hidden weight is the same row function times that output's
+    weight on the unit, so one Gram matrix of the rows serves all outputs. J'J only steers the
+    steps, so single precision does for it unless its eigenvalues are wanted.
+    """
+
+    def __init__(self, net: Net, inputs: np.ndarray, precision: type) -> None:
+        self._inputs = inputs
+        self._rough: np.ndarray = inputs.astype(precision)
+        self._cut, (outputs, width) = net.hidden.size, net.output.shape
+        self._basis = np.ones((self._cut + width, inputs.shape[1]), precision)
+        self._curvature = np.zeros((self._cut + net.output.size,) * 2)
+        self._blocks = [slice(s, s + width) for s in self._cut + width * np.arange(outputs)]
+
+    def at(self, net: Net, active: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cut, basis, curvature = self._cut, self._basis, self._curvature
+        slopes, onward = active * (1 - active), net.output[:, :-1]
+        by_unit = basis[:cut].reshape(len(active), *self._inputs.shape)
+        np.multiply(slopes.astype(basis.dtype)[:, None], self._rough, out=by_unit)
+        basis[cut:-1] = active
+        gram, fan = basis @ basis.T, onward.repeat(len(self._inputs), axis=1)
+
         curvature[:cut, :cut] = gram[:cut, :cut] * (fan.T @ fan)
         curvature[cut:, :cut] = (fan[:, None] * gram[cut:, :cut]).reshape(-1, cut)
         curvature[:cut, cut:] = curvature[cut:, :cut].T
-        for start in range(cut, len(curvature), self.output.shape[1]):
-            block = slice(start, start + self.output.shape[1])
+        for block in self._blocks:
             curvature[block, block] = gram[cut:, cut:]
-        return curvature, np.concatenate([(pull[:cut] * fan.T).sum(axis=1), pull[cut:].T.ravel()])
+        on_hidden = (slopes * (onward.T @ errors)) @ self._inputs.T
+        on_output = np.concatenate([errors @ active.T, errors.sum(axis=1, keepdims=True)], axis=1)
+        return curvature, np.concatenate([on_hidden.ravel(), on_output.ravel()])
 
 
 def train(
@@ -79,31 +99,33 @@ def train(
     With ``evidence``, each step first re-estimates the decay by MacKay's rule, from
     the number of weights that the data determine.
     """
-    damping = _FIRST_DAMPING
-    errors = targets - net.outputs(X)
-    identity = np.eye(net.weights.size)
+    inputs, wanted, weights = as_inputs(X), np.ascontiguousarray(targets.T), net.weights
+    rough = not evidence and np.abs(inputs).max() < _MOST_ROUGH
+    equations = NormalEquations(net, inputs, np.float32 if rough else np.float64)
+    damping, identity = _FIRST_DAMPING, np.eye(len(weights))
+    active, outputs = net.forward(inputs)
+    errors = wanted - outputs
     for _ in range(steps):
-        weights, squared = net.weights, np.square(errors).sum()
-        curvature, pull = net.normal_equations(X, errors)
+        squared = np.vdot(errors, errors)
+        curvature, pull = equations.at(net, active, errors)
         if evidence:
             eigenvalues = np.linalg.eigvalsh(curvature).clip(0)
             determined = np.sum(eigenvalues / (eigenvalues + max(decay, _LEAST_DECAY)))
             decay = determined / (weights @ weights) * squared / max(errors.size - determined, 1)
-        before = squared + decay * weights @ weights
+        before, pull = squared + decay * (weights @ weights), pull - decay * weights
         while True:
-            move, failed = dposv(curvature + (decay + damping) * identity, pull - decay * weights)[
-                1:
-            ]
+            system = (curvature + (decay + damping) * identity).T  # as LAPACK lays it out
+            move, failed = dposv(system, pull, lower=True, overwrite_a=True)[1:]
             if not failed:
-                trial = net.with_weights(weights + move)
-                trial_errors = targets - trial.outputs(X)
-                after = np.square(trial_errors).sum() + decay * np.square(weights + move).sum()
-                if after < before:
+                trial = net.with_weights(moved := weights + move)
+                active, outputs = trial.forward(inputs)
+                errors = wanted - outputs
+                if (after := np.vdot(errors, errors) + decay * (moved @ moved)) < before:
                     break
             damping *= 10
             if damping > _MOST_DAMPING:
                 return net
-        net, errors, damping = trial, trial_errors, max(damping / 10, 1e-12)
+        net, weights, damping = trial, moved, max(damping / 10, 1e-12)
         if before - after < _TOLERANCE * before:
             return net
     return net

@@ -60,8 +60,10 @@ class NeuralNetwork(Classifier):
         learn, check = validation_split(y, rng)
         targets = np.eye(width)[y]
 
+        rows, wanted = X[learn], targets[learn]
+
         def error(start: Net) -> int:
-            net = train(start, X[learn], targets[learn], _TRIAL_STEPS)
+            net = train(start, rows, wanted, _TRIAL_STEPS)
             return int(np.sum(net.outputs(X[check]).argmax(axis=1) != y[check]))
 
         starts = [

@@ -52,7 +52,7 @@ BUILT_IN = {
     "tree": BuiltIn(Tree, "decision tree"),
     "nb": BuiltIn(NaiveBayes, "naive Bayes"),
     "knn": BuiltIn(KNN, "k nearest neighbours"),
-    "nn": BuiltIn(NeuralNetwork, "neural network"),
+    "nn": BuiltIn(NeuralNetwork, "neural network", version=2),
     "svm": BuiltIn(SVM, "support vector machine"),
     "logistic": BuiltIn(_logistic, "logistic regression", True),
     "fisher": BuiltIn(

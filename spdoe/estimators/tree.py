@@ -3,7 +3,9 @@
 from typing import ClassVar
 
 import numpy as np
+from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_array
 
 from spdoe.estimators.base import COUNT, Classifier, validation_split
 
@@ -37,17 +39,21 @@ class Tree(Classifier):
         self.random_state = random_state
 
     def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
-        def grow(size: int, rows: np.ndarray | slice) -> DecisionTreeClassifier:
+        def grow(size: int, rows: np.ndarray, classes: np.ndarray) -> DecisionTreeClassifier:
             tree = DecisionTreeClassifier(
                 criterion="entropy", min_samples_leaf=size, random_state=self.random_state
             )
-            return tree.fit(X[rows], y[rows])
+            return tree.fit(rows, classes, check_input=False)
 
-        learn, check = validation_split(y, self.random_state)
-        self.min_leaf_ = self.min_leaf or min(
-            _LEAF_SIZES, key=lambda size: np.sum(grow(size, learn).predict(X[check]) != y[check])
-        )
-        self.tree_ = grow(self.min_leaf_, slice(None))
+        def error(size: int) -> int:
+            found = grow(size, X[learn], y[learn]).predict(X[check], check_input=False)
+            return int(np.sum(found != y[check]))
+
+        # Checked once here, since checks would take as long as growing a small tree.
+        X, (learn, check) = check_array(X, dtype=np.float32), validation_split(y, self.random_state)
+        with config_context(skip_parameter_validation=True):
+            self.min_leaf_ = self.min_leaf or min(_LEAF_SIZES, key=error)
+            self.tree_ = grow(self.min_leaf_, X, y)
 
     def _memberships(self, X: np.ndarray) -> np.ndarray:
         return self.tree_.predict_proba(X)

@@ -1,8 +1,8 @@
 """The loop of a worker process: it reads pickled requests, and writes an answer to each."""
 
-import gc
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -11,6 +11,7 @@ from typing import Any
 
 #: A request is one of these, and its arguments.
 TAKE, LOAD, FIT = range(3)
+_IDLE_SECONDS = 300
 
 
 def serve() -> None:
@@ -18,7 +19,8 @@ def serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    threading.Thread(target=_outlive_no_parent, args=[os.getppid()], daemon=True).start()
+    idle_since = [time.monotonic()]
+    threading.Thread(target=_watch, args=[os.getppid(), idle_since], daemon=True).start()
     from spdoe.execution.jobs import attempt, in_words
 
     jobs: Any = []
@@ -26,6 +28,7 @@ def serve() -> None:
         while True:
             kind, *arguments = pickle.load(requests)
             answer: Any = None
+            idle_since[0] = float("inf")
             try:
                 if kind == TAKE:
                     jobs = None
@@ -40,6 +43,7 @@ def serve() -> None:
             sys.stdout.flush()
             pickle.dump(answer, answers)
             answers.flush()
+            idle_since[0] = time.monotonic()
     os._exit(0)
 
 
@@ -47,14 +51,11 @@ def _taken(content: bytes, place: tuple[str, list[str]] | None) -> Any:
     if place:
         os.chdir(place[0])
         sys.path[:] = place[1]
-    gc.disable()  # it would only slow the imports down
-    try:
-        return pickle.loads(content)
-    finally:
-        gc.enable()
+    return pickle.loads(content)
 
 
-def _outlive_no_parent(parent: int) -> None:
-    while os.getppid() == parent:
+def _watch(parent: int, idle_since: list[float]) -> None:
+    """End this process once its parent is gone, or has long had no use for it."""
+    while os.getppid() == parent and time.monotonic() - idle_since[0] < _IDLE_SECONDS:
         time.sleep(1)
-    os._exit(1)
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -40,6 +40,9 @@ class Workers:
             raise InputError(f"the time limit must be seconds above 0, not {time_limit}.")
         return cls(cpu_count() if jobs in (None, -1) else jobs, time_limit)
 
+    def warm_up(self, module: str) -> None:
+        worker.warm_up(self.count if self.count > 1 else 0, module)
+
     @contextmanager
     def on(self, scheduler: str | None) -> Iterator["Workers"]:
         if scheduler is None:

@@ -1,16 +1,18 @@
 """A process that makes fits. Whatever ends it costs only the fit that it was making."""
 
 import atexit
+import gc
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from time import perf_counter
+from importlib import import_module
+from subprocess import Popen
+from time import perf_counter, sleep
 from typing import Any
 from uuid import uuid4
 
@@ -20,13 +22,9 @@ import psutil
 from spdoe.errors import SpdoeError
 from spdoe.execution.child import FIT, LOAD, TAKE
 from spdoe.execution.jobs import Job
+from spdoe.execution.launch import Forked, may_fork, spawned
 from spdoe.execution.store import PATIENCE, Record
 
-_START = (
-    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
-    "from spdoe.execution.child import serve; serve()"
-)
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 #: A worker ended by one of these was ended from outside, so its fit gets so many tries.
 _OUTSIDE, _TRIES = ("SIGKILL", "SIGTERM", "SIGHUP"), 4
 
@@ -55,8 +53,8 @@ class _Died(Exception):
 
 
 class Worker:
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+    def __init__(self, process: Forked | None = None) -> None:
+        self._process: Popen[bytes] | Forked | None = process
         self._holds, self._loaded, self._stopped = "", set[int](), False
         self._guard = threading.Lock()
 
@@ -95,6 +93,12 @@ class Worker:
             self._stopped = True
         self._kill()
 
+    def close(self) -> None:
+        """End it and wait for that. It must be idle."""
+        self.stop()
+        if self._process is not None:
+            self._bury()
+
     def _prepare(self, parcel: Parcel, index: int) -> None:
         """Start-up and imports do not count towards a fit's time."""
         with self._guard:
@@ -102,14 +106,7 @@ class Worker:
                 raise SpdoeError("The workers were stopped.")
             if self._process is not None and self._process.poll() is not None:
                 self._bury()
-            if self._process is None:
-                paths = {"PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path)}
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _START],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=os.environ | _ONE_THREAD | paths,
-                )
+            self._process = self._process or spawned()
         if self._holds != parcel.name:
             self._ask(TAKE, parcel.content, parcel.place)
             self._holds, self._loaded = parcel.name, set()
@@ -153,9 +150,8 @@ class Worker:
     def _kill(self) -> None:
         if (process := self._process) and process.poll() is None:
             with suppress(psutil.Error):
-                family = psutil.Process(process.pid).children(recursive=True)
-                process.kill()
-                for member in family:
+                own = psutil.Process(process.pid)
+                for member in (own, *own.children(recursive=True)):
                     with suppress(psutil.Error):
                         member.kill()
 
@@ -163,12 +159,15 @@ class Worker:
         """Clear the way for a new process, and say what ended this one."""
         process = self._process
         assert process is not None
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(5)
-        self._kill()
-        with suppress(OSError), process:  # closes its pipes
-            pass
-        self._process, self._holds, code = None, "", process.wait()
+        patience = perf_counter() + 5  # one that has closed its pipe should be about to end
+        while (code := process.poll()) is None:
+            sleep(0.005)
+            if perf_counter() > patience:
+                self._kill()
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+        self._process, self._holds = None, ""
         names = {-number.value: number.name for number in signal.Signals}
         return names.get(code, f"exit status {code}")
 
@@ -192,6 +191,16 @@ def make(parcel: Parcel, indexes: Sequence[int], replicate: int) -> list[Record]
             _idle.append(worker)
 
 
+def warm_up(count: int, module: str) -> None:
+    """Import a module here and then fork so many workers, if that is safe; it saves seconds."""
+    if may_fork():
+        gc.disable()  # it would only slow the imports down
+        import_module(module)
+        gc.freeze()
+        gc.enable()
+        _idle.extend([Worker(Forked()) for _ in range(count)])
+
+
 def waiting() -> int:
     return len(_idle)
 
@@ -208,7 +217,7 @@ def dismiss() -> None:
     """Stop the idle workers."""
     with suppress(IndexError):
         while True:
-            _idle.pop().stop()
+            _idle.pop().close()
 
 
 if hasattr(os, "register_at_fork"):

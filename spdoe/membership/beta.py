@@ -106,7 +106,8 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
                 ranks = (
                     known[c] if known else _ranks(own, self.mean_[c], self.fitted_dispersion_[c])
                 )
-                kept = quantile(ranks, self.local_cr_[c], self.dispersion_[c])
+                distinct, which = np.unique(ranks, return_inverse=True)  # votes repeat
+                kept = quantile(distinct, self.local_cr_[c], self.dispersion_[c])[which]
             scaled = _shares(values[inside], c) * (1 - kept)[:, None]
             scaled[:, c] = kept
             values[inside] = scaled

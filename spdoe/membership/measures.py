@@ -76,10 +76,14 @@ def measure(
     truth = positions(labels[0], names)
     chosen = values.argmax(axis=1) if assigned is None else positions(labels[1], names)
 
-    sizes = np.bincount(chosen, minlength=width)
-    local = np.bincount(chosen, chosen == truth, width) / np.where(sizes > 0, sizes, np.nan)
+    local = local_rates(truth, chosen, width)
     cr, *others = by_row(values, truth, chosen).mean(axis=1).tolist()
     return Measures(cr, dict(zip(names.tolist(), local.tolist(), strict=True)), *others)
+
+
+def local_rates(truth: np.ndarray, assigned: np.ndarray, classes: int) -> np.ndarray:
+    sizes = np.bincount(assigned, minlength=classes)
+    return np.bincount(assigned, assigned == truth, classes) / np.where(sizes > 0, sizes, np.nan)
 
 
 def by_row(memberships: np.ndarray, truth: np.ndarray, assigned: np.ndarray) -> np.ndarray:

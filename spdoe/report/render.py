@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from io import StringIO
 
@@ -11,8 +11,15 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from spdoe.errors import SpdoeError
+from spdoe.execution.jobs import Job, Output
+from spdoe.execution.runner import Workers, run
+from spdoe.execution.store import open_store
+from spdoe.execution.worker import waiting
 from spdoe.plots.style import to_svg
 from spdoe.report.blocks import Cell, Picture, Report
+
+#: A worker must first import matplotlib, which so many figures repay.
+_FEWEST_EACH = 4
 
 
 class NoPango(SpdoeError):
@@ -29,7 +36,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["data_uri"] = _data_uri
     environment.filters["cell"] = lambda cell: cell if isinstance(cell, Cell) else Cell(cell)
     environment.filters["breakable"] = _breakable
     return environment
@@ -44,12 +50,31 @@ def _breakable(text: str) -> Markup:
     return Markup(" ").join(Markup("<wbr>").join(pieces(word)) for word in text.split(" "))
 
 
-def _data_uri(picture: Picture) -> str:
-    return "data:image/svg+xml;base64," + b64encode(to_svg(picture.draw)).decode()
+def _data_uri(picture: Picture, replicate: int = 1) -> Output:
+    return {"uri": "data:image/svg+xml;base64," + b64encode(to_svg(picture.draw)).decode()}, None
+
+
+def _drawn(pictures: list[Picture]) -> list[str]:
+    """Draw them in the workers that the study's fits have left waiting, if there are any."""
+    jobs = [Job(str(n), partial(_data_uri, picture)) for n, picture in enumerate(pictures)]
+    workers = min(waiting(), len(jobs) // _FEWEST_EACH)
+    with open_store(None, write=True) as store:
+        if workers > 1:
+            run(jobs, 1, store, Workers(workers), None)
+        made = [next(store.records(job.recipe, 1), None) for job in jobs]
+    # What failed there is drawn here, where its error can be seen.
+    return [
+        (record.measures if record and record.status == "ok" else job.work(1)[0])["uri"]
+        for job, record in zip(jobs, made, strict=True)
+    ]
 
 
 def to_html(report: Report) -> str:
-    return _environment().get_template("report.html").render(report=report)
+    blocks = [*report.front, *(block for section in report.sections for block in section.blocks)]
+    pictures = [block for block in blocks if isinstance(block, Picture)]
+    uris = dict(zip(map(id, pictures), _drawn(pictures), strict=True))
+    template = _environment().get_template("report.html")
+    return template.render(report=report, source=lambda picture: uris[id(picture)])
 
 
 def to_pdf(html: str) -> bytes:

@@ -1,5 +1,7 @@
 """Fit one classifier of a study to one split."""
 
+import hashlib
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +15,8 @@ from spdoe.inputs.dataset import Dataset
 from spdoe.simulate.splits import Split
 from spdoe.studies.model import Model
 from spdoe.studies.sources import Source
+
+_last: dict[str | None, tuple[Any, list[Any]]] = {}
 
 
 def classifier_inputs(split: Split, source: Source | Dataset, raw: bool) -> list[Any]:
@@ -39,9 +43,29 @@ def fit_and_classify(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the test rows' memberships in each of ``labels``, and the positions assigned."""
     with seeded(seed):
-        estimator = model.build(seed)
-        estimator.fit(X_train, y_train)
+        estimator = _fitted(model, X_train, y_train, seed)
         return classify(estimator, X_test, np.unique(y_train), labels)
+
+
+def _fitted(model: Model, X: Any, y: np.ndarray, seed: int) -> Any:
+    """Fit it, unless this process has just fitted the same built-in classifier to the same rows."""
+    key = None
+    if model.built_in:
+        digests = [
+            hashlib.sha256(np.ascontiguousarray(a).view(np.uint8).data).digest() for a in (X, y)
+        ]
+        key = repr((model.identity, seed, X.shape, y.dtype, digests))
+    found = _last.get(key)
+    if found is None:
+        _last.clear()
+        with warnings.catch_warnings(record=True) as caught:
+            estimator = model.build(seed)
+            estimator.fit(X, y)
+        found = estimator, [warning.message for warning in caught]
+        _last.update({key: found} if key else {})
+    for message in found[1]:  # so that a record does not depend on which fit came first
+        warnings.warn(message, stacklevel=1)
+    return found[0]
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from spdoe import InputError
 from spdoe.errors import FitError
 from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Parzen, Tree, machine
 from spdoe.estimators.base import validation_split
-from spdoe.estimators.marquardt import Net, train
+from spdoe.estimators.marquardt import Net, NormalEquations, as_inputs, train
 
 X, y = load_iris(return_X_y=True)
 
@@ -105,11 +105,15 @@ def test_the_validation_quarter_is_stratified_and_leaves_every_class_a_row():
     assert sorted([*learn, *check]) == list(range(51))
 
 
-def test_the_nets_normal_equations_match_a_numerical_jacobian():
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_the_nets_normal_equations_match_a_numerical_jacobian(precision):
     rng = np.random.RandomState(0)
     net, rows, errors = Net.random(4, 3, 2, rng), scale(X[::10]), rng.normal(size=(15, 2))
     jacobian = approx_fprime(net.weights, lambda w: net.with_weights(w).outputs(rows).ravel())
-    curvature, pull = net.normal_equations(rows, errors)
+    inputs = as_inputs(rows)
+    curvature, pull = NormalEquations(net, inputs, precision).at(
+        net, net.forward(inputs)[0], errors.T
+    )
     assert_allclose(curvature, jacobian.T @ jacobian, atol=1e-5)
     assert_allclose(pull, jacobian.T @ errors.ravel(), atol=1e-5)
 

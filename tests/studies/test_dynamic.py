@@ -107,7 +107,9 @@ def test_the_tables_agree_with_each_other(table):
     cycle = ((rows.state == "a") & (rows.state.shift() != "a")).cumsum()
     for decoder, error in result.errors.set_index("decoder").error.items():
         rates = (rows[decoder] != rows.state).groupby(cycle).mean()
-        assert_allclose(result.cycles.query("decoder == @decoder and scaling == 'none'").error, rates)
+        assert_allclose(
+            result.cycles.query("decoder == @decoder and scaling == 'none'").error, rates
+        )
         assert error == pytest.approx(rates.mean())
     assert rows.filter(like="p_").idxmax(axis=1).tolist() == ["p_" + state for state in rows.sop]
     assert_allclose(result.transitions.groupby("from").probability.sum(), 1)

@@ -184,17 +184,11 @@ def checks(result: Screening) -> Iterator[Block]:
 def simplexes(result: Screening) -> Iterator[Block]:
     study, clouds = result.study, []
     for label in study.recipes:
-        runs = np.array([run for name, run in result.drawn if name == label])
-        if len(runs) == 0:
-            continue
-        values = {measure: result.values(label, measure)[runs] for measure in ("CR", "Ac", "AS")}
-        rates = np.nanmean(values["CR"], axis=1)
-        for which, at in (("best", rates.argmax()), ("worst", rates.argmin())):
-            rows = {
-                name: np.array(column) for name, column in result.drawn[label, runs[at]].items()
-            }
-            note = f"{which} run, no. {runs[at] + 1}\n"
-            note += "  ".join(f"{name} {number(v[at, 0], 2)}" for name, v in values.items())
+        for which, (run, kept) in zip(("best", "worst"), result.drawn[label], strict=False):
+            rows = {name: np.array(column) for name, column in kept.items()}
+            values = {name: result.values(label, name)[run, 0] for name in ("CR", "Ac", "AS")}
+            note = f"{which} run, no. {run + 1}\n"
+            note += "  ".join(f"{name} {number(value, 2)}" for name, value in values.items())
             title = "Bayes rule" if label == REFERENCE else label
             clouds.append(
                 simplex.Cloud(

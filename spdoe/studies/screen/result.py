@@ -28,8 +28,9 @@ class Screening:
     results: pd.DataFrame
     #: By classifier, each measure on the parts of a test file: measure, run, replicate, part.
     parts: dict[str, np.ndarray]
-    #: By classifier and run position, some scaled test rows of the first replicate.
-    drawn: dict[tuple[str, int], dict[str, Any]]
+    #: By classifier, its best and its worst run's position, with scaled rows of the first
+    #: replicate.
+    drawn: dict[str, list[tuple[int, dict[str, Any]]]]
     environments: list[Environment]
 
     @cached_property
@@ -105,18 +106,16 @@ def collect(study: Study, store: Store) -> Screening:
     local = [f"{LOCAL_CR}{name}" for name in study.classes]
     shape = len(MEASURES), len(study.plan.runs), study.replicates, study.parts
     parts = {label: np.full(shape, np.nan) for label in study.recipes if study.parts}
-    rows, drawn, used = [], {}, set()
+    rows, used = [], set()
     for order, (label, recipes) in enumerate(study.recipes.items()):
         for run, recipe in enumerate(recipes):
-            for record in store.records(recipe, study.replicates):
+            for record in store.records(recipe, study.replicates, details=False):
                 found = record.measures
                 numbers = [found.get(name, np.nan) for name in (*MEASURES, *_RAW, "train_rows")]
                 numbers += found.get("local_CR", [np.nan] * len(local))
                 head = (run + 1, record.replicate, order, label, record.status, record.message)
                 rows.append((*head, *numbers))
                 used.add(record.environment)
-                if record.details:
-                    drawn[label, run] = record.details
                 if "parts" in found:
                     parts[label][:, run, record.replicate - 1] = [
                         found["parts"][m] for m in MEASURES
@@ -135,7 +134,20 @@ def collect(study: Study, store: Store) -> Screening:
     table = table.merge(study.plan.table(), on="run", how="left")
     shown = ["run", "replicate", *study.plan.names, *about, *MEASURES, *ratios, *_RAW, *local]
     environments = store.environments(used)
+    drawn = {label: _best_and_worst(study, table, label, store) for label in study.recipes}
     return Screening(study, table[[*shown, "train_rows"]], parts, drawn, environments)
+
+
+def _best_and_worst(
+    study: Study, results: pd.DataFrame, label: str, store: Store
+) -> list[tuple[int, dict[str, Any]]]:
+    rates = _grid(study, results, label, "CR")
+    runs = np.flatnonzero(~np.isnan(rates[:, 0]))
+    means = np.nanmean(rates[runs], axis=1)
+    chosen = runs[[means.argmax(), means.argmin()]].tolist() if len(runs) else []
+    return [
+        (run, next(store.records(study.recipes[label][run], 1)).details or {}) for run in chosen
+    ]
 
 
 def _grid(study: Study, results: pd.DataFrame, classifier: str, response: str) -> np.ndarray:

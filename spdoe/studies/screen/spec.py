@@ -6,11 +6,12 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.inputs.document import fold
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
+from spdoe.membership.measures import NAMES
 from spdoe.studies.classifier_block import Classifiers
 from spdoe.studies.design_block import DesignBlock, ModelKey
 from spdoe.studies.spec import DataBlock, StudySpec
 
-MEASURES = ("CR", "Ac", "AS", "Brier", "log_loss")
+MEASURES = NAMES
 LOSSES = ("Brier", "log_loss")
 RATIOS = ("rCR", "rAc", "rAS")
 

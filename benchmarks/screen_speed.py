@@ -1,0 +1,56 @@
+"""Time pb7 without its report, beside a plain scikit-learn script that only makes the fits.
+
+    python -m benchmarks.screen_speed
+
+It also times `spdoe --help` beside `import sklearn`.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import numpy as np
+
+from benchmarks.measured import spdoe_command
+from spdoe.simulate.streams import Streams
+from spdoe.studies.screen.prepare import prepare
+
+STUDY, ROUNDS = Path(__file__).parent.parent / "designs/pb7.yaml", 3
+
+
+def seconds(*words):
+    start = perf_counter()
+    subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+    return perf_counter() - start
+
+
+def cells():
+    study, jobs, _ = prepare(STUDY)
+    for recipe in (job.work.__self__ for job in jobs if job.recipe in study.recipes["lda"]):
+        for replicate in range(1, study.replicates + 1):
+            split = recipe.source.split(recipe.settings, Streams(study.seed, replicate))
+            yield from (split.X_train, split.y_train, split.X_test)
+
+
+def beside(ours, theirs):
+    ours, theirs = np.median(ours), np.median(theirs)
+    return f"{ours:.2f} s beside {theirs:.2f} s: {ours / theirs:.2f}"
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        np.savez(data := Path(folder, "cells.npz"), *cells())
+        pairs = [
+            (
+                spdoe_command(
+                    "screen", STUDY, "--no-report", "--jobs", 2, "-q", "--out", f"{folder}/{n}"
+                )[0],
+                seconds("-m", "benchmarks.plain_screen", data),
+            )
+            for n in range(ROUNDS)
+        ]
+    print("pb7:", beside(*zip(*pairs, strict=True)), np.round(pairs, 1).tolist())
+    pairs = [(seconds("-m", "spdoe", "--help"), seconds("-c", "import sklearn")) for _ in range(9)]
+    print("--help:", beside(*zip(*pairs, strict=True)))

@@ -1,0 +1,47 @@
+import socket
+
+import psutil
+import pytest
+from pandas.testing import assert_frame_equal
+
+import spdoe
+from spdoe.api.screening import run_screen
+from spdoe.execution.runner import Workers
+from tests.helpers import blobs, loopback_cluster, table_study
+
+pytest.importorskip("distributed")
+
+
+def test_a_cluster_needs_none_of_the_files_and_survives_losing_a_worker(save, tmp_path):
+    files = [
+        save("from beside import make\ndef build():\n    return make()\n", "models.py"),
+        save("from sklearn.naive_bayes import GaussianNB as make\n", "beside.py"),
+        save(blobs().to_csv(index=False), "table.csv"),
+    ]
+    classifiers = {"mine": {"factory": "models.py:build"}, "tree": "tree"}
+    study = save(table_study("table.csv", classifiers=classifiers, replicates=30))
+    expected, lost = spdoe.screen(study, jobs=1).results, []
+
+    def disturb(done, total):
+        for file in files:
+            file.unlink(missing_ok=True)
+        if done >= 20 and not lost:
+            lost.append(done)
+            psutil.Process(cluster.workers[0].pid).kill()
+
+    with loopback_cluster(2) as cluster:
+        result = run_screen(
+            study, None, None, Workers(1), cluster.scheduler_address, tmp_path / "out", disturb
+        )
+    assert lost[0] < len(expected)
+    assert_frame_equal(result.results, expected, check_exact=True)
+
+
+def test_a_scheduler_that_is_not_there_is_a_clear_error(small, save, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("spdoe.execution.cluster._SECONDS_TO_CONNECT", 0.5)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        done = cli("screen", save(small), "--scheduler", address)
+    assert (done.exit_code, f"No Dask scheduler answers at {address}" in done.stderr) == (2, True)
+    assert not (tmp_path / "reports").exists()

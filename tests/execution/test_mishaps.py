@@ -1,0 +1,225 @@
+"""Crashes, kills, time limits, full disks and second processes."""
+
+import importlib
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+from pandas.testing import assert_frame_equal
+
+import spdoe
+from spdoe import InputError, SpdoeError
+from spdoe.api.screening import run_screen
+from spdoe.execution.jobs import Job
+from spdoe.execution.lock import locked
+from spdoe.execution.runner import Workers, run
+from spdoe.execution.store import Store, open_store
+from spdoe.studies import fitting
+
+posix = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
+
+MODELS = """
+import ctypes, os, time
+from pathlib import Path
+from sklearn.naive_bayes import GaussianNB
+
+class Mishap(GaussianNB):
+    def __init__(self, how=None):
+        super().__init__()
+        self.how = how
+
+    def fit(self, X, y):
+        print("chatter on standard output")
+        mark = Path(__file__).with_name("once")
+        if len(y) < 100 and self.how == "segfault":
+            ctypes.string_at(0)
+        if len(y) < 100 and self.how == "exit":
+            os._exit(3)
+        if len(y) < 100 and self.how == "slow" and not mark.exists():
+            time.sleep(60)
+        if self.how == "killed" and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), 9)
+        return super().fit(X, y)
+"""
+
+
+@pytest.fixture
+def mishap(small, save):
+    def study(*hows):
+        save(MODELS, "models.py")
+        own = {how: {"class": "models.py:Mishap", "params": {"how": how}} for how in hows}
+        factors = {"train_size": [150, 45]}
+        return save(
+            small | {"replicates": 1, "factors": factors, "classifiers": own | {"nb": "nb"}}
+        )
+
+    return study
+
+
+def failures(result):
+    return {
+        (r.classifier, r.run): r.message
+        for r in result.results.query("status == 'failed'").itertuples()
+    }
+
+
+def stored(folder):
+    try:
+        with closing(sqlite3.connect(f"file:{folder}/store.sqlite?mode=ro", uri=True)) as db:
+            return db.execute("SELECT count(*) FROM fits").fetchone()[0]
+    except sqlite3.Error:
+        return 0
+
+
+@posix
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_crash_fails_its_own_fit_and_an_outside_kill_none(mishap, jobs):
+    result = spdoe.screen(mishap("segfault", "killed" if jobs == 1 else "exit"), jobs=jobs)
+    expected = {("segfault", 2): "The fit crashed its process (SIGSEGV)."}
+    expected |= {("exit", 2): "The fit crashed its process (exit status 3)."} if jobs == 2 else {}
+    assert failures(result) == expected
+    assert len(result.results) == 8
+
+
+def test_a_fit_past_the_time_limit_fails_until_it_is_given_longer(mishap, tmp_path):
+    def again(seconds):
+        options = {"out": tmp_path / "out", "report": False, "time_limit": seconds}
+        return failures(spdoe.screen(mishap("slow"), jobs=1, **options))
+
+    assert again(1) == {("slow", 2): "The fit passed the time limit of 1 s."}
+    (tmp_path / "once").touch()  # it would be quick now
+    assert len(again(1)) == 1
+    assert again(None) == {}
+
+
+def test_a_lack_of_memory_is_tried_again_and_other_failures_are_not(tmp_path):
+    calls = []
+
+    def fail(error):
+        calls.append(error)
+        raise error
+
+    jobs = [Job("a", lambda r: fail(MemoryError)), Job("b", lambda r: fail(ValueError))]
+    for _ in range(2):
+        with open_store(tmp_path, write=True) as store:
+            run(jobs, 1, store, Workers(1), None)
+    assert calls == [MemoryError, ValueError, MemoryError]
+
+
+@posix
+def test_a_killed_study_leaves_no_process_or_lock_and_ends_as_an_undisturbed_one(
+    small, save, cli, tmp_path
+):
+    study, folder = small | {"replicates": 40}, tmp_path / "out"
+    words = ["screen", str(save(study)), "--out", str(folder), "--no-report", "--jobs", "2", "-q"]
+    process = subprocess.Popen([sys.executable, "-m", "spdoe", *words])
+    while stored(folder) < 20 and process.poll() is None:
+        time.sleep(0.01)
+    process.send_signal(signal.SIGSTOP)
+    workers, second = psutil.Process(process.pid).children(), cli(*words)
+    process.kill()
+    assert process.wait() == -9
+    assert (second.exit_code, "another spdoe process" in second.stderr) == (2, True)
+    assert len(workers) == 2
+    deadline = time.monotonic() + 20
+    while any(w.is_running() and w.status() != "zombie" for w in workers):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+    assert "unfinished" in repr(spdoe.load(folder))
+    resumed = spdoe.screen(study, out=folder, report=False, jobs=1)
+    assert_frame_equal(resumed.results, spdoe.screen(study, jobs=1).results, check_exact=True)
+
+
+def test_a_held_folder_refuses_writers_but_can_be_reported_elsewhere(small, cli, tmp_path):
+    spdoe.screen(small, out=tmp_path / "out", report=False, jobs=1)
+    with locked(tmp_path / "out"):
+        with pytest.raises(InputError, match="another spdoe process"):
+            spdoe.screen(small, out=tmp_path / "out")
+        assert cli("report", "out", "--no-report").exit_code == 2
+        assert cli("report", "out", "--no-report", "--out", "look").exit_code == 0
+
+
+def test_a_full_disk_stops_the_study_and_keeps_its_fits(small, tmp_path, monkeypatch):
+    def cramped(store, *records, add=Store.add):
+        store._db.execute("PRAGMA max_page_count = 14")
+        add(store, *records)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "add", cramped)
+        with pytest.raises(SpdoeError, match=r"disk is full.*kept"):
+            spdoe.screen(small, out=tmp_path, jobs=1)
+    assert 0 < stored(tmp_path) < 36
+    resumed = spdoe.screen(small, out=tmp_path, jobs=1, report=False)
+    assert_frame_equal(resumed.results, spdoe.screen(small, jobs=1).results, check_exact=True)
+
+
+def test_a_file_that_cannot_be_written_whole_leaves_the_old_one(small, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    spdoe.screen(small, out=tmp_path, jobs=1, report=False)
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.csv")}
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(SpdoeError, match="No space left"):
+        spdoe.screen(small | {"factors": {"train_size": [90, 60]}}, out=tmp_path, jobs=1)
+    assert {path: path.read_bytes() for path in tmp_path.glob("*.csv")} == before
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_editing_a_module_that_a_factory_needs_refits_just_that_classifier(
+    named, small, save, tmp_path, monkeypatch
+):
+    def refitted(smoothing):
+        save(
+            "from sklearn.naive_bayes import GaussianNB\ndef make(): return "
+            f"GaussianNB(var_smoothing={smoothing})\n",
+            f"{module}.py",
+        )
+        importlib.invalidate_caches()
+        factory = (
+            "models.py:build" if named else importlib.reload(importlib.import_module(module)).make
+        )
+        study = small | {"classifiers": {"mine": {"factory": factory}, "nb": "nb"}}
+        calls = []
+        result = run_screen(
+            save(study) if named else study,
+            None,
+            None,
+            Workers(1),
+            None,
+            tmp_path / "out",
+            lambda done, _: calls.append(done),
+        )
+        return calls[-1] - calls[0], result.results.query("classifier == 'mine'").raw_Brier.mean()
+
+    module = f"helper_{named}"
+    monkeypatch.syspath_prepend(tmp_path)
+    save(f"def build():\n    from {module} import make\n    return make()\n", "models.py")
+    (first, sharp), (same, _), (edited, blunt) = map(refitted, ("1e-9", "1e-9", "100.0"))
+    assert (first, same, edited) == (36, 0, 12)
+    assert blunt > sharp + 0.1
+
+
+def test_runs_that_differ_only_in_their_test_rows_share_a_fit_and_change_no_number(
+    small, monkeypatch
+):
+    study = small | {
+        "factors": {"train_size": [150, 45], "deflected_rows": [0, 0.5]},
+        "classifiers": ["nn"],
+    }
+    fits, fit = [], spdoe.estimators.NeuralNetwork.fit
+    monkeypatch.setattr(spdoe.estimators.NeuralNetwork, "fit", lambda *a: fits.append(1) or fit(*a))
+    shared = spdoe.screen(study, jobs=1).results
+    assert len(fits) == 6
+    monkeypatch.setattr(fitting.Model, "built_in", False)
+    assert_frame_equal(spdoe.screen(study, jobs=1).results, shared, check_exact=True)
+    assert len(fits) == 6 + 12
