@@ -12,7 +12,8 @@ def read_text(path: Path, limit: int, limit_in_words: str) -> str:
     try:
         too_large = path.stat().st_size > limit
         with path.open("rb") as file:
-            raw = b"" if too_large else file.read(limit + 1)
+            # A pipe has no size to go by; but asking for so many bytes reserves them all.
+            raw = b"" if too_large else file.read(-1 if path.is_file() else limit + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
     if too_large or len(raw) > limit:

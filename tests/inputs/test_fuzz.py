@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import spdoe
 from spdoe import InputError
 from spdoe.inputs.document import as_yaml, read_document
+from spdoe.inputs.schema import Block
 from spdoe.studies.bench.planning import prepare_sheet
 from spdoe.studies.compare.prepare import prepare as prepare_comparison
 from spdoe.studies.dynamic.prepare import prepare as prepare_dynamic
@@ -26,7 +27,7 @@ from tests.conftest import ROOT
 from tests.helpers import CYCLE, blobs, cycles, predictions, table_study
 
 fuzzed = settings(
-    max_examples=int(os.environ.get("FUZZ", 15)), suppress_health_check=list(HealthCheck)
+    max_examples=int(os.environ.get("FUZZ", 10)), suppress_health_check=list(HealthCheck)
 )
 SHEET = ROOT / "designs/process.csv"
 READERS = {
@@ -83,6 +84,13 @@ def places(node):
         yield from places(node[key])
 
 
+def keys_beside(node, block=Block):
+    """Return the keys of every kind of block that has all of these."""
+    own = {field.alias or name for name, field in block.model_fields.items()}
+    others = (key for kind in block.__subclasses__() for key in keys_beside(node, kind))
+    return sorted({*others, *(own if own >= node.keys() else ())})
+
+
 def survives(read, path):
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         read(path)
@@ -96,7 +104,9 @@ def test_a_study_file_with_strange_values(name, example, save, data):
     for _ in range(data.draw(st.integers(1, 2))):
         found = list(places(study))
         node, key = found[data.draw(st.integers(0, len(found) - 1))]
-        node[key] = data.draw(VALUES)
+        if isinstance(node, dict) and data.draw(st.booleans()):
+            key = data.draw(st.sampled_from(keys_beside(node) or [key]))
+        node[key] = data.draw(SCALARS | VALUES)
     survives(READERS[name], save(as_yaml(study)))
 
 

@@ -62,7 +62,7 @@ def _unpacked(path: Path) -> int:
     try:
         with ZipFile(path) as archive:
             return sum(member.file_size for member in archive.infolist())
-    except (BadZipFile, OSError):
+    except (BadZipFile, NotImplementedError, OSError, ValueError):
         return 0  # the workbook's reader names the cause
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 from openpyxl import load_workbook
 
@@ -24,9 +23,9 @@ def read_workbook(path: Path, layout: Layout, expected: Sequence[str]) -> Table:
             sheet = _sheet(path, book.worksheets, layout.sheet, expected)
             notes = [f"the sheet is “{sheet.title}”"] * (len(book.worksheets) > 1)
             return to_table(str(path), _rows(sheet), layout, expected, notes, short_rows=True)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
+    except Exception as error:  # a damaged archive can fail in any of its layers
         raise InputError(
             f"{path}: this is not a sound xlsx workbook ({error}). Save it as xlsx or CSV."
         ) from None

@@ -1,0 +1,63 @@
+"""Kill pb7 at random moments, and a Dask worker under it, and compare it with an undisturbed run.
+
+python -m benchmarks.kills
+"""
+
+import filecmp
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import sleep
+
+import numpy as np
+import psutil
+
+from benchmarks.big_studies import PB7, ask
+from tests.helpers import loopback_cluster
+
+KILLS, TABLES = 20, ["plan.csv", "results.csv", "effects.csv"]
+
+
+def start(out, *more):
+    words = ["screen", PB7, "--replicates", 20, "--no-report", "-q", "--out", out, *more]
+    return subprocess.Popen(
+        [sys.executable, "-m", "spdoe", *map(str, words)], stderr=subprocess.DEVNULL
+    )
+
+
+def killed(out):
+    """Kill, terminate or interrupt the parent, each time after killing one of its workers."""
+    rng, counts = np.random.default_rng(0), []
+    for n in range(KILLS):
+        process = start(out)
+        sleep(rng.uniform(1.5, 3.5))
+        with suppress(IndexError, psutil.Error):
+            psutil.Process(process.pid).children()[0].kill()
+        sleep(rng.uniform(0, 0.5))
+        assert process.poll() is None, "The study ended before its kill."
+        process.send_signal((9, 9, 15, 2)[n % 4])
+        process.wait()
+        counts.append((out / "store.sqlite").exists() and (out / "store.sqlite").stat().st_size)
+    return f"{KILLS} kills, {len(set(counts))} of them at different stages", start(out).wait()
+
+
+def on_a_cluster(out):
+    with loopback_cluster(2) as cluster:
+        process, done = start(out, "--scheduler", cluster.scheduler_address), 0
+        while done < 400:
+            sleep(0.5)
+            with suppress(Exception):
+                done = ask(out, "SELECT count(*) FROM fits")
+        psutil.Process(cluster.workers[0].pid).kill()
+        return f"a Dask worker killed after {done} of 1,280 fits", process.wait()
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        start(calm := Path(folder, "calm")).wait()
+        for disturb in (killed, on_a_cluster):
+            what, status = disturb(out := Path(folder, disturb.__name__))
+            same = filecmp.cmpfiles(calm, out, TABLES, shallow=False)[0]
+            print(f"{what}: exit status {status}; the same bytes in {same}")
