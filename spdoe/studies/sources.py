@@ -181,6 +181,8 @@ def fixed_settings(
             values[name] = check_field(Settings, name, value)
     settings = source.settings(**values)
     with document.at("fixed" if fixed else "data"):
+        if isinstance(settings, Settings):  # first, since the count may be past any integer type
+            check_memory(source, settings.train_size, settings.noise_features, workers)
         sizes = source.class_sizes(settings)
         check_memory(source, int(sizes.sum()), settings.noise_features, workers)
         if isinstance(settings, Settings):
