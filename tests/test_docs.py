@@ -1,7 +1,9 @@
 import re
+import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import spdoe
@@ -9,6 +11,7 @@ from spdoe.estimators.registry import BUILT_IN
 from spdoe.simulate.settings import Settings
 from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.screen.prepare import prepare
+from tests.helpers import blobs, predictions
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -60,6 +63,25 @@ def test_the_plan_files_and_their_additions_run(save, designs, tmp_path):
     shutil.copy(designs / "process-screening.csv", tmp_path)
     plan = save((designs / "process-screening.yaml").read_text("utf-8") + augment)
     assert len(spdoe.plan(plan).runs) == 40
+
+
+@pytest.mark.parametrize(
+    "page", [path.name for path in sorted(DOCS.glob("*.md")) if snippets(path.name, "sh")]
+)
+def test_the_commands_run(page, cli, tmp_path, monkeypatch):
+    """Each runs as written, but on one core, without its report, and with few replicates."""
+    table = blobs(60, "ab").rename(columns={"y": "diagnosis"}).assign(patient=np.arange(60) // 3)
+    table.to_csv("patients.csv", index=False)
+    for seed, name in enumerate(("forest.csv", "network.csv")):
+        predictions(seed=seed).rename(columns={"y": "diagnosis"}).to_csv(name, index=False)
+    for code in snippets(page, "python")[:1] if page == "tutorial.md" else ():
+        exec(code, {})
+    monkeypatch.setattr("spdoe.studies.screen.forecast._PATIENCE", 1)
+    for line in re.split(r"\n| && ", "".join(snippets(page, "sh")).strip()):
+        program, command, *words = shlex.split(line, comments=True)
+        words += {"init": [], "report": ["--no-report"]}.get(command, ["--no-report", "--jobs", 1])
+        words += ["--replicates", 1] * (command == "screen")
+        assert (program, cli(command, *words).exit_code) == ("spdoe", 0), line
 
 
 def test_links_between_pages_lead_to_a_heading():

@@ -1,8 +1,8 @@
 """What the built-in classifiers share: input checks, standardising and the validation quarter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spdoe.errors import FitError, InputError
 
+Tried = TypeVar("Tried")
 #: What a parameter must be, in words and as a test. None leaves the choice to the classifier.
 Limit = tuple[str, Callable[[Any], bool]]
 COUNT: Limit = (
@@ -85,6 +86,14 @@ def validation_split(y: np.ndarray, random_state: Any) -> tuple[np.ndarray, np.n
         members = order[y[order] == label]
         held[members[: (len(members) + 2) // 4]] = True
     return np.flatnonzero(~held), np.flatnonzero(held if held.any() else ~held)
+
+
+def least_wrong(candidates: Sequence[Tried], errors: Callable[[Tried], int]) -> Tried:
+    """Return the first with the fewest errors. Those after a faultless one need no trial."""
+    counts: list[int] = []
+    while len(counts) < len(candidates) and 0 not in counts:
+        counts.append(errors(candidates[len(counts)]))
+    return candidates[int(np.argmin(counts))]
 
 
 def spread(X: np.ndarray, centred: np.ndarray, df: int) -> np.ndarray:

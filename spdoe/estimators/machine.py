@@ -11,6 +11,8 @@ from spdoe.estimators.distances import kept_distances, squared_distances
 
 #: Up to this many training rows, the distances are kept and shared by all points and classes.
 _MOST_CACHED_ROWS = 3000
+#: Up to this many, libsvm's shrinking costs more than it saves, within the thesis's box.
+_FEW_ROWS = 1500
 #: Rows are taken in blocks: to bound memory when predicting, and to stay in the processor's cache.
 _BLOCK_CELLS, _CACHE_CELLS = 250_000, 30_000
 
@@ -49,7 +51,12 @@ def trainer(X: np.ndarray, y: np.ndarray, *, keep: bool) -> Callable[..., Machin
         _libsvm.set_verbosity_wrap(0)
         for c in range(classes == 2, classes):
             support, _, _, dual, intercept, *_ = _libsvm.fit(
-                inputs(sigma2), (y == c).astype(float), kernel=kernel, C=C, gamma=0.5 / sigma2
+                inputs(sigma2),
+                (y == c).astype(float),
+                kernel=kernel,
+                C=C,
+                gamma=0.5 / sigma2,
+                shrinking=keep or len(X) > _FEW_ROWS,
             )
             weights[support, c], intercepts[c] = -dual[0], -intercept[0]
         if classes == 2:

@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.utils import check_random_state
 
 from spdoe.errors import FitError
-from spdoe.estimators.base import COUNT, Classifier, validation_split
+from spdoe.estimators.base import COUNT, Classifier, least_wrong, validation_split
 from spdoe.estimators.marquardt import Net, train
 
 _HIDDEN_SIZES, _STARTS = (2, 3, 4, 6), 2
@@ -71,7 +71,7 @@ class NeuralNetwork(Classifier):
         ]
         # The evidence rule holds near a minimum. Applied at the random start, where the net is
         # nearly linear, it would find nothing to explain in a curved problem and flatten the net.
-        settled = train(min(starts, key=error), X, targets, _TRIAL_STEPS, _FIRST_DECAY)
+        settled = train(least_wrong(starts, error), X, targets, _TRIAL_STEPS, _FIRST_DECAY)
         self._net = train(settled, X, targets, _FINAL_STEPS, _FIRST_DECAY, evidence=True)
         self.hidden_ = len(self._net.hidden)
 

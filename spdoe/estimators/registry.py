@@ -53,7 +53,7 @@ BUILT_IN = {
     "nb": BuiltIn(NaiveBayes, "naive Bayes"),
     "knn": BuiltIn(KNN, "k nearest neighbours"),
     "nn": BuiltIn(NeuralNetwork, "neural network", version=2),
-    "svm": BuiltIn(SVM, "support vector machine"),
+    "svm": BuiltIn(SVM, "support vector machine", version=2),
     "logistic": BuiltIn(_logistic, "logistic regression", True),
     "fisher": BuiltIn(
         _sklearn("linear_model.RidgeClassifier", alpha=1e-6), "least squares (Fisher)", True

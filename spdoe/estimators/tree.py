@@ -7,7 +7,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_array
 
-from spdoe.estimators.base import COUNT, Classifier, validation_split
+from spdoe.estimators.base import COUNT, Classifier, least_wrong, validation_split
 
 #: Largest first, so that a tie goes to the simpler tree.
 _LEAF_SIZES = (21, 13, 8, 5, 3, 2, 1)
@@ -52,7 +52,7 @@ class Tree(Classifier):
         # Checked once here, since checks would take as long as growing a small tree.
         X, (learn, check) = check_array(X, dtype=np.float32), validation_split(y, self.random_state)
         with config_context(skip_parameter_validation=True):
-            self.min_leaf_ = self.min_leaf or min(_LEAF_SIZES, key=error)
+            self.min_leaf_ = self.min_leaf or least_wrong(_LEAF_SIZES, error)
             self.tree_ = grow(self.min_leaf_, X, y)
 
     def _memberships(self, X: np.ndarray) -> np.ndarray:

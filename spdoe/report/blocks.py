@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from matplotlib.figure import Figure
+if TYPE_CHECKING:  # a study without a report need not import matplotlib
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Table:
 @dataclass(frozen=True)
 class Picture:
     kind: ClassVar = "picture"
-    draw: Callable[[], Figure]
+    draw: "Callable[[], Figure]"
     title: str
     caption: str
 
