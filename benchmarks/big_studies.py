@@ -35,7 +35,7 @@ def workers(root):
     times = []
     for jobs in (1, 2):
         out = root / str(jobs)
-        words = "--replicates", 60, "--jobs", jobs, "--no-report", "-q", "--out", out
+        words = "--replicates", 100, "--jobs", jobs, "--no-report", "-q", "--out", out
         times.append(spdoe_command("screen", PB7, *words)[0])
         fitting = ask(out, "SELECT sum(seconds) FROM fits") / jobs
         print(f"{jobs}: {times[-1]:.1f} s, of which {1 - fitting / times[-1]:.1%} is not fitting")

@@ -4,6 +4,7 @@ python -m benchmarks.kills
 """
 
 import filecmp
+import sqlite3
 import subprocess
 import sys
 from contextlib import suppress
@@ -39,8 +40,9 @@ def killed(out):
         assert process.poll() is None, "The study ended before its kill."
         process.send_signal((9, 9, 15, 2)[n % 4])
         process.wait()
-        counts.append((out / "store.sqlite").exists() and (out / "store.sqlite").stat().st_size)
-    return f"{KILLS} kills, {len(set(counts))} of them at different stages", start(out).wait()
+        with suppress(sqlite3.Error):
+            counts.append(ask(out, "SELECT count(*) FROM fits"))
+    return f"{KILLS} kills, after {counts} fits", start(out).wait()
 
 
 def on_a_cluster(out):
@@ -48,7 +50,7 @@ def on_a_cluster(out):
         process, done = start(out, "--scheduler", cluster.scheduler_address), 0
         while done < 400:
             sleep(0.5)
-            with suppress(Exception):
+            with suppress(sqlite3.Error):
                 done = ask(out, "SELECT count(*) FROM fits")
         psutil.Process(cluster.workers[0].pid).kill()
         return f"a Dask worker killed after {done} of 1,280 fits", process.wait()

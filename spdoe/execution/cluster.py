@@ -79,7 +79,7 @@ def on_cluster(
             self.parcel = parcel
 
         def teardown(self, worker: Any) -> None:
-            _release(self.parcel.name)
+            _release(self.parcel)
 
     def submit(indexes: Sequence[int], replicate: int, into: Any = None) -> Future[list[Record]]:
         future = into or Future()
@@ -111,16 +111,20 @@ def on_cluster(
                 counted[:] = monotonic(), sum(client.nthreads().values())
         return max(int(counted[1]), 1)
 
-    client.register_plugin(Holder(), name=parcel.name)
+    try:
+        client.register_plugin(Holder(), name=parcel.name)
+    except Exception as error:
+        raise _lost(error) from None
     try:
         yield submit, threads
     finally:
         with suppress(Exception):
-            client.unregister_worker_plugin(parcel.name)
+            if client.status == "running":
+                client.unregister_worker_plugin(parcel.name)
 
 
-def _release(name: str) -> None:
-    worker.abandon(name)
+def _release(parcel: Parcel) -> None:
+    worker.abandon(parcel)
     worker.dismiss()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from joblib import cpu_count
 
-from spdoe.errors import InputError
+from spdoe.errors import InputError, SpdoeError
 from spdoe.execution import worker
 from spdoe.execution.jobs import Job, attempt
 from spdoe.execution.store import Record, Store
@@ -41,7 +41,7 @@ class Workers:
         return cls(cpu_count() if jobs in (None, -1) else jobs, time_limit)
 
     def warm_up(self, module: str) -> None:
-        worker.warm_up(self.count if self.count > 1 else 0, module)
+        worker.warm_up(min(self.count, cpu_count()) if self.count > 1 else 0, module)
 
     @contextmanager
     def on(self, scheduler: str | None) -> Iterator["Workers"]:
@@ -140,7 +140,7 @@ def _execute(
                     keep_all(ready)
                     for future in ready:
                         future.result()
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SpdoeError):
         keep_all(list(unkept))
         raise
 
@@ -160,4 +160,4 @@ def _started(jobs: Sequence[Job], workers: Workers) -> Iterator[Any]:
         yield lambda *task: threads.submit(worker.make, parcel, *task), lambda: workers.count
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        worker.abandon(parcel.name)
+        worker.abandon(parcel)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Container, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
@@ -197,7 +197,8 @@ def open_store(folder: Path | None, *, write: bool) -> Iterator[Store]:
         # No isolation level: every statement commits by itself.
         with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as connection:
             _check_format(connection, path, write)
-            yield Store(connection)
+            with _logged_ahead(connection) if write else nullcontext():
+                yield Store(connection)
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
             raise InputError(
@@ -205,6 +206,22 @@ def open_store(folder: Path | None, *, write: bool) -> Iterator[Store]:
                 "Move it away or choose another output folder."
             ) from None
         raise SpdoeError(f"{path}: {error}. The fits finished before this are kept.") from None
+
+
+@contextmanager
+def _logged_ahead(connection: sqlite3.Connection) -> Iterator[None]:
+    """Commit through a write-ahead log, which does not wait for the disk nor for a reader.
+
+    Afterwards the store is one file again, unless it is being read or the disk is full.
+    """
+    if connection.execute("PRAGMA journal_mode = WAL").fetchone() == ("wal",):
+        connection.execute("PRAGMA synchronous = NORMAL")
+    try:
+        yield
+    finally:
+        with suppress(sqlite3.Error):
+            connection.execute("PRAGMA busy_timeout = 500")
+            connection.execute("PRAGMA journal_mode = DELETE")
 
 
 def _check_format(connection: sqlite3.Connection, path: Path | None, write: bool) -> None:

@@ -29,7 +29,7 @@ from spdoe.execution.store import PATIENCE, Record
 _OUTSIDE, _TRIES = ("SIGKILL", "SIGTERM", "SIGHUP"), 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class Parcel:
     """All the jobs of a run, packed once, so that a table travels once to each worker."""
 
@@ -40,6 +40,7 @@ class Parcel:
     #: The parent's working folder and import path, for workers on its machine.
     place: tuple[str, list[str]] | None
     name: str = field(default_factory=lambda: f"spdoe-{uuid4().hex}")
+    abandoned: bool = False
 
     @classmethod
     def of(cls, jobs: Sequence[Job], time_limit: float | None, *, local: bool) -> "Parcel":
@@ -185,7 +186,7 @@ def make(parcel: Parcel, indexes: Sequence[int], replicate: int) -> list[Record]
         worker = Worker()
     _busy[worker] = parcel.name
     try:
-        return [worker.fit(parcel, index, replicate) for index in indexes]
+        return [worker.fit(parcel, i, replicate) for i in indexes if not parcel.abandoned]
     finally:
         if _busy.pop(worker, None):
             _idle.append(worker)
@@ -205,10 +206,11 @@ def waiting() -> int:
     return len(_idle)
 
 
-def abandon(name: str) -> None:
-    """Stop the workers that are busy with a parcel."""
-    for worker, task in list(_busy.items()):
-        if task == name and _busy.pop(worker, "") == name:
+def abandon(parcel: Parcel) -> None:
+    """Stop the workers that are busy with it."""
+    parcel.abandoned = True
+    for worker, name in list(_busy.items()):
+        if name == parcel.name and _busy.pop(worker, "") == name:
             worker.stop()
 
 
