@@ -20,6 +20,7 @@ from spdoe.cli.delivery import (
     TimeLimit,
     deliver,
     job,
+    workers_for,
 )
 from spdoe.cli.init import init
 from spdoe.cli.terminal import guarded, progress_bar, say
@@ -82,11 +83,7 @@ def screen(
 
             return say("\n".join(preview_screen(study, folder, seed, replicates, jobs)))
     with job(folder, KEPT):
-        from spdoe.execution.runner import Workers
-
-        workers = Workers.of(jobs, time_limit)
-        if not scheduler:
-            workers.warm_up("spdoe.studies.screen.cell")
+        workers = workers_for("screen", 1 if scheduler else jobs, time_limit)
         from spdoe.api.screening import run_screen
 
         with progress_bar(quiet) as progress:
@@ -112,10 +109,7 @@ def tune(
     """
     folder = out or Path("reports", study.stem)
     with job(folder, KEPT):
-        from spdoe.execution.runner import Workers
-
-        workers = Workers.of(jobs, time_limit)
-        workers.warm_up("spdoe.studies.tune.cell")
+        workers = workers_for("tune", jobs, time_limit)
         from spdoe.api.tuning import run_tune
 
         with progress_bar(quiet) as progress:
@@ -143,10 +137,7 @@ def dynamic(
     """Classify a series of states, and say whether using the past helps."""
     folder = out or Path("reports", study.stem)
     with job(folder, KEPT):
-        from spdoe.execution.runner import Workers
-
-        workers = Workers.of(jobs, time_limit)
-        workers.warm_up("spdoe.studies.dynamic.cell")
+        workers = workers_for("dynamic", jobs, time_limit)
         from spdoe.api.decoding import run_dynamic
 
         with progress_bar(quiet) as progress:

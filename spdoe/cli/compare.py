@@ -17,6 +17,7 @@ from spdoe.cli.delivery import (
     TimeLimit,
     deliver,
     job,
+    workers_for,
 )
 from spdoe.cli.terminal import progress_bar
 
@@ -97,10 +98,7 @@ def compare(
     }  # fmt: skip
     folder = out or Path("reports", data.stem)
     with job(folder, KEPT):
-        from spdoe.execution.runner import Workers
-
-        workers = Workers.of(jobs, time_limit)
-        workers.warm_up("spdoe.studies.compare.cell")
+        workers = workers_for("compare", jobs, time_limit)
         from spdoe.api.comparing import run_compare
 
         with progress_bar(quiet) as progress:

@@ -12,6 +12,7 @@ from spdoe.cli.terminal import guarded, say
 
 if TYPE_CHECKING:
     from spdoe.api.result import Result
+    from spdoe.execution.runner import Workers
 
 KEPT = "The finished fits are kept; the same command goes on from them."
 
@@ -34,6 +35,15 @@ def job(folder: Path, on_interrupt: str = "") -> Iterator[None]:
 
         with locked(folder):
             yield
+
+
+def workers_for(command: str, jobs: int | None, time_limit: float | None) -> "Workers":
+    """Call this before importing the command, while its workers can still be forked."""
+    from spdoe.execution.runner import Workers
+
+    workers = Workers.of(jobs, time_limit)
+    workers.warm_up(f"spdoe.studies.{command}.cell")
+    return workers
 
 
 def deliver(result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet: bool) -> None:

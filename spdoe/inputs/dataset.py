@@ -5,11 +5,11 @@ import json
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import field_validator, model_validator
+from pydantic import AfterValidator, field_validator, model_validator
 
 from spdoe.errors import InputError
 from spdoe.inputs.independence import split_doubts
@@ -20,26 +20,28 @@ from spdoe.inputs.table import BUNDLED, Layout, Table, bundled, read_table
 from spdoe.inputs.table.cells import some
 
 
+def _path_or_frame(value: Any) -> Any:
+    if not isinstance(value, str | PathLike | pd.DataFrame):
+        raise InputError("should be the path of a file or, from Python, a DataFrame.")
+    return value if isinstance(value, pd.DataFrame) else str(value)
+
+
+PathOrFrame = Annotated[Any, AfterValidator(_path_or_frame)]
+
+
 class TableBlock(Layout):
     """The keys that name a labelled table."""
 
-    file: Any = None
-    frame: Any = None
+    file: PathOrFrame = None
+    frame: PathOrFrame = None
     dataset: str | None = None
-    test_file: Any = None
+    test_file: PathOrFrame = None
     target: Text | None = None
     group: Text | None = None
     predictors: Texts = ()
     drop: Texts = ()
     categorical: Texts = ()
     numeric: Texts = ()
-
-    @field_validator("file", "frame", "test_file")
-    @classmethod
-    def _path_or_frame(cls, value: Any) -> Any:
-        if not isinstance(value, str | PathLike | pd.DataFrame):
-            raise InputError("should be the path of a file or, from Python, a DataFrame.")
-        return value if isinstance(value, pd.DataFrame) else str(value)
 
     @field_validator("dataset")
     @classmethod

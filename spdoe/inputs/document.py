@@ -31,6 +31,18 @@ class Document:
     #: What messages call it if it is no file.
     name: str = "study"
 
+    @property
+    def folder(self) -> Path:
+        """Where its paths start."""
+        return self.path.parent if self.path else Path()
+
+    @property
+    def file(self) -> str | None:
+        return None if self.path is None else str(self.path)
+
+    def stem(self, otherwise: str) -> str:
+        return self.path.stem if self.path else otherwise
+
     def error(self, where: Location, message: str) -> InputError:
         """Return the error for a mistake at a path of keys and list positions."""
         place = self.name if self.path is None else f"{self.path}:{self._line(where)}"

@@ -1,8 +1,8 @@
 """What a report is made of. Every command builds these, and one template renders them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 if TYPE_CHECKING:  # a study without a report need not import matplotlib
     from matplotlib.figure import Figure
@@ -76,3 +76,10 @@ class Report:
     #: Page one, for someone who reads nothing else.
     front: Sequence[Block]
     sections: Sequence[Section] = ()
+
+    @classmethod
+    def of(
+        cls, title: str, front: Sequence[Block], sections: Mapping[str, Sequence[Block]]
+    ) -> Self:
+        """Leave out the sections that are empty."""
+        return cls(title, front, [Section(*pair) for pair in sections.items() if pair[1]])

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from spdoe.report.blocks import Block, Heading, Paragraph
+
 
 @dataclass(frozen=True)
 class Limit:
@@ -11,6 +13,11 @@ class Limit:
 
     def as_dict(self) -> dict[str, str]:
         return {"kind": self.kind, "text": f"{self.lead} {self.text}"}
+
+
+def as_blocks(limits: list[Limit], heading: str = "What limits belief") -> list[Block]:
+    paragraphs = [Paragraph(limit.text, limit.lead, "limit") for limit in limits]
+    return [Heading(heading), *paragraphs] if limits else []
 
 
 def notes(limits: list[Limit]) -> list[str]:

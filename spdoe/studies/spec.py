@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import TableBlock
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose
+from spdoe.inputs.schema import Block, MistakeAt, Text, check_field, choose
 
 MAX_FITS = 10_000_000
 
@@ -38,6 +38,11 @@ class DataBlock(TableBlock):
 class StudySpec(Block):
     title: Text | None = Field(None, max_length=200)
     seed: int = Field(0, ge=0, lt=2**63)
+
+    def seeded(self, seed: int | None) -> Self:
+        """Let an option override the seed."""
+        changes = {} if seed is None else {"seed": check_field(StudySpec, "seed", seed)}
+        return self.model_copy(update=changes)
 
 
 def given(block: Block) -> dict[str, Any]:

@@ -7,7 +7,8 @@ import numpy as np
 from spdoe.report.analyze import findings, response
 from spdoe.report.analyze.front import MOST_LIMITS, front
 from spdoe.report.analyze.summary import Summary
-from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Section, Table
+from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Table
+from spdoe.report.limit import as_blocks
 from spdoe.report.provenance import provenance
 from spdoe.report.words import count, level, listed, with_unit
 from spdoe.studies.bench.result import Analysis
@@ -19,20 +20,16 @@ _MOST_ROWS, _MOST_COLUMNS = 130, 12
 def build(summary: Summary) -> Report:
     analysis, made, opening = summary.analysis, summary.analysis.experiment, front(summary)
     shown = {block.title for block in opening if isinstance(block, Picture)}
-    further = [Paragraph(x.text, x.lead, "limit") for x in summary.limits[MOST_LIMITS:]]
-    sections = [Section("What else limits belief", further)]
+    sections = {"What else limits belief": as_blocks(summary.limits[MOST_LIMITS:])[1:]}
     for fit in analysis.fits:
-        drawn = f"Effects on {fit.name}" in shown
-        blocks = list(response.section(analysis, fit, ranked_in_front=drawn))
-        sections.append(Section(f"The model of {fit.name}", blocks))
-    sections += [
-        Section("Confirmation runs", list(_confirmations(analysis))),
-        Section("The runs", list(_runs(analysis))),
-        Section(
-            "Repeating this analysis", list(provenance(made, summary.command, [], "", seeded=False))
-        ),
-    ]
-    return Report(made.title, opening, [section for section in sections if section.blocks])
+        blocks = response.section(analysis, fit, ranked_in_front=f"Effects on {fit.name}" in shown)
+        sections[f"The model of {fit.name}"] = list(blocks)
+    sections |= {
+        "Confirmation runs": list(_confirmations(analysis)),
+        "The runs": list(_runs(analysis)),
+        "Repeating this analysis": list(provenance(made, summary.command, [], "", seeded=False)),
+    }
+    return Report.of(made.title, opening, sections)
 
 
 def _confirmations(analysis: Analysis) -> Iterator[Block]:

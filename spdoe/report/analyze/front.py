@@ -3,7 +3,7 @@
 from spdoe.report.analyze import findings, pictures
 from spdoe.report.analyze.summary import Summary
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
-from spdoe.report.limit import lines_taken
+from spdoe.report.limit import as_blocks, lines_taken
 from spdoe.report.words import count, listed, number, with_unit
 from spdoe.studies.bench.result import Analysis
 
@@ -28,9 +28,7 @@ def front(summary: Summary) -> list[Block]:
     if analysis.optimum:
         title = "The best settings" if analysis.optimum.desirability else "The nearest settings"
         blocks += [Heading(title), *_optimum(analysis)]
-    if limits:
-        blocks.append(Heading("What limits belief"))
-        blocks += [Paragraph(limit.text, limit.lead, "limit") for limit in limits[:MOST_LIMITS]]
+    blocks += as_blocks(limits[:MOST_LIMITS])
     if len(limits) > MOST_LIMITS:
         blocks.append(Paragraph(f"The first section has {len(limits) - MOST_LIMITS} more."))
     return [*blocks, *pictures.overview(analysis)] if has_room(summary) else blocks

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from spdoe.report.blocks import Block, Heading, Paragraph, Report, Section, Table
+from spdoe.report.blocks import Block, Heading, Paragraph, Report, Table
 from spdoe.report.compare import findings, front, pictures, tables
 from spdoe.report.compare.limits import may_guess
 from spdoe.report.compare.summary import Summary
@@ -70,8 +70,7 @@ def build(summary: Summary) -> Report:
         ],
         "Repeating this study": list(provenance(study, study.command, result.environments, credit)),
     }
-    kept = [Section(title, blocks) for title, blocks in sections.items() if blocks]
-    return Report(study.title, front.front(summary), kept)
+    return Report.of(study.title, front.front(summary), sections)
 
 
 def _method(result: Comparison) -> Iterator[Block]:

@@ -10,7 +10,7 @@ from spdoe.plots import comparison
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Table
 from spdoe.report.compare import findings
 from spdoe.report.compare.summary import Summary
-from spdoe.report.limit import lines_taken
+from spdoe.report.limit import as_blocks, lines_taken
 from spdoe.report.words import BLANK, bounds, count, number, p_value
 from spdoe.studies.compare.result import Comparison
 
@@ -34,9 +34,7 @@ def front(summary: Summary) -> list[Block]:
     blocks.append(Paragraph(" ".join(findings.sentences(result))))
     if result.ranked:
         blocks.append(_ranking(result))
-    if summary.limits:
-        blocks.append(Heading("What limits belief"))
-        blocks += [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
+    blocks += as_blocks(summary.limits)
     return blocks if is_full(summary) else [*blocks, *picture(result)]
 
 

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from spdoe.plots import series as drawing
-from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Section, Table
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Table
 from spdoe.report.dynamic.summary import Summary, per_cent, points, rule_name, verdict
-from spdoe.report.limit import lines_taken
+from spdoe.report.limit import as_blocks, lines_taken
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.table_facts import table_facts
 from spdoe.report.words import BLANK, count, figures, listed, number, p_value
@@ -35,8 +35,7 @@ def build(summary: Summary) -> Report:
             provenance(study, summary.command, result.environments, credit)
         ),
     }
-    kept = [Section(title, blocks) for title, blocks in sections.items() if blocks]
-    return Report(study.title, front(summary), kept)
+    return Report.of(study.title, front(summary), sections)
 
 
 def front(summary: Summary) -> list[Block]:
@@ -73,8 +72,7 @@ def front(summary: Summary) -> list[Block]:
     ]
     if summary.ranked:
         blocks.append(_errors(summary))
-    limits: list[Block] = [Heading("What limits belief")] if summary.limits else []
-    limits += [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
+    limits = as_blocks(summary.limits)
     # A long table would push the limits off page one.
     long = (
         1.4 * (len(summary.ranked) / len(study.scheme.decoders) + len(result.gains))

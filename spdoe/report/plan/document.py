@@ -7,8 +7,8 @@ import numpy as np
 
 from spdoe.design.factors import Factor
 from spdoe.plots import plan as drawing
-from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Section, Table
-from spdoe.report.limit import lines_taken
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Table
+from spdoe.report.limit import as_blocks, lines_taken
 from spdoe.report.plan.summary import WANTED, Summary, chance
 from spdoe.report.provenance import provenance
 from spdoe.report.words import alias_chain, figures, level, listed, number, with_unit
@@ -25,8 +25,7 @@ def build(summary: Summary) -> Report:
         "The run sheet": list(_runs(summary)),
         "Repeating this plan": list(provenance(summary.sheet, summary.command, [], "")),
     }
-    kept = [Section(title, blocks) for title, blocks in sections.items() if blocks]
-    return Report(summary.sheet.title, front(summary), kept)
+    return Report.of(summary.sheet.title, front(summary), sections)
 
 
 def front(summary: Summary) -> list[Block]:
@@ -37,9 +36,7 @@ def front(summary: Summary) -> list[Block]:
         Heading("What it can find"),
         Paragraph(f"{summary.model_sentence()} {summary.power_sentence()}"),
     ]
-    if summary.limits:
-        blocks.append(Heading("What to weigh before running it"))
-        blocks += [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
+    blocks += as_blocks(summary.limits, "What to weigh before running it")
     return blocks if _is_full(summary) else [*blocks, _precision(summary)]
 
 

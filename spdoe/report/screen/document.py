@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spdoe.design.aliasing import aliases
 from spdoe.design.factors import Plan
-from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Section, Table
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Table
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.screen import pictures, tables, verdicts
 from spdoe.report.screen.best import best_table
@@ -48,8 +48,7 @@ def build(summary: Summary) -> Report:
         "What to run next": list(_next(summary)),
         "Repeating this study": list(_provenance(summary)),
     }
-    kept = [Section(title, blocks) for title, blocks in sections.items() if blocks]
-    return Report(result.study.title, front(summary), kept)
+    return Report.of(result.study.title, front(summary), sections)
 
 
 def _runs(plan: Plan, first: int, caption: str) -> Iterator[Table]:

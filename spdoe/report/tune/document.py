@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spdoe.report.blocks import Block, Cell, Paragraph, Report, Section, Table
+from spdoe.report.blocks import Block, Cell, Paragraph, Report, Table
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.table_facts import table_facts
 from spdoe.report.tune import pictures
@@ -46,8 +46,7 @@ def build(summary: Summary) -> Report:
             provenance(study, summary.command, result.environments, credit)
         ),
     }
-    kept = [Section(title, blocks) for title, blocks in sections.items() if blocks]
-    return Report(study.title, front(summary), kept)
+    return Report.of(study.title, front(summary), sections)
 
 
 def _guide(result: Tuning) -> Iterator[Block]:

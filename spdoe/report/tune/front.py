@@ -1,7 +1,7 @@
 """Page one: the best point, its error on unseen rows, what limits belief, and the surface."""
 
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
-from spdoe.report.limit import lines_taken
+from spdoe.report.limit import as_blocks, lines_taken
 from spdoe.report.tune import findings, pictures
 from spdoe.report.tune.findings import value
 from spdoe.report.tune.summary import Summary
@@ -34,9 +34,7 @@ def front(summary: Summary) -> list[Block]:
         ]
     if summary.held_out.errors:
         blocks += [Heading("On rows that the search never saw"), _held_out_table(summary)]
-    if summary.limits:
-        blocks.append(Heading("What limits belief"))
-        blocks += [Paragraph(limit.text, limit.lead, "limit") for limit in summary.limits]
+    blocks += as_blocks(summary.limits)
     return [*blocks, *pictures.overview(surface)] if surface and not is_full(summary) else blocks
 
 

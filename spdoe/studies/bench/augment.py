@@ -46,7 +46,7 @@ def augmented(file: PlanFile, terms: list[Term] | None) -> Layout:
     assert block is not None
     with file.document.at("augment", "file"):
         sheet = read_sheet(
-            locate(block.file, file.folder), block, file.factors, list(spec.responses),
+            locate(block.file, file.document.folder), block, file.factors, list(spec.responses),
             spec.block_column, block_needed=False,
         )  # fmt: skip
         if not sheet.runs:

@@ -51,7 +51,7 @@ def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -
         title=file.title,
         seed=spec.seed,
         text=file.text,
-        path=file.path,
+        path=file.document.file,
         source=str(results) if isinstance(results, str | PathLike) else None,
         factors=file.factors,
         block=spec.block_column,

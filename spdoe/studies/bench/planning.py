@@ -31,7 +31,7 @@ def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
         title=file.title,
         seed=spec.seed,
         text=file.text,
-        path=file.path,
+        path=file.document.file,
         plan=replace(layout.plan, runs=tuple(layout.plan.runs[i] for i in order)),
         standard_order=tuple(layout.numbers[i] for i in order),
         block=spec.block_column,

@@ -1,15 +1,14 @@
 """The keys of a plan file."""
 
 from collections.abc import Mapping
-from os import PathLike
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from spdoe.design.factors import Factor
 from spdoe.errors import InputError
+from spdoe.inputs.dataset import PathOrFrame
 from spdoe.inputs.document import fold
 from spdoe.inputs.labels import as_number
 from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose
@@ -159,20 +158,13 @@ class PowerBlock(Block):
 
 
 class AugmentBlock(Layout):
-    file: Any
+    file: PathOrFrame
     add: Literal["fold-over", "axial", "optimal"]
     factors: Texts = ()
     alpha: Alpha = "rotatable"
     runs: int | None = Field(None, ge=1)
     criterion: Literal["D", "I"] = "D"
     center: int | None = Field(None, ge=0)
-
-    @field_validator("file")
-    @classmethod
-    def _path_or_frame(cls, value: Any) -> Any:
-        if not isinstance(value, str | PathLike | pd.DataFrame):
-            raise InputError("should be the path of the run sheet or, from Python, a DataFrame.")
-        return value if isinstance(value, pd.DataFrame) else str(value)
 
     @model_validator(mode="after")
     def _keys_of_this_addition(self) -> Self:

@@ -55,7 +55,7 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
     extra = validate(Document({"data": {"dataset": "iris"}} | options, name="options"), CompareSpec)
     changes = {key: getattr(extra, key) for key in extra.model_fields_set - {"data"}}
     spec = validate(document, CompareSpec).model_copy(update=changes)
-    folder = document.path.parent if document.path else Path()
+    folder = document.folder
     rows = open_rows(spec, document, folder, workers)
     spec = _with_defaults(spec, rows, document)
     data, models, work = rows.data, _models(spec, document, folder), Work()
@@ -102,8 +102,7 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
     every = tested if main.count == 1 else np.arange(rows.pool)
     study = CompareStudy(
         kind="compare",
-        title=spec.title
-        or (document.path.stem if document.path else f"Classifiers of {data.name}"),
+        title=spec.title or document.stem(f"Classifiers of {data.name}"),
         seed=spec.seed,
         data=_described(main, len(tested)),
         target=data.target,

@@ -1,14 +1,13 @@
 """Turn a study file into a dynamic study and its jobs, finding every mistake before any work."""
 
 import warnings
-from pathlib import Path
 
 import numpy as np
 
 from spdoe.errors import InputError, SpdoeWarning
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, Source, as_yaml, read_document
-from spdoe.inputs.schema import check_field, validate
+from spdoe.inputs.schema import validate
 from spdoe.inputs.series import Series, load_series, require_units
 from spdoe.sequence.decoders import DECODERS
 from spdoe.sequence.memory import continuous, dependence, with_lags
@@ -26,12 +25,10 @@ _MOST_FOLDS, _BLOCKS = 20, 10
 
 def read_series(source: Source, seed: int | None) -> tuple[DynamicSpec, Document, Series]:
     document = read_document(source)
-    spec, series = validate(document, DynamicSpec), None
-    if seed is not None:
-        spec = spec.model_copy(update={"seed": check_field(DynamicSpec, "seed", seed)})
+    spec, series = validate(document, DynamicSpec).seeded(seed), None
     if spec.data:
         with document.at("data"):
-            series = load_series(spec.data, _folder(document), spec.cycle)
+            series = load_series(spec.data, document.folder, spec.cycle)
     if spec.simulate and spec.cycle:
         with document.at("simulate"):
             series = simulated(spec.simulate, spec.cycle, series, spec.seed)
@@ -64,10 +61,10 @@ def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list
     memory = zip(numeric, *dependence(data.X[:, data.numeric], series.states), strict=True)
     raked = data.numeric & continuous(with_lags(data.X, series.states.before != UNKNOWN))
     study = DynamicStudy(
-        title=spec.title or (document.path.stem if document.path else "Dynamic classification"),
+        title=spec.title or document.stem("Dynamic classification"),
         seed=spec.seed,
         text=as_yaml(document.data),
-        path=None if document.path is None else str(document.path),
+        path=document.file,
         data=data.name,
         table=data.facts if spec.data else None,
         classes=data.classes,
@@ -86,10 +83,6 @@ def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list
         unraked=tuple(name for name, used in zip(data.names, raked, strict=True) if not used),
     )
     return study, list(jobs.values())
-
-
-def _folder(document: Document) -> Path:
-    return document.path.parent if document.path else Path()
 
 
 def _scheme(spec: DynamicSpec, units: list[tuple[int, int]]) -> Scheme:
@@ -111,7 +104,7 @@ def _scheme(spec: DynamicSpec, units: list[tuple[int, int]]) -> Scheme:
 
 def _model(label: str, block: Entrant, document: Document, series: Series) -> Model | None:
     if not (isinstance(block.class_, str) and block.class_ == CRAKE):
-        model = make_model(block, document, _folder(document), "classifiers", label)
+        model = make_model(block, document, document.folder, "classifiers", label)
         with document.at("classifiers", label):
             return settled(model, block)
     with document.at("classifiers", label):

@@ -40,7 +40,7 @@ def prepare(
 ) -> Prepared:
     document = read_document(source)
     spec = _with_options(validate(document, ScreenSpec), document, seed, replicates)
-    home = document.path.parent if document.path else Path()
+    home = document.folder
     folder = home / (spec.paths_from or "")
     reference = None if spec.reference == "none" else spec.reference
 
@@ -80,7 +80,7 @@ def prepare(
         warnings.warn(text, SpdoeWarning, stacklevel=4)
     as_run, knobs = _as_run(spec, conditions), list(conditions.factors)
     study = Study(
-        title=spec.title or (document.path.stem if document.path else "Screening study"),
+        title=spec.title or document.stem("Screening study"),
         seed=spec.seed,
         replicates=spec.replicates,
         data=data.describe(),
@@ -102,7 +102,7 @@ def prepare(
         responses=responses,
         recipes={label: tuple(job.recipe for job in row) for label, row in jobs.items()},
         text=as_yaml(as_run),
-        path=None if document.path is None else str(document.path),
+        path=document.file,
         extra_runs=len(plan.runs) - len(core.runs),
         owners={i: knob.label for i, knob in enumerate(knobs) if knob.label},
         matters_if=spec.matters_if,

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,7 +59,7 @@ def prepare(
         )
         raise InputError(message) if evaluations else document.error(["evaluations"], message)
 
-    folder = document.path.parent if document.path else Path()
+    folder = document.folder
     data = sources.open_source(spec.data, document, folder, spec.seed, 1)
     model = make_model(spec.classifier, document, folder, "classifier")
     settings = sources.fixed_settings(spec.fixed, data, document, workers)
@@ -87,7 +86,7 @@ def prepare(
     searched = {parameter.name for parameter in parameters}
     held = {k: v for k, v in untuned.params.items() if k not in searched}
     study = TuneStudy(
-        title=spec.title or (document.path.stem if document.path else "Tuning study"),
+        title=spec.title or document.stem("Tuning study"),
         seed=spec.seed,
         data=sources.named(data, settings),
         classifier=replace(model, params=held).describe(),
@@ -104,7 +103,7 @@ def prepare(
         majority=float(np.bincount(rows.split.y_train).max() / len(rows.split.y_train)),
         default=default,
         text=as_yaml(_as_run(spec)),
-        path=None if document.path is None else str(document.path),
+        path=document.file,
         table=table,
         classes=len(data.classes),
     )
