@@ -105,7 +105,7 @@ def run_screen(
     study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=at_once)
     with workers.on(scheduler) as able, open_store(folder, write=True) as store:
         study = _set_aside(study, folder)
-        store.describe("screen", study.to_json(folder))
+        store.describe("screen", study.kept_in(folder).to_json())
         _reuse(store, reuse, folder, work)
         run(work, study.replicates, store, able, progress)
         return ScreenResult(collect(study, store), folder)
@@ -144,4 +144,4 @@ def _reuse(store: Store, other: Path | None, own: Path | None, work: list[Job]) 
 
 
 def load_screen(description: str, store: Store, folder: Path) -> ScreenResult:
-    return ScreenResult(collect(Study.from_json(description, folder), store), folder)
+    return ScreenResult(collect(Study.from_json(description).found_in(folder), store), folder)

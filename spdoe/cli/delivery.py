@@ -48,7 +48,7 @@ def workers_for(command: str, jobs: int | None, time_limit: float | None) -> "Wo
 
 def deliver(result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet: bool) -> None:
     for limit in result.summary["limits"]:
-        if limit["kind"] == "failed":
+        if limit["kind"] in ("unfinished", "failed"):
             say(f"Warning: {limit['text']}", err=True)
     if not quiet:
         say(repr(result))

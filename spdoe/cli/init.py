@@ -70,6 +70,8 @@ def init(
         elif name in shipped:
             path, results = _place(out, name), results_for(name)
             commands: list[list[object]] = [[command_for(shipped[name]), path]]
+            if results:
+                _require_free(path.with_suffix(".csv"))
             _write(path, shipped[name])
             if results:
                 _write(path.with_suffix(".csv"), results)
@@ -85,14 +87,21 @@ def _place(out: Path | None, stem: str) -> Path:
     return out if out and out.suffix and not out.is_dir() else Path(out or "", f"{stem}.yaml")
 
 
+def _require_free(path: Path) -> None:
+    if path.exists():
+        raise InputError(
+            f"{path}: exists already and was left as it is. Name another file with --out."
+        )
+
+
 def _write(path: Path, text: str) -> None:
     try:
+        _require_free(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
-        cause = "exists already and was left as it is" if path.exists() else error.strerror
-        raise InputError(f"{path}: {cause}. Name another file with --out.") from None
+        raise InputError(f"{path}: {error.strerror}. Name another file with --out.") from None
 
 
 def _announce(path: Path, commands: list[list[object]]) -> None:

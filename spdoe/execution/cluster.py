@@ -64,13 +64,15 @@ def _make(name: str, indexes: Sequence[int], replicate: int) -> list[Record]:
     from distributed import get_worker
 
     holder: Any = get_worker().plugins[name]
-    return worker.make(holder.parcel, indexes, replicate)
+    records: list[Record] = []
+    worker.make(holder.parcel, records.append, indexes, replicate)
+    return records
 
 
 @contextmanager
 def on_cluster(
-    client: Any, parcel: Parcel
-) -> Iterator[tuple[Callable[[Sequence[int], int], Future[list[Record]]], Callable[[], int]]]:
+    client: Any, parcel: Parcel, deliver: Callable[[Record], None]
+) -> Iterator[tuple[Callable[[Sequence[int], int], Future[None]], Callable[[], int]]]:
     """Yield a function that submits fits, and one that counts the threads there are for them."""
     from distributed import KilledWorker, WorkerPlugin
 
@@ -81,12 +83,14 @@ def on_cluster(
         def teardown(self, worker: Any) -> None:
             _release(self.parcel)
 
-    def submit(indexes: Sequence[int], replicate: int, into: Any = None) -> Future[list[Record]]:
+    def submit(indexes: Sequence[int], replicate: int, into: Any = None) -> Future[None]:
         future = into or Future()
 
         def settle(task: Any) -> None:
             try:
-                future.set_result(task.result())
+                for record in task.result():
+                    deliver(record)
+                future.set_result(None)
             except KilledWorker:  # no fault of the task: a fit cannot crash a Dask worker
                 submit(indexes, replicate, future)
             except SpdoeError as error:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from queue import Empty, SimpleQueue
+from threading import Event
 from time import perf_counter
 from typing import Any
 
@@ -64,28 +65,39 @@ def run(
     store.forget_failures(workers.time_limit)
     distinct = {job.recipe: job for job in jobs}.values()
     total = len(distinct) * replicates
-    pending = [(job, made) for job in distinct if 0 in (made := store.done(job.recipe, replicates))]
-    done = total - sum(flags.count(0) for _, flags in pending)
+    pending = [(job, flags) for job in distinct if any(flags := _lacking(store, job, replicates))]
+    done = total - sum(flags.count(1) for _, flags in pending)
     report = progress or (lambda done, total: None)
     report(done, total)
-    families: dict[str, list[int]] = {}
-    for index, (job, _) in enumerate(pending):
-        families.setdefault(job.family or job.recipe, []).append(index)
-
-    def tasks() -> Iterator[Task]:
-        for replicate in range(1, replicates + 1):
-            for family in families.values():
-                open_ = [index for index in family if not pending[index][1][replicate - 1]]
-                for start in range(0, len(open_), _LARGEST_TASK):
-                    yield open_[start : start + _LARGEST_TASK], replicate
+    work = [job for job, _ in pending]
+    tasks = _tasks(work, replicates, lambda index, replicate: pending[index][1][replicate - 1])
 
     def keep(records: list[Record]) -> None:
         nonlocal done
         store.add(*records)
         report(done := done + len(records), total)
 
-    if pending:
-        _execute([job for job, _ in pending], tasks(), workers, keep)
+    if work:
+        _execute(work, tasks, workers, keep)
+
+
+def _lacking(store: Store, job: Job, replicates: int) -> bytes:
+    """Return a flag for each replicate, in a byte, since there may be millions."""
+    finished = store.finished(job.recipe)
+    return bytes(replicate not in finished for replicate in range(1, replicates + 1))
+
+
+def _tasks(
+    jobs: Sequence[Job], replicates: int, wanted: Callable[[int, int], int]
+) -> Iterator[Task]:
+    families: dict[str, list[int]] = {}
+    for index, job in enumerate(jobs):
+        families.setdefault(job.family or job.recipe, []).append(index)
+    for replicate in range(1, replicates + 1):
+        for family in families.values():
+            open_ = [index for index in family if wanted(index, replicate)]
+            for start in range(0, len(open_), _LARGEST_TASK):
+                yield open_[start : start + _LARGEST_TASK], replicate
 
 
 def trial(jobs: Sequence[Job], patience: float) -> dict[str, Record]:
@@ -96,7 +108,7 @@ def trial(jobs: Sequence[Job], patience: float) -> dict[str, Record]:
         records.update({record.recipe: record for record in found})
 
     # Each is made twice, since a first fit may spend most of its time on imports.
-    tasks = (([index], replicate) for replicate in (1, 2) for index in range(len(jobs)))
+    tasks = _tasks(jobs, 2, lambda index, replicate: True)
     with suppress(TimeoutError):
         _execute(jobs, tasks, Workers(2), keep, perf_counter() + patience)
     return records
@@ -114,50 +126,59 @@ def _execute(
             for index in indexes:
                 keep([attempt(jobs[index], replicate)])
         return
-    finished: SimpleQueue[Future[list[Record]]] = SimpleQueue()
-    unkept: set[Future[list[Record]]] = set()
+    # Other threads add to these; only this one takes away, and only what the store has.
+    unkept: list[Record] = []
+    running: set[Future[None]] = set()
+    news = Event()
 
-    def keep_all(futures: Iterable[Future[list[Record]]]) -> None:
-        sound = [f for f in futures if f.done() and not f.cancelled() and not f.exception()]
-        if sound:
-            keep([record for future in sound for record in future.result()])
-        unkept.difference_update(sound)
+    def deliver(record: Record) -> None:
+        unkept.append(record)
+        news.set()
+
+    def keep_all() -> None:
+        if records := unkept[:]:
+            keep(records)
+            del unkept[: len(records)]
 
     try:
-        with _started(jobs, workers) as (submit, width):
+        with _started(jobs, workers, deliver) as (submit, width):
             while True:
                 # Only a few wait at a time, so that a study's size costs no memory here.
-                for task in islice(tasks, max(4 * width() - len(unkept), 0)):
-                    unkept.add(future := submit(*task))
-                    future.add_done_callback(finished.put)
-                if not unkept:
+                for task in islice(tasks, max(4 * width() - len(running), 0)):
+                    running.add(future := submit(*task))
+                    future.add_done_callback(lambda _: news.set())
+                if not running:
                     return
                 if perf_counter() > deadline:
                     raise TimeoutError
-                with suppress(Empty):
-                    ready = [finished.get(timeout=0.5)]
-                    ready += [finished.get() for _ in range(finished.qsize())]
-                    keep_all(ready)
-                    for future in ready:
-                        future.result()
+                news.wait(0.5)
+                news.clear()
+                ended = [future for future in running if future.done()]
+                keep_all()
+                for future in ended:
+                    running.remove(future)
+                    future.result()
     except (KeyboardInterrupt, SpdoeError):
-        keep_all(list(unkept))
+        keep_all()
         raise
 
 
 @contextmanager
-def _started(jobs: Sequence[Job], workers: Workers) -> Iterator[Any]:
+def _started(
+    jobs: Sequence[Job], workers: Workers, deliver: Callable[[Record], None]
+) -> Iterator[Any]:
     """Yield a function that submits a task, and one that says how many can run at once."""
     parcel = worker.Parcel.of(jobs, workers.time_limit, local=workers.client is None)
     if workers.client is not None:
         from spdoe.execution.cluster import on_cluster
 
-        with on_cluster(workers.client, parcel) as both:
+        with on_cluster(workers.client, parcel, deliver) as both:
             yield both
         return
     threads = ThreadPoolExecutor(workers.count)
     try:
-        yield lambda *task: threads.submit(worker.make, parcel, *task), lambda: workers.count
+        make = partial(worker.make, parcel, deliver)
+        yield lambda *task: threads.submit(make, *task), lambda: workers.count
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         worker.abandon(parcel)

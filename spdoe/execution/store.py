@@ -67,6 +67,11 @@ class Record:
     environment: int = 0
 
 
+def gravest(records: Iterable[Record]) -> Record:
+    """Return the first that failed or, if none did, the first that warned."""
+    return min(records, key=lambda record: (record.status == "ok", not record.message))
+
+
 @dataclass(frozen=True)
 class Environment:
     """When, and with which versions, some fits were made."""
@@ -141,11 +146,6 @@ class Store:
         """Return the replicates of a recipe that need no fit."""
         rows = self._db.execute("SELECT replicate FROM fits WHERE recipe = ?", (recipe,))
         return {replicate for (replicate,) in rows}
-
-    def done(self, recipe: str, replicates: int) -> bytes:
-        """Return the same as a byte for each of so many replicates."""
-        finished = self.finished(recipe)
-        return bytes(replicate in finished for replicate in range(1, replicates + 1))
 
     def records(self, recipe: str, replicates: int, *, details: bool = True) -> Iterator[Record]:
         """Yield a recipe's fits in the first so many replicates."""

@@ -7,7 +7,7 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -178,7 +178,9 @@ _idle: list[Worker] = []
 _busy: dict[Worker, str] = {}
 
 
-def make(parcel: Parcel, indexes: Sequence[int], replicate: int) -> list[Record]:
+def make(
+    parcel: Parcel, deliver: Callable[[Record], None], indexes: Sequence[int], replicate: int
+) -> None:
     """Make some fits in one worker. Each thread that calls this at once gets its own."""
     try:
         worker = _idle.pop()
@@ -186,7 +188,9 @@ def make(parcel: Parcel, indexes: Sequence[int], replicate: int) -> list[Record]
         worker = Worker()
     _busy[worker] = parcel.name
     try:
-        return [worker.fit(parcel, i, replicate) for i in indexes if not parcel.abandoned]
+        for index in indexes:
+            if not parcel.abandoned:
+                deliver(worker.fit(parcel, index, replicate))
     finally:
         if _busy.pop(worker, None):
             _idle.append(worker)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
+from warnings import warn
 
 import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, field_validator, model_validator
 
-from spdoe.errors import InputError
+from spdoe.errors import InputError, SpdoeWarning
 from spdoe.inputs.independence import split_doubts
 from spdoe.inputs.labels import check_classes, in_order, labelled_rows
 from spdoe.inputs.predictors import Column, read_predictors
@@ -62,6 +63,11 @@ class TableFacts:
     columns: tuple[Column, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+
+    def warn(self) -> None:
+        """Give the warnings, as from the function that the user called."""
+        for text in self.warnings:
+            warn(text, SpdoeWarning, stacklevel=5)
 
     def shown(self, most: int) -> list[Column]:
         """Return at most so many columns in their order, leaving out plain numbers first."""

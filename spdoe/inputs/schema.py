@@ -47,6 +47,21 @@ def choose(kind: str, name: object, choices: Iterable[str]) -> str:
     return known[fold(name)]
 
 
+def some_of(
+    kind: str, choices: Iterable[str], spellings: Mapping[str, str] | None = None
+) -> BeforeValidator:
+    """Take a list of choices, or text with commas, or "all", and put them in their own order."""
+    known = list(choices)
+
+    def chosen(value: Any) -> tuple[str, ...]:
+        items = value if isinstance(value, list | tuple) else [value]
+        words = [fold(word) for item in items for word in str(item).split(",")]
+        named = {choose(kind, (spellings or {}).get(word, word), [*known, "all"]) for word in words}
+        return tuple(choice for choice in known if {choice, "all"} & named)
+
+    return BeforeValidator(chosen)
+
+
 def match_keys(kind: str, given: Mapping[Any, Any], valid: Iterable[str]) -> dict[str, Any]:
     """Return a mapping with its keys in their proper spelling."""
     matched: dict[str, Any] = {}

@@ -1,6 +1,7 @@
 """Fit one classifier of a study to one split."""
 
 import hashlib
+import random
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -70,10 +71,12 @@ def _fitted(model: Model, X: Any, y: np.ndarray, seed: int) -> Any:
 
 @contextmanager
 def seeded(random_state: int) -> Iterator[None]:
-    """Seed numpy's global generator, which a user's estimator may draw from, and restore it."""
-    before = np.random.get_state()  # noqa: NPY002
+    """Seed the global generators, which a user's estimator may draw from, and restore them."""
+    before = np.random.get_state(), random.getstate()  # noqa: NPY002
     np.random.seed(random_state)  # noqa: NPY002
+    random.seed(random_state)
     try:
         yield
     finally:
-        np.random.set_state(before)  # noqa: NPY002
+        np.random.set_state(before[0])  # noqa: NPY002
+        random.setstate(before[1])

@@ -1,5 +1,6 @@
 """The keys that the study files of all commands share."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -39,10 +40,26 @@ class StudySpec(Block):
     title: Text | None = Field(None, max_length=200)
     seed: int = Field(0, ge=0, lt=2**63)
 
-    def seeded(self, seed: int | None) -> Self:
-        """Let an option override the seed."""
-        changes = {} if seed is None else {"seed": check_field(StudySpec, "seed", seed)}
+    def overridden(self, **options: Any) -> Self:
+        """Let options override some keys. None leaves a key as it is."""
+        changes = {k: check_field(type(self), k, v) for k, v in options.items() if v is not None}
         return self.model_copy(update=changes)
+
+    def as_run(self, **spelled: Any) -> dict[str, Any]:
+        """Return the study file that repeats this study, some keys as the caller spells them."""
+        plain = {k: given(v) if isinstance(v, Block) else v for k, v in given(self).items()}
+        plain |= {"seed": self.seed} | spelled
+        return {key: plain[key] for key in type(self).model_fields if key in plain}
+
+
+def as_flags(options: Mapping[str, Any]) -> list[str]:
+    """Spell keys as the options of a command."""
+    return [
+        word
+        for key, value in options.items()
+        for item in (value if isinstance(value, list | tuple) else [value])
+        for word in (f"--{key.replace('_', '-')}", str(item))
+    ]
 
 
 def given(block: Block) -> dict[str, Any]:

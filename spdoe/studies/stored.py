@@ -1,6 +1,8 @@
 """A study's description in the store."""
 
 from functools import cache
+from os.path import relpath
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import TypeAdapter
@@ -17,3 +19,10 @@ class Stored:
     @classmethod
     def from_json(cls, text: str) -> Self:
         return _adapter(cls).validate_json(text)
+
+
+def relative(path: Path, start: Path) -> str:
+    try:
+        return Path(relpath(path.resolve(), start.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return str(path.resolve())

@@ -1,6 +1,8 @@
 import pandas as pd
 import pytest
 
+from spdoe.execution.store import Record, open_store
+from spdoe.studies.screen import forecast
 from spdoe.studies.screen.prepare import prepare
 from tests.helpers import blobs
 
@@ -53,3 +55,25 @@ def test_a_dry_run_shows_columns_plan_aliases_fits_and_time_and_writes_nothing(c
     ):
         assert part in shown
     assert not (tmp_path / "reports").exists()
+
+
+def test_an_example_whose_sheet_exists_writes_nothing(cli, tmp_path):
+    (tmp_path / "process.csv").write_text("mine")
+    assert cli("init", "process").exit_code == 2
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("process.csv", "mine")]
+
+
+def test_a_dry_run_counts_a_shared_fit_once(small, monkeypatch):
+    def trial(jobs, patience):
+        first = {job.family: job.recipe for job in jobs[::-1]}.values()
+        return {j.recipe: Record(j.recipe, 1, "ok", seconds=j.recipe in first) for j in jobs}
+
+    monkeypatch.setattr(forecast, "trial", trial)
+    factors = {
+        "train_size": [150, 45],
+        "deflected_rows": [0.1, 0.5],
+        "deflection_amount": [0.1, 0.5],
+    }
+    study, jobs, _ = prepare(small | {"factors": factors, "classifiers": ["nb"], "reference": None})
+    with open_store(None, write=True) as store:
+        assert forecast.forecast(study, jobs, store, 1).seconds == {"nb": 2 * study.replicates}

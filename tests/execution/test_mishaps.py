@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import random
 import signal
 import sqlite3
 import subprocess
@@ -223,3 +224,30 @@ def test_runs_that_differ_only_in_their_test_rows_share_a_fit_and_change_no_numb
     monkeypatch.setattr(fitting.Model, "built_in", False)
     assert_frame_equal(spdoe.screen(study, jobs=1).results, shared, check_exact=True)
     assert len(fits) == 6 + 12
+
+
+def test_a_fit_is_committed_before_the_rest_of_its_family_ends(tmp_path):
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    jobs = [
+        Job("a", lambda r: ({}, None), family="f"),
+        Job("b", lambda r: time.sleep(60), family="f"),
+    ]
+    with open_store(tmp_path, write=True) as store:
+        with pytest.raises(KeyboardInterrupt):
+            run(jobs, 1, store, Workers(2), interrupt)
+        assert (store.finished("a"), store.finished("b")) == ({1}, set())
+
+
+def test_a_classifier_that_draws_from_the_global_generators_repeats_itself(small):
+    class Dice:
+        def fit(self, X, y):
+            self.classes_ = sorted(set(y))
+
+        def predict(self, X):
+            return [random.choice(self.classes_) for _ in X]
+
+    study = small | {"classifiers": {"dice": Dice}}
+    assert_frame_equal(spdoe.screen(study, jobs=1).results, spdoe.screen(study, jobs=1).results)

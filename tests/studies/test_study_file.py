@@ -124,7 +124,7 @@ def test_a_file_as_people_save_it_is_the_same_study(save, tmp_path, encoding):
 )
 def test_the_stored_study_and_its_printed_file_repeat_each_example(designs, save, tmp_path, name):
     study = prepare(designs / f"{name}.yaml", seed=5)[0]
-    assert Study.from_json(study.to_json(tmp_path), tmp_path) == study
+    assert Study.from_json(study.kept_in(tmp_path).to_json()).found_in(tmp_path) == study
     again = prepare(save(study.text))[0]
     assert (again.recipes, again.terms, again.text) == (study.recipes, study.terms, study.text)
 

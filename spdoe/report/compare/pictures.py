@@ -1,9 +1,8 @@
 """The figures of a comparison's report, with their captions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -13,19 +12,11 @@ from spdoe.membership.measures import NAMES
 from spdoe.plots import comparison, simplex
 from spdoe.plots.memberships import MOST_LANES
 from spdoe.report.blocks import Picture
+from spdoe.report.paging import batches, paged
 from spdoe.report.words import number
 from spdoe.studies.compare.result import Comparison, Judged
 
 _MOST_CLASSIFIERS, _MOST_TELLING = 24, 6
-
-
-def _paged(
-    draw: Callable[[Any], Figure], items: Sequence[Any], size: int, title: str, caption: str
-) -> Iterator[Picture]:
-    for start in range(0, len(items), size):
-        yield Picture(
-            partial(draw, items[start : start + size]), title, "Continued." if start else caption
-        )
 
 
 def _alike(result: Comparison) -> Iterator[list[Judged]]:
@@ -57,7 +48,9 @@ def simplexes(result: Comparison) -> Iterator[Picture]:
         )
         clouds = [_cloud(judged, scaling) for judged in run for scaling in (RAW, BETA)]
         draw, size = partial(simplex.gallery, columns=columns), simplex.rows_on_a_page(classes)
-        yield from _paged(draw, clouds, columns * size, "Before and after scaling", caption)
+        yield from paged(
+            draw, batches(clouds, columns * size, columns), "Before and after scaling", caption
+        )
 
 
 def _cloud(judged: Judged, scaling: str) -> simplex.Cloud:
@@ -79,14 +72,16 @@ def reliability(result: Comparison) -> Iterator[Picture]:
         "intervals for independent rows, so long ones are of few rows."
     )
     for run in _alike(result):
-        yield from _paged(comparison.reliability, run, 16, "Reliability", caption)
+        yield from paged(comparison.reliability, batches(run, 16), "Reliability", caption)
 
 
 def confusion(result: Comparison) -> Iterator[Picture]:
     caption = f"{rows_shown(result)} A darker cell holds a larger share of its true class."
     for run in _alike(result):
         columns = comparison.confusion_columns(len(run[0].entrant.classes))
-        yield from _paged(comparison.confusion, run, columns**2, "Confusion matrices", caption)
+        yield from paged(
+            comparison.confusion, batches(run, columns**2, columns), "Confusion matrices", caption
+        )
 
 
 def influence(judged: Judged) -> Iterator[Picture]:
@@ -101,10 +96,9 @@ def influence(judged: Judged) -> Iterator[Picture]:
         + f" These are the {MOST_LANES} classes that vary most."
         * (classes > MOST_LANES)
     )
-    yield from _paged(
-        partial(comparison.influence, judged), [j for j in chosen if known[j]], 6,
-        f"Influence plots of {judged.label}", caption,
-    )  # fmt: skip
+    parts = batches([j for j in chosen if known[j]], 6, 3)
+    title = f"Influence plots of {judged.label}"
+    yield from paged(partial(comparison.influence, judged), parts, title, caption)
 
 
 def curves(rows: pd.DataFrame, title: str, caption: str) -> Iterator[Picture]:
@@ -117,4 +111,4 @@ def curves(rows: pd.DataFrame, title: str, caption: str) -> Iterator[Picture]:
         return figure(rows[rows.classifier.isin(labels)])
 
     labels = list(rows.dropna(subset="error").classifier.unique())
-    yield from _paged(draw, labels[:_MOST_CLASSIFIERS], 16, title, caption)
+    yield from paged(draw, batches(labels[:_MOST_CLASSIFIERS], 16), title, caption)

@@ -9,6 +9,7 @@ from spdoe.design.factors import Factor
 from spdoe.plots import plan as drawing
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Table
 from spdoe.report.limit import as_blocks, lines_taken
+from spdoe.report.paging import batches
 from spdoe.report.plan.summary import WANTED, Summary, chance
 from spdoe.report.provenance import provenance
 from spdoe.report.words import alias_chain, figures, level, listed, number, with_unit
@@ -174,9 +175,8 @@ def _runs(summary: Summary) -> Iterator[Block]:
     names = [*sheet.plan.names, *sheet.responses]
     if len(names) > 3 * _MOST_COLUMNS:
         return
-    size = -(-len(names) // -(-len(names) // _MOST_COLUMNS))
-    for start in range(0, len(names), size):
-        part = [*lead, *names[start : start + size]]
+    for some in batches(names, _MOST_COLUMNS):
+        part = [*lead, *some]
         rows = [
             ["" if value != value else level(value) for value in row]
             for row in table[part].astype(object).to_numpy().tolist()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from spdoe.design.aliasing import aliases
 from spdoe.design.factors import Plan
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Table
+from spdoe.report.paging import batches
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.screen import pictures, tables, verdicts
 from spdoe.report.screen.best import best_table
@@ -58,9 +59,7 @@ def _runs(plan: Plan, first: int, caption: str) -> Iterator[Table]:
     def cell(value: object, i: int) -> Cell:
         return Cell(level(value), style="strong" * (value == plan.factors[i].levels[-1]))
 
-    for part in tables.batches(
-        range(len(plan.factors)), 9 if max(map(len, plan.names)) < 12 else 5
-    ):
+    for part in batches(range(len(plan.factors)), 9 if max(map(len, plan.names)) < 12 else 5):
         rows = [
             [Cell(str(first + n)), *(cell(run[i], i) for i in part)] for n, run in enumerate(runs)
         ]

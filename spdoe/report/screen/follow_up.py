@@ -21,7 +21,8 @@ from spdoe.report.words import count, listed
 from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.screen.output import judged
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.study import Study, relative
+from spdoe.studies.screen.study import Study
+from spdoe.studies.stored import relative
 
 NEXT_FILE = "next.yaml"
 #: No more replicates are proposed than this, or than twice those made.

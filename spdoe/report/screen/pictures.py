@@ -1,6 +1,6 @@
 """The report's figures, and the choice of what each shows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -14,8 +14,8 @@ from spdoe.design.aliasing import aliases
 from spdoe.design.terms import is_square
 from spdoe.plots import effects, means, residuals, simplex, surface
 from spdoe.report.blocks import Block, Paragraph, Picture
+from spdoe.report.paging import batches, paged
 from spdoe.report.screen.front import largest_terms
-from spdoe.report.screen.tables import batches
 from spdoe.report.words import listed, number
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import REFERENCE
@@ -27,9 +27,11 @@ def _pictures(
     draw: Callable[..., Figure], panels: Mapping[str, Any], title: str, caption: str, *args: Any
 ) -> Iterator[Picture]:
     """Yield a figure for every nine classifiers, so that each fits on a page."""
-    for part, labels in enumerate(batches(list(panels), 9)):
-        drawing = partial(draw, {label: panels[label] for label in labels}, *args)
-        yield Picture(drawing, title, "Continued." if part else caption)
+
+    def drawing(labels: Sequence[str]) -> Figure:
+        return draw({label: panels[label] for label in labels}, *args)
+
+    return paged(drawing, batches(list(panels), 9), title, caption)
 
 
 def intervals(result: Screening) -> Iterator[Block]:
@@ -195,13 +197,11 @@ def simplexes(result: Screening) -> Iterator[Block]:
                     title, note, study.classes, rows["scaled"], rows["truth"], rows["assigned"]
                 )
             )
-    meaning = simplex.meaning(len(study.classes))
-    step = 4 * simplex.rows_on_a_page(len(study.classes))
-    for start in range(0, len(clouds), step):
+    if clouds:
         caption = (
             f"{len(clouds[0].truth)} test rows of the first replicate, in each classifier's best "
             "and worst run by mean CR; the measures are of all that replicate's test rows. "
-            f"{meaning}"
+            + simplex.meaning(len(study.classes))
         )
-        drawing = partial(simplex.gallery, clouds[start : start + step], 4)
-        yield Picture(drawing, "Scaled memberships", "Continued." if start else caption)
+        parts = batches(clouds, 4 * simplex.rows_on_a_page(len(study.classes)), 4)
+        yield from paged(partial(simplex.gallery, columns=4), parts, "Scaled memberships", caption)

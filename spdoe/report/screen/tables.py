@@ -1,10 +1,10 @@
 """The report's tables of effects, measures and failures."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator
 
 from spdoe.analysis.doubts import confusions
 from spdoe.report.blocks import Cell, Table
+from spdoe.report.paging import batches
 from spdoe.report.screen.front import largest_terms
 from spdoe.report.screen.limits import failed_under
 from spdoe.report.words import BLANK, change, interval, listed, number, p_value
@@ -12,16 +12,8 @@ from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.spec import MEASURES
 from spdoe.studies.screen.study import REFERENCE
 
-Item = TypeVar("Item")
 #: Longer tables are cut here; the CSV files have every row.
 MOST_TERMS, MOST_RUNS = 36, 128
-
-
-def batches(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
-    """Split into as few parts as hold at most so many each, of about equal length."""
-    parts = -(-len(items) // most)
-    size = -(-len(items) // max(parts, 1))
-    return (items[i * size : (i + 1) * size] for i in range(parts))
 
 
 def effects_table(result: Screening) -> Iterator[Table]:

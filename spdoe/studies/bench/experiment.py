@@ -24,6 +24,7 @@ from spdoe.studies.bench.models import check_extent, default_terms, fitted_terms
 from spdoe.studies.bench.plan_file import PlanFile, read_plan_file
 from spdoe.studies.bench.spec import ResponseBlock
 from spdoe.studies.bench.study import Experiment, Response, Trial, runs_with
+from spdoe.studies.spec import as_flags
 
 
 def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -> Experiment:
@@ -61,12 +62,7 @@ def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -
         region=spec.analysis.region,
         trials=tuple(_trials(file)),
         warnings=doubts,
-        options=tuple(
-            word
-            for key, value in options.items()
-            for item in (value if isinstance(value, list | tuple) else [value])
-            for word in (f"--{key.replace('_', '-')}", str(item))
-        ),
+        options=tuple(as_flags(options)),
     )
 
 

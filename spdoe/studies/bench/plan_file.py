@@ -26,7 +26,7 @@ class PlanFile:
 
 def read_plan_file(source: Source, seed: int | None) -> PlanFile:
     document = read_document(source)
-    spec = validate(document, PlanSpec).seeded(seed)
+    spec = validate(document, PlanSpec).overridden(seed=seed)
     factors = []
     for name, block in spec.factors.items():
         with document.at("factors", name):

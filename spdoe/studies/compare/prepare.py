@@ -1,14 +1,13 @@
 """Turn a comparison's study into fits, finding every mistake before any work starts."""
 
 import shlex
-import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spdoe.errors import InputError, SpdoeWarning, unknown
+from spdoe.errors import InputError, unknown
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.schema import check_field, validate
@@ -22,7 +21,7 @@ from spdoe.studies.compare.spec import CompareSpec
 from spdoe.studies.compare.study import CompareStudy, Curve, Entrant, Fits
 from spdoe.studies.model import Model
 from spdoe.studies.sources import encoded_width
-from spdoe.studies.spec import MAX_FITS, given
+from spdoe.studies.spec import MAX_FITS
 
 #: Past so many rows, the defaults are fewer fits of classifiers whose time grows with the rows
 #: only.
@@ -92,8 +91,7 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
         raise document.error([], f"{fits:,} fits pass the limit of {MAX_FITS:,}. Use fewer.")
     reference: dict[str, None] = {} if rows.bayes is None else {"bayes": None}
     entrants = tuple(entrant(*pair) for pair in (reference | models).items())
-    for text in data.facts.warnings:
-        warnings.warn(text, SpdoeWarning, stacklevel=4)
+    data.facts.warn()
     predictors = tuple(np.array(data.names)[data.numeric].tolist())
     with document.at("influence"):
         influence = tuple(dict.fromkeys(_predictor(name, predictors) for name in spec.influence))
@@ -233,9 +231,8 @@ def _described(scheme: Scheme, tested: int) -> str:
 
 
 def _as_run(spec: CompareSpec) -> dict[str, Any]:
-    """Return the study file that repeats this study."""
-    plain = given(spec) | {"seed": spec.seed, "data": given(spec.data)}
-    plain["classifiers"] = {k: block.as_written() for k, block in (spec.classifiers or {}).items()}
+    blocks = {label: block.as_written() for label, block in (spec.classifiers or {}).items()}
+    plain = spec.as_run(classifiers=blocks)
     if spec.resampling == "holdout" and "kfold" not in spec.estimates:
         del plain["folds"]
-    return {key: plain[key] for key in CompareSpec.model_fields if key in plain}
+    return plain

@@ -1,13 +1,12 @@
 """The keys of a comparison's study file."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from spdoe.errors import InputError
 from spdoe.inputs.document import fold
-from spdoe.inputs.schema import Text, Texts, choose
+from spdoe.inputs.schema import Text, Texts, choose, some_of
 from spdoe.studies.classifier_block import Classifiers, Representation
 from spdoe.studies.spec import DataBlock, StudySpec
 
@@ -20,16 +19,6 @@ _SPELLINGS = {
     "regularisation": "regularization",
     "pca": "components",
 }
-
-
-def _some_of(kind: str, choices: Iterable[str]) -> BeforeValidator:
-    def check(value: Any) -> tuple[str, ...]:
-        items = value if isinstance(value, list | tuple) else [value]
-        words = [fold(word) for item in items for word in str(item).split(",")]
-        found = {choose(kind, _SPELLINGS.get(word, word), [*choices, "all"]) for word in words}
-        return tuple(choice for choice in choices if {choice, "all"} & found)
-
-    return BeforeValidator(check)
 
 
 class CompareData(DataBlock):
@@ -48,9 +37,9 @@ class CompareSpec(StudySpec):
     folds: int | None = Field(None, ge=2, le=20)
     repeats: int | None = Field(None, ge=1)
     stratified: bool = True
-    estimates: Annotated[tuple[str, ...], _some_of("estimate", ESTIMATES)] = ()
+    estimates: Annotated[tuple[str, ...], some_of("estimate", ESTIMATES, _SPELLINGS)] = ()
     bootstraps: int = Field(50, ge=2)
-    curves: Annotated[tuple[str, ...], _some_of("curve", CURVES)] = ()
+    curves: Annotated[tuple[str, ...], some_of("curve", CURVES, _SPELLINGS)] = ()
     #: For a classifier's label, one parameter and its values.
     regularize: dict[Text, dict[Text, list[float | int]]] = Field(default_factory=dict)
     influence: Texts = Field((), max_length=12)

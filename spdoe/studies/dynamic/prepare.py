@@ -1,10 +1,8 @@
 """Turn a study file into a dynamic study and its jobs, finding every mistake before any work."""
 
-import warnings
-
 import numpy as np
 
-from spdoe.errors import InputError, SpdoeWarning
+from spdoe.errors import InputError
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, Source, as_yaml, read_document
 from spdoe.inputs.schema import validate
@@ -25,7 +23,7 @@ _MOST_FOLDS, _BLOCKS = 20, 10
 
 def read_series(source: Source, seed: int | None) -> tuple[DynamicSpec, Document, Series]:
     document = read_document(source)
-    spec, series = validate(document, DynamicSpec).seeded(seed), None
+    spec, series = validate(document, DynamicSpec).overridden(seed=seed), None
     if spec.data:
         with document.at("data"):
             series = load_series(spec.data, document.folder, spec.cycle)
@@ -55,8 +53,7 @@ def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list
     }
     fitting = Fitting(data, series.states, scheme, spec.seed)
     jobs = {label: fitting.job(model) for label, model in models.items()}
-    for text in data.facts.warnings:
-        warnings.warn(text, SpdoeWarning, stacklevel=4)
+    data.facts.warn()
     numeric = [name for j, name in enumerate(data.names) if j not in data.categories]
     memory = zip(numeric, *dependence(data.X[:, data.numeric], series.states), strict=True)
     raked = data.numeric & continuous(with_lags(data.X, series.states.before != UNKNOWN))
@@ -97,7 +94,7 @@ def _scheme(spec: DynamicSpec, units: list[tuple[int, int]]) -> Scheme:
     # The verdict compares these two.
     decoders = tuple(name for name in DECODERS if name in (*spec.decoders, "static", "sop"))
     return Scheme(
-        tuple(units), folds, tuple(validating), tuple(spec.scalings), decoders, spec.priors,
+        tuple(units), folds, tuple(validating), spec.scalings, decoders, spec.priors,
         spec.start == "known", spec.best_predictors,
     )  # fmt: skip
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.analysis.inference import Estimate, Replication, holm
-from spdoe.execution.store import Environment, Store
+from spdoe.execution.store import Environment, Store, gravest
 from spdoe.sequence.decoders import Chain, Filter
 from spdoe.sequence.states import rows_of, without
 from spdoe.studies.dynamic.study import BY_FREQUENCY, DynamicStudy, Entry, key_of
@@ -180,7 +180,7 @@ def collect(study: DynamicStudy, store: Store) -> Dynamics:
         records = list(store.records(entry.recipe, study.scheme.folds))
         used |= {record.environment for record in records}
         done += len(records)
-        worst = min(records, key=lambda r: (r.status == "ok", not r.message), default=None)
+        worst = gravest(records) if records else None
         if worst is None or worst.status != "ok":
             outcomes.append(Outcome(entry, worst.message if worst else "", worst is not None))
             continue

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from spdoe.errors import InputError
 from spdoe.estimators.dynamic.training import SCALINGS
 from spdoe.inputs.document import fold
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose, some_of
 from spdoe.inputs.series import SeriesBlock
 from spdoe.inputs.table.cells import as_cell, as_text
 from spdoe.sequence.decoders import DECODERS
@@ -65,17 +65,6 @@ class Entrant(ListedClassifier):
         return CRAKE if is_crake else super()._built_in_or_code(value)
 
 
-def _one_or_several(kind: str, known: Any) -> BeforeValidator:
-    def chosen(value: Any) -> list[str]:
-        items = value.split(",") if isinstance(value, str) else value
-        if not isinstance(items, list | tuple) or not items:
-            raise InputError(f"should be a list of some of {', '.join(known)}.")
-        named = {choose(kind, "none" if item is None else item, known) for item in items}
-        return [name for name in known if name in named]
-
-    return BeforeValidator(chosen)
-
-
 class DynamicSpec(StudySpec):
     data: SeriesBlock | None = None
     simulate: SimulateBlock | None = None
@@ -85,8 +74,12 @@ class DynamicSpec(StudySpec):
         BeforeValidator(lambda value: by_label(value, (CRAKE,))),
         Field(min_length=1),
     ] = {name: Entrant.model_validate(name) for name in ("lda", CRAKE)}  # noqa: RUF012
-    scalings: Annotated[list[str], _one_or_several("scaling", SCALINGS)] = list(SCALINGS)  # noqa: RUF012
-    decoders: Annotated[list[str], _one_or_several("decoder", DECODERS)] = list(DECODERS)  # noqa: RUF012
+    scalings: Annotated[tuple[str, ...], some_of("scaling", SCALINGS)] = Field(
+        SCALINGS, min_length=1
+    )
+    decoders: Annotated[tuple[str, ...], some_of("decoder", DECODERS)] = Field(
+        tuple(DECODERS), min_length=1
+    )
     priors: Literal["equal", "training"] = "equal"
     start: Literal["known", "unknown"] = "known"
     best_predictors: int | None = Field(None, ge=1)

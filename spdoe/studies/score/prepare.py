@@ -2,7 +2,6 @@
 
 import hashlib
 import shlex
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.errors import InputError, SpdoeWarning
+from spdoe.errors import InputError
 from spdoe.execution.jobs import Job
 from spdoe.inputs.dataset import TableFacts
 from spdoe.inputs.document import Document
@@ -20,7 +19,7 @@ from spdoe.inputs.table.cells import some
 from spdoe.simulate.streams import Streams
 from spdoe.studies.compare.assessment import Tested, assessment_recipe, sample_of
 from spdoe.studies.compare.study import CompareStudy, Entrant
-from spdoe.studies.spec import StudySpec
+from spdoe.studies.spec import StudySpec, as_flags
 
 
 def prepare(
@@ -39,13 +38,10 @@ def prepare(
         for label, found in read.items()
     )
     facts = TableFacts((), _said(read, "notes"), _said(read, "warnings"))
-    for text in facts.warnings:
-        warnings.warn(text, SpdoeWarning, stacklevel=4)
+    facts.warn()
     sizes = sorted({len(found.truth) for found in read.values()})
     words = [f"{k}.csv" if isinstance(s, pd.DataFrame) else str(s) for k, s in sources.items()]
-    for key, value in (options | {"seed": streams.seed}).items():
-        for item in value if isinstance(value, list | tuple) else [value]:
-            words += [f"--{key.replace('_', '-')}", str(item)]
+    words += as_flags(options | {"seed": streams.seed})
     study = CompareStudy(
         kind="score",
         title=f"Memberships of {some(sources, 3)}",

@@ -30,18 +30,29 @@ def forecast(study: Study, work: list[Job], store: Store, workers: int) -> Forec
     lacking = {recipe: len(replicates - store.finished(recipe)) for recipe in jobs}
     open_ = {c: sum(lacking[r] for r in set(recipes)) for c, recipes in study.recipes.items()}
     labels, runs = [label for label, fits in open_.items() if fits], _spread_out(study)
-    chosen = dict.fromkeys(study.recipes[label][run] for run in runs for label in labels)
+    kin = {label: _kin([jobs[r] for r in study.recipes[label]], runs) for label in labels}
+    chosen = dict.fromkeys(
+        r for families in zip(*kin.values(), strict=True) for f in families for r in f
+    )
     records = trial([jobs[recipe] for recipe in chosen], _PATIENCE) if chosen else {}
-
     seconds, failures = {}, dict[str, str]()
     for label in labels:
-        own = [records[r] for run in runs if (r := study.recipes[label][run]) in records]
+        own = [records[r] for family in kin[label] for r in family if r in records]
         if own:
             seconds[label] = open_[label] * float(np.mean([record.seconds for record in own]))
         if failed := [record.message for record in own if record.status == "failed"]:
             failures[label] = failed[0]
     fits, untimed = len(jobs) * study.replicates, [c for c in labels if c not in seconds]
     return Forecast(fits, fits - sum(lacking.values()), workers, seconds, untimed, failures)
+
+
+def _kin(jobs: list[Job], runs: list[int]) -> list[list[str]]:
+    """Return the recipes that share work with each of these runs, and so are timed together."""
+    families = [job.family or job.recipe for job in jobs]
+    return [
+        [job.recipe for job, own in zip(jobs, families, strict=True) if own == families[run]]
+        for run in runs
+    ]
 
 
 def _spread_out(study: Study) -> list[int]:

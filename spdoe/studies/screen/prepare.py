@@ -1,6 +1,5 @@
 """Turn a study file into a study and its jobs, finding every mistake before any work starts."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +9,10 @@ from spdoe.design.choice import singles
 from spdoe.design.coding import Coding
 from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
-from spdoe.errors import InputError, SpdoeWarning
+from spdoe.errors import InputError
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, Source, as_yaml, fold, is_plain, read_document
-from spdoe.inputs.schema import check_field, validate
+from spdoe.inputs.schema import validate
 from spdoe.simulate.settings import Faults
 from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.design_block import make_plan, stated_terms
@@ -39,7 +38,8 @@ def prepare(
     source: Source, *, seed: int | None = None, replicates: int | None = None, workers: int = 1
 ) -> Prepared:
     document = read_document(source)
-    spec = _with_options(validate(document, ScreenSpec), document, seed, replicates)
+    spec = validate(document, ScreenSpec).overridden(seed=seed, replicates=replicates)
+    spec = _with_reference(spec, document)
     home = document.folder
     folder = home / (spec.paths_from or "")
     reference = None if spec.reference == "none" else spec.reference
@@ -76,8 +76,8 @@ def prepare(
         for label, row in rules.items()
     }
     table = data.data.facts if isinstance(data, Tabular) else None
-    for text in table.warnings if table else ():
-        warnings.warn(text, SpdoeWarning, stacklevel=4)
+    if table:
+        table.warn()
     as_run, knobs = _as_run(spec, conditions), list(conditions.factors)
     study = Study(
         title=spec.title or document.stem("Screening study"),
@@ -119,17 +119,12 @@ def prepare(
     return Prepared(study, ordered, None if spec.reuse is None else home / spec.reuse)
 
 
-def _with_options(
-    spec: ScreenSpec, document: Document, seed: int | None, replicates: int | None
-) -> ScreenSpec:
-    given = {"seed": seed, "replicates": replicates}
-    changes = {k: check_field(ScreenSpec, k, v) for k, v in given.items() if v is not None}
-    if spec.reference is None:
-        changes["reference"] = "bayes" if spec.data.simulate else "none"
-    elif spec.reference != "none" and not spec.data.simulate:
+def _with_reference(spec: ScreenSpec, document: Document) -> ScreenSpec:
+    if spec.reference not in (None, "none") and not spec.data.simulate:
         message = "a table's Bayes rule is unknown, so it has no reference. Remove this key."
         raise document.error(["reference"], message)
-    return spec.model_copy(update=changes)
+    usual = "bayes" if spec.data.simulate else "none"
+    return spec.model_copy(update={"reference": spec.reference or usual})
 
 
 def _with_singles(plan: Plan, spec: ScreenSpec) -> Plan:
@@ -212,17 +207,14 @@ def _worth_stating(runs: list[Faults], conditions: Conditions) -> dict[str, Any]
 
 
 def _as_run(spec: ScreenSpec, conditions: Conditions) -> dict[str, Any]:
-    """Return the study file that repeats this study."""
-
-    plain: dict[str, Any] = given(spec) | {"seed": spec.seed, "replicates": spec.replicates}
-    plain["data"] = given(spec.data)
-    plain["design"] = {"type": spec.design.type} | given(spec.design)
-    plain["factors"] = {}
+    factors = {}
     for knob, factor in conditions.factors.items():
         levels = [conditions.spelled.get((knob, level), level) for level in factor.levels]
         block = given(spec.factors[factor.name]) | {"levels": levels}
-        plain["factors"][factor.name] = block if len(block) > 1 else levels
-    plain["classifiers"] = {label: block.as_written() for label, block in spec.classifiers.items()}
-    if "analysis" in plain:
-        plain["analysis"] = given(spec.analysis)
-    return {key: plain[key] for key in ScreenSpec.model_fields if key in plain}
+        factors[factor.name] = block if len(block) > 1 else levels
+    return spec.as_run(
+        replicates=spec.replicates,
+        design={"type": spec.design.type} | given(spec.design),
+        factors=factors,
+        classifiers={label: block.as_written() for label, block in spec.classifiers.items()},
+    )

@@ -12,8 +12,8 @@ from spdoe.inputs.document import Document, from_yaml
 from spdoe.inputs.schema import validate
 from spdoe.inputs.table import read_table
 from spdoe.inputs.table.cells import some
-from spdoe.studies.screen.study import relative
 from spdoe.studies.sources import tabular
+from spdoe.studies.stored import relative
 
 #: From so many cells on, the classifiers proposed are those whose time grows with the rows only.
 _LARGE = 100_000
@@ -55,8 +55,7 @@ def starter(path: Path, options: dict[str, Any], folder: Path) -> tuple[str, Dat
         warnings.warn(message, SpdoeWarning, stacklevel=2)
         keys["drop"] = [*block.drop, *ids]
         data = load_dataset(block.model_copy(update={"drop": keys["drop"]}), Path())
-    for text in data.facts.warnings:
-        warnings.warn(text, SpdoeWarning, stacklevel=2)
+    data.facts.warn()
 
     keys["target"] = data.target
     for key in keys.keys() & {"file", "test_file"}:

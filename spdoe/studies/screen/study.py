@@ -2,24 +2,20 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os.path import relpath
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import TypeAdapter
+from typing import Any, Literal, Self
 
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term, spell
 from spdoe.inputs.dataset import TableFacts
+from spdoe.studies.stored import Stored, relative
 
 #: The reference's label in the results.
 REFERENCE = "bayes"
 
 
 @dataclass(frozen=True)
-class Study:
-    """This is stored as JSON, so a field added later needs a default."""
-
+class Study(Stored):
     title: str
     seed: int
     replicates: int
@@ -79,19 +75,11 @@ class Study:
     def spell(self, term: Term) -> str:
         return spell(term, self.plan.names)
 
-    def to_json(self, store: Path | None) -> str:
-        """A study and its output folder can then be moved together."""
-        folder = relative(Path(self.folder), store) if self.folder and store else None
-        return TypeAdapter(Study).dump_json(replace(self, folder=folder)).decode()
+    def kept_in(self, store: Path | None) -> Self:
+        """Make its folder relative, so that a study and its output can be moved together."""
+        return replace(
+            self, folder=relative(Path(self.folder), store) if self.folder and store else None
+        )
 
-    @staticmethod
-    def from_json(text: str, store: Path) -> "Study":
-        study = TypeAdapter(Study).validate_json(text)
-        return replace(study, folder=study.folder and str((store / study.folder).resolve()))
-
-
-def relative(path: Path, start: Path) -> str:
-    try:
-        return Path(relpath(path.resolve(), start.resolve())).as_posix()
-    except ValueError:  # on another drive
-        return str(path.resolve())
+    def found_in(self, store: Path) -> Self:
+        return replace(self, folder=self.folder and str((store / self.folder).resolve()))

@@ -1,6 +1,5 @@
 """Turn a tuning study file into a search, finding every mistake before any work starts."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +7,13 @@ import numpy as np
 
 from spdoe.design.factors import Factor
 from spdoe.design.plans import MAX_RUNS
-from spdoe.errors import InputError, SpdoeWarning
+from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.estimators.search.space import Space
 from spdoe.estimators.search.strategy import Search
 from spdoe.estimators.svm import thesis_box
 from spdoe.inputs.document import Document, Source, as_yaml, is_plain, read_document
-from spdoe.inputs.schema import check_field, validate
+from spdoe.inputs.schema import validate
 from spdoe.simulate.streams import Streams
 from spdoe.studies import sources
 from spdoe.studies.classifier_block import as_parameter, make_model
@@ -48,9 +47,7 @@ def prepare(
     source: Source, *, seed: int | None = None, evaluations: int | None = None, workers: int = 1
 ) -> Prepared:
     document = read_document(source)
-    options = {"seed": seed, "evaluations": evaluations}
-    changes = {k: check_field(TuneSpec, k, v) for k, v in options.items() if v is not None}
-    spec = validate(document, TuneSpec).model_copy(update=changes)
+    spec = validate(document, TuneSpec).overridden(seed=seed, evaluations=evaluations)
     budget = spec.evaluations or (_USUAL_BUDGET if spec.strategy == "sequential" else _WHOLE_PLAN)
     if budget > MAX_RUNS or budget * spec.folds > MAX_FITS:
         message = (
@@ -81,8 +78,8 @@ def prepare(
         search = Search(space, spec.strategy, budget, Streams(spec.seed, 0).integer("search"))
 
     table = data.data.facts if isinstance(data, sources.Tabular) else None
-    for text in table.warnings if table else ():
-        warnings.warn(text, SpdoeWarning, stacklevel=4)
+    if table:
+        table.warn()
     searched = {parameter.name for parameter in parameters}
     held = {k: v for k, v in untuned.params.items() if k not in searched}
     study = TuneStudy(
@@ -174,9 +171,10 @@ def _any_valid(prepared: Prepared) -> Any:
 
 
 def _as_run(spec: TuneSpec) -> dict[str, Any]:
-    """Return the study file that repeats this study."""
-    plain = given(spec) | {"seed": spec.seed, "strategy": spec.strategy, "folds": spec.folds}
-    plain |= {"data": given(spec.data), "classifier": spec.classifier.as_written()}
-    if spec.parameters:
-        plain["parameters"] = {name: given(block) for name, block in spec.parameters.items()}
-    return {key: plain[key] for key in TuneSpec.model_fields if key in plain}
+    blocks = {name: given(block) for name, block in (spec.parameters or {}).items()}
+    return spec.as_run(
+        strategy=spec.strategy,
+        folds=spec.folds,
+        classifier=spec.classifier.as_written(),
+        **({"parameters": blocks} if blocks else {}),
+    )

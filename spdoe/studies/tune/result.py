@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.execution.store import Environment, Record, Store
+from spdoe.execution.store import Environment, Record, Store, gravest
 from spdoe.studies.tune.study import TuneStudy
 
 TUNED, UNTUNED = "tuned", "untuned"
@@ -101,7 +101,7 @@ def collect(study: TuneStudy, store: Store) -> Tuning:
     done = [i for i, records in enumerate(each) if len(records) == study.folds]
     points = np.reshape([study.points[i] for i in done], (len(done), len(study.parameters)))
     errors = [fold_errors(store, study.recipes[i], study.folds) for i in done]
-    messages = [min(each[i], key=lambda r: (r.status == "ok", not r.message)).message for i in done]
+    messages = [gravest(each[i]).message for i in done]
     final = {
         name: record
         for name, recipe in (study.final or {}).items()
