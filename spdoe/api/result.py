@@ -1,6 +1,7 @@
 """What the results of all commands can do."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from html import escape
 from importlib import import_module
 from os import PathLike
@@ -33,12 +34,18 @@ class Result:
         from spdoe.report.blocks import Report
         from spdoe.report.render import to_html
 
-        page = to_html(Report(self.summary["title"], self._front()))
+        page = to_html(self._marked(Report(self.summary["title"], self._front())))
         # A frame keeps the report's styles out of the notebook's.
         return f'<iframe sandbox srcdoc="{escape(page)}" width="100%" height="800"></iframe>'
 
     def _report(self) -> "Report":
-        return import_module(f"spdoe.report.{self._kind}.document").build(self._summary)
+        document = import_module(f"spdoe.report.{self._kind}.document")
+        return self._marked(document.build(self._summary))
+
+    def _marked(self, report: "Report") -> "Report":
+        """The title is on every page."""
+        unfinished = any(limit["kind"] == "unfinished" for limit in self.summary["limits"])
+        return replace(report, title=report.title + " (unfinished)" * unfinished)
 
     def _front(self) -> "list[Block]":
         return import_module(f"spdoe.report.{self._kind}.document").front(self._summary)

@@ -2,23 +2,30 @@
 
 import os
 import pickle
-import signal
 import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
+
+import psutil
 
 #: A request is one of these, and its arguments.
 TAKE, LOAD, FIT = range(3)
+#: The answer of a worker that has imported a module which was edited since.
+OUTDATED = True
 _IDLE_SECONDS = 300
 
 
 def serve() -> None:
     # The pipes move aside, so that what a classifier prints or reads cannot disturb them.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(nothing := os.open(os.devnull, os.O_RDWR), 0)
     os.dup2(2, 1)
+    if hasattr(os, "register_at_fork"):  # or a fit's own children would hide the end of this one
+        os.register_at_fork(after_in_child=partial(os.dup2, nothing, answers.fileno()))
+    first_use = None
     idle_since = [time.monotonic()]
     threading.Thread(target=_watch, args=[os.getppid(), idle_since], daemon=True).start()
     from spdoe.execution.jobs import attempt, in_words
@@ -30,8 +37,10 @@ def serve() -> None:
             answer: Any = None
             idle_since[0] = float("inf")
             try:
-                if kind == TAKE:
-                    jobs = None
+                if kind == TAKE and first_use and _edited_since(first_use):
+                    answer = OUTDATED
+                elif kind == TAKE:
+                    jobs, first_use = None, first_use or time.time()
                     jobs = _taken(*arguments)
                 elif kind == LOAD:
                     jobs[arguments[0]].load()
@@ -47,6 +56,13 @@ def serve() -> None:
     os._exit(0)
 
 
+def _edited_since(moment: float) -> bool:
+    from spdoe.inputs.neighbours import own_file
+
+    changes = (file.stat() for file in map(own_file, list(sys.modules.values())) if file)
+    return any(max(change.st_mtime, change.st_ctime) > moment for change in changes)
+
+
 def _taken(content: bytes, place: tuple[str, list[str]] | None) -> Any:
     if place:
         os.chdir(place[0])
@@ -58,4 +74,14 @@ def _watch(parent: int, idle_since: list[float]) -> None:
     """End this process once its parent is gone, or has long had no use for it."""
     while os.getppid() == parent and time.monotonic() - idle_since[0] < _IDLE_SECONDS:
         time.sleep(1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    kill_tree(os.getpid())
+
+
+def kill_tree(pid: int) -> None:
+    """Kill a process and all that it has started."""
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        others = root.children(recursive=True)
+        for member in (*others, root) if pid == os.getpid() else (root, *others):
+            with suppress(psutil.Error):
+                member.kill()

@@ -1,5 +1,6 @@
 """Make fits on a Dask cluster. Each of its threads drives a worker process, as a local one does."""
 
+import asyncio
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +15,8 @@ from spdoe.execution.jobs import in_words
 from spdoe.execution.store import Record, versions
 from spdoe.execution.worker import Parcel
 
-_SECONDS_TO_CONNECT = 5
+_SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 5, 60
+_NO_WORKER = "The scheduler has no worker. The fits wait for one: start `dask worker`."
 
 
 @contextmanager
@@ -24,21 +26,36 @@ def connected(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask. Install it: pip install 'spdoe[dask]'.") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with _hushed():
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError, TimeoutError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address:.200} ({error!s:.200}). Start one with "
+                "`dask scheduler`, and give its address as in tcp://host:8786."
+            ) from None
+        try:
+            _check_workers(client)
+            yield client
+        finally:
+            with suppress(Exception):
+                client.close(timeout=2)
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """The client logs a traceback for what reaches the user as an error anyway."""
+    levels = {
+        log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))
+    }
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError, TimeoutError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address:.200} ({error!s:.200}). Start one with `dask "
-            "scheduler`, and give its address as in tcp://host:8786."
-        ) from None
-    try:
-        _check_workers(client)
-        yield client
+        yield
     finally:
-        with suppress(Exception):
-            client.close(timeout=2)
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 def _check_workers(client: Any) -> None:
@@ -55,9 +72,6 @@ def _check_workers(client: Any) -> None:
         if other := [f"{k} {v}" for k, v in theirs.items() if v != versions()[k]]:
             message = f"The worker {address} has {', '.join(other)}, unlike this process, whose "
             warnings.warn(f"{message}versions the report names.", SpdoeWarning, stacklevel=2)
-    if not found:
-        message = "The scheduler has no worker yet. The fits wait for one: start `dask worker`."
-        warnings.warn(message, SpdoeWarning, stacklevel=2)
 
 
 def _make(name: str, indexes: Sequence[int], replicate: int) -> list[Record]:
@@ -74,7 +88,7 @@ def on_cluster(
     client: Any, parcel: Parcel, deliver: Callable[[Record], None]
 ) -> Iterator[tuple[Callable[[Sequence[int], int], Future[None]], Callable[[], int]]]:
     """Yield a function that submits fits, and one that counts the threads there are for them."""
-    from distributed import KilledWorker, WorkerPlugin
+    from distributed import WorkerPlugin
 
     class Holder(WorkerPlugin):
         def __init__(self) -> None:
@@ -83,56 +97,79 @@ def on_cluster(
         def teardown(self, worker: Any) -> None:
             _release(self.parcel)
 
-    def submit(indexes: Sequence[int], replicate: int, into: Any = None) -> Future[None]:
-        future = into or Future()
-
-        def settle(task: Any) -> None:
-            try:
-                for record in task.result():
-                    deliver(record)
-                future.set_result(None)
-            except KilledWorker:  # no fault of the task: a fit cannot crash a Dask worker
-                submit(indexes, replicate, future)
-            except SpdoeError as error:
-                future.set_exception(error)
-            except (Exception, CancelledError) as error:
-                future.set_exception(_lost(error))
-
-        try:
-            task = client.submit(_make, parcel.name, indexes, replicate, pure=False)
-            task.add_done_callback(settle)
-        except Exception as error:
-            future.set_exception(_lost(error))
-        return future
-
-    counted = [0.0, 0]
-
-    def threads() -> int:
-        if client.status != "running":
-            raise _lost(ConnectionError("the connection is closed"))
-        if monotonic() > counted[0] + 2:
-            with suppress(OSError):
-                counted[:] = monotonic(), sum(client.nthreads().values())
-        return max(int(counted[1]), 1)
-
+    link = _Link(client, parcel.name, deliver)
     try:
         client.register_plugin(Holder(), name=parcel.name)
     except Exception as error:
-        raise _lost(error) from None
+        raise link.lost(error) from None
     try:
-        yield submit, threads
+        yield link.submit, link.threads
     finally:
         with suppress(Exception):
-            if client.status == "running":
-                client.unregister_worker_plugin(parcel.name)
+            link.ask("unregister_worker_plugin", _SECONDS_TO_CONNECT, name=parcel.name)
+
+
+class _Link:
+    def __init__(self, client: Any, name: str, deliver: Callable[[Record], None]) -> None:
+        self._client, self._name, self._deliver = client, name, deliver
+        self._address = client.scheduler.address
+        self._threads, self._counted = -1, -float("inf")
+
+    def submit(self, indexes: Sequence[int], replicate: int) -> Future[None]:
+        """Wait in the client's own loop, where nothing can keep this process from ending."""
+        return asyncio.run_coroutine_threadsafe(
+            self._made(indexes, replicate), self._client.loop.asyncio_loop
+        )
+
+    async def _made(self, indexes: Sequence[int], replicate: int) -> None:
+        from distributed import KilledWorker
+
+        records = None
+        while records is None:
+            try:
+                records = await self._client.submit(
+                    _make, self._name, indexes, replicate, pure=False
+                )
+            except KilledWorker:  # no fault of the task: a fit cannot crash a Dask worker
+                continue
+            except SpdoeError:
+                raise
+            except (Exception, asyncio.CancelledError) as error:
+                raise self.lost(error) from None
+        for record in records:
+            self._deliver(record)
+
+    def threads(self) -> int:
+        """Asking now and then also shows that the scheduler is alive."""
+        if monotonic() > self._counted + 2:
+            try:
+                found = sum(self.ask("ncores", _SECONDS_TO_ANSWER).values())
+            except Exception as error:
+                raise self.lost(error) from None
+            if self._threads and not found:
+                warnings.warn(_NO_WORKER, SpdoeWarning, stacklevel=2)
+            self._threads, self._counted = found, monotonic()
+        return max(self._threads, 1)
+
+    def ask(self, question: str, seconds: float, **arguments: Any) -> Any:
+        """The client's own methods would wait for ever."""
+        if self._client.status != "running":
+            raise ConnectionError
+        call = getattr(self._client.scheduler, question)
+        return self._client.sync(call, callback_timeout=seconds, **arguments)
+
+    def lost(self, error: BaseException) -> SpdoeError:
+        gone = (
+            isinstance(error, OSError | CancelledError | asyncio.CancelledError)
+            or self._client.status != "running"
+        )
+        cause = "no longer answers" if gone else f"failed: {in_words(error).rstrip('.')}"
+        return SpdoeError(
+            f"The Dask cluster at {self._address} {cause}. The finished fits are kept; run again "
+            "to go on."
+        )
 
 
 def _release(parcel: Parcel) -> None:
     worker.abandon(parcel)
     worker.dismiss()
-
-
-def _lost(error: BaseException) -> SpdoeError:
-    return SpdoeError(
-        f"The cluster failed: {in_words(error)}. The finished fits are kept; run again to go on."
-    )

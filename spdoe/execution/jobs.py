@@ -44,8 +44,9 @@ def attempt(job: Job, replicate: int) -> Record:
         try:
             measures, details = job.work(replicate)
         except (Exception, SystemExit) as error:
-            # Another time there may be more memory.
-            measures = {PATIENCE: 0} if isinstance(error, MemoryError) else {}
+            # These are faults of the machine, which may be mended by the next run.
+            passing = isinstance(error, MemoryError | ImportError | OSError)
+            measures = {PATIENCE: 0} if passing else {}
             seconds = perf_counter() - start
             return Record(job.recipe, replicate, "failed", in_words(error), measures, None, seconds)
     notes = (w.message for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
@@ -55,7 +56,7 @@ def attempt(job: Job, replicate: int) -> Record:
 
 def in_words(error: BaseException | str) -> str:
     text = " ".join(str(error).split())[:500]
-    return text if isinstance(error, SpdoeError) else f"{type(error).__name__}: {text}"
+    return text if isinstance(error, SpdoeError) else f"{type(error).__name__}: {text}".rstrip(": ")
 
 
 @cache

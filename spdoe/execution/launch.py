@@ -1,5 +1,6 @@
 """Start a worker's process: as a new interpreter or, where that is safe, as a fork of this one."""
 
+import faulthandler
 import os
 import signal
 import subprocess
@@ -43,6 +44,7 @@ class Forked:
             try:
                 signal.signal(signal.SIGINT, signal.SIG_IGN)
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                faulthandler.disable()
                 os.dup2(requests, 0)
                 os.dup2(answers, 1)
                 os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # the folder's lock among them

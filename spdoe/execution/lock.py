@@ -28,7 +28,7 @@ def locked(folder: Path | None) -> Iterator[None]:
     except Timeout:
         raise InputError(
             f"{folder}: another spdoe process is using this folder. Wait for it, or name another "
-            "folder with --out."
+            "folder with --out; `spdoe report FOLDER --out OTHER` shows a study that is running."
         ) from None
     except OSError as error:
         raise InputError(

@@ -115,7 +115,7 @@ class Store:
         self._environment = environment
 
     def forget_failures(self, time_limit: float | None) -> None:
-        """Drop the fits that only lacked time or memory, the first time that this is called."""
+        """Drop the failures that this run may mend, the first time that this is called."""
         if not self._forgot:
             self._db.execute(
                 "DELETE FROM fits WHERE status = 'failed' AND json_extract(measures, ?) < ?",
@@ -205,7 +205,10 @@ def open_store(folder: Path | None, *, write: bool) -> Iterator[Store]:
                 f"{path}: this is not a sound spdoe store ({error}). "
                 "Move it away or choose another output folder."
             ) from None
-        raise SpdoeError(f"{path}: {error}. The fits finished before this are kept.") from None
+        hint = " Is the disk full?" * error.sqlite_errorname.startswith("SQLITE_IOERR")
+        raise SpdoeError(
+            f"{path}: {error}.{hint} The fits finished before this are kept."
+        ) from None
 
 
 @contextmanager

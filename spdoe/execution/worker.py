@@ -17,10 +17,9 @@ from typing import Any
 from uuid import uuid4
 
 import cloudpickle
-import psutil
 
 from spdoe.errors import SpdoeError
-from spdoe.execution.child import FIT, LOAD, TAKE
+from spdoe.execution.child import FIT, LOAD, OUTDATED, TAKE, kill_tree
 from spdoe.execution.jobs import Job
 from spdoe.execution.launch import Forked, may_fork, spawned
 from spdoe.execution.store import PATIENCE, Record
@@ -109,11 +108,15 @@ class Worker:
                 self._bury()
             self._process = self._process or spawned()
         if self._holds != parcel.name:
-            self._ask(TAKE, parcel.content, parcel.place)
+            if self._ask(TAKE, parcel.content, parcel.place) is OUTDATED:
+                self._kill()
+                self._bury()
+                return self._prepare(parcel, index)
             self._holds, self._loaded = parcel.name, set()
         if parcel.loads[index] and index not in self._loaded:
             self._ask(LOAD, index)
             self._loaded.add(index)
+        return None
 
     def _ask(self, *request: Any) -> Any:
         process = self._process
@@ -150,11 +153,7 @@ class Worker:
 
     def _kill(self) -> None:
         if (process := self._process) and process.poll() is None:
-            with suppress(psutil.Error):
-                own = psutil.Process(process.pid)
-                for member in (own, *own.children(recursive=True)):
-                    with suppress(psutil.Error):
-                        member.kill()
+            kill_tree(process.pid)
 
     def _bury(self) -> str:
         """Clear the way for a new process, and say what ended this one."""

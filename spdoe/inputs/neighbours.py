@@ -6,7 +6,8 @@ very text, whatever its own disk holds.
 
 import ast
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import resolve_name
@@ -28,8 +29,18 @@ def read_source(path: Path) -> str:
     return read_text(path, 10**7, "10 MB for a Python file")
 
 
+def own_file(module: Any) -> Path | None:
+    """Return a module's source file, unless it is an installed one or the running script."""
+    known = vars(module) if isinstance(module, ModuleType) else {}
+    top, file = str(known.get("__name__")).partition(".")[0], str(known.get("__file__"))
+    if not file.endswith(".py") or top in ("__main__", "spdoe") or top in sys.stdlib_module_names:
+        return None
+    installed = "site-packages" in file or "dist-packages" in file
+    return Path(file) if not installed and Path(file).is_file() else None
+
+
 def neighbours(source: str, folder: Path) -> tuple[Neighbour, ...]:
-    """Follow a text's import statements through the modules that Python finds in the folder."""
+    """Follow a text's imports through the modules that Python finds in the folder."""
     found: dict[str, Neighbour] = {}
     wanted = list(_imports(source, ""))
     while wanted:
@@ -41,17 +52,27 @@ def neighbours(source: str, folder: Path) -> tuple[Neighbour, ...]:
     return tuple(sorted(found.values()))
 
 
-def _imports(source: str, package: str) -> Iterator[str]:
+@lru_cache(maxsize=1000)
+def _imports(source: str, package: str) -> list[str]:
+    """Return the modules named by import statements, or spelled out for `import_module`."""
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError):
-        return  # loading it will name the line
+        return []  # loading it will name the line
+    names = []
     for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + bool(package):
-            base = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+        match node:
+            case ast.Import():
+                names += [alias.name for alias in node.names]
+            case ast.ImportFrom() if node.level <= package.count(".") + bool(package):
+                base = resolve_name("." * node.level + (node.module or ""), package)
+                names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
+            case ast.Call(
+                ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
+                [ast.Constant(str(name)), *_],
+            ) if all(map(str.isidentifier, name.split("."))):
+                names.append(name)
+    return names
 
 
 def _locate(name: str, folder: Path) -> Path | None:

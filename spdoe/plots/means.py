@@ -65,7 +65,8 @@ def interactions(
     factors: Sequence[Factor],
 ) -> Figure:
     """Draw the observed means at the four corners of one pair of factors per classifier."""
-    figure, axes = panels(list(chosen), 3, 1.75)
+    narrow = len(chosen) > 6 and max(len(factor.name) for factor in factors) <= 6
+    figure, axes = panels(list(chosen), 3 + narrow, 1.75)
     for ax, (model, pair) in zip(axes, chosen.values(), strict=True):
         corners = corner_runs(model, pair)
         assert corners is not None

@@ -79,6 +79,7 @@ def gallery(clouds: Sequence[Cloud], columns: int) -> Figure:
     """Draw clouds of the same classes side by side, under one legend."""
     height = _height(len(clouds[0].classes))
     height *= 1.5 if columns == 2 and len(clouds[0].classes) in _CORNERS else 1
+    height *= 1.1 if clouds[0].whole and len(clouds) <= 3 * columns else 1  # for the local rates
     figure, axes = panels([cloud.title for cloud in clouds], columns, height, even=True)
     keys = [draw(ax, cloud) for ax, cloud in zip(axes, clouds, strict=True)]
     legend(figure, max(keys, key=len))

@@ -110,6 +110,7 @@ def _marks(
 ) -> None:
     for role, mask in _roles(surface, only).items():
         ax.plot(x[mask], y[mask], ls="none", clip_on=False, zorder=4, **_MARKS[role])
+    ax.set_title(ax.get_title("left"), pad=8)  # clear of a mark on the upper edge
 
 
 def _legend(

@@ -1,10 +1,10 @@
 """The last section of every report: how to repeat it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from spdoe import __version__
-from spdoe.execution.store import Environment
+from spdoe.execution.store import Environment, versions
 from spdoe.report.blocks import Block, Code, Paragraph
 from spdoe.report.words import listed
 
@@ -42,9 +42,11 @@ def provenance(
             "The study, as it was run:" if study.path else "The study, to be saved as study.yaml:"
         )
         yield Code(study.text)
-    made = dict.fromkeys(
-        f"{made.day} with {listed((f'{k} {v}' for k, v in made.versions.items()), 20)}"
-        for made in environments
-    )
+    made = dict.fromkeys(f"{made.day} with {_named(made.versions)}" for made in environments)
     fits = f"The fits were made on {'; and on '.join(made)}. " * bool(made)
-    yield Paragraph(f"{fits}The analysis is by spdoe {__version__}. {credit}")
+    analysis = f"spdoe {__version__}" if made else _named(versions())
+    yield Paragraph(f"{fits}The analysis was made with {analysis}. {credit}")
+
+
+def _named(versions: Mapping[str, str]) -> str:
+    return listed((f"{name} {version}" for name, version in versions.items()), 20)

@@ -19,7 +19,9 @@ def table_limits(facts: TableFacts | None) -> Iterator[Limit]:
         yield Limit("data", "Check the table.", " ".join(doubts[:2]) + rest)
 
 
-def table_facts(facts: TableFacts) -> Iterator[Block]:
+def table_facts(facts: TableFacts | None) -> Iterator[Block]:
+    if facts is None:
+        return
     yield from (Paragraph(warning, style="limit") for warning in facts.warnings)
     if facts.notes:
         yield Paragraph(" ".join(facts.notes))

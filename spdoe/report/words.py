@@ -69,6 +69,10 @@ def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else number(p)
 
 
+def is_p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {number(p)}"
+
+
 def level(value: Any) -> str:
     return f"{value:.{6 if abs(value) < 1e5 else 12}g}" if isinstance(value, float) else str(value)
 

@@ -1,16 +1,11 @@
 """A classifier of a study, built-in or the user's own, ready to be made afresh for each fit."""
 
-import hashlib
 import inspect
 import re
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from io import BytesIO
-from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 from sklearn.base import clone, is_regressor
@@ -22,6 +17,7 @@ from spdoe.estimators.dissimilarity import Dissimilarity
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.inputs.code import Code, cause_of
 from spdoe.inputs.document import is_plain
+from spdoe.inputs.objects import fingerprint
 from spdoe.inputs.schema import choose
 
 
@@ -190,38 +186,6 @@ def selects_columns(estimator: Any) -> bool:
     """Tell whether a pipeline picks its own columns, which encoding them would upset."""
     parts = (estimator, *_params_of(estimator).values())
     return any(kind.__name__ == "ColumnTransformer" for p in parts for kind in type(p).__mro__)
-
-
-def fingerprint(value: Any) -> str:
-    """Digest a Python object, with the code of any function or class of the user's own in it."""
-    import cloudpickle
-
-    files: dict[str, Path] = {}
-
-    class Noting(cloudpickle.Pickler):
-        def reducer_override(self, part: Any) -> Any:
-            if isinstance(part, type | FunctionType) and (file := _own_file(part)):
-                files[part.__module__] = file
-            return super().reducer_override(part)
-
-    try:
-        Noting(pickled := BytesIO()).dump(value)
-        texts = (files[module].read_bytes() for module in sorted(files))
-        return hashlib.sha256(b"".join([pickled.getvalue(), *texts])).hexdigest()
-    except Exception as error:
-        raise InputError(
-            f"{value!r:.60} cannot be sent to a worker process ({error}). Give a factory instead."
-        ) from None
-
-
-def _own_file(part: Any) -> Path | None:
-    """Return the file of a module that a pickle only names, unless it is an installed one."""
-    module = sys.modules.get(part.__module__ or "")
-    top, file = (part.__module__ or "").partition(".")[0], getattr(module, "__file__", None)
-    if not file or top in ("__main__", "spdoe") or top in sys.stdlib_module_names:
-        return None
-    installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
-    return Path(file) if Path(file).is_file() and not installed else None
 
 
 def _params_of(estimator: Any) -> dict[str, Any]:

@@ -45,3 +45,19 @@ def test_a_scheduler_that_is_not_there_is_a_clear_error(small, save, cli, tmp_pa
         done = cli("screen", save(small), "--scheduler", address)
     assert (done.exit_code, f"No Dask scheduler answers at {address}" in done.stderr) == (2, True)
     assert not (tmp_path / "reports").exists()
+
+
+def test_a_lost_scheduler_is_one_error_and_the_study_goes_on_without_it(small, tmp_path):
+    def disturb(done, total):
+        if done >= 5 and not lost:
+            lost.append(done)
+            cluster.close()
+
+    study, lost = small | {"replicates": 10}, []
+    with loopback_cluster(1) as cluster:
+        address = cluster.scheduler_address
+        with pytest.raises(spdoe.SpdoeError, match=f"cluster at {address} no longer answers"):
+            run_screen(study, None, None, Workers(1), address, tmp_path, disturb)
+    assert lost[0] <= len(spdoe.load(tmp_path).results) < 120
+    resumed = spdoe.screen(study, out=tmp_path, jobs=1, report=False)
+    assert_frame_equal(resumed.results, spdoe.screen(study, jobs=1).results, check_exact=True)

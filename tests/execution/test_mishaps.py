@@ -1,6 +1,5 @@
 """Crashes, kills, time limits, full disks and second processes."""
 
-import importlib
 import os
 import random
 import signal
@@ -13,6 +12,7 @@ from contextlib import closing
 import psutil
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.naive_bayes import GaussianNB
 
 import spdoe
 from spdoe import InputError, SpdoeError
@@ -21,7 +21,10 @@ from spdoe.execution.jobs import Job
 from spdoe.execution.lock import locked
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import Store, open_store
+from spdoe.simulate.settings import Settings
+from spdoe.simulate.streams import Streams
 from spdoe.studies import fitting
+from spdoe.studies.sources import Simulated
 
 posix = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
 
@@ -175,41 +178,6 @@ def test_a_file_that_cannot_be_written_whole_leaves_the_old_one(small, tmp_path,
     assert not list(tmp_path.glob(".*"))
 
 
-@pytest.mark.parametrize("named", [True, False])
-def test_editing_a_module_that_a_factory_needs_refits_just_that_classifier(
-    named, small, save, tmp_path, monkeypatch
-):
-    def refitted(smoothing):
-        save(
-            "from sklearn.naive_bayes import GaussianNB\ndef make(): return "
-            f"GaussianNB(var_smoothing={smoothing})\n",
-            f"{module}.py",
-        )
-        importlib.invalidate_caches()
-        factory = (
-            "models.py:build" if named else importlib.reload(importlib.import_module(module)).make
-        )
-        study = small | {"classifiers": {"mine": {"factory": factory}, "nb": "nb"}}
-        calls = []
-        result = run_screen(
-            save(study) if named else study,
-            None,
-            None,
-            Workers(1),
-            None,
-            tmp_path / "out",
-            lambda done, _: calls.append(done),
-        )
-        return calls[-1] - calls[0], result.results.query("classifier == 'mine'").raw_Brier.mean()
-
-    module = f"helper_{named}"
-    monkeypatch.syspath_prepend(tmp_path)
-    save(f"def build():\n    from {module} import make\n    return make()\n", "models.py")
-    (first, sharp), (same, _), (edited, blunt) = map(refitted, ("1e-9", "1e-9", "100.0"))
-    assert (first, same, edited) == (36, 0, 12)
-    assert blunt > sharp + 0.1
-
-
 def test_runs_that_differ_only_in_their_test_rows_share_a_fit_and_change_no_number(
     small, monkeypatch
 ):
@@ -251,3 +219,59 @@ def test_a_classifier_that_draws_from_the_global_generators_repeats_itself(small
 
     study = small | {"classifiers": {"dice": Dice}}
     assert_frame_equal(spdoe.screen(study, jobs=1).results, spdoe.screen(study, jobs=1).results)
+
+
+def test_a_missing_package_or_file_is_tried_again(tmp_path):
+    def work(replicate):
+        return {"text": (tmp_path / "weights").read_text()}, None
+
+    def status():
+        with open_store(tmp_path, write=True) as store:
+            run([Job("a", work)], 1, store, Workers(1), None)
+            return next(store.records("a", 1)).status
+
+    assert status() == "failed"
+    (tmp_path / "weights").touch()
+    assert status() == "ok"
+
+
+@posix
+def test_a_crash_is_seen_while_the_fits_own_child_lives():
+    def work(replicate):
+        if os.fork() == 0:
+            time.sleep(15)
+        os._exit(3)
+
+    with open_store(None, write=True) as store:
+        run([Job("a", work)], 1, store, Workers(1, time_limit=10), None)
+        assert next(store.records("a", 1)).message == "The fit crashed its process (exit status 3)."
+
+
+def test_page_one_counts_each_reason_for_failure_by_itself(small):
+    class Flaky(GaussianNB):
+        def fit(self, X, y):
+            if len(y) < 100:
+                raise ValueError("few rows")
+            if X[0, 0] == first:
+                raise ValueError("bad luck")
+            return super().fit(X, y)
+
+    first = Simulated(60).split(Settings(train_size=150), Streams(5, 1)).X_train[0, 0]
+    study = small | {"seed": 5, "factors": {"train_size": [150, 45]}, "classifiers": {"f": Flaky}}
+    (text,) = (
+        x["text"] for x in spdoe.screen(study, jobs=1).summary["limits"] if x["kind"] == "failed"
+    )
+    assert (
+        "f failed in 3 fits, in every run with train_size = 45: “ValueError: few rows” Another 1 "
+    ) in text
+
+
+def test_an_unfinished_report_says_so_in_its_title(small, cli, tmp_path):
+    def interrupt(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_screen(small | {"title": "T"}, None, None, Workers(1), None, tmp_path, interrupt)
+    assert "Warning: The study is unfinished" in cli("report", tmp_path, "--no-pdf", "-q").stderr
+    assert "<h1>T (unfinished)</h1>" in (tmp_path / "report.html").read_text("utf-8")

@@ -50,7 +50,7 @@ def test_the_best_classifier_is_named_only_when_it_beats_every_other():
     classifiers["twin"] = "lda"
     result = spdoe.screen(study, jobs=1)
     assert {(c["winner"], *c["tied"]) for c in result.summary["best"]} == {(None, "twin")}
-    assert "cannot tell under label_noise" in repr(result)
+    assert "under label_noise, cannot tell" in repr(result)
 
 
 def test_next_yaml_folds_the_plan_over_and_reuses_every_fit(cli, save, example, tmp_path):

@@ -11,7 +11,7 @@ from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.design.factors import Factor
 from spdoe.design.terms import Term
 from spdoe.inputs.document import as_yaml
-from spdoe.report.words import BLANK, count, figures, level, listed, number, p_value, to_scale
+from spdoe.report.words import BLANK, count, figures, is_p, level, listed, number, to_scale
 from spdoe.studies.bench.result import Analysis, Fitted
 
 _SHAPES = {
@@ -19,10 +19,6 @@ _SHAPES = {
     "minimum": "has a minimum",
     "saddle": "is a saddle, neither a peak nor a pit, with its flat point",
 }
-
-
-def is_p(p: float) -> str:
-    return f"p {p_value(p).replace('<', '< ')}" if p < 0.001 else f"p = {p_value(p)}"
 
 
 def ranked(fit: Fitted) -> list[Effect]:

@@ -9,9 +9,9 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.selection import ALIASED
 from spdoe.design.terms import is_square
 from spdoe.report.analyze import findings
-from spdoe.report.analyze.findings import as_key, is_p
+from spdoe.report.analyze.findings import as_key
 from spdoe.report.limit import Limit
-from spdoe.report.words import count, figures, level, listed, number, rows_named
+from spdoe.report.words import count, figures, is_p, level, listed, number, rows_named
 from spdoe.studies.bench.models import INFLATED
 from spdoe.studies.bench.result import Analysis, Fitted
 from spdoe.studies.bench.spec import TRANSFORMS

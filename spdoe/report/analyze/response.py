@@ -9,7 +9,7 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.selection import ALIASED
 from spdoe.design.terms import Term
 from spdoe.report.analyze import findings, pictures
-from spdoe.report.analyze.findings import as_key, is_p, setting, span, value_of
+from spdoe.report.analyze.findings import as_key, setting, span, value_of
 from spdoe.report.analyze.limits import transform_key
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
 from spdoe.report.words import (
@@ -17,6 +17,7 @@ from spdoe.report.words import (
     count,
     direction,
     figures,
+    is_p,
     listed,
     model_name,
     number,

@@ -64,10 +64,8 @@ def build(summary: Summary) -> Report:
         }
     credit = f"Ac, AS, beta scaling and the simplex follow {THESIS}, chapter 5."
     sections |= {
-        "The classifiers and the data": [
-            _entrants(result),
-            *(table_facts(study.table) if study.table else ()),
-        ],
+        "The classifiers": [_entrants(result)],
+        "The data": list(table_facts(study.table)),
         "Repeating this study": list(provenance(study, study.command, result.environments, credit)),
     }
     return Report.of(study.title, front.front(summary), sections)

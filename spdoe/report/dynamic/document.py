@@ -30,7 +30,7 @@ def build(summary: Summary) -> Report:
         "Transitions": list(_transitions(study)),
         "The hidden-Markov assumption": list(_memory(summary)),
         "How the rules were made": list(_method(summary)),
-        "The data": list(table_facts(study.table)) if study.table else [],
+        "The data": list(table_facts(study.table)),
         "Repeating this study": list(
             provenance(study, summary.command, result.environments, credit)
         ),

@@ -31,8 +31,8 @@ def best_line(study: Study, contests: list[Contest]) -> str:
         name = f"only {contest.leader} has results" if unopposed else contest.winner
         won[name].append(study.plan.names[factor])
     parts = [
-        f"{CANNOT_TELL if winner is None else winner} under "
-        + ("every factor" if len(names) == len(study.plan.factors) > 1 else listed(names))
+        f"under {'each factor' if len(names) == len(study.plan.factors) > 1 else listed(names)}, "
+        + (CANNOT_TELL if winner is None else winner)
         for winner, names in sorted(won.items(), key=lambda pair: pair[0] is None)
     ]
     company = ", in company" * (len(study.plan.factors) > 1 and any(c.alone for c in contests))

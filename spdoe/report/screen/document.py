@@ -1,6 +1,6 @@
 """The sections of a screening report, in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spdoe.design.aliasing import aliases
 from spdoe.design.factors import Plan
@@ -41,10 +41,10 @@ def build(summary: Summary) -> Report:
             "Residual checks": list(pictures.checks(result)),
         }
     sections |= {
-        "Scaled memberships": list(pictures.simplexes(result)),
         "The measures themselves": [tables.measures_table(result), *tables.runs_table(result)],
+        "The memberships in the simplex": list(pictures.simplexes(result)),
         "Failed fits and warnings": [messages] if messages else [],
-        "The data": list(table_facts(result.study.table)) if result.study.table else [],
+        "The data": list(table_facts(result.study.table)),
         "The plan": list(_plan(summary)),
         "What to run next": list(_next(summary)),
         "Repeating this study": list(_provenance(summary)),
@@ -52,17 +52,12 @@ def build(summary: Summary) -> Report:
     return Report.of(result.study.title, front(summary), sections)
 
 
-def _runs(plan: Plan, first: int, caption: str) -> Iterator[Table]:
-    runs = plan.runs[: tables.MOST_RUNS]
-    caption += f" These are the first {len(runs)}; plan.csv has all." * (len(runs) < len(plan.runs))
-
+def _runs(plan: Plan, shown: Sequence[int], first: int, caption: str) -> Iterator[Table]:
     def cell(value: object, i: int) -> Cell:
         return Cell(level(value), style="strong" * (value == plan.factors[i].levels[-1]))
 
     for part in batches(range(len(plan.factors)), 9 if max(map(len, plan.names)) < 12 else 5):
-        rows = [
-            [Cell(str(first + n)), *(cell(run[i], i) for i in part)] for n, run in enumerate(runs)
-        ]
+        rows = [[Cell(str(first + n)), *(cell(plan.runs[n][i], i) for i in part)] for n in shown]
         yield Table(["Run", *(plan.names[i] for i in part)], rows, caption, style="dense")
 
 
@@ -74,7 +69,8 @@ def _plan(summary: Summary) -> Iterator[Block]:
         f", and from run {size + 1} on, those that the factors alone still needed. The response "
         f"models use only the first {size}"
     ) * bool(study.extra_runs)
-    yield from _runs(study.plan, 1, f"{caption}. High levels are bold.")
+    shown, which = tables.runs_shown(summary.result, "plan.csv")
+    yield from _runs(study.plan, shown, 1, f"{caption}. High levels are bold.{which}")
 
     yield Heading("Aliases")
     mixed = {
@@ -89,7 +85,7 @@ def _plan(summary: Summary) -> Iterator[Block]:
         for term, others in list(mixed.items())[: tables.MOST_TERMS]
     ]
     if rows:
-        yield Table(["The estimate of", "also includes"], rows, "effects.csv lists every alias.", 2)
+        yield Table(["Term", "Also takes in"], rows, "effects.csv lists every alias.", 2, "dense")
     for warning in summary.warnings[:8]:
         yield Paragraph(warning.text, warning.lead, "limit")
 
@@ -107,8 +103,10 @@ def _next(summary: Summary) -> Iterator[Block]:
         f"What is still open calls for the same study with {follow.steps}. {how} reuses every "
         "finished fit."
     )
-    if follow.runs.runs:
-        yield from _runs(follow.runs.runs, len(follow.study.core.runs) + 1, "The runs to add.")
+    if added := follow.runs.runs:
+        shown = range(min(len(added.runs), tables.MOST_RUNS))
+        caption = f"The {f'first {len(shown)} ' * (len(shown) < len(added.runs))}runs to add."
+        yield from _runs(added, shown, len(follow.study.core.runs) + 1, caption)
 
 
 def _provenance(summary: Summary) -> Iterator[Block]:

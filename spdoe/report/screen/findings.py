@@ -7,7 +7,7 @@ from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Effect, ResponseModel
 from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.verdicts import INCONCLUSIVE, NEGLIGIBLE
-from spdoe.report.words import change, interval, level, listed, shared_settings
+from spdoe.report.words import change, count, interval, level, listed, shared_settings
 from spdoe.simulate.settings import UNSEEN_BY_BAYES
 from spdoe.studies.screen.contrasts import Alone, alone
 from spdoe.studies.screen.output import judged
@@ -170,3 +170,5 @@ def _caveats(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
         stuck = shared_settings(study.plan, model.runs.tolist())
         only = f", all with {listed(stuck, 3)}" * bool(stuck)
         yield f"from {len(model.runs)} of {len(study.core.runs)} runs{only}"
+    if (used := model.observed.shape[1]) < study.replicates:
+        yield f"from {used} of {count(study.replicates, 'split' if study.overlap else 'replicate')}"

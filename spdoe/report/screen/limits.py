@@ -48,10 +48,12 @@ def limits(
 
 
 def failed_under(result: Screening, failed: pd.DataFrame) -> str:
-    """Name the settings that all these fits share or, if there are none, their runs."""
-    plan, runs = result.study.plan, sorted(set(failed["run"]))
+    """Name the settings that one classifier's fits share or, if there are none, their runs."""
+    plan, runs, results = result.study.plan, sorted(set(failed["run"])), result.results
+    made = results["run"].isin(runs) & (results["classifier"] == failed["classifier"].iloc[0])
+    each = "in every run" if len(failed) == made.sum() else "at times in every run"
     if len(runs) == len(plan.runs):
-        return "in every run"
+        return each
     shared = shared_settings(plan, (run - 1 for run in runs))
     # A setting that is enough by itself says more than all those that the runs happen to share.
     table = plan.table()
@@ -61,9 +63,20 @@ def failed_under(result: Screening, failed: pd.DataFrame) -> str:
         if table.loc[table[name] == value, "run"].tolist() == runs
     ]
     if enough:
-        return f"in every run with {listed(enough, 4)}"
+        return f"{each} with {listed(enough, 4)}"
     where = f"{in_runs(runs)}, {'all ' * (len(runs) > 1)}with {listed(shared, 6)}"
     return where if shared else in_runs(runs)
+
+
+def _failures(result: Screening, label: object, failed: pd.DataFrame) -> str:
+    """Give one classifier's commonest reason, and where that one was met."""
+    reason = failed["message"].mode()[0]
+    alike = failed[failed["message"] == reason]
+    rest = f" Another {len(failed) - len(alike):,} failed with other messages."
+    return (
+        f"{label} failed in {count(len(alike), 'fit')}, {failed_under(result, alike)}: "
+        f"{quoted(reason, 130)}{rest * (len(alike) < len(failed))}"
+    )
 
 
 def _gaps(result: Screening) -> Iterator[Limit]:
@@ -77,12 +90,9 @@ def _gaps(result: Screening) -> Iterator[Limit]:
     failed = results[results["status"] == "failed"]
     if len(failed):
         groups = list(failed.groupby("classifier", sort=False))
-        parts = [
-            f"{label} failed in {count(len(rows), 'fit')}, {failed_under(result, rows)}: "
-            f"{quoted(rows['message'].mode()[0], 130)}"
-            for label, rows in groups[:2]
-        ]
-        parts += [f"So did {listed(label for label, _ in groups[2:])}."] * (len(groups) > 2)
+        parts = [_failures(result, *group) for group in groups[:2]]
+        others = listed(label for label, _ in groups[2:])
+        parts += [f"{others} had failures too; results.csv has the reasons."] * bool(others)
         yield Limit(
             "failed",
             f"{len(failed):,} of {len(results):,} fits failed.",

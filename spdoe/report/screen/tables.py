@@ -13,11 +13,14 @@ from spdoe.studies.screen.spec import MEASURES
 from spdoe.studies.screen.study import REFERENCE
 
 #: Longer tables are cut here; the CSV files have every row.
-MOST_TERMS, MOST_RUNS = 36, 128
+MOST_TERMS, MOST_RUNS = 36, 48
+#: With more terms, an interaction is listed only where it is significant.
+_FEW_TERMS = 10
 
 
 def effects_table(result: Screening) -> Iterator[Table]:
     study, terms = result.study, largest_terms(result, MOST_TERMS)
+    sifted = len(terms) > _FEW_TERMS and any(len(term) > 1 for term in terms)
     for responses in batches(study.responses, 3):
         rows: list[list[str | Cell]] = []
         for label in result.leading():
@@ -38,7 +41,8 @@ def effects_table(result: Screening) -> Iterator[Table]:
                         interval(effect, 4),
                         p_value(effect.p_adjusted),
                     ]
-                if set(row[1:]) != {BLANK}:
+                seen = any(isinstance(cell, Cell) and cell.style for cell in row)
+                if set(row[1:]) != {BLANK} and (seen or len(term) == 1 or not sifted):
                     rows.append(row)
         head = [cell for r in responses for cell in (r, "95% interval", "p")]
         pooled = any(model.method == "pooled" for model in result.leading().values())
@@ -49,8 +53,9 @@ def effects_table(result: Screening) -> Iterator[Table]:
             * any(
                 isinstance(cell, Cell) and cell.text.startswith("†") for row in rows for cell in row
             )
-            + f" These are the {len(terms)} largest terms; effects.csv has all."
-            * (len(terms) < len(study.terms))
+            + f" These are the {len(terms)} largest terms." * (len(terms) < len(study.terms))
+            + " Beyond the main effects, only significant ones are listed." * sifted
+            + " effects.csv has all." * (sifted or len(terms) < len(study.terms))
         )
         yield Table(["Term", *head], rows, caption, style="dense")
 
@@ -114,6 +119,17 @@ def measures_table(result: Screening) -> Table:
     return Table([*head, "Lowest local CR", "CR in its worst run"], rows, caption, style="dense")
 
 
+def runs_shown(result: Screening, file: str) -> tuple[list[int], str]:
+    """Return the positions of the runs to list, and a sentence on them if they are not all."""
+    size, ok = len(result.study.plan.runs), result.results.dropna(subset="CR")
+    if size <= MOST_RUNS:
+        return list(range(size)), ""
+    means = (own.groupby("run")["CR"].mean() for _, own in ok.groupby("classifier"))
+    runs = {1, *(int(run) for mean in means for run in (mean.idxmin(), mean.idxmax()))}
+    text = f" Listed are the first run and each classifier's best and worst by CR; {file} has all."
+    return [run - 1 for run in sorted(runs)], text
+
+
 def runs_table(result: Screening) -> Iterator[Table]:
     study, response = result.study, result.study.responses[0]
     by_run = result.results.groupby(["classifier", "run"])[response].agg(["mean", "std"])
@@ -125,13 +141,13 @@ def runs_table(result: Screening) -> Iterator[Table]:
         )
         return number(mean) + f" ({number(spread)})" * (number(spread) != BLANK)
 
-    runs = range(1, min(len(study.plan.runs), MOST_RUNS) + 1)
+    runs, which = runs_shown(result, "results.csv")
     caption = f"Mean {response} in each run" + ", with its standard deviation over replicates" * (
         study.replicates > 1
     )
-    caption += "." + f" These are the first {MOST_RUNS} runs." * (len(study.plan.runs) > MOST_RUNS)
+    caption += f".{which}"
     for part in batches(labels, 7):
-        rows = [[str(run), *(cell(label, run) for label in part)] for run in runs]
+        rows = [[str(run + 1), *(cell(label, run + 1) for label in part)] for run in runs]
         yield Table(["Run", *part], rows, caption, style="dense")
 
 

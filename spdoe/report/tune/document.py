@@ -18,7 +18,7 @@ from spdoe.report.tune.findings import (
 )
 from spdoe.report.tune.front import front, is_full
 from spdoe.report.tune.summary import Summary
-from spdoe.report.words import BLANK, count, direction, interval, listed, number, p_value
+from spdoe.report.words import BLANK, count, direction, interval, is_p, listed, number
 from spdoe.studies.tune.landscape import Landscape, Quadratic
 from spdoe.studies.tune.result import Tuning
 
@@ -41,7 +41,7 @@ def build(summary: Summary) -> Report:
         "Which parameter matters": list(_matters(surface)) if surface else [],
         "The quadratic and its canonical analysis": list(_quadratic(surface)) if surface else [],
         "Every evaluation": list(_evaluations(result)),
-        "The data": list(table_facts(study.table)) if study.table else [],
+        "The data": list(table_facts(study.table)),
         "Repeating this study": list(
             provenance(study, summary.command, result.environments, credit)
         ),
@@ -195,7 +195,7 @@ def _lack_of_fit(quadratic: Quadratic) -> str:
     ratio = f"F = {lack.missed / lack.pure:.2f}, " if lack.pure else ""
     return (
         f"{verdict} That compares its misses with how the points vary from fold to fold ({ratio}"
-        f"{lack.df} and {lack.pure_df} degrees of freedom, p {p_value(lack.p)}). The test is "
+        f"{lack.df} and {lack.pure_df} degrees of freedom, {is_p(lack.p)}). The test is "
         "approximate, because neighbouring points err on the same rows."
     )
 

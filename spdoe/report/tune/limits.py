@@ -8,7 +8,7 @@ import numpy as np
 from spdoe.report.limit import Limit
 from spdoe.report.table_facts import table_limits
 from spdoe.report.tune.findings import held_out, may_be_guessing, per_cent, value
-from spdoe.report.words import count, listed, number, p_value, quoted
+from spdoe.report.words import count, is_p, listed, number, quoted
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, Tuning
 
@@ -146,6 +146,6 @@ def _shape(surface: Landscape) -> Iterator[Limit]:
         yield Limit(
             "lack-of-fit",
             "The quadratic fits badly.",
-            f"It misses the plan's errors by more than noise (p {p_value(lack.p)}), so its minimum "
+            f"It misses the plan's errors by more than noise ({is_p(lack.p)}), so its minimum "
             "is a poor guide. “strategy: sequential” does not rely on it.",
         )

@@ -1,0 +1,116 @@
+"""No result of a user's code is served once that code has changed."""
+
+import importlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+import spdoe
+from spdoe import InputError
+from spdoe.api.screening import run_screen
+from spdoe.execution.runner import Workers
+from spdoe.inputs.code import find_code
+from spdoe.inputs.objects import fingerprint
+
+BLUNT = """
+from sklearn.naive_bayes import GaussianNB
+
+SMOOTHING = {}
+
+class Blunt(GaussianNB):
+    def fit(self, X, y):
+        self.var_smoothing = SMOOTHING
+        return super().fit(X, y)
+"""
+
+
+@pytest.fixture
+def blunt(save, tmp_path, monkeypatch):
+    """Write a module with this smoothing, and import it unless it has been."""
+
+    def write(smoothing):
+        save(BLUNT.format(smoothing), "blunt.py")
+        return importlib.import_module("blunt")
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield write
+    del sys.modules["blunt"]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_editing_a_module_that_a_factory_needs_refits_just_that_classifier(
+    named, small, save, tmp_path, monkeypatch
+):
+    def refitted(smoothing):
+        save(
+            "from sklearn.naive_bayes import GaussianNB\ndef make(): return "
+            f"GaussianNB(var_smoothing={smoothing})\n",
+            f"{module}.py",
+        )
+        importlib.invalidate_caches()
+        factory = (
+            "models.py:build" if named else importlib.reload(importlib.import_module(module)).make
+        )
+        study = small | {"classifiers": {"mine": {"factory": factory}, "nb": "nb"}}
+        calls = []
+        result = run_screen(
+            save(study) if named else study,
+            None,
+            None,
+            Workers(1),
+            None,
+            tmp_path / "out",
+            lambda done, _: calls.append(done),
+        )
+        return calls[-1] - calls[0], result.results.query("classifier == 'mine'").raw_Brier.mean()
+
+    module = f"helper_{named}"
+    monkeypatch.syspath_prepend(tmp_path)
+    save(f"def build():\n    from {module} import make\n    return make()\n", "models.py")
+    (first, sharp), (same, _), (edited, blunt) = map(refitted, ("1e-9", "1e-9", "100.0"))
+    assert (first, same, edited) == (36, 0, 12)
+    assert blunt > sharp + 0.1
+
+
+def test_workers_that_wait_do_not_run_a_module_as_it_was(small, blunt):
+    def brier(module, jobs):
+        study = small | {"classifiers": {"mine": module.Blunt()}}
+        return spdoe.screen(study, jobs=jobs).results.raw_Brier.tolist()
+
+    before = brier(blunt("1e-9"), 2)
+    edited = importlib.reload(blunt("100.0"))
+    assert before != brier(edited, 2) == brier(edited, 1)
+
+
+def test_a_module_that_was_edited_and_not_reloaded_is_refused(blunt):
+    fingerprint(blunt("1e-9").Blunt())
+    with pytest.raises(InputError, match=r"importlib.reload\(blunt\)"):
+        fingerprint(blunt("100.0").Blunt())
+
+
+def test_old_code_never_goes_by_the_digest_of_its_new_file(blunt):
+    blunt("1e-9")
+    module = blunt("100.0")
+    assert fingerprint(module.Blunt()) != fingerprint(importlib.reload(module).Blunt())
+
+
+def test_a_scripts_own_class_keeps_its_digest_until_its_code_changes(save, tmp_path):
+    def digests(smoothing, hash_seed):
+        script = save(f"{BLUNT.format(smoothing)}\n{ending}", "script.py")
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        return subprocess.check_output([sys.executable, script], env=environment)
+
+    ending = "from spdoe.inputs.objects import fingerprint\nprint(fingerprint(Blunt()))"
+    assert digests(1, "1") == digests(1, "2") != digests(2, "1")
+
+
+def test_a_module_named_to_import_module_counts_as_imported(save, tmp_path):
+    def identity(value):
+        save(f"DEPTH = {value}", "dynamic_depth.py")
+        return find_code("models.py:build", tmp_path).identity()
+
+    save("import importlib\ndef build(): importlib.import_module('dynamic_depth')", "models.py")
+    assert identity(3) == identity(3) != identity(7)
