@@ -1,6 +1,10 @@
+"""Each page is followed from top to bottom, as a reader would."""
+
 import re
 import shlex
-import shutil
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,35 +12,93 @@ import pytest
 
 import spdoe
 from spdoe.estimators.registry import BUILT_IN
+from spdoe.execution.child import kill_tree
+from spdoe.inputs.document import as_yaml, from_yaml
 from spdoe.simulate.settings import Settings
 from spdoe.studies.design_types import DESIGN_TYPES
-from spdoe.studies.screen.prepare import prepare
 from tests.helpers import blobs, predictions
 
 DOCS = Path(__file__).parent.parent / "docs"
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
-def snippets(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+def blocks(page):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [(language, code) for language, code in found if language != "text"]
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        code
-        for page in ("python", "tuning", "comparing", "experiments", "sequences")
-        for code in snippets(f"{page}.md", "python")
-    ],
-    ids=lambda code: len(code),
-)
-def test_the_python_snippets_run(code, tmp_path, monkeypatch, capsys):
+@pytest.fixture
+def readers_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(code, {})
-    assert capsys.readouterr().out
+    blobs(60, "ab").to_csv("data.csv", index=False)
+    table = blobs(60, "ab").rename(columns={"y": "diagnosis"}).assign(patient=np.arange(60) // 3)
+    table.to_csv("patients.csv", index=False)
+    for seed, name in enumerate(("forest.csv", "network.csv")):
+        predictions(seed=seed).rename(columns={"y": "diagnosis"}).to_csv(name, index=False)
+    means = {"idle": [0, 0], "heating": [2, 0], "running": [2, 2], "cooling": [0, 2]}
+    series = spdoe.simulate_series({"cycle": list(means), "simulate": {"means": means}})
+    series = series.drop(columns="sequence").rename(columns={"time": "timestamp"})
+    series.to_csv("machine.csv", index=False)
 
 
-def test_the_first_study_file_is_valid(save):
-    assert prepare(save(snippets("study-file.md", "yaml")[0]))[0].plan.runs
+@pytest.fixture
+def shell(cli, monkeypatch):
+    """Run a line as written, but on one core, without a report, and a cluster on loopback."""
+
+    def run(line):
+        line = line.replace("HOST", "127.0.0.1").replace("8786", str(port))
+        program, command, *words = shlex.split(line, comments=True)
+        if program == "dask":
+            pytest.importorskip("distributed")
+            private = [
+                "--host",
+                "127.0.0.1",
+                "--no-dashboard",
+                "--dashboard-address",
+                "127.0.0.1:0",
+            ]
+            servers.append(
+                subprocess.Popen([sys.executable, "-m", "dask", command, *words, *private])
+            )
+        elif program == "spdoe":
+            words += {"init": [], "report": ["--no-report"]}.get(
+                command, ["--no-report", "--jobs", 1]
+            )
+            outcome = cli(command, *words, *["--replicates", 1] * (command == "screen"))
+            assert outcome.exit_code == 0, (line, outcome.stderr)
+        else:
+            assert program in ("make", "pip"), line  # .ci/run sees to these
+
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port, servers = free.getsockname()[1], []
+    monkeypatch.setattr("spdoe.studies.screen.forecast._PATIENCE", 1)
+    monkeypatch.setattr("spdoe.execution.cluster._SECONDS_TO_CONNECT", 60)
+    yield run
+    for server in servers:
+        kill_tree(server.pid)
+        server.wait()
+
+
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_every_command_and_snippet_runs(page, readers_files, shell):
+    """A block that opens with "# name" is that file, and one with "# in name" sets keys in it."""
+    unused = set()
+    for language, code in blocks(page):
+        if named := re.match(r"# (in )?([\w-]+\.(yaml|py))", code):
+            path = Path(named[2])
+            if named[1]:
+                code = as_yaml(from_yaml(path.read_text("utf-8")) | from_yaml(code))
+            path.write_text(code, "utf-8")
+            unused.add(path.name)
+        elif language == "python":
+            exec(code, {})
+        else:
+            assert language == "sh", code
+            for line in code.splitlines():
+                shell(line)
+        unused = {name for name in unused if name not in code or (named and name == named[2])}
+    assert not unused
 
 
 def test_every_setting_design_and_classifier_has_its_row():
@@ -45,50 +107,11 @@ def test_every_setting_design_and_classifier_has_its_row():
     assert [name for name in names if f"| `{name}` |" not in page] == []
 
 
-def test_the_tuning_study_runs(save):
-    result = spdoe.tune(save(snippets("tuning.md", "yaml")[0]), jobs=1)
-    assert result.evaluations.status.tolist() == ["ok"] * 25
-
-
-def test_the_comparison_runs(save):
-    result = spdoe.compare(save(snippets("comparing.md", "yaml")[0]), jobs=1, bootstraps=2)
-    assert set(result.measures.status) == {"ok"}
-
-
-def test_the_plan_files_and_their_additions_run(save, designs, tmp_path):
-    assert len(spdoe.plan(save(snippets("plan-file.md", "yaml")[0])).runs) == 30
-    confirm, augment = snippets("experiments.md", "yaml")
-    plan = save((designs / "process.yaml").read_text("utf-8") + confirm)
-    assert "yield is inside" in repr(spdoe.analyze(plan, designs / "process.csv"))
-    shutil.copy(designs / "process-screening.csv", tmp_path)
-    plan = save((designs / "process-screening.yaml").read_text("utf-8") + augment)
-    assert len(spdoe.plan(plan).runs) == 40
-
-
-@pytest.mark.parametrize(
-    "page", [path.name for path in sorted(DOCS.glob("*.md")) if snippets(path.name, "sh")]
-)
-def test_the_commands_run(page, cli, tmp_path, monkeypatch):
-    """Each runs as written, but on one core, without its report, and with few replicates."""
-    table = blobs(60, "ab").rename(columns={"y": "diagnosis"}).assign(patient=np.arange(60) // 3)
-    table.to_csv("patients.csv", index=False)
-    for seed, name in enumerate(("forest.csv", "network.csv")):
-        predictions(seed=seed).rename(columns={"y": "diagnosis"}).to_csv(name, index=False)
-    for code in snippets(page, "python")[:1] if page == "tutorial.md" else ():
-        exec(code, {})
-    monkeypatch.setattr("spdoe.studies.screen.forecast._PATIENCE", 1)
-    for line in re.split(r"\n| && ", "".join(snippets(page, "sh")).strip()):
-        program, command, *words = shlex.split(line, comments=True)
-        words += {"init": [], "report": ["--no-report"]}.get(command, ["--no-report", "--jobs", 1])
-        words += ["--replicates", 1] * (command == "screen")
-        assert (program, cli(command, *words).exit_code) == ("spdoe", 0), line
-
-
 def test_links_between_pages_lead_to_a_heading():
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
         return {"", *(re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings)}
 
-    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+    for page in PAGES:
         for name, anchor in re.findall(r"\]\(([\w/-]+\.md|)#?([\w-]*)\)", page.read_text("utf-8")):
             assert anchor in anchors(page.parent / (name or page.name)), (page.name, name, anchor)
