@@ -15,6 +15,7 @@ from spdoe.report.screen.guide import guide
 from spdoe.report.screen.summary import Summary
 from spdoe.report.table_facts import table_facts
 from spdoe.report.words import alias_chain, level
+from spdoe.studies.screen.result import Screening
 
 
 def build(summary: Summary) -> Report:
@@ -23,14 +24,11 @@ def build(summary: Summary) -> Report:
     sections = {
         "How to read this report": list(guide(result)),
         verdicts.title(result.study): list(verdicts.verdicts(result)),
+        "Effects with their intervals": list(_effects(result)),
         "The best classifier": list(best_table(result.study, summary.contests)),
     }
     if result.leading():
         sections |= {
-            "Effects with their intervals": [
-                *pictures.intervals(result),
-                *tables.effects_table(result),
-            ],
             "The response functions": list(tables.response_functions(result)),
             "Effects ranked by size": list(pictures.ranking(result)),
             "Main effects and interactions": [
@@ -50,6 +48,12 @@ def build(summary: Summary) -> Report:
         "Repeating this study": list(_provenance(summary)),
     }
     return Report.of(result.study.title, front(summary), sections)
+
+
+def _effects(result: Screening) -> Iterator[Block]:
+    if result.leading():
+        yield from pictures.intervals(result)
+        yield from tables.effects_table(result)
 
 
 def _runs(plan: Plan, shown: Sequence[int], first: int, caption: str) -> Iterator[Table]:
