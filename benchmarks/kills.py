@@ -18,7 +18,7 @@ import psutil
 from benchmarks.big_studies import PB7, ask
 from tests.helpers import loopback_cluster
 
-KILLS, TABLES = 20, ["plan.csv", "results.csv", "effects.csv"]
+KILLS, FITS, TABLES = 20, 1280, ["plan.csv", "results.csv", "effects.csv"]
 
 
 def start(out, *more):
@@ -28,32 +28,39 @@ def start(out, *more):
     )
 
 
+def reach(process, out, fits):
+    """Wait until the store holds so many fits, and give their number."""
+    while process.poll() is None:
+        sleep(0.1)
+        with suppress(sqlite3.Error):
+            if (done := ask(out, "SELECT count(*) FROM fits")) >= fits:
+                return done
+    raise RuntimeError("The study ended before its kill.")
+
+
 def killed(out):
     """Kill, terminate or interrupt the parent, each time after killing one of its workers."""
     rng, counts = np.random.default_rng(0), []
-    for n in range(KILLS):
+    for n, fits in enumerate(np.sort(rng.integers(0.9 * FITS, size=KILLS))):
         process = start(out)
-        sleep(rng.uniform(1.5, 3.5))
+        reach(process, out, fits)
+        sleep(rng.uniform(0, 0.5))
         with suppress(IndexError, psutil.Error):
-            psutil.Process(process.pid).children()[0].kill()
+            psutil.Process(process.pid).children()[-1].kill()
         sleep(rng.uniform(0, 0.5))
         assert process.poll() is None, "The study ended before its kill."
         process.send_signal((9, 9, 15, 2)[n % 4])
         process.wait()
-        with suppress(sqlite3.Error):
-            counts.append(ask(out, "SELECT count(*) FROM fits"))
+        counts.append(ask(out, "SELECT count(*) FROM fits"))
     return f"{KILLS} kills, after {counts} fits", start(out).wait()
 
 
 def on_a_cluster(out):
     with loopback_cluster(2) as cluster:
-        process, done = start(out, "--scheduler", cluster.scheduler_address), 0
-        while done < 400:
-            sleep(0.5)
-            with suppress(sqlite3.Error):
-                done = ask(out, "SELECT count(*) FROM fits")
+        process = start(out, "--scheduler", cluster.scheduler_address)
+        done = reach(process, out, FITS // 3)
         psutil.Process(cluster.workers[0].pid).kill()
-        return f"a Dask worker killed after {done} of 1,280 fits", process.wait()
+        return f"a Dask worker killed after {done} of {FITS:,} fits", process.wait()
 
 
 if __name__ == "__main__":
