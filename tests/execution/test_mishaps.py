@@ -251,7 +251,7 @@ def test_page_one_counts_each_reason_for_failure_by_itself(small):
     class Flaky(GaussianNB):
         def fit(self, X, y):
             if len(y) < 100:
-                raise ValueError("few rows")
+                raise ValueError(f"few rows near {abs(X[0, 0]):.3f}")
             if X[0, 0] == first:
                 raise ValueError("bad luck")
             return super().fit(X, y)
@@ -261,9 +261,8 @@ def test_page_one_counts_each_reason_for_failure_by_itself(small):
     (text,) = (
         x["text"] for x in spdoe.screen(study, jobs=1).summary["limits"] if x["kind"] == "failed"
     )
-    assert (
-        "f failed in 3 fits, in every run with train_size = 45: “ValueError: few rows” Another 1 "
-    ) in text
+    assert "f failed in 3 fits, in every run with train_size = 45: as in “ValueError: few" in text
+    assert "Another 1 failed" in text
 
 
 def test_an_unfinished_report_says_so_in_its_title(small, cli, tmp_path):

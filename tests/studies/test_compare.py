@@ -231,7 +231,7 @@ def test_an_interrupted_comparison_is_reported_and_goes_on(cli, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         run_compare(table, keys, Workers(1), tmp_path, stop)
-    assert "unfinished" in cli("report", tmp_path, "--no-pdf").stdout
+    assert "unfinished: 5 of 12 fits" in cli("report", tmp_path, "--no-pdf").stdout
     calls = []
     resumed = run_compare(table, keys, Workers(1), tmp_path, lambda *call: calls.append(call))
     assert (calls[0], calls[-1]) == ((5, 12), (12, 12))

@@ -6,6 +6,8 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe import InputError, SpdoeWarning
+from spdoe.api.decoding import run_dynamic
+from spdoe.execution.runner import Workers
 from tests.helpers import CYCLE, cycles, limits, text_of
 
 
@@ -270,3 +272,25 @@ def test_spikes_neither_make_nor_hide_a_dependence():
         series = spdoe.simulate_series(cycles(memory=memory, cycles=12)).drop(columns="sequence")
         series.loc[[52, 53, 90], ["x1", "x2"]] = 999
         assert run(of_table(series)).summary["hidden_markov"]["violated"] == bool(memory)
+
+
+def test_an_unfinished_study_speaks_of_the_cycles_that_are_done(table, tmp_path):
+    def stop(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_dynamic(of_table(table), None, Workers(1), tmp_path, stop)
+    result = spdoe.load(tmp_path)
+    assert f"on 2 of the {result.summary['units']} cycles" in limits(result)["selection"]
+    shares = [
+        table.state.iloc[start : start + rows].value_counts(normalize=True)
+        for start, rows in sorted(
+            {
+                (r.first_row - result.cycles.first_row.min(), r.rows)
+                for r in result.cycles.itertuples()
+            }
+        )
+    ]
+    commonest = 1 - pd.concat(shares, axis=1).fillna(0).mean(axis=1).max()
+    assert result.summary["yardsticks"]["commonest"] == pytest.approx(commonest)

@@ -29,8 +29,10 @@ def limits(result: Comparison, estimates: pd.DataFrame) -> list[Limit]:
 
 
 def _gaps(result: Comparison) -> Iterator[Limit]:
-    if not result.finished:
-        yield Limit("unfinished", "The comparison is unfinished.", "Run it again to go on.")
+    done, planned = result.progress
+    if done < planned:
+        text = f"The comparison is unfinished: {done:,} of {planned:,} fits are done."
+        yield Limit("unfinished", text, "Run it again to go on.")
     if failures := result.failures:
         label, message = next(iter(failures.items()))
         yield Limit(

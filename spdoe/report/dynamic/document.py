@@ -47,13 +47,16 @@ def front(summary: Summary) -> list[Block]:
         else count(len(order), "state")
     )
     design = "The last" if study.scheme.validating else "Each of"
+    verb = ("are" if study.scheme.validating else "is") + " to be" * (
+        result.fits_done < result.fits
+    )
     start = "known" if study.scheme.known_start else "unknown"
     blocks: list[Block] = [
         Paragraph(
             f"{count(len(study.y), 'row')} of {study.data}, with {states} and "
             f"{count(len(study.predictors), 'predictor')}. {design} "
             f"{count(len(study.scheme.units), study.unit)} "
-            f"{'are' if study.scheme.validating else 'is'} predicted by rules learnt on other "
+            f"{verb} predicted by rules learnt on other "
             "rows, looking only backwards, with the state before "
             f"{'each' if study.scheme.validating else 'it'} {start}. An error is the mean of the "
             f"{study.unit}s' shares of wrong rows.",

@@ -59,6 +59,10 @@ class Summary:
             ),
             key=lambda rule: round(rule[0].error(key_of(*rule[1:])), 12),
         )
+        planned = [range(*ends) for ends in self.study.scheme.units]
+        #: On the best rule's units, which in an unfinished study are not all.
+        self._blind = result.blind_rates(self.ranked[0][0].units if self.ranked else planned)
+        self.yardsticks = [float(rates.mean()) for rates in self._blind]
         found = self.study.dependence
         adjusted = holm(np.array([p for _, p in found.values()]))
         #: Each predictor's correlation with its last value and adjusted p, the strongest first.
@@ -81,6 +85,13 @@ class Summary:
             ["spdoe", "dynamic", study.path or "study.yaml", "--seed", str(study.seed)]
         )
 
+    def tested(self) -> str:
+        """Count the units that have results, such as "6 cycles" or "2 to 3 of the 6 cycles"."""
+        planned = len(self.study.scheme.units)
+        done = [len(outcome.units) for outcome in self.result.scored] or [planned]
+        some = " to ".join(f"{n:,}" for n in sorted({min(done), max(done)}))
+        return f"{some} of the " * (min(done) < planned) + count(planned, self.study.unit)
+
     def past_sentence(self) -> str:
         gains, parts = self.result.gains, []
         if not gains:
@@ -92,9 +103,10 @@ class Summary:
                 for g in gains
                 if verdict(g) == word
             )
-            units = count(len(self.study.scheme.units), self.study.unit)
             if each and word == "unclear":
-                parts.append(f"The {units} tested do not show whether using the past helps {each}.")
+                parts.append(
+                    f"The {self.tested()} tested do not show whether using the past helps {each}."
+                )
             elif each:
                 did = "made no difference to" if word == "no difference" else word
                 parts.append(f"Using the past {did} {each}.")
@@ -104,7 +116,7 @@ class Summary:
         if not self.ranked:
             return "No classifier has a result."
         outcome, scaling, decoder = self.ranked[0]
-        commonest, clock = self.result.yardsticks
+        commonest, clock = self.yardsticks
         among = f" of the {len(self.ranked)} rules" * (len(self.ranked) > 1)
         return (
             f"The lowest error{among} is {per_cent(outcome.error(key_of(scaling, decoder)))}, by "
@@ -118,9 +130,9 @@ class Summary:
 
     def _limits(self) -> Iterator[Limit]:
         result, study = self.result, self.study
-        if result.fits_done < (planned := len(study.entries) * study.scheme.folds):
+        if result.fits_done < result.fits:
             text = (
-                f"{result.fits_done:,} of {planned:,} fits are done, so errors may rest on "
+                f"{result.fits_done:,} of {result.fits:,} fits are done, so errors may rest on "
                 f"different {study.unit}s. Run it again to finish."
             )
             yield Limit("unfinished", "The study is unfinished.", text)
@@ -167,21 +179,17 @@ class Summary:
             )
             yield Limit("unscaled", "The fault may lie with the scaling.", text)
         lowest = self.ranked[0][0].rates[key_of(*self.ranked[0][1:])]
-        blind = min(result.blind_rates, key=np.mean)
-        if len(lowest) == len(blind):
-            lead = result.estimate(lowest - blind)
-            if not (lead.value < 0 and lead.p < LEVEL):
-                text = (
-                    "Even the best rule is not significantly better than one that ignores them, so "
-                    "any verdict on the past says little."
-                )
-                yield Limit("no-signal", "The predictors are not shown to help.", text)
-        if len(self.ranked) > 1:
-            units = len(study.scheme.units)
-            text = f"It is the least of {len(self.ranked)} on the same {count(units, study.unit)}. "
+        lead = result.estimate(lowest - min(self._blind, key=np.mean))
+        if not (lead.value < 0 and lead.p < LEVEL):
+            text = (
+                "Even the best rule is not significantly better than one that ignores them, so "
+                "any verdict on the past says little."
+            )
+            yield Limit("no-signal", "The predictors are not shown to help.", text)
+        if len(self.ranked) > 1 and len(lowest) < 50:
+            text = f"It is the least of {len(self.ranked)} on {self.tested()}. "
             text += "On new data expect more, and perhaps another winner."
-            if units < 50:
-                yield Limit("selection", "The lowest error is optimistic.", text)
+            yield Limit("selection", "The lowest error is optimistic.", text)
 
     def as_dict(self) -> dict[str, Any]:
         result, study = self.result, self.study
@@ -206,7 +214,7 @@ class Summary:
             "units": len(study.scheme.units),
             "best": best,
             "past": {gain.outcome.entry.label: _gain(gain) for gain in result.gains},
-            "yardsticks": dict(zip(("commonest", "transitions"), result.yardsticks, strict=True)),
+            "yardsticks": dict(zip(("commonest", "transitions"), self.yardsticks, strict=True)),
             "hidden_markov": {
                 "violated": bool(self.remembering),
                 "predictors": {n: {"correlation": r, "p_adjusted": p} for n, r, p in self.memory},

@@ -69,13 +69,14 @@ def failed_under(result: Screening, failed: pd.DataFrame) -> str:
 
 
 def _failures(result: Screening, label: object, failed: pd.DataFrame) -> str:
-    """Give one classifier's commonest reason, and where that one was met."""
-    reason = failed["message"].mode()[0]
-    alike = failed[failed["message"] == reason]
+    """Give one classifier's commonest reason, whatever its numbers, and where that one was met."""
+    reasons = failed["message"].str.replace(r"\d+", "0", regex=True)
+    alike = failed[reasons == reasons.mode()[0]]
+    example = "as in " * (alike["message"].nunique() > 1) + quoted(alike["message"].mode()[0], 130)
     rest = f" Another {len(failed) - len(alike):,} failed with other messages."
     return (
         f"{label} failed in {count(len(alike), 'fit')}, {failed_under(result, alike)}: "
-        f"{quoted(reason, 130)}{rest * (len(alike) < len(failed))}"
+        f"{example}{rest * (len(alike) < len(failed))}"
     )
 
 
@@ -89,7 +90,7 @@ def _gaps(result: Screening) -> Iterator[Limit]:
         )
     failed = results[results["status"] == "failed"]
     if len(failed):
-        groups = list(failed.groupby("classifier", sort=False))
+        groups = sorted(failed.groupby("classifier", sort=False), key=lambda group: -len(group[1]))
         parts = [_failures(result, *group) for group in groups[:2]]
         others = listed(label for label, _ in groups[2:])
         parts += [f"{others} had failures too; results.csv has the reasons."] * bool(others)

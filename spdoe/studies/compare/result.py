@@ -92,7 +92,8 @@ class Comparison:
     #: By recipe, those of the study's fits and assessments that are done.
     records: dict[str, list[Record]]
     environments: list[Environment]
-    finished: bool
+    #: The fits that are done, and those planned.
+    progress: tuple[int, int]
 
     def of(self, fits: Fits) -> list[Record]:
         """Return the fits if all are done and none failed, and otherwise none."""
@@ -169,5 +170,6 @@ def collect(study: CompareStudy, store: Store) -> Comparison:
         for fits in wanted
     }
     used = {record.environment for found in records.values() for record in found}
-    finished = all(len(records[fits.recipe]) == fits.count for fits in wanted)
-    return Comparison(study, records, store.environments(used), finished)
+    planned = {fits.recipe: fits.count for fits in wanted}
+    progress = sum(map(len, records.values())), sum(planned.values())
+    return Comparison(study, records, store.environments(used), progress)

@@ -59,6 +59,10 @@ class Dynamics:
     environments: list[Environment]
 
     @property
+    def fits(self) -> int:
+        return len(self.study.entries) * self.study.scheme.folds
+
+    @property
     def scored(self) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.units]
 
@@ -84,23 +88,18 @@ class Dynamics:
         each = (gains[i : i + len(scalings)] for i in range(0, len(gains), len(scalings)))
         return [min(own, key=lambda gain: round(gain.change.value, 12)) for own in each]
 
-    @cached_property
-    def blind_rates(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each unit's error of the best single state, and of sop without any predictor."""
+    def blind_rates(self, units: list[range]) -> tuple[np.ndarray, np.ndarray]:
+        """Return these units' errors of the best single state, and of sop without any predictor."""
         scheme, states, clock, rows = self.study.scheme, self.study.states, [], len(self.study.y)
-        units = [range(*ends) for ends in scheme.units]
+        wanted = set(units)
         for tested in map(scheme.tested, range(scheme.folds)):
             train = scheme.learning(rows) if scheme.validating else without(tested, rows)
             chain = Chain.of(states.take(train))
-            for unit in tested:
+            for unit in filter(wanted.__contains__, tested):
                 blind = Filter(chain, "sop", scheme.start_of(unit, states))
                 clock.append(blind.run(np.zeros((len(unit), states.count))).argmax(axis=1))
         constant = (unit_rates(np.array(s), states.y, units) for s in range(states.count))
         return min(constant, key=np.mean), unit_rates(np.concatenate(clock), states.y, units)
-
-    @property
-    def yardsticks(self) -> list[float]:
-        return [float(rates.mean()) for rates in self.blind_rates]
 
     def _combinations(self, outcome: Outcome) -> list[tuple[str, str]]:
         return self.study.scheme.combinations(crake=outcome.entry.crake)
