@@ -7,13 +7,14 @@ import threading
 import time
 from contextlib import suppress
 from functools import partial
+from importlib.machinery import PathFinder, SourceFileLoader
 from typing import Any
 
 import psutil
 
 #: A request is one of these, and its arguments.
 TAKE, LOAD, FIT = range(3)
-#: The answer of a worker that has imported a module which was edited since.
+#: The answer of a worker that has imported a module which was since edited or replaced.
 OUTDATED = True
 _IDLE_SECONDS = 300
 
@@ -37,7 +38,7 @@ def serve() -> None:
             answer: Any = None
             idle_since[0] = float("inf")
             try:
-                if kind == TAKE and first_use and _edited_since(first_use):
+                if kind == TAKE and first_use and _outdated(first_use, arguments[-1]):
                     answer = OUTDATED
                 elif kind == TAKE:
                     jobs, first_use = None, first_use or time.time()
@@ -56,18 +57,30 @@ def serve() -> None:
     os._exit(0)
 
 
-def _edited_since(moment: float) -> bool:
+def _outdated(since: float, place: tuple[str, list[str]] | None) -> bool:
     from spdoe.inputs.neighbours import own_file
 
-    changes = (file.stat() for file in map(own_file, list(sys.modules.values())) if file)
-    return any(max(change.st_mtime, change.st_ctime) > moment for change in changes)
+    path = [os.path.join(place[0], entry) for entry in place[1]] if place else None
+    PathFinder.invalidate_caches()
+    for name, module in list(sys.modules.items()):
+        if file := own_file(module):
+            if max((change := file.stat()).st_mtime, change.st_ctime) > since:
+                return True
+            imported = "." not in name and isinstance(module.__loader__, SourceFileLoader)
+            spec = PathFinder.find_spec(name, path) if imported else None
+            if spec and spec.origin and not file.samefile(spec.origin):
+                return True
+    return False
 
 
-def _taken(content: bytes, place: tuple[str, list[str]] | None) -> Any:
+def _taken(jobs: bytes, settings: bytes, place: tuple[str, list[str]] | None) -> Any:
+    from spdoe.inputs.variables import adopt
+
     if place:
         os.chdir(place[0])
         sys.path[:] = place[1]
-    return pickle.loads(content)
+    adopt(pickle.loads(settings))
+    return pickle.loads(jobs)
 
 
 def _watch(parent: int, idle_since: list[float]) -> None:

@@ -16,8 +16,6 @@ from time import perf_counter, sleep
 from typing import Any
 from uuid import uuid4
 
-import cloudpickle
-
 from spdoe.errors import SpdoeError
 from spdoe.execution.child import FIT, LOAD, OUTDATED, TAKE, kill_tree
 from spdoe.execution.jobs import Job
@@ -32,7 +30,7 @@ _OUTSIDE, _TRIES = ("SIGKILL", "SIGTERM", "SIGHUP"), 4
 class Parcel:
     """All the jobs of a run, packed once, so that a table travels once to each worker."""
 
-    content: bytes
+    content: tuple[bytes, bytes]
     recipes: list[str]
     loads: list[bool]
     time_limit: float | None
@@ -43,9 +41,11 @@ class Parcel:
 
     @classmethod
     def of(cls, jobs: Sequence[Job], time_limit: float | None, *, local: bool) -> "Parcel":
+        from spdoe.inputs.objects import packed
+
         recipes, loads = [job.recipe for job in jobs], [job.load is not None for job in jobs]
         place = (os.getcwd(), sys.path[:]) if local else None
-        return cls(cloudpickle.dumps(list(jobs)), recipes, loads, time_limit, place)
+        return cls(packed(list(jobs)), recipes, loads, time_limit, place)
 
 
 class _Died(Exception):
@@ -108,7 +108,7 @@ class Worker:
                 self._bury()
             self._process = self._process or spawned()
         if self._holds != parcel.name:
-            if self._ask(TAKE, parcel.content, parcel.place) is OUTDATED:
+            if self._ask(TAKE, *parcel.content, parcel.place) is OUTDATED:
                 self._kill()
                 self._bury()
                 return self._prepare(parcel, index)

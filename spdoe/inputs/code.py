@@ -12,7 +12,14 @@ from types import ModuleType
 from typing import Any
 
 from spdoe.errors import InputError
-from spdoe.inputs.neighbours import Neighbour, neighbours, provide, read_source
+from spdoe.inputs.neighbours import (
+    Neighbour,
+    imports_in,
+    neighbours,
+    own_modules,
+    provide,
+    read_source,
+)
 
 
 @dataclass(frozen=True)
@@ -38,11 +45,13 @@ class Code:
 
     def identity(self) -> str:
         """Return the name, with a digest of the file that defines it and of those it imports."""
-        text = self.source.encode()
+        text, loaded = self.source.encode(), self.load()
         if self.path is None and not self.beside:
-            file = getattr(inspect.getmodule(self.load()), "__file__", None)
+            file = getattr(inspect.getmodule(loaded), "__file__", None)
             text = Path(file).read_bytes() if file and Path(file).is_file() else b""
-        text += "".join(f"\0{module.name}\0{module.source}" for module in self.beside).encode()
+        behind = own_modules(imports_in(self.source) if self.path else [self.module])
+        sources = {module.name: module.source for module in (*behind, *self.beside)}
+        text += "".join(f"\0{name}\0{source}" for name, source in sorted(sources.items())).encode()
         return f"{self.module}:{self.name} {hashlib.sha256(text).hexdigest()}"
 
 

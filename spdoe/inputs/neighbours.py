@@ -1,16 +1,17 @@
-"""The modules beside a study file that its code imports.
+"""The user's own modules that their code imports, whose text is part of what a fit depends on.
 
-Their text travels with the code. So it is part of what a fit depends on, and a worker runs that
-very text, whatever its own disk holds.
+Those beside a study file travel with the code, and a worker runs that very text, whatever its own
+disk holds.
 """
 
 import ast
 import sys
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import resolve_name
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -32,29 +33,47 @@ def read_source(path: Path) -> str:
 def own_file(module: Any) -> Path | None:
     """Return a module's source file, unless it is an installed one or the running script."""
     known = vars(module) if isinstance(module, ModuleType) else {}
-    top, file = str(known.get("__name__")).partition(".")[0], str(known.get("__file__"))
-    if not file.endswith(".py") or top in ("__main__", "spdoe") or top in sys.stdlib_module_names:
-        return None
-    installed = "site-packages" in file or "dist-packages" in file
-    return Path(file) if not installed and Path(file).is_file() else None
+    file = str(known.get("__file__"))
+    own = _may_be_own(str(known.get("__name__"))) and file.endswith(".py") and not _installed(file)
+    return Path(file) if own and Path(file).is_file() else None
 
 
 def neighbours(source: str, folder: Path) -> tuple[Neighbour, ...]:
     """Follow a text's imports through the modules that Python finds in the folder."""
+    return _follow(imports_in(source), folder)
+
+
+def own_modules(names: Iterable[str]) -> tuple[Neighbour, ...]:
+    """Follow these modules' imports through all that Python finds and that are not installed."""
+    return _follow(names, None)
+
+
+def _may_be_own(name: str) -> bool:
+    top = name.partition(".")[0]
+    return top not in ("", "__main__", "spdoe") and top not in sys.stdlib_module_names
+
+
+def _installed(path: object) -> bool:
+    return "site-packages" in str(path) or "dist-packages" in str(path)
+
+
+def _follow(names: Iterable[str], folder: Path | None) -> tuple[Neighbour, ...]:
+    PathFinder.invalidate_caches()
     found: dict[str, Neighbour] = {}
-    wanted = list(_imports(source, ""))
+    wanted, home_of = list(names), cache(_home_of)
     while wanted:
-        name = wanted.pop()
-        if name not in found and (path := _locate(name, folder)):
+        top, *rest = (name := wanted.pop()).split(".")
+        home = home_of(top, folder) if name not in found and _may_be_own(name) else None
+        if home and (path := _source_at(home.joinpath(*rest))):
             found[name] = Neighbour(name, path, read_source(path) if path.is_file() else "")
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]
-            wanted += [name.rpartition(".")[0], *_imports(found[name].source, package)]
+            wanted += [name.rpartition(".")[0], *imports_in(found[name].source, package)]
     return tuple(sorted(found.values()))
 
 
 @lru_cache(maxsize=1000)
-def _imports(source: str, package: str) -> list[str]:
-    """Return the modules named by import statements, or spelled out for `import_module`."""
+def imports_in(source: str, package: str = "") -> list[str]:
+    """Return the modules that imports name, or that `import_module` or `__all__` spell out."""
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError):
@@ -72,18 +91,25 @@ def _imports(source: str, package: str) -> list[str]:
                 [ast.Constant(str(name)), *_],
             ) if all(map(str.isidentifier, name.split("."))):
                 names.append(name)
+            case ast.Assign([ast.Name("__all__")], ast.List(parts) | ast.Tuple(parts)):
+                names += [f"{package}.{p.value!s}" for p in parts if isinstance(p, ast.Constant)]
     return names
 
 
-def _locate(name: str, folder: Path) -> Path | None:
-    top, place = name.partition(".")[0], folder.joinpath(*name.split("."))
-    if not name or top in sys.stdlib_module_names or top == "spdoe":
-        return None
-    PathFinder.invalidate_caches()
-    spec = PathFinder.find_spec(top, [*sys.path, str(folder)])
+def _home_of(top: str, folder: Path | None) -> Path | None:
+    """Return where a package or module lies, without ``.py``, if that is where it is sought."""
+    spec = PathFinder.find_spec(top, [*sys.path, str(folder)] if folder else None)
+    with suppress(ValueError, ImportError):
+        spec = spec or (None if folder else find_spec(top))  # an editable install has its finder
     homes = [] if spec is None else list(spec.submodule_search_locations or [spec.origin or ""])
-    if not homes or Path(homes[0]).resolve().parent != folder.resolve():
+    if not homes or not homes[0]:
         return None
+    if folder:
+        return folder / top if Path(homes[0]).resolve().parent == folder.resolve() else None
+    return None if _installed(homes[0]) else Path(homes[0].removesuffix(".py"))
+
+
+def _source_at(place: Path) -> Path | None:
     if (module := place.with_name(f"{place.name}.py")).is_file():
         return module
     return place / "__init__.py" if place.is_dir() else None

@@ -1,20 +1,25 @@
 """Tell one Python object of the user's from another, by its state and by the code behind it."""
 
+import dis
 import hashlib
 import re
 import sys
 from collections.abc import Iterator
+from functools import _lru_cache_wrapper as _Cached
+from functools import lru_cache
 from io import BytesIO
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
 from spdoe.errors import InputError
-from spdoe.inputs.neighbours import neighbours, own_file, read_source
+from spdoe.inputs.neighbours import Neighbour, own_file, own_modules, read_source
+from spdoe.inputs.variables import changed_in
 
-#: By module: the import that it came from, and its file's text when that was first seen.
-_seen: dict[str, tuple[object, str]] = {}
+#: By file: the import that its module came from, if any, and its text when that was first seen.
+_seen: dict[Path, tuple[object, str]] = {}
 
 
 def fingerprint(value: Any) -> str:
@@ -24,24 +29,61 @@ def fingerprint(value: Any) -> str:
         pickler.dump(value)
     except Exception as error:
         raise InputError(
-            f"{value!r:.60} cannot be sent to a worker process ({error}). Give a factory instead."
+            f"{value!r:.60} cannot be sent to a worker process ({error}). Put it in a file, and "
+            "name that: {'factory': 'file.py:name'}."
         ) from None
-    parts = "".join(f"\0{part}" for part in _code_of(pickler.modules))
-    return hashlib.sha256(pickled.getvalue() + parts.encode()).hexdigest()
+    # What the modules hold counts beside their text: this process runs that, and a worker this.
+    parts = [_held(sys.modules[name], name) for name, _, _ in _loaded(pickler.modules)]
+    for module in (behind := pickler.behind()):
+        _require_current(module)
+        parts.append(module.source)
+    parts += map(repr, changed_in(behind))
+    text = "".join(f"\0{part}" for part in parts)
+    return hashlib.sha256(pickled.getvalue() + text.encode()).hexdigest()
 
 
-class _Pickler(cloudpickle.Pickler):
-    """It notes the modules that it only names, and leaves out what differs from run to run."""
+def packed(value: Any) -> tuple[bytes, bytes]:
+    """Pickle it for a worker, and the variables that the worker must adopt."""
+    pickler = _Noting(pickled := BytesIO())
+    pickler.dump(value)
+    return pickled.getvalue(), cloudpickle.dumps(changed_in(pickler.behind()))
+
+
+class _Noting(cloudpickle.Pickler):
+    """It notes the modules that it only names, and those that the code in it would import."""
 
     def __init__(self, file: BytesIO) -> None:
         super().__init__(file)
         self.modules: set[str] = set()
+        self._imports: set[str] = set()
 
     def reducer_override(self, part: Any) -> Any:
+        self.modules.add(_home(part))
+        if isinstance(part, CodeType):
+            self._imports.update(_imported_by(part))
+        if isinstance(part, _Cached) and _home(part) == "__main__":
+            # It would go by name, which tells nothing and which a worker cannot look up.
+            return _cached, (part.__wrapped__, part.cache_parameters())
+        return super().reducer_override(part)
+
+    def behind(self) -> list[Neighbour]:
+        """Return every module of the user's that the pickled object may run."""
+        loaded = _loaded(self.modules)
+        found = own_modules([*self._imports, *(module.name for module in loaded)])
+        return sorted({module.name: module for module in (*found, *loaded)}.values())
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
+class _Pickler(_Noting):
+    """It leaves out what differs from run to run."""
+
+    def reducer_override(self, part: Any) -> Any:
+        reduced = super().reducer_override(part)
         if isinstance(part, CodeType):
             return str, (_spelled(part),)
-        self.modules.add(_home(part))
-        reduced = super().reducer_override(part)
         if isinstance(part, type) and reduced is not NotImplemented:
             # A class from a script or a notebook goes by value, under a random name.
             make, arguments, *rest = reduced
@@ -55,40 +97,46 @@ class _Pickler(cloudpickle.Pickler):
 def _home(part: Any) -> str:
     if isinstance(part, ModuleType):
         return part.__name__
-    return str((part if isinstance(part, type | FunctionType) else type(part)).__module__)
+    return str((part if isinstance(part, type | FunctionType | _Cached) else type(part)).__module__)
 
 
-def _code_of(names: set[str]) -> Iterator[str]:
-    """Yield what the user's modules among these hold, and the text of all that they import.
+def _imported_by(code: CodeType) -> Iterator[str]:
+    """Yield the modules that a function without a file of its own imports when it runs."""
+    module = ""
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME":
+            yield (module := step.argval)
+        elif step.opname == "IMPORT_FROM":
+            yield f"{module}.{step.argval}"
+    by_name = {"import_module", "__import__"} & {*code.co_names, *code.co_freevars}
+    for part in code.co_consts:
+        if isinstance(part, CodeType):
+            yield from _imported_by(part)
+        elif by_name and isinstance(part, str) and all(map(str.isidentifier, part.split("."))):
+            yield part
 
-    Both count, since this process runs the former and a worker imports the latter.
-    """
+
+def _loaded(names: set[str]) -> list[Neighbour]:
+    """Return the user's modules among these, and those whose objects they hold."""
     wanted, found = list(names), {}
     while wanted:
         name = wanted.pop()
         if name not in found and (file := own_file(sys.modules.get(name))):
-            found[name] = file
+            found[name] = Neighbour(name, file, read_source(file))
             wanted += map(_home, list(vars(sys.modules[name]).values()))
-    texts = {name: read_source(file) for name, file in found.items()}
-    for name, file in sorted(found.items()):
-        yield _held(sys.modules[name], name)
-        root = file.parents[name.count(".") + (file.stem == "__init__")]
-        texts |= {other.name: other.source for other in neighbours(f"import {name}", root)}
-    for name, text in sorted(texts.items()):
-        _require_current(name, text)
-        yield text
+    return sorted(found.values())
 
 
-def _require_current(name: str, text: str) -> None:
-    if (spec := getattr(sys.modules.get(name), "__spec__", None)) is None:
-        return
-    if name not in _seen or _seen[name][0] is not spec:
-        _seen[name] = spec, text
-    if _seen[name][1] != text:
+def _require_current(module: Neighbour) -> None:
+    spec = getattr(sys.modules.get(module.name), "__spec__", None)
+    seen, text = _seen.get(module.path, (spec, module.source))
+    if spec is None or (seen is not None and seen is not spec):
+        text = module.source
+    _seen[module.path] = spec, text
+    if text != module.source:
         raise InputError(
-            f"{name} has been edited since it was imported, so this process and "
-            f"its workers would run different code. Call importlib.reload({name}), or restart "
-            "Python."
+            f"{module.name} has been edited since it was imported, so this process and its workers "
+            f"would run different code. Call importlib.reload({module.name}), or restart Python."
         )
 
 
@@ -107,6 +155,8 @@ def _held(owner: Any, module: str, within: tuple[Any, ...] = ()) -> str:
 
 def _spelled(part: Any) -> str:
     """Spell code and constants, without file names or line numbers; anything else as nothing."""
+    if isinstance(part, _Cached):
+        return _spelled(part.__wrapped__)
     if isinstance(part, FunctionType):
         return _spelled((part.__code__, part.__defaults__, *(part.__kwdefaults__ or {}).items()))
     if isinstance(part, CodeType):

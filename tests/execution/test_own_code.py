@@ -10,18 +10,22 @@ import pytest
 import spdoe
 from spdoe import InputError
 from spdoe.api.screening import run_screen
+from spdoe.execution import worker
 from spdoe.execution.runner import Workers
 from spdoe.inputs.code import find_code
+from spdoe.inputs.neighbours import own_modules
 from spdoe.inputs.objects import fingerprint
+from spdoe.inputs.variables import changed_in
 
 BLUNT = """
 from sklearn.naive_bayes import GaussianNB
 
 SMOOTHING = {}
+KNOBS = {{"smoothing": 0}}
 
 class Blunt(GaussianNB):
     def fit(self, X, y):
-        self.var_smoothing = SMOOTHING
+        self.var_smoothing = SMOOTHING + KNOBS["smoothing"]
         return super().fit(X, y)
 """
 
@@ -85,6 +89,22 @@ def test_workers_that_wait_do_not_run_a_module_as_it_was(small, blunt):
     assert before != brier(edited, 2) == brier(edited, 1)
 
 
+def test_workers_that_wait_do_not_run_a_namesake_from_another_folder(small, tmp_path, monkeypatch):
+    def brier(folder, jobs):
+        monkeypatch.syspath_prepend(folder)
+        study = small | {"classifiers": {"mine": importlib.import_module("namesake").Blunt()}}
+        found = spdoe.screen(study, jobs=jobs).results.raw_Brier.tolist()
+        del sys.modules["namesake"]
+        return found
+
+    for folder, smoothing in (("sharp", 1e-9), ("blunt", 100.0)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "namesake.py").write_text(BLUNT.format(smoothing))
+    worker.dismiss()
+    sharp, blunt = tmp_path / "sharp", tmp_path / "blunt"
+    assert brier(sharp, 2) != brier(blunt, 2) == brier(blunt, 1)
+
+
 def test_a_module_that_was_edited_and_not_reloaded_is_refused(blunt):
     fingerprint(blunt("1e-9").Blunt())
     with pytest.raises(InputError, match=r"importlib.reload\(blunt\)"):
@@ -114,3 +134,69 @@ def test_a_module_named_to_import_module_counts_as_imported(save, tmp_path):
 
     save("import importlib\ndef build(): importlib.import_module('dynamic_depth')", "models.py")
     assert identity(3) == identity(3) != identity(7)
+
+
+@pytest.mark.parametrize(
+    "line", ["from .depth import DEPTH", "from layout.depth import DEPTH", "from layout import *"]
+)
+def test_own_modules_count_wherever_python_finds_them(line, tmp_path, monkeypatch):
+    def identity(value):
+        (package / "depth.py").write_text(f"DEPTH = {value}")
+        return find_code("layout.models.build", tmp_path).identity()
+
+    (package := tmp_path / "src/layout").mkdir(parents=True)
+    (package / "__init__.py").write_text("__all__ = ['depth']" * line.endswith("*"))
+    (package / "models.py").write_text(f"{line}\ndef build(): ...")
+    monkeypatch.syspath_prepend(package.parent)
+    try:
+        assert identity(3) == identity(3) != identity(7)
+    finally:
+        for name in ("layout", "layout.depth", "layout.models"):
+            del sys.modules[name]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def build():\n    from depth import DEPTH\n    return DEPTH",
+        "import importlib\ndef build(): return importlib.import_module('depth').DEPTH",
+        "import functools\n@functools.cache\ndef depth(): return {}\ndef build(): return depth()",
+    ],
+)
+def test_a_scripts_digest_follows_late_imports_and_cached_helpers(body, save):
+    def digest(value):
+        save(f"DEPTH = {value if '{}' not in body else 0}", "depth.py")
+        script = save(f"{body.format(value)}\n{ending}", "script.py")
+        return subprocess.check_output([sys.executable, script])
+
+    ending = "from spdoe.inputs.objects import fingerprint\nprint(fingerprint(build))"
+    assert digest(3) == digest(3) != digest(7)
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_value_given_to_a_modules_constant_reaches_workers_and_store(
+    inside, small, blunt, tmp_path
+):
+    def brier(jobs, out=None):
+        study = small | {"classifiers": {"mine": module.Blunt()}}
+        return spdoe.screen(study, jobs=jobs, out=out, report=False).results.raw_Brier.tolist()
+
+    def put(value):
+        if inside:
+            module.KNOBS["smoothing"] = value
+        else:
+            module.SMOOTHING = value
+
+    module = blunt("1e-9")
+    before = brier(2, tmp_path / "out")
+    put(100.0)
+    assert before != brier(2, tmp_path / "out") == brier(1)
+    put(0 if inside else 1e-9)
+    assert brier(2) == before
+
+
+def test_a_module_keeps_its_own_state_to_itself(blunt):
+    module = blunt("1e-9\nloaded = False\ndef load():\n    global loaded\n    loaded = True")
+    module.load()
+    module.SMOOTHING = 2
+    assert changed_in(own_modules(["blunt"])) == [("blunt", "SMOOTHING", 2)]
