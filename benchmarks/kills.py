@@ -50,7 +50,7 @@ def killed(out):
         sleep(rng.uniform(0, 0.5))
         assert process.poll() is None, "The study ended before its kill."
         process.send_signal((9, 9, 15, 2)[n % 4])
-        process.wait()
+        assert process.wait() != 0, "The study outlived its kill."
         counts.append(ask(out, "SELECT count(*) FROM fits"))
     return f"{KILLS} kills, after {counts} fits", start(out).wait()
 

@@ -12,6 +12,7 @@ from typing import Any
 import typer
 
 from spdoe.errors import InputError, SpdoeError, SpdoeWarning
+from spdoe.execution.stops import stopped_by
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -28,12 +29,12 @@ def say(text: str, *, err: bool = False) -> None:
 @contextmanager
 def guarded(on_interrupt: str = "") -> Iterator[None]:
     """Turn warnings and errors into a line each, and the latter into an exit status."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with warnings.catch_warnings():
         warnings.simplefilter("always", SpdoeWarning)
         warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)
         try:
-            yield
+            with stopped_by(signal.SIGINT, signal.SIGTERM):
+                yield
         except SpdoeError as error:
             say(f"Error: {error}", err=True)
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
@@ -43,8 +44,6 @@ def guarded(on_interrupt: str = "") -> Iterator[None]:
         except KeyboardInterrupt:
             say(f"Interrupted. {on_interrupt}".strip(), err=True)
             raise typer.Exit(130) from None
-        finally:
-            signal.signal(signal.SIGTERM, previous)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from signal import SIGINT
 from threading import Event
 from time import perf_counter
 from typing import Any
@@ -15,6 +16,7 @@ from joblib import cpu_count
 from spdoe.errors import InputError, SpdoeError
 from spdoe.execution import worker
 from spdoe.execution.jobs import Job, attempt
+from spdoe.execution.stops import heed, stopped_by
 from spdoe.execution.store import Record, Store
 
 #: Called with the fits finished so far, earlier runs included, and the fits in all.
@@ -77,8 +79,10 @@ def run(
         store.add(*records)
         report(done := done + len(records), total)
 
-    if work:
-        _execute(work, tasks, workers, keep)
+    with stopped_by(SIGINT):
+        heed()
+        if work:
+            _execute(work, tasks, workers, keep)
 
 
 def _lacking(store: Store, job: Job, replicates: int) -> bytes:
@@ -124,7 +128,9 @@ def _execute(
     if workers == Workers(1) and not any(job.load for job in jobs):
         for indexes, replicate in tasks:
             for index in indexes:
-                keep([attempt(jobs[index], replicate)])
+                record = attempt(jobs[index], replicate)
+                heed()  # an interrupted fit is no result
+                keep([record])
         return
     # Other threads add to these; only this one takes away, and only what the store has.
     unkept: list[Record] = []
@@ -153,6 +159,7 @@ def _execute(
                     raise TimeoutError
                 news.wait(0.5)
                 news.clear()
+                heed()
                 ended = [future for future in running if future.done()]
                 keep_all()
                 for future in ended:

@@ -274,3 +274,27 @@ def test_an_unfinished_report_says_so_in_its_title(small, cli, tmp_path):
         run_screen(small | {"title": "T"}, None, None, Workers(1), None, tmp_path, interrupt)
     assert "Warning: The study is unfinished" in cli("report", tmp_path, "--no-pdf", "-q").stderr
     assert "<h1>T (unfinished)</h1>" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("disguise", [None, ValueError])
+def test_a_fit_that_swallows_ctrl_c_is_not_kept_and_the_study_stops(disguise, small, tmp_path):
+    class Stubborn(GaussianNB):
+        def fit(self, X, y):
+            try:
+                if len(y) < 100:
+                    signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                if disguise:
+                    raise disguise from None
+            return super().fit(X, y)
+
+    study = small | {"factors": {"train_size": [150, 45]}, "classifiers": {"s": Stubborn}}
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            spdoe.screen(study, out=tmp_path, jobs=1)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    kept = spdoe.load(tmp_path).results.query("classifier == 's'")
+    assert kept[["train_size", "status"]].to_numpy().tolist() == [[150, "ok"]]
