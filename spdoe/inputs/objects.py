@@ -33,8 +33,9 @@ def fingerprint(value: Any) -> str:
             "name that: {'factory': 'file.py:name'}."
         ) from None
     # What the modules hold counts beside their text: this process runs that, and a worker this.
-    parts = [_held(sys.modules[name], name) for name, _, _ in _loaded(pickler.modules)]
-    for module in (behind := pickler.behind()):
+    loaded = _loaded(pickler.modules)
+    parts = [_held(sys.modules[module.name], module.name) for module in loaded]
+    for module in (behind := _behind(loaded, pickler.imports)):
         _require_current(module)
         parts.append(module.source)
     parts += map(repr, changed_in(behind))
@@ -46,7 +47,8 @@ def packed(value: Any) -> tuple[bytes, bytes]:
     """Pickle it for a worker, and the variables that the worker must adopt."""
     pickler = _Noting(pickled := BytesIO())
     pickler.dump(value)
-    return pickled.getvalue(), cloudpickle.dumps(changed_in(pickler.behind()))
+    behind = _behind(_loaded(pickler.modules), pickler.imports)
+    return pickled.getvalue(), cloudpickle.dumps(changed_in(behind))
 
 
 class _Noting(cloudpickle.Pickler):
@@ -55,22 +57,16 @@ class _Noting(cloudpickle.Pickler):
     def __init__(self, file: BytesIO) -> None:
         super().__init__(file)
         self.modules: set[str] = set()
-        self._imports: set[str] = set()
+        self.imports: set[str] = set()
 
     def reducer_override(self, part: Any) -> Any:
         self.modules.add(_home(part))
         if isinstance(part, CodeType):
-            self._imports.update(_imported_by(part))
+            self.imports.update(_imported_by(part))
         if isinstance(part, _Cached) and _home(part) == "__main__":
             # It would go by name, which tells nothing and which a worker cannot look up.
             return _cached, (part.__wrapped__, part.cache_parameters())
         return super().reducer_override(part)
-
-    def behind(self) -> list[Neighbour]:
-        """Return every module of the user's that the pickled object may run."""
-        loaded = _loaded(self.modules)
-        found = own_modules([*self._imports, *(module.name for module in loaded)])
-        return sorted({module.name: module for module in (*found, *loaded)}.values())
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
@@ -125,6 +121,12 @@ def _loaded(names: set[str]) -> list[Neighbour]:
             found[name] = Neighbour(name, file, read_source(file))
             wanted += map(_home, list(vars(sys.modules[name]).values()))
     return sorted(found.values())
+
+
+def _behind(loaded: list[Neighbour], imports: set[str]) -> list[Neighbour]:
+    """Return every module of the user's that a pickled object may run."""
+    found = own_modules([*imports, *(module.name for module in loaded)])
+    return sorted({module.name: module for module in (*found, *loaded)}.values())
 
 
 def _require_current(module: Neighbour) -> None:

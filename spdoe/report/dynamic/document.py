@@ -47,9 +47,7 @@ def front(summary: Summary) -> list[Block]:
         else count(len(order), "state")
     )
     design = "The last" if study.scheme.validating else "Each of"
-    verb = ("are" if study.scheme.validating else "is") + " to be" * (
-        result.fits_done < result.fits
-    )
+    verb = ("are" if study.scheme.validating else "is") + " to be" * (not result.finished)
     start = "known" if study.scheme.known_start else "unknown"
     blocks: list[Block] = [
         Paragraph(

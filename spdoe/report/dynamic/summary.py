@@ -130,7 +130,7 @@ class Summary:
 
     def _limits(self) -> Iterator[Limit]:
         result, study = self.result, self.study
-        if result.fits_done < result.fits:
+        if not result.finished:
             text = (
                 f"{result.fits_done:,} of {result.fits:,} fits are done, so errors may rest on "
                 f"different {study.unit}s. Run it again to finish."

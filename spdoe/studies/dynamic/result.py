@@ -63,6 +63,10 @@ class Dynamics:
         return len(self.study.entries) * self.study.scheme.folds
 
     @property
+    def finished(self) -> bool:
+        return self.fits_done >= self.fits
+
+    @property
     def scored(self) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.units]
 
