@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 import spdoe
 from spdoe.analysis.regression import Regression
 from spdoe.design.terms import is_square
-from spdoe.studies.bench.planning import prepare_sheet
+from spdoe.studies.experiments.planning import prepare_sheet
 
 DRAWS, SEARCHES = 10_000, 200
 PLANS = {

@@ -11,14 +11,14 @@ from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 
 if TYPE_CHECKING:
     from spdoe import design, estimators
-    from spdoe.api.analyzing import analyze
-    from spdoe.api.comparing import compare, score
-    from spdoe.api.decoding import dynamic, simulate_series
-    from spdoe.api.planning import plan
+    from spdoe.api.analyze import analyze
+    from spdoe.api.compare import compare, score
+    from spdoe.api.design import plan
+    from spdoe.api.dynamic import dynamic, simulate_series
     from spdoe.api.plotting import plot_confusion, plot_influence, plot_reliability, plot_simplex
-    from spdoe.api.screening import screen
+    from spdoe.api.screen import screen
     from spdoe.api.stored import load
-    from spdoe.api.tuning import tune
+    from spdoe.api.tune import tune
     from spdoe.estimators.dynamic.splitter import LeaveOneCycleOut
     from spdoe.estimators.dynamic.wrapper import CRAKE, DynamicClassifier
     from spdoe.estimators.scaled import ScaledClassifier
@@ -63,20 +63,20 @@ _HOMES = {
     "DynamicClassifier": "spdoe.estimators.dynamic.wrapper",
     "LeaveOneCycleOut": "spdoe.estimators.dynamic.splitter",
     "ScaledClassifier": "spdoe.estimators.scaled",
-    "analyze": "spdoe.api.analyzing",
-    "compare": "spdoe.api.comparing",
-    "dynamic": "spdoe.api.decoding",
+    "analyze": "spdoe.api.analyze",
+    "compare": "spdoe.api.compare",
+    "dynamic": "spdoe.api.dynamic",
     "load": "spdoe.api.stored",
     "measure": "spdoe.membership.measures",
-    "plan": "spdoe.api.planning",
+    "plan": "spdoe.api.design",
     "plot_confusion": "spdoe.api.plotting",
     "plot_influence": "spdoe.api.plotting",
     "plot_reliability": "spdoe.api.plotting",
     "plot_simplex": "spdoe.api.plotting",
-    "score": "spdoe.api.comparing",
-    "screen": "spdoe.api.screening",
-    "simulate_series": "spdoe.api.decoding",
-    "tune": "spdoe.api.tuning",
+    "score": "spdoe.api.compare",
+    "screen": "spdoe.api.screen",
+    "simulate_series": "spdoe.api.dynamic",
+    "tune": "spdoe.api.tune",
 }
 
 

@@ -62,7 +62,7 @@ class Result:
 Made = TypeVar("Made", bound=Result)
 
 
-def produced(
+def run_and_write(
     make: Callable[[Path | None], Made], out: Folder | None, report: bool, pdf: bool
 ) -> Made:
     """Make a result and write it, holding its folder throughout."""

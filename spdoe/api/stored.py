@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from spdoe.api.analyzing import load_analysis
-from spdoe.api.comparing import load_comparison
-from spdoe.api.decoding import load_dynamic
-from spdoe.api.planning import load_plan
+from spdoe.api.analyze import load_analysis
+from spdoe.api.compare import load_comparison
+from spdoe.api.design import load_plan
+from spdoe.api.dynamic import load_dynamic
 from spdoe.api.result import Folder, Result
-from spdoe.api.screening import load_screen
-from spdoe.api.tuning import load_tune
+from spdoe.api.screen import load_screen
+from spdoe.api.tune import load_tune
 from spdoe.errors import InputError
 from spdoe.execution.store import Store, open_store
 

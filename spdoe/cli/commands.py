@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from spdoe import __version__
-from spdoe.cli.bench import analyze, design
 from spdoe.cli.compare import compare, score
 from spdoe.cli.delivery import (
     KEPT,
@@ -22,6 +21,7 @@ from spdoe.cli.delivery import (
     job,
     workers_for,
 )
+from spdoe.cli.experiments import analyze, design
 from spdoe.cli.init import init
 from spdoe.cli.terminal import guarded, progress_bar, say
 
@@ -79,12 +79,12 @@ def screen(
     folder = out or Path("reports", study.stem)
     if dry_run:
         with guarded():
-            from spdoe.api.screening import preview_screen
+            from spdoe.api.screen import preview_screen
 
             return say("\n".join(preview_screen(study, folder, seed, replicates, jobs)))
     with job(folder, KEPT):
         workers = workers_for("screen", 1 if scheduler else jobs, time_limit)
-        from spdoe.api.screening import run_screen
+        from spdoe.api.screen import run_screen
 
         with progress_bar(quiet) as progress:
             result = run_screen(study, seed, replicates, workers, scheduler, folder, progress)
@@ -110,7 +110,7 @@ def tune(
     folder = out or Path("reports", study.stem)
     with job(folder, KEPT):
         workers = workers_for("tune", jobs, time_limit)
-        from spdoe.api.tuning import run_tune
+        from spdoe.api.tune import run_tune
 
         with progress_bar(quiet) as progress:
             result = run_tune(study, seed, evaluations, workers, folder, progress)
@@ -138,7 +138,7 @@ def dynamic(
     folder = out or Path("reports", study.stem)
     with job(folder, KEPT):
         workers = workers_for("dynamic", jobs, time_limit)
-        from spdoe.api.decoding import run_dynamic
+        from spdoe.api.dynamic import run_dynamic
 
         with progress_bar(quiet) as progress:
             result = run_dynamic(study, seed, workers, folder, progress)

@@ -99,7 +99,7 @@ def compare(
     folder = out or Path("reports", data.stem)
     with job(folder, KEPT):
         workers = workers_for("compare", jobs, time_limit)
-        from spdoe.api.comparing import run_compare
+        from spdoe.api.compare import run_compare
 
         with progress_bar(quiet) as progress:
             result = run_compare(data, keys, workers, folder, progress)
@@ -142,7 +142,7 @@ def score(
     }  # fmt: skip
     folder = out or Path("reports", files[0].stem)
     with job(folder):
-        from spdoe.api.comparing import run_score
+        from spdoe.api.compare import run_score
         from spdoe.execution.runner import Workers
 
         deliver(

@@ -42,7 +42,7 @@ def workers_for(command: str, jobs: int | None, time_limit: float | None) -> "Wo
     from spdoe.execution.runner import Workers
 
     workers = Workers.of(jobs, time_limit)
-    workers.warm_up(f"spdoe.studies.{command}.cell")
+    workers.warm_up(f"spdoe.studies.{command}.fit")
     return workers
 
 

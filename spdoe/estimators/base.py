@@ -16,23 +16,23 @@ from spdoe.errors import FitError, InputError
 
 Tried = TypeVar("Tried")
 #: What a parameter must be, in words and as a test. None leaves the choice to the classifier.
-Limit = tuple[str, Callable[[Any], bool]]
-COUNT: Limit = (
+Constraint = tuple[str, Callable[[Any], bool]]
+COUNT: Constraint = (
     "a whole number from 1",
     lambda v: v is None or (isinstance(v, Integral) and int(v) >= 1),
 )
-POSITIVE: Limit = (
+POSITIVE: Constraint = (
     "a number above 0",
     lambda v: v is None or (isinstance(v, Real) and 0 < float(v) < np.inf),
 )
-SHARE: Limit = "a number from 0 to 1", lambda v: isinstance(v, Real) and 0 <= float(v) <= 1
-_SWITCH: Limit = "true or false", lambda v: isinstance(v, bool | np.bool_)
+SHARE: Constraint = "a number from 0 to 1", lambda v: isinstance(v, Real) and 0 <= float(v) <= 1
+_SWITCH: Constraint = "true or false", lambda v: isinstance(v, bool | np.bool_)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
     """Subclasses implement `_learn` and `_memberships`, on floats and on classes 0, 1, 2, …"""
 
-    _limits: ClassVar[dict[str, Limit]] = {}
+    _constraints: ClassVar[dict[str, Constraint]] = {}
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the rows ``X`` and their classes ``y``."""
@@ -56,10 +56,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.classes_[winners]
 
     def _check_parameters(self) -> None:
-        limits = self._limits | {"standardize": _SWITCH}
+        constraints = self._constraints | {"standardize": _SWITCH}
         for name, value in self.get_params().items():
-            if name in limits and not limits[name][1](value):
-                raise InputError(f"{name} must be {limits[name][0]}, not {value!r}.")
+            if name in constraints and not constraints[name][1](value):
+                raise InputError(f"{name} must be {constraints[name][0]}, not {value!r}.")
 
     def _checked(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)

@@ -13,7 +13,7 @@ _CONDITION = 1e12
 
 
 class _Discriminant(Classifier):
-    _limits: ClassVar = {"shrinkage": SHARE}
+    _constraints: ClassVar = {"shrinkage": SHARE}
 
     def __init__(self, shrinkage: float = 0.0) -> None:
         self.shrinkage = shrinkage

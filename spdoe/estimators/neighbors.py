@@ -27,7 +27,7 @@ class KNN(Classifier):
     k_ : int
     """
 
-    _limits: ClassVar = {"k": COUNT}
+    _constraints: ClassVar = {"k": COUNT}
 
     def __init__(self, k: int | None = None, standardize: bool = True) -> None:
         self.k = k

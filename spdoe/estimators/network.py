@@ -40,7 +40,7 @@ class NeuralNetwork(Classifier):
     hidden_ : int
     """
 
-    _limits: ClassVar = {"hidden": COUNT}
+    _constraints: ClassVar = {"hidden": COUNT}
 
     def __init__(
         self, hidden: int | None = None, standardize: bool = True, random_state: int | None = None

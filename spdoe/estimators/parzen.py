@@ -30,7 +30,7 @@ class Parzen(Classifier):
     bandwidth_ : float
     """
 
-    _limits: ClassVar = {"bandwidth": POSITIVE}
+    _constraints: ClassVar = {"bandwidth": POSITIVE}
 
     def __init__(self, bandwidth: float | None = None, standardize: bool = True) -> None:
         self.bandwidth = bandwidth

@@ -43,7 +43,7 @@ class SVM(Classifier):
         ``C``, ``sigma2`` and validation ``error`` of each point tried, the best first.
     """
 
-    _limits: ClassVar = {"C": POSITIVE, "sigma2": POSITIVE}
+    _constraints: ClassVar = {"C": POSITIVE, "sigma2": POSITIVE}
 
     def __init__(
         self,

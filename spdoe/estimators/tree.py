@@ -32,7 +32,7 @@ class Tree(Classifier):
         Fitted on all the training rows.
     """
 
-    _limits: ClassVar = {"min_leaf": COUNT}
+    _constraints: ClassVar = {"min_leaf": COUNT}
 
     def __init__(self, min_leaf: int | None = None, random_state: int | None = None) -> None:
         self.min_leaf = min_leaf

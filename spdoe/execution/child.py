@@ -58,7 +58,7 @@ def serve() -> None:
 
 
 def _outdated(since: float, place: tuple[str, list[str]] | None) -> bool:
-    from spdoe.inputs.neighbours import own_file
+    from spdoe.usercode.modules import own_file
 
     path = [os.path.join(place[0], entry) for entry in place[1]] if place else None
     PathFinder.invalidate_caches()
@@ -74,7 +74,7 @@ def _outdated(since: float, place: tuple[str, list[str]] | None) -> bool:
 
 
 def _taken(jobs: bytes, settings: bytes, place: tuple[str, list[str]] | None) -> Any:
-    from spdoe.inputs.variables import adopt
+    from spdoe.usercode.variables import adopt
 
     if place:
         os.chdir(place[0])

@@ -13,7 +13,7 @@ from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 from spdoe.execution import worker
 from spdoe.execution.jobs import in_words
 from spdoe.execution.store import Record, versions
-from spdoe.execution.worker import Parcel
+from spdoe.execution.worker import JobBundle
 
 _SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 5, 60
 _NO_WORKER = "The scheduler has no worker. The fits wait for one: start `dask worker`."
@@ -79,34 +79,34 @@ def _make(name: str, indexes: Sequence[int], replicate: int) -> list[Record]:
 
     holder: Any = get_worker().plugins[name]
     records: list[Record] = []
-    worker.make(holder.parcel, records.append, indexes, replicate)
+    worker.make(holder.bundle, records.append, indexes, replicate)
     return records
 
 
 @contextmanager
 def on_cluster(
-    client: Any, parcel: Parcel, deliver: Callable[[Record], None]
+    client: Any, bundle: JobBundle, deliver: Callable[[Record], None]
 ) -> Iterator[tuple[Callable[[Sequence[int], int], Future[None]], Callable[[], int]]]:
     """Yield a function that submits fits, and one that counts the threads there are for them."""
     from distributed import WorkerPlugin
 
     class Holder(WorkerPlugin):
         def __init__(self) -> None:
-            self.parcel = parcel
+            self.bundle = bundle
 
         def teardown(self, worker: Any) -> None:
-            _release(self.parcel)
+            _release(self.bundle)
 
-    link = _Link(client, parcel.name, deliver)
+    link = _Link(client, bundle.name, deliver)
     try:
-        client.register_plugin(Holder(), name=parcel.name)
+        client.register_plugin(Holder(), name=bundle.name)
     except Exception as error:
         raise link.lost(error) from None
     try:
         yield link.submit, link.threads
     finally:
         with suppress(Exception):
-            link.ask("unregister_worker_plugin", _SECONDS_TO_CONNECT, name=parcel.name)
+            link.ask("unregister_worker_plugin", _SECONDS_TO_CONNECT, name=bundle.name)
 
 
 class _Link:
@@ -170,6 +170,6 @@ class _Link:
         )
 
 
-def _release(parcel: Parcel) -> None:
-    worker.abandon(parcel)
+def _release(bundle: JobBundle) -> None:
+    worker.abandon(bundle)
     worker.dismiss()

@@ -20,9 +20,9 @@ Output = tuple[dict[str, Any], dict[str, Any] | None]
 
 @dataclass(frozen=True)
 class Job:
-    """The fits of one recipe: a pure function of the replicate, which counts from 1."""
+    """The fits of one cache key: a pure function of the replicate, which counts from 1."""
 
-    recipe: str
+    cache_key: str
     work: Callable[[int], Output]
     #: If it runs code that a study file names, this loads it. Such a job never runs in the parent.
     load: Callable[[], object] | None = None
@@ -30,7 +30,7 @@ class Job:
     family: str | None = None
 
 
-def recipe_of(identity: dict[str, Any]) -> str:
+def cache_key_of(identity: dict[str, Any]) -> str:
     """Digest what a fit depends on, given as plain data."""
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
 
@@ -48,10 +48,14 @@ def attempt(job: Job, replicate: int) -> Record:
             passing = isinstance(error, MemoryError | ImportError | OSError)
             measures = {PATIENCE: 0} if passing else {}
             seconds = perf_counter() - start
-            return Record(job.recipe, replicate, "failed", in_words(error), measures, None, seconds)
+            return Record(
+                job.cache_key, replicate, "failed", in_words(error), measures, None, seconds
+            )
     notes = (w.message for w in caught if issubclass(w.category, UserWarning | RuntimeWarning))
     message = next(map(in_words, notes), "")
-    return Record(job.recipe, replicate, "ok", message, measures, details, perf_counter() - start)
+    return Record(
+        job.cache_key, replicate, "ok", message, measures, details, perf_counter() - start
+    )
 
 
 def in_words(error: BaseException | str) -> str:

@@ -16,7 +16,7 @@ from joblib import cpu_count
 from spdoe.errors import InputError, SpdoeError
 from spdoe.execution import worker
 from spdoe.execution.jobs import Job, attempt
-from spdoe.execution.stops import heed, stopped_by
+from spdoe.execution.stops import raise_if_interrupted, stopped_by
 from spdoe.execution.store import Record, Store
 
 #: Called with the fits finished so far, earlier runs included, and the fits in all.
@@ -65,7 +65,7 @@ def run(
     Replicates go one after the other, so that an interrupted study has whole ones to report.
     """
     store.forget_failures(workers.time_limit)
-    distinct = {job.recipe: job for job in jobs}.values()
+    distinct = {job.cache_key: job for job in jobs}.values()
     total = len(distinct) * replicates
     pending = [(job, flags) for job in distinct if any(flags := _lacking(store, job, replicates))]
     done = total - sum(flags.count(1) for _, flags in pending)
@@ -80,14 +80,14 @@ def run(
         report(done := done + len(records), total)
 
     with stopped_by(SIGINT):
-        heed()
+        raise_if_interrupted()
         if work:
             _execute(work, tasks, workers, keep)
 
 
 def _lacking(store: Store, job: Job, replicates: int) -> bytes:
     """Return a flag for each replicate, in a byte, since there may be millions."""
-    finished = store.finished(job.recipe)
+    finished = store.finished(job.cache_key)
     return bytes(replicate not in finished for replicate in range(1, replicates + 1))
 
 
@@ -96,7 +96,7 @@ def _tasks(
 ) -> Iterator[Task]:
     families: dict[str, list[int]] = {}
     for index, job in enumerate(jobs):
-        families.setdefault(job.family or job.recipe, []).append(index)
+        families.setdefault(job.family or job.cache_key, []).append(index)
     for replicate in range(1, replicates + 1):
         for family in families.values():
             open_ = [index for index in family if wanted(index, replicate)]
@@ -105,11 +105,11 @@ def _tasks(
 
 
 def trial(jobs: Sequence[Job], patience: float) -> dict[str, Record]:
-    """Time a fit of each job, by recipe, giving up on those left after about so many seconds."""
+    """Time a fit of each job, by cache key, giving up on those left after about so many seconds."""
     records: dict[str, Record] = {}
 
     def keep(found: list[Record]) -> None:
-        records.update({record.recipe: record for record in found})
+        records.update({record.cache_key: record for record in found})
 
     # Each is made twice, since a first fit may spend most of its time on imports.
     tasks = _tasks(jobs, 2, lambda index, replicate: True)
@@ -129,7 +129,7 @@ def _execute(
         for indexes, replicate in tasks:
             for index in indexes:
                 record = attempt(jobs[index], replicate)
-                heed()  # an interrupted fit is no result
+                raise_if_interrupted()  # an interrupted fit is no result
                 keep([record])
         return
     # Other threads add to these; only this one takes away, and only what the store has.
@@ -159,7 +159,7 @@ def _execute(
                     raise TimeoutError
                 news.wait(0.5)
                 news.clear()
-                heed()
+                raise_if_interrupted()
                 ended = [future for future in running if future.done()]
                 keep_all()
                 for future in ended:
@@ -175,17 +175,17 @@ def _started(
     jobs: Sequence[Job], workers: Workers, deliver: Callable[[Record], None]
 ) -> Iterator[Any]:
     """Yield a function that submits a task, and one that says how many can run at once."""
-    parcel = worker.Parcel.of(jobs, workers.time_limit, local=workers.client is None)
+    bundle = worker.JobBundle.of(jobs, workers.time_limit, local=workers.client is None)
     if workers.client is not None:
         from spdoe.execution.cluster import on_cluster
 
-        with on_cluster(workers.client, parcel, deliver) as both:
+        with on_cluster(workers.client, bundle, deliver) as both:
             yield both
         return
     threads = ThreadPoolExecutor(workers.count)
     try:
-        make = partial(worker.make, parcel, deliver)
+        make = partial(worker.make, bundle, deliver)
         yield lambda *task: threads.submit(make, *task), lambda: workers.count
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        worker.abandon(parcel)
+        worker.abandon(bundle)

@@ -17,7 +17,7 @@ def _stop(number: int, _: object) -> None:
     raise KeyboardInterrupt
 
 
-def heed() -> None:
+def raise_if_interrupted() -> None:
     """Stop now, if that was asked for and has not happened."""
     if _asked:
         raise KeyboardInterrupt from None
@@ -34,7 +34,7 @@ def stopped_by(*numbers: int) -> Iterator[None]:
     try:
         yield
     except Exception:
-        heed()
+        raise_if_interrupted()
         raise
     finally:
         for number, handler in previous.items():

@@ -56,7 +56,7 @@ class Record:
     """One finished fit."""
 
     #: A digest of everything but the replicate that the result depends on.
-    recipe: str
+    cache_key: str
     replicate: int
     status: str
     message: str = ""
@@ -109,7 +109,7 @@ class Store:
             )
             self._db.executemany(
                 "INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                ((r.recipe, r.replicate, r.status, r.message, json.dumps(r.measures),
+                ((r.cache_key, r.replicate, r.status, r.message, json.dumps(r.measures),
                   _packed(r.details), r.seconds, environment) for r in records),
             )  # fmt: skip
         self._environment = environment
@@ -123,15 +123,15 @@ class Store:
             )
         self._forgot = True
 
-    def adopt(self, other: "Store", recipes: Iterable[str]) -> None:
-        """Copy another store's fits of these recipes, with their environments."""
+    def adopt(self, other: "Store", cache_keys: Iterable[str]) -> None:
+        """Copy another store's fits of these cache keys, with their environments."""
         known = {(day, v): id_ for id_, day, v in self._db.execute("SELECT * FROM environments")}
         made = {id_: (day, v) for id_, day, v in other._db.execute("SELECT * FROM environments")}
         with self._db:
             self._db.execute("BEGIN")
-            for recipe in recipes:
+            for cache_key in cache_keys:
                 for *row, id_ in other._db.execute(
-                    "SELECT * FROM fits WHERE recipe = ?", (recipe,)
+                    "SELECT * FROM fits WHERE recipe = ?", (cache_key,)
                 ):
                     if made[id_] not in known:
                         known[made[id_]] = self._db.execute(
@@ -142,20 +142,20 @@ class Store:
                         (*row, known[made[id_]]),
                     )
 
-    def finished(self, recipe: str) -> set[int]:
-        """Return the replicates of a recipe that need no fit."""
-        rows = self._db.execute("SELECT replicate FROM fits WHERE recipe = ?", (recipe,))
+    def finished(self, cache_key: str) -> set[int]:
+        """Return the replicates of a cache key that need no fit."""
+        rows = self._db.execute("SELECT replicate FROM fits WHERE recipe = ?", (cache_key,))
         return {replicate for (replicate,) in rows}
 
-    def records(self, recipe: str, replicates: int, *, details: bool = True) -> Iterator[Record]:
-        """Yield a recipe's fits in the first so many replicates."""
+    def records(self, cache_key: str, replicates: int, *, details: bool = True) -> Iterator[Record]:
+        """Yield a cache key's fits in the first so many replicates."""
         for replicate, status, message, measures, bulk, *rest in self._db.execute(
             f"SELECT replicate, status, message, measures, {'details' if details else 'NULL'}, "
             "seconds, environment FROM fits WHERE recipe = ? AND replicate <= ? ORDER BY replicate",
-            (recipe, replicates),
+            (cache_key, replicates),
         ).fetchall():
             parsed = json.loads(measures), _unpacked(bulk)
-            yield Record(recipe, replicate, status, message, *parsed, *rest)
+            yield Record(cache_key, replicate, status, message, *parsed, *rest)
 
     def environments(self, used: Container[int]) -> list[Environment]:
         rows = self._db.execute("SELECT id, day, versions FROM environments")

@@ -27,11 +27,11 @@ _OUTSIDE, _TRIES = ("SIGKILL", "SIGTERM", "SIGHUP"), 4
 
 
 @dataclass
-class Parcel:
+class JobBundle:
     """All the jobs of a run, packed once, so that a table travels once to each worker."""
 
     content: tuple[bytes, bytes]
-    recipes: list[str]
+    cache_keys: list[str]
     loads: list[bool]
     time_limit: float | None
     #: The parent's working folder and import path, for workers on its machine.
@@ -40,12 +40,12 @@ class Parcel:
     abandoned: bool = False
 
     @classmethod
-    def of(cls, jobs: Sequence[Job], time_limit: float | None, *, local: bool) -> "Parcel":
-        from spdoe.inputs.objects import packed
+    def of(cls, jobs: Sequence[Job], time_limit: float | None, *, local: bool) -> "JobBundle":
+        from spdoe.usercode.objects import packed
 
-        recipes, loads = [job.recipe for job in jobs], [job.load is not None for job in jobs]
+        cache_keys, loads = [job.cache_key for job in jobs], [job.load is not None for job in jobs]
         place = (os.getcwd(), sys.path[:]) if local else None
-        return cls(packed(list(jobs)), recipes, loads, time_limit, place)
+        return cls(packed(list(jobs)), cache_keys, loads, time_limit, place)
 
 
 class _Died(Exception):
@@ -58,22 +58,22 @@ class Worker:
         self._holds, self._loaded, self._stopped = "", set[int](), False
         self._guard = threading.Lock()
 
-    def fit(self, parcel: Parcel, index: int, replicate: int) -> Record:
+    def fit(self, bundle: JobBundle, index: int, replicate: int) -> Record:
         for tries in range(1, _TRIES + 1):
             late, start = threading.Event(), None
             try:
-                self._prepare(parcel, index)
+                self._prepare(bundle, index)
                 start = perf_counter()
-                with self._deadline(parcel.time_limit, late):
+                with self._deadline(bundle.time_limit, late):
                     record = self._ask(FIT, index, replicate)
                 if late.is_set():
-                    self._bury()
+                    self._reap()
                 return record
             except _Died:
-                cause = self._bury()
+                cause = self._reap()
             if late.is_set():
-                message = f"The fit passed the time limit of {parcel.time_limit:g} s."
-                measures = {PATIENCE: parcel.time_limit}
+                message = f"The fit passed the time limit of {bundle.time_limit:g} s."
+                measures = {PATIENCE: bundle.time_limit}
             elif cause in _OUTSIDE and tries < _TRIES:
                 continue
             elif start is None:
@@ -85,7 +85,9 @@ class Worker:
                 message, measures = f"The fit crashed its process ({cause}).", {}
             break
         seconds = perf_counter() - (start or 0)
-        return Record(parcel.recipes[index], replicate, "failed", message, measures, None, seconds)
+        return Record(
+            bundle.cache_keys[index], replicate, "failed", message, measures, None, seconds
+        )
 
     def stop(self) -> None:
         """End it for good, from any thread."""
@@ -97,23 +99,23 @@ class Worker:
         """End it and wait for that. It must be idle."""
         self.stop()
         if self._process is not None:
-            self._bury()
+            self._reap()
 
-    def _prepare(self, parcel: Parcel, index: int) -> None:
+    def _prepare(self, bundle: JobBundle, index: int) -> None:
         """Start-up and imports do not count towards a fit's time."""
         with self._guard:
             if self._stopped:
                 raise SpdoeError("The workers were stopped.")
             if self._process is not None and self._process.poll() is not None:
-                self._bury()
+                self._reap()
             self._process = self._process or spawned()
-        if self._holds != parcel.name:
-            if self._ask(TAKE, *parcel.content, parcel.place) is OUTDATED:
+        if self._holds != bundle.name:
+            if self._ask(TAKE, *bundle.content, bundle.place) is OUTDATED:
                 self._kill()
-                self._bury()
-                return self._prepare(parcel, index)
-            self._holds, self._loaded = parcel.name, set()
-        if parcel.loads[index] and index not in self._loaded:
+                self._reap()
+                return self._prepare(bundle, index)
+            self._holds, self._loaded = bundle.name, set()
+        if bundle.loads[index] and index not in self._loaded:
             self._ask(LOAD, index)
             self._loaded.add(index)
         return None
@@ -155,7 +157,7 @@ class Worker:
         if (process := self._process) and process.poll() is None:
             kill_tree(process.pid)
 
-    def _bury(self) -> str:
+    def _reap(self) -> str:
         """Clear the way for a new process, and say what ended this one."""
         process = self._process
         assert process is not None
@@ -178,18 +180,18 @@ _busy: dict[Worker, str] = {}
 
 
 def make(
-    parcel: Parcel, deliver: Callable[[Record], None], indexes: Sequence[int], replicate: int
+    bundle: JobBundle, deliver: Callable[[Record], None], indexes: Sequence[int], replicate: int
 ) -> None:
     """Make some fits in one worker. Each thread that calls this at once gets its own."""
     try:
         worker = _idle.pop()
     except IndexError:
         worker = Worker()
-    _busy[worker] = parcel.name
+    _busy[worker] = bundle.name
     try:
         for index in indexes:
-            if not parcel.abandoned:
-                deliver(worker.fit(parcel, index, replicate))
+            if not bundle.abandoned:
+                deliver(worker.fit(bundle, index, replicate))
     finally:
         if _busy.pop(worker, None):
             _idle.append(worker)
@@ -209,11 +211,11 @@ def waiting() -> int:
     return len(_idle)
 
 
-def abandon(parcel: Parcel) -> None:
+def abandon(bundle: JobBundle) -> None:
     """Stop the workers that are busy with it."""
-    parcel.abandoned = True
+    bundle.abandoned = True
     for worker, name in list(_busy.items()):
-        if name == parcel.name and _busy.pop(worker, "") == name:
+        if name == bundle.name and _busy.pop(worker, "") == name:
             worker.stop()
 
 

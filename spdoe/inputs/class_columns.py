@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import loose, some
+from spdoe.inputs.table.cells import loose, truncate_list
 
 #: What may stand around a class's name in the only column for two classes.
 _LONE = re.compile(
@@ -65,9 +65,9 @@ def match_columns(labels: Sequence[str], columns: Sequence[str], prefix: str | N
     if "'NA'" in lacking:
         raise InputError("the class 'NA' has no column. If it means missing, give --na-values NA.")
     raise InputError(
-        f"no column is named after the class {some(lacking)}. The columns are {some(columns, 12)}. "
-        "Name one after each class, alone or with a common prefix such as p_; they are never "
-        "matched by position."
+        f"no column is named after the class {truncate_list(lacking)}. The columns are "
+        f"{truncate_list(columns, 12)}. Name one after each class, alone or with a common prefix "
+        "such as p_; they are never matched by position."
     )
 
 

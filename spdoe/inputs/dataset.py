@@ -18,7 +18,7 @@ from spdoe.inputs.labels import check_classes, in_order, labelled_rows
 from spdoe.inputs.predictors import Column, read_predictors
 from spdoe.inputs.schema import MistakeAt, Text, Texts, choose
 from spdoe.inputs.table import BUNDLED, Layout, Table, bundled, read_table
-from spdoe.inputs.table.cells import some
+from spdoe.inputs.table.cells import truncate_list
 
 
 def _path_or_frame(value: Any) -> Any:
@@ -151,7 +151,9 @@ def dataset_of(
     found = read_predictors(tables, roles, block.categorical, block.numeric, y)
     tested = len(y) - len(main.rows)
     warnings += split_doubts(found.X, groups, tested)
-    sizes = some((f"{c:.30} ({n:,})" for c, n in zip(classes, np.bincount(y), strict=True)), 6)
+    sizes = truncate_list(
+        (f"{c:.30} ({n:,})" for c, n in zip(classes, np.bincount(y), strict=True)), 6
+    )
     columns = tuple(replace(c, content=sizes) if c.name == target else c for c in found.columns)
     facts = TableFacts(columns, (*notes, *found.notes), (*warnings, *found.warnings))
     return Dataset(

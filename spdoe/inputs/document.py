@@ -82,13 +82,15 @@ class Document:
                 found = pairs[step : step + 1]
             else:
                 found = [pair for pair in pairs if pair[0].value == step]
-                found += [pair for pair in pairs if fold(pair[0].value) == fold(step)]
+                found += [
+                    pair for pair in pairs if normalize_key(pair[0].value) == normalize_key(step)
+                ]
             if found:
                 line, node = found[0][0].start_mark.line, found[0][1]
         return line + 1
 
 
-def fold(name: object) -> str:
+def normalize_key(name: object) -> str:
     """Reduce a key or name to what matters of it: not letter case, nor -, _ or a space."""
     return str(name).strip().casefold().replace("_", "-").replace(" ", "-")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Table, loose, some
+from spdoe.inputs.table.cells import Table, loose, truncate_list
 
 MAX_CLASSES = 1000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -20,7 +20,9 @@ def labelled_rows(table: Table, target: str, warnings: list[str]) -> Table:
         raise InputError(f"{table.name}: the target '{target}' is empty. Name another column.")
     if not empty.any():
         return table
-    warnings.append(f"Rows without a class in '{target}' are left out: {some(table.rows[empty])}.")
+    warnings.append(
+        f"Rows without a class in '{target}' are left out: {truncate_list(table.rows[empty])}."
+    )
     return table.take(~empty)
 
 
@@ -51,7 +53,9 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
     count, rows = len(sizes), len(labels[0])
     where = f"{table.name}: the target '{target}'"
     if count < 2:
-        raise InputError(f"{where} has only one class, '{some(sizes)}'. A classifier needs two.")
+        raise InputError(
+            f"{where} has only one class, '{truncate_list(sizes)}'. A classifier needs two."
+        )
     values = np.array([as_number(label) for label in sizes])
     numbers = np.isfinite(values).mean() > 0.9
     fractions = (values[np.isfinite(values)] % 1 != 0).any()
@@ -73,8 +77,8 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
         )
     if len(labels) > 1 and sizes.keys().isdisjoint(labels[1]):
         raise InputError(
-            f"{where} has the classes {some(map(repr, sizes))}, but the test file has only others: "
-            f"{some(map(repr, in_order(labels[1])))}. Spell them alike."
+            f"{where} has the classes {truncate_list(map(repr, sizes))}, but the test file has "
+            f"only others: {truncate_list(map(repr, in_order(labels[1])))}. Spell them alike."
         )
     if numbers and count > 30:
         yield f"The {count} different numbers in '{target}' are taken as classes. Is it continuous?"
@@ -82,10 +86,14 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
         yield "The label 'NA' counts as a class. If it means missing, list it under na_values."
     if twins := near_twins(classes):
         yield (
-            f"The labels {some(map(repr, twins[0]))} count as different classes, though they "
-            "differ only in letter case or spelling. If they are one class, correct the table."
+            f"The labels {truncate_list(map(repr, twins[0]))} count as different classes, though "
+            "they differ only in letter case or spelling. If they are one class, correct the "
+            "table."
         )
     if rare := [f"'{label}' ({sizes[label]})" for label in classes if 0 < sizes[label] < 5]:
-        yield f"Some classes have too few rows to be learnt and tested well: {some(rare)}."
+        yield f"Some classes have too few rows to be learnt and tested well: {truncate_list(rare)}."
     if unseen := [repr(label) for label in classes if label not in sizes]:
-        yield f"Only the test file has the class {some(unseen)}, so its rows are always missed."
+        yield (
+            f"Only the test file has the class {truncate_list(unseen)}, so its rows are always "
+            "missed."
+        )

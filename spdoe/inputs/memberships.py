@@ -19,7 +19,7 @@ from spdoe.inputs.predictors import ID_NAME
 from spdoe.inputs.probabilities import MOST_MISSED, renormalise
 from spdoe.inputs.schema import Text, Texts
 from spdoe.inputs.table import Layout, Table, read_table
-from spdoe.inputs.table.cells import loose, some
+from spdoe.inputs.table.cells import loose, truncate_list
 from spdoe.inputs.table.numbers import read_numbers
 
 #: Columns that share the memberships' prefix, as in .pred_class, but stand for no class.
@@ -88,7 +88,7 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     names = {match.columns.get(label): label for label, _ in sizes.most_common()[::-1]}
     class_of = {label: names[match.columns.get(label)] for label in sizes}
     if twins := [repr(label) for label, name in class_of.items() if label != name]:
-        notes.append(f"Read as other spellings of a class: {some(twins)}.")
+        notes.append(f"Read as other spellings of a class: {truncate_list(twins)}.")
     columns = _class_columns(table, match, names, block.kind, notes, warnings)
     classes = in_order(columns)
     values = np.column_stack([columns.pop(name) for name in classes])
@@ -149,15 +149,15 @@ def _class_columns(
         others = others if missed[0] < min(missed[1], MOST_MISSED) else {}
     elif bare and others:
         warnings.append(
-            f"No row has the class {some(map(repr, others))}, so that column is left out. If it "
-            "holds a class's scores, give all such columns a prefix."
+            f"No row has the class {truncate_list(map(repr, others))}, so that column is left "
+            "out. If it holds a class's scores, give all such columns a prefix."
         )
         others = {}
     if None in names:
         if others:
             raise InputError(
                 f"{table.name}: no column is named after the class '{names[None]}', and no row has "
-                f"the class {some(map(repr, others))}. Name the columns after the classes."
+                f"the class {truncate_list(map(repr, others))}. Name the columns after the classes."
             )
         (given,) = columns.values()
         columns[names[None]] = 0 * given if kind == "score" else 1 - given
@@ -166,11 +166,13 @@ def _class_columns(
     if len(columns) + len(others) > MAX_CLASSES:
         raise InputError(f"{table.name}: the classes pass the limit of {MAX_CLASSES:,}.")
     if others:
-        warnings.append(f"There is a column but no row for the class {some(map(repr, others))}.")
+        warnings.append(
+            f"There is a column but no row for the class {truncate_list(map(repr, others))}."
+        )
     taken = [*own, *(match.others[name] for name in others)]
     notes.append(
         f"The {'scores' if kind == 'score' else 'memberships'} are in the columns "
-        f"{some(sorted(taken), 8)}."
+        f"{truncate_list(sorted(taken), 8)}."
     )
     return columns | others
 
@@ -200,8 +202,8 @@ def _chosen(matches: list[Match], table: Table, labels: np.ndarray, kind: str) -
     if len(left) > 1:
         raise InputError(
             "several sets of columns are named after the classes: "
-            f"{some(sorted(match.pattern for match in left))}. Choose one with --prefix; bare "
-            "names have the prefix ''."
+            f"{truncate_list(sorted(match.pattern for match in left))}. Choose one with --prefix; "
+            "bare names have the prefix ''."
         )
     return left[0]
 

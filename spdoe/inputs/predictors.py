@@ -10,7 +10,7 @@ import pandas as pd
 
 from spdoe.errors import InputError
 from spdoe.inputs.labels import near_twins
-from spdoe.inputs.table.cells import Table, loose, some
+from spdoe.inputs.table.cells import Table, loose, truncate_list
 from spdoe.inputs.table.numbers import read_numbers
 
 _MONTH = "(jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
@@ -76,11 +76,13 @@ def read_predictors(
         if name in numbers:
             role, content = "number", f"{values.min():.6g} to {values.max():.6g}"
         else:
-            role, content = f"text, {len(counts):,} values", some(counts.index, 3)
+            role, content = f"text, {len(counts):,} values", truncate_list(counts.index, 3)
         columns[name] = Column(name, role, int(values.isna().sum()), content, id_like)
         warnings += _doubts(columns[name], values, counts, y[:size], trusted)
     if not kept:
-        reasons = "; ".join(f"{some(names)} as {reason}" for reason, names in dropped.items())
+        reasons = "; ".join(
+            f"{truncate_list(names)} as {reason}" for reason, names in dropped.items()
+        )
         raise InputError(
             f"{main.name}: no predictor is left. "
             + (f"Dropped: {reasons}." if reasons else "Add one.")
@@ -90,11 +92,13 @@ def read_predictors(
     notes = ["Numbers have decimal commas."] * commas
     for reason, names in dropped.items():
         way_back = " To keep one, list it under categorical." * (reason in ("a date", "ID-like"))
-        (warnings if way_back else notes).append(f"Dropped as {reason}: {some(names)}.{way_back}")
+        (warnings if way_back else notes).append(
+            f"Dropped as {reason}: {truncate_list(names)}.{way_back}"
+        )
     if categories:
-        notes.append(f"Read as text: {some(repr(kept[j]) for j in categories)}.")
+        notes.append(f"Read as text: {truncate_list(repr(kept[j]) for j in categories)}.")
     if gaps := [f"'{name}' ({columns[name].missing:,})" for name in kept if columns[name].missing]:
-        notes.append(f"Missing cells: {some(gaps)}.")
+        notes.append(f"Missing cells: {truncate_list(gaps)}.")
     described = tuple(columns[name] for name in main.columns)
     return Predictors(X, tuple(kept), categories, described, tuple(notes), tuple(warnings))
 
@@ -136,8 +140,8 @@ def _doubts(
     if column.role != "number" and not trusted:
         if twins := near_twins(counts.index):
             found.append(
-                f"In '{name}', {some(map(repr, twins[0]))} count as different values, though they "
-                "differ only in letter case or spelling."
+                f"In '{name}', {truncate_list(map(repr, twins[0]))} count as different values, "
+                "though they differ only in letter case or spelling."
             )
         if len(counts) > 20 and np.mean([text[0].isdigit() for text in counts.index]) > 0.5:
             found.append(
@@ -157,9 +161,8 @@ def _matrix(
         present = set(map(loose, table.columns))
         if lacking := [repr(name) for name in kept if loose(name) not in present]:
             raise InputError(
-                f"{table.name}: the test file lacks the predictor {some(lacking)}. Add it there, "
-                f"or "
-                "list it under drop."
+                f"{table.name}: the test file lacks the predictor {truncate_list(lacking)}. Add "
+                "it there, or list it under drop."
             )
         own = {table.find(name): name for name in kept if name in numbers}
         parts.append({own[c]: values for c, values in read_numbers(table, own, own)[0].items()})

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Table, some
+from spdoe.inputs.table.cells import Table, truncate_list
 from spdoe.membership.arrays import SUM_TOLERANCE
 
 #: However few the decimals and many the classes, a sum may miss 1 by no more.
@@ -26,8 +26,9 @@ def renormalise(values: np.ndarray, table: Table, notes: list[str]) -> None:
             remedy = f"Is a class's column missing? {remedy}"
         cause = "are not all between 0 and 1" if outside[at] else f"sum to {totals[at]:.6g}, not 1"
         raise InputError(
-            f"{table.name}: row {table.rows[at]}: {some(f'{v:.4g}' for v in values[at])} {cause}, "
-            f"so they are not probabilities.{f' Nor are {more:,} more rows.' * bool(more)} {remedy}"
+            f"{table.name}: row {table.rows[at]}: {truncate_list(f'{v:.4g}' for v in values[at])} "
+            f"{cause}, so they are not "
+            f"probabilities.{f' Nor are {more:,} more rows.' * bool(more)} {remedy}"
         )
     values[missed > 1e-12] /= totals[missed > 1e-12, None]
     values.clip(0, 1, out=values)

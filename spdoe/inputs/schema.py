@@ -16,7 +16,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from spdoe.errors import InputError, unknown
-from spdoe.inputs.document import Document, fold
+from spdoe.inputs.document import Document, normalize_key
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -40,11 +40,11 @@ class MistakeAt(InputError):
 
 def choose(kind: str, name: object, choices: Iterable[str]) -> str:
     """Return the choice that a name stands for, whatever its letter case."""
-    known = {fold(choice): choice for choice in choices}
-    if fold(name) not in known:
+    known = {normalize_key(choice): choice for choice in choices}
+    if normalize_key(name) not in known:
         hint = f" {_DECIMAL_COMMA}" if type(name) is int else ""
         raise InputError(unknown(kind, name, known.values()) + hint)
-    return known[fold(name)]
+    return known[normalize_key(name)]
 
 
 def some_of(
@@ -55,7 +55,7 @@ def some_of(
 
     def chosen(value: Any) -> tuple[str, ...]:
         items = value if isinstance(value, list | tuple) else [value]
-        words = [fold(word) for item in items for word in str(item).split(",")]
+        words = [normalize_key(word) for item in items for word in str(item).split(",")]
         named = {choose(kind, (spellings or {}).get(word, word), [*known, "all"]) for word in words}
         return tuple(choice for choice in known if {choice, "all"} & named)
 

@@ -16,7 +16,7 @@ from spdoe.inputs.labels import labelled_rows
 from spdoe.inputs.schema import MistakeAt, Text
 from spdoe.inputs.sheet import level_of
 from spdoe.inputs.table import Table, read_table
-from spdoe.inputs.table.cells import some
+from spdoe.inputs.table.cells import truncate_list
 from spdoe.inputs.times import read_times
 from spdoe.sequence.states import FEWEST_UNITS, States
 
@@ -67,7 +67,7 @@ def checked_states(
         at = int(np.isin(y, strangers).argmax())
         raise InputError(
             f"row {rows[at]} has the state {labels[y[at]]!r}, which is not in the cycle "
-            f"({some(map(repr, cycle), 12)}). Correct the row or the cycle."
+            f"({truncate_list(map(repr, cycle), 12)}). Correct the row or the cycle."
         )
     if unseen := [state for state in cycle if state not in labels]:
         raise InputError(

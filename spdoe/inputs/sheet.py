@@ -12,7 +12,7 @@ from spdoe.design.plans import MAX_RUNS
 from spdoe.errors import InputError, unknown
 from spdoe.inputs.labels import as_number
 from spdoe.inputs.table import Layout, Table, read_table
-from spdoe.inputs.table.cells import loose, some
+from spdoe.inputs.table.cells import loose, truncate_list
 from spdoe.inputs.table.numbers import read_numbers
 
 RUN_ORDER, STD_ORDER = "run_order", "std_order"
@@ -106,7 +106,7 @@ def _find(table: Table, name: str) -> str:
     if loose(spelled) not in map(loose, table.columns):
         raise InputError(
             f"{table.name}: the plan names '{name}', but the sheet has no such column; it has "
-            f"{some(map(repr, table.columns), 20)}. Spell them alike."
+            f"{truncate_list(map(repr, table.columns), 20)}. Spell them alike."
         )
     return table.find(spelled)
 

@@ -46,7 +46,7 @@ def ranking(ranked: Sequence[Judged]) -> Figure:
 
 def reliability(ranked: Sequence[Judged]) -> Figure:
     columns = 4 if len(ranked) > 6 else 3
-    labels = memberships.reliability_labels(ranked[0].entrant.classes)
+    labels = memberships.reliability_labels(ranked[0].candidate.classes)
     figure, axes = _labelled([j.label for j in ranked], columns, 6.9 / columns, labels)
     for ax, judged in zip(axes, ranked, strict=True):
         for look, scaling in enumerate(_SCALINGS):
@@ -62,17 +62,17 @@ def confusion_columns(classes: int) -> int:
 
 
 def confusion(ranked: Sequence[Judged]) -> Figure:
-    columns = confusion_columns(len(ranked[0].entrant.classes))
+    columns = confusion_columns(len(ranked[0].candidate.classes))
     labels = "Assigned class", "True class"
     figure, axes = _labelled([judged.label for judged in ranked], columns, 6.7 / columns, labels)
     for ax, judged in zip(axes, ranked, strict=True):
         rows = judged.rows
-        memberships.confusion(ax, rows["truth"], rows["assigned"], judged.entrant.classes)
+        memberships.confusion(ax, rows["truth"], rows["assigned"], judged.candidate.classes)
     return figure
 
 
 def influence(judged: Judged, positions: Sequence[int]) -> Figure:
-    rows, classes, sample = judged.rows, judged.entrant.classes, judged.rows["sample"]
+    rows, classes, sample = judged.rows, judged.candidate.classes, judged.rows["sample"]
     lanes = min(len(classes), memberships.MOST_LANES) + 1
     figure, axes = panels([judged.study.predictors[j] for j in positions], 3, 0.5 + 0.4 * lanes)
     for ax, j in zip(axes, positions, strict=True):

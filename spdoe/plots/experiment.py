@@ -14,7 +14,7 @@ from spdoe.plots.means import draw_lines
 from spdoe.plots.residuals import draw_quantiles, draw_residuals
 from spdoe.plots.style import BLUE, GREY, INK, ORANGE, key, legend, panels, short
 from spdoe.plots.surface import draw_contours
-from spdoe.studies.bench.result import Analysis, Fitted
+from spdoe.studies.experiments.result import Analysis, Fitted
 
 MOST_BARS, MOST_LINES = 15, 8
 

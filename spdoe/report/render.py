@@ -61,7 +61,7 @@ def _drawn(pictures: list[Picture]) -> list[str]:
     with open_store(None, write=True) as store:
         if workers > 1:
             run(jobs, 1, store, Workers(workers), None)
-        made = [next(store.records(job.recipe, 1), None) for job in jobs]
+        made = [next(store.records(job.cache_key, 1), None) for job in jobs]
     # What failed there is drawn here, where its error can be seen.
     return [
         (record.measures if record and record.status == "ok" else job.work(1)[0])["uri"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spdoe.inputs.dataset import TableFacts
 from spdoe.report.blocks import Block, Cell, Paragraph, Table
-from spdoe.report.limit import Limit
+from spdoe.report.caveat import Caveat
 
 MOST_COLUMNS = 70
 
@@ -13,10 +13,10 @@ def table_lines(facts: TableFacts | None) -> list[str]:
     return [f"Data: {' '.join(facts.notes)}"] if facts and facts.notes else []
 
 
-def table_limits(facts: TableFacts | None) -> Iterator[Limit]:
+def table_caveats(facts: TableFacts | None) -> Iterator[Caveat]:
     if doubts := facts and facts.warnings:
         rest = f" “The data” has {len(doubts) - 2} more." * (len(doubts) > 2)
-        yield Limit("data", "Check the table.", " ".join(doubts[:2]) + rest)
+        yield Caveat("data", "Check the table.", " ".join(doubts[:2]) + rest)
 
 
 def table_facts(facts: TableFacts | None) -> Iterator[Block]:

@@ -10,11 +10,11 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from spdoe.errors import InputError
 from spdoe.estimators.dissimilarity import Metric
 from spdoe.estimators.registry import BUILT_IN
-from spdoe.inputs.code import find_code
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.studies.model import Model, selects_columns
 from spdoe.studies.spec import given
+from spdoe.usercode.code import find_code
 
 
 class ClassifierBlock(Block):

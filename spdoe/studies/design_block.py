@@ -15,7 +15,7 @@ from spdoe.design.factors import Factor, Plan
 from spdoe.design.plans import as_plan, check_size
 from spdoe.design.terms import MODELS, Term, is_square, parse
 from spdoe.errors import InputError
-from spdoe.inputs.document import Document, fold
+from spdoe.inputs.document import Document, normalize_key
 from spdoe.inputs.schema import Block, MistakeAt, Texts, choose
 from spdoe.studies.design_types import DESIGN_TYPES, Request, centre_runs, crossed, numeric_only
 
@@ -106,8 +106,8 @@ def stated_terms(model: str | list[str], coding: Coding) -> list[Term]:
     """Return every term that a model's name, or a list of names and terms, stands for."""
     labels, terms = coding.labels[: len(coding.factors)], []
     for text in [model] if isinstance(model, str) else model:
-        if fold(text) in MODELS and (text not in labels or isinstance(model, str)):
-            terms += coding.named(fold(text))
+        if normalize_key(text) in MODELS and (text not in labels or isinstance(model, str)):
+            terms += coding.named(normalize_key(text))
         elif text not in ("Intercept", "1", *coding.labels[len(labels) :]):
             terms.append(parse(text, labels))
             if is_square(terms[-1]) and not coding.factors[terms[-1][0]].numeric:

@@ -15,10 +15,10 @@ from sklearn.preprocessing import StandardScaler
 from spdoe.errors import InputError
 from spdoe.estimators.dissimilarity import Dissimilarity
 from spdoe.estimators.registry import BUILT_IN
-from spdoe.inputs.code import Code, cause_of
 from spdoe.inputs.document import is_plain
-from spdoe.inputs.objects import fingerprint
 from spdoe.inputs.schema import choose
+from spdoe.usercode.code import Code, cause_of
+from spdoe.usercode.objects import fingerprint
 
 
 @dataclass(frozen=True)

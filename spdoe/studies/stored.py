@@ -5,9 +5,14 @@ from os.path import relpath
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import TypeAdapter
+from pydantic import AliasChoices, Field, TypeAdapter
 
 _adapter: Any = cache(TypeAdapter)
+
+
+def renamed(name: str, old_name: str) -> Any:
+    """Annotate a field that a store of format 1 holds under another name."""
+    return Field(validation_alias=AliasChoices(name, old_name))
 
 
 class Stored:

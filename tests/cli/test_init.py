@@ -17,7 +17,9 @@ def test_vehicle_takes_two_commands_and_german_excel_gives_the_same(cli, shared,
     )
     assert cli("init", source, "--target", "class").exit_code == 0
     assert "decimal commas" in cli("init", "Fahrzeuge März.csv", "--target", "Class").stdout
-    assert prepare("vehicle.yaml").study.recipes == prepare("Fahrzeuge März.yaml").study.recipes
+    assert (
+        prepare("vehicle.yaml").study.cache_keys == prepare("Fahrzeuge März.yaml").study.cache_keys
+    )
     assert cli("screen", "vehicle.yaml", *QUICK).exit_code == 0
     assert set(pd.read_csv("reports/vehicle/results.csv").status) == {"ok"}
 
@@ -65,8 +67,10 @@ def test_an_example_whose_sheet_exists_writes_nothing(cli, tmp_path):
 
 def test_a_dry_run_counts_a_shared_fit_once(small, monkeypatch):
     def trial(jobs, patience):
-        first = {job.family: job.recipe for job in jobs[::-1]}.values()
-        return {j.recipe: Record(j.recipe, 1, "ok", seconds=j.recipe in first) for j in jobs}
+        first = {job.family: job.cache_key for job in jobs[::-1]}.values()
+        return {
+            j.cache_key: Record(j.cache_key, 1, "ok", seconds=j.cache_key in first) for j in jobs
+        }
 
     monkeypatch.setattr(forecast, "trial", trial)
     factors = {

@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import spdoe
-from spdoe.api.screening import run_screen
+from spdoe.api.screen import run_screen
 from spdoe.execution.runner import Workers
 from tests.helpers import blobs, loopback_cluster, table_study
 

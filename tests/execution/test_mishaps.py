@@ -16,7 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import spdoe
 from spdoe import InputError, SpdoeError
-from spdoe.api.screening import run_screen
+from spdoe.api.screen import run_screen
 from spdoe.execution.jobs import Job
 from spdoe.execution.lock import locked
 from spdoe.execution.runner import Workers, run

@@ -9,13 +9,13 @@ import pytest
 
 import spdoe
 from spdoe import InputError
-from spdoe.api.screening import run_screen
+from spdoe.api.screen import run_screen
 from spdoe.execution import worker
 from spdoe.execution.runner import Workers
-from spdoe.inputs.code import find_code
-from spdoe.inputs.neighbours import own_modules
-from spdoe.inputs.objects import fingerprint
-from spdoe.inputs.variables import changed_in
+from spdoe.usercode.code import find_code
+from spdoe.usercode.modules import own_modules
+from spdoe.usercode.objects import fingerprint
+from spdoe.usercode.variables import changed_in
 
 BLUNT = """
 from sklearn.naive_bayes import GaussianNB
@@ -123,7 +123,7 @@ def test_a_scripts_own_class_keeps_its_digest_until_its_code_changes(save, tmp_p
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
         return subprocess.check_output([sys.executable, script], env=environment)
 
-    ending = "from spdoe.inputs.objects import fingerprint\nprint(fingerprint(Blunt()))"
+    ending = "from spdoe.usercode.objects import fingerprint\nprint(fingerprint(Blunt()))"
     assert digests(1, "1") == digests(1, "2") != digests(2, "1")
 
 
@@ -169,7 +169,7 @@ def test_a_scripts_digest_follows_late_imports_and_cached_helpers(body, save):
         script = save(f"{body.format(value)}\n{ending}", "script.py")
         return subprocess.check_output([sys.executable, script])
 
-    ending = "from spdoe.inputs.objects import fingerprint\nprint(fingerprint(build))"
+    ending = "from spdoe.usercode.objects import fingerprint\nprint(fingerprint(build))"
     assert digest(3) == digest(3) != digest(7)
 
 

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe import InputError
-from spdoe.api.screening import run_screen
+from spdoe.api.screen import run_screen
 from spdoe.execution.jobs import Job, attempt
 from spdoe.execution.runner import Workers
 

@@ -17,9 +17,9 @@ import spdoe
 from spdoe import InputError
 from spdoe.inputs.document import as_yaml, read_document
 from spdoe.inputs.schema import Block
-from spdoe.studies.bench.planning import prepare_sheet
 from spdoe.studies.compare.prepare import prepare as prepare_comparison
 from spdoe.studies.dynamic.prepare import prepare as prepare_dynamic
+from spdoe.studies.experiments.planning import prepare_sheet
 from spdoe.studies.score.prepare import prepare as prepare_score
 from spdoe.studies.screen.prepare import prepare as prepare_screen
 from spdoe.studies.tune.prepare import prepare as prepare_tune

@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe import InputError, SpdoeWarning
-from spdoe.api.decoding import run_dynamic
+from spdoe.api.dynamic import run_dynamic
 from spdoe.execution.runner import Workers
 from tests.helpers import CYCLE, cycles, limits, text_of
 

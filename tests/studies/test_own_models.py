@@ -89,12 +89,12 @@ def test_a_parameter_is_a_factor_of_its_own_classifier_only(study):
 
 def test_an_edit_to_the_factory_or_the_table_changes_the_recipes(study, save, tmp_path):
     path = study(classifiers={"mine": {"factory": "models.py:build"}, "lda": "lda"})
-    first = prepare(path).study.recipes
+    first = prepare(path).study.cache_keys
     save(MODELS.replace("2 * X", "3 * X"), "models.py")
-    second = prepare(path).study.recipes
+    second = prepare(path).study.cache_keys
     blobs(seed=1).to_csv(tmp_path / "t.csv", index=False)
     assert (first["mine"] != second["mine"], first["lda"] == second["lda"]) == (True, True)
-    assert prepare(path).study.recipes["lda"] != first["lda"]
+    assert prepare(path).study.cache_keys["lda"] != first["lda"]
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_a_file_as_people_save_it_is_the_same_study(save, tmp_path, encoding):
     path.write_bytes(text.replace("train_size", "Train-Size").encode(encoding))
     study = prepare(path)[0]
     assert study.title == "Größe für Müller"
-    assert study.recipes == prepare(save(GOOD))[0].recipes
+    assert study.cache_keys == prepare(save(GOOD))[0].cache_keys
 
 
 @pytest.mark.parametrize(
@@ -126,12 +126,16 @@ def test_the_stored_study_and_its_printed_file_repeat_each_example(designs, save
     study = prepare(designs / f"{name}.yaml", seed=5)[0]
     assert Study.from_json(study.kept_in(tmp_path).to_json()).found_in(tmp_path) == study
     again = prepare(save(study.text))[0]
-    assert (again.recipes, again.terms, again.text) == (study.recipes, study.terms, study.text)
+    assert (again.cache_keys, again.terms, again.text) == (
+        study.cache_keys,
+        study.terms,
+        study.text,
+    )
 
 
 def test_a_dict_may_hold_numpy_numbers_and_tuples(small):
     other = small | {"factors": small["factors"] | {"train_size": tuple(np.array([150, 45]))}}
-    assert prepare(other)[0].recipes == prepare(small)[0].recipes
+    assert prepare(other)[0].cache_keys == prepare(small)[0].cache_keys
 
 
 def test_uneven_levels_of_a_full_factorial_are_run_as_given(small):

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 import spdoe
-from spdoe.api.tuning import run_tune
+from spdoe.api.tune import run_tune
 from spdoe.estimators import SVM
 from spdoe.execution.runner import Workers
 from spdoe.studies.tune.prepare import prepare

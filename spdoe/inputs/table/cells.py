@@ -116,6 +116,6 @@ def column_names(source: str, header: Sequence[Any]) -> tuple[list[str], frozens
     return names, frozenset(set(names) - set(given))
 
 
-def some(items: Iterable[object], most: int = 5) -> str:
+def truncate_list(items: Iterable[object], most: int = 5) -> str:
     words = [f"{item!s:.40}" for item in items]
     return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Layout, Table, column_names, loose, some
+from spdoe.inputs.table.cells import Layout, Table, column_names, loose, truncate_list
 from spdoe.inputs.table.packed import Packed, pack
 
 #: A row's number in the file, and its cells.
@@ -73,7 +73,10 @@ def to_table(
         if (Packed(columns)[column] == "").all():
             del columns[column]
     if at:
-        notes = [*notes, f"the header is row {line}, below “{some(filter(None, start[0][1]), 2)}”"]
+        notes = [
+            *notes,
+            f"the header is row {line}, below “{truncate_list(filter(None, start[0][1]), 2)}”",
+        ]
     return Table(name, Packed(columns), np.concatenate(numbers), layout, tuple(notes), unnamed)
 
 

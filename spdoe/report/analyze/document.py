@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from spdoe.report.analyze import findings, response
-from spdoe.report.analyze.front import MOST_LIMITS, front
+from spdoe.report.analyze.front import MOST_CAVEATS, front
 from spdoe.report.analyze.summary import Summary
 from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Table
-from spdoe.report.limit import as_blocks
+from spdoe.report.caveat import as_blocks
 from spdoe.report.provenance import provenance
 from spdoe.report.words import count, level, listed, with_unit
-from spdoe.studies.bench.result import Analysis
-from spdoe.studies.bench.tables import trial_points
+from spdoe.studies.experiments.result import Analysis
+from spdoe.studies.experiments.tables import trial_points
 
 _MOST_ROWS, _MOST_COLUMNS = 130, 12
 
@@ -20,7 +20,7 @@ _MOST_ROWS, _MOST_COLUMNS = 130, 12
 def build(summary: Summary) -> Report:
     analysis, made, opening = summary.analysis, summary.analysis.experiment, front(summary)
     shown = {block.title for block in opening if isinstance(block, Picture)}
-    sections = {"What else limits belief": as_blocks(summary.limits[MOST_LIMITS:])[1:]}
+    sections = {"What else limits belief": as_blocks(summary.caveats[MOST_CAVEATS:])[1:]}
     for fit in analysis.fits:
         blocks = response.section(analysis, fit, ranked_in_front=f"Effects on {fit.name}" in shown)
         sections[f"The model of {fit.name}"] = list(blocks)

@@ -12,7 +12,7 @@ from spdoe.design.factors import Factor
 from spdoe.design.terms import Term
 from spdoe.inputs.document import as_yaml
 from spdoe.report.words import BLANK, count, figures, is_p, level, listed, number, to_scale
-from spdoe.studies.bench.result import Analysis, Fitted
+from spdoe.studies.experiments.result import Analysis, Fitted
 
 _SHAPES = {
     "maximum": "has a maximum",

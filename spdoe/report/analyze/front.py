@@ -3,15 +3,15 @@
 from spdoe.report.analyze import findings, pictures
 from spdoe.report.analyze.summary import Summary
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
-from spdoe.report.limit import as_blocks, lines_taken
+from spdoe.report.caveat import as_blocks, lines_taken
 from spdoe.report.words import count, listed, number, with_unit
-from spdoe.studies.bench.result import Analysis
+from spdoe.studies.experiments.result import Analysis
 
-MOST_LIMITS = 7
+MOST_CAVEATS = 7
 
 
 def front(summary: Summary) -> list[Block]:
-    analysis, limits = summary.analysis, summary.limits
+    analysis, caveats = summary.analysis, summary.caveats
     sheet = analysis.experiment.sheet
     blocks_run = len(set(sheet.blocks or ()))
     blocks: list[Block] = [
@@ -28,9 +28,9 @@ def front(summary: Summary) -> list[Block]:
     if analysis.optimum:
         title = "The best settings" if analysis.optimum.desirability else "The nearest settings"
         blocks += [Heading(title), *_optimum(analysis)]
-    blocks += as_blocks(limits[:MOST_LIMITS])
-    if len(limits) > MOST_LIMITS:
-        blocks.append(Paragraph(f"The first section has {len(limits) - MOST_LIMITS} more."))
+    blocks += as_blocks(caveats[:MOST_CAVEATS])
+    if len(caveats) > MOST_CAVEATS:
+        blocks.append(Paragraph(f"The first section has {len(caveats) - MOST_CAVEATS} more."))
     return [*blocks, *pictures.overview(analysis)] if has_room(summary) else blocks
 
 
@@ -39,7 +39,7 @@ def has_room(summary: Summary) -> bool:
     analysis = summary.analysis
     text = sum(1.5 + len(summary.sentences(fit)) // 115 for fit in analysis.fits)
     table = (9 + 1.4 * len(analysis.fits)) * bool(analysis.optimum)
-    return lines_taken(summary.limits) + text + table < 31
+    return lines_taken(summary.caveats) + text + table < 31
 
 
 def _optimum(analysis: Analysis) -> list[Block]:

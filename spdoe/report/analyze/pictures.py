@@ -10,7 +10,7 @@ from spdoe.design.terms import is_square
 from spdoe.plots import experiment as drawing
 from spdoe.report.analyze import findings
 from spdoe.report.blocks import Picture
-from spdoe.studies.bench.result import Analysis, Fitted
+from spdoe.studies.experiments.result import Analysis, Fitted
 
 
 def _by_weight(fit: Fitted) -> list[int]:

@@ -9,8 +9,8 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.selection import ALIASED
 from spdoe.design.terms import Term
 from spdoe.report.analyze import findings, pictures
+from spdoe.report.analyze.caveats import transform_key
 from spdoe.report.analyze.findings import as_key, setting, span, value_of
-from spdoe.report.analyze.limits import transform_key
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
 from spdoe.report.words import (
     alias_chain,
@@ -25,8 +25,8 @@ from spdoe.report.words import (
     rows_named,
     to_scale,
 )
-from spdoe.studies.bench.result import Analysis, Fitted
-from spdoe.studies.bench.tables import natural_terms, sources
+from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.tables import natural_terms, sources
 
 _MOST_ROWS, _MOST_COLUMNS = 70, 7
 _ORIGINS = {

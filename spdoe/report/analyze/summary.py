@@ -8,15 +8,15 @@ import numpy as np
 from spdoe.analysis.regression import Source
 from spdoe.design.terms import is_square
 from spdoe.report.analyze import findings
-from spdoe.report.analyze.limits import limits
-from spdoe.report.limit import notes
-from spdoe.studies.bench.result import Analysis, Fitted
-from spdoe.studies.bench.tables import PREDICTED, natural_terms, trial_points
+from spdoe.report.analyze.caveats import caveats
+from spdoe.report.caveat import notes
+from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.tables import PREDICTED, natural_terms, trial_points
 
 
 class Summary:
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis, self.limits = analysis, limits(analysis)
+        self.analysis, self.caveats = analysis, caveats(analysis)
 
     @property
     def command(self) -> str:
@@ -41,7 +41,7 @@ class Summary:
                 f"{k} is {v['verdict']}" for k, v in found["responses"].items() if v["verdict"]
             ]
             lines += [f"In {name}, {', '.join(verdicts)} its prediction interval."] * bool(verdicts)
-        return [*filter(None, lines), *notes(self.limits)]
+        return [*filter(None, lines), *notes(self.caveats)]
 
     def as_dict(self) -> dict[str, Any]:
         analysis, made = self.analysis, self.analysis.experiment
@@ -52,7 +52,7 @@ class Summary:
             "responses": {fit.name: self._response(fit) for fit in analysis.fits},
             "optimum": self._optimum(),
             "confirmations": list(self._confirmations().values()),
-            "limits": [limit.as_dict() for limit in self.limits],
+            "limits": [caveat.as_dict() for caveat in self.caveats],
         }
 
     def _point(self, coded: np.ndarray) -> dict[str, Any]:

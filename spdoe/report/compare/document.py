@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spdoe.report.blocks import Block, Heading, Paragraph, Report, Table
 from spdoe.report.compare import findings, front, pictures, tables
-from spdoe.report.compare.limits import may_guess
+from spdoe.report.compare.caveats import may_guess
 from spdoe.report.compare.summary import Summary
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.table_facts import table_facts
@@ -64,7 +64,7 @@ def build(summary: Summary) -> Report:
         }
     credit = f"Ac, AS, beta scaling and the simplex follow {THESIS}, chapter 5."
     sections |= {
-        "The classifiers": [_entrants(result)],
+        "The classifiers": [_candidates(result)],
         "The data": list(table_facts(study.table)),
         "Repeating this study": list(provenance(study, study.command, result.environments, credit)),
     }
@@ -158,7 +158,7 @@ def _curves(summary: Summary) -> Iterator[Block]:
     result, table = summary.result, summary.tables["curves"]
     best, rivals = (
         findings.leader(result).label,
-        [j.label for j in result.ranked if not j.entrant.reference],
+        [j.label for j in result.ranked if not j.candidate.reference],
     )
     for kind in result.study.curves:
         (title, caption), rows = _CURVES[kind], table[table.curve.astype(str).str.startswith(kind)]
@@ -181,10 +181,10 @@ def _curves(summary: Summary) -> Iterator[Block]:
             yield from pictures.curves(rows, title, caption)
 
 
-def _entrants(result: Comparison) -> Table:
+def _candidates(result: Comparison) -> Table:
     rows = [
-        [entrant.label, entrant.description + (f". Failed: {failed}" if failed else "")]
-        for entrant in result.study.entrants
-        for failed in [result.failures.get(entrant.label)]
+        [candidate.label, candidate.description + (f". Failed: {failed}" if failed else "")]
+        for candidate in result.study.candidates
+        for failed in [result.failures.get(candidate.label)]
     ]
     return Table(["Classifier", "What it is"], rows, text_columns=2, style="dense")

@@ -14,12 +14,12 @@ TEST_NAMES = {"McNemar": "McNemar's test", "corrected t": "the corrected resampl
 
 def leader(result: Comparison) -> Judged:
     """Return the first in rank. The true Bayes rule does not compete."""
-    return next((j for j in result.ranked if not j.entrant.reference), result.ranked[0])
+    return next((j for j in result.ranked if not j.candidate.reference), result.ranked[0])
 
 
 def against(result: Comparison, judged: Judged, measure: str) -> dict[str, Pair]:
     """Return its pairs with the other competitors, by their labels."""
-    others = {j.label for j in result.ranked if not j.entrant.reference} - {judged.label}
+    others = {j.label for j in result.ranked if not j.candidate.reference} - {judged.label}
     return {
         other: pair
         for pair in result.pairs
@@ -32,7 +32,7 @@ def headline(result: Comparison) -> str:
     if not result.ranked:
         return "No classifier has been tested on every split."
     best = leader(result)
-    rate, rivals = best.bounded("CR"), [j for j in result.ranked if not j.entrant.reference]
+    rate, rivals = best.bounded("CR"), [j for j in result.ranked if not j.candidate.reference]
     size = f"{number(rate.value)} (95%: {bounds(rate)})"
     if len(rivals) < 2:
         return f"{best.label} has a correctness rate of {size}."
@@ -55,7 +55,7 @@ def reference_sentence(result: Comparison) -> str:
         "The true Bayes rule does not compete; on these rows its CR is "
         f"{number(judged.value('CR'))}."
         for judged in result.ranked
-        if judged.entrant.reference
+        if judged.candidate.reference
     )
 
 
@@ -64,7 +64,7 @@ def sentences(result: Comparison) -> list[str]:
 
 
 def brier_sentence(result: Comparison) -> str:
-    rivals = [j for j in result.ranked if not j.entrant.reference]
+    rivals = [j for j in result.ranked if not j.candidate.reference]
     if not rivals:
         return ""
     best, text = min(rivals, key=lambda judged: judged.value("Brier")), ""
@@ -135,7 +135,7 @@ def curve_sentence(rows: pd.DataFrame, label: str) -> str:
 
 def chosen_sentence(result: Comparison) -> str:
     """Say which predictors forward selection takes first, and how steadily."""
-    curves = (c for c in leader(result).entrant.curves if c.kind == "features")
+    curves = (c for c in leader(result).candidate.curves if c.kind == "features")
     done = [records for curve in curves for _, fits in curve.points if (records := result.of(fits))]
     if not done or len(done[-1][0].measures["chosen"]) <= 3:
         return ""

@@ -8,9 +8,9 @@ from spdoe.analysis.rates import Bounded
 from spdoe.membership.crossfit import BETA, DIRICHLET, RAW
 from spdoe.plots import comparison
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Table
+from spdoe.report.caveat import as_blocks, lines_taken
 from spdoe.report.compare import findings
 from spdoe.report.compare.summary import Summary
-from spdoe.report.limit import as_blocks, lines_taken
 from spdoe.report.words import BLANK, bounds, count, number, p_value
 from spdoe.studies.compare.result import Comparison
 
@@ -19,7 +19,7 @@ _MOST_DRAWN = 40
 
 def front(summary: Summary) -> list[Block]:
     result, study = summary.result, summary.result.study
-    entered = sum(not entrant.reference for entrant in study.entrants)
+    entered = sum(not candidate.reference for candidate in study.candidates)
     lede = f"{count(entered, 'classifier')} on {study.data}."
     if study.kind == "score":
         lede = (
@@ -34,13 +34,13 @@ def front(summary: Summary) -> list[Block]:
     blocks.append(Paragraph(" ".join(findings.sentences(result))))
     if result.ranked:
         blocks.append(_ranking(result))
-    blocks += as_blocks(summary.limits)
+    blocks += as_blocks(summary.caveats)
     return blocks if is_full(summary) else [*blocks, *picture(result)]
 
 
 def is_full(summary: Summary) -> bool:
     """Tell whether page one has no room left for the figure, by a rough count of its lines."""
-    return lines_taken(summary.limits) + 3.2 * len(summary.result.ranked) > 37
+    return lines_taken(summary.caveats) + 3.2 * len(summary.result.ranked) > 37
 
 
 def picture(result: Comparison) -> Iterator[Picture]:
@@ -71,7 +71,7 @@ def _ranking(result: Comparison) -> Table:
         )
         rows.append(
             [
-                Cell(judged.label, "the true rule" * judged.entrant.reference, "name"),
+                Cell(judged.label, "the true rule" * judged.candidate.reference, "name"),
                 with_interval(judged.bounded("CR"), "strong"),
                 *[test] * bool(pairs),
                 *(with_interval(judged.bounded(*column)) for column in columns),

@@ -21,7 +21,9 @@ _MOST_CLASSIFIERS, _MOST_TELLING = 24, 6
 
 def _alike(result: Comparison) -> Iterator[list[Judged]]:
     """Yield runs of classifiers with the same classes, which can share a legend."""
-    for _, run in groupby(result.ranked[:_MOST_CLASSIFIERS], lambda judged: judged.entrant.classes):
+    for _, run in groupby(
+        result.ranked[:_MOST_CLASSIFIERS], lambda judged: judged.candidate.classes
+    ):
         yield list(run)
 
 
@@ -36,7 +38,7 @@ def rows_shown(result: Comparison) -> str:
 
 def simplexes(result: Comparison) -> Iterator[Picture]:
     for run in _alike(result):
-        classes = len(run[0].entrant.classes)
+        classes = len(run[0].candidate.classes)
         columns = 4 if classes <= 4 and len(run) > (4 if classes == 2 else 2) else 2
         caption = (
             f"{rows_shown(result)} {simplex.meaning(classes)} "
@@ -59,7 +61,7 @@ def _cloud(judged: Judged, scaling: str) -> simplex.Cloud:
     note = "raw" if raw else f"scaled, {rows['moved'].sum():,} moved"
     note += "\n" + "  ".join(f"{name} {number(values[name], 2)}" for name in ("Ac", "AS"))
     return simplex.Cloud(
-        judged.label, note, judged.entrant.classes,
+        judged.label, note, judged.candidate.classes,
         rows["raw" if raw else "scaled"], rows["truth"], rows["assigned"], True,
         None if raw else rows["moved"],
     )  # fmt: skip
@@ -78,14 +80,14 @@ def reliability(result: Comparison) -> Iterator[Picture]:
 def confusion(result: Comparison) -> Iterator[Picture]:
     caption = f"{rows_shown(result)} A darker cell holds a larger share of its true class."
     for run in _alike(result):
-        columns = comparison.confusion_columns(len(run[0].entrant.classes))
+        columns = comparison.confusion_columns(len(run[0].candidate.classes))
         yield from paged(
             comparison.confusion, batches(run, columns**2, columns), "Confusion matrices", caption
         )
 
 
 def influence(judged: Judged) -> Iterator[Picture]:
-    study, classes = judged.study, len(judged.entrant.classes)
+    study, classes = judged.study, len(judged.candidate.classes)
     asked = [study.predictors.index(name) for name in study.influence]
     chosen = asked or [found.position for found in judged.influences[:_MOST_TELLING]]
     known = pd.notna(judged.rows["X"]).any(axis=0)

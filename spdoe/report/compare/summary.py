@@ -7,9 +7,9 @@ import pandas as pd
 
 from spdoe.membership.crossfit import BETA, RAW, SCALINGS
 from spdoe.membership.measures import NAMES
+from spdoe.report.caveat import Caveat, notes
 from spdoe.report.compare import findings
-from spdoe.report.compare.limits import limits
-from spdoe.report.limit import Limit, notes
+from spdoe.report.compare.caveats import caveats
 from spdoe.report.table_facts import table_lines
 from spdoe.report.words import bounds, number
 from spdoe.studies.compare import tables
@@ -24,7 +24,7 @@ class Summary:
     result: Comparison
     #: By the stem of its file.
     tables: dict[str, pd.DataFrame]
-    limits: list[Limit]
+    caveats: list[Caveat]
 
     def lines(self) -> list[str]:
         result = self.result
@@ -40,14 +40,14 @@ class Summary:
             rest = "".join(f"{number(judged.value(*pair)):>11}" for pair in SHOWN.items())
             lines.append(f"{judged.label:{width}}  {number(rate.value):7}{bounds(rate):16}{rest}")
         lines += findings.sentences(result)
-        return [*lines, *notes(self.limits)]
+        return [*lines, *notes(self.caveats)]
 
     def as_dict(self) -> dict[str, Any]:
         result, study = self.result, self.result.study
         ranking = [
             {
                 "classifier": judged.label,
-                "description": judged.entrant.description,
+                "description": judged.candidate.description,
                 **{s: {m: asdict(judged.bounded(m, s)) for m in NAMES} for s in SCALINGS},
             }
             for judged in result.ranked
@@ -66,7 +66,7 @@ class Summary:
             "ranking": ranking,
             "pairs": self.tables["pairs"].to_dict("records"),
             "failed": result.failures,
-            "limits": [limit.as_dict() for limit in self.limits],
+            "limits": [caveat.as_dict() for caveat in self.caveats],
             "data": study.table and asdict(study.table),
             "environments": [asdict(environment) for environment in result.environments],
         }
@@ -84,4 +84,4 @@ def summarize(result: Comparison) -> Summary:
         found |= {"estimates": estimates, "repeats": tables.repeats(result)}
     else:
         found["scaled"] = tables.scaled(result)
-    return Summary(result, found, limits(result, estimates))
+    return Summary(result, found, caveats(result, estimates))

@@ -8,8 +8,8 @@ import numpy as np
 
 from spdoe.plots import series as drawing
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Table
+from spdoe.report.caveat import as_blocks, lines_taken
 from spdoe.report.dynamic.summary import Summary, per_cent, points, rule_name, verdict
-from spdoe.report.limit import as_blocks, lines_taken
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.table_facts import table_facts
 from spdoe.report.words import BLANK, count, figures, listed, number, p_value
@@ -73,14 +73,14 @@ def front(summary: Summary) -> list[Block]:
     ]
     if summary.ranked:
         blocks.append(_errors(summary))
-    limits = as_blocks(summary.limits)
-    # A long table would push the limits off page one.
+    caveats = as_blocks(summary.caveats)
+    # A long table would push the caveats off page one.
     long = (
         1.4 * (len(summary.ranked) / len(study.scheme.decoders) + len(result.gains))
-        + lines_taken(summary.limits)
+        + lines_taken(summary.caveats)
         > 42
     )
-    return [*blocks[:-3], *limits, *blocks[-3:]] if long else [*blocks, *limits]
+    return [*blocks[:-3], *caveats, *blocks[-3:]] if long else [*blocks, *caveats]
 
 
 def _gains(summary: Summary) -> Table:

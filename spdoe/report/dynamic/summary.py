@@ -9,8 +9,8 @@ import numpy as np
 
 from spdoe.analysis.inference import LEVEL, holm
 from spdoe.inputs.series import SORTED
-from spdoe.report.limit import Limit, notes
-from spdoe.report.table_facts import table_limits, table_lines
+from spdoe.report.caveat import Caveat, notes
+from spdoe.report.table_facts import table_caveats, table_lines
 from spdoe.report.words import count, listed, number, quoted
 from spdoe.studies.dynamic.result import Dynamics, Gain, Outcome
 from spdoe.studies.dynamic.study import FREQUENCIES, key_of
@@ -76,7 +76,7 @@ class Summary:
         self.remembering = [
             row for row in self.memory if row[2] < LEVEL and abs(row[1]) >= _NOTABLE
         ]
-        self.limits = list(self._limits())
+        self.caveats = list(self._limits())
 
     @property
     def command(self) -> str:
@@ -126,33 +126,33 @@ class Summary:
 
     def lines(self) -> list[str]:
         lines = [*table_lines(self.study.table), self.past_sentence(), self.best_sentence()]
-        return [*filter(None, lines), *notes(self.limits)]
+        return [*filter(None, lines), *notes(self.caveats)]
 
-    def _limits(self) -> Iterator[Limit]:
+    def _limits(self) -> Iterator[Caveat]:
         result, study = self.result, self.study
         if not result.finished:
             text = (
                 f"{result.fits_done:,} of {result.fits:,} fits are done, so errors may rest on "
                 f"different {study.unit}s. Run it again to finish."
             )
-            yield Limit("unfinished", "The study is unfinished.", text)
+            yield Caveat("unfinished", "The study is unfinished.", text)
         for outcome in result.outcomes:
             if outcome.failed:
-                yield Limit(
+                yield Caveat(
                     "failed", f"{outcome.entry.label} failed.", quoted(outcome.message, 240)
                 )
             elif outcome.message:
-                yield Limit(
+                yield Caveat(
                     "warned", f"{outcome.entry.label} gave a warning.", quoted(outcome.message, 200)
                 )
-        yield from table_limits(study.table)
+        yield from table_caveats(study.table)
         for note in study.table.notes if study.table else ():
             if note.startswith(SORTED):
-                yield Limit("data", note, "If the file was in order, its times were misread.")
+                yield Caveat("data", note, "If the file was in order, its times were misread.")
         if self.remembering:
             which = listed((f"{name} ({number(r, 2)})" for name, r, _ in self.remembering), 4)
             crake = next((o for o in result.scored if o.entry.crake), None)
-            yield Limit(
+            yield Caveat(
                 "hidden-markov",
                 f"{listed((row[0] for row in self.remembering), 3)} "
                 f"{'depend on their' if len(self.remembering) > 1 else 'depends on its'} own past "
@@ -171,13 +171,13 @@ class Summary:
             return
         if study.unraked and any(entry.crake for entry in study.entries):
             text = "It takes only numbers that seldom repeat their last value."
-            yield Limit("crake", f"CRAKE leaves out {listed(study.unraked, 5)}.", text)
+            yield Caveat("crake", f"CRAKE leaves out {listed(study.unraked, 5)}.", text)
         if "softmax" not in study.scheme.scalings and "hurt" in map(verdict, result.gains):
             text = (
                 "Memberships that are too even or too sure mislead a decoder. Add softmax to "
                 "scalings."
             )
-            yield Limit("unscaled", "The fault may lie with the scaling.", text)
+            yield Caveat("unscaled", "The fault may lie with the scaling.", text)
         lowest = self.ranked[0][0].rates[key_of(*self.ranked[0][1:])]
         lead = result.estimate(lowest - min(self._blind, key=np.mean))
         if not (lead.value < 0 and lead.p < LEVEL):
@@ -185,11 +185,11 @@ class Summary:
                 "Even the best rule is not significantly better than one that ignores them, so "
                 "any verdict on the past says little."
             )
-            yield Limit("no-signal", "The predictors are not shown to help.", text)
+            yield Caveat("no-signal", "The predictors are not shown to help.", text)
         if len(self.ranked) > 1 and len(lowest) < 50:
             text = f"It is the least of {len(self.ranked)} on {self.tested()}. "
             text += "On new data expect more, and perhaps another winner."
-            yield Limit("selection", "The lowest error is optimistic.", text)
+            yield Caveat("selection", "The lowest error is optimistic.", text)
 
     def as_dict(self) -> dict[str, Any]:
         result, study = self.result, self.study
@@ -220,7 +220,7 @@ class Summary:
                 "predictors": {n: {"correlation": r, "p_adjusted": p} for n, r, p in self.memory},
             },
             "chosen": {o.entry.label: self.chosen(o) for o in result.scored},
-            "limits": [limit.as_dict() for limit in self.limits],
+            "limits": [caveat.as_dict() for caveat in self.caveats],
             "data": study.table and asdict(study.table),
             "environments": [asdict(environment) for environment in result.environments],
         }

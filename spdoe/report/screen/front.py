@@ -1,11 +1,11 @@
-"""Page one: the findings, what limits them, and the heat map."""
+"""Page one: the findings, their caveats, and the heat map."""
 
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from spdoe.analysis.doubts import confusions
 from spdoe.design.terms import Term
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
-from spdoe.report.limit import as_blocks
+from spdoe.report.caveat import as_blocks
 from spdoe.report.screen.best import best_cell, by_factor
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.summary import Summary
@@ -48,7 +48,7 @@ def front(summary: Summary) -> list[Block]:
         Heading("What hurts each classifier most"),
         _findings_table(summary),
     ]
-    blocks += as_blocks(summary.limits)
+    blocks += as_blocks(summary.caveats)
     if result.leading():
         blocks += [
             Heading(f"Effects on {response}, from the low level to the high"),

@@ -185,7 +185,7 @@ def checks(result: Screening) -> Iterator[Block]:
 
 def simplexes(result: Screening) -> Iterator[Block]:
     study, clouds = result.study, []
-    for label in study.recipes:
+    for label in study.cache_keys:
         for which, (run, kept) in zip(("best", "worst"), result.drawn[label], strict=False):
             rows = {name: np.array(column) for name, column in kept.items()}
             values = {name: result.values(label, name)[run, 0] for name in ("CR", "Ac", "AS")}

@@ -4,12 +4,12 @@ import shlex
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from spdoe.report.limit import Limit, notes
+from spdoe.report.caveat import Caveat, notes
 from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
 from spdoe.report.screen.best import best_line, condition
+from spdoe.report.screen.caveats import caveats
 from spdoe.report.screen.findings import Finding, findings
 from spdoe.report.screen.follow_up import FollowUp, follow_up
-from spdoe.report.screen.limits import limits
 from spdoe.report.table_facts import table_lines
 from spdoe.studies.screen.contrasts import Contest, contests
 from spdoe.studies.screen.result import Screening
@@ -20,7 +20,7 @@ class Summary:
     result: Screening
     findings: list[Finding]
     warnings: list[AliasWarning]
-    limits: list[Limit]
+    caveats: list[Caveat]
     contests: list[Contest]
     follow_up: FollowUp
 
@@ -34,7 +34,7 @@ class Summary:
         lines = table_lines(self.result.study.table)
         lines += [finding.sentence() for finding in self.findings]
         lines += filter(None, [best_line(self.result.study, self.contests)])
-        return lines + notes(self.limits)
+        return lines + notes(self.caveats)
 
     def as_dict(self) -> dict[str, Any]:
         result, study = self.result, self.result.study
@@ -55,7 +55,7 @@ class Summary:
             "reference": study.reference,
             "fits": {"planned": study.fits, "ok": len(result.results) - failed, "failed": failed},
             "findings": [_finding(finding) for finding in self.findings],
-            "limits": [limit.as_dict() for limit in self.limits],
+            "limits": [caveat.as_dict() for caveat in self.caveats],
             "alias_warnings": [
                 {
                     "term": study.spell(w.term),
@@ -87,7 +87,7 @@ class Summary:
 def summarize(result: Screening) -> Summary:
     found, warnings = findings(result), alias_warnings(result)
     follow = follow_up(result, warnings)
-    doubts = limits(result, found, warnings, follow)
+    doubts = caveats(result, found, warnings, follow)
     return Summary(result, found, warnings, doubts, contests(result), follow)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from spdoe.analysis.doubts import confusions
 from spdoe.report.blocks import Cell, Table
 from spdoe.report.paging import batches
+from spdoe.report.screen.caveats import failed_under
 from spdoe.report.screen.front import largest_terms
-from spdoe.report.screen.limits import failed_under
 from spdoe.report.words import BLANK, change, interval, listed, number, p_value
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.spec import MEASURES
@@ -94,7 +94,7 @@ def measures_table(result: Screening) -> Table:
     local = [f"local_CR_{name}" for name in study.classes]
     columns = [*MEASURES, "raw_Brier", "raw_log_loss"]
     rows: list[list[str | Cell]] = []
-    for label in study.recipes:
+    for label in study.cache_keys:
         own = ok[ok["classifier"] == label]
         by_run = own.groupby("run")["CR"].mean()
         worst = f"{number(by_run.min())} (run {by_run.idxmin()})" if len(own) else BLANK
@@ -133,7 +133,7 @@ def runs_shown(result: Screening, file: str) -> tuple[list[int], str]:
 def runs_table(result: Screening) -> Iterator[Table]:
     study, response = result.study, result.study.responses[0]
     by_run = result.results.groupby(["classifier", "run"])[response].agg(["mean", "std"])
-    labels = [label for label in study.recipes if label != REFERENCE]
+    labels = [label for label in study.cache_keys if label != REFERENCE]
 
     def cell(label: str, run: int) -> str:
         mean, spread = (

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.analysis.inference import INDEPENDENT, LEVEL, holm
-from spdoe.report.limit import Limit
+from spdoe.report.caveat import Caveat
 from spdoe.report.screen.findings import Finding
 from spdoe.report.words import change, in_runs, listed, number
 from spdoe.studies.screen.result import Screening
@@ -16,7 +16,7 @@ from spdoe.studies.screen.study import REFERENCE
 _LOPSIDED = 0.85
 
 
-def guessing(result: Screening) -> Iterator[Limit]:
+def guessing(result: Screening) -> Iterator[Caveat]:
     """A classifier that has learnt nothing has nothing to lose, and would pass for robust."""
     study, idle = result.study, {}
     for label in result.leading():
@@ -26,14 +26,14 @@ def guessing(result: Screening) -> Iterator[Limit]:
             idle[label] = number(best.value)
     guess = f"Always naming the commonest class gives a CR of {number(study.majority)}"
     if idle:
-        yield Limit(
+        yield Caveat(
             "guessing",
             f"{listed(idle)} may be no better than guessing.",
             f"{guess}, and even the best run ({listed(idle.values())}) does not clearly beat "
             "that. A small effect then does not show robustness: there is little to lose.",
         )
     elif study.majority >= _LOPSIDED and result.leading():
-        yield Limit(
+        yield Caveat(
             "guessing",
             "One class has most of the rows.",
             f"{guess}, so losing a rare class altogether costs little CR. results.csv has the "
@@ -41,10 +41,10 @@ def guessing(result: Screening) -> Iterator[Limit]:
         )
 
 
-def moving_reference(findings: list[Finding]) -> Iterator[Limit]:
+def moving_reference(findings: list[Finding]) -> Iterator[Caveat]:
     moved = [finding for finding in findings if finding.mostly_the_reference]
     if moved and (first := moved[0]).reference:
-        yield Limit(
+        yield Caveat(
             "moving-reference",
             f"For {listed(f.classifier for f in moved)}, the ratio falls mostly because the Bayes "
             "rule gains.",
@@ -53,7 +53,7 @@ def moving_reference(findings: list[Finding]) -> Iterator[Limit]:
         )
 
 
-def beaten_reference(result: Screening) -> Iterator[Limit]:
+def beaten_reference(result: Screening) -> Iterator[Caveat]:
     study = result.study
     if study.reference is None:
         return
@@ -77,7 +77,7 @@ def beaten_reference(result: Screening) -> Iterator[Limit]:
         verdict = f" It loses significantly to {listed(labels)}, {in_runs(sorted(runs))}."
     else:
         verdict = " No single run shows a significant loss." * bool(tests)
-    yield Limit(
+    yield Caveat(
         "beaten-reference",
         f"The reference was beaten in {int((ratios > 1).sum()):,} of {len(ratios):,} fits.",
         f"The highest rCR is {number(ratios.max(), 4)}. {why}{verdict}",

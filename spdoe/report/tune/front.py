@@ -1,7 +1,7 @@
 """Page one: the best point, its error on unseen rows, what limits belief, and the surface."""
 
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
-from spdoe.report.limit import as_blocks, lines_taken
+from spdoe.report.caveat import as_blocks, lines_taken
 from spdoe.report.tune import findings, pictures
 from spdoe.report.tune.findings import value
 from spdoe.report.tune.summary import Summary
@@ -34,13 +34,13 @@ def front(summary: Summary) -> list[Block]:
         ]
     if summary.held_out.errors:
         blocks += [Heading("On rows that the search never saw"), _held_out_table(summary)]
-    blocks += as_blocks(summary.limits)
+    blocks += as_blocks(summary.caveats)
     return [*blocks, *pictures.overview(surface)] if surface and not is_full(summary) else blocks
 
 
 def is_full(summary: Summary) -> bool:
     """Tell whether page one has no room left for the figure, by a rough count of its lines."""
-    return lines_taken(summary.limits) + 1.9 * len(summary.result.study.parameters) > 15
+    return lines_taken(summary.caveats) + 1.9 * len(summary.result.study.parameters) > 15
 
 
 def searched(parameter: Parameter) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.report.limit import Limit, notes
+from spdoe.report.caveat import Caveat, notes
 from spdoe.report.table_facts import table_lines
 from spdoe.report.tune import findings
+from spdoe.report.tune.caveats import caveats, edges
 from spdoe.report.tune.findings import HeldOut
-from spdoe.report.tune.limits import edges, limits
 from spdoe.studies.tune.landscape import Landscape, landscape
 from spdoe.studies.tune.result import Tuning
 
@@ -21,7 +21,7 @@ class Summary:
     #: None if no point has an error.
     surface: Landscape | None
     held_out: HeldOut
-    limits: list[Limit]
+    caveats: list[Caveat]
 
     @property
     def command(self) -> str:
@@ -37,7 +37,7 @@ class Summary:
         if self.surface:
             lines += [f"{findings.matters_sentence(self.surface)} {findings.near_sentence(result)}"]
             lines += [f"To paste: {findings.paste(result)[-1]}"]
-        return [*filter(None, lines), *notes(self.limits)]
+        return [*filter(None, lines), *notes(self.caveats)]
 
     def as_dict(self) -> dict[str, Any]:
         result, study, held = self.result, self.result.study, self.held_out
@@ -62,7 +62,7 @@ class Summary:
             },
             "surface": self.surface and _surface(self.surface),
             "quadratic": self.surface and _quadratic(self.surface),
-            "limits": [limit.as_dict() for limit in self.limits],
+            "limits": [caveat.as_dict() for caveat in self.caveats],
             "data": study.table and asdict(study.table),
             "environments": [asdict(environment) for environment in result.environments],
         }
@@ -70,7 +70,7 @@ class Summary:
 
 def summarize(result: Tuning) -> Summary:
     surface = landscape(result)
-    return Summary(result, surface, findings.held_out(result), limits(result, surface))
+    return Summary(result, surface, findings.held_out(result), caveats(result, surface))
 
 
 def _best(surface: Landscape) -> dict[str, Any]:

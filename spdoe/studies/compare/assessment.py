@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spdoe.execution.jobs import Job, Output, recipe_of
+from spdoe.execution.jobs import Job, Output, cache_key_of
 from spdoe.membership.crossfit import assess
 from spdoe.simulate.splits import fold_numbers
 from spdoe.simulate.streams import Streams
@@ -17,8 +17,8 @@ _PARTS, _FOLDS = 200, 10
 _KEPT_ROWS, _KEPT_CELLS, _LEAST_KEPT = 5000, 500_000, 300
 
 
-def assessment_recipe(source: object, repeat: int) -> str:
-    return recipe_of({"assessment": _VERSION, "of": source, "repeat": repeat})
+def assessment_key(source: object, repeat: int) -> str:
+    return cache_key_of({"assessment": _VERSION, "of": source, "repeat": repeat})
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Tested:
     folds: np.ndarray | None
     streams: Streams
 
-    def job(self, recipe: str) -> Job:
-        return Job(recipe, self._assessed)
+    def job(self, cache_key: str) -> Job:
+        return Job(cache_key, self._assessed)
 
     def _assessed(self, replicate: int) -> Output:
         parts = self.folds

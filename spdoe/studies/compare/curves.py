@@ -14,7 +14,7 @@ from spdoe.estimators.selection import forward_order
 from spdoe.execution.jobs import Job, Output
 from spdoe.simulate.splits import ranks_within
 from spdoe.simulate.streams import Streams
-from spdoe.studies.compare.cell import Fitting, job
+from spdoe.studies.compare.fit import Fitting, job
 from spdoe.studies.compare.rows import Scheme
 from spdoe.studies.fitting import classifier_inputs
 from spdoe.studies.model import Model

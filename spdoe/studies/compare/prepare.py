@@ -13,12 +13,12 @@ from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.table.cells import loose
 from spdoe.studies.classifier_block import make_model, represented, settled
-from spdoe.studies.compare.assessment import assessment_recipe
-from spdoe.studies.compare.cell import Fitting
+from spdoe.studies.compare.assessment import assessment_key
 from spdoe.studies.compare.curves import Point, distance_job, steps, usual_path
+from spdoe.studies.compare.fit import Fitting
 from spdoe.studies.compare.rows import Rows, Scheme, open_rows
 from spdoe.studies.compare.spec import CompareSpec
-from spdoe.studies.compare.study import CompareStudy, Curve, Entrant, Fits
+from spdoe.studies.compare.study import Candidate, CompareStudy, Curve, Fits
 from spdoe.studies.model import Model
 from spdoe.studies.sources import encoded_width
 from spdoe.studies.spec import MAX_FITS
@@ -38,8 +38,8 @@ class Work:
     stages: dict[int, dict[str, Job]] = field(default_factory=dict)
 
     def add(self, job: Job, count: int) -> Fits:
-        self.stages.setdefault(count, {})[job.recipe] = job
-        return Fits(job.recipe, count)
+        self.stages.setdefault(count, {})[job.cache_key] = job
+        return Fits(job.cache_key, count)
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,11 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
     splits = main.folds if main.name == "kfold" else min(main.repeats, _MOST_CURVE_SPLITS)
     paths = _paths(spec, models, document)
 
-    def entrant(label: str, model: Model | None) -> Entrant:
+    def candidate(label: str, model: Model | None) -> Candidate:
         fits = work.add(Fitting(main, model).job(keep=True), main.count)
-        assessments = tuple(assessment_recipe(fits.recipe, r + 1) for r in range(main.repeats))
+        assessments = tuple(assessment_key(fits.cache_key, r + 1) for r in range(main.repeats))
         if model is None:
-            return Entrant(
+            return Candidate(
                 label, "the true Bayes rule", data.classes, assessments, fits, reference=True
             )
         estimates = {
@@ -83,14 +83,14 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
             for along, points in [_points(kind, main, model, paths.get(label))]
             if points
         ]
-        return Entrant(
+        return Candidate(
             label, model.describe(), data.classes, assessments, fits, estimates, tuple(curves)
         )
 
     if (fits := len(models) * sum(s.count for s in (main, *others.values()))) > MAX_FITS:
         raise document.error([], f"{fits:,} fits pass the limit of {MAX_FITS:,}. Use fewer.")
     reference: dict[str, None] = {} if rows.bayes is None else {"bayes": None}
-    entrants = tuple(entrant(*pair) for pair in (reference | models).items())
+    candidates = tuple(candidate(*pair) for pair in (reference | models).items())
     data.facts.warn()
     predictors = tuple(np.array(data.names)[data.numeric].tolist())
     with document.at("influence"):
@@ -104,7 +104,7 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
         seed=spec.seed,
         data=_described(main, len(tested)),
         target=data.target,
-        entrants=entrants,
+        candidates=candidates,
         resampling=main.name,
         repeats=main.repeats,
         folds=main.folds,

@@ -12,7 +12,7 @@ from spdoe.analysis.rates import Bounded, difference, mcnemar, rate, rate_from
 from spdoe.execution.store import Environment, Record, Store
 from spdoe.membership.crossfit import BETA, RAW
 from spdoe.membership.measures import NAMES
-from spdoe.studies.compare.study import CompareStudy, Entrant, Fits
+from spdoe.studies.compare.study import Candidate, CompareStudy, Fits
 
 #: The measures whose differences are tested, each under one scaling.
 TESTED = {"CR": RAW, "Ac": BETA, "AS": BETA, "Brier": RAW}
@@ -24,12 +24,12 @@ class Judged:
     """A classifier that has been assessed in every repeat."""
 
     study: CompareStudy
-    entrant: Entrant
+    candidate: Candidate
     records: list[Record]
 
     @property
     def label(self) -> str:
-        return self.entrant.label
+        return self.candidate.label
 
     @property
     def rows(self) -> dict[str, np.ndarray]:
@@ -89,7 +89,7 @@ class Pair:
 @dataclass(frozen=True)
 class Comparison:
     study: CompareStudy
-    #: By recipe, those of the study's fits and assessments that are done.
+    #: By cache key, those of the study's fits and assessments that are done.
     records: dict[str, list[Record]]
     environments: list[Environment]
     #: The fits that are done, and those planned.
@@ -97,19 +97,19 @@ class Comparison:
 
     def of(self, fits: Fits) -> list[Record]:
         """Return the fits if all are done and none failed, and otherwise none."""
-        found = self.records[fits.recipe][: fits.count]
+        found = self.records[fits.cache_key][: fits.count]
         return found if len(found) == fits.count and all(r.status == "ok" for r in found) else []
 
-    def _assessed(self, entrant: Entrant) -> list[Record]:
-        return [record for recipe in entrant.assessments for record in self.records[recipe]]
+    def _assessed(self, candidate: Candidate) -> list[Record]:
+        return [record for cache_key in candidate.assessments for record in self.records[cache_key]]
 
     @cached_property
     def failures(self) -> dict[str, str]:
         """The reason for each classifier that failed on some split."""
         return {
-            entrant.label: record.message
-            for entrant in self.study.entrants
-            for record in self._assessed(entrant)[::-1]
+            candidate.label: record.message
+            for candidate in self.study.candidates
+            for record in self._assessed(candidate)[::-1]
             if record.status == "failed"
         }
 
@@ -117,10 +117,10 @@ class Comparison:
     def ranked(self) -> list[Judged]:
         """By falling CR, and then by rising Brier score."""
         judged = [
-            Judged(self.study, entrant, records)
-            for entrant in self.study.entrants
-            if len(records := self._assessed(entrant)) == len(entrant.assessments)
-            and entrant.label not in self.failures
+            Judged(self.study, candidate, records)
+            for candidate in self.study.candidates
+            if len(records := self._assessed(candidate)) == len(candidate.assessments)
+            and candidate.label not in self.failures
         ]
         return sorted(judged, key=lambda j: (-round(j.value("CR"), 12), j.value("Brier")))
 
@@ -138,7 +138,7 @@ class Comparison:
 
 def same_rows(first: Judged, second: Judged) -> bool:
     def labels(judged: Judged) -> np.ndarray:
-        return np.array(judged.entrant.classes, dtype=object)[judged.rows["truth"]]
+        return np.array(judged.candidate.classes, dtype=object)[judged.rows["truth"]]
 
     ours, theirs = (judged.rows.get("groups", np.empty(0)) for judged in (first, second))
     return np.array_equal(labels(first), labels(second)) and np.array_equal(ours, theirs)
@@ -160,16 +160,18 @@ def _tested(a: Judged, b: Judged, measure: str) -> Pair:
 
 def collect(study: CompareStudy, store: Store) -> Comparison:
     wanted = [study.distances] if study.distances else []
-    for entrant in study.entrants:
-        wanted += [Fits(recipe, 1) for recipe in entrant.assessments]
-        wanted += [*entrant.estimates.values(), *filter(None, [entrant.fits])]
-        wanted += [fits for curve in entrant.curves for _, fits in curve.points]
-    bulky = {entrant.fits.recipe for entrant in study.entrants if entrant.fits}
+    for candidate in study.candidates:
+        wanted += [Fits(cache_key, 1) for cache_key in candidate.assessments]
+        wanted += [*candidate.estimates.values(), *filter(None, [candidate.fits])]
+        wanted += [fits for curve in candidate.curves for _, fits in curve.points]
+    bulky = {candidate.fits.cache_key for candidate in study.candidates if candidate.fits}
     records = {
-        fits.recipe: list(store.records(fits.recipe, fits.count, details=fits.recipe not in bulky))
+        fits.cache_key: list(
+            store.records(fits.cache_key, fits.count, details=fits.cache_key not in bulky)
+        )
         for fits in wanted
     }
     used = {record.environment for found in records.values() for record in found}
-    planned = {fits.recipe: fits.count for fits in wanted}
+    planned = {fits.cache_key: fits.count for fits in wanted}
     progress = sum(map(len, records.values())), sum(planned.values())
     return Comparison(study, records, store.environments(used), progress)

@@ -18,38 +18,40 @@ def run_comparison(
     study = prepared.study
     store.describe(study.kind, study.to_json())
     store.forget_failures(workers.time_limit)
-    counts = dict.fromkeys((r for entrant in study.entrants for r in entrant.assessments), 1)
+    counts = dict.fromkeys((r for candidate in study.candidates for r in candidate.assessments), 1)
     for count, jobs in prepared.work.stages.items():
         counts |= dict.fromkeys(jobs, count)
     total = sum(counts.values())
 
     def done() -> int:
-        return sum(r <= count for recipe, count in counts.items() for r in store.finished(recipe))
+        return sum(
+            r <= count for cache_key, count in counts.items() for r in store.finished(cache_key)
+        )
 
     def stage(jobs: list[Job], count: int) -> None:
-        elsewhere = done() - sum(r <= count for job in jobs for r in store.finished(job.recipe))
+        elsewhere = done() - sum(r <= count for job in jobs for r in store.finished(job.cache_key))
         run(jobs, count, store, workers, progress and (lambda n, _: progress(elsewhere + n, total)))
 
     # The fits that the ranking rests on are the first stage, and it is ready before the others.
     for n, (count, jobs) in enumerate(prepared.work.stages.items()):
         stage(list(jobs.values()), count)
         if n == 0:
-            stage(list({job.recipe: job for job in _assessments(prepared, store)}.values()), 1)
+            stage(list({job.cache_key: job for job in _assessments(prepared, store)}.values()), 1)
 
 
 def _assessments(prepared: Prepared, store: Store) -> Iterator[Job]:
     study, data = prepared.study, prepared.rows.data
-    for entrant in study.entrants:
-        if all(map(store.finished, entrant.assessments)):
+    for candidate in study.candidates:
+        if all(map(store.finished, candidate.assessments)):
             continue
-        assert entrant.fits is not None
-        records = list(store.records(entrant.fits.recipe, entrant.fits.count))
-        for repeat, recipe in enumerate(entrant.assessments):
+        assert candidate.fits is not None
+        records = list(store.records(candidate.fits.cache_key, candidate.fits.count))
+        for repeat, cache_key in enumerate(candidate.assessments):
             own = records[repeat * study.folds : (repeat + 1) * study.folds]
-            if store.finished(recipe):
+            if store.finished(cache_key):
                 continue
             if failure := next((record for record in own if record.details is None), None):
-                store.add(Record(recipe, 1, "failed", failure.message, failure.measures))
+                store.add(Record(cache_key, 1, "failed", failure.message, failure.measures))
                 continue
             found, streams = pooled(own), Streams(study.seed, repeat + 1)
             rows = found["rows"]
@@ -59,7 +61,7 @@ def _assessments(prepared: Prepared, store: Store) -> Iterator[Job]:
                 None if data.groups is None else data.groups[rows],
                 sample, data.X[rows[sample]][:, data.numeric],
                 found["fold"] if study.resampling == "kfold" else None, streams,
-            ).job(recipe)  # fmt: skip
+            ).job(cache_key)  # fmt: skip
 
 
 def pooled(records: list[Record]) -> dict[str, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from spdoe.errors import InputError
-from spdoe.inputs.document import fold
+from spdoe.inputs.document import normalize_key
 from spdoe.inputs.schema import Text, Texts, choose, some_of
 from spdoe.studies.classifier_block import Classifiers, Representation
 from spdoe.studies.spec import DataBlock, StudySpec
@@ -47,7 +47,7 @@ class CompareSpec(StudySpec):
     @field_validator("resampling", mode="before")
     @classmethod
     def _gives_a_test(cls, value: Any) -> Literal["holdout", "kfold"]:
-        word = _SPELLINGS.get(fold(value), fold(value))
+        word = _SPELLINGS.get(normalize_key(value), normalize_key(value))
         if word in ("loo", "bootstrap", "apparent"):
             raise InputError(
                 f"{word} gives no sound test of a difference. Choose kfold or holdout, and list "

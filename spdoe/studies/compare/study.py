@@ -1,15 +1,16 @@
 """A comparison as the store keeps it: all that its analysis and its report need."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 from spdoe.analysis.inference import Replication
 from spdoe.inputs.dataset import TableFacts
-from spdoe.studies.stored import Stored
+from spdoe.studies.stored import Stored, renamed
 
 
 @dataclass(frozen=True)
 class Fits:
-    recipe: str
+    cache_key: Annotated[str, renamed("cache_key", "recipe")]
     count: int
 
 
@@ -22,13 +23,13 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     """A classifier, or a file of memberships."""
 
     label: str
     description: str
     classes: tuple[str, ...]
-    #: The recipe of its assessment in each repeat.
+    #: The cache key of its assessment in each repeat.
     assessments: tuple[str, ...]
     fits: Fits | None = None
     #: The fits of each further estimate of its error.
@@ -46,7 +47,7 @@ class CompareStudy(Stored):
     #: The rows and how they are tested, in a phrase.
     data: str
     target: str
-    entrants: tuple[Entrant, ...]
+    candidates: Annotated[tuple[Candidate, ...], renamed("candidates", "entrants")]
     #: kfold or holdout. A file of memberships counts as one holdout.
     resampling: str
     repeats: int

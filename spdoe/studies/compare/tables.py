@@ -66,7 +66,7 @@ def pairs(result: Comparison) -> pd.DataFrame:
 def estimates(result: Comparison) -> pd.DataFrame:
     rows = []
     for judged in result.ranked:
-        fits = {name: result.of(fits) for name, fits in judged.entrant.estimates.items()}
+        fits = {name: result.of(fits) for name, fits in judged.candidate.estimates.items()}
         errors = {name: _error(records) for name, records in fits.items()}
         errors[result.study.resampling], doubtful = 1 - judged.value("CR"), {"apparent"}
         if fits.get("bootstrap") and fits["apparent"]:
@@ -98,7 +98,7 @@ def curves(result: Comparison) -> pd.DataFrame:
 
 def _curves(result: Comparison, judged: Judged) -> Iterator[tuple[Any, ...]]:
     study, blank = result.study, (np.nan,) * 3
-    for curve in judged.entrant.curves:
+    for curve in judged.candidate.curves:
         for x, fits in curve.points:
             cells: tuple[float, ...] = (np.nan, *blank)
             if records := result.of(fits):
@@ -123,7 +123,7 @@ def _curves(result: Comparison, judged: Judged) -> Iterator[tuple[Any, ...]]:
 def influence(result: Comparison) -> pd.DataFrame:
     rows = [
         (judged.label, result.study.predictors[found.position], found.share, found.p_adjusted,
-         found.telling, *favoured(judged.entrant.classes, found.rises * found.telling))
+         found.telling, *favoured(judged.candidate.classes, found.rises * found.telling))
         for judged in result.ranked
         for found in judged.influences
     ]  # fmt: skip
@@ -139,12 +139,12 @@ def favoured(classes: tuple[str, ...], rises: np.ndarray) -> tuple[str, str]:
 def scaled(result: Comparison) -> pd.DataFrame:
     """Return every row's beta-scaled memberships, the files in the order given."""
     study, frames = result.study, []
-    order = [entrant.label for entrant in study.entrants]
+    order = [candidate.label for candidate in study.candidates]
     own = {study.target, "assigned", "classifier", "row"}
-    clash = any(own.intersection(entrant.classes) for entrant in study.entrants)
+    clash = any(own.intersection(candidate.classes) for candidate in study.candidates)
     target = study.target if len(own) == 4 else "class"
     for judged in sorted(result.ranked, key=lambda judged: order.index(judged.label)):
-        rows, classes = judged.rows, list(judged.entrant.classes)
+        rows, classes = judged.rows, list(judged.candidate.classes)
         frame = pd.DataFrame(
             rows["scaled"], columns=["p_" * clash + c for c in classes], copy=False
         )

@@ -11,9 +11,9 @@ from spdoe.sequence.decoders import DECODERS
 from spdoe.sequence.memory import continuous, dependence, with_lags
 from spdoe.sequence.states import FEWEST_UNITS, UNKNOWN
 from spdoe.studies.classifier_block import make_model, settled
-from spdoe.studies.dynamic.cell import Fitting
+from spdoe.studies.dynamic.fit import Fitting
 from spdoe.studies.dynamic.simulated import simulated
-from spdoe.studies.dynamic.spec import CRAKE, SPLIT, DynamicSpec, Entrant
+from spdoe.studies.dynamic.spec import CRAKE, SPLIT, Candidate, DynamicSpec
 from spdoe.studies.dynamic.study import DynamicStudy, Entry, Scheme
 from spdoe.studies.model import Model
 
@@ -73,7 +73,7 @@ def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list
         sequences=None if series.sequences is None else list(series.sequences),
         scheme=scheme,
         entries=tuple(
-            Entry(label, _describe(model), jobs[label].recipe, model is None)
+            Entry(label, _describe(model), jobs[label].cache_key, model is None)
             for label, model in models.items()
         ),
         dependence={name: (float(r), float(p)) for name, r, p in memory if np.isfinite(p)},
@@ -99,7 +99,7 @@ def _scheme(spec: DynamicSpec, units: list[tuple[int, int]]) -> Scheme:
     )  # fmt: skip
 
 
-def _model(label: str, block: Entrant, document: Document, series: Series) -> Model | None:
+def _model(label: str, block: Candidate, document: Document, series: Series) -> Model | None:
     if not (isinstance(block.class_, str) and block.class_ == CRAKE):
         model = make_model(block, document, document.folder, "classifiers", label)
         with document.at("classifiers", label):

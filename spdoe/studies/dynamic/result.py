@@ -180,7 +180,7 @@ class Dynamics:
 def collect(study: DynamicStudy, store: Store) -> Dynamics:
     outcomes, used, done = [], set(), 0
     for entry in study.entries:
-        records = list(store.records(entry.recipe, study.scheme.folds))
+        records = list(store.records(entry.cache_key, study.scheme.folds))
         used |= {record.environment for record in records}
         done += len(records)
         worst = gravest(records) if records else None

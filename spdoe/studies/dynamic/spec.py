@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
 from spdoe.estimators.dynamic.training import SCALINGS
-from spdoe.inputs.document import fold
+from spdoe.inputs.document import normalize_key
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose, some_of
 from spdoe.inputs.series import SeriesBlock
 from spdoe.inputs.table.cells import as_cell, as_text
@@ -57,11 +57,11 @@ class SimulateBlock(Block):
         return self
 
 
-class Entrant(ListedClassifier):
+class Candidate(ListedClassifier):
     @field_validator("class_", "factory", mode="before")
     @classmethod
     def _built_in_or_code(cls, value: Any) -> Any:
-        is_crake = isinstance(value, str) and fold(value) == CRAKE
+        is_crake = isinstance(value, str) and normalize_key(value) == CRAKE
         return CRAKE if is_crake else super()._built_in_or_code(value)
 
 
@@ -70,10 +70,10 @@ class DynamicSpec(StudySpec):
     simulate: SimulateBlock | None = None
     cycle: list[Text] | None = Field(None, min_length=2, max_length=1000)
     classifiers: Annotated[
-        dict[Text, Entrant],
+        dict[Text, Candidate],
         BeforeValidator(lambda value: by_label(value, (CRAKE,))),
         Field(min_length=1),
-    ] = {name: Entrant.model_validate(name) for name in ("lda", CRAKE)}  # noqa: RUF012
+    ] = {name: Candidate.model_validate(name) for name in ("lda", CRAKE)}  # noqa: RUF012
     scalings: Annotated[tuple[str, ...], some_of("scaling", SCALINGS)] = Field(
         SCALINGS, min_length=1
     )
@@ -92,7 +92,7 @@ class DynamicSpec(StudySpec):
     def _known_design(cls, value: Any) -> str:
         return (
             CROSS
-            if fold(value) == "leave-one-cycle-out"
+            if normalize_key(value) == "leave-one-cycle-out"
             else choose("validation", value, (CROSS, SPLIT))
         )
 

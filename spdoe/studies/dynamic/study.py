@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from spdoe.inputs.dataset import TableFacts
 from spdoe.sequence.states import UNKNOWN, States, in_folds
-from spdoe.studies.stored import Stored
+from spdoe.studies.stored import Stored, renamed
 
 #: In place of a scaling: the static rule under the states' frequencies, whatever the priors.
 FREQUENCIES = "frequencies"
@@ -59,7 +59,7 @@ class Scheme:
 class Entry:
     label: str
     description: str
-    recipe: str
+    cache_key: Annotated[str, renamed("cache_key", "recipe")]
     crake: bool
 
 

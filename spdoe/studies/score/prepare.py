@@ -15,10 +15,10 @@ from spdoe.inputs.dataset import TableFacts
 from spdoe.inputs.document import Document
 from spdoe.inputs.memberships import MembershipBlock, Memberships, read_memberships
 from spdoe.inputs.schema import check_field, validate
-from spdoe.inputs.table.cells import some
+from spdoe.inputs.table.cells import truncate_list
 from spdoe.simulate.streams import Streams
-from spdoe.studies.compare.assessment import Tested, assessment_recipe, sample_of
-from spdoe.studies.compare.study import CompareStudy, Entrant
+from spdoe.studies.compare.assessment import Tested, assessment_key, sample_of
+from spdoe.studies.compare.study import Candidate, CompareStudy
 from spdoe.studies.spec import StudySpec, as_flags
 
 
@@ -31,9 +31,12 @@ def prepare(
     first = next(iter(read.values()))
     read = {label: found.ordered_like(first) for label, found in read.items()}
     jobs = {label: _job(found, streams) for label, found in read.items()}
-    entrants = tuple(
-        Entrant(
-            label, f"{found.name}, {len(found.truth):,} rows", found.classes, (jobs[label].recipe,)
+    candidates = tuple(
+        Candidate(
+            label,
+            f"{found.name}, {len(found.truth):,} rows",
+            found.classes,
+            (jobs[label].cache_key,),
         )
         for label, found in read.items()
     )
@@ -44,12 +47,12 @@ def prepare(
     words += as_flags(options | {"seed": streams.seed})
     study = CompareStudy(
         kind="score",
-        title=f"Memberships of {some(sources, 3)}",
+        title=f"Memberships of {truncate_list(sources, 3)}",
         seed=streams.seed,
         data=f"{' or '.join(f'{size:,}' for size in sizes)} rows of {len(first.classes):,} classes"
         + ", with raw scores passed through softmax" * (block.kind == "score"),
         target=first.target,
-        entrants=entrants,
+        candidates=candidates,
         resampling="holdout",
         repeats=1,
         folds=1,
@@ -90,7 +93,9 @@ def _said(read: dict[str, Memberships], what: str) -> tuple[str, ...]:
     for label, found in read.items():
         for text in getattr(found, what):
             files.setdefault(text, []).append(label)
-    return tuple(f"{some(own)}: " * (len(own) < len(read)) + text for text, own in files.items())
+    return tuple(
+        f"{truncate_list(own)}: " * (len(own) < len(read)) + text for text, own in files.items()
+    )
 
 
 def _job(found: Memberships, streams: Streams) -> Job:
@@ -103,4 +108,4 @@ def _job(found: Memberships, streams: Streams) -> Job:
         found.lines, found.values, found.truth, found.values.argmax(axis=1), found.groups,
         sample, found.X[sample], None, streams,
     )  # fmt: skip
-    return tested.job(assessment_recipe(digest.hexdigest(), 1))
+    return tested.job(assessment_key(digest.hexdigest(), 1))

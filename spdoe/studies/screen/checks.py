@@ -17,12 +17,12 @@ _NUMERIC = {"test_offset": 1, "test_noise": 1, "deflected_rows": 1, "dependence"
 def settings_of_runs(
     conditions: Conditions, plan: Plan, source: Source, document: Document
 ) -> list[Faults]:
-    for (knob, factor), column in zip(
+    for (target, factor), column in zip(
         conditions.factors.items(), zip(*plan.runs, strict=True), strict=True
     ):
-        for value in () if knob.label else set(column) - set(factor.levels):
+        for value in () if target.label else set(column) - set(factor.levels):
             try:
-                check_field(source.settings, knob.name, value)
+                check_field(source.settings, target.name, value)
             except InputError as error:
                 raise document.error(
                     ["factors", factor.name],

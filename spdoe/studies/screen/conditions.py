@@ -7,7 +7,7 @@ from typing import Any
 from spdoe.design.factors import Factor
 from spdoe.design.terms import position
 from spdoe.errors import InputError, unknown
-from spdoe.inputs.document import Document, fold
+from spdoe.inputs.document import Document, normalize_key
 from spdoe.inputs.schema import check_field, choose
 from spdoe.simulate.settings import Faults, Settings, row_count
 from spdoe.studies.classifier_block import as_parameter
@@ -22,7 +22,7 @@ _GRADED = Faults.model_fields.keys() - {"deflection", "deflected_variables"}
 
 
 @dataclass(frozen=True)
-class Knob:
+class FactorTarget:
     name: str
     #: The classifier whose parameter it is; None for a setting of the data.
     label: str | None = None
@@ -33,12 +33,12 @@ class Knob:
 
 @dataclass(frozen=True)
 class Conditions:
-    factors: dict[Knob, Factor]
-    fixed: dict[Knob, Any]
+    factors: dict[FactorTarget, Factor]
+    fixed: dict[FactorTarget, Any]
     #: The levels that a plan holds as text, such as None or a list.
-    spelled: dict[tuple[Knob, str], Any]
+    spelled: dict[tuple[FactorTarget, str], Any]
     #: Where in the study file each is set.
-    places: dict[Knob, tuple[str, ...]]
+    places: dict[FactorTarget, tuple[str, ...]]
 
     def of(self, run: tuple[Any, ...], label: str | None) -> dict[str, Any]:
         """Return a run's data settings or, given a label, that classifier's parameters."""
@@ -55,16 +55,16 @@ class Conditions:
 
         return tuple(
             factor.name
-            for knob, factor in self.factors.items()
-            if not knob.label
-            and knob.name in _GRADED
-            and severity(knob.name, factor.levels[0]) > severity(knob.name, factor.levels[-1])
+            for target, factor in self.factors.items()
+            if not target.label
+            and target.name in _GRADED
+            and severity(target.name, factor.levels[0]) > severity(target.name, factor.levels[-1])
         )
 
     def where(self, *settings: str) -> tuple[str, ...]:
         """Return the place of the first of these that is a factor, or else is fixed."""
-        knobs = [Knob(name) for name in settings if Knob(name) in self.places]
-        return self.places[min(knobs, key=self.fixed.__contains__)] if knobs else ()
+        targets = [FactorTarget(name) for name in settings if FactorTarget(name) in self.places]
+        return self.places[min(targets, key=self.fixed.__contains__)] if targets else ()
 
 
 def read_conditions(
@@ -73,22 +73,22 @@ def read_conditions(
     found = Conditions({}, {}, {}, {})
     in_between = DESIGN_TYPES[spec.design.type].in_between or bool(spec.design.center)
 
-    def claim(text: Any, place: tuple[str, ...]) -> Knob:
-        knob = _knob(text, source, models)
-        if knob in found.places:
-            block, key = found.places[knob]
+    def claim(text: Any, place: tuple[str, ...]) -> FactorTarget:
+        target = _target(text, source, models)
+        if target in found.places:
+            block, key = found.places[target]
             other = "`fixed`" if block == "fixed" else f"the factor {key}"
-            raise InputError(f"{knob} is also set by {other}. Keep one of the two.")
-        found.places[knob] = place
-        return knob
+            raise InputError(f"{target} is also set by {other}. Keep one of the two.")
+        found.places[target] = place
+        return target
 
     for key, value in spec.fixed.items():
         with document.at("fixed", str(key)):
-            knob = claim(key, ("fixed", str(key)))
-            found.fixed[knob] = _value(knob, value, source)
+            target = claim(key, ("fixed", str(key)))
+            found.fixed[target] = _value(target, value, source)
     for name, block in spec.factors.items():
         with document.at("factors", name, *(["sets"] if block.sets else [])):
-            knob = claim(block.sets or name, ("factors", name))
+            target = claim(block.sets or name, ("factors", name))
             taken = name in {*RESULT_COLUMNS, "Baseline", "role"} or name.startswith(LOCAL_CR)
             if taken or not 0 < len(name.strip()) <= 60 or set(name) & set(":^"):
                 raise InputError(
@@ -96,7 +96,7 @@ def read_conditions(
                     "of results.csv. Rename it."
                 )
         with document.at("factors", name, "levels"):
-            levels = _levels(knob, block, source, in_between)
+            levels = _levels(target, block, source, in_between)
             shown = tuple(v if type(v) in (int, float, str) else f"{v!r:.60}" for v in levels)
             if len(set(shown)) < len(shown):
                 raise InputError(
@@ -104,40 +104,42 @@ def read_conditions(
                     "in decimals, or move the setting to `fixed`."
                 )
         found.spelled.update(
-            {(knob, s): v for s, v in zip(shown, levels, strict=True) if s is not v}
+            {(target, s): v for s, v in zip(shown, levels, strict=True) if s is not v}
         )
         integer = all(type(level) is int for level in levels)
-        found.factors[knob] = Factor(name, shown, log=block.scale == "log", integer=integer)
+        found.factors[target] = Factor(name, shown, log=block.scale == "log", integer=integer)
     return found
 
 
-def _knob(text: Any, source: Source, models: Mapping[str, Model]) -> Knob:
+def _target(text: Any, source: Source, models: Mapping[str, Model]) -> FactorTarget:
     label, _, parameter = str(text).strip().rpartition(".")
     if label:
         try:
             label = list(models)[position(label, list(models))]
         except InputError:
             raise InputError(unknown("classifier", label, models)) from None
-        return Knob(models[label].parameter(parameter), label)
+        return FactorTarget(models[label].parameter(parameter), label)
     known = source.settings.model_fields
-    if fold(text) in map(fold, Settings.model_fields.keys() - known.keys()):
+    if normalize_key(text) in map(normalize_key, Settings.model_fields.keys() - known.keys()):
         raise InputError(f"{text} applies only to simulated data, not to a table. Remove it.")
-    return Knob(choose("setting", text, known))
+    return FactorTarget(choose("setting", text, known))
 
 
-def _value(knob: Knob, value: Any, source: Source) -> Any:
+def _value(target: FactorTarget, value: Any, source: Source) -> Any:
     value = value.item() if getattr(value, "shape", None) == () else value  # numpy's numbers
-    return as_parameter(value) if knob.label else check_field(source.settings, knob.name, value)
+    return as_parameter(value) if target.label else check_field(source.settings, target.name, value)
 
 
-def _levels(knob: Knob, block: FactorBlock, source: Source, in_between: bool) -> list[Any]:
+def _levels(
+    target: FactorTarget, block: FactorBlock, source: Source, in_between: bool
+) -> list[Any]:
     count = len(block.levels)
     try:
-        levels = [_value(knob, level, source) for level in block.levels]
+        levels = [_value(target, level, source) for level in block.levels]
     except InputError as error:
         comma = f" If you meant fewer than {count} levels, write decimals with a point."
         raise InputError(f"{error}{comma * (count > 2)}") from None
-    if knob == Knob("train_size") and source.settings is not Settings:
+    if target == FactorTarget("train_size") and source.settings is not Settings:
         rows = [row_count(level, int(source.class_sizes(None).sum())) for level in levels]
         # Shares, counts and "all" need one scale before anything can lie between them.
         if in_between or count > 2 or len(set(rows)) < count:

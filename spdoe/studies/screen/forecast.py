@@ -25,16 +25,18 @@ class Forecast:
 
 
 def forecast(study: Study, work: list[Job], store: Store, workers: int) -> Forecast:
-    jobs = {job.recipe: job for job in work}
+    jobs = {job.cache_key: job for job in work}
     replicates = set(range(1, study.replicates + 1))
-    lacking = {recipe: len(replicates - store.finished(recipe)) for recipe in jobs}
-    open_ = {c: sum(lacking[r] for r in set(recipes)) for c, recipes in study.recipes.items()}
+    lacking = {cache_key: len(replicates - store.finished(cache_key)) for cache_key in jobs}
+    open_ = {
+        c: sum(lacking[r] for r in set(cache_keys)) for c, cache_keys in study.cache_keys.items()
+    }
     labels, runs = [label for label, fits in open_.items() if fits], _spread_out(study)
-    kin = {label: _kin([jobs[r] for r in study.recipes[label]], runs) for label in labels}
+    kin = {label: _kin([jobs[r] for r in study.cache_keys[label]], runs) for label in labels}
     chosen = dict.fromkeys(
         r for families in zip(*kin.values(), strict=True) for f in families for r in f
     )
-    records = trial([jobs[recipe] for recipe in chosen], _PATIENCE) if chosen else {}
+    records = trial([jobs[cache_key] for cache_key in chosen], _PATIENCE) if chosen else {}
     seconds, failures = {}, dict[str, str]()
     for label in labels:
         own = [records[r] for family in kin[label] for r in family if r in records]
@@ -47,10 +49,10 @@ def forecast(study: Study, work: list[Job], store: Store, workers: int) -> Forec
 
 
 def _kin(jobs: list[Job], runs: list[int]) -> list[list[str]]:
-    """Return the recipes that share work with each of these runs, and so are timed together."""
-    families = [job.family or job.recipe for job in jobs]
+    """Return the cache keys that share work with each of these runs, and so are timed together."""
+    families = [job.family or job.cache_key for job in jobs]
     return [
-        [job.recipe for job, own in zip(jobs, families, strict=True) if own == families[run]]
+        [job.cache_key for job, own in zip(jobs, families, strict=True) if own == families[run]]
         for run in runs
     ]
 

@@ -11,16 +11,16 @@ from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError
 from spdoe.execution.jobs import Job
-from spdoe.inputs.document import Document, Source, as_yaml, fold, is_plain, read_document
+from spdoe.inputs.document import Document, Source, as_yaml, is_plain, normalize_key, read_document
 from spdoe.inputs.schema import validate
 from spdoe.simulate.settings import Faults
 from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.design_block import make_plan, stated_terms
 from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.model import Model
-from spdoe.studies.screen.cell import Recipe
 from spdoe.studies.screen.checks import check_runs, settings_of_runs
 from spdoe.studies.screen.conditions import Conditions, read_conditions
+from spdoe.studies.screen.fit import FitSpec
 from spdoe.studies.screen.spec import MEASURES, RATIOS, ScreenSpec
 from spdoe.studies.screen.study import REFERENCE, Study
 from spdoe.studies.sources import Tabular, open_source
@@ -72,13 +72,13 @@ def prepare(
     }
     rules |= {REFERENCE: [reference] * len(runs)} if reference else {}
     jobs = {
-        label: [Recipe(spec.seed, data, *pair).job() for pair in zip(runs, row, strict=True)]
+        label: [FitSpec(spec.seed, data, *pair).job() for pair in zip(runs, row, strict=True)]
         for label, row in rules.items()
     }
     table = data.data.facts if isinstance(data, Tabular) else None
     if table:
         table.warn()
-    as_run, knobs = _as_run(spec, conditions), list(conditions.factors)
+    as_run, targets = _as_run(spec, conditions), list(conditions.factors)
     study = Study(
         title=spec.title or document.stem("Screening study"),
         seed=spec.seed,
@@ -87,12 +87,12 @@ def prepare(
         classes=data.classes,
         plan=plan,
         folded=bool(spec.design.fold_over or spec.design.add_runs),
-        settings=tuple(map(str, knobs)),
+        settings=tuple(map(str, targets)),
         meanings=tuple(
-            f"a parameter of {knob.label}"
-            if knob.label
-            else data.settings.model_fields[knob.name].description or ""
-            for knob in knobs
+            f"a parameter of {target.label}"
+            if target.label
+            else data.settings.model_fields[target.name].description or ""
+            for target in targets
         ),
         fixed=_worth_stating(runs, conditions),
         classifiers={c: replace(m, raw=rules[c][0].raw).describe() for c, m in models.items()},
@@ -100,11 +100,11 @@ def prepare(
         terms=tuple(terms),
         errors=spec.analysis.errors,
         responses=responses,
-        recipes={label: tuple(job.recipe for job in row) for label, row in jobs.items()},
+        cache_keys={label: tuple(job.cache_key for job in row) for label, row in jobs.items()},
         text=as_yaml(as_run),
         path=document.file,
         extra_runs=len(plan.runs) - len(core.runs),
-        owners={i: knob.label for i, knob in enumerate(knobs) if knob.label},
+        owners={i: target.label for i, target in enumerate(targets) if target.label},
         matters_if=spec.matters_if,
         test_rows=data.test_rows,
         overlap=data.overlap,
@@ -144,7 +144,7 @@ def _models_of_runs(
     document: Document,
 ) -> list[Model]:
     block, places = spec.classifiers[label], conditions.places
-    own = [place for knob, place in places.items() if knob.label == label]
+    own = [place for target, place in places.items() if target.label == label]
     place = own[0] if len(own) == 1 else ("classifiers", label, *["params"] * bool(block.params))
     each = [conditions.of(run, label) for run in plan.runs]
     with document.at(*place):
@@ -159,8 +159,8 @@ def _terms(spec: ScreenSpec, plan: Plan, document: Document) -> list[Term]:
         if isinstance(model, list):
             terms: list[Term] = []
             for text in model:
-                if fold(text) in MODELS and text not in plan.names:
-                    terms += named_model(coded, fold(text), plan.names)
+                if normalize_key(text) in MODELS and text not in plan.names:
+                    terms += named_model(coded, normalize_key(text), plan.names)
                 else:
                     terms.append(parse(text, plan.names))
             terms = list(dict.fromkeys(terms))
@@ -196,7 +196,7 @@ def _responses(spec: ScreenSpec, document: Document) -> tuple[str, ...]:
 
 def _worth_stating(runs: list[Faults], conditions: Conditions) -> dict[str, Any]:
     """Return the settings held fixed, leaving out the faults that are simply off."""
-    varied = {str(knob) for knob in conditions.factors}
+    varied = {str(target) for target in conditions.factors}
     deflected = any(run.deflected_rows for run in runs)
     stated = {
         name: value
@@ -208,8 +208,8 @@ def _worth_stating(runs: list[Faults], conditions: Conditions) -> dict[str, Any]
 
 def _as_run(spec: ScreenSpec, conditions: Conditions) -> dict[str, Any]:
     factors = {}
-    for knob, factor in conditions.factors.items():
-        levels = [conditions.spelled.get((knob, level), level) for level in factor.levels]
+    for target, factor in conditions.factors.items():
+        levels = [conditions.spelled.get((target, level), level) for level in factor.levels]
         block = given(spec.factors[factor.name]) | {"levels": levels}
         factors[factor.name] = block if len(block) > 1 else levels
     return spec.as_run(

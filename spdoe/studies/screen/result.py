@@ -105,11 +105,11 @@ class Screening:
 def collect(study: Study, store: Store) -> Screening:
     local = [f"{LOCAL_CR}{name}" for name in study.classes]
     shape = len(MEASURES), len(study.plan.runs), study.replicates, study.parts
-    parts = {label: np.full(shape, np.nan) for label in study.recipes if study.parts}
+    parts = {label: np.full(shape, np.nan) for label in study.cache_keys if study.parts}
     rows, used = [], set()
-    for order, (label, recipes) in enumerate(study.recipes.items()):
-        for run, recipe in enumerate(recipes):
-            for record in store.records(recipe, study.replicates, details=False):
+    for order, (label, cache_keys) in enumerate(study.cache_keys.items()):
+        for run, cache_key in enumerate(cache_keys):
+            for record in store.records(cache_key, study.replicates, details=False):
                 found = record.measures
                 numbers = [found.get(name, np.nan) for name in (*MEASURES, *_RAW, "train_rows")]
                 numbers += found.get("local_CR", [np.nan] * len(local))
@@ -134,7 +134,7 @@ def collect(study: Study, store: Store) -> Screening:
     table = table.merge(study.plan.table(), on="run", how="left")
     shown = ["run", "replicate", *study.plan.names, *about, *MEASURES, *ratios, *_RAW, *local]
     environments = store.environments(used)
-    drawn = {label: _best_and_worst(study, table, label, store) for label in study.recipes}
+    drawn = {label: _best_and_worst(study, table, label, store) for label in study.cache_keys}
     return Screening(study, table[[*shown, "train_rows"]], parts, drawn, environments)
 
 
@@ -146,7 +146,7 @@ def _best_and_worst(
     means = np.nanmean(rates[runs], axis=1)
     chosen = runs[[means.argmax(), means.argmin()]].tolist() if len(runs) else []
     return [
-        (run, next(store.records(study.recipes[label][run], 1)).details or {}) for run in chosen
+        (run, next(store.records(study.cache_keys[label][run], 1)).details or {}) for run in chosen
     ]
 
 

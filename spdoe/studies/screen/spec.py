@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from spdoe.inputs.document import fold
+from spdoe.inputs.document import normalize_key
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.membership.measures import NAMES
 from spdoe.studies.classifier_block import Classifiers
@@ -67,7 +67,7 @@ class ScreenSpec(StudySpec):
     @classmethod
     def _not_the_reference(cls, classifiers: dict[str, Any]) -> dict[str, Any]:
         for label in classifiers:
-            if fold(label) in ("bayes", "") or len(label) > 60:
+            if normalize_key(label) in ("bayes", "") or len(label) > 60:
                 raise MistakeAt(
                     label,
                     "a label needs 1 to 60 characters, and 'bayes' is the reference's. Rename it.",

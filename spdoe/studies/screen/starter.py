@@ -11,7 +11,7 @@ from spdoe.inputs.dataset import Dataset, TableBlock, load_dataset
 from spdoe.inputs.document import Document, from_yaml
 from spdoe.inputs.schema import validate
 from spdoe.inputs.table import read_table
-from spdoe.inputs.table.cells import some
+from spdoe.inputs.table.cells import truncate_list
 from spdoe.studies.sources import tabular
 from spdoe.studies.stored import relative
 
@@ -47,11 +47,16 @@ def starter(path: Path, options: dict[str, Any], folder: Path) -> tuple[str, Dat
     block = validate(Document(keys, name="options"), TableBlock)
     if not block.target:
         columns = read_table(path, block).columns
-        raise InputError(f"{path}: name the column of classes with --target: {some(columns, 60)}.")
+        raise InputError(
+            f"{path}: name the column of classes with --target: {truncate_list(columns, 60)}."
+        )
     data = load_dataset(block, Path())
     ids = [column.name for column in data.facts.columns if column.id_like]
     if ids and len(ids) < len(data.names):
-        message = f"{some(map(repr, ids))} looks like an ID, so the study file lists it under drop."
+        message = (
+            f"{truncate_list(map(repr, ids))} looks like an ID, so the study file lists it under "
+            "drop."
+        )
         warnings.warn(message, SpdoeWarning, stacklevel=2)
         keys["drop"] = [*block.drop, *ids]
         data = load_dataset(block.model_copy(update={"drop": keys["drop"]}), Path())

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term, spell
 from spdoe.inputs.dataset import TableFacts
-from spdoe.studies.stored import Stored, relative
+from spdoe.studies.stored import Stored, relative, renamed
 
 #: The reference's label in the results.
 REFERENCE = "bayes"
@@ -36,8 +36,8 @@ class Study(Stored):
     errors: Literal["replicates", "pooled"]
     #: The first is the one that the findings are about.
     responses: tuple[str, ...]
-    #: For each classifier and the reference, each run's recipe in the store.
-    recipes: dict[str, tuple[str, ...]]
+    #: For each classifier and the reference, each run's cache key in the store.
+    cache_keys: Annotated[dict[str, tuple[str, ...]], renamed("cache_keys", "recipes")]
     #: The study file with its defaults filled in, and where it was read from.
     text: str
     path: str | None
@@ -70,7 +70,7 @@ class Study(Stored):
 
     @property
     def fits(self) -> int:
-        return len(self.plan.runs) * self.replicates * len(self.recipes)
+        return len(self.plan.runs) * self.replicates * len(self.cache_keys)
 
     def spell(self, term: Term) -> str:
         return spell(term, self.plan.names)

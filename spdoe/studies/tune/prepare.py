@@ -20,7 +20,7 @@ from spdoe.studies.classifier_block import as_parameter, make_model
 from spdoe.studies.fitting import classifier_inputs
 from spdoe.studies.model import Model, selects_columns
 from spdoe.studies.spec import MAX_FITS, given
-from spdoe.studies.tune.cell import Rows, draw_rows
+from spdoe.studies.tune.fit import Rows, draw_rows
 from spdoe.studies.tune.result import OWN_COLUMNS
 from spdoe.studies.tune.spec import ParameterBlock, TuneSpec
 from spdoe.studies.tune.study import Parameter, TuneStudy

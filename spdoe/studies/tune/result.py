@@ -92,20 +92,20 @@ def best_of(errors: np.ndarray) -> int | None:
     return None if np.isnan(errors).all() else int(np.nanargmin(errors))
 
 
-def fold_errors(store: Store, recipe: str, folds: int) -> np.ndarray:
-    return np.array([r.measures.get("error", np.nan) for r in store.records(recipe, folds)])
+def fold_errors(store: Store, cache_key: str, folds: int) -> np.ndarray:
+    return np.array([r.measures.get("error", np.nan) for r in store.records(cache_key, folds)])
 
 
 def collect(study: TuneStudy, store: Store) -> Tuning:
-    each = [list(store.records(recipe, study.folds)) for recipe in study.recipes]
+    each = [list(store.records(cache_key, study.folds)) for cache_key in study.cache_keys]
     done = [i for i, records in enumerate(each) if len(records) == study.folds]
     points = np.reshape([study.points[i] for i in done], (len(done), len(study.parameters)))
-    errors = [fold_errors(store, study.recipes[i], study.folds) for i in done]
+    errors = [fold_errors(store, study.cache_keys[i], study.folds) for i in done]
     messages = [gravest(each[i]).message for i in done]
     final = {
         name: record
-        for name, recipe in (study.final or {}).items()
-        for record in store.records(recipe, 1)
+        for name, cache_key in (study.final or {}).items()
+        for record in store.records(cache_key, 1)
     }
     used = {record.environment for records in (*each, final.values()) for record in records}
     environments = store.environments(used)

@@ -39,18 +39,18 @@ def run_search(
             study = replace(
                 study,
                 points=(*study.points, *map(tuple, points.tolist())),
-                recipes=(*study.recipes, *(job.recipe for job in jobs)),
+                cache_keys=(*study.cache_keys, *(job.cache_key for job in jobs)),
             )
             make(jobs, study.folds, search.budget * study.folds + 2)
-            errors = [fold_errors(store, job.recipe, study.folds).mean() for job in jobs]
+            errors = [fold_errors(store, job.cache_key, study.folds).mean() for job in jobs]
             search.tell(points, np.round(errors, 12))
 
         best, models = best_of(search.errors), {UNTUNED: prepared.untuned}
         if best is not None:
             models[TUNED] = prepared.model(search.points[best])
         final = {name: rows.final_job(model) for name, model in models.items()}
-        study = replace(study, final={name: job.recipe for name, job in final.items()})
-        distinct = len({job.recipe for job in final.values()})
+        study = replace(study, final={name: job.cache_key for name, job in final.items()})
+        distinct = len({job.cache_key for job in final.values()})
         make(list(final.values()), 1, len(search.points) * study.folds + distinct)
     finally:
         forget_distances()

@@ -3,12 +3,12 @@
 from ast import literal_eval
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 from spdoe.design.factors import Factor
 from spdoe.estimators.search.space import Dimension, Space, listed, ranging
 from spdoe.inputs.dataset import TableFacts
-from spdoe.studies.stored import Stored
+from spdoe.studies.stored import Stored, renamed
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ class TuneStudy(Stored):
     classes: int = 0
     #: What is done to the rows before the estimator gets them, in phrases.
     preparation: tuple[str, ...] = ()
-    #: The points begun so far, in coded units, and their recipes in the store.
+    #: The points begun so far, in coded units, and their cache keys in the store.
     points: tuple[tuple[float, ...], ...] = ()
-    recipes: tuple[str, ...] = ()
-    #: Once the search has ended, the recipes of the tuned and the untuned fit to all its rows.
+    cache_keys: Annotated[tuple[str, ...], renamed("cache_keys", "recipes")] = ()
+    #: Once the search has ended, the cache keys of the tuned and the untuned fit to all its rows.
     final: dict[str, str] | None = None
 
     @cached_property

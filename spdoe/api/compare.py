@@ -1,0 +1,166 @@
+"""Compare classifiers on a table, or judge memberships made elsewhere."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spdoe.api.result import Folder, Result, run_and_write
+from spdoe.errors import InputError
+from spdoe.execution.runner import Progress, Workers, run
+from spdoe.execution.store import Store, open_store
+from spdoe.inputs.document import Document, read_document
+from spdoe.inputs.table import BUNDLED, read_table
+from spdoe.inputs.table.cells import truncate_list
+from spdoe.report.compare.summary import summarize
+from spdoe.studies.compare.prepare import prepare
+from spdoe.studies.compare.result import Comparison, collect
+from spdoe.studies.compare.run import run_comparison
+from spdoe.studies.compare.spec import CompareData
+from spdoe.studies.compare.study import CompareStudy
+from spdoe.studies.score.prepare import prepare as prepare_score
+
+
+class CompareResult(Result):
+    """What `compare` and `score` return. It prints its findings, and shows them in a notebook.
+
+    Attributes
+    ----------
+    measures, pairs, curves, influence : DataFrame
+        The tables of the output folder.
+    estimates, repeats : DataFrame
+        From `compare` only.
+    scaled : DataFrame
+        From `score` only.
+    summary : dict
+        The content of ``summary.json``.
+    """
+
+    measures: pd.DataFrame
+    pairs: pd.DataFrame
+    curves: pd.DataFrame
+    influence: pd.DataFrame
+    estimates: pd.DataFrame
+    repeats: pd.DataFrame
+    scaled: pd.DataFrame
+
+    _kind = "compare"
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._summary = summarize(comparison)
+        vars(self).update(self._summary.tables)
+        self.summary = self._summary.as_dict()
+        self._tables = self._summary.tables
+
+
+def compare(
+    study: Any,
+    target: str | None = None,
+    *,
+    out: Folder | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+    pdf: bool = True,
+    time_limit: float | None = None,
+    **keys: Any,
+) -> CompareResult:
+    """Rank classifiers on one table, and test which of their differences are real.
+
+    Parameters
+    ----------
+    study : path, dict or DataFrame
+        A study file or its content; or a table, as a CSV or xlsx file or a DataFrame.
+    target : str
+        A table's column of classes.
+    out, jobs, report, pdf, time_limit : as for `screen`
+    **keys
+        Keys of the study file, such as ``classifiers`` or ``seed``, which override it. With a
+        table, also those of ``data``, such as ``group``.
+
+    Raises
+    ------
+    InputError
+        For a mistake in the study, before any work starts.
+    """
+    make = partial(run_compare, study, keys | {"target": target}, Workers.of(jobs, time_limit))
+    return run_and_write(make, out, report, pdf)
+
+
+def score(
+    files: Any,
+    target: str,
+    *,
+    kind: str | None = None,
+    out: Folder | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+    pdf: bool = True,
+    **keys: Any,
+) -> CompareResult:
+    """Measure and scale memberships that other software made, and test their differences.
+
+    Parameters
+    ----------
+    files : path or DataFrame, or a list of them, or a dict of them by label
+        Each has the true classes, and a column named after each class.
+    target : str
+        The column of true classes.
+    kind : {"probability", "score"}, default="probability"
+        Raw scores pass through softmax.
+    out, seed, jobs, report, pdf : as for `screen`
+    **keys
+        ``prefix``, ``group``, ``influence`` and the keys that say how a file is read.
+    """
+    keys = {"target": target, "kind": kind} | keys
+    return run_and_write(partial(run_score, files, keys, seed, Workers.of(jobs)), out, report, pdf)
+
+
+def run_compare(
+    source: Any,
+    keys: dict[str, Any],
+    workers: Workers,
+    folder: Path | None,
+    progress: Progress | None = None,
+) -> CompareResult:
+    keys = {k: v for k, v in keys.items() if v is not None}
+    of_data = {key: keys.pop(key) for key in CompareData.model_fields if key in keys}
+    prepared = prepare(_document(source, of_data), keys, workers.count)
+    with open_store(folder, write=True) as store:
+        run_comparison(prepared, store, workers, progress)
+        return CompareResult(collect(prepared.study, store))
+
+
+def _document(source: Any, of_data: dict[str, Any]) -> Document:
+    frame = isinstance(source, pd.DataFrame)
+    if isinstance(source, Mapping) or not (
+        frame or Path(source).suffix.casefold() not in (".yaml", ".yml")
+    ):
+        if of_data:
+            raise InputError(
+                f"With a study file, {truncate_list(of_data)} belongs under data in that file."
+            )
+        return read_document(source)
+    if not frame and str(source).casefold() in BUNDLED and not Path(source).is_file():
+        return Document({"data": {"dataset": str(source)} | of_data}, name="options")
+    if "target" not in of_data:
+        columns = truncate_list(read_table(source).columns, 60)
+        raise InputError(f"Name the column of classes with --target: {columns}.")
+    return Document({"data": {"file": source} | of_data}, name="options")
+
+
+def run_score(
+    files: Any, keys: dict[str, Any], seed: int | None, workers: Workers, folder: Path | None
+) -> CompareResult:
+    study, work = prepare_score(files, {k: v for k, v in keys.items() if v is not None}, seed)
+    with open_store(folder, write=True) as store:
+        store.describe(study.kind, study.to_json())
+        run(work, 1, store, workers, None)
+        del work  # the store has all that is needed of the memberships
+        return CompareResult(collect(study, store))
+
+
+def load_comparison(description: str, store: Store, folder: Path) -> CompareResult:
+    return CompareResult(collect(CompareStudy.from_json(description), store))

@@ -1,0 +1,147 @@
+"""Run a screening study."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spdoe.api.result import Folder, Result, run_and_write
+from spdoe.errors import SpdoeWarning
+from spdoe.execution.jobs import Job
+from spdoe.execution.runner import Progress, Workers, run
+from spdoe.execution.store import FILE_NAME, Store, open_store
+from spdoe.inputs.document import Source
+from spdoe.report.screen.follow_up import NEXT_FILE
+from spdoe.report.screen.preview import preview
+from spdoe.report.screen.summary import summarize
+from spdoe.studies.screen.forecast import forecast
+from spdoe.studies.screen.output import effects_table, plan_table
+from spdoe.studies.screen.prepare import prepare
+from spdoe.studies.screen.result import Screening, collect
+from spdoe.studies.screen.study import Study
+
+
+class ScreenResult(Result):
+    """What `screen` and `load` return. It prints its findings, and shows them in a notebook.
+
+    Attributes
+    ----------
+    plan, results, effects : DataFrame
+        The tables of ``plan.csv``, ``results.csv`` and ``effects.csv``.
+    summary : dict
+        The content of ``summary.json``.
+    """
+
+    _kind = "screen"
+
+    def __init__(self, screening: Screening, store: Path | None) -> None:
+        self._summary, self._store = summarize(screening), store
+        self.plan: pd.DataFrame = plan_table(screening.study)
+        self.results: pd.DataFrame = screening.results.copy()
+        self.effects: pd.DataFrame = effects_table(screening)
+        self.summary: dict[str, Any] = self._summary.as_dict()
+        self._tables = {"plan": self.plan, "results": self.results, "effects": self.effects}
+
+    def _others(self, folder: Path) -> dict[str, str | None]:
+        follow = self._summary.follow_up
+        return {NEXT_FILE: follow.file(folder, self._store or folder) if follow.has_file else None}
+
+
+def screen(
+    study: Source,
+    *,
+    out: Folder | None = None,
+    seed: int | None = None,
+    replicates: int | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+    pdf: bool = True,
+    time_limit: float | None = None,
+    scheduler: str | None = None,
+) -> ScreenResult:
+    """Find which data conditions hurt which classifier.
+
+    Parameters
+    ----------
+    study : path or dict
+        A study file, or a dict with the same keys.
+    out : path, optional
+        The folder for the store, the tables and the reports. Fits already in its store are reused.
+        Without it nothing is written.
+    seed, replicates : int, optional
+        Override the study's.
+    jobs : int, optional
+        The number of processes; all cores by default. The numbers do not depend on it.
+    report, pdf : bool, default=True
+        Whether to write the reports at all, and whether the PDF as well as the HTML.
+    time_limit : float, optional
+        The seconds that one fit may take. One that takes longer is recorded as failed.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then make the fits.
+
+    Raises
+    ------
+    InputError
+        For a mistake in the study, before any work starts.
+    """
+    workers = Workers.of(jobs, time_limit)
+    make = partial(run_screen, study, seed, replicates, workers, scheduler)
+    return run_and_write(make, out, report, pdf)
+
+
+def run_screen(
+    source: Source,
+    seed: int | None,
+    replicates: int | None,
+    workers: Workers,
+    scheduler: str | None,
+    folder: Path | None,
+    progress: Progress | None = None,
+) -> ScreenResult:
+    at_once = 1 if scheduler else workers.count
+    study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=at_once)
+    with workers.on(scheduler) as able, open_store(folder, write=True) as store:
+        study = _set_aside(study, folder)
+        store.describe("screen", study.kept_in(folder).to_json())
+        _reuse(store, reuse, folder, work)
+        run(work, study.replicates, store, able, progress)
+        return ScreenResult(collect(study, store), folder)
+
+
+def preview_screen(
+    source: Source, folder: Path, seed: int | None, replicates: int | None, jobs: int | None
+) -> list[str]:
+    """Describe what `run_screen` would do, writing nothing."""
+    workers = Workers.of(jobs).count
+    study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=workers)
+    with open_store(None, write=True) as store:
+        for other in (folder, reuse):
+            _reuse(store, other if other and (other / FILE_NAME).is_file() else None, None, work)
+        return preview(study, forecast(study, work, store, workers))
+
+
+def _set_aside(study: Study, folder: Path | None) -> Study:
+    """Move a follow-up that is run into its own folder out of the way of the next one."""
+    if not (study.path and folder and Path(study.path).resolve() == (folder / NEXT_FILE).resolve()):
+        return study
+    kept = Path(study.path).with_name("followed.yaml")
+    kept.write_bytes(Path(study.path).read_bytes())
+    return replace(study, path=str(kept))
+
+
+def _reuse(store: Store, other: Path | None, own: Path | None, work: list[Job]) -> None:
+    if other is None or (own and other.resolve() == own.resolve()):
+        return
+    if not (other / FILE_NAME).is_file():
+        message = f"{other} has no {FILE_NAME} to reuse, so its fits are made again."
+        warnings.warn(message, SpdoeWarning, stacklevel=4)
+        return
+    with open_store(other, write=False) as earlier:
+        store.adopt(earlier, {job.cache_key for job in work})
+
+
+def load_screen(description: str, store: Store, folder: Path) -> ScreenResult:
+    return ScreenResult(collect(Study.from_json(description).found_in(folder), store), folder)

@@ -1,0 +1,81 @@
+"""Run a tuning study."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spdoe.api.result import Folder, Result, run_and_write
+from spdoe.execution.runner import Progress, Workers
+from spdoe.execution.store import Store, open_store
+from spdoe.inputs.document import Source
+from spdoe.report.tune.summary import summarize
+from spdoe.studies.tune.prepare import prepare
+from spdoe.studies.tune.result import Tuning, collect
+from spdoe.studies.tune.search import run_search
+from spdoe.studies.tune.study import TuneStudy
+
+
+class TuneResult(Result):
+    """What `tune` returns. It prints its findings, and shows them in a notebook.
+
+    Attributes
+    ----------
+    evaluations : DataFrame
+        The table of ``evaluations.csv``.
+    best_params : dict or None
+        The first point of lowest error; None if every point failed.
+    summary : dict
+        The content of ``summary.json``.
+    """
+
+    _kind = "tune"
+
+    def __init__(self, tuning: Tuning) -> None:
+        self._summary = summarize(tuning)
+        self.evaluations: pd.DataFrame = tuning.table()
+        self.best_params = None if tuning.best is None else tuning.values(tuning.best)
+        self.summary: dict[str, Any] = self._summary.as_dict()
+        self._tables = {"evaluations": self.evaluations}
+
+
+def tune(
+    study: Source,
+    *,
+    out: Folder | None = None,
+    seed: int | None = None,
+    evaluations: int | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+    pdf: bool = True,
+    time_limit: float | None = None,
+) -> TuneResult:
+    """Tune a classifier's parameters by central-composite design, and test it on unseen rows.
+
+    ``seed`` and ``evaluations`` override the study's. The other arguments are those of `screen`.
+
+    Raises
+    ------
+    InputError
+        For a mistake in the study, before any work starts.
+    """
+    make = partial(run_tune, study, seed, evaluations, Workers.of(jobs, time_limit))
+    return run_and_write(make, out, report, pdf)
+
+
+def run_tune(
+    source: Source,
+    seed: int | None,
+    evaluations: int | None,
+    workers: Workers,
+    folder: Path | None,
+    progress: Progress | None = None,
+) -> TuneResult:
+    prepared = prepare(source, seed=seed, evaluations=evaluations, workers=workers.count)
+    with open_store(folder, write=True) as store:
+        return TuneResult(collect(run_search(prepared, store, workers, progress), store))
+
+
+def load_tune(description: str, store: Store, folder: Path) -> TuneResult:
+    return TuneResult(collect(TuneStudy.from_json(description), store))

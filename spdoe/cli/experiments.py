@@ -1,0 +1,65 @@
+"""``spdoe design`` and ``spdoe analyze``."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from spdoe.cli.delivery import NoPdf, NoReport, Out, Quiet, Seed, deliver, job
+from spdoe.cli.table_options import Decimal, HeaderRow, NaValues, Separator, Sheet
+from spdoe.cli.terminal import say
+
+PlanFile = Annotated[Path, Argument(metavar="PLAN", help="The plan file.")]
+#: Every job takes these, so that one script can pass them to all.
+Unused = Annotated[int | None, Option(hidden=True)]
+
+
+def design(
+    plan: PlanFile,
+    out: Out = None,
+    seed: Seed = None,
+    jobs: Unused = None,
+    no_pdf: NoPdf = False,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Make a randomised run sheet for any experiment, and say what it can find.
+
+    A sheet that holds results is never written over.
+    """
+    folder = out or Path("reports", plan.stem)
+    with job(folder):
+        from spdoe.api.design import run_plan
+
+        deliver(run_plan(plan, seed, folder), folder, no_report, no_pdf, quiet)
+    if not quiet:
+        command = shlex.join(["spdoe", "analyze", str(plan), str(folder / "runs.xlsx")])
+        say(f"Enter the results in runs.xlsx or runs.csv, and then: {command}")
+
+
+def analyze(
+    plan: PlanFile,
+    results: Annotated[Path, Argument(help="The sheet with the results: CSV, TSV or xlsx.")],
+    out: Out = None,
+    sheet: Sheet = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    header_row: HeaderRow = None,
+    na_values: NaValues = None,
+    seed: Unused = None,
+    jobs: Unused = None,
+    no_pdf: NoPdf = False,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Analyse an experiment's results, and find its best settings."""
+    folder = out or Path("reports", plan.stem)
+    layout = {
+        "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
+        "na_values": na_values,
+    }  # fmt: skip
+    with job(folder):
+        from spdoe.api.analyze import run_analysis
+
+        deliver(run_analysis(plan, results, layout, folder), folder, no_report, no_pdf, quiet)

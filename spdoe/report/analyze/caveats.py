@@ -1,0 +1,264 @@
+"""What limits belief in an analysis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spdoe.analysis.desirability import Goal
+from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.selection import ALIASED
+from spdoe.design.terms import is_square
+from spdoe.report.analyze import findings
+from spdoe.report.analyze.findings import as_key
+from spdoe.report.caveat import Caveat
+from spdoe.report.words import count, figures, is_p, level, listed, number, rows_named
+from spdoe.studies.experiments.models import INFLATED
+from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.spec import TRANSFORMS
+from spdoe.studies.experiments.tables import trial_points
+
+#: The search speaks up when models with a second-order term have this share of the posterior.
+_LIKELY = 0.8
+
+
+def caveats(analysis: Analysis) -> list[Caveat]:
+    found = [Caveat("data", "Check the sheet.", text) for text in analysis.experiment.warnings]
+    found += _confirmations(analysis)
+    for check in (_errors, _aliases, _search, _misfit, _runs, _scale, _gaps):
+        found += (caveat for fit in analysis.fits for caveat in check(fit, analysis))
+    if analysis.experiment.reduce and any(f.model is not f.whole for f in analysis.fits):
+        text = "The same runs chose the terms and test them, so p values and intervals flatter."
+        found.append(Caveat("reduced", "The model was reduced.", text))
+    return [*found, *_optimum(analysis)]
+
+
+def _errors(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    model = fit.model
+    if model.errors == "none":
+        cause = (
+            "It fits every run exactly, as measured data seldom do."
+            if model.residual.df
+            else "It has a coefficient for every run. Fit fewer terms, or add runs."
+        )
+        yield Caveat("no-errors", f"The model of {fit.name} has no tests or intervals.", cause)
+    elif model.errors == "lenth":
+        text = "Lenth's method stands in, and holds only if most effects are nil."
+        yield Caveat("lenth", f"No run is left to measure the noise of {fit.name}.", text)
+    elif model.residual.df < 3:
+        text = f"It rests on {count(model.residual.df, 'degree')} of freedom, so tests miss much."
+        yield Caveat("few-residuals", f"The noise of {fit.name} is barely measured.", text)
+    if inflated := {t: v for t, v in model.plan.vif.items() if v > INFLATED}:
+        yield Caveat(
+            "inflation",
+            f"Terms in the model of {fit.name} are hard to tell apart.",
+            f"The variance inflation of {listed(map(model.coding.spell, inflated), 4)} is up to "
+            f"{figures(max(inflated.values()), 2)}.",
+        )
+
+
+def _aliases(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    coding, name = fit.model.coding, fit.model.coding.spell_column
+    found = findings.significant(fit) if fit.model.errors != "none" else findings.ranked(fit)[:3]
+    parts = coding.split([effect.term for effect in found])
+    active = {term[0] for term in parts if len(term) == 1}
+    twins = {t: [o for o, w in fit.aliases[t].items() if abs(w) > ALIASED] for t in parts}
+    # The likeliest rival is the one with most active factors.
+    chains = [
+        f"{name(t)} from "
+        f"{listed(map(name, sorted(others, key=lambda o: -len(active & set(o)))), 3)}"
+        for t, others in twins.items()
+        if others
+    ]
+    if chains:
+        yield Caveat(
+            "aliased",
+            f"Effects on {fit.name} may belong to other terms.",
+            f"The runs cannot tell {'; '.join(chains[:3])}"
+            + f"; and so for {len(chains) - 3} more" * (len(chains) > 3)
+            + ". More runs, from augment, would part them.",
+        )
+
+
+def _search(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    model, search = fit.model, fit.search
+    mains = model.coding.split([term for term in model.terms if len(term) == 1])
+    weights = [abs(w) for term in mains for w in fit.aliases[term].values() if abs(w) < ALIASED]
+    lead = ""
+    if search and search.second_order >= _LIKELY:
+        terms, _ = search.models[0]
+        if any(len(term) > 1 and term not in model.terms for term in terms):
+            lead = f"A search of small models prefers “{as_key(fit, terms)}”, with R² "
+            lead += f"{number(model.with_terms(terms).r2, 2)}: a lead to test, not a finding."
+    tangled = search or len(model.y) < model.coding.size(model.coding.named("interactions"))
+    if tangled and max(weights, default=0) >= 0.1:
+        yield Caveat(
+            "partly-aliased",
+            f"Interactions could distort the main effects on {fit.name}.",
+            f"Each takes in up to {max(weights):.2f} of omitted terms, which also inflate the "
+            "noise. " + (lead or "A search of small models gives no further lead." * bool(search)),
+        )
+    elif lead:
+        yield Caveat("search", f"The model of {fit.name} may lack second-order terms.", lead)
+
+
+def _misfit(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    model, lack, bend = fit.model, fit.lack_of_fit, fit.curvature
+    if fit.omitted:
+        terms = listed(map(model.coding.spell, fit.omitted), 5)
+        text = f"{terms}, or an alias, stands out among the terms left out. Add it to the model."
+        if not (bend and is_square(fit.omitted[0])):
+            yield Caveat("omitted", f"The model of {fit.name} lacks a term.", text)
+    if bend and bend.test.p < LEVEL:
+        yield Caveat(
+            "curvature",
+            f"{fit.name} curves, and the model does not.",
+            f"The centre runs lie {figures(abs(bend.gap), 3)} "
+            f"{'above' if bend.gap > 0 else 'below'} it ({is_p(bend.test.p)}), so do not trust "
+            "its predictions, path or optimum. Add axial runs with augment, and fit a quadratic.",
+        )
+    elif lack and lack.p < LEVEL:
+        text = (
+            f"It misses by more than repeated runs differ ({is_p(lack.p)}), so predictions are "
+            f"unsafe."
+        )
+        yield Caveat("lack-of-fit", f"The model of {fit.name} does not fit.", text)
+    elif lack and not fit.pure_error.ss and lack.ss:
+        text = "Lack of fit cannot be tested. If they are copies and not new runs, delete them."
+        yield Caveat("copies", f"Repeated runs have the very same {fit.name}.", text)
+    if (
+        model.terms
+        and model.errors == "residuals"
+        and model.r2_predicted < min(model.r2 - 0.3, 0.5)
+    ):
+        cure = " Try reduce: true." * (0 < len(fit.reduced.terms) < len(model.terms))
+        text = (
+            f"R² falls from {number(model.r2, 2)} to {number(model.r2_predicted, 2)} for runs "
+            f"left out.{cure}"
+        )
+        yield Caveat("overfit", f"The model of {fit.name} predicts poorly.", text)
+
+
+def _runs(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    found = fit.influence
+    if (found.p < LEVEL).any():
+        worst = int(np.nanargmin(found.p))
+        twins = np.flatnonzero(np.isclose(np.abs(found.studentized), abs(found.studentized[worst])))
+        yield Caveat(
+            "outlier",
+            f"Row {' or '.join(str(fit.rows[i]) for i in twins[:3])} is an outlier in {fit.name}.",
+            f"Row {fit.rows[worst]} has {level(fit.observed[worst].item())}, farther from the "
+            f"other runs' model than chance allows among {len(fit.rows):,} "
+            f"({is_p(found.p[worst])}). It is kept: check its record.",
+        )
+    alone = [fit.rows[i] for i in np.flatnonzero(fit.model.leverage > 1 - 1e-9)]
+    if alone and fit.model.errors == "residuals":
+        text = "An error there would move a coefficient and leave no trace in the residuals."
+        yield Caveat(
+            "leverage",
+            f"The model of {fit.name} passes through {rows_named(alone)} regardless.",
+            text,
+        )
+    if fit.drift and fit.drift.p < 0.01:
+        yield Caveat(
+            "drift",
+            f"{fit.name} drifts over the runs.",
+            f"From first to last, {fit.response.fitted_name} changes by "
+            f"{findings.value_of(fit.drift)} ({is_p(fit.drift.p)}). The model leaves that out.",
+        )
+
+
+def transform_key(power: float) -> str:
+    return f"transform: {next((k for k, v in TRANSFORMS.items() if v == power), f'{power:g}')}"
+
+
+def _scale(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    box = fit.box_cox
+    if box and box.advice is not None and not box.low <= fit.response.power <= box.high:
+        yield Caveat(
+            "box-cox",
+            f"{fit.name} fits better on another scale.",
+            f"Box and Cox's power is {number(box.best, 2)} (95% interval {number(box.low, 2)} to "
+            f"{number(box.high, 2)}). Try “{transform_key(box.advice)}” for this response.",
+        )
+
+
+def _gaps(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    sheet, coding = analysis.experiment.sheet, fit.model.coding
+    if missing := [
+        row for row, y in zip(sheet.rows, sheet.responses[fit.name], strict=True) if y is None
+    ]:
+        yield Caveat(
+            "missing",
+            f"{fit.name} is missing in {count(len(missing), 'run')}.",
+            f"Row{'s' * (len(missing) > 1)} {listed(missing)} of the sheet "
+            f"{'are' if len(missing) > 1 else 'is'} left out. That misleads if a run failed "
+            "because of what its result would have been.",
+        )
+    if fit.response.model in ("interactions", "quadratic"):
+        lost = [t for t in coding.named(fit.response.model) if t not in fit.whole.terms]
+        if lost:
+            text = (
+                f"The runs cannot estimate {listed(map(coding.spell, lost), 5)} apart from the "
+                f"rest."
+            )
+            yield Caveat("dropped", f"The model of {fit.name} has fewer terms than stated.", text)
+
+
+def _confirmations(analysis: Analysis) -> Iterator[Caveat]:
+    for n, (trial, point) in enumerate(trial_points(analysis), 1):
+        for fit in analysis.fits:
+            row, seen = fit.predict(point[None])[0], trial.seen.get(fit.name)
+            if (side := findings.verdict(seen, row)) in ("below", "above"):
+                text = f"{level(seen)} is {side} its interval, {findings.predicted(row)[2]}."
+                yield Caveat("unconfirmed", f"Confirmation run {n} misses on {fit.name}.", text)
+
+
+def _optimum(analysis: Analysis) -> Iterator[Caveat]:
+    if (best := analysis.optimum) is None:
+        return
+    goals = [fit.response.goal for fit in analysis.aims if fit.response.goal]
+    if not best.desirability:
+        text = "The settings given are those whose worst response falls least short."
+        yield Caveat("unmet", "No settings in the region meet all the caveats.", text)
+    elif best.desirability > 1 - 1e-6 and all(goal.capped for goal in goals):
+        text = "Others may too. These are the nearest to the centre that the search found."
+        yield Caveat("met", "These settings meet every goal in full.", text)
+    elif best.on_edge:
+        text = "Better ones may lie beyond. Only new runs, along the path given, can tell."
+        yield Caveat("edge", "The best settings are on the edge of the region.", text)
+    for fit, goal in zip(analysis.aims, goals, strict=True):
+        yield from _prediction(fit, goal, best.coded, alone=len(goals) == 1)
+    if len(analysis.aims) > 1 and (
+        open_ := [f.name for f in analysis.aims if f.response.open_limits]
+    ):
+        text = f"For {listed(open_)} they come from the range of the results. State low and high."
+        yield Caveat("open-caveats", "The trade-off rests on caveats that you did not set.", text)
+
+
+def _prediction(fit: Fitted, goal: Goal, point: np.ndarray, *, alone: bool) -> Iterator[Caveat]:
+    model, row = fit.model, fit.predict(point[None])[0]
+    if np.isinf(row).any() or (fit.response.power not in (0, 1) and row[0] == 0):
+        text = "The model reaches values there that no response transforms to. Try transform: log."
+        yield Caveat(
+            "transform", f"The prediction of {fit.name} at the best settings is unsound.", text
+        )
+    if alone and goal.target is not None and goal.desirability(row[0]) < 0.999:
+        text = f"The nearest prediction in the region is {findings.predicted(row)[0]}."
+        yield Caveat("target", f"The target of {fit.name} is not reached.", text)
+    if model.errors == "none":
+        return
+    idle = [term for term in model.terms if not model.tests[term].p < LEVEL]
+    parts = model.rows(point[None])[0] * model.fit.coefficients[:, 0]
+    luck = sum(parts[model.plan.places[term]].sum() for term in idle)
+    wanted = {"maximize": 1, "minimize": -1}.get(goal.direction, 0)
+    if len(idle) == len(model.terms):
+        text = f"No term is significant for {fit.name}, so other settings may do as well."
+        yield Caveat("optimum-noise", "The best settings rest on noise.", text)
+    elif wanted * luck > max(model.estimate(model.rows(point[None])[0]).se, 0.5 * model.noise[0]):
+        yield Caveat(
+            "optimum-luck",
+            f"The prediction of {fit.name} at the best settings is optimistic.",
+            f"{figures(abs(luck), 2)} of {fit.response.fitted_name} comes from terms that are not "
+            f"significant ({listed(map(model.coding.spell, idle), 4)}), each set the lucky way. A "
+            "new run may well miss its interval. Use reduce: true.",
+        )

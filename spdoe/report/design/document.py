@@ -1,0 +1,185 @@
+"""The report on a plan."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from spdoe.design.factors import Factor
+from spdoe.plots import plan as drawing
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Table
+from spdoe.report.caveat import as_blocks, lines_taken
+from spdoe.report.design.summary import WANTED, Summary, chance
+from spdoe.report.paging import batches
+from spdoe.report.provenance import provenance
+from spdoe.report.words import alias_chain, figures, level, listed, number, with_unit
+
+_MOST_ROWS, _MOST_COLUMNS, _MOST_TERMS, _MOST_CORRELATED, _FACTORS_IN_FRONT = 300, 9, 70, 300, 12
+
+
+def build(summary: Summary) -> Report:
+    crowded = len(summary.sheet.plan.factors) > _FACTORS_IN_FRONT
+    sections: dict[str, list[Block]] = {
+        "The factors": [_factors(summary)] * crowded,
+        "Power and precision": list(_power(summary)),
+        "What the plan cannot tell apart": list(_aliases(summary)),
+        "The run sheet": list(_runs(summary)),
+        "Repeating this plan": list(provenance(summary.sheet, summary.command, [], "")),
+    }
+    return Report.of(summary.sheet.title, front(summary), sections)
+
+
+def front(summary: Summary) -> list[Block]:
+    blocks: list[Block] = [Paragraph(summary.plan_sentence(), style="lede")]
+    if len(summary.sheet.plan.factors) <= _FACTORS_IN_FRONT:
+        blocks.append(_factors(summary))
+    blocks += [
+        Heading("What it can find"),
+        Paragraph(f"{summary.model_sentence()} {summary.power_sentence()}"),
+    ]
+    blocks += as_blocks(summary.caveats, "What to weigh before running it")
+    return blocks if _is_full(summary) else [*blocks, _precision(summary)]
+
+
+def _is_full(summary: Summary) -> bool:
+    factors = len(summary.sheet.plan.factors)
+    return lines_taken(summary.caveats) + 1.3 * factors * (factors <= _FACTORS_IN_FRONT) > 26
+
+
+def _factors(summary: Summary) -> Table:
+    plan = summary.sheet.plan
+
+    def settings(factor: Factor, values: tuple[object, ...]) -> str:
+        used = sorted(set(values), key=factor.code)
+        if factor.numeric and len(used) > 7:
+            return f"{len(used):,} from {level(used[0])} to {level(used[-1])}"
+        return listed(map(level, used))
+
+    rows: list[list[str | Cell]] = [
+        [
+            Cell(with_unit(f.name, f.unit), style="name"),
+            ("integer" if f.integer else "numeric" if f.numeric else "categorical")
+            + ", log scale" * f.log,
+            f"{level(f.levels[0])}, {level(f.levels[-1])}" * (f.numeric or len(f.levels) == 2),
+            settings(f, values),
+        ]
+        for f, values in zip(plan.factors, zip(*plan.runs, strict=True), strict=True)
+    ]
+    return Table(["Factor", "Kind", "Coded −1, +1", "Settings in the runs"], rows, text_columns=4)
+
+
+def _precision(summary: Summary) -> Picture:
+    quality, aim, curves = summary.quality, summary.aim, {}
+    effects = np.zeros(1)
+    if quality.error_df:
+        sizes = [summary.terms[term].detectable for term in summary.weakest.values()]
+        effects = np.linspace(0, max(1.4 * max(sizes), 1.1 * aim.effect) / aim.noise, 61)
+        curves = {
+            kind: np.array([quality.power(term, effect, aim.level) for effect in effects])
+            for kind, term in summary.weakest.items()
+        }
+    stated = aim.effect / aim.noise if summary.sheet.power else None
+    caption = "Left, for the weakest term of each kind. Right, the" if curves else "The"
+    caption += " share of the box between the levels in which a predicted mean is so precise."
+    draw = partial(drawing.precision, quality.errors_in_the_box, effects, curves, stated)
+    return Picture(draw, "Power and precision" if curves else "Precision", caption)
+
+
+def _power(summary: Summary) -> Iterator[Block]:
+    quality, aim, stated = summary.quality, summary.aim, summary.sheet.power
+    yield Paragraph(
+        "An effect is the difference that a term makes between the levels: from low to high for a "
+        "main effect, twice the coded coefficient for an interaction, and from the centre to "
+        "either end for a square. With three or more categories it is the gap between two, with "
+        "the others midway. Power is for each term's own F test, with independent normal noise."
+        + " Add power: {effect: …, noise: …} to the plan to have it in your units."
+        * (not stated)
+    )
+    rows = [
+        [summary.coding.spell(term), number(t.vif, 2), chance(t.power), figures(t.detectable, 3)]
+        for term, t in list(summary.terms.items())[:_MOST_TERMS]
+    ]
+    head = [
+        "Term",
+        "Variance inflation",
+        f"Power for {level(aim.effect)}" + " × noise" * (not stated),
+        f"Effect found in {WANTED:.0%}" + " (× noise)" * (not stated),
+    ]
+    caption = "Inflation is 1 for a term that is orthogonal to the others and to the blocks."
+    caption += " summary.json has the other terms." * (len(rows) < len(summary.terms))
+    width = 4 if quality.error_df else 2
+    yield Table(head[:width], [row[:width] for row in rows], caption, style="dense")
+    errors = quality.errors_in_the_box
+    yield Paragraph(
+        f"It is {quality.d_efficiency:.1%}, as det(X’X/n)^(1/p) in coded units. An orthogonal "
+        "two-level plan has 100%. A model with squares cannot reach that within the levels, so "
+        "compare plans only for one model and one range.",
+        "D-efficiency.",
+    )
+    yield Paragraph(
+        "Over the box between the levels, the variance of a predicted mean averages "
+        f"{figures(quality.mean_variance, 3)} of the noise's. Its standard error is at most "
+        f"{figures(np.quantile(errors, 0.5), 2)} of the noise in half of the box, and at most "
+        f"{figures(np.quantile(errors, 0.95), 2)} in 95% of it.",
+        "Prediction.",
+    )
+    if _is_full(summary):
+        yield _precision(summary)
+
+
+def _aliases(summary: Summary) -> Iterator[Block]:
+    coding, terms = summary.coding, summary.sheet.terms
+    name = coding.spell_column
+    rows = [
+        [name(t), alias_chain(others, name, 8)] for t, others in summary.aliases.items() if others
+    ]
+    if rows:
+        caption = "Each estimate is its own term plus these omitted ones, up to two factors."
+        caption += " summary.json has the rest." * (len(rows) > _MOST_TERMS or "more" in rows[0][1])
+        yield Table(["Term", "Also takes in"], rows[:_MOST_TERMS], caption, 2, "dense")
+    else:
+        yield Paragraph(
+            "No term of the model takes in a main effect or a two-factor interaction that is left "
+            "out. Interactions of three or more factors are taken to be nil."
+        )
+    fitted = [*terms, *coding.block_terms]
+    shown = [*fitted, *(term for term in coding.named("interactions") if term not in terms)]
+    labels = [name(term) for term in coding.split(shown)][:_MOST_CORRELATED]
+    if len(labels) < 2:
+        return
+    columns = coding.matrix(summary.quality.coded, shown[:_MOST_CORRELATED])[:, 1 : 1 + len(labels)]
+    columns = columns - columns.mean(axis=0)
+    columns /= np.linalg.norm(columns, axis=0).clip(1e-12)
+    own = len(coding.split(fitted))
+    caption = "White is orthogonal, and the darkest blue a complete alias."
+    caption += " The lines part the model's terms from the omitted interactions." * (
+        own < len(labels)
+    )
+    caption += f" These are the first {len(labels)} terms." * (len(shown) > len(labels))
+    draw = partial(drawing.correlations, columns.T @ columns, labels, own)
+    yield Picture(draw, "Correlations between terms", caption)
+
+
+def _runs(summary: Summary) -> Iterator[Block]:
+    sheet = summary.sheet
+    table = sheet.table().iloc[sheet.made : sheet.made + _MOST_ROWS]
+    yield Paragraph(
+        "Make the runs in this order, and set every factor anew for each. In runs.csv or "
+        "runs.xlsx, enter the results, correct any setting that missed its target, and leave a "
+        "failed run's result empty. “spdoe analyze” then takes the plan file and the sheet."
+        + f" The {sheet.made:,} runs already made are in those files too."
+        * bool(sheet.made),
+        style="opening",
+    )
+    lead = [table.columns[0], *[sheet.block] * bool(sheet.blocks)]
+    names = [*sheet.plan.names, *sheet.responses]
+    if len(names) > 3 * _MOST_COLUMNS:
+        return
+    for some in batches(names, _MOST_COLUMNS):
+        part = [*lead, *some]
+        rows = [
+            ["" if value != value else level(value) for value in row]
+            for row in table[part].astype(object).to_numpy().tolist()
+        ]
+        cut = len(table) < len(sheet.plan.runs) - sheet.made
+        yield Table(["Run", *part[1:]], rows, "The files have the rest." * cut, 0, "dense")

@@ -1,0 +1,220 @@
+"""What a plan can find, computed once for the terminal, summary.json and the report."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.selection import ALIASED
+from spdoe.analysis.unreplicated import FEWEST_CONTRASTS
+from spdoe.design.terms import Term, is_square
+from spdoe.report.caveat import Caveat, notes
+from spdoe.report.words import count, figures, level, listed, model_name
+from spdoe.studies.experiments.models import INFLATED
+from spdoe.studies.experiments.study import Power, RunSheet
+
+WANTED = 0.8
+#: Power is stated for this until the plan file says what matters.
+_DEFAULT = Power(2, 1, LEVEL)
+
+
+@dataclass(frozen=True)
+class TermPower:
+    power: float
+    #: The effect that is found with the wanted power, in the units of the stated noise.
+    detectable: float
+    vif: float
+
+
+def chance(power: float) -> str:
+    return "–" if np.isnan(power) else ">99%" if power > 0.995 else f"{power:.0%}"
+
+
+def kind_of(term: Term) -> str:
+    return "squares" if is_square(term) else "interactions" if len(term) > 1 else "main effects"
+
+
+class Summary:
+    def __init__(self, sheet: RunSheet) -> None:
+        self.sheet, self.quality, self.aim = sheet, sheet.quality, sheet.power or _DEFAULT
+        self.coding, quality, aim = sheet.quality.coding, sheet.quality, self.aim
+        self.terms = {
+            term: TermPower(
+                quality.power(term, aim.effect / aim.noise, aim.level),
+                aim.noise * quality.detectable(term, WANTED, aim.level),
+                quality.vif[term],
+            )
+            for term in sheet.terms
+        }
+        self.aliases = self.coding.aliases(quality.coded, sheet.terms)
+        self.caveats = list(self._limits())
+
+    @property
+    def command(self) -> str:
+        sheet = self.sheet
+        return shlex.join(
+            ["spdoe", "design", sheet.path or "study.yaml", "--seed", str(sheet.seed)]
+        )
+
+    @cached_property
+    def weakest(self) -> dict[str, Term]:
+        """The term of each kind that is hardest to find."""
+        ranked = sorted(
+            self.terms, key=lambda t: -round(np.nan_to_num(self.terms[t].detectable), 9)
+        )
+        kinds = dict.fromkeys(map(kind_of, self.terms))
+        return {kind: next(t for t in ranked if kind_of(t) == kind) for kind in kinds}
+
+    def plan_sentence(self) -> str:
+        sheet, runs = self.sheet, len(self.sheet.plan.runs)
+        blocks = len(set(sheet.blocks or ()))
+        text = f"{count(runs, 'run')} of {count(len(sheet.plan.factors), 'factor')}: "
+        if sheet.earlier:
+            added = sheet.plan.description.removeprefix("plan with ")
+            return (
+                f"{text}the {sheet.made:,} of {sheet.earlier.name}, and {added} as a new block "
+                f"of {runs - sheet.made:,}."
+            )
+        text += f"{sheet.replicates} replicates of " * (sheet.replicates > 1)
+        text += f"{'an' if sheet.plan.description[0] == 'I' else 'a'} {sheet.plan.description}"
+        order = f"{'random' if sheet.randomized else 'standard'} order"
+        return text + (f" in {blocks} blocks, each in {order}." if blocks > 1 else f", in {order}.")
+
+    def model_sentence(self) -> str:
+        quality = self.quality
+        which = "the stated model" if self.sheet.stated else "the default model"
+        spare = f"{count(quality.error_df, 'degree')} of freedom for the noise"
+        spare += f", {quality.pure_df:,} of them from repeated runs" * bool(quality.pure_df)
+        return f"It estimates {which}, {model_name(self.sheet.terms)}, and leaves {spare}."
+
+    def power_sentence(self) -> str:
+        aim = self.aim
+        if not self.quality.error_df:
+            return ""
+        size = (
+            f"An effect of {level(aim.effect)} in noise of standard deviation {level(aim.noise)}"
+            if self.sheet.power
+            else "An effect of twice the noise's standard deviation"
+        )
+        each = listed(
+            f"{chance(self.terms[t].power).lstrip('>')} for {kind}"
+            for kind, t in self.weakest.items()
+        )
+        return (
+            f"{size} is found, at the {aim.level * 100:g}% level, with a chance of at least {each}."
+        )
+
+    def lines(self) -> list[str]:
+        lines = [self.plan_sentence(), self.model_sentence(), self.power_sentence()]
+        return [*filter(None, lines), *notes(self.caveats)]
+
+    def _limits(self) -> Iterator[Caveat]:
+        quality, name = self.quality, self.coding.spell_column
+        yield from self._alias_limits()
+        if not quality.error_df:
+            two_levels = (np.abs(quality.coded[:, : len(self.coding.factors)]) == 1).all()
+            way = (
+                "Effects will be judged by Lenth's method, which needs most of them to be nil"
+                if two_levels and len(self.coding.split(self.sheet.terms)) >= FEWEST_CONTRASTS
+                else "There will be no tests or intervals"
+            )
+            text = f"{way}, and power is not stated. Add centre runs or replicates."
+            yield Caveat("saturated", "No run is left for the noise.", text)
+        elif not quality.pure_df:
+            text = "Lack of fit cannot be told from noise. Add centre runs or replicates."
+            yield Caveat("no-repeats", "No run is repeated.", text)
+        weak = [term for term, found in self.terms.items() if found.power < WANTED]
+        if weak and self.sheet.power:
+            needed = max(self.terms[term].detectable for term in weak)
+            yield Caveat(
+                "power",
+                f"Power is below {WANTED:.0%} for {listed(map(self.coding.spell, weak), 4)}.",
+                f"It takes an effect of {figures(needed, 3)} to reach that for all. Add runs, "
+                "widen the levels or lower the noise.",
+            )
+        if inflated := [term for term, found in self.terms.items() if found.vif > INFLATED]:
+            text = (
+                f"The variance inflation of {listed(map(self.coding.spell, inflated))} is over "
+                f"{INFLATED}."
+            )
+            yield Caveat("inflation", "Some terms are hard to tell apart.", text)
+        blocks = self.coding.split(self.coding.block_terms)
+        if lost := {name(t) for b in blocks for t in self.aliases[b] if self._in_blocks(t)}:
+            text = f"{listed(sorted(lost))} cannot be told from the differences between blocks."
+            yield Caveat("blocks", "The blocks hide an interaction.", text)
+        yield from self._range_limits()
+
+    def _in_blocks(self, term: Term) -> bool:
+        coded = self.quality.coded
+        column = self.coding.expand(coded)[:, list(term)].prod(axis=1)
+        return all(np.ptp(column[coded[:, -1] == b]) < 1.5 for b in np.unique(coded[:, -1]))
+
+    def _alias_limits(self) -> Iterator[Caveat]:
+        name = self.coding.spell_column
+        fitted = {t: self.aliases[t] for t in self.coding.split(self.sheet.terms)}
+        whole = [
+            (t, o) for t, others in fitted.items() for o, w in others.items() if abs(w) > ALIASED
+        ]
+        parts = [abs(w) for t, others in fitted.items() for w in others.values() if len(t) == 1]
+        if whole:
+            term, other = whole[0]
+            what = "Main effects" if len(term) == 1 else "Interactions"
+            yield Caveat(
+                "aliased",
+                f"{what} are aliased with {'other ' * (len(term) > 1)}interactions.",
+                f"{name(term)} cannot be told from {name(other)}"
+                + f", and there are {len(whole) - 1:,} more such pairs" * (len(whole) > 2)
+                + ". Runs that part them can be added later, with augment.",
+            )
+        elif max(parts, default=0) >= 0.1:
+            yield Caveat(
+                "partly-aliased",
+                "Main effects are partly aliased with interactions.",
+                f"Each takes in up to {max(parts):.2f} of an interaction that the model leaves "
+                "out, so a large one can make an idle factor look active.",
+            )
+
+    def _range_limits(self) -> Iterator[Caveat]:
+        plan = self.sheet.plan
+        in_between = "centre" in plan.description or any(map(is_square, self.sheet.terms))
+        for factor, values in zip(plan.factors, zip(*plan.runs, strict=True), strict=True):
+            if in_between and factor.numeric and abs(factor.reachable(0.0)) == 1:
+                text = (
+                    "Its centre runs are rounded to a level. Widen the levels, or make it "
+                    "categorical."
+                )
+                yield Caveat("rounded", f"{factor.name} has no setting between its levels.", text)
+            if factor.numeric and min(values) < 0 <= min(factor.levels):
+                yield Caveat(
+                    "negative",
+                    f"{factor.name} goes below 0.",
+                    f"A run sets it to {level(min(values))}. If that cannot be done, use alpha: "
+                    "face-centred, or narrow the levels.",
+                )
+
+    def as_dict(self) -> dict[str, Any]:
+        sheet, quality, name = self.sheet, self.quality, self.coding.spell_column
+        return {
+            "title": sheet.title,
+            "command": self.command,
+            "seed": sheet.seed,
+            "design": sheet.plan.description,
+            "runs": len(sheet.plan.runs),
+            "runs_already_made": sheet.made,
+            "blocks": len(set(sheet.blocks or [""])),
+            "residual_df": quality.error_df,
+            "pure_error_df": quality.pure_df,
+            "power_for": vars(self.aim),
+            "terms": {self.coding.spell(t): vars(found) for t, found in self.terms.items()},
+            "aliases": {
+                name(term): {name(other): weight for other, weight in others.items()}
+                for term, others in self.aliases.items()
+            },
+            "d_efficiency": quality.d_efficiency,
+            "mean_prediction_variance": quality.mean_variance,
+            "limits": [caveat.as_dict() for caveat in self.caveats],
+        }

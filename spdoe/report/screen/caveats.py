@@ -1,0 +1,271 @@
+"""Everything in a study that limits belief in its findings."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import pandas as pd
+
+from spdoe.analysis.doubts import lack_of_fit, omitted_term, overshoot
+from spdoe.design.aliasing import aliases
+from spdoe.design.terms import MODELS, is_square, model_terms
+from spdoe.report.caveat import Caveat
+from spdoe.report.screen.alias_warnings import AliasWarning
+from spdoe.report.screen.findings import Finding
+from spdoe.report.screen.follow_up import NEXT_FILE, FollowUp
+from spdoe.report.screen.yardsticks import beaten_reference, guessing, moving_reference
+from spdoe.report.table_facts import table_caveats
+from spdoe.report.words import (
+    change,
+    count,
+    in_runs,
+    level,
+    listed,
+    number,
+    quoted,
+    shared_settings,
+)
+from spdoe.studies.screen.contrasts import misses_outside, single_runs
+from spdoe.studies.screen.result import Screening
+
+
+def caveats(
+    result: Screening, findings: list[Finding], warnings: list[AliasWarning], follow: FollowUp
+) -> list[Caveat]:
+    """Return the caveats, the gravest first."""
+    return [
+        *_gaps(result),
+        *table_caveats(result.study.table),
+        *guessing(result),
+        *_fault_first(result),
+        *_aliases(result, warnings, follow),
+        *_overshoot(result),
+        *_omitted(result),
+        *_errors(result),
+        *_open(result, follow),
+        *moving_reference(findings),
+        *beaten_reference(result),
+    ]
+
+
+def failed_under(result: Screening, failed: pd.DataFrame) -> str:
+    """Name the settings that one classifier's fits share or, if there are none, their runs."""
+    plan, runs, results = result.study.plan, sorted(set(failed["run"])), result.results
+    made = results["run"].isin(runs) & (results["classifier"] == failed["classifier"].iloc[0])
+    each = "in every run" if len(failed) == made.sum() else "at times in every run"
+    if len(runs) == len(plan.runs):
+        return each
+    shared = shared_settings(plan, (run - 1 for run in runs))
+    # A setting that is enough by itself says more than all those that the runs happen to share.
+    table = plan.table()
+    enough = [
+        f"{name} = {level(value)}"
+        for name, value in zip(plan.names, plan.runs[runs[0] - 1], strict=True)
+        if table.loc[table[name] == value, "run"].tolist() == runs
+    ]
+    if enough:
+        return f"{each} with {listed(enough, 4)}"
+    where = f"{in_runs(runs)}, {'all ' * (len(runs) > 1)}with {listed(shared, 6)}"
+    return where if shared else in_runs(runs)
+
+
+def _failures(result: Screening, label: object, failed: pd.DataFrame) -> str:
+    """Give one classifier's commonest reason, whatever its numbers, and where that one was met."""
+    reasons = failed["message"].str.replace(r"\d+", "0", regex=True)
+    alike = failed[reasons == reasons.mode()[0]]
+    example = "as in " * (alike["message"].nunique() > 1) + quoted(alike["message"].mode()[0], 130)
+    rest = f" Another {len(failed) - len(alike):,} failed with other messages."
+    return (
+        f"{label} failed in {count(len(alike), 'fit')}, {failed_under(result, alike)}: "
+        f"{example}{rest * (len(alike) < len(failed))}"
+    )
+
+
+def _gaps(result: Screening) -> Iterator[Caveat]:
+    study, results = result.study, result.results
+    if len(results) < study.fits:
+        yield Caveat(
+            "unfinished",
+            f"The study is unfinished: {len(results):,} of {study.fits:,} fits are done.",
+            "The effects rest on its complete replicates. Run it again to go on.",
+        )
+    failed = results[results["status"] == "failed"]
+    if len(failed):
+        groups = sorted(failed.groupby("classifier", sort=False), key=lambda group: -len(group[1]))
+        parts = [_failures(result, *group) for group in groups[:2]]
+        others = listed(label for label, _ in groups[2:])
+        parts += [f"{others} had failures too; results.csv has the reasons."] * bool(others)
+        yield Caveat(
+            "failed",
+            f"{len(failed):,} of {len(results):,} fits failed.",
+            f"{' '.join(parts)} Effects use only runs and replicates without a gap, so they can "
+            "understate the harm.",
+        )
+    warned = results[(results["status"] == "ok") & (results["message"] != "")]
+    if len(warned):
+        yield Caveat(
+            "warned",
+            f"{count(len(warned), 'fit')} gave a warning.",
+            f"They are of {listed(warned['classifier'].unique())}, and count like the others.",
+        )
+    undefined = results.loc[results["status"] == "ok", list(study.responses)].isna().any(axis=1)
+    if undefined.any() and len(results) == study.fits:
+        yield Caveat(
+            "undefined",
+            f"{count(int(undefined.sum()), 'fit')} lack a ratio.",
+            "The reference failed there or its value was not above 0. They are left out.",
+        )
+
+
+def _fault_first(result: Screening) -> Iterator[Caveat]:
+    study = result.study
+    if study.fault_first and len(study.plan.factors) > 1 and single_runs(study):
+        yield Caveat(
+            "fault-first",
+            f"The first level of {listed(study.fault_first)} is the faultier one.",
+            "Effects “alone” start from every first level, which here is not clean data. Swap the "
+            "levels to see each fault alone.",
+        )
+
+
+def _aliases(result: Screening, warnings: list[AliasWarning], follow: FollowUp) -> Iterator[Caveat]:
+    spell = result.study.spell
+    cure = follow.runs.text + f" {NEXT_FILE} does so." * bool(follow.runs.runs and follow.has_file)
+    if warnings:
+        yield Caveat("alias", warnings[0].lead, f"{warnings[0].text} {cure}".strip())
+        cure = ""
+    if rest := warnings[1:]:
+        pairs = [
+            f"{spell(w.term)} with {spell(w.rival)} (for {listed(w.classifiers, 3)})" for w in rest
+        ]
+        yield Caveat(
+            "alias",
+            "Other effects are in the same doubt.",
+            f"The plan also confounds {listed(pairs, 4)}. See “The plan”.",
+        )
+    mixed = aliases(result.study.core.coded(), result.study.terms)
+    mains = [t for t, others in mixed.items() if len(t) == 1 and any(len(o) > 1 for o in others)]
+    if mains and not warnings:
+        cure = cure or "Only a larger plan, such as a fold-over, can part them."
+        yield Caveat(
+            "resolution",
+            "Main effects are confounded with interactions.",
+            f"The estimates of {listed(map(spell, mains))} include two-factor interactions, which "
+            f"these runs cannot rule out. {cure}",
+        )
+        cure = ""
+    active = [e for model in result.leading().values() for e in model.significant]
+    if joint := [effect for effect in active if len(effect.term) > 1 and mixed[effect.term]]:
+        term = max(joint, key=lambda effect: abs(effect.value)).term
+        yield Caveat(
+            "resolution",
+            "Interactions are confounded with each other.",
+            f"The largest, {spell(term)}, stands also for {listed(map(spell, mixed[term]), 4)}."
+            + " The main effects are free of them." * (not mains)
+            + f" {cure}" * bool(cure),
+        )
+
+
+def _overshoot(result: Screening) -> Iterator[Caveat]:
+    swings = {label: overshoot(model) for label, model in result.leading().items()}
+    if wild := {label: value for label, value in swings.items() if value is not None}:
+        label = next(iter(wild))
+        yield Caveat(
+            "overshoot",
+            f"The quadratic cannot be trusted between the levels for {listed(wild)}.",
+            f"It swings to {number(wild[label])} ({label}), far outside what was observed, so no "
+            "curve is drawn and its squares and baseline mean little. Space the levels evenly, or "
+            "give the factor “scale: log”.",
+        )
+
+
+def _open(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
+    study, more = result.study, follow.replicates
+    if not more.open or study.replicates == 1:
+        return
+    if study.matters_if:
+        lead = f"{count(more.open, 'main effect')} {'is' if more.open == 1 else 'are'} inconclusive"
+        lead += f" against {study.matters_if:g}."
+    else:
+        lead = f"The largest effect is not settled for {count(more.open, 'classifier')}."
+    text, rest = "", more.open - more.settled
+    if more.settled:
+        some = f"{more.settled} of them" if rest else "it" if more.open == 1 else "them"
+        text = f"{more.replicates} replicates should settle {some}"
+        text += f"; {NEXT_FILE} makes them. " if follow.has_file else ". "
+    if rest:
+        which = f"the other {rest}" if more.settled else "it" if rest == 1 else "them"
+        text += f"Even {more.most} replicates are unlikely to settle {which.removesuffix(' 1')}"
+        text += ": they all draw on the same rows, and it takes more rows." if study.table else "."
+    yield Caveat("open", lead, text.strip())
+
+
+def _omitted(result: Screening) -> Iterator[Caveat]:
+    found, misses = defaultdict(list), {}
+    for label, model in result.leading().items():
+        if effect := omitted_term(model):
+            found[effect.term].append((label, effect))
+        elif miss := lack_of_fit(model, misses_outside(result, label, model)):
+            misses[label] = miss
+    if found:
+        term = max(found, key=lambda term: max(abs(effect.value) for _, effect in found[term]))
+        label, effect = max(found[term], key=lambda pair: abs(pair[1].value))
+        spell = result.study.spell
+        twins = [spell(other) for other, weight in effect.aliases.items() if abs(weight) == 1]
+        alike = f" (or {listed(twins, 3)}, which the plan cannot tell from it)" * bool(twins)
+        rest = [spell(other) for other in found if other != term]
+        kind = (
+            "main effect" if len(term) == 1 else "curvature" if is_square(term) else "interaction"
+        )
+        terms, k = result.study.terms, len(result.study.plan.factors)
+        named = [m for m in MODELS if set(model_terms(m, k)) <= set(terms)][-1:]
+        others = [t for t in (*terms, term) if not (named and t in model_terms(named[0], k))]
+        value = ", ".join([*named, *(f'"{spell(t)}"' for t in others)])
+        yield Caveat(
+            "omitted",
+            f"The model lacks {spell(term)}.",
+            f"For {listed(name for name, _ in found[term])} the runs show this {kind}{alike}: "
+            f"{change(effect)} for {label}. "
+            + f"Other classifiers need {listed(rest, 4)}. " * bool(rest)
+            + (
+                f"Set “analysis: {{model: [{value}]}}”"
+                if len(others) < 6
+                else "Add it to analysis.model"
+            )
+            + " and run again; no classifier is refitted.",
+        )
+    if misses:
+        label = max(misses, key=lambda label: misses[label])
+        yield Caveat(
+            "lack-of-fit",
+            f"The model fits {listed(misses)} only roughly.",
+            f"It misses a run's mean by up to {number(misses[label], 4)} ({label}), more than "
+            "noise "
+            "explains. Trust the direction of its effects more than its fitted values.",
+        )
+
+
+def _errors(result: Screening) -> Iterator[Caveat]:
+    models = result.leading()
+    if single := [label for label, model in models.items() if model.method == "lenth"]:
+        whose = "" if len(single) == len(models) else f" for {listed(single)}"
+        yield Caveat(
+            "lenth",
+            f"There is only one complete replicate{whose}.",
+            "The intervals are Lenth's, which take most effects to be nil and all runs to be "
+            "equally noisy. They are rough; two or more replicates give real ones.",
+        )
+    if pooled := {label: m for label, m in models.items() if m.method == "pooled"}:
+        spreads = {label: m.observed.std(axis=1) for label, m in pooled.items()}
+        ratios = {label: s.max() / s.min() for label, s in spreads.items() if s.min() > 0}
+        evidence = ""
+        if max(ratios.values(), default=0) >= 2:
+            label = max(ratios, key=lambda label: ratios[label])
+            evidence = (
+                f" Here the spread differs up to {ratios[label]:.0f}-fold between runs ({label})."
+            )
+        yield Caveat(
+            "pooled",
+            "The errors are pooled and the p values unadjusted.",
+            f"That takes the runs to be independent and equally noisy, but they share their random "
+            f"draws.{evidence} Remove errors: pooled for intervals that allow for both.",
+        )

@@ -1,0 +1,151 @@
+"""Everything in a tuning study that limits belief in its best point."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from spdoe.report.caveat import Caveat
+from spdoe.report.table_facts import table_caveats
+from spdoe.report.tune.findings import held_out, may_be_guessing, per_cent, value
+from spdoe.report.words import count, is_p, listed, number, quoted
+from spdoe.studies.tune.landscape import Landscape
+from spdoe.studies.tune.result import TUNED, Tuning
+
+#: In coded units, a point this far out is on the edge.
+_EDGE = 0.95
+#: The share of the box, or of the plan's points, within noise of the best that makes a plateau.
+_PLATEAU = 0.5
+
+
+def caveats(result: Tuning, surface: Landscape | None) -> list[Caveat]:
+    """Return the caveats, the gravest first."""
+    found = [*_gaps(result), *table_caveats(result.study.table)]
+    if surface:
+        found += [*_guessing(result), *_mismatch(result)]
+        found += [*_edge(surface), *_plateau(surface), *_shape(surface)]
+    return found
+
+
+def _gaps(result: Tuning) -> Iterator[Caveat]:
+    study, failed = result.study, np.isnan(result.errors)
+    if not result.finished:
+        yield Caveat(
+            "unfinished",
+            f"The search is unfinished: {len(failed):,} of {study.budget:,} evaluations are done.",
+            "Run it again to go on.",
+        )
+    if failed.any():
+        reasons = Counter(result.messages[i] for i in np.flatnonzero(failed))
+        yield Caveat(
+            "failed",
+            f"{failed.sum():,} of {len(failed):,} evaluations failed.",
+            f"The commonest reason: {quoted(reasons.most_common(1)[0][0], 200)} "
+            "A point fails if it does on any fold.",
+        )
+    for name, record in result.final.items():
+        if record.status == "failed":
+            lead = f"The {name} classifier could not be fitted to all the search's rows."
+            yield Caveat("failed", lead, quoted(record.message, 200))
+    if result.best is not None and (message := result.messages[result.best]):
+        yield Caveat("warned", "The best point gave a warning.", quoted(message, 200))
+
+
+def _guessing(result: Tuning) -> Iterator[Caveat]:
+    guess = 1 - result.study.majority
+    if may_be_guessing(result):
+        yield Caveat(
+            "guessing",
+            "The best point may be no better than guessing.",
+            f"Always naming the commonest class has an error of {number(guess)} on the search's "
+            f"rows.",
+        )
+
+
+def _mismatch(result: Tuning) -> Iterator[Caveat]:
+    unseen, inside = held_out(result).errors.get(TUNED), np.nanmin(result.errors)
+    if unseen and not unseen.low - 2 * result.noise <= inside <= unseen.high + 2 * result.noise:
+        other = (
+            "the search has fitted the luck of its folds"
+            if unseen.value > inside
+            else "the folds leave too few rows to train on"
+        )
+        yield Caveat(
+            "mismatch",
+            "The search and the unseen rows disagree.",
+            f"The best point's error is {number(inside)} in the search and {number(unseen.value)} "
+            f"on the unseen rows. Perhaps {other}, or the two sets differ: by chance, drift or "
+            "wrong labels.",
+        )
+
+
+def edges(surface: Landscape) -> dict[str, str]:
+    """Return, for each parameter at an end of its range in the best point, which end."""
+    return {
+        surface.space.dimensions[i].name: "lower" if surface.best[i] < 0 else "upper"
+        for i in surface.space.curved
+        if abs(surface.best[i]) >= _EDGE
+    }
+
+
+def _edge(surface: Landscape) -> Iterator[Caveat]:
+    result, space = surface.result, surface.space
+    if not (ends := edges(surface)):
+        return
+    best = space.params(surface.best)
+    where = listed(
+        f"{name} = {value(best[name])} is at the {end} end" for name, end in ends.items()
+    )
+    inside = (np.abs(result.points[result.near][:, space.curved]) < _EDGE).all(axis=1).sum()
+    yield Caveat(
+        "edge",
+        "The best point lies on the edge of the box.",
+        f"{where} of its range. A better point may lie beyond: widen the range if it can be "
+        f"widened."
+        + f" But {count(int(inside), 'point')} inside did as well, within noise."
+        * bool(inside),
+    )
+
+
+def _plateau(surface: Landscape) -> Iterator[Caveat]:
+    result = surface.result
+    plan = result.near[: result.study.planned]
+    if plan.sum() > 1 and (plan.mean() > _PLATEAU or surface.good_share > _PLATEAU):
+        yield Caveat(
+            "plateau",
+            "The surface is a plateau.",
+            f"{plan.sum()} of the plan's {len(plan)} points, and {per_cent(surface.good_share)} of "
+            "the box, are within noise of the best. Which of them won is largely chance.",
+        )
+
+
+def _shape(surface: Landscape) -> Iterator[Caveat]:
+    quadratic, study = surface.quadratic, surface.result.study
+    if quadratic is None:
+        if study.strategy == "one-shot" and surface.space.curved and surface.result.finished:
+            yield Caveat(
+                "short",
+                "The points do not determine the whole quadratic.",
+                f"It has {len(surface.space.terms()) + 1} coefficients, and those left open were "
+                "taken as 0. Allow more evaluations.",
+            )
+        return
+    # A sequential search does not rely on the quadratic, so one that misfits is no cause for alarm.
+    relevant = study.strategy == "one-shot" or not quadratic.misfits
+    if relevant and quadratic.canonical.kind(surface.result.noise) == "saddle":
+        lowest, *_, highest = quadratic.canonical.curvatures
+        sure = lowest.high < 0 < highest.low and not quadratic.misfits
+        yield Caveat(
+            "saddle",
+            f"The surface {'is' if sure else 'may be'} a saddle.",
+            "The fitted quadratic has no minimum inside the box and falls in two opposite "
+            "directions, so there may be a second good region.",
+        )
+    lack = quadratic.lack_of_fit
+    if study.strategy == "one-shot" and lack and quadratic.misfits:
+        yield Caveat(
+            "lack-of-fit",
+            "The quadratic fits badly.",
+            f"It misses the plan's errors by more than noise ({is_p(lack.p)}), so its minimum "
+            "is a poor guide. “strategy: sequential” does not rely on it.",
+        )

@@ -1,0 +1,113 @@
+"""One fit of a dynamic study: a classifier on one fold, with every scaling and decoder."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.preprocessing import FunctionTransformer
+
+from spdoe.estimators.dynamic.emitters import Emitter, emitter_of, rake_emitter
+from spdoe.estimators.dynamic.training import Columns, Rule, Trainer
+from spdoe.estimators.encoding import Encoder
+from spdoe.estimators.outputs import as_given
+from spdoe.execution.jobs import Job, Output, cache_key_of
+from spdoe.inputs.dataset import Dataset
+from spdoe.sequence.memory import with_lags
+from spdoe.sequence.states import UNKNOWN, States, rows_of, without
+from spdoe.simulate.streams import Streams
+from spdoe.studies.dynamic.study import BY_FREQUENCY, Scheme, key_of
+from spdoe.studies.fitting import as_frame, seeded
+from spdoe.studies.model import Model
+
+#: Raise this when the folds, the decoders or what a fit records change.
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Fitting:
+    data: Dataset
+    states: States
+    scheme: Scheme
+    seed: int
+
+    @cached_property
+    def _digest(self) -> str:
+        before = hashlib.sha256(self.states.before.astype(np.int64).tobytes()).hexdigest()
+        about = {"data": self.data.digest(), "before": before, "cycle": self.states.cycle}
+        return cache_key_of(about | vars(self.scheme) | {"seed": self.seed, "version": _VERSION})
+
+    def job(self, model: Model | None) -> Job:
+        """Return the fits whose replicates are the folds. None stands for CRAKE."""
+        identity = {"series": self._digest, "rule": model.identity if model else "crake"}
+        return Job(
+            cache_key_of(identity), partial(self._on_fold, model), model.load if model else None
+        )
+
+    def _on_fold(self, model: Model | None, replicate: int) -> Output:
+        scheme, X, seed = (
+            self.scheme,
+            self.data.X,
+            Streams(self.seed, replicate).integer("classifier"),
+        )
+        if model is None:
+            X = with_lags(np.where(self.data.numeric, X, np.nan), self.states.before != UNKNOWN)
+        units = scheme.tested(replicate - 1)
+        test, measures, details = X[rows_of(units)], {}, {}
+        with seeded(seed):
+            trainer = self._trainer(partial(self._fit, model, seed), X, units)
+            logs_of = cache(lambda decoder: trainer.rule("none", decoder).logs(test))
+            for scaling, decoder in scheme.combinations(crake=model is None):
+                rule, key = trainer.rule(scaling, decoder), key_of(scaling, decoder)
+                found = self._decoded(rule, logs_of(decoder if scheme.best else "sop"), units)
+                details[key] = found.argmax(axis=1).astype(np.int16)
+                if decoder == "sop":
+                    details[key_of(scaling, "p")] = softmax(found, axis=1)
+                measures[key] = {"kappa": rule.kappa, "predictors": rule.columns}
+            if model is not None:
+                rule = trainer.rule("none", "static")
+                logs = logs_of("static" if scheme.best else "sop")
+                weighted = logs + np.log(rule.chain.frequencies / rule.emitter.prior)
+                details[BY_FREQUENCY] = weighted.argmax(axis=1).astype(np.int16)
+        return measures, details
+
+    def _trainer(self, fit: Any, X: np.ndarray, units: list[range]) -> Trainer:
+        scheme = self.scheme
+        options: dict[str, Any] = {
+            "equal": scheme.priors == "equal",
+            "known_start": scheme.known_start,
+            "best": scheme.best,
+        }
+        if scheme.validating:
+            learn, checked = scheme.learning(len(X)), scheme.validated()
+            return Trainer(fit, X, self.states, folds=[(learn, checked)], learn=learn, **options)
+        train = without(units, len(X))
+        return Trainer(fit, X[train], self.states.take(train), **options)
+
+    def _decoded(self, rule: Rule, logs: np.ndarray, units: list[range]) -> np.ndarray:
+        parts = np.split(rule.scores(logs), np.cumsum(list(map(len, units)))[:-1])
+        starts = [self.scheme.start_of(unit, self.states) for unit in units]
+        return np.vstack([rule.filter(s).run(x) for s, x in zip(starts, parts, strict=True)])
+
+    def _fit(
+        self, model: Model | None, seed: int, X: np.ndarray, y: np.ndarray, columns: Columns
+    ) -> Emitter:
+        labels = as_given(self.data.classes)
+        if model is None:
+            return rake_emitter(X, y, labels)
+        kept = range(X.shape[1]) if columns is None else columns
+        text = {i: self.data.categories[j] for i, j in enumerate(kept) if j in self.data.categories}
+        if model.raw:
+            names = [self.data.names[j] for j in kept]
+            reader = FunctionTransformer(partial(as_frame, names=names, categories=text))
+        else:
+            reader = Encoder(list(text))
+        rows = reader.fit_transform(X)
+        if model.maker == "svm":  # the thesis's settings for this task
+            usual = {"C": max(10, rows.shape[1]), "sigma2": rows.shape[1]}
+            model = model.with_params(usual | model.params)
+        estimator = model.build(seed)
+        estimator.fit(rows, labels[y])
+        return emitter_of(estimator, y, labels, reader.transform)

@@ -1,0 +1,202 @@
+"""Join a plan file to its sheet of results, finding every mistake before any analysis."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.desirability import Goal
+from spdoe.analysis.regression import Regression
+from spdoe.analysis.selection import by_likeliest_names
+from spdoe.design.factors import Factor, Plan
+from spdoe.design.terms import position
+from spdoe.errors import InputError, SpdoeWarning, unknown
+from spdoe.inputs.document import Document, Source
+from spdoe.inputs.schema import validate
+from spdoe.inputs.sheet import Sheet, level_of, read_sheet
+from spdoe.inputs.table import Layout
+from spdoe.inputs.table.cells import as_text, loose, truncate_list
+from spdoe.studies.experiments.models import check_extent, default_terms, fitted_terms
+from spdoe.studies.experiments.plan_file import PlanFile, read_plan_file
+from spdoe.studies.experiments.spec import ResponseBlock
+from spdoe.studies.experiments.study import Experiment, Response, Trial, runs_with
+from spdoe.studies.spec import as_flags
+
+
+def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -> Experiment:
+    file = read_plan_file(plan, None)
+    spec, options = file.spec, {key: value for key, value in options.items() if value is not None}
+    layout = validate(
+        Document(spec.data.model_dump(exclude_unset=True) | options, name="options"), Layout
+    )
+    blocked = spec.block or spec.blocks > 1 or spec.augment
+    sheet = read_sheet(
+        results, layout, file.factors, list(spec.responses),
+        spec.block_column if blocked else None, block_needed=bool(spec.block),
+    )  # fmt: skip
+    filled = [name for name in spec.responses if not np.isnan(sheet.values(name)).all()]
+    if not filled:
+        raise InputError(
+            f"{sheet.name}: there are no results yet in "
+            f"{truncate_list(map(repr, spec.responses))}. Fill them in and save the sheet; "
+            "formulas need their values saved with them."
+        )
+    doubts = tuple(_doubts(file, sheet, filled, bool(blocked)))
+    responses = tuple(_response(file, sheet, name) for name in filled)
+    for text in doubts:
+        warnings.warn(text, SpdoeWarning, stacklevel=4)
+    return Experiment(
+        title=file.title,
+        seed=spec.seed,
+        text=file.text,
+        path=file.document.file,
+        source=str(results) if isinstance(results, str | PathLike) else None,
+        factors=file.factors,
+        block=spec.block_column,
+        sheet=replace(sheet, others={}),
+        responses=responses,
+        reduce=spec.analysis.reduce,
+        region=spec.analysis.region,
+        trials=tuple(_trials(file)),
+        warnings=doubts,
+        options=tuple(as_flags(options)),
+    )
+
+
+def _response(file: PlanFile, sheet: Sheet, name: str) -> Response:
+    spec, block = file.spec, file.spec.responses[name]
+    used, coding, coded = runs_with(sheet, name, file.factors, spec.block_column)
+    y = sheet.values(name)[used]
+    if not 1e-12 * np.abs(y).max() < np.ptp(y) < 1e100:
+        raise InputError(
+            f"{sheet.name}: '{name}' is {y[0]:g} in every run that has it, so there is nothing to "
+            "explain. Check the column, or take it out of responses."
+            if np.ptp(y) < 1e100
+            else f"{sheet.name}: '{name}' passes the limit of 1e100. Change its unit."
+        )
+    if block.transform != 1 and (wrong := (y <= 0 if block.transform <= 0 else y < 0)).any():
+        raise file.document.error(
+            ["responses", name, "transform"],
+            f"needs positive values, but row {sheet.rows[used[wrong.argmax()]]} has "
+            f"{y[wrong.argmax()]:g}. Remove the transform.",
+        )
+    for factor, column in zip(file.factors, coded.T, strict=False):
+        absent = (
+            [] if factor.numeric else [x for x in factor.levels if factor.code(x) not in column]
+        )
+        if absent or not np.ptp(column):
+            cause = f"the level '{absent[0]}'" if absent else "a second setting"
+            message = (
+                f"no run with a result for '{name}' has {cause}. Enter more results, or take "
+                f"that level or response out of the plan."
+            )
+            raise file.document.error(["factors", factor.name], message)
+    model = block.model or spec.analysis.model
+    place = ("responses", name) if block.model else ("analysis", "model") if model else ("factors",)
+    with file.document.at(*place):
+        check_extent(coding, len(used))
+        try:
+            terms = fitted_terms(model or "linear", coding, coded)
+        except InputError as error:
+            raise InputError(f"for '{name}', {error}") from None
+    response = Response(
+        name,
+        block.unit,
+        tuple(terms if model else default_terms(spec, coding, coded)),
+        model if isinstance(model, str) else "listed" if model else "default",
+        block.transform,
+        _goal(block, y),
+        None in (block.low, block.high),
+    )
+    if isinstance(model, list):
+        return response
+    first = Regression(coding, coded, response.terms, response.transformed(y))
+    return replace(response, terms=tuple(by_likeliest_names(first)))
+
+
+def _goal(block: ResponseBlock, y: np.ndarray) -> Goal | None:
+    """A limit that is left out is the end of the results, or lies their range beyond the rest."""
+    if block.direction is None:
+        return None
+    stated = [x for x in (block.low, block.target, block.high) if x is not None]
+    low, high, span = float(y.min()), float(y.max()), float(np.ptp(y))
+    if stated:
+        low = low if low < stated[0] else stated[0] - span
+        high = high if high > stated[-1] else stated[-1] + span
+    ideal = {"maximize": block.high, "minimize": block.low}.get(block.direction, block.target)
+    return Goal(
+        block.direction,
+        low if block.low is None else block.low,
+        high if block.high is None else block.high,
+        block.target,
+        block.weight,
+        block.importance,
+        capped=ideal is not None,
+    )
+
+
+def _doubts(file: PlanFile, sheet: Sheet, filled: list[str], blocked: bool) -> Iterator[str]:
+    if empty := [name for name in sheet.responses if name not in filled]:
+        yield f"No run has a result for {truncate_list(map(repr, empty))}, so it is left out."
+    if blocked and sheet.blocks is None:
+        yield f"The plan has blocks, but the sheet has no column '{file.spec.block_column}'."
+    for name in () if sheet.blocks else sheet.others:
+        if loose(name) in ("block", "blocks") and len(set(sheet.others[name])) > 1:
+            yield f"The column '{name}' is not used. If it holds blocks, add `block: {name}`."
+    records = list(zip(sheet.order or (), sheet.runs, *sheet.responses.values(), strict=False))
+    if twice := [row for row, n in Counter(records).items() if n > 1 and set(row[2:]) != {None}]:
+        yield (
+            f"Run {twice[0][0]:g} is in the sheet twice with the same values, and counts twice. "
+            "If it was made once, delete a row."
+        )
+    numeric = sum(factor.numeric for factor in file.factors)
+    alphas: list[Any] = [file.spec.design.alpha, file.spec.augment and file.spec.augment.alpha]
+    far = 0.3 + max(
+        2, numeric**0.5, 2 ** min(numeric / 4, 2), *(a for a in alphas if type(a) in (int, float))
+    )
+    coded = Plan("", file.factors, sheet.runs).coded()
+    for i, factor in enumerate(file.factors):
+        if len(rows := np.flatnonzero(np.abs(coded[:, i]) > far)):
+            yield (
+                f"Row {sheet.rows[rows[0]]} has {factor.name} = {sheet.runs[rows[0]][i]:g}, far "
+                f"from its levels {factor.levels[0]:g} and {factor.levels[-1]:g}"
+                + f", as have {len(rows) - 1:,} more" * (len(rows) > 1)
+                + ". It is fitted as it stands: check the value and its unit."
+            )
+
+
+def _trials(file: PlanFile) -> Iterator[Trial]:
+    names = [*file.spec.factors, *file.spec.responses]
+    for number, given in enumerate(file.spec.confirm):
+        with file.document.at("confirm", number):
+            values = {names[position(name, names)]: value for name, value in given.items()}
+            seen = {n: _number(n, values[n]) for n in file.spec.responses if n in values}
+            yield Trial(tuple(setting_of(factor, values) for factor in file.factors), seen)
+
+
+def setting_of(factor: Factor, values: Mapping[str, Any]) -> Any:
+    """Return a factor's setting among those that a user gave."""
+    if factor.name not in values:
+        raise InputError(f"there is no setting for '{factor.name}'. Give one for every factor.")
+    value = values[factor.name]
+    if not factor.numeric:
+        if (level := level_of(factor, as_text(value))) is None:
+            raise InputError(unknown(f"level of {factor.name}", value, factor.levels))
+        return level
+    if _number(factor.name, value) <= 0 and factor.log:
+        raise InputError(f"'{factor.name}' has a log scale, and must be above 0.")
+    return _number(factor.name, value)
+
+
+def _number(name: str, value: Any) -> float:
+    if (
+        type(value) is bool
+        or not isinstance(value, int | float | np.number)
+        or not -1e100 < float(value) < 1e100
+    ):
+        raise InputError(f"'{name}' should be a number with a decimal point, not {value!r:.60}.")
+    return float(value)

@@ -1,0 +1,154 @@
+"""Turn a plan file into a run sheet, refusing one that cannot estimate its model."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spdoe.design.coding import Coding
+from spdoe.design.exchange import MOST_COEFFICIENTS
+from spdoe.design.terms import Term, is_square
+from spdoe.errors import InputError
+from spdoe.inputs.document import Source, as_yaml
+from spdoe.studies.design_block import make_plan
+from spdoe.studies.experiments.augment import augmented
+from spdoe.studies.experiments.layout import Layout, laid_out
+from spdoe.studies.experiments.models import check_extent, default_terms, terms_of
+from spdoe.studies.experiments.plan_file import PlanFile, read_plan_file
+from spdoe.studies.experiments.spec import BenchDesign
+from spdoe.studies.experiments.study import Power, RunSheet
+
+
+def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
+    file = read_plan_file(source, seed)
+    spec, terms = file.spec, _stated(file)
+    layout = augmented(file, terms) if spec.augment else _new(file, terms)
+    order = _run_order(layout, spec.seed if spec.randomize else None)
+    blocked = spec.block or len(set(layout.blocks)) > 1
+    sheet = RunSheet(
+        title=file.title,
+        seed=spec.seed,
+        text=file.text,
+        path=file.document.file,
+        plan=replace(layout.plan, runs=tuple(layout.plan.runs[i] for i in order)),
+        standard_order=tuple(layout.numbers[i] for i in order),
+        block=spec.block_column,
+        blocks=tuple(layout.blocks[i] for i in order) if blocked else None,
+        responses=tuple(spec.responses),
+        terms=(),
+        stated=terms is not None,
+        power=Power(**spec.power.model_dump()) if spec.power else None,
+        replicates=1 if spec.augment else spec.replicates,
+        randomized=spec.randomize,
+        earlier=layout.earlier,
+    )
+    coding, coded = sheet.quality.coding, sheet.quality.coded
+    with file.document.at("design"):
+        check_extent(coding, len(coded))
+    wanted = default_terms(spec, coding, coded) if terms is None else terms
+    if fault := coding.fault(coding.nominal(coded) if spec.augment else coded, wanted):
+        remedy = "Use add: optimal." if spec.augment else _smallest(file, wanted)
+        raise file.document.error(
+            ["design"] if terms is None else ["analysis", "model"],
+            f"the {layout.plan.description} of {len(coded):,} runs cannot estimate the model: "
+            f"{fault}. {remedy}",
+        )
+    return replace(sheet, terms=tuple(wanted))
+
+
+def _stated(file: PlanFile) -> list[Term] | None:
+    """Return the terms of all the models that the file states."""
+    spec, coding, terms = file.spec, Coding(file.factors), []
+    models = {("analysis", "model"): spec.analysis.model}
+    models |= {("responses", name): block.model for name, block in spec.responses.items()}
+    for place, model in models.items():
+        with file.document.at(*place):
+            terms += terms_of(model, coding) if model else []
+    if not terms and spec.design.type == "optimal" and not spec.augment:
+        return terms_of("quadratic", coding)
+    return list(dict.fromkeys(terms)) or None
+
+
+def _new(file: PlanFile, terms: list[Term] | None) -> Layout:
+    design = file.spec.design
+    if design.type == "auto" and terms and design.model_fields_set <= {"type", "blocks", "center"}:
+        keys = design.model_dump(include={"blocks", "center"}, exclude_none=True)
+        if able := min(_standard(file, terms, keys), key=lambda x: x[0], default=None):
+            design = BenchDesign.model_validate(able[1])
+        else:
+            design = BenchDesign.model_validate({"type": "optimal"} | keys)
+    return _made(file, design, terms)
+
+
+def _made(file: PlanFile, design: BenchDesign, terms: list[Term] | None) -> Layout:
+    spec = file.spec.model_copy(update={"design": design})
+    if design.type in ("central-composite", "box-behnken") and design.center is None:
+        halves = design.type == "central-composite" and spec.blocks > spec.replicates
+        design = design.model_copy(update={"center": [3, 3] if halves else [3]})
+    if design.type == "optimal" and design.runs is None and terms:
+        spare = 3 + max(spec.blocks // spec.replicates, 1)
+        design = design.model_copy(update={"runs": Coding(file.factors).size(terms) + spare})
+    plan = make_plan(
+        design, file.factors, file.document, seed=spec.seed, terms=terms, categories=True
+    )
+    with file.document.at("design", "blocks"):
+        return laid_out(plan, design, terms, spec.blocks, spec.replicates)
+
+
+def _standard(
+    file: PlanFile, terms: list[Term], keys: dict[str, Any]
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield the standard plans that can estimate the terms: their runs, and their design block."""
+    k, coding = len(file.factors), Coding(file.factors)
+    halved = [
+        2**m for m in range(k.bit_length(), min(k, 10)) if 2**m >= min(coding.size(terms), 2 * k)
+    ]
+    if any(map(is_square, terms)):
+        tried: list[dict[str, Any]] = [{"type": "box-behnken"}, {"type": "definitive"}]
+        tried += [{"type": "central-composite", "resolution": 5}] * (4 < k < 18)
+        tried += [{"type": "central-composite"}] * (k <= 4)
+    else:
+        tried = [{"type": "fractional", "runs": runs} for runs in [2 ** k.bit_length(), *halved]]
+        tried = [*([{"type": "full"}] if k <= 8 else []), *tried, {"type": "plackett-burman"}]
+    tried += [{"type": "full"}] * any(len(factor.levels) > 2 for factor in file.factors)
+    fewest = np.inf
+    for block in tried:
+        if block.get("runs", 0) >= fewest:
+            continue
+        with suppress(InputError):
+            layout = _made(file, BenchDesign.model_validate(block | keys), terms)
+            blocked, coded = layout.coded()
+            if len(coded) <= 4096 and not blocked.fault(coded, terms):
+                fewest = min(fewest, len(coded))
+                yield len(coded), block | keys
+
+
+def _smallest(file: PlanFile, terms: list[Term]) -> str:
+    blocks = file.spec.blocks
+    keys = {"blocks": blocks} if blocks > 1 else {}
+    fewest = Coding(file.factors).size(terms) + max(blocks // file.spec.replicates, 1) - 1
+    able = min(_standard(file, terms, keys), key=lambda x: x[0], default=None)
+
+    def spelled(block: dict[str, Any]) -> str:
+        return as_yaml({"design": block}).strip()
+
+    text = f"The smallest plan that can is `{spelled({'type': 'optimal', 'runs': fewest} | keys)}`"
+    text = f"{text}, with nothing to spare for the noise. " * (fewest <= MOST_COEFFICIENTS)
+    if able is None:
+        return text.strip() or "Fit fewer terms."
+    standard = f"`{spelled(able[1])}`, with {able[0]:,} runs."
+    if able[0] <= fewest:
+        return f"The smallest plan that can is {standard}"
+    return f"{text}The smallest standard plan is {standard}"
+
+
+def _run_order(layout: Layout, seed: int | None) -> list[int]:
+    """Keep the runs already made first and each block together, and shuffle within blocks."""
+    made = len(layout.earlier.runs) if layout.earlier else 0
+    new = np.arange(made, len(layout.blocks))
+    if seed is not None:
+        new = np.random.default_rng(seed).permutation(new)
+    by_block = sorted(new.tolist(), key=lambda i: 0 if made else int(layout.blocks[i]))
+    return [*range(made), *by_block]

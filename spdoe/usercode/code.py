@@ -1,0 +1,102 @@
+"""A class or function that a study file names, found again in any worker process."""
+
+import hashlib
+import inspect
+import sys
+from dataclasses import dataclass
+from functools import cache, reduce
+from importlib import import_module
+from pathlib import Path
+from traceback import extract_tb
+from types import ModuleType
+from typing import Any
+
+from spdoe.errors import InputError
+from spdoe.usercode.modules import (
+    UserModule,
+    imports_in,
+    modules_beside,
+    own_modules,
+    provide,
+    read_source,
+)
+
+
+@dataclass(frozen=True)
+class Code:
+    """A name in a module, or in a file whose text is kept so that later edits cannot slip in."""
+
+    name: str
+    module: str
+    #: The study file's folder, from which imports work too.
+    folder: Path
+    path: Path | None = None
+    source: str = ""
+    beside: tuple[UserModule, ...] = ()
+
+    def load(self) -> Any:
+        if str(self.folder) not in sys.path:
+            sys.path.append(str(self.folder))
+        provide(self.beside)
+        module = (
+            _run(self.path, self.source, self.beside) if self.path else import_module(self.module)
+        )
+        return reduce(getattr, self.name.split("."), module)
+
+    def identity(self) -> str:
+        """Return the name, with a digest of the file that defines it and of those it imports."""
+        text, loaded = self.source.encode(), self.load()
+        if self.path is None and not self.beside:
+            file = getattr(inspect.getmodule(loaded), "__file__", None)
+            text = Path(file).read_bytes() if file and Path(file).is_file() else b""
+        behind = own_modules(imports_in(self.source) if self.path else [self.module])
+        sources = {module.name: module.source for module in (*behind, *self.beside)}
+        text += "".join(f"\0{name}\0{source}" for name, source in sorted(sources.items())).encode()
+        return f"{self.module}:{self.name} {hashlib.sha256(text).hexdigest()}"
+
+
+def find_code(reference: str, folder: Path) -> Code:
+    """Find ``package.module.name``, ``package.module:name`` or ``file.py:name``."""
+    place, _, name = reference.strip().rpartition(":" if ":" in reference else ".")
+    if not place or name == "py" or not all(map(str.isidentifier, name.split("."))):
+        raise InputError(
+            f"'{reference:.80}' names no class or function. Write package.module.Name, or "
+            "file.py:name."
+        )
+    path = folder / Path(place if place.endswith(".py") else f"{place}.py").expanduser()
+    if place.endswith(".py") or path.is_file():
+        source, path = read_source(path), path.absolute()
+        code = Code(name, path.stem, path.parent, path, source, modules_beside(source, path.parent))
+    else:
+        beside = modules_beside(f"import {place}", folder.absolute())
+        code = Code(name, place, folder.absolute(), beside=beside)
+    try:
+        code.load()
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"'{reference}' cannot be loaded: {cause_of(error, code.path)}. Check the name, and "
+            "that its package is installed."
+        ) from None
+    return code
+
+
+def cause_of(error: BaseException, path: Path | None) -> str:
+    """Word an error in a user's code, with its line if that is in their file."""
+    lines = [
+        frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == str(path)
+    ]
+    where = f" ({path.name}, line {lines[-1]})" if path and lines else ""
+    return f"{type(error).__name__}: {' '.join(str(error).split()):.300}".rstrip(".") + where
+
+
+@cache
+def _run(path: Path, source: str, beside: tuple[UserModule, ...]) -> ModuleType:
+    import cloudpickle
+
+    # Under a name of its own, so that a file called like an installed module does not replace it.
+    module = ModuleType(f"{path.stem}_{hashlib.sha256(source.encode()).hexdigest()[:8]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    cloudpickle.register_pickle_by_value(module)  # for an estimator that starts its own workers
+    exec(compile(source, path, "exec"), module.__dict__)
+    return module

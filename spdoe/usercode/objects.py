@@ -1,0 +1,169 @@
+"""Tell one Python object of the user's from another, by its state and by the code behind it."""
+
+import dis
+import hashlib
+import re
+import sys
+from collections.abc import Iterator
+from functools import _lru_cache_wrapper as _Cached
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from spdoe.errors import InputError
+from spdoe.usercode.modules import UserModule, own_file, own_modules, read_source
+from spdoe.usercode.variables import changed_in
+
+#: By file: the import that its module came from, if any, and its text when that was first seen.
+_seen: dict[Path, tuple[object, str]] = {}
+
+
+def fingerprint(value: Any) -> str:
+    """Return a digest that is the same in another interpreter, unless something has changed."""
+    pickler = _Pickler(pickled := BytesIO())
+    try:
+        pickler.dump(value)
+    except Exception as error:
+        raise InputError(
+            f"{value!r:.60} cannot be sent to a worker process ({error}). Put it in a file, and "
+            "name that: {'factory': 'file.py:name'}."
+        ) from None
+    # What the modules hold counts beside their text: this process runs that, and a worker this.
+    loaded = _loaded(pickler.modules)
+    parts = [_held(sys.modules[module.name], module.name) for module in loaded]
+    for module in (behind := _behind(loaded, pickler.imports)):
+        _require_current(module)
+        parts.append(module.source)
+    parts += map(repr, changed_in(behind))
+    text = "".join(f"\0{part}" for part in parts)
+    return hashlib.sha256(pickled.getvalue() + text.encode()).hexdigest()
+
+
+def packed(value: Any) -> tuple[bytes, bytes]:
+    """Pickle it for a worker, and the variables that the worker must adopt."""
+    pickler = _Noting(pickled := BytesIO())
+    pickler.dump(value)
+    behind = _behind(_loaded(pickler.modules), pickler.imports)
+    return pickled.getvalue(), cloudpickle.dumps(changed_in(behind))
+
+
+class _Noting(cloudpickle.Pickler):
+    """It notes the modules that it only names, and those that the code in it would import."""
+
+    def __init__(self, file: BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[str] = set()
+        self.imports: set[str] = set()
+
+    def reducer_override(self, part: Any) -> Any:
+        self.modules.add(_home(part))
+        if isinstance(part, CodeType):
+            self.imports.update(_imported_by(part))
+        if isinstance(part, _Cached) and _home(part) == "__main__":
+            # It would go by name, which tells nothing and which a worker cannot look up.
+            return _cached, (part.__wrapped__, part.cache_parameters())
+        return super().reducer_override(part)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
+class _Pickler(_Noting):
+    """It leaves out what differs from run to run."""
+
+    def reducer_override(self, part: Any) -> Any:
+        reduced = super().reducer_override(part)
+        if isinstance(part, CodeType):
+            return str, (_spelled(part),)
+        if isinstance(part, type) and reduced is not NotImplemented:
+            # A class from a script or a notebook goes by value, under a random name.
+            make, arguments, *rest = reduced
+            kept = (
+                a for a in arguments if not (type(a) is str and re.fullmatch(r"[\da-f]{32}", a))
+            )
+            return make, tuple(kept), *rest
+        return reduced
+
+
+def _home(part: Any) -> str:
+    if isinstance(part, ModuleType):
+        return part.__name__
+    return str((part if isinstance(part, type | FunctionType | _Cached) else type(part)).__module__)
+
+
+def _imported_by(code: CodeType) -> Iterator[str]:
+    """Yield the modules that a function without a file of its own imports when it runs."""
+    module = ""
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME":
+            yield (module := step.argval)
+        elif step.opname == "IMPORT_FROM":
+            yield f"{module}.{step.argval}"
+    by_name = {"import_module", "__import__"} & {*code.co_names, *code.co_freevars}
+    for part in code.co_consts:
+        if isinstance(part, CodeType):
+            yield from _imported_by(part)
+        elif by_name and isinstance(part, str) and all(map(str.isidentifier, part.split("."))):
+            yield part
+
+
+def _loaded(names: set[str]) -> list[UserModule]:
+    """Return the user's modules among these, and those whose objects they hold."""
+    wanted, found = list(names), {}
+    while wanted:
+        name = wanted.pop()
+        if name not in found and (file := own_file(sys.modules.get(name))):
+            found[name] = UserModule(name, file, read_source(file))
+            wanted += map(_home, list(vars(sys.modules[name]).values()))
+    return sorted(found.values())
+
+
+def _behind(loaded: list[UserModule], imports: set[str]) -> list[UserModule]:
+    """Return every module of the user's that a pickled object may run."""
+    found = own_modules([*imports, *(module.name for module in loaded)])
+    return sorted({module.name: module for module in (*found, *loaded)}.values())
+
+
+def _require_current(module: UserModule) -> None:
+    spec = getattr(sys.modules.get(module.name), "__spec__", None)
+    seen, text = _seen.get(module.path, (spec, module.source))
+    if spec is None or (seen is not None and seen is not spec):
+        text = module.source
+    _seen[module.path] = spec, text
+    if text != module.source:
+        raise InputError(
+            f"{module.name} has been edited since it was imported, so this process and its workers "
+            f"would run different code. Call importlib.reload({module.name}), or restart Python."
+        )
+
+
+def _held(owner: Any, module: str, within: tuple[Any, ...] = ()) -> str:
+    """Spell the functions, classes and constants of a module or a class."""
+    inner = (*within, owner)
+    return repr(
+        [
+            (name, _held(part, module, inner) if isinstance(part, type) else _spelled(part))
+            for name, part in list(vars(owner).items())
+            if (isinstance(part, FunctionType) or not name.startswith("__"))
+            and not (isinstance(part, type) and (part in inner or _home(part) != module))
+        ]
+    )
+
+
+def _spelled(part: Any) -> str:
+    """Spell code and constants, without file names or line numbers; anything else as nothing."""
+    if isinstance(part, _Cached):
+        return _spelled(part.__wrapped__)
+    if isinstance(part, FunctionType):
+        return _spelled((part.__code__, part.__defaults__, *(part.__kwdefaults__ or {}).items()))
+    if isinstance(part, CodeType):
+        return _spelled((part.co_code, part.co_consts, part.co_names, part.co_varnames))
+    if type(part) in (tuple, frozenset):
+        each = list(map(_spelled, part))
+        return f"({','.join(each if type(part) is tuple else sorted(each))})"
+    return repr(part) if type(part) in (bool, int, float, complex, str, bytes) else ""
