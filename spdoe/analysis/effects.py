@@ -7,15 +7,8 @@ from typing import Literal
 import numpy as np
 
 from spdoe.analysis.fitter import Fit, least_squares
-from spdoe.analysis.inference import (
-    INDEPENDENT,
-    LEVEL,
-    ROUNDING,
-    Estimate,
-    Replication,
-    holm,
-    lenth,
-)
+from spdoe.analysis.inference import LEVEL, ROUNDING, Estimate, holm, lenth
+from spdoe.analysis.replication import INDEPENDENT, Replication
 from spdoe.design.aliasing import aliases
 from spdoe.design.terms import Term, model_matrix
 
@@ -52,7 +45,7 @@ class ResponseModel:
     #: Positions of the runs used, and their coded settings.
     runs: np.ndarray
     coded: np.ndarray
-    #: A row per run; a column per replicate used, and then per part of a shared test set.
+    #: A row per run; its columns are as `Replication.draws` gives them.
     draws: np.ndarray
     replication: Replication
     #: A fit for each replicate.
@@ -90,19 +83,18 @@ def fit_response(
     values: np.ndarray,
     errors: Errors = "replicates",
     replication: Replication = INDEPENDENT,
-    parts: np.ndarray | None = None,
+    influence: np.ndarray | None = None,
 ) -> ResponseModel | None:
     """Fit a response given as a row per run and a column per replicate, NaN where it is missing.
 
-    ``parts`` has a third axis, for the parts of a shared test set. Return None if there is no value
-    at all.
+    ``influence`` has a third axis, with what each part of a table's rows adds to the value. Return
+    None if there is no value at all.
     """
     if np.isnan(values).all():
         return None
     runs, replicates = _without_gaps(coded, terms, ~np.isnan(values))
-    draws = values[np.ix_(runs, replicates)]
-    if parts is not None:
-        draws = np.hstack([draws, parts[np.ix_(runs, replicates)].mean(axis=1)])
+    used, replication = np.ix_(runs, replicates), replication.among(replicates)
+    draws = replication.draws(values[used], None if influence is None else influence[used])
     return _fit(runs, coded[runs], terms, draws, errors, replication)
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import chain, combinations, islice
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -40,46 +39,6 @@ class Estimate:
         if self.se == 0:
             return float(self.value == 0)
         return float(2 * stdtr(self.df, -abs(self.value) / self.se))
-
-
-@dataclass(frozen=True)
-class Replication:
-    """What a study's replicates share, and so what their spread leaves out.
-
-    Its methods take ``draws``: a quantity's value in each replicate and then, averaged over the
-    replicates, on each of ``parts`` parts of a test set that all of them use.
-    """
-
-    #: For overlapping splits of one table, test rows over training rows (Nadeau and Bengio 2003).
-    overlap: float = 0.0
-    parts: int = 0
-    #: Counts can tie in every replicate. A value other than 0 then gets this much spread.
-    least_spread: float = 0.0
-    #: Splits of a few groups repeat each other, and cannot tell more than the groups do.
-    most_df: float = np.inf
-
-    def own(self, draws: np.ndarray) -> np.ndarray:
-        """Return the replicates' values alone."""
-        return draws[..., : draws.shape[-1] - self.parts]
-
-    def estimate(self, draws: np.ndarray) -> Estimate:
-        """Return the mean over replicates. A single one has no standard error."""
-        own = self.own(draws)
-        se, df = self.errors(draws, len(own)) if len(own) > 1 else (np.nan, 0)
-        return Estimate(float(own.mean()), float(se), float(df))
-
-    def errors(self, draws: np.ndarray, replicates: Any) -> tuple[Any, Any]:
-        """Return the standard error and its degrees of freedom, were there so many replicates."""
-        own = self.own(draws)
-        spread = max(own.std(ddof=1), self.least_spread * own.any())
-        variance, df = spread**2 * (1 / replicates + self.overlap), replicates - 1
-        shared = draws[len(own) :].var(ddof=1) / self.parts if self.parts else 0
-        if shared > 0:  # Satterthwaite's approximation
-            df = (variance + shared) ** 2 / (variance**2 / df + shared**2 / (self.parts - 1))
-        return np.sqrt(variance + shared), np.minimum(df, self.most_df)
-
-
-INDEPENDENT = Replication()
 
 
 def holm(p: np.ndarray) -> np.ndarray:

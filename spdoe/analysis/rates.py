@@ -1,4 +1,4 @@
-"""Intervals for shares of test rows, and for the difference of two on the same rows."""
+"""Intervals for a measure of one set of test rows, and for the difference of two on those rows."""
 
 from dataclasses import dataclass
 
@@ -20,12 +20,68 @@ class Bounded:
     high: float
 
 
+def clipped(estimate: Estimate, limits: tuple[float, float]) -> Bounded:
+    """Return a t interval within a measure's limits.
+
+    Where no spread was seen there is no interval, since that does not show that there is none.
+    """
+    if not estimate.se > 1e-12:
+        return Bounded(estimate.value, np.nan, np.nan)
+    return Bounded(estimate.value, *np.clip([estimate.low, estimate.high], *limits).tolist())
+
+
+@dataclass(frozen=True)
+class RowEstimate:
+    """A measure's value, with what each independent row or set of rows adds to it."""
+
+    value: float
+    influence: np.ndarray
+    df: float
+    #: If it is a share of some of the rows, their number; otherwise NaN.
+    trials: float = np.nan
+    grouped: bool = False
+
+    @property
+    def estimate(self) -> Estimate:
+        if not self.df > 0:
+            return Estimate(self.value, np.nan, 0)
+        variance = np.square(self.influence).sum() * (1 + 1 / self.df)
+        return Estimate(self.value, float(np.sqrt(variance)), self.df)
+
+    @property
+    def pseudo_values(self) -> np.ndarray:
+        """They scatter around the value as would the measures of independent samples."""
+        return self.value + len(self.influence) * self.influence
+
+    def bounded(self, limits: tuple[float, float]) -> Bounded:
+        if np.isnan(self.trials) or np.isnan(self.value):
+            return clipped(self.estimate, limits)
+        if not self.grouped:
+            return wilson(self.value, self.trials)
+        return rate_from(self.estimate, self.trials, min(len(self.influence), self.trials), 0)
+
+    def minus(self, other: "RowEstimate", *, counted: bool) -> tuple[Bounded, float]:
+        """Return the paired difference and its p value.
+
+        A measure that is ``counted`` over single rows moves in steps, so its test gets a continuity
+        correction.
+        """
+        if np.isnan(self.value - other.value):
+            return Bounded(np.nan, np.nan, np.nan), np.nan
+        gaps = self.influence - other.influence
+        gap = RowEstimate(round(self.value - other.value, 12), gaps, self.df).estimate
+        # The rows that differ carry nearly all of the squares, so this is their typical size.
+        step = np.abs(gaps**3).sum() / np.square(gaps).sum() if counted and gaps.any() else 0.0
+        p = Estimate(max(abs(gap.value) - step, 0), gap.se, gap.df).p
+        return clipped(gap, (-np.inf, np.inf)), p
+
+
 def rate(marked: np.ndarray, groups: np.ndarray | None) -> Bounded:
     """Return the share of marked rows with Wilson's interval, on fewer rows if groups are alike."""
     return wilson(float(marked.mean()), len(marked) / _design_effect(marked.astype(float), groups))
 
 
-def rate_from(estimate: Estimate, rows: int, groups: int, in_one: int) -> Bounded:
+def rate_from(estimate: Estimate, rows: float, groups: float, in_one: float) -> Bounded:
     """Return Wilson's interval on as many rows as the estimate is worth, at most all.
 
     Few splits give a wide t interval, yet they are worth at least the rows tested ``in_one``.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spdoe.analysis.fitter import Fit, substituted
-from spdoe.analysis.inference import INDEPENDENT
 from spdoe.analysis.regression import Regression
+from spdoe.analysis.replication import INDEPENDENT
 from spdoe.analysis.surface import Canonical, canonical, ridge_point
 from spdoe.design.terms import is_square, model_matrix
 

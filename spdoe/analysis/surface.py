@@ -8,7 +8,8 @@ from scipy.optimize import brentq
 from scipy.special import fdtrc
 
 from spdoe.analysis.fitter import Fit
-from spdoe.analysis.inference import Estimate, Replication
+from spdoe.analysis.inference import Estimate
+from spdoe.analysis.replication import Replication
 
 
 @dataclass(frozen=True)

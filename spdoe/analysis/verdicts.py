@@ -7,6 +7,8 @@ from spdoe.analysis.effects import Effect, ResponseModel
 from spdoe.analysis.inference import LEVEL
 
 HURTS, HELPS, NEGLIGIBLE, INCONCLUSIVE = "hurts", "helps", "negligible", "inconclusive"
+#: The finer verdicts on a significant effect that may be smaller than the size that matters.
+HURTS_SIZE_UNCERTAIN, HELPS_SIZE_UNCERTAIN = "hurts, size uncertain", "helps, size uncertain"
 MOST_REPLICATES = 1000
 _ASSURANCE = 0.8
 #: Where replicates share rows, more of them must shrink the standard error to this share. A
@@ -22,6 +24,13 @@ def verdict(effect: Effect, size: float, *, loss: bool) -> str:
     if effect.significant and abs(effect.value) - effect.margin > size:
         return HURTS if (effect.value > 0) == loss else HELPS
     return NEGLIGIBLE if abs(effect.value) + effect.margin < size else INCONCLUSIVE
+
+
+def detailed_verdict(effect: Effect, size: float, *, loss: bool) -> str:
+    """Set apart the inconclusive effects whose direction is clear."""
+    if (plain := verdict(effect, size, loss=loss)) == INCONCLUSIVE and effect.significant:
+        return HURTS_SIZE_UNCERTAIN if (effect.value > 0) == loss else HELPS_SIZE_UNCERTAIN
+    return plain
 
 
 def replicates_to_settle(model: ResponseModel, effect: Effect, size: float) -> int | None:

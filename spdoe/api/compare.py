@@ -18,9 +18,9 @@ from spdoe.report.compare.summary import summarize
 from spdoe.studies.compare.prepare import prepare
 from spdoe.studies.compare.result import Comparison, collect
 from spdoe.studies.compare.run import run_comparison
-from spdoe.studies.compare.spec import CompareData
 from spdoe.studies.compare.study import CompareStudy
 from spdoe.studies.score.prepare import prepare as prepare_score
+from spdoe.studies.spec import DATA_OPTIONS, DataBlock
 
 
 class CompareResult(Result):
@@ -28,9 +28,11 @@ class CompareResult(Result):
 
     Attributes
     ----------
-    measures, pairs, curves, influence : DataFrame
+    measures, pairs, classes, thresholds, curves, influence : DataFrame
         The tables of the output folder.
-    estimates, repeats : DataFrame
+    segments : DataFrame
+        Only if the study names segments.
+    estimates, repeats, parameters : DataFrame
         From `compare` only.
     scaled : DataFrame
         From `score` only.
@@ -40,6 +42,10 @@ class CompareResult(Result):
 
     measures: pd.DataFrame
     pairs: pd.DataFrame
+    classes: pd.DataFrame
+    thresholds: pd.DataFrame
+    segments: pd.DataFrame
+    parameters: pd.DataFrame
     curves: pd.DataFrame
     influence: pd.DataFrame
     estimates: pd.DataFrame
@@ -112,7 +118,8 @@ def score(
         Raw scores pass through softmax.
     out, seed, jobs, report, pdf : as for `screen`
     **keys
-        ``prefix``, ``group``, ``influence`` and the keys that say how a file is read.
+        ``measures``, ``threshold``, ``costs``, ``positive``, ``segments``, ``prefix``, ``group``,
+        ``influence`` and the keys that say how a file is read.
     """
     keys = {"target": target, "kind": kind} | keys
     return run_and_write(partial(run_score, files, keys, seed, Workers.of(jobs)), out, report, pdf)
@@ -126,9 +133,9 @@ def run_compare(
     progress: Progress | None = None,
 ) -> CompareResult:
     keys = {k: v for k, v in keys.items() if v is not None}
-    of_data = {key: keys.pop(key) for key in CompareData.model_fields if key in keys}
+    of_data = {key: keys.pop(key) for key in DataBlock.model_fields if key in keys}
     prepared = prepare(_document(source, of_data), keys, workers.count)
-    with open_store(folder, write=True) as store:
+    with open_store(folder, write=True, budget=prepared.budget) as store:
         run_comparison(prepared, store, workers, progress)
         return CompareResult(collect(prepared.study, store))
 
@@ -138,11 +145,11 @@ def _document(source: Any, of_data: dict[str, Any]) -> Document:
     if isinstance(source, Mapping) or not (
         frame or Path(source).suffix.casefold() not in (".yaml", ".yml")
     ):
-        if of_data:
+        if misplaced := [key for key in of_data if key not in DATA_OPTIONS]:
             raise InputError(
-                f"With a study file, {truncate_list(of_data)} belongs under data in that file."
+                f"With a study file, {truncate_list(misplaced)} belongs under data in that file."
             )
-        return read_document(source)
+        return read_document(source).overridden(of_data, DATA_OPTIONS)
     if not frame and str(source).casefold() in BUNDLED and not Path(source).is_file():
         return Document({"data": {"dataset": str(source)} | of_data}, name="options")
     if "target" not in of_data:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from spdoe.api.result import Folder, Result, run_and_write
 from spdoe.errors import InputError
-from spdoe.estimators.outputs import as_given
 from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Source
@@ -77,7 +76,7 @@ def simulate_series(study: Source, *, seed: int | None = None) -> pd.DataFrame:
     about = {
         "sequence": np.array(series.sequences or ["1"] * len(data.y), dtype=int),
         "time": np.array(series.times, dtype=int),
-        "state": as_given(data.classes)[data.y],
+        "state": data.labels[data.y],
     }
     return pd.concat([pd.DataFrame(about), pd.DataFrame(data.X, columns=data.names)], axis=1)
 

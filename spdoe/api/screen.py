@@ -1,6 +1,7 @@
 """Run a screening study."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,8 @@ class ScreenResult(Result):
     ----------
     plan, results, effects : DataFrame
         The tables of ``plan.csv``, ``results.csv`` and ``effects.csv``.
+    segments : DataFrame
+        The table of ``segments.csv``; empty if the study names no segments.
     summary : dict
         The content of ``summary.json``.
     """
@@ -44,6 +47,9 @@ class ScreenResult(Result):
         self.effects: pd.DataFrame = effects_table(screening)
         self.summary: dict[str, Any] = self._summary.as_dict()
         self._tables = {"plan": self.plan, "results": self.results, "effects": self.effects}
+        self.segments: pd.DataFrame = self._summary.segments
+        if screening.study.judging.segments:
+            self._tables["segments"] = self.segments
 
     def _others(self, folder: Path) -> dict[str, str | None]:
         follow = self._summary.follow_up
@@ -61,6 +67,11 @@ def screen(
     pdf: bool = True,
     time_limit: float | None = None,
     scheduler: str | None = None,
+    measures: Any = None,
+    threshold: float | str | None = None,
+    costs: Any = None,
+    positive: Any = None,
+    segments: Any = None,
 ) -> ScreenResult:
     """Find which data conditions hurt which classifier.
 
@@ -81,6 +92,8 @@ def screen(
         The seconds that one fit may take. One that takes longer is recorded as failed.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then make the fits.
+    measures, threshold, costs, positive, segments : optional
+        Override the study's keys of these names.
 
     Raises
     ------
@@ -88,7 +101,9 @@ def screen(
         For a mistake in the study, before any work starts.
     """
     workers = Workers.of(jobs, time_limit)
-    make = partial(run_screen, study, seed, replicates, workers, scheduler)
+    options = {"measures": measures, "threshold": threshold, "costs": costs}
+    options |= {"positive": positive, "segments": segments}
+    make = partial(run_screen, study, seed, replicates, workers, scheduler, options=options)
     return run_and_write(make, out, report, pdf)
 
 
@@ -100,10 +115,13 @@ def run_screen(
     scheduler: str | None,
     folder: Path | None,
     progress: Progress | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> ScreenResult:
     at_once = 1 if scheduler else workers.count
-    study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=at_once)
-    with workers.on(scheduler) as able, open_store(folder, write=True) as store:
+    study, work, reuse, budget = prepare(
+        source, seed=seed, replicates=replicates, workers=at_once, options=options
+    )
+    with workers.on(scheduler) as able, open_store(folder, write=True, budget=budget) as store:
         study = _set_aside(study, folder)
         store.describe("screen", study.kept_in(folder).to_json())
         _reuse(store, reuse, folder, work)
@@ -112,15 +130,25 @@ def run_screen(
 
 
 def preview_screen(
-    source: Source, folder: Path, seed: int | None, replicates: int | None, jobs: int | None
+    source: Source,
+    folder: Path,
+    seed: int | None,
+    replicates: int | None,
+    jobs: int | None,
+    options: Mapping[str, Any],
 ) -> list[str]:
     """Describe what `run_screen` would do, writing nothing."""
     workers = Workers.of(jobs).count
-    study, work, reuse = prepare(source, seed=seed, replicates=replicates, workers=workers)
+    study, work, reuse, _ = prepare(
+        source, seed=seed, replicates=replicates, workers=workers, options=options
+    )
     with open_store(None, write=True) as store:
-        for other in (folder, reuse):
-            _reuse(store, other if other and (other / FILE_NAME).is_file() else None, None, work)
-        return preview(study, forecast(study, work, store, workers))
+        kept: set[tuple[str, int]] = set()
+        for other in (f for f in (folder, reuse) if f and (f / FILE_NAME).is_file()):
+            _reuse(store, other, None, work)
+            with open_store(other, write=False) as earlier:
+                kept |= earlier.kept_predictions()
+        return preview(study, forecast(study, work, store, workers, kept))
 
 
 def _set_aside(study: Study, folder: Path | None) -> Study:
@@ -140,7 +168,8 @@ def _reuse(store: Store, other: Path | None, own: Path | None, work: list[Job]) 
         warnings.warn(message, SpdoeWarning, stacklevel=4)
         return
     with open_store(other, write=False) as earlier:
-        store.adopt(earlier, {job.cache_key for job in work})
+        fit_keys = {job.fit_key for job in work if job.fit_key}
+        store.adopt(earlier, {job.cache_key for job in work}, fit_keys)
 
 
 def load_screen(description: str, store: Store, folder: Path) -> ScreenResult:

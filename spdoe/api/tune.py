@@ -1,5 +1,6 @@
 """Run a tuning study."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ class TuneResult(Result):
     evaluations : DataFrame
         The table of ``evaluations.csv``.
     best_params : dict or None
-        The first point of lowest error; None if every point failed.
+        The first point that is best by the leading measure; None if every point failed.
     summary : dict
         The content of ``summary.json``.
     """
@@ -50,6 +51,10 @@ def tune(
     report: bool = True,
     pdf: bool = True,
     time_limit: float | None = None,
+    measures: Any = None,
+    threshold: float | str | None = None,
+    costs: Any = None,
+    positive: Any = None,
 ) -> TuneResult:
     """Tune a classifier's parameters by central-composite design, and test it on unseen rows.
 
@@ -60,7 +65,10 @@ def tune(
     InputError
         For a mistake in the study, before any work starts.
     """
-    make = partial(run_tune, study, seed, evaluations, Workers.of(jobs, time_limit))
+    options = {"measures": measures, "threshold": threshold, "costs": costs, "positive": positive}
+    make = partial(
+        run_tune, study, seed, evaluations, Workers.of(jobs, time_limit), options=options
+    )
     return run_and_write(make, out, report, pdf)
 
 
@@ -71,9 +79,12 @@ def run_tune(
     workers: Workers,
     folder: Path | None,
     progress: Progress | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> TuneResult:
-    prepared = prepare(source, seed=seed, evaluations=evaluations, workers=workers.count)
-    with open_store(folder, write=True) as store:
+    prepared = prepare(
+        source, seed=seed, evaluations=evaluations, workers=workers.count, options=options
+    )
+    with open_store(folder, write=True, budget=prepared.budget) as store:
         return TuneResult(collect(run_search(prepared, store, workers, progress), store))
 
 

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from spdoe import __version__
+from spdoe.cli import measure_options as measure
 from spdoe.cli.compare import compare, score
 from spdoe.cli.delivery import (
     KEPT,
@@ -60,6 +61,11 @@ def screen(
     out: Out = None,
     seed: Seed = None,
     replicates: Annotated[int | None, Option(help="Override the study's replicates.")] = None,
+    measures: measure.Measures = None,
+    positive: measure.Positive = None,
+    threshold: measure.Threshold = None,
+    costs: measure.Costs = None,
+    segments: measure.Segments = None,
     jobs: Jobs = None,
     time_limit: TimeLimit = None,
     scheduler: Annotated[
@@ -77,17 +83,21 @@ def screen(
     Every finished fit is kept in the output folder, and a second run goes on from the first.
     """
     folder = out or Path("reports", study.stem)
+    options = {"measures": measures, "threshold": threshold, "costs": costs}
+    options |= {"positive": positive, "segments": segments}
     if dry_run:
         with guarded():
             from spdoe.api.screen import preview_screen
 
-            return say("\n".join(preview_screen(study, folder, seed, replicates, jobs)))
+            return say("\n".join(preview_screen(study, folder, seed, replicates, jobs, options)))
     with job(folder, KEPT):
         workers = workers_for("screen", 1 if scheduler else jobs, time_limit)
         from spdoe.api.screen import run_screen
 
         with progress_bar(quiet) as progress:
-            result = run_screen(study, seed, replicates, workers, scheduler, folder, progress)
+            result = run_screen(
+                study, seed, replicates, workers, scheduler, folder, progress, options
+            )
         deliver(result, folder, no_report, no_pdf, quiet)
 
 
@@ -97,6 +107,10 @@ def tune(
     out: Out = None,
     seed: Seed = None,
     evaluations: Annotated[int | None, Option(help="Override the study's evaluations.")] = None,
+    measures: measure.Measures = None,
+    positive: measure.Positive = None,
+    threshold: measure.Threshold = None,
+    costs: measure.Costs = None,
     jobs: Jobs = None,
     time_limit: TimeLimit = None,
     no_pdf: NoPdf = False,
@@ -108,12 +122,13 @@ def tune(
     Every finished fit is kept in the output folder, and a second run goes on from the first.
     """
     folder = out or Path("reports", study.stem)
+    options = {"measures": measures, "threshold": threshold, "costs": costs, "positive": positive}
     with job(folder, KEPT):
         workers = workers_for("tune", jobs, time_limit)
         from spdoe.api.tune import run_tune
 
         with progress_bar(quiet) as progress:
-            result = run_tune(study, seed, evaluations, workers, folder, progress)
+            result = run_tune(study, seed, evaluations, workers, folder, progress, options)
         deliver(result, folder, no_report, no_pdf, quiet)
 
 

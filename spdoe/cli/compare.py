@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from spdoe.cli import measure_options as measure
 from spdoe.cli import table_options as table
 from spdoe.cli.delivery import (
     KEPT,
@@ -38,8 +39,16 @@ def compare(
     target: table.Target = None,
     classifiers: Annotated[
         Words,
-        Option(metavar="NAMES", help="Built-in names, package.Class or file.py:name, as lda,knn."),
+        Option(
+            metavar="NAMES",
+            help="Built-in names, package.Class, file.py:name or a fitted model.pkl, as lda,knn.",
+        ),
     ] = None,
+    measures: measure.Measures = None,
+    positive: measure.Positive = None,
+    threshold: measure.Threshold = None,
+    costs: measure.Costs = None,
+    segments: measure.Segments = None,
     resampling: Annotated[
         str | None, Option(metavar="WORD", help="kfold or holdout.  [default: kfold]")
     ] = None,
@@ -68,6 +77,8 @@ def compare(
     numeric: table.Numeric = None,
     na_values: table.NaValues = None,
     test_file: table.TestFile = None,
+    time: table.Time = None,
+    leave_out: table.LeaveOut = None,
     sheet: table.Sheet = None,
     separator: table.Separator = None,
     decimal: table.Decimal = None,
@@ -95,6 +106,8 @@ def compare(
         "influence": influence, "group": group, "drop": drop, "categorical": categorical,
         "numeric": numeric, "na_values": na_values, "test_file": test_file, "sheet": sheet,
         "separator": separator, "decimal": decimal, "header_row": header_row, "seed": seed,
+        "measures": measures, "positive": positive, "threshold": threshold, "costs": costs,
+        "segments": segments, "split": table.split_of(time, leave_out),
     }  # fmt: skip
     folder = out or Path("reports", data.stem)
     with job(folder, KEPT):
@@ -112,6 +125,11 @@ def score(
         Argument(help="Tables with the true classes and a column named after each class."),
     ],
     target: Annotated[str, Option(metavar="COLUMN", help="The column of true classes.")],
+    measures: measure.Measures = None,
+    positive: measure.Positive = None,
+    threshold: measure.Threshold = None,
+    costs: measure.Costs = None,
+    segments: measure.Segments = None,
     kind: Annotated[
         str | None, Option(metavar="WORD", help="probability or score.  [default: probability]")
     ] = None,
@@ -137,7 +155,8 @@ def score(
     """Measure, scale and compare memberships that other software made."""
     keys = {
         "target": target, "kind": kind, "prefix": prefix, "influence": influence, "group": group,
-        "na_values": na_values,
+        "na_values": na_values, "measures": measures, "positive": positive, "threshold": threshold,
+        "costs": costs, "segments": segments,
         "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
     }  # fmt: skip
     folder = out or Path("reports", files[0].stem)

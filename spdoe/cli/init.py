@@ -12,12 +12,15 @@ from spdoe.cli.table_options import (
     Drop,
     Group,
     HeaderRow,
+    LeaveOut,
     NaValues,
     Numeric,
     Separator,
     Sheet,
     Target,
     TestFile,
+    Time,
+    split_of,
 )
 from spdoe.cli.terminal import guarded, say
 from spdoe.errors import InputError, unknown
@@ -38,6 +41,8 @@ def init(
     numeric: Numeric = None,
     na_values: NaValues = None,
     test_file: TestFile = None,
+    time: Time = None,
+    leave_out: LeaveOut = None,
     sheet: Sheet = None,
     separator: Separator = None,
     decimal: Decimal = None,
@@ -60,6 +65,7 @@ def init(
                 "target": target, "group": group, "drop": drop, "categorical": categorical,
                 "numeric": numeric, "na_values": na_values, "test_file": test_file, "sheet": sheet,
                 "separator": separator, "decimal": decimal, "header_row": header_row,
+                "split": split_of(time, leave_out),
             }  # fmt: skip
             path = _place(out, given.stem)
             text, data = starter(given, options, path.parent)

@@ -1,6 +1,8 @@
 """What the built-in classifiers share: input checks, standardising and the validation quarter."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -13,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spdoe.errors import FitError, InputError
+from spdoe.simulate.splits import commonest_class
 
 Tried = TypeVar("Tried")
 #: What a parameter must be, in words and as a test. None leaves the choice to the classifier.
@@ -27,12 +30,35 @@ POSITIVE: Constraint = (
 )
 SHARE: Constraint = "a number from 0 to 1", lambda v: isinstance(v, Real) and 0 <= float(v) <= 1
 _SWITCH: Constraint = "true or false", lambda v: isinstance(v, bool | np.bool_)
+#: A variable, and no argument of `fit`, so that it reaches a classifier inside any wrapper.
+_groups: ContextVar[np.ndarray | None] = ContextVar("groups", default=None)
+
+
+@contextmanager
+def groups_of_training_rows(groups: np.ndarray | None) -> Iterator[None]:
+    """Within this block, the classifiers' own tuning keeps each group on one side."""
+    token = _groups.set(groups)
+    try:
+        yield
+    finally:
+        _groups.reset(token)
+
+
+def training_groups(rows: int) -> np.ndarray | None:
+    """Return each of so many training rows' group, counted from 0, if they have several."""
+    groups = _groups.get()
+    if groups is None or len(groups) != rows or np.ptp(groups) == 0:
+        return None
+    return np.unique(groups, return_inverse=True)[1]
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
     """Subclasses implement `_learn` and `_memberships`, on floats and on classes 0, 1, 2, …"""
 
     _constraints: ClassVar[dict[str, Constraint]] = {}
+
+    #: False if its memberships are only the softmax of scores.
+    gives_probabilities: ClassVar[bool] = True
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the rows ``X`` and their classes ``y``."""
@@ -54,6 +80,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Return the class with the largest membership, the first on a tie."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def open_parameters(self) -> list[str]:
+        """Return the parameters that it is left to choose by itself."""
+        return [name for name in self._constraints if getattr(self, name) is None]
+
+    def chosen_parameters(self) -> dict[str, Any]:
+        """Return the values that it chose for them."""
+        return {name: getattr(self, f"{name}_") for name in self.open_parameters()}
 
     def _check_parameters(self) -> None:
         constraints = self._constraints | {"standardize": _SWITCH}
@@ -79,12 +113,20 @@ def validation_split(y: np.ndarray, random_state: Any) -> tuple[np.ndarray, np.n
     """Return the rows to learn from and a stratified quarter to validate on.
 
     Every class keeps a row to learn from. Where that leaves none to validate on, all rows do both.
+    Groups stay whole.
     """
-    order = check_random_state(random_state).permutation(len(y))
-    held = np.zeros(len(y), dtype=bool)
-    for label in np.unique(y):
-        members = order[y[order] == label]
+    groups = training_groups(len(y))
+    strata = y if groups is None else commonest_class(y, groups)
+    order = check_random_state(random_state).permutation(len(strata))
+    held = np.zeros(len(strata), dtype=bool)
+    for label in np.unique(strata):
+        members = order[strata[order] == label]
         held[members[: (len(members) + 2) // 4]] = True
+    if groups is not None:
+        for label in np.unique(y):
+            if held[own := groups[y == label]].all():
+                held[own[0]] = False
+        held = held[groups]
     return np.flatnonzero(~held), np.flatnonzero(held if held.any() else ~held)
 
 

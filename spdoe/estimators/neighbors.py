@@ -4,10 +4,11 @@ from math import factorial
 from typing import ClassVar
 
 import numpy as np
+from sklearn.metrics import pairwise_distances_chunked
 from sklearn.neighbors import NearestNeighbors
 
 from spdoe.errors import FitError
-from spdoe.estimators.base import COUNT, Classifier
+from spdoe.estimators.base import COUNT, Classifier, training_groups
 
 
 class KNN(Classifier):
@@ -41,8 +42,12 @@ class KNN(Classifier):
             self.k_ = self.k
             return
         most = min(max(factorial(len(self.classes_)), 5), 25, len(y) - 1)
-        # Without a query, each training row's neighbours leave that row out.
-        neighbours = y[self._index.kneighbors(n_neighbors=most, return_distance=False)]
+        if (groups := training_groups(len(y))) is None:
+            # Without a query, each training row's neighbours leave that row out.
+            neighbours = y[self._index.kneighbors(n_neighbors=most, return_distance=False)]
+        else:
+            most = min(most, len(y) - np.bincount(groups).max())
+            neighbours = y[_nearest_in_other_groups(X, groups, most)]
         errors = [
             np.sum(self._votes(neighbours[:, :k]).argmax(axis=1) != y) for k in range(1, most + 1)
         ]
@@ -56,3 +61,12 @@ class KNN(Classifier):
         rows, width = len(labels), len(self.classes_)
         cells = labels + width * np.arange(rows)[:, None]
         return np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width)
+
+
+def _nearest_in_other_groups(X: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    def nearest(distances: np.ndarray, start: int) -> np.ndarray:
+        distances[groups[start : start + len(distances), None] == groups] = np.inf
+        closest = distances.argpartition(count - 1, axis=1)[:, :count]
+        return np.take_along_axis(closest, np.take_along_axis(distances, closest, 1).argsort(1), 1)
+
+    return np.vstack(list(pairwise_distances_chunked(X, reduce_func=nearest, working_memory=32)))

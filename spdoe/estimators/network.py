@@ -41,6 +41,7 @@ class NeuralNetwork(Classifier):
     """
 
     _constraints: ClassVar = {"hidden": COUNT}
+    gives_probabilities = False
 
     def __init__(
         self, hidden: int | None = None, standardize: bool = True, random_state: int | None = None

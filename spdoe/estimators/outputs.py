@@ -1,7 +1,7 @@
 """Any fitted classifier's memberships and assignments, with a column for every class."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -10,16 +10,10 @@ from spdoe.errors import FitError
 from spdoe.estimators.base import Classifier
 from spdoe.membership.arrays import SUM_TOLERANCE, positions
 
+#: What a classifier's memberships are made from. Scores have passed through softmax.
+OutputKind = Literal["probabilities", "scores", "labels"]
 #: Changes scores before softmax, given their columns' positions among all classes.
 Adjust = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
-
-def as_given(classes: Sequence[str]) -> np.ndarray:
-    """Return labels as a user's own code would have read them: 1 as a number, but 01 as text."""
-    whole = all(
-        c.removeprefix("-").isdecimal() and len(c) < 18 and str(int(c)) == c for c in classes
-    )
-    return np.array([int(c) for c in classes] if whole else classes)
 
 
 def classify(

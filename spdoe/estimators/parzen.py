@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
-from spdoe.estimators.base import POSITIVE, Classifier
+from spdoe.estimators.base import POSITIVE, Classifier, training_groups
 
 #: The bandwidths tried, as multiples of the rows' root mean square distance from their centre.
 _BANDWIDTHS = np.geomspace(1, 0.02, 14)
@@ -43,10 +43,11 @@ class Parzen(Classifier):
             return
         tried = _BANDWIDTHS * (np.sqrt(X.var(axis=0).sum()) or 1)
         left_out = np.linspace(0, len(y) - 1, min(len(y), _MOST_LEFT_OUT)).astype(int)
-        losses = np.zeros(len(tried))
+        losses, groups = np.zeros(len(tried)), training_groups(len(y))
+        units = np.arange(len(y)) if groups is None else groups
         for block in self._blocks(left_out):
             distances = euclidean_distances(X[block], X, squared=True)
-            distances[np.arange(len(block)), block] = np.inf
+            distances[units[block, None] == units] = np.inf
             losses += [
                 np.square(self._shares(distances, h) - self._corners[block]).sum() for h in tried
             ]

@@ -1,12 +1,47 @@
 """The classifiers that a study file can name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Parzen, Tree
+from spdoe.estimators.svm import thesis_box
+
+#: A function of the number of columns that a classifier gets.
+OfWidth = Callable[[int], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class TuningDefaults:
+    """How a classifier that would otherwise tune itself is tuned by `tune`."""
+
+    #: The ranges that are searched, on log scales, unless the study names others.
+    box: OfWidth
+    #: scikit-learn's defaults, which stand for the untuned classifier.
+    untuned: OfWidth
+    #: From its parameters, the Python that makes it and scikit-learn's nearest equivalent.
+    as_python: Callable[[dict[str, Any]], tuple[str, str]]
+    #: How that equivalent differs from it with three or more classes.
+    difference: str
+
+
+def _svm_as_python(params: dict[str, Any]) -> tuple[str, str]:
+    arguments = ", ".join(f"{name}={value!r}" for name, value in params.items())
+    theirs = f"SVC(C={params['C']!r}, gamma={0.5 / params['sigma2']:.6g})"
+    if params.get("standardize", True):
+        theirs = f"make_pipeline(StandardScaler(), {theirs})"
+    return f"spdoe.estimators.SVM({arguments})", theirs
+
+
+_SVM_TUNING = TuningDefaults(
+    lambda width: dict(sorted(thesis_box(width).items())),
+    lambda width: {"C": 1.0, "sigma2": width / 2},
+    _svm_as_python,
+    "spdoe's machine sets each class against the rest. With three or more classes scikit-learn's "
+    "SVC works in pairs, and will differ somewhat at the same parameters.",
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +52,9 @@ class BuiltIn:
     standardized: bool = False
     #: Raise this when the classifier's results change, and stored fits of it are made again.
     version: int = 1
+    tuning: TuningDefaults | None = None
+    #: The thesis's parameters for cyclic sequences: each in words, and from the number of columns.
+    in_sequences: dict[str, tuple[str, Callable[[int], int]]] = field(default_factory=dict)
 
 
 def _sklearn(path: str, **defaults: Any) -> Callable[..., Any]:
@@ -53,7 +91,16 @@ BUILT_IN = {
     "nb": BuiltIn(NaiveBayes, "naive Bayes"),
     "knn": BuiltIn(KNN, "k nearest neighbours"),
     "nn": BuiltIn(NeuralNetwork, "neural network", version=2),
-    "svm": BuiltIn(SVM, "support vector machine", version=2),
+    "svm": BuiltIn(
+        SVM,
+        "support vector machine",
+        version=2,
+        tuning=_SVM_TUNING,
+        in_sequences={
+            "C": ("C the larger of 10 and K", partial(max, 10)),
+            "sigma2": ("sigma2 = K", int),
+        },
+    ),
     "logistic": BuiltIn(_logistic, "logistic regression", True),
     "fisher": BuiltIn(
         _sklearn("linear_model.RidgeClassifier", alpha=1e-6), "least squares (Fisher)", True

@@ -44,6 +44,7 @@ class SVM(Classifier):
     """
 
     _constraints: ClassVar = {"C": POSITIVE, "sigma2": POSITIVE}
+    gives_probabilities = False
 
     def __init__(
         self,

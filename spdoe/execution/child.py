@@ -46,7 +46,7 @@ def serve() -> None:
                 elif kind == LOAD:
                     jobs[arguments[0]].load()
                 else:
-                    answer = attempt(jobs[arguments[0]], arguments[1])
+                    answer = attempt(jobs[arguments[0]], *arguments[1:])
             except (Exception, SystemExit) as error:
                 answer = in_words(error)
             del arguments

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from time import monotonic
@@ -13,7 +13,7 @@ from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 from spdoe.execution import worker
 from spdoe.execution.jobs import in_words
 from spdoe.execution.store import Record, versions
-from spdoe.execution.worker import JobBundle
+from spdoe.execution.worker import Fits, JobBundle
 
 _SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 5, 60
 _NO_WORKER = "The scheduler has no worker. The fits wait for one: start `dask worker`."
@@ -74,19 +74,19 @@ def _check_workers(client: Any) -> None:
             warnings.warn(f"{message}versions the report names.", SpdoeWarning, stacklevel=2)
 
 
-def _make(name: str, indexes: Sequence[int], replicate: int) -> list[Record]:
+def _make(name: str, fits: Fits, replicate: int) -> list[Record]:
     from distributed import get_worker
 
     holder: Any = get_worker().plugins[name]
     records: list[Record] = []
-    worker.make(holder.bundle, records.append, indexes, replicate)
+    worker.make(holder.bundle, records.append, fits, replicate)
     return records
 
 
 @contextmanager
 def on_cluster(
     client: Any, bundle: JobBundle, deliver: Callable[[Record], None]
-) -> Iterator[tuple[Callable[[Sequence[int], int], Future[None]], Callable[[], int]]]:
+) -> Iterator[tuple[Callable[[Fits, int], Future[None]], Callable[[], int]]]:
     """Yield a function that submits fits, and one that counts the threads there are for them."""
     from distributed import WorkerPlugin
 
@@ -115,21 +115,19 @@ class _Link:
         self._address = client.scheduler.address
         self._threads, self._counted = -1, -float("inf")
 
-    def submit(self, indexes: Sequence[int], replicate: int) -> Future[None]:
+    def submit(self, fits: Fits, replicate: int) -> Future[None]:
         """Wait in the client's own loop, where nothing can keep this process from ending."""
         return asyncio.run_coroutine_threadsafe(
-            self._made(indexes, replicate), self._client.loop.asyncio_loop
+            self._made(fits, replicate), self._client.loop.asyncio_loop
         )
 
-    async def _made(self, indexes: Sequence[int], replicate: int) -> None:
+    async def _made(self, fits: Fits, replicate: int) -> None:
         from distributed import KilledWorker
 
         records = None
         while records is None:
             try:
-                records = await self._client.submit(
-                    _make, self._name, indexes, replicate, pure=False
-                )
+                records = await self._client.submit(_make, self._name, fits, replicate, pure=False)
             except KilledWorker:  # no fault of the task: a fit cannot crash a Dask worker
                 continue
             except SpdoeError:

@@ -21,8 +21,8 @@ from spdoe.execution.store import Record, Store
 
 #: Called with the fits finished so far, earlier runs included, and the fits in all.
 Progress = Callable[[int, int], None]
-#: The positions of some jobs of one family, and a replicate.
-Task = tuple[Sequence[int], int]
+#: Some jobs of one family, and a replicate.
+Task = tuple[worker.Fits, int]
 _LARGEST_TASK = 16
 
 
@@ -66,13 +66,16 @@ def run(
     """
     store.forget_failures(workers.time_limit)
     distinct = {job.cache_key: job for job in jobs}.values()
+    store.wants_predictions(job.fit_key for job in distinct if job.fit_key)
     total = len(distinct) * replicates
     pending = [(job, flags) for job in distinct if any(flags := _lacking(store, job, replicates))]
     done = total - sum(flags.count(1) for _, flags in pending)
     report = progress or (lambda done, total: None)
     report(done, total)
     work = [job for job, _ in pending]
-    tasks = _tasks(work, replicates, lambda index, replicate: pending[index][1][replicate - 1])
+    tasks = _tasks(
+        work, replicates, lambda index, replicate: pending[index][1][replicate - 1], store
+    )
 
     def keep(records: list[Record]) -> None:
         nonlocal done
@@ -92,7 +95,7 @@ def _lacking(store: Store, job: Job, replicates: int) -> bytes:
 
 
 def _tasks(
-    jobs: Sequence[Job], replicates: int, wanted: Callable[[int, int], int]
+    jobs: Sequence[Job], replicates: int, wanted: Callable[[int, int], int], store: Store | None
 ) -> Iterator[Task]:
     families: dict[str, list[int]] = {}
     for index, job in enumerate(jobs):
@@ -101,7 +104,14 @@ def _tasks(
         for family in families.values():
             open_ = [index for index in family if wanted(index, replicate)]
             for start in range(0, len(open_), _LARGEST_TASK):
-                yield open_[start : start + _LARGEST_TASK], replicate
+                keys = {i: jobs[i].fit_key for i in open_[start : start + _LARGEST_TASK]}
+                yield (
+                    [
+                        (index, store.predictions(key, replicate) if store and key else None)
+                        for index, key in keys.items()
+                    ],
+                    replicate,
+                )
 
 
 def trial(jobs: Sequence[Job], patience: float) -> dict[str, Record]:
@@ -112,7 +122,7 @@ def trial(jobs: Sequence[Job], patience: float) -> dict[str, Record]:
         records.update({record.cache_key: record for record in found})
 
     # Each is made twice, since a first fit may spend most of its time on imports.
-    tasks = _tasks(jobs, 2, lambda index, replicate: True)
+    tasks = _tasks(jobs, 2, lambda index, replicate: True, None)
     with suppress(TimeoutError):
         _execute(jobs, tasks, Workers(2), keep, perf_counter() + patience)
     return records
@@ -126,9 +136,9 @@ def _execute(
     deadline: float = float("inf"),
 ) -> None:
     if workers == Workers(1) and not any(job.load for job in jobs):
-        for indexes, replicate in tasks:
-            for index in indexes:
-                record = attempt(jobs[index], replicate)
+        for fits, replicate in tasks:
+            for index, kept in fits:
+                record = attempt(jobs[index], replicate, kept)
                 raise_if_interrupted()  # an interrupted fit is no result
                 keep([record])
         return

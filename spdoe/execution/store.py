@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import warnings
 from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -15,11 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.errors import InputError, SpdoeError
+from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 
 FILE_NAME = "store.sqlite"
 #: Kept in SQLite's user_version. A change of layout raises it and brings a migration.
-FORMAT = 1
+FORMAT = 2
+#: The megabytes of predictions that a store keeps, unless the study says otherwise.
+PREDICTIONS_MB = 250
 _APPLICATION_ID = int.from_bytes(b"spdo")
 _LIBRARIES = ("spdoe", "numpy", "scipy", "scikit-learn", "statsmodels", "pandas", "pydoe")
 
@@ -46,9 +49,25 @@ CREATE TABLE fits (
     PRIMARY KEY (recipe, replicate)
 );
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 COMMIT;
 """
+#: By format, the script that brings a store to the next one. A new store goes through them too.
+_MIGRATIONS = {
+    1: """
+BEGIN;
+CREATE TABLE predictions (
+    fit_key TEXT NOT NULL,
+    replicate INTEGER NOT NULL,
+    message TEXT NOT NULL,
+    environment INTEGER NOT NULL REFERENCES environments,
+    arrays BLOB NOT NULL,
+    PRIMARY KEY (fit_key, replicate)
+);
+PRAGMA user_version = 2;
+COMMIT;
+""",
+}
 
 
 @dataclass(frozen=True)
@@ -65,6 +84,17 @@ class Record:
     details: dict[str, Any] | None = None
     seconds: float = 0.0
     environment: int = 0
+    #: On the way to the store: the key of its new predictions, and those predictions.
+    predictions: tuple[str, bytes] | None = None
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The predictions of an earlier fit, with any warning that it gave."""
+
+    message: str
+    environment: int
+    arrays: bytes
 
 
 def gravest(records: Iterable[Record]) -> Record:
@@ -81,8 +111,13 @@ class Environment:
 
 
 class Store:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._db = connection
+    def __init__(self, connection: sqlite3.Connection, budget: float = 0) -> None:
+        """``budget`` is the megabytes of predictions that it may hold."""
+        self._db, self._budget = connection, budget
+        #: The keys of this study's predictions, and the bytes that are left for them.
+        self._wanted: set[str] = set()
+        self._room: float | None = None
+        self._full = not budget
         self._environment: int | None = None
         self._forgot = False
 
@@ -110,9 +145,55 @@ class Store:
             self._db.executemany(
                 "INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 ((r.cache_key, r.replicate, r.status, r.message, json.dumps(r.measures),
-                  _packed(r.details), r.seconds, environment) for r in records),
+                  _packed(r.details), r.seconds, r.environment or environment) for r in records),
             )  # fmt: skip
+            for record in records:
+                if record.predictions and self._has_room(len(record.predictions[1])):
+                    key, arrays = record.predictions
+                    self._db.execute(
+                        "INSERT OR REPLACE INTO predictions VALUES (?, ?, ?, ?, ?)",
+                        (key, record.replicate, record.message, environment, arrays),
+                    )
         self._environment = environment
+
+    def wants_predictions(self, fit_keys: Iterable[str]) -> None:
+        """Name predictions that this study uses. Those of other studies give way to them."""
+        self._wanted.update(fit_keys)
+
+    def predictions(self, fit_key: str, replicate: int) -> Kept | None:
+        row = self._db.execute(
+            "SELECT message, environment, arrays FROM predictions "
+            "WHERE fit_key = ? AND replicate = ?",
+            (fit_key, replicate),
+        ).fetchone()
+        return row and Kept(*row)
+
+    def kept_predictions(self) -> set[tuple[str, int]]:
+        """Return the key and the replicate of all the predictions that it has."""
+        query = "SELECT fit_key, replicate FROM predictions"
+        return set(self._db.execute(query)) if _format(self._db) > 1 else set()
+
+    def _has_room(self, size: int) -> bool:
+        if self._full:
+            return False
+        if self._room is None or self._room < size:
+            query = "SELECT fit_key, sum(length(arrays)) FROM predictions GROUP BY fit_key"
+            held = dict(self._db.execute(query).fetchall())
+            self._room = self._budget * 1e6 - sum(held.values())
+            for key in held.keys() - self._wanted if self._room < size else ():
+                self._db.execute("DELETE FROM predictions WHERE fit_key = ?", (key,))
+                self._room += held[key]
+        self._room -= size
+        if self._room < 0:
+            self._full = True
+            warnings.warn(
+                f"The predictions have reached the budget of {self._budget:g} MB. This study's "
+                "results are complete, but another measure, threshold or segment would make its "
+                "remaining fits again. Raise keep_predictions to keep more.",
+                SpdoeWarning,
+                stacklevel=2,
+            )
+        return not self._full
 
     def forget_failures(self, time_limit: float | None) -> None:
         """Drop the failures that this run may mend, the first time that this is called."""
@@ -123,24 +204,31 @@ class Store:
             )
         self._forgot = True
 
-    def adopt(self, other: "Store", cache_keys: Iterable[str]) -> None:
-        """Copy another store's fits of these cache keys, with their environments."""
+    def adopt(self, other: "Store", cache_keys: Iterable[str], fit_keys: Iterable[str]) -> None:
+        """Copy another store's fits and predictions of these keys, with their environments."""
         known = {(day, v): id_ for id_, day, v in self._db.execute("SELECT * FROM environments")}
         made = {id_: (day, v) for id_, day, v in other._db.execute("SELECT * FROM environments")}
+
+        def here(environment: int) -> int:
+            if made[environment] not in known:
+                known[made[environment]] = self._db.execute(
+                    "INSERT INTO environments (day, versions) VALUES (?, ?)", made[environment]
+                ).lastrowid
+            return known[made[environment]]
+
         with self._db:
             self._db.execute("BEGIN")
-            for cache_key in cache_keys:
-                for *row, id_ in other._db.execute(
-                    "SELECT * FROM fits WHERE recipe = ?", (cache_key,)
-                ):
-                    if made[id_] not in known:
-                        known[made[id_]] = self._db.execute(
-                            "INSERT INTO environments (day, versions) VALUES (?, ?)", made[id_]
-                        ).lastrowid
-                    self._db.execute(
-                        "INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                        (*row, known[made[id_]]),
-                    )
+            for key in cache_keys:
+                for *row, id_ in other._db.execute("SELECT * FROM fits WHERE recipe = ?", (key,)):
+                    insert = "INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+                    self._db.execute(insert, (*row, here(id_)))
+            self.wants_predictions(fit_keys := set(fit_keys))
+            for key in fit_keys if _format(other._db) > 1 else ():
+                query = "SELECT * FROM predictions WHERE fit_key = ?"
+                for _, replicate, message, id_, arrays in other._db.execute(query, (key,)):
+                    if not self.predictions(key, replicate) and self._has_room(len(arrays)):
+                        insert = "INSERT INTO predictions VALUES (?, ?, ?, ?, ?)"
+                        self._db.execute(insert, (key, replicate, message, here(id_), arrays))
 
     def finished(self, cache_key: str) -> set[int]:
         """Return the replicates of a cache key that need no fit."""
@@ -167,22 +255,33 @@ def versions() -> dict[str, str]:
     return {"Python": python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
-def _packed(details: dict[str, Any] | None) -> str | memoryview | None:
-    if not (details and all(isinstance(value, np.ndarray) for value in details.values())):
-        return None if details is None else json.dumps(details)
-    np.savez(archive := BytesIO(), allow_pickle=False, **details)
-    return archive.getbuffer()
+def pack_arrays(arrays: dict[str, Any]) -> bytes:
+    np.savez(archive := BytesIO(), allow_pickle=False, **arrays)
+    return archive.getvalue()
+
+
+def unpack_arrays(packed: bytes) -> dict[str, np.ndarray]:
+    return dict(np.load(BytesIO(packed), allow_pickle=False))
+
+
+def _packed(details: dict[str, Any] | None) -> str | bytes | None:
+    if details and all(isinstance(value, np.ndarray) for value in details.values()):
+        return pack_arrays(details)
+    return None if details is None else json.dumps(details)
 
 
 def _unpacked(stored: str | bytes | None) -> dict[str, Any] | None:
-    if isinstance(stored, bytes):
-        return dict(np.load(BytesIO(stored), allow_pickle=False))
-    return json.loads(stored or "null")
+    return unpack_arrays(stored) if isinstance(stored, bytes) else json.loads(stored or "null")
 
 
 @contextmanager
-def open_store(folder: Path | None, *, write: bool) -> Iterator[Store]:
-    """Open a folder's store, creating both if ``write`` is set. With no folder, work in memory."""
+def open_store(
+    folder: Path | None, *, write: bool, budget: float = PREDICTIONS_MB
+) -> Iterator[Store]:
+    """Open a folder's store, creating both if ``write`` is set. With no folder, work in memory.
+
+    A store of an earlier format is migrated when it is written to, and otherwise read as it is.
+    """
     path = None if folder is None else folder / FILE_NAME
     target = ":memory:"
     if path is not None:
@@ -198,7 +297,7 @@ def open_store(folder: Path | None, *, write: bool) -> Iterator[Store]:
         with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as connection:
             _check_format(connection, path, write)
             with _logged_ahead(connection) if write else nullcontext():
-                yield Store(connection)
+                yield Store(connection, budget if path else 0)
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
             raise InputError(
@@ -235,8 +334,14 @@ def _check_format(connection: sqlite3.Connection, path: Path | None, write: bool
         connection.executescript(_SCHEMA)
     if ask("PRAGMA application_id") != _APPLICATION_ID:
         raise InputError(f"{path}: this is not a spdoe store. Choose another output folder.")
-    if (found := ask("PRAGMA user_version")) > FORMAT:
+    if (found := _format(connection)) > FORMAT:
         raise InputError(
             f"{path}: the store has format {found}, and this spdoe reads up to {FORMAT}. "
             "Upgrade spdoe."
         )
+    for number in range(found, FORMAT) if write else ():
+        connection.executescript(_MIGRATIONS[number])
+
+
+def _format(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]

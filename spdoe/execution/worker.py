@@ -20,8 +20,10 @@ from spdoe.errors import SpdoeError
 from spdoe.execution.child import FIT, LOAD, OUTDATED, TAKE, kill_tree
 from spdoe.execution.jobs import Job
 from spdoe.execution.launch import Forked, may_fork, spawned
-from spdoe.execution.store import PATIENCE, Record
+from spdoe.execution.store import PATIENCE, Kept, Record
 
+#: The positions of some jobs, each with the predictions that the store has of it.
+Fits = Sequence[tuple[int, Kept | None]]
 #: A worker ended by one of these was ended from outside, so its fit gets so many tries.
 _OUTSIDE, _TRIES = ("SIGKILL", "SIGTERM", "SIGHUP"), 4
 
@@ -58,14 +60,14 @@ class Worker:
         self._holds, self._loaded, self._stopped = "", set[int](), False
         self._guard = threading.Lock()
 
-    def fit(self, bundle: JobBundle, index: int, replicate: int) -> Record:
+    def fit(self, bundle: JobBundle, index: int, replicate: int, kept: Kept | None) -> Record:
         for tries in range(1, _TRIES + 1):
             late, start = threading.Event(), None
             try:
                 self._prepare(bundle, index)
                 start = perf_counter()
                 with self._deadline(bundle.time_limit, late):
-                    record = self._ask(FIT, index, replicate)
+                    record = self._ask(FIT, index, replicate, kept)
                 if late.is_set():
                     self._reap()
                 return record
@@ -179,9 +181,7 @@ _idle: list[Worker] = []
 _busy: dict[Worker, str] = {}
 
 
-def make(
-    bundle: JobBundle, deliver: Callable[[Record], None], indexes: Sequence[int], replicate: int
-) -> None:
+def make(bundle: JobBundle, deliver: Callable[[Record], None], fits: Fits, replicate: int) -> None:
     """Make some fits in one worker. Each thread that calls this at once gets its own."""
     try:
         worker = _idle.pop()
@@ -189,9 +189,9 @@ def make(
         worker = Worker()
     _busy[worker] = bundle.name
     try:
-        for index in indexes:
+        for index, kept in fits:
             if not bundle.abandoned:
-                deliver(worker.fit(bundle, index, replicate))
+                deliver(worker.fit(bundle, index, replicate, kept))
     finally:
         if _busy.pop(worker, None):
             _idle.append(worker)

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -14,7 +16,7 @@ from pydantic import AfterValidator, field_validator, model_validator
 
 from spdoe.errors import InputError, SpdoeWarning
 from spdoe.inputs.independence import split_doubts
-from spdoe.inputs.labels import check_classes, in_order, labelled_rows
+from spdoe.inputs.labels import as_given, check_classes, in_order, labelled_rows
 from spdoe.inputs.predictors import Column, read_predictors
 from spdoe.inputs.schema import MistakeAt, Text, Texts, choose
 from spdoe.inputs.table import BUNDLED, Layout, Table, bundled, read_table
@@ -64,10 +66,10 @@ class TableFacts:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
-    def warn(self) -> None:
+    def warn(self, stacklevel: int = 5) -> None:
         """Give the warnings, as from the function that the user called."""
         for text in self.warnings:
-            warn(text, SpdoeWarning, stacklevel=5)
+            warn(text, SpdoeWarning, stacklevel=stacklevel)
 
     def shown(self, most: int) -> list[Column]:
         """Return at most so many columns in their order, leaving out plain numbers first."""
@@ -91,22 +93,55 @@ class Dataset:
     name: str
     target: str
     facts: TableFacts
+    #: The tables that it was read from. They stay behind when it is sent to a worker.
+    tables: tuple[Table, ...] = ()
+    #: The columns that no model gets, the column of groups, and those that the user calls
+    #: categorical or has given that type.
+    withheld: frozenset[str] = frozenset()
+    group: str | None = None
+    declared: frozenset[str] = frozenset()
+    #: Whether the labels must stay text, though they look like numbers or like true and false.
+    text_labels: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"tables": ()}
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The classes as the user's own code knows them."""
+        return np.array(self.classes) if self.text_labels else as_given(self.classes)
+
+    def with_classes(self, others: Iterable[str]) -> "Dataset":
+        """Add classes that no row has."""
+        classes = in_order([*self.classes, *others])
+        return replace(self, classes=classes, y=pd.Index(classes).get_indexer(self.classes)[self.y])
+
+    def text(self, column: str) -> np.ndarray:
+        """Return any column of the table and its test file, as text."""
+        return np.concatenate([table.text(table.find(column)) for table in self.tables])
 
     @property
     def numeric(self) -> np.ndarray:
         return np.array([j not in self.categories for j in range(len(self.names))])
 
+    @cached_property
     def digest(self) -> str:
-        """Return a digest of the content, which is the same however the file was saved."""
+        """A digest of the content, which is the same however the file was saved."""
         about = [self.names, self.categories, self.classes, self.test_rows, self.groups is None]
+        about += ["text labels"] if self.text_labels else []
         digest = hashlib.sha256(json.dumps(about).encode())
         for values in (self.X, self.y, self.y if self.groups is None else self.groups):
             digest.update(np.ascontiguousarray(values, dtype=float).data)
         return digest.hexdigest()
 
 
-def load_dataset(block: TableBlock, folder: Path) -> Dataset:
-    """Read the table, and its test file if it has one. Paths are relative to ``folder``."""
+def load_dataset(
+    block: TableBlock, folder: Path, taken: Mapping[str, str] | None = None
+) -> Dataset:
+    """Read the table, and its test file if it has one. Paths are relative to ``folder``.
+
+    ``taken`` gives the role of any further column that is no predictor.
+    """
     wanted = block.target or "class"
 
     def read(source: Any) -> Table:
@@ -115,13 +150,15 @@ def load_dataset(block: TableBlock, folder: Path) -> Dataset:
     first = block.frame if block.file is None else block.file
     tables = [bundled(block.dataset) if block.dataset else read(first)]
     tables += [] if block.test_file is None else [read(block.test_file)]
-    return dataset_of(tables, block, {}, [])
+    roles = {tables[0].find(name): role for name, role in (taken or {}).items()}
+    if (target := tables[0].find(wanted)) in roles:
+        raise InputError(f"'{target}' is the target, so the rows cannot be split by it.")
+    return dataset_of(tables, block, roles, [])
 
 
 def dataset_of(
     tables: list[Table], block: TableBlock, taken: dict[str, str], warnings: list[str]
 ) -> Dataset:
-    """``taken`` gives the role of any further column that is no predictor."""
     wanted = block.target or "class"
     notes = [f"In {Path(t.name).name}, {'; '.join(t.notes)}." for t in tables if t.notes]
     tables = [labelled_rows(table, table.find(wanted), warnings) for table in tables]
@@ -132,7 +169,7 @@ def dataset_of(
     warnings += check_classes(main, target, labels)
     roles = {target: f"target, {len(classes):,} classes"} | taken
 
-    groups = None
+    groups, withheld = None, {target, *map(main.find, block.drop)}
     if block.group is not None:
         groups = read_groups(tables, block.group)
         if main.find(block.group) == target:
@@ -147,6 +184,7 @@ def dataset_of(
     if block.predictors:
         chosen = {main.find(name) for name in block.predictors}
         roles = dict.fromkeys(main.columns.keys() - chosen, "dropped as asked") | roles
+        withheld |= main.columns.keys() - chosen
 
     found = read_predictors(tables, roles, block.categorical, block.numeric, y)
     tested = len(y) - len(main.rows)
@@ -158,8 +196,17 @@ def dataset_of(
     facts = TableFacts(columns, (*notes, *found.notes), (*warnings, *found.warnings))
     return Dataset(
         found.X, y, groups, tested, found.names, found.categories, classes,
-        Path(main.name).name, target, facts,
+        Path(main.name).name, target, facts, tuple(tables), frozenset(withheld),
+        block.group and main.find(block.group),
+        frozenset(map(main.find, block.categorical)) | main.categorical - withheld,
+        _labels_are_text(main, target) and as_given(classes).dtype.kind != "U",
     )  # fmt: skip
+
+
+def _labels_are_text(table: Table, target: str) -> bool:
+    if table.frame is None:
+        return False
+    return isinstance(table.frame.iloc[0, list(table.columns).index(target)], str)
 
 
 def locate(source: Any, folder: Path) -> Any:

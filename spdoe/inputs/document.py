@@ -1,8 +1,8 @@
 """A YAML study file, or a dict in its place, that knows the line of each of its entries."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from os import PathLike
 from pathlib import Path
@@ -30,6 +30,25 @@ class Document:
     root: Node | None = None
     #: What messages call it if it is no file.
     name: str = "study"
+    #: The keys whose values come from options, and so have no line in the file.
+    options: tuple[str, ...] = ()
+
+    def overridden(self, options: Mapping[str, Any], of_data: Container[str]) -> "Document":
+        """Let options replace keys: at the top or, if they are ``of_data``, under ``data``."""
+
+        def merged(block: Any, keys: dict[str, Any]) -> Any:
+            if not isinstance(block, Mapping):
+                return block
+            replaced = set(map(normalize_key, keys))
+            return {k: v for k, v in block.items() if normalize_key(k) not in replaced} | keys
+
+        given = {key: value for key, value in options.items() if value is not None}
+        inner = {key: value for key, value in given.items() if key in of_data}
+        data = {
+            k: merged(v, inner) if normalize_key(k) == "data" else v for k, v in self.data.items()
+        }
+        data = merged(data, {key: value for key, value in given.items() if key not in inner})
+        return replace(self, data=data, options=tuple(given))
 
     @property
     def folder(self) -> Path:
@@ -46,6 +65,8 @@ class Document:
     def error(self, where: Location, message: str) -> InputError:
         """Return the error for a mistake at a path of keys and list positions."""
         place = self.name if self.path is None else f"{self.path}:{self._line(where)}"
+        if set(where[:2]) & set(self.options):
+            place = "options"
         keys = ".".join(key[:40] for key in where if isinstance(key, str))
         if self.name == "options" and keys == "data":  # the message names the table
             return InputError(message)
@@ -137,7 +158,7 @@ def is_plain(value: Any) -> bool:
     return value is None or isinstance(value, str | int | float)
 
 
-def as_yaml(data: Any) -> str:
+def as_yaml(data: Any, *, inline: bool = False) -> str:
     """Write a mapping as a study file would hold it, and a Python object as its type's name."""
 
     def styled(value: Any, depth: int) -> Any:
@@ -156,14 +177,14 @@ def as_yaml(data: Any) -> str:
             )
         items = list(value.values()) if isinstance(value, Mapping) else []
         nested = any(isinstance(item, Mapping | list | tuple) for item in items)
-        if depth > nested:
+        if inline or depth > nested:
             inner.fa.set_flow_style()
         return inner
 
     yaml, stream = YAML(pure=True), StringIO()
     yaml.width = 1000
     yaml.dump(styled(data, 0), stream)
-    return stream.getvalue()
+    return stream.getvalue().strip() if inline else stream.getvalue()
 
 
 def from_yaml(text: str) -> Any:

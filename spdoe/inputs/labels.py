@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Table, loose, truncate_list
+from spdoe.errors import InputError, unknown
+from spdoe.inputs.table.cells import Table, as_cell, as_text, loose, truncate_list
 
 MAX_CLASSES = 1000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -34,6 +34,34 @@ def in_order(labels: Iterable[str]) -> tuple[str, ...]:
 def as_number(label: str) -> float:
     """Return the number that a label spells, or infinity."""
     return float(label.replace(",", ".")) if _NUMBER.fullmatch(label) else np.inf
+
+
+def as_given(classes: Sequence[str]) -> np.ndarray:
+    """Return labels as a user's own code would have read them: 1 as a number, but 01 as text."""
+    if sorted(label.casefold() for label in classes) == ["false", "true"]:
+        return np.array([label.casefold() == "true" for label in classes])
+    whole = all(
+        c.removeprefix("-").isdecimal() and len(c) < 18 and str(int(c)) == c for c in classes
+    )
+    return np.array([int(c) for c in classes] if whole else classes)
+
+
+def class_position(label: object, classes: Sequence[str]) -> int:
+    """Find a class that a study names. Letter case and a number's spelling count only if needed."""
+    text = as_text(as_cell(label))
+    if text in classes:
+        return classes.index(text)
+    number = as_number(text)
+    alike = [c for c in classes if loose(c) == loose(text) or as_number(c) == number < np.inf]
+    if len(alike) != 1:
+        raise InputError(unknown("class", text, classes))
+    return classes.index(alike[0])
+
+
+def is_imbalanced(sizes: Iterable[float]) -> bool:
+    """Tell whether the largest class has at least four times the rows of the smallest."""
+    present = [size for size in sizes if size > 0]
+    return bool(present) and max(present) >= 4 * min(present) * (1 - 1e-9)
 
 
 def near_twins(labels: Iterable[str]) -> list[list[str]]:

@@ -35,6 +35,8 @@ class MembershipBlock(Layout):
     group: Text | None = None
     #: Numeric columns to draw the memberships against.
     influence: Texts = ()
+    positive: Any = None
+    segments: Texts = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Memberships:
     ids: np.ndarray | None
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    #: The text of the columns that are named as segments.
+    segments: dict[str, np.ndarray]
 
     def ordered_like(self, other: "Memberships") -> "Memberships":
         """Put the rows in the other's order, if both have the same IDs in different orders."""
@@ -63,6 +67,7 @@ class Memberships:
             self,
             values=self.values[order], truth=self.truth[order], lines=self.lines[order],
             X=self.X[order], ids=other.ids,
+            segments={name: cells[order] for name, cells in self.segments.items()},
             groups=None if self.groups is None else pd.factorize(self.groups[order])[0],
             notes=(*self.notes, f"The rows are matched by their IDs to those of {other.name}."),
         )  # fmt: skip
@@ -75,7 +80,8 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     labels = table.text(target)
     list(check_classes(table, target, [labels]))  # for its errors; its doubts are about learning
     predictors = [table.find(name) for name in block.influence]
-    used = {target, *predictors, *map(table.find, filter(None, [block.group]))}
+    segments = {name: table.text(name) for name in table.find_all(block.segments)}
+    used = {target, *predictors, *segments, *map(table.find, filter(None, [block.group]))}
     sizes, free = Counter(labels), [name for name in table.columns if name not in used]
     try:
         match = _chosen(
@@ -110,7 +116,7 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     lines = table.rows if table.rows.dtype.kind in "iu" else np.arange(len(truth))
     return Memberships(
         Path(table.name).name, target, classes, values, truth, groups, lines, X, ids,
-        tuple(notes), tuple(warnings),
+        tuple(notes), tuple(warnings), segments,
     )  # fmt: skip
 
 

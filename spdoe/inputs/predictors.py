@@ -19,6 +19,7 @@ _DATE = re.compile(
     rf"|\d\d?\.?[- ]{_MONTH}\.?[- ]\d{{2,4}}|{_MONTH}\.? \d\d?,? \d{{4}})([ T,]+\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
+KEEP_ONE = " To keep one, list it under categorical."
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|nr|no|row|key|uuid|unnamed: 0)\.?)$|[a-z](Id|ID)$")
 
 
@@ -65,7 +66,7 @@ def read_predictors(
     kept: list[str] = []
     dropped, warnings = defaultdict(list), []
     for name in free:
-        values = pd.Series(numbers[name] if name in numbers else _text(main, name))
+        values = pd.Series(numbers[name] if name in numbers else text_with_gaps(main, name))
         counts, trusted = values.value_counts(), name in as_text | as_number
         id_like = not trusted and _id_like(name, counts)
         if reason := _useless(counts, name in numbers, trusted, id_like, name in main.unnamed):
@@ -91,7 +92,7 @@ def read_predictors(
     X, categories = _matrix(tables, kept, numbers)
     notes = ["Numbers have decimal commas."] * commas
     for reason, names in dropped.items():
-        way_back = " To keep one, list it under categorical." * (reason in ("a date", "ID-like"))
+        way_back = KEEP_ONE if reason in ("a date", "ID-like") else ""
         (warnings if way_back else notes).append(
             f"Dropped as {reason}: {truncate_list(names)}.{way_back}"
         )
@@ -103,7 +104,7 @@ def read_predictors(
     return Predictors(X, tuple(kept), categories, described, tuple(notes), tuple(warnings))
 
 
-def _text(table: Table, name: str) -> np.ndarray:
+def text_with_gaps(table: Table, name: str) -> np.ndarray:
     text = table.text(name)
     text[np.isin(text, ["", *table.layout.na_values])] = None
     return text
@@ -171,7 +172,7 @@ def _matrix(
         if name in numbers:
             X[:, j] = np.concatenate([part[name] for part in parts])
         else:
-            text = np.concatenate([_text(table, table.find(name)) for table in tables])
+            text = np.concatenate([text_with_gaps(table, table.find(name)) for table in tables])
             codes, distinct = pd.factorize(text, sort=True)
             X[:, j], categories[j] = np.where(codes < 0, np.nan, codes), tuple(distinct)
     return X, categories

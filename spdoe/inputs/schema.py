@@ -1,7 +1,7 @@
 """Check a document against a pydantic model, and word its mistakes for the user."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
@@ -88,13 +88,23 @@ def tidy(name: str, field: FieldInfo, value: Any) -> Any:
 def check_field(model: type[BaseModel], name: str, value: Any) -> Any:
     """Return one value as the model's field would hold it."""
     field = model.model_fields[name]
-    kind: Any = Annotated[field.annotation, field]
-    try:
-        adapter = TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
-        return adapter.validate_python(tidy(name, field, value))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{name} {first.get('ctx', {}).get('error') or _wording(first)}") from None
+    return checker(name, Annotated[field.annotation, field])(value)
+
+
+def checker(name: str, kind: Any) -> Callable[[Any], Any]:
+    """Return a function that gives a value the form of a type, or refuses it under this name."""
+    field = FieldInfo.from_annotation(kind)
+    adapter = TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
+
+    def check(value: Any) -> Any:
+        try:
+            return adapter.validate_python(tidy(name, field, value))
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first.get("ctx", {}).get("error") or _wording(first)
+            raise InputError(f"{name} {cause}") from None
+
+    return check
 
 
 class Block(BaseModel):

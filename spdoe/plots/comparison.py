@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
 from spdoe.plots import memberships
 from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, short
-from spdoe.studies.compare.result import TESTED, Judged
+from spdoe.studies.compare.result import Judged
 
 _SCALINGS = {RAW: "raw", BETA_CROSSFIT: "beta, cross-fitted", DIRICHLET: "Dirichlet, cross-fitted"}
 
@@ -29,12 +29,12 @@ def _labelled(
     return figure, axes
 
 
-def ranking(ranked: Sequence[Judged]) -> Figure:
-    titles = ["CR", "Ac, scaled", "AS, scaled", "Brier, raw"]
-    figure, axes = panels(titles, 4, 0.15 + 0.15 * len(ranked))
+def ranking(ranked: Sequence[Judged], measures: Sequence[str]) -> Figure:
+    titles = {"Ac": "Ac, scaled", "AS": "AS, scaled", "Brier": "Brier, raw"}
+    figure, axes = panels([titles.get(m, m) for m in measures], 4, 0.15 + 0.15 * len(ranked))
     places = np.arange(len(ranked))
-    for ax, (measure, scaling) in zip(axes, TESTED.items(), strict=True):
-        found = [judged.bounded(measure, scaling) for judged in ranked]
+    for ax, measure in zip(axes, measures, strict=True):
+        found = [judged.bounded(measure) for judged in ranked]
         ax.hlines(places, [f.low for f in found], [f.high for f in found], color=BLUE)
         ax.plot([f.value for f in found], places, "o", color=BLUE)
         ax.set_yticks(places, [short(j.label, 24) * (ax is axes[0]) for j in ranked])

@@ -31,10 +31,13 @@ def intervals(
     spell: Spell,
 ) -> Figure:
     """Draw a panel per classifier, a row per term and a marker per response."""
-    height = 0.5 + len(terms) * (0.1 + 0.045 * min(len(responses), 3))
+    most = max(map(len, models.values()))
+    height = 0.5 + len(terms) * (0.1 + 0.045 * min(most, 3))
     figure, axes = panels(list(models), 4, height)
     looks = dict(zip(responses, series(len(responses)), strict=True))
-    offsets = (np.arange(len(responses)) - (len(responses) - 1) / 2) * 0.8 / len(responses)
+    offsets = (
+        (np.arange(len(responses)) - (len(responses) - 1) / 2) * 0.8 / len(responses) * (most > 1)
+    )
     for ax, by_response in zip(axes, models.values(), strict=True):
         for row in range(0, len(terms), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#f0f2f5", lw=0)

@@ -19,7 +19,7 @@ BLUE, ORANGE, GREEN, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#5
 INK, GREY = "#1b2430", "#8a929c"
 _SERIES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PINK, "D"), (INK, "v"), (SKY, "P"),
            (GREY, "X"), ("#e69f00", "<"))  # fmt: skip
-WIDTH = 7.0
+WIDTH, MOST_SERIES = 7.0, len(_SERIES)
 
 _RC = {
     "font.size": 7.5,

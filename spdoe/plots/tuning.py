@@ -31,7 +31,9 @@ _MOST_JOINED = 45
 
 
 def overview(surface: Landscape, pair: Sequence[Pair]) -> Figure:
-    figure, (left, right) = panels(["Error over the box", "Best error against evaluations"], 2, 2.6)
+    figure, (left, right) = panels(
+        [f"{_name(surface)} over the box", "The best so far against evaluations"], 2, 2.6
+    )
     if pair:
         _surface(left, surface, pair[0])
     else:
@@ -63,32 +65,38 @@ def profiles(surface: Landscape) -> Figure:
 def quadratic(surface: Landscape, pair: Sequence[Pair]) -> Figure:
     found, result = surface.quadratic, surface.result
     assert found is not None
-    figure, (left, right) = panels(["Fitted error", "Observed against fitted"], 2, 2.6)
+    figure, (left, right) = panels(
+        [f"Fitted {result.study.lead.name}", "Observed against fitted"], 2, 2.6
+    )
 
     def heights(points: np.ndarray) -> np.ndarray:
         return found.fit.predict(surface.space.features(points)[0]).mean(axis=1)
 
     if pair:
-        _contours(left, surface, pair[0], heights, result.errors[found.used])
+        _contours(left, surface, pair[0], heights, result.losses[found.used])
         _marks(left, surface, *result.points[:, pair[0]].T, only=found.used)
     else:
         i = surface.space.curved[0]
         line = np.tile(surface.best, (81, 1))
         line[:, i] = np.linspace(-1, 1, 81)
         left.plot(line[:, i], heights(line), color=BLUE)
-        _marks(left, surface, result.points[:, i], result.errors, only=found.used)
+        _marks(left, surface, result.points[:, i], result.losses, only=found.used)
         _natural(left.xaxis, result.study.parameters[i])
     fitted = heights(result.points)
     right.axline((fitted[found.used[0]],) * 2, slope=1, color=GREY, lw=0.7)
-    _marks(right, surface, fitted, result.errors, only=found.used)
-    right.set(xlabel="Fitted error", ylabel="Observed error")
+    _marks(right, surface, fitted, result.losses, only=found.used)
+    right.set(
+        xlabel=f"Fitted {result.study.lead.name}", ylabel=f"Observed {result.study.lead.name}"
+    )
+    for axis in (right.xaxis, right.yaxis, *([] if pair else [left.yaxis])):
+        _as_values(axis, surface)
     _legend(figure, surface, [], found.used)
     return figure
 
 
 def _joined(surface: Landscape) -> bool:
     """Tell whether a line through the follow-ups can be read: few of them, and in one plane."""
-    later = len(surface.result.errors) - surface.result.study.planned
+    later = len(surface.result.losses) - surface.result.study.planned
     return len(surface.best) == len(surface.space.curved) == 2 and 0 < later <= _MOST_JOINED
 
 
@@ -98,8 +106,8 @@ def _path_keys(surface: Landscape) -> list[Any]:
 
 
 def _roles(surface: Landscape, only: np.ndarray | None) -> dict[str, np.ndarray]:
-    result, order = surface.result, np.arange(len(surface.result.errors))
-    failed, plan = np.isnan(result.errors), order < result.study.planned
+    result, order = surface.result, np.arange(len(surface.result.losses))
+    failed, plan = np.isnan(result.losses), order < result.study.planned
     masks = plan & ~failed, ~plan & ~failed, failed, order == result.best
     shown = True if only is None else np.isin(order, only)
     return {role: m & shown for role, m in zip(_MARKS, masks, strict=True) if (m & shown).any()}
@@ -121,15 +129,15 @@ def _legend(
 
 def _surface(ax: Axes, surface: Landscape, pair: Pair) -> None:
     result = surface.result
-    x, y, z = _contours(ax, surface, pair, surface.predict, result.errors)
+    x, y, z = _contours(ax, surface, pair, surface.predict, result.losses)
     if z.min() < surface.threshold:
         good = ax.contourf(
-            x, y, z, [-1, surface.threshold], colors="none", hatches=[_GOOD["hatch"]]
+            x, y, z, [z.min() - 1, surface.threshold], colors="none", hatches=[_GOOD["hatch"]]
         )
         good.set(edgecolor=_GOOD["edgecolor"], linewidth=0, zorder=1.5)
-    points, lowest = result.points[:, pair], np.fmin.accumulate(result.errors)
+    points, lowest = result.points[:, pair], np.fmin.accumulate(result.losses)
     # The path starts from the plan's best point, and has a step for each improvement on it.
-    records = np.flatnonzero(np.diff(np.nan_to_num(lowest, nan=2), prepend=2) < 0)
+    records = np.flatnonzero(np.diff(np.nan_to_num(lowest, nan=1e300), prepend=1e300) < 0)
     path = points[records[max(np.sum(records < result.study.planned) - 1, 0) :]]
     if _joined(surface):
         ax.plot(*np.vstack([path[:1], points[result.study.planned :]]).T, **_ORDER)
@@ -147,7 +155,8 @@ def _contours(
     points[:, pair] = np.column_stack([x.ravel(), y.ravel()])
     z = heights(points).reshape(x.shape)
     # Closer together near the best, and none far beyond what was observed.
-    low, high = max(z.min(), 0), min(z.max(), np.nanmax(observed) + np.ptp(observed[observed >= 0]))
+    low = max(z.min(), surface.lowest_possible)
+    high = min(z.max(), 2 * np.nanmax(observed) - np.nanmin(observed))
     if high - low > 1e-6:
         steps = low + (high - low) * np.array([0.03, 0.08, 0.17, 0.32, 0.55, 0.85])
         digits = 1 - int(np.floor(np.log10(high - low)))
@@ -158,9 +167,9 @@ def _contours(
             ]
         )
         colours = shades()(np.linspace(1, 0, len(levels) + 1))
-        ax.contourf(x, y, z, [-1e9, *levels, 1e9], colors=colours)
+        ax.contourf(x, y, z, [-1e30, *levels, 1e30], colors=colours)
         lines = ax.contour(x, y, z, levels, colors=INK, linewidths=0.4)
-        ax.clabel(lines, fontsize=6.5, fmt="%g", inline_spacing=2)
+        ax.clabel(lines, fontsize=6.5, fmt=lambda loss: _value(surface, loss), inline_spacing=2)
     ax.set(xlim=(-1, 1), ylim=(-1, 1))
     ax.spines[:].set_visible(True)
     for axis, i in zip((ax.xaxis, ax.yaxis), pair, strict=True):
@@ -173,14 +182,14 @@ def _profile(ax: Axes, surface: Landscape, profile: Profile) -> None:
     look: dict[str, Any] = (
         {} if i in surface.space.curved else {"ls": "none", "marker": "_", "ms": 22, "mew": 1.6}
     )
-    ax.plot(profile.coded, profile.errors, color=BLUE, **look)
+    ax.plot(profile.coded, profile.losses, color=BLUE, **look)
     _errors(ax, surface, result.points[:, i], surface.threshold)
     ax.set_xlim(np.array([-1, 1]) * (1.4 if look else 1.04))
     _natural(ax.xaxis, result.study.parameters[i])
 
 
 def _progress(ax: Axes, surface: Landscape) -> None:
-    errors = surface.result.errors
+    errors = surface.result.losses
     order = np.arange(1, len(errors) + 1)
     ax.step(order, np.fmin.accumulate(errors), where="post", color=BLUE)
     _errors(ax, surface, order, surface.result.threshold)
@@ -191,21 +200,38 @@ def _progress(ax: Axes, surface: Landscape) -> None:
 def _errors(ax: Axes, surface: Landscape, x: np.ndarray, threshold: float) -> None:
     """Draw the errors, on a log scale if a cliff would flatten the rest. Failures go on top."""
     result = surface.result
-    lowest, highest = np.nanmin(result.errors), np.nanmax(result.errors)
+    lowest, highest = np.nanmin(result.losses), np.nanmax(result.losses)
     ax.axhspan(lowest, threshold, zorder=0, **_GOOD)
     _marks(
         ax,
         surface,
         x,
-        np.nan_to_num(result.errors, nan=max(highest, result.threshold) + result.noise),
+        np.nan_to_num(result.losses, nan=max(highest, result.threshold) + result.noise),
     )
     steep = lowest > 0 and highest > 4 * lowest
-    ax.set_ylabel("Error" + " (log scale)" * bool(steep))
+    ax.set_ylabel(_name(surface) + (" (log scale)" if steep else ""))
     if steep:
         ax.set_yscale("log")
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter("{x:g}")
         ax.minorticks_off()
+    _as_values(ax.yaxis, surface)
+
+
+def _name(surface: Landscape) -> str:
+    name = surface.result.study.lead.name
+    return "Error" if name == "error" else short(name, 20)
+
+
+def _value(surface: Landscape, loss: float) -> str:
+    return f"{round(surface.result.study.as_value(loss), 10):g}".replace("-", "−")
+
+
+def _as_values(axis: Axis, surface: Landscape) -> None:
+    """Label an axis of losses by the measure itself, rising as usual."""
+    if surface.result.study.lead.greater_is_better:
+        axis.set_major_formatter(lambda loss, _: _value(surface, loss))
+        axis.set_inverted(True)
 
 
 def _natural(axis: Axis, parameter: Parameter) -> None:

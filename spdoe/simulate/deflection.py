@@ -1,10 +1,12 @@
-"""Deflection: some test rows move part of the way to a class mean."""
+"""The thesis's two changes to predictors: deflection towards a class mean, and dependence."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from spdoe.simulate.settings import Faults, row_count
+from spdoe.simulate.splits import row_count
 from spdoe.simulate.streams import Streams
 
 
@@ -26,18 +28,22 @@ class Deflection:
         return (X - self.amounts * self.targets[label]) / (1 - self.amounts)
 
 
-def draw_deflection(means: np.ndarray, settings: Faults, streams: Streams) -> Deflection:
+def draw_deflection(means: np.ndarray, values: Mapping[str, Any], streams: Streams) -> Deflection:
     """Draw a replicate's variables and break its ties. Fewer variables are a subset of more."""
     relevant = np.flatnonzero(np.ptp(means, axis=0) > 0)
-    count = row_count(settings.deflected_variables, len(relevant))
+    count = row_count(values["deflected_variables"], len(relevant))
     chosen = streams("deflected variables").permutation(relevant)[:count]
     amounts = np.zeros(means.shape[1])
-    amounts[chosen] = settings.deflection_amount
+    amounts[chosen] = values["deflection_amount"]
     targets = means
-    if settings.deflection == "away":
+    if values["deflection"] == "away":
         lots = streams("deflection ties")
         targets = np.array([_nearest_other(means, own, lots) for own in means])
-    return Deflection(settings.deflected_rows, amounts, targets)
+    return Deflection(values["deflected_rows"], amounts, targets)
+
+
+def sum_of_others(X: np.ndarray) -> np.ndarray:
+    return X.sum(axis=1, keepdims=True) - X
 
 
 def _nearest_other(means: np.ndarray, own: np.ndarray, lots: np.random.Generator) -> np.ndarray:

@@ -1,21 +1,15 @@
 """Stratified splits of a table, and stratified subsets of its training rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from spdoe.errors import InputError
-from spdoe.simulate.settings import Faults, row_count
 
 
-@dataclass(frozen=True)
-class Split:
-    """Training and test rows. NaN is a missing cell, and classes count from 0."""
-
-    X_train: np.ndarray
-    y_train: np.ndarray
-    X_test: np.ndarray
-    y_test: np.ndarray
+def row_count(size: int | float | str, available: int) -> int:
+    """Return the number of rows that a count, a share or "all" stands for."""
+    if isinstance(size, str):
+        return available
+    return size if isinstance(size, int) else round(size * available)
 
 
 def holdout(
@@ -26,7 +20,7 @@ def holdout(
     A group counts for its commonest class. Every class with two rows, or two groups, has one on
     each side; a single one is trained on.
     """
-    strata = y if groups is None else _commonest(y, groups)
+    strata = y if groups is None else commonest_class(y, groups)
     sizes = np.bincount(strata)
     quotas = np.where(sizes > 1, np.rint(share * sizes).clip(1, np.maximum(sizes - 1, 1)), 0)
     held = ranks_within(strata, rng.random(len(strata))) < quotas[strata]
@@ -38,12 +32,12 @@ def fold_numbers(
 ) -> np.ndarray:
     """Deal the rows, or their groups, class by class into folds that count from 0."""
     units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    strata = y if groups is None else _commonest(y, units)
+    strata = y if groups is None else commonest_class(y, units)
     dealt = np.lexsort((rng.random(len(strata)), strata)).argsort() % folds
     return dealt[units]
 
 
-def _commonest(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def commonest_class(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
     width = y.max() + 1
     pairs, counts = np.unique(groups * width + y, return_counts=True)
     owners = pairs // width
@@ -58,27 +52,27 @@ def ranks_within(strata: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def class_quotas(sizes: np.ndarray, faults: Faults) -> np.ndarray:
+def class_quotas(sizes: np.ndarray, train_size: float | str, imbalance: float | str) -> np.ndarray:
     """Return how many training rows each class keeps under ``train_size`` and ``imbalance``.
 
     An imbalance lets the classes fall geometrically, in the order of their sizes. It is reached
     at the training size asked for if the classes have the rows, and otherwise with fewer.
     """
     present = np.flatnonzero(sizes)
-    total = min(row_count(faults.train_size, int(sizes.sum())), sizes.sum())
+    total = min(row_count(train_size, int(sizes.sum())), sizes.sum())
     if total < len(present):
         raise InputError(
             f"train_size leaves {total} rows for {len(present)} classes. Keep more rows."
         )
     weights = sizes / sizes.sum()
-    if not isinstance(faults.imbalance, str):
+    if not isinstance(imbalance, str):
         largest_first = present[np.argsort(-sizes[present], kind="stable")]
-        weights[largest_first] = faults.imbalance ** -np.linspace(0, 1, len(present))
+        weights[largest_first] = imbalance ** -np.linspace(0, 1, len(present))
         weights /= weights.sum()
         total = min(total, int((sizes[present] / weights[present]).min() + 1e-6))
         if total * weights[present].min() < 0.75:
             raise InputError(
-                f"an imbalance of {faults.imbalance:g} in {total:,} training rows leaves the "
+                f"an imbalance of {imbalance:g} in {total:,} training rows leaves the "
                 "smallest class no row. Lower imbalance, or keep more rows."
             )
     exact = total * weights

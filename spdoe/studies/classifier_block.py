@@ -2,19 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, overload
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
 from spdoe.estimators.dissimilarity import Metric
 from spdoe.estimators.registry import BUILT_IN
+from spdoe.evaluation.evaluate import Classifier
+from spdoe.evaluation.models.columns import table_for, wants_the_table
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.grouping import validates_itself
+from spdoe.evaluation.models.inspection import is_a, is_fitted, parts_of
+from spdoe.evaluation.models.libraries import fresh_copy
+from spdoe.evaluation.models.model import Maker, Model
+from spdoe.evaluation.sources import Source
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
-from spdoe.studies.model import Model, selects_columns
+from spdoe.inputs.table.cells import as_cell, as_text
 from spdoe.studies.spec import given
 from spdoe.usercode.code import find_code
+from spdoe.usercode.objects import fingerprint
+from spdoe.usercode.pickles import SUFFIXES, load_pickle
 
 
 class ClassifierBlock(Block):
@@ -22,9 +33,14 @@ class ClassifierBlock(Block):
     factory: Any = None
     params: dict[str, Any] = Field(default_factory=dict)
     raw: bool | None = None
+    #: The file of a fitted model or, from Python, the model; and the table's labels for its own.
+    fitted: Any = None
+    classes: list[Any] = Field(default_factory=list)
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
+        if _names_pickle(short):
+            return {"fitted": short}
         return {"class": short} if isinstance(short, str) or _is_object(short) else short
 
     @field_validator("class_", "factory", mode="before")
@@ -39,11 +55,21 @@ class ClassifierBlock(Block):
 
     @model_validator(mode="after")
     def _one_maker(self) -> Self:
-        if (self.class_ is None) == (self.factory is None):
-            raise InputError("needs either class or factory. Give one of the two.")
+        if sum(maker is not None for maker in (self.class_, self.factory, self.fitted)) != 1:
+            raise InputError(
+                "needs either class or factory, or else fitted for a model that is not to be "
+                "trained. Give one of the three."
+            )
+        if self.fitted is None and self.classes:
+            raise MistakeAt("classes", "applies only to a fitted model. Remove it.")
+        for key in sorted(self.model_fields_set - {"fitted", "classes"}):
+            if self.fitted is not None and not (key == "raw" and self.raw):
+                raise MistakeAt(key, "does not apply to a model that is already fitted. Remove it.")
         return self
 
     def as_written(self) -> Any:
+        if isinstance(self.fitted, PathLike):
+            return given(self) | {"fitted": str(self.fitted)}
         return self.class_ if self.model_fields_set == {"class_"} else given(self)
 
 
@@ -70,29 +96,83 @@ def represented(model: Model, block: DissimilarityBlock) -> Model:
     return replace(model, dissimilarity=block.model_dump(exclude_defaults=True))
 
 
-def make_model(block: ClassifierBlock, document: Document, folder: Path, *where: str) -> Model:
+def make_model(block: ClassifierBlock, document: Document, folder: Path, *where: str) -> Classifier:
     """Load what a block names, and check that it makes a classifier."""
-    key, maker = ("factory", block.factory) if block.class_ is None else ("class", block.class_)
+    if block.fitted is not None:
+        with document.at(*where, "fitted"):
+            return _fitted(block.fitted, block, folder)
+    key, source = ("factory", block.factory) if block.class_ is None else ("class", block.class_)
     with document.at(*where, key):
-        if _names_code(maker):
-            maker = find_code(maker, folder)
-    model = Model(maker, block.params)
-    with document.at(*where, *["params"] * bool(block.params)):
-        model = Model(maker, {model.parameter(k): as_parameter(v) for k, v in block.params.items()})
-        if block.raw and isinstance(maker, str):
+        if _names_code(source):
+            source = find_code(source, folder)
+    model = Model(Maker(source), block.params)
+    with document.at(*where, *("params",) if block.params else ()):
+        params = {model.parameter(name): as_parameter(v) for name, v in block.params.items()}
+        model = replace(model, params=params)
+        if block.raw and model.built_in:
             raise InputError("a built-in classifier cannot take the raw table. Remove raw.")
+        if (frozen := _frozen(model)) is not None:
+            return _fitted(frozen, block, folder)
     if isinstance(block, ListedClassifier) and block.dissimilarity:
         model = represented(model, block.dissimilarity)
-    return replace(model, raw=bool(block.raw))
+    return model
 
 
-def settled(model: Model, block: ClassifierBlock) -> Model:
+def _frozen(model: Model) -> Any:
+    """Return the model's estimator if that is a FrozenEstimator, which no fit can change."""
+    try:
+        estimator = None if model.built_in else model.check()
+    except InputError:
+        return None  # it may lack a parameter that a factor sets, and is checked again with that
+    return estimator if is_a(estimator, "FrozenEstimator") else None
+
+
+def _fitted(given: Any, block: ClassifierBlock, folder: Path) -> FittedModel:
+    classes = [as_text(as_cell(label)) for label in block.classes]
+    if isinstance(given, str | PathLike):
+        estimator, digest = load_pickle(folder / Path(given).expanduser(), folder)
+        return FittedModel.of(estimator, Path(given).name, digest, classes)
+    return FittedModel.of(given, type(given).__name__, fingerprint(given), classes)
+
+
+def to_be_fitted(model: Classifier, command: str) -> Model:
+    if isinstance(model, FittedModel):
+        raise InputError(
+            f"{command} must fit the classifier many times, so it cannot take one that is already "
+            "fitted. Name its class or factory."
+        )
+    return model
+
+
+@overload
+def settled(model: Model, block: ClassifierBlock, source: Source | None) -> Model: ...
+@overload
+def settled(model: Classifier, block: ClassifierBlock, source: Source) -> Classifier: ...
+def settled(model: Classifier, block: ClassifierBlock, source: Source | None) -> Classifier:
     """Check a model that has all its parameters, and decide which form of the table it gets."""
+    if isinstance(model, FittedModel):
+        assert source is not None
+        return model.on(source)
     estimator = model.check()
-    raw = selects_columns(estimator) if block.raw is None else block.raw
+    raw = block.raw
+    if raw is None:
+        raw = not model.built_in and wants_the_table(estimator, source)
     if raw and model.dissimilarity is not None:
         raise InputError("a classifier that takes the raw table cannot have a dissimilarity.")
-    return replace(model, raw=raw)
+    model = replace(model.under_this_config(), context=_context(model, estimator, source))
+    return replace(model, inputs=table_for(estimator, source)) if raw else model
+
+
+def _context(model: Model, estimator: Any, source: Source | None) -> dict[str, Any]:
+    context: dict[str, Any] = {}
+    if source is not None and source.groups is not None and validates_itself(estimator):
+        context["groups"] = True
+    # A factory may read such parts from a file, which its own code says nothing about.
+    if frozen := [part for part in parts_of(estimator).values() if is_a(part, "FrozenEstimator")]:
+        context["frozen"] = fingerprint(frozen)
+    elif model.load and is_fitted(estimator):
+        context["loaded"] = fingerprint(fresh_copy(estimator))
+    return context
 
 
 def as_parameter(value: Any) -> Any:
@@ -104,6 +184,10 @@ def _is_object(value: Any) -> bool:
     return callable(value) or hasattr(value, "fit")
 
 
+def _names_pickle(value: Any) -> bool:
+    return isinstance(value, str | PathLike) and str(value).casefold().endswith(SUFFIXES)
+
+
 def _names_code(value: Any) -> bool:
     return isinstance(value, str) and bool(set(value) & set(".:"))
 
@@ -111,6 +195,8 @@ def _names_code(value: Any) -> bool:
 def _label(item: Any, extra: tuple[str, ...]) -> str:
     if _is_object(item):
         return getattr(item, "__name__", type(item).__name__)
+    if _names_pickle(item):
+        return Path(item).stem
     if _names_code(item):
         return item.replace(":", ".").rpartition(".")[2].strip()
     return choose("classifier", item, [*BUILT_IN, *extra])

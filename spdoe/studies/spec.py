@@ -1,38 +1,69 @@
 """The keys that the study files of all commands share."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from os import PathLike
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from spdoe.errors import InputError
+from spdoe.evaluation.populations import POPULATIONS
+from spdoe.execution.store import PREDICTIONS_MB
 from spdoe.inputs.dataset import TableBlock
-from spdoe.inputs.schema import Block, MistakeAt, Text, check_field, choose
+from spdoe.inputs.document import as_yaml
+from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, check_field, choose
 
 MAX_FITS = 10_000_000
 
 
-class DataBlock(TableBlock):
-    populations: ClassVar[tuple[str, ...]] = ("garczarek",)
+class SplitBlock(Block):
+    time: Text | None = None
+    leave_out: Text | None = None
 
+    @model_validator(mode="after")
+    def _one_column(self) -> Self:
+        if (self.time is None) == (self.leave_out is None):
+            raise InputError("needs either time or leave_out. Give one of the two.")
+        return self
+
+
+class DataBlock(TableBlock):
     simulate: str | None = None
     #: A count of rows or, of a table, also a share.
     test_size: float | None = Field(None, gt=0)
+    #: A `SplitBlock` or, from Python, a scikit-learn splitter.
+    split: Any = None
+    positive: Any = None
+    segments: Texts = ()
 
     @field_validator("simulate", mode="before")
     @classmethod
     def _known_population(cls, value: Any) -> str:
-        return choose("population", value, cls.populations)
+        return choose("population", value, POPULATIONS)
+
+    @field_validator("split")
+    @classmethod
+    def _block_or_splitter(cls, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return SplitBlock.model_validate(value)
+        if isinstance(value, str | type) or not hasattr(value, "split"):
+            raise InputError(
+                "should be {time: COLUMN}, {leave_out: COLUMN} or, from Python, a scikit-learn "
+                "splitter such as KFold(5)."
+            )
+        return value
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         given = self.model_fields_set
         if len(given & {"simulate", "file", "dataset", "frame"}) != 1:
             raise InputError("needs exactly one of file, dataset and simulate. Give one.")
-        for key in sorted(given - {"simulate", "test_size"}) if self.simulate else ():
+        for key in sorted(given - {"simulate", "test_size", "positive"}) if self.simulate else ():
             raise MistakeAt(key, "applies to a table, not to simulated data. Remove it.")
-        if {"test_file", "test_size"} <= given:
-            raise MistakeAt("test_size", "does not apply with a test_file. Remove it.")
+        for key in sorted(given & {"test_size", "split"}) if "test_file" in given else ():
+            raise MistakeAt(key, "does not apply with a test_file. Remove it.")
+        if {"split", "test_size"} <= given and not getattr(self.split, "time", None):
+            raise MistakeAt("test_size", "does not apply to this split. Remove it.")
         return self
 
 
@@ -52,13 +83,39 @@ class StudySpec(Block):
         return {key: plain[key] for key in type(self).model_fields if key in plain}
 
 
+class ScoringKeys(Block):
+    """They are read by `measure_block`, once the classes are known."""
+
+    measures: Any = None
+    threshold: Any = None
+    costs: Any = None
+
+
+class EvaluationSpec(ScoringKeys, StudySpec):
+    """The keys of the commands that fit classifiers to rows and measure them."""
+
+    data: DataBlock
+    #: In megabytes.
+    keep_predictions: float = Field(PREDICTIONS_MB, ge=0)
+
+
+#: The options of these commands that are keys under ``data``.
+DATA_OPTIONS = ("positive", "segments")
+
+
 def as_flags(options: Mapping[str, Any]) -> list[str]:
-    """Spell keys as the options of a command."""
+    """Spell keys as the options of a command, and a Python object as its type's name."""
+
+    def spelled(value: Any) -> str:
+        plain = isinstance(value, str | int | float | PathLike)
+        return str(value) if plain else as_yaml([value], inline=True)[1:-1]
+
     return [
         word
         for key, value in options.items()
         for item in (value if isinstance(value, list | tuple) else [value])
-        for word in (f"--{key.replace('_', '-')}", str(item))
+        if item is not None
+        for word in (f"--{key.replace('_', '-')}", spelled(item))
     ]
 
 
@@ -66,8 +123,11 @@ def given(block: Block) -> dict[str, Any]:
     """Return the keys that were set, as a study file spells them."""
     fields = type(block).model_fields.items()
     keys = {f.alias or k: getattr(block, k) for k, f in fields if k in block.model_fields_set}
-    if isinstance(inner := keys.get("dissimilarity"), Block):
-        keys["dissimilarity"] = given(inner) or True
+    keys |= {
+        key: given(inner) or True
+        for key, inner in keys.items()
+        if key in ("dissimilarity", "split") and isinstance(inner, Block)
+    }
     if not isinstance(block, DataBlock):
         return keys
     if block.test_size and block.test_size.is_integer():

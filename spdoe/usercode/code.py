@@ -43,6 +43,9 @@ class Code:
         )
         return reduce(getattr, self.name.split("."), module)
 
+    def describe(self) -> str:
+        return f"{self.path.name}:{self.name}" if self.path else self.name
+
     def identity(self) -> str:
         """Return the name, with a digest of the file that defines it and of those it imports."""
         text, loaded = self.source.encode(), self.load()

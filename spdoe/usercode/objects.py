@@ -43,6 +43,13 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(pickled.getvalue() + text.encode()).hexdigest()
 
 
+def code_behind(value: Any) -> str:
+    """Return the text of the user's own modules that an object may run."""
+    pickler = _Noting(BytesIO())
+    pickler.dump(value)
+    return "".join(f"\0{m.source}" for m in _behind(_loaded(pickler.modules), pickler.imports))
+
+
 def packed(value: Any) -> tuple[bytes, bytes]:
     """Pickle it for a worker, and the variables that the worker must adopt."""
     pickler = _Noting(pickled := BytesIO())

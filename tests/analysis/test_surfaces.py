@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from statsmodels.formula.api import ols
 
 from spdoe.analysis.fitter import least_squares
-from spdoe.analysis.inference import INDEPENDENT
 from spdoe.analysis.kriging import krige
 from spdoe.analysis.rates import difference, rate
+from spdoe.analysis.replication import INDEPENDENT
 from spdoe.analysis.surface import canonical, lack_of_fit_in_blocks
 from spdoe.design import central_composite
 from spdoe.design.terms import model_terms

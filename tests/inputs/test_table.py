@@ -67,15 +67,15 @@ SAVED = {
 
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_as_people_save_it_is_the_clean_one(load, name):
-    assert load(SAVED[name]).digest() == load(CLEAN).digest()
+    assert load(SAVED[name]).digest == load(CLEAN).digest
 
 
 def test_a_workbook_and_a_frame_are_the_clean_file(load, tmp_path):
-    expected = load(CLEAN).digest()
+    expected = load(CLEAN).digest
     frame = pd.read_csv(
         tmp_path / "t.csv", dtype={"kind": str}, keep_default_na=False, na_values=[""]
     )
-    assert load_dataset(TableBlock(frame=frame, target="kind"), tmp_path).digest() == expected
+    assert load_dataset(TableBlock(frame=frame, target="kind"), tmp_path).digest == expected
 
     book = Workbook()
     book.active.append(["Notes", "on the data"])
@@ -84,7 +84,7 @@ def test_a_workbook_and_a_frame_are_the_clean_file(load, tmp_path):
         sheet.append(row)
     book.save(tmp_path / "t.xlsx")
     data = load(None, name="t.xlsx")
-    assert data.digest() == expected
+    assert data.digest == expected
     assert "the sheet is “Data”; the header is row 3" in data.facts.notes[0]
 
 

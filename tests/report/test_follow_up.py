@@ -5,7 +5,7 @@ import pytest
 
 import spdoe
 from spdoe.analysis.effects import fit_response
-from spdoe.analysis.inference import Replication
+from spdoe.analysis.replication import Replication
 from spdoe.analysis.verdicts import replicates_to_settle, verdict
 from tests.helpers import blobs, limits, table_study
 

@@ -55,6 +55,8 @@ class Table:
     unnamed: frozenset[str] = frozenset()
     #: The columns that a DataFrame declares categorical.
     categorical: frozenset[str] = frozenset()
+    #: The DataFrame itself, if the table is one.
+    frame: Any = None
 
     def find(self, name: str) -> str:
         """Return a column's name as the table spells it. Case matters only where it must."""
@@ -69,6 +71,12 @@ class Table:
             raise InputError(f"{self.name}: {unknown('column', name, self.columns)}")
         return alike[0]
 
+    def find_all(self, names: Iterable[str]) -> list[str]:
+        """Commas join the names of several columns, unless a column has them in its own name."""
+        own = set(map(loose, self.columns))
+        words = (word for n in names for word in ([n] if loose(n) in own else n.split(",")))
+        return list(dict.fromkeys(self.find(word.strip()) for word in words))
+
     def text(self, column: str) -> np.ndarray:
         """Return a column as text, with "" for an empty cell."""
         spell = lru_cache(10_000, typed=True)(as_text)  # so that equal labels share one string
@@ -78,7 +86,8 @@ class Table:
         if isinstance(self.columns, Packed):
             return replace(self, columns=self.columns.take(kept), rows=self.rows[kept])
         columns = {name: cells[kept] for name, cells in self.columns.items()}
-        return replace(self, columns=columns, rows=self.rows[kept])
+        frame = None if self.frame is None else self.frame.iloc[kept]
+        return replace(self, columns=columns, rows=self.rows[kept], frame=frame)
 
     def error(self, position: int, column: str, message: str) -> InputError:
         return InputError(f"{self.name}: row {self.rows[position]}, column '{column}': {message}")

@@ -81,5 +81,5 @@ def _from_frame(frame: pd.DataFrame, layout: Layout) -> Table:
         if isinstance(series.dtype, pd.CategoricalDtype):
             categorical.add(name)
     return Table(
-        source, columns, frame.index.to_numpy(), layout, (), unnamed, frozenset(categorical)
+        source, columns, frame.index.to_numpy(), layout, (), unnamed, frozenset(categorical), frame
     )

@@ -6,26 +6,38 @@ from math import comb
 import numpy as np
 import pandas as pd
 
+from spdoe.evaluation.measures import SKILL
+from spdoe.inputs.labels import is_imbalanced
 from spdoe.membership.crossfit import BETA, BETA_CROSSFIT
 from spdoe.report.caveat import Caveat
 from spdoe.report.compare.findings import against, leader
+from spdoe.report.measures import not_probabilities, notice_caveats, rare_class
 from spdoe.report.table_facts import table_caveats
 from spdoe.report.words import count, listed, number, quoted
-from spdoe.studies.compare.result import TESTED, Comparison, Judged
+from spdoe.studies.compare.result import Comparison, Judged
 
 #: Scaling on the rows that are then measured is pointed out if it adds so much to Ac.
 _FLATTERS = 0.02
+#: Two scaled Ac values within the first are alike, and two Brier scores beyond the second are not.
+_ALIKE, _FAR = 0.01, 0.05
 #: With fewer test rows, or fewer wrong ones, only the interval of CR can be trusted.
 _FEW_ROWS, _FEW_ERRORS = 50, 5
 
 
-def caveats(result: Comparison, estimates: pd.DataFrame) -> list[Caveat]:
+def caveats(result: Comparison, estimates: pd.DataFrame, classes: pd.DataFrame) -> list[Caveat]:
     """Return the caveats, the gravest first."""
-    found = [*_gaps(result), *table_caveats(result.study.table)]
+    study = result.study
+    doubts = [*_gaps(result), *table_caveats(study.table), *notice_caveats(study.notices)]
     if result.ranked:
-        found += [*_guessing(result), *_unpaired(result), *_few(result), *_luck(result)]
-        found += [*_flattered(result), *_bootstrap(estimates)]
-    return found
+        doubts += [*_guessing(result), *_rare_class(result, classes), *_undefined(result)]
+        outputs = {judged.label: judged.candidate.output for judged in result.ranked}
+        measures = [study.measure(measure.name) for measure in study.judging.measures]
+        doubts += not_probabilities(outputs, measures, study.judging.decision)
+        doubts += [*_unpaired(result), *_few(result), *_luck(result)]
+        if not study.added or any(measure.reads == "scaled" for measure in measures):
+            doubts += [*_reversed(result), *_flattered(result)]
+        doubts += _bootstrap(estimates)
+    return doubts
 
 
 def _gaps(result: Comparison) -> Iterator[Caveat]:
@@ -61,16 +73,73 @@ def majority(judged: Judged) -> float:
 
 
 def may_guess(judged: Judged) -> bool:
+    """A classifier that ranks the rows well has learnt, even if it never names a rare class."""
+    if judged.has(SKILL.name):
+        area = judged.bounded(SKILL.name)
+        if area.low > 0.5 or area.value == 1:
+            return False
     return judged.bounded("CR").low <= majority(judged)
 
 
+def _worse_than_chance(judged: Judged) -> bool:
+    """A threshold that favours a rare class lowers CR on purpose, so the AUC must agree."""
+    ranks_badly = not judged.has(SKILL.name) or judged.value(SKILL.name) < 0.5
+    return ranks_badly and judged.bounded("CR").high < 1 / len(judged.candidate.classes)
+
+
+def _rare_class(result: Comparison, classes: pd.DataFrame) -> Iterator[Caveat]:
+    best, lead = leader(result), result.study.lead
+    own = classes[classes.classifier == best.label]
+    if lead.is_accuracy and is_imbalanced(own.rows):
+        rarest = own.loc[own.rows.idxmin()]
+        rows = classes[classes["class"] == rarest["class"]].itertuples()
+        found = f"Of its rows, {listed((f'{r.classifier} finds {r.recall:.1%}' for r in rows), 5)}."
+        share = rarest.rows / own.rows.sum()
+        yield rare_class(lead.name, rarest["class"], share, majority(best), found)
+
+
+def _undefined(result: Comparison) -> Iterator[Caveat]:
+    gaps = {
+        measure.name: int(missing.sum())
+        for measure in result.study.added
+        if (missing := np.isnan(leader(result).by_repeat(measure.name))).any()
+    }
+    if gaps:
+        yield Caveat(
+            "undefined",
+            f"{listed(gaps)} cannot be measured on {count(max(gaps.values()), 'test set')}.",
+            "That happens when the rows lack a class. Those sets are left out of the mean.",
+        )
+
+
+def _reversed(result: Comparison) -> Iterator[Caveat]:
+    """Name a classifier that scaling lifts to one with a higher CR and a far lower Brier score."""
+    by_label = {judged.label: judged for judged in result.ranked}
+    for pair in (pair for pair in result.pairs if pair.measure == "CR" and pair.significant):
+        good, bad = sorted(
+            (by_label[pair.first], by_label[pair.second]), key=lambda j: -j.value("CR")
+        )
+        if (
+            bad.value("Ac") >= good.value("Ac") - _ALIKE
+            and bad.value("Brier") > good.value("Brier") + _FAR
+        ):
+            yield Caveat(
+                "scaling",
+                f"Scaling hides that {bad.label} is worse than {good.label}.",
+                f"Its scaled Ac is {number(bad.value('Ac'))} against {number(good.value('Ac'))}, "
+                f"yet its raw Brier score is {number(bad.value('Brier'))} against "
+                f"{number(good.value('Brier'))}. The scaling is fitted to the test labels, so "
+                "judge the classifiers by the raw measures.",
+            )
+            return
+
+
 def _guessing(result: Comparison) -> Iterator[Caveat]:
-    given = result.ranked if result.study.kind == "score" else []
-    if worse := [j.label for j in given if j.bounded("CR").high < 1 / len(j.candidate.classes)]:
+    if worse := [judged.label for judged in result.ranked if _worse_than_chance(judged)]:
+        what = "columns named after" if result.study.kind == "score" else "outputs matched to"
         yield Caveat(
             "worse",
-            f"{listed(worse)} did worse than chance. Are the columns named after the wrong "
-            "classes?",
+            f"{listed(worse)} did worse than chance. Are the {what} the wrong classes?",
             "Scaling turns steadily wrong answers into right ones, so the scaled measures hide "
             "this.",
         )
@@ -89,7 +158,7 @@ def _guessing(result: Comparison) -> Iterator[Caveat]:
 
 
 def _unpaired(result: Comparison) -> Iterator[Caveat]:
-    if left := comb(len(result.ranked), 2) - len(result.pairs) // len(TESTED):
+    if left := comb(len(result.ranked), 2) - len(result.pairs) // len(result.tested):
         yield Caveat(
             "unpaired",
             "The files do not all hold the same rows.",
@@ -113,15 +182,15 @@ def _few(result: Comparison) -> Iterator[Caveat]:
 
 
 def _luck(result: Comparison) -> Iterator[Caveat]:
-    best = leader(result)
-    level = sum(not pair.significant for pair in against(result, best, "CR").values())
+    best, lead = leader(result), result.study.lead.name
+    level = sum(not pair.significant for pair in against(result, best, lead).values())
     once = "The tests are of these very fits; other training rows would give other fits."
     if level:
         yield Caveat(
             "luck",
             "First place may be luck.",
-            f"{best.label} is the highest of {level + 1} that cannot be told apart, so its CR "
-            "tends to be too high. That they cannot be told apart does not show that they are "
+            f"{best.label} is the best of {level + 1} that cannot be told apart, so its {lead} "
+            "tends to flatter it. That they cannot be told apart does not show that they are "
             "equal." + f" {once}" * result.study.single,
         )
     elif result.study.single and result.pairs:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from spdoe.report.blocks import Block, Heading, Paragraph, Report, Table
 from spdoe.report.compare import findings, front, pictures, tables
 from spdoe.report.compare.caveats import may_guess
@@ -51,6 +53,11 @@ def build(summary: Summary) -> Report:
         sections = {
             "The measures, raw and scaled": [*_method(result), *first, tables.measures(result)],
             "Which differences are real": list(_differences(result)),
+            "Classes and thresholds": [
+                *tables.classes(summary.tables["classes"], pictures.rows_shown(result)),
+                *pictures.thresholds(result, summary.tables["thresholds"]),
+            ],
+            "Segments": list(tables.segments(summary.tables.get("segments", pd.DataFrame()))),
             "Estimates of the error rate": list(_estimates(summary)),
             "The memberships in the simplex": list(pictures.simplexes(result)),
             "Reliability and confusion": [
@@ -63,8 +70,12 @@ def build(summary: Summary) -> Report:
             ),
         }
     credit = f"Ac, AS, beta scaling and the simplex follow {THESIS}, chapter 5."
+    chosen = summary.tables.get("parameters")
     sections |= {
-        "The classifiers": [_candidates(result)],
+        "The classifiers": [
+            _candidates(result),
+            *(() if chosen is None else tables.parameters(chosen)),
+        ],
         "The data": list(table_facts(study.table)),
         "Repeating this study": list(provenance(study, study.command, result.environments, credit)),
     }
@@ -83,45 +94,57 @@ def _method(result: Comparison) -> Iterator[Block]:
         "or log loss.",
         "Scaling.",
     )
+    if study.added and (text := findings.brier_sentence(result)):
+        yield Paragraph(text)
     source = (
         "come from the spread over the test rows, and hold for the classifiers as fitted"
         if study.single
         else "come from the spread over the splits, widened for their shared training rows as "
         "Nadeau and Bengio do. Any tuning and preprocessing is done anew within each training set"
     )
+    others = units = ""
+    if study.added:
+        others = (
+            f" Those of {listed(measure.name for measure in study.added)} rest on each row's "
+            "influence, which for the AUC of one test set is DeLong's method."
+        )
+    if study.splits and study.splits.periods:
+        units = " Consecutive periods count as units, since rows close in time tend to be alike."
+    elif study.groups:
+        units = " Groups count as units."
     yield Paragraph(
         f"They {source}. That of CR is Wilson's. Those of scaled measures include the uncertainty "
         "of "
-        "the scaling." + " Groups count as units." * bool(study.groups),
+        f"the scaling.{others}{units}",
         "Intervals.",
     )
 
 
 def _differences(result: Comparison) -> Iterator[Block]:
-    rates = [pair for pair in result.pairs if pair.measure == "CR"]
+    lead = result.study.lead.name
+    rates = [pair for pair in result.pairs if pair.measure == lead]
     if not rates:
         return
-    tests = (
-        "CR is tested by McNemar's test, and the other measures by a paired t test over parts of "
-        "the rows."
-        if result.study.single
-        else "All are tested by the corrected resampled t test."
-    )
+    by_test: dict[str, dict[str, None]] = {}
+    for pair in result.pairs:
+        by_test.setdefault(findings.TEST_NAMES[pair.test], {})[pair.measure] = None
+    tests = listed(f"{test} serves for {listed(names)}" for test, names in by_test.items())
+    tests = f"{tests[0].upper()}{tests[1:]}."
     paired = " The files are taken to hold the same rows in the same order." * (
         result.study.kind == "score"
     )
     real = sum(pair.significant for pair in rates)
     yield Paragraph(
-        f"Pairs that differ significantly in CR: {real} of {len(rates)}. {tests}{paired}",
+        f"Pairs that differ significantly in {lead}: {real} of {len(rates)}. {tests}{paired}",
         style="opening",
     )
     yield from tables.pairs(result)
 
 
 def _estimates(summary: Summary) -> Iterator[Block]:
-    if (table := summary.tables.get("estimates")) is None:
+    table = summary.tables.get("estimates")
+    if table is None or "apparent" not in (made := set(table.estimate)):
         return
-    made = set(table.estimate)
     text = "The apparent error is that on the very rows learnt, and is no estimate to quote."
     if lacking := [
         name
@@ -158,7 +181,13 @@ def _curves(summary: Summary) -> Iterator[Block]:
     result, table = summary.result, summary.tables["curves"]
     best, rivals = (
         findings.leader(result).label,
-        [j.label for j in result.ranked if not j.candidate.reference],
+        [
+            j.label
+            for j in result.ranked
+            if j.candidate.curves
+            or (j.candidate.estimates and not j.candidate.reference)
+            or result.study.kind == "score"
+        ],
     )
     for kind in result.study.curves:
         (title, caption), rows = _CURVES[kind], table[table.curve.astype(str).str.startswith(kind)]

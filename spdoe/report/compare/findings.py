@@ -9,7 +9,12 @@ from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
 from spdoe.report.words import bounds, listed, number
 from spdoe.studies.compare.result import Comparison, Judged, Pair
 
-TEST_NAMES = {"McNemar": "McNemar's test", "corrected t": "the corrected resampled t test"}
+TEST_NAMES = {
+    "McNemar": "McNemar's test",
+    "DeLong": "DeLong's test",
+    "paired t": "a paired t test",
+    "corrected t": "the corrected resampled t test",
+}
 
 
 def leader(result: Comparison) -> Judged:
@@ -31,15 +36,16 @@ def against(result: Comparison, judged: Judged, measure: str) -> dict[str, Pair]
 def headline(result: Comparison) -> str:
     if not result.ranked:
         return "No classifier has been tested on every split."
-    best = leader(result)
-    rate, rivals = best.bounded("CR"), [j for j in result.ranked if not j.candidate.reference]
-    size = f"{number(rate.value)} (95%: {bounds(rate)})"
+    best, lead = leader(result), result.study.lead
+    value, rivals = best.bounded(lead.name), [j for j in result.ranked if not j.candidate.reference]
+    size = f"{number(value.value)} (95%: {bounds(value)})"
+    name = "correctness rate" if lead.name == "CR" else lead.name
     if len(rivals) < 2:
-        return f"{best.label} has a correctness rate of {size}."
-    tied = [j.label for j in rivals if abs(j.value("CR") - rate.value) < 1e-12]
-    verb = "share" if len(tied) > 1 else "has"
-    text = f"{listed(tied, 4)} {verb} the highest correctness rate, {size}."
-    pairs = against(result, best, "CR")
+        return f"{best.label} has {'a ' if lead.name == 'CR' else ''}{name} of {size}."
+    tied = [j.label for j in rivals if j is best or abs(j.value(lead.name) - value.value) < 1e-12]
+    verb, end = "share" if len(tied) > 1 else "has", "highest" if lead.sign > 0 else "lowest"
+    text = f"{listed(tied, 4)} {verb} the {end} {name}, {size}."
+    pairs = against(result, best, lead.name)
     beaten = [label for label, pair in pairs.items() if pair.significant]
     level = [label for label in pairs if label not in beaten]
     if not pairs:
@@ -47,20 +53,34 @@ def headline(result: Comparison) -> str:
     test = TEST_NAMES[next(iter(pairs.values())).test]
     parts = [f"is better than {listed(beaten)}"] * bool(beaten)
     parts += [f"cannot be told apart from {listed(level)}"] * bool(level)
-    return f"{text} By {test}, {best.label} {', and '.join(parts)}."
+    return (
+        f"{text} By {test}, {best.label} "
+        f"{', and '.join(parts)}.{_stand_ins(result, beaten, lead.name)}"
+    )
+
+
+def _stand_ins(result: Comparison, labels: list[str], measure: str) -> str:
+    """Say which of the classifiers that lost on a measure give no probabilities to judge."""
+    study, text = result.study, ""
+    for kind, what in (("scores", "the softmax of scores"), ("labels", "the bare class")):
+        own = [c for c in labels if study.is_stand_in(c, measure) and study.outputs[c] == kind]
+        if own:
+            text += f" For {listed(own)} that is of {what}, which is no probability."
+    return text
 
 
 def reference_sentence(result: Comparison) -> str:
     return "".join(
-        "The true Bayes rule does not compete; on these rows its CR is "
-        f"{number(judged.value('CR'))}."
+        f"The true Bayes rule does not compete; on these rows its {result.study.lead.name} is "
+        f"{number(judged.value(result.study.lead.name))}."
         for judged in result.ranked
         if judged.candidate.reference
     )
 
 
 def sentences(result: Comparison) -> list[str]:
-    return [*filter(None, (s(result) for s in (headline, brier_sentence, reference_sentence)))]
+    about_brier = () if result.study.added else (brier_sentence,)
+    return [*filter(None, (s(result) for s in (headline, *about_brier, reference_sentence)))]
 
 
 def brier_sentence(result: Comparison) -> str:
@@ -74,7 +94,7 @@ def brier_sentence(result: Comparison) -> str:
         verdict = f"significantly below that of {whom}" if beaten else "but not significantly so"
         text = (
             f"{best.label} has the lowest raw Brier score, {number(best.value('Brier'))}, "
-            f"{verdict}. "
+            f"{verdict}.{_stand_ins(result, beaten, 'Brier')} "
         )
     most = max(rivals, key=lambda j: j.value("Brier") - min(_cross_fitted(j).values()))
     name, after = min(_cross_fitted(most).items(), key=lambda pair: pair[1])

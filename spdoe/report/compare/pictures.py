@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from spdoe.membership.crossfit import BETA, RAW
 from spdoe.membership.measures import NAMES
 from spdoe.plots import comparison, simplex
+from spdoe.plots import thresholds as curves_of
 from spdoe.plots.memberships import MOST_LANES
+from spdoe.plots.style import MOST_SERIES
 from spdoe.report.blocks import Picture
 from spdoe.report.paging import batches, paged
 from spdoe.report.words import number
@@ -32,6 +34,10 @@ def rows_shown(result: Comparison) -> str:
     if study.resampling == "kfold":
         return (
             f"All {rows}, each while held out" + " in the first repeat" * (study.repeats > 1) + "."
+        )
+    if study.splits and study.splits.values:
+        return (
+            f"The {rows} with {study.splits.column} {study.splits.values[0]}, the first left out."
         )
     return "" if study.single else f"The {rows} of the first holdout."
 
@@ -65,6 +71,38 @@ def _cloud(judged: Judged, scaling: str) -> simplex.Cloud:
         rows["raw" if raw else "scaled"], rows["truth"], rows["assigned"], True,
         None if raw else rows["moved"],
     )  # fmt: skip
+
+
+def thresholds(result: Comparison, table: pd.DataFrame) -> Iterator[Picture]:
+    labels = [judged.label for judged in result.ranked[:MOST_SERIES]]
+    table, shown = table[table.classifier.isin(labels)], rows_shown(result)
+    if table.empty:
+        return
+    if len(labels) < len(result.ranked):
+        shown += f" These are the first {len(labels)} in rank."
+    names, decision = list(table["class"].unique()), result.study.judging.decision
+    dotted = "A dotted line is what guessing gives."
+    if table.cost.isna().all():
+        caption = f"{shown} Each class is set against all others. {dotted}".strip()
+        yield from paged(
+            partial(curves_of.by_class, table),
+            batches(names, 8),
+            "ROC and precision-recall curves",
+            caption,
+        )
+        return
+    noun = "cost per row" if decision.costs else "share of wrong rows"
+    cheapest = table.loc[table[table.classifier == table.classifier.iloc[0]].cost.idxmin()]
+    caption = (
+        f"{shown} The class sought is '{names[0]}'. {dotted} The dashed line is the threshold "
+        f"{'of this study' if decision.cutoff is not None else 'of 0.5'}. The {noun} of "
+        f"{cheapest.classifier} is lowest, {number(cheapest.cost)}, at a threshold of "
+        f"{cheapest.threshold:.2f}; a threshold that is picked on these rows will do a little "
+        "worse on others."
+    )
+    cutoff = 0.5 if decision.cutoff is None else decision.cutoff
+    draw = partial(curves_of.positive_class, table, cutoff, noun.capitalize())
+    yield Picture(draw, "ROC, precision-recall and cost curves", caption.strip())
 
 
 def reliability(result: Comparison) -> Iterator[Picture]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from spdoe.membership.crossfit import BETA, RAW, SCALINGS
+from spdoe.membership.crossfit import SCALINGS
 from spdoe.membership.measures import NAMES
 from spdoe.report.caveat import Caveat, notes
 from spdoe.report.compare import findings
@@ -15,8 +15,8 @@ from spdoe.report.words import bounds, number
 from spdoe.studies.compare import tables
 from spdoe.studies.compare.result import Comparison
 
-#: The measures that the terminal shows beside CR.
-SHOWN = {"Ac": BETA, "AS": BETA, "Brier": RAW, "log_loss": RAW}
+#: The measures that the terminal shows beside the leading one, unless the study names its own.
+_USUAL = {"Ac": "Ac scaled", "AS": "AS scaled", "Brier": "Brier", "log_loss": "log loss"}
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,18 @@ class Summary:
         result = self.result
         width = max((len(judged.label) for judged in result.ranked), default=0)
         lines = table_lines(result.study.table)
+        lead, shown = result.study.lead.name, _USUAL
+        if result.study.added:
+            shown = {measure.name: measure.name for measure in result.study.judging.measures[1:]}
+        size, sizes = max(len(lead) + 2, 7), [max(len(title) + 2, 11) for title in shown.values()]
         if result.ranked:
-            head = "".join(
-                f"{name:>11}" for name in ("Ac scaled", "AS scaled", "Brier", "log loss")
-            )
-            lines.append(f"{'':{width}}  {'CR':7}{'95% interval':16}{head}")
+            head = "".join(map(str.rjust, shown.values(), sizes))
+            lines.append(f"{'':{width}}  {lead:{size}}{'95% interval':16}{head}")
         for judged in result.ranked:
-            rate = judged.bounded("CR")
-            rest = "".join(f"{number(judged.value(*pair)):>11}" for pair in SHOWN.items())
-            lines.append(f"{judged.label:{width}}  {number(rate.value):7}{bounds(rate):16}{rest}")
+            value = judged.bounded(lead)
+            rest = "".join(map(str.rjust, (number(judged.value(name)) for name in shown), sizes))
+            start = f"{judged.label:{width}}  {number(value.value):{size}}"
+            lines.append(f"{start}{bounds(value):16}{rest}")
         lines += findings.sentences(result)
         return [*lines, *notes(self.caveats)]
 
@@ -49,6 +52,9 @@ class Summary:
                 "classifier": judged.label,
                 "description": judged.candidate.description,
                 **{s: {m: asdict(judged.bounded(m, s)) for m in NAMES} for s in SCALINGS},
+                "measures": {
+                    m.name: asdict(judged.bounded(m.name)) for m in study.judging.measures
+                },
             }
             for judged in result.ranked
         ]
@@ -74,14 +80,19 @@ class Summary:
 
 def summarize(result: Comparison) -> Summary:
     estimates = tables.estimates(result)
-    found = {
+    by_stem = {
         "measures": tables.measures(result),
         "pairs": tables.pairs(result),
+        "classes": tables.classes(result),
+        "thresholds": tables.thresholds(result),
         "curves": tables.curves(result),
         "influence": tables.influence(result),
     }
     if result.study.kind == "compare":
-        found |= {"estimates": estimates, "repeats": tables.repeats(result)}
+        by_stem |= {"estimates": estimates, "repeats": tables.repeats(result)}
+        by_stem["parameters"] = tables.parameters(result)
     else:
-        found["scaled"] = tables.scaled(result)
-    return Summary(result, found, caveats(result, estimates))
+        by_stem["scaled"] = tables.scaled(result)
+    if result.study.judging.segments:
+        by_stem["segments"] = tables.segments(result)
+    return Summary(result, by_stem, caveats(result, estimates, by_stem["classes"]))

@@ -1,17 +1,25 @@
 """The tables of a comparison's report."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
+from spdoe.analysis.rates import Bounded
 from spdoe.membership.crossfit import SCALINGS
 from spdoe.membership.measures import NAMES
 from spdoe.report.blocks import Cell, Table
-from spdoe.report.words import BLANK, bounds, number, p_value
-from spdoe.studies.compare.result import TESTED, Comparison
+from spdoe.report.paging import batches
+from spdoe.report.words import BLANK, bounds, listed, number, p_value
+from spdoe.studies.compare.result import Comparison
 from spdoe.studies.compare.tables import ESTIMATES
 
-_MOST_PAIRS, _MOST_PREDICTORS = 45, 15
+_MOST_PAIRS, _MOST_PREDICTORS, _MOST_CLASSES = 45, 15, 50
+STAND_IN = "†"
+STAND_IN_NOTE = (
+    f"{STAND_IN} Of a classifier that gives no probabilities. The softmax of its scores, or its "
+    "bare class, stands in for them, so this says little about the classifier."
+)
 _ESTIMATES = {"kfold": "k-fold", "loo": "leave-one-out"}
 
 
@@ -32,25 +40,96 @@ def measures(result: Comparison) -> Table:
 
 
 def pairs(result: Comparison) -> Iterator[Table]:
-    by_names: dict[tuple[str, str], list[str | Cell]] = {}
-    for pair in result.pairs:
-        gap, style = pair.difference, "strong" * pair.significant
-        text = number(gap.value, signed=True)
-        if pair.measure == "CR":
-            text += f" ({bounds(gap, signed=True, digits=3)})"
-        cells = by_names.setdefault((pair.first, pair.second), [pair.first, pair.second])
-        cells += [Cell(text, style=style), Cell(p_value(pair.p_adjusted), style=style or "faint")]
-    rows = list(by_names.values())
-    head = ["First", "Second", *(text for name in TESTED for text in (name, "p"))]
+    study = result.study
+    shown = [measure.name for measure in study.judging.measures] if study.added else result.tested
+    for measures in batches(shown, 5):
+        by_names: dict[tuple[str, str], list[str | Cell]] = {}
+        marked = False
+        for pair in (pair for pair in result.pairs if pair.measure in measures):
+            gap, style = pair.difference, "strong" if pair.significant else ""
+            text = number(gap.value, signed=True)
+            if pair.measure == study.lead.name:
+                text += f" ({bounds(gap, signed=True, digits=3)})"
+            if any(study.is_stand_in(label, pair.measure) for label in (pair.first, pair.second)):
+                text, marked = text + STAND_IN, True
+            cells = by_names.setdefault((pair.first, pair.second), [pair.first, pair.second])
+            cells += [
+                Cell(text, style=style),
+                Cell(p_value(pair.p_adjusted), style=style or "faint"),
+            ]
+        rows = list(by_names.values())
+        caption = "The first less the second."
+        caption += "" if study.added else " Ac and AS are beta-scaled, and the Brier score is raw."
+        caption += (
+            " Each p is adjusted by Holm's method over all pairs in its column, and bold is below "
+            "0.05. The 95% interval is not adjusted, so it can exclude 0 where p does not."
+        )
+        caption += f" {STAND_IN_NOTE}" if marked else ""
+        caption += " pairs.csv has the other pairs." if len(rows) > _MOST_PAIRS else ""
+        head = ["First", "Second", *(text for name in measures for text in (name, "p"))]
+        if rows:
+            yield Table(head, rows[:_MOST_PAIRS], caption, 2, "dense", grouped=True)
+
+
+def _by_classifier(
+    table: pd.DataFrame, names: pd.Series, value: str, corner: str, caption: str
+) -> Iterator[Table]:
+    """Lay out values and their intervals, with a row for each name and a column per classifier."""
+    cells = {
+        (name, row.classifier): Cell(
+            number(getattr(row, value)), bounds(Bounded(0, row.ci_low, row.ci_high), digits=3)
+        )
+        for name, row in zip(names, table.itertuples(), strict=True)
+    }
+    sizes = dict(zip(names, table.rows, strict=True))
+    shown = sorted(sizes, key=sizes.__getitem__)[:_MOST_CLASSES]
+    caption += f" These are the {len(shown)} with fewest rows." if len(shown) < len(sizes) else ""
+    for labels in batches(list(table.classifier.unique()), 6):
+        rows: list[list[str | Cell]] = [
+            [Cell(name, style="name"), f"{size:,}", *(cells.get((name, c), BLANK) for c in labels)]
+            for name, size in sizes.items()
+            if name in shown
+        ]
+        yield Table([corner, "Rows", *labels], rows, caption, style="dense")
+
+
+def classes(table: pd.DataFrame, rows_shown: str) -> Iterator[Table]:
     caption = (
-        "The first less the second. Ac and AS are beta-scaled, and the Brier score is raw. Each "
-        "p is adjusted by Holm's method over all pairs in its column, and bold is below 0.05. "
-        "The 95% interval is not adjusted, so it can exclude 0 where p does not."
-        + " pairs.csv has the other pairs."
-        * (len(rows) > _MOST_PAIRS)
+        f"{rows_shown} The share of each class's rows that are assigned to it, with Wilson's 95% "
+        "interval for the fits at hand. classes.csv also has the precision."
+    )
+    return _by_classifier(table, table["class"], "recall", "Recall of", caption.strip())
+
+
+def segments(table: pd.DataFrame) -> Iterator[Table]:
+    if not table.empty:
+        own = table[table.measure == table.measure.iloc[0]]
+        caption = (
+            f"{own.measure.iloc[0]} within each segment, with its 95% interval. The rows are "
+            "counted in the whole table. segments.csv has every measure."
+        )
+        yield from _by_classifier(
+            own, own.column + " = " + own.value, "estimate", "Segment", caption
+        )
+
+
+def parameters(table: pd.DataFrame) -> Iterator[Table]:
+    def spelled(value: object) -> str:
+        return f"{value:.3g}" if isinstance(value, float) else f"{value!s:.30}"
+
+    rows: list[list[str | Cell]] = []
+    for (label, name), own in table.groupby(["classifier", "parameter"], sort=False):
+        often = Counter(map(spelled, own.value)).most_common()
+        chosen = listed((f"{value} ({times})" for value, times in often), 6)
+        rows.append(
+            [Cell(str(label), style="name"), str(name), chosen if len(own) > 1 else often[0][0]]
+        )
+    caption = (
+        "What each classifier that tunes itself chose from its training rows, and in brackets on "
+        "how many splits. parameters.csv has every split."
     )
     if rows:
-        yield Table(head, rows[:_MOST_PAIRS], caption, 2, "dense", grouped=True)
+        yield Table(["Classifier", "Parameter", "Values chosen"], rows, caption, 3, "dense", True)
 
 
 def estimates(table: pd.DataFrame) -> Table:

@@ -6,13 +6,21 @@ from collections.abc import Iterator
 import pandas as pd
 
 from spdoe.analysis.doubts import lack_of_fit, omitted_term, overshoot
+from spdoe.analysis.verdicts import INCONCLUSIVE
 from spdoe.design.aliasing import aliases
 from spdoe.design.terms import MODELS, is_square, model_terms
 from spdoe.report.caveat import Caveat
+from spdoe.report.measures import not_probabilities, notice_caveats
 from spdoe.report.screen.alias_warnings import AliasWarning
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.follow_up import NEXT_FILE, FollowUp
-from spdoe.report.screen.yardsticks import beaten_reference, guessing, moving_reference
+from spdoe.report.screen.yardsticks import (
+    beaten_reference,
+    guessing,
+    hidden_by_scaling,
+    moving_reference,
+    rare_class_hidden,
+)
 from spdoe.report.table_facts import table_caveats
 from spdoe.report.words import (
     change,
@@ -25,22 +33,34 @@ from spdoe.report.words import (
     shared_settings,
 )
 from spdoe.studies.screen.contrasts import misses_outside, single_runs
+from spdoe.studies.screen.output import judged
 from spdoe.studies.screen.result import Screening
+
+_FEW_SPLITS = 5
 
 
 def caveats(
     result: Screening, findings: list[Finding], warnings: list[AliasWarning], follow: FollowUp
 ) -> list[Caveat]:
     """Return the caveats, the gravest first."""
+    study = result.study
     return [
         *_gaps(result),
         *table_caveats(result.study.table),
+        *notice_caveats(study.notices),
+        *_unchanged(result),
         *guessing(result),
+        *rare_class_hidden(result),
+        *not_probabilities(
+            study.outputs, map(study.measure, study.responses), study.judging.decision
+        ),
         *_fault_first(result),
         *_aliases(result, warnings, follow),
+        *hidden_by_scaling(result),
         *_overshoot(result),
         *_omitted(result),
         *_errors(result),
+        *_splits(result),
         *_open(result, follow),
         *moving_reference(findings),
         *beaten_reference(result),
@@ -107,12 +127,59 @@ def _gaps(result: Screening) -> Iterator[Caveat]:
             f"{count(len(warned), 'fit')} gave a warning.",
             f"They are of {listed(warned['classifier'].unique())}, and count like the others.",
         )
-    undefined = results.loc[results["status"] == "ok", list(study.responses)].isna().any(axis=1)
-    if undefined.any() and len(results) == study.fits:
+    undefined = results.loc[results["status"] == "ok", list(study.responses)].isna()
+    if undefined.any(axis=None) and len(results) == study.fits:
+        names = list(undefined.columns[undefined.any()])
+        what, why = listed(names), "Their test rows do not determine it, as when they lack a class"
+        if all(study.measure(name).ratio_of for name in names):
+            what, why = "a ratio", "The reference failed there or its value was not above 0"
+        fits = count(int(undefined.any(axis=1).sum()), "fit")
+        yield Caveat("undefined", f"{fits} lack {what}.", f"{why}. They are left out.")
+
+
+def _unchanged(result: Screening) -> Iterator[Caveat]:
+    """Notice the faults that miss a model which picks its columns in a way that cannot be seen."""
+    study = result.study
+    for label in (label for label in result.leading() if label in study.raw):
+        model, known = result.model(label, "raw_log_loss"), study.unreached.get(label, ())
+        idle = [
+            study.spell(effect.term)
+            for effect in (model.mains if model else ())
+            if not effect.draws.any() and effect.term[0] not in (*known, *study.owners)
+        ]
+        if idle:
+            yield Caveat(
+                "unreached",
+                f"{listed(idle)} never changed a prediction of {label}.",
+                "If the model does not read the columns that the fault adds or changes, an effect "
+                "of 0 says nothing of its robustness.",
+            )
+
+
+def _splits(result: Screening) -> Iterator[Caveat]:
+    splits = result.study.splits
+    if splits and result.without_influence and result.study.overlap:
         yield Caveat(
-            "undefined",
-            f"{count(int(undefined.sum()), 'fit')} lack a ratio.",
-            "The reference failed there or its value was not above 0. They are left out.",
+            "old-fits",
+            f"The intervals of {listed(sorted(result.without_influence))} are wider than they "
+            "need be.",
+            "An earlier version of spdoe stored those fits, without what each row added. Run the "
+            "study into a new folder for narrower ones.",
+        )
+    if splits and 1 < splits.count < _FEW_SPLITS:
+        yield Caveat(
+            "few-splits",
+            f"There are only {splits.count} different splits.",
+            "The intervals rest on how the effects differ between them, so they are wide and "
+            "rough. More replicates do not narrow them.",
+        )
+    if splits and splits.kind == "time" and not splits.periods:
+        yield Caveat(
+            "few-splits",
+            f"The test rows have too few different values of {splits.column} to be cut into "
+            "periods.",
+            "The intervals take those rows to be independent, and leave out how much another "
+            "period would differ.",
         )
 
 
@@ -184,7 +251,13 @@ def _open(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
         return
     if study.matters_if:
         lead = f"{count(more.open, 'main effect')} {'is' if more.open == 1 else 'are'} inconclusive"
-        lead += f" against {study.matters_if:g}."
+        lead += f" against {study.matters_if:g}"
+        mains = (effect for model in result.leading().values() for effect in model.mains)
+        clear = sum(
+            e.significant and judged(study, e, study.lead.name) == INCONCLUSIVE for e in mains
+        )
+        which = "its direction is" if more.open == 1 else f"the direction of {clear} is"
+        lead += f", though {which} clear." if clear else "."
     else:
         lead = f"The largest effect is not settled for {count(more.open, 'classifier')}."
     text, rest = "", more.open - more.settled

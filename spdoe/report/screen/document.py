@@ -9,9 +9,11 @@ from spdoe.report.paging import batches
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.screen import pictures, tables, verdicts
 from spdoe.report.screen.best import best_table
+from spdoe.report.screen.clean import clean_table
 from spdoe.report.screen.follow_up import NEXT_FILE
 from spdoe.report.screen.front import front
 from spdoe.report.screen.guide import guide
+from spdoe.report.screen.segments import segment_blocks
 from spdoe.report.screen.summary import Summary
 from spdoe.report.table_facts import table_facts
 from spdoe.report.words import alias_chain, level
@@ -24,6 +26,7 @@ def build(summary: Summary) -> Report:
     sections = {
         "How to read this report": list(guide(result)),
         verdicts.title(result.study): list(verdicts.verdicts(result)),
+        "Segments": list(segment_blocks(result.study, summary.segments)),
         "Effects with their intervals": list(_effects(result)),
         "The best classifier": list(best_table(result.study, summary.contests)),
     }
@@ -39,7 +42,11 @@ def build(summary: Summary) -> Report:
             "Residual checks": list(pictures.checks(result)),
         }
     sections |= {
-        "The measures themselves": [tables.measures_table(result), *tables.runs_table(result)],
+        "The measures themselves": [
+            *clean_table(result, summary.clean),
+            *tables.measures_table(result),
+            *tables.runs_table(result),
+        ],
         "The memberships in the simplex": list(pictures.simplexes(result)),
         "Failed fits and warnings": [messages] if messages else [],
         "The data": list(table_facts(result.study.table)),

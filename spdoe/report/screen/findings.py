@@ -7,12 +7,11 @@ from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Effect, ResponseModel
 from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.verdicts import INCONCLUSIVE, NEGLIGIBLE
+from spdoe.evaluation.faults import fault_of
 from spdoe.report.words import change, count, interval, level, listed, shared_settings
-from spdoe.simulate.settings import UNSEEN_BY_BAYES
 from spdoe.studies.screen.contrasts import Alone, alone
 from spdoe.studies.screen.output import judged
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.spec import LOSSES
 from spdoe.studies.screen.study import REFERENCE, Study
 
 
@@ -102,7 +101,7 @@ def _finding(result: Screening, label: str) -> Finding:
     study, response = result.study, result.study.responses[0]
     model = result.models[label, response]
     each = alone(result, label, response) if len(study.plan.factors) > 1 else {}
-    harms = {i: e.value if response in LOSSES else -e.value for i, e in each.items()}
+    harms = {i: -study.lead.sign * e.value for i, e in each.items()}
     at = max((i for i in harms if harms[i] > 0), key=harms.__getitem__, default=None)
     worst = None if at is None else WorstAlone(study.plan.names[at], each[at])
     if model is None or not model.mains:
@@ -110,20 +109,22 @@ def _finding(result: Screening, label: str) -> Finding:
     top = model.mains[0]
     factor = study.plan.factors[top.term[0]]
     # Which level is "low" is the user's choice, so the harm may lie in either direction.
-    direction = 1 if (top.value >= 0 if response in LOSSES else top.value <= 0) else -1
+    direction = 1 if study.lead.sign * top.value <= 0 else -1
     better, worse = (factor.levels[0], factor.levels[-1])[::direction]
 
     def turned(effect: Effect | None) -> Estimate | None:
         return effect and Estimate(direction * effect.value, effect.se, effect.df)
 
     def plain(classifier: str) -> Estimate | None:
-        other = result.model(classifier, response[1:]) if response.startswith("r") else None
+        other = result.model(classifier, study.lead.ratio_of) if study.lead.ratio_of else None
         return turned(other.effects.get(top.term)) if other else None
 
     setting = study.settings[top.term[0]]
     # What the Bayes rule cannot notice seems to move it only through an alias.
-    noticed = setting not in UNSEEN_BY_BAYES and top.term[0] not in study.owners
-    negligible = len(model.runs) == len(study.core.runs) and all(
+    fault = fault_of(setting)
+    noticed = not (fault and fault.keeps_bayes_rule) and top.term[0] not in study.owners
+    complete = len(model.runs) == len(study.core.runs) and label not in study.unreached
+    negligible = complete and all(
         judged(study, effect, response) == NEGLIGIBLE for effect in model.mains
     )
     return Finding(
@@ -141,7 +142,7 @@ def _caveats(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
     if (verdict := judged(study, top, study.responses[0])) == NEGLIGIBLE:
         yield f"negligible against {study.matters_if:g}"
     elif verdict == INCONCLUSIVE and top.significant:
-        yield f"may be under {study.matters_if:g}"
+        yield f"clearly harmful, but may be under {study.matters_if:g}"
     if not top.significant:
         sure = [study.spell(effect.term) for effect in others if effect.significant]
         yield _insignificant(top) + f", unlike the smaller {listed(sure, 3)}" * bool(sure)
@@ -171,4 +172,4 @@ def _caveats(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
         only = f", all with {listed(stuck, 3)}" * bool(stuck)
         yield f"from {len(model.runs)} of {len(study.core.runs)} runs{only}"
     if (used := model.observed.shape[1]) < study.replicates:
-        yield f"from {used} of {count(study.replicates, 'split' if study.overlap else 'replicate')}"
+        yield f"from {used} of {count(study.replicates, study.replicate_noun)}"

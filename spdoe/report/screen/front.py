@@ -1,39 +1,37 @@
 """Page one: the findings, their caveats, and the heat map."""
 
+from itertools import product
+
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from spdoe.analysis.doubts import confusions
 from spdoe.design.terms import Term
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
 from spdoe.report.caveat import as_blocks
+from spdoe.report.measures import decision_rule, definitions
 from spdoe.report.screen.best import best_cell, by_factor
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.summary import Summary
-from spdoe.report.screen.verdicts import in_words
-from spdoe.report.words import BLANK, change, count, interval, level, number
+from spdoe.report.screen.verdicts import in_words, sizes_that_matter
+from spdoe.report.words import BLANK, change, count, interval, level, listed, number
 from spdoe.studies.screen.contrasts import single_runs
-from spdoe.studies.screen.output import judged
+from spdoe.studies.screen.output import judged_in_detail
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.spec import LOSSES
+from spdoe.studies.screen.study import Study
 
-MEANINGS = {
-    "CR": "the share of test rows classified correctly",
-    "Ac": "how close the scaled memberships come to the true class",
-    "AS": "how close the scaled memberships come to the assigned class",
-    "Brier": "the squared error of the scaled memberships (lower is better)",
-    "log_loss": "the log loss of the scaled memberships (lower is better)",
-}
+#: With up to so many classifiers times measures, the heat map shows every measure.
+_MOST_ROWS = 12
 #: Orange to blue stays apart for colour-blind readers, and is light enough for black type.
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#e8833a", "#ffffff", "#6db3e0"])
 
 
 def front(summary: Summary) -> list[Block]:
     result, study = summary.result, summary.result.study
-    response = study.responses[0]
-    meaning = MEANINGS[response.removeprefix("r")]
-    if response.startswith("r"):
-        meaning += ", divided by the Bayes rule's on the same rows"
-        meaning += "; 1 is as good as possible" * (study.reference == "bayes" and response == "rCR")
+    shown = _measures_shown(study)
+    meanings = definitions(map(study.measure, shown))
+    if study.reference == "bayes" and shown == ["rCR"]:
+        meanings = f"{meanings[:-1]}; 1 is as good as possible."
+    meanings = f"{meanings} {decision_rule(study.judging, study.classes)}".strip()
     extra = f" and {study.extra_runs} more for the factors alone," * bool(study.extra_runs)
     blocks: list[Block] = [
         Paragraph(
@@ -41,8 +39,8 @@ def front(summary: Summary) -> list[Block]:
             f"{count(len(study.plan.factors), 'factor')}, on {study.data}: a "
             f"{study.plan.description}, "
             f"{count(len(study.core.runs), 'run')}{extra} in "
-            f"{count(study.replicates, 'split' if study.overlap else 'replicate')}. "
-            f"{response} is {meaning}. A:B stands for the interaction of two factors.",
+            f"{count(study.replicates, study.replicate_noun)}. "
+            f"{meanings} A:B stands for the interaction of two factors.",
             style="lede",
         ),
         Heading("What hurts each classifier most"),
@@ -51,10 +49,15 @@ def front(summary: Summary) -> list[Block]:
     blocks += as_blocks(summary.caveats)
     if result.leading():
         blocks += [
-            Heading(f"Effects on {response}, from the low level to the high"),
+            Heading(f"Effects on {listed(shown)}, from the low level to the high"),
             _heat_map(summary),
         ]
     return blocks
+
+
+def _measures_shown(study: Study) -> list[str]:
+    few = len(study.classifiers) * len(study.responses) <= _MOST_ROWS
+    return list(study.responses if study.has_own_measures and few else study.responses[:1])
 
 
 def largest_terms(result: Screening, most: int) -> list[Term]:
@@ -72,7 +75,8 @@ def largest_terms(result: Screening, most: int) -> list[Term]:
 
 def _findings_table(summary: Summary) -> Table:
     response = summary.result.study.responses[0]
-    ratio, singles = response.startswith("r"), any(f.singles for f in summary.findings)
+    plain = summary.result.study.lead.ratio_of
+    ratio, singles = plain is not None, any(f.singles for f in summary.findings)
 
     def row(finding: Finding) -> list[str | Cell]:
         name = Cell(
@@ -103,7 +107,7 @@ def _findings_table(summary: Summary) -> Table:
         Cell(f"Change in {response}", "95% interval" * singles),
         *["95% interval"] * (not singles),
     ]
-    head += [*[f"In {response[1:]} itself"] * ratio, Cell("Caveats", style="remark")]
+    head += [*[f"In {plain} itself"] * ratio, Cell("Caveats", style="remark")]
     head += [Cell("Worst alone", "change (95% interval)", "alone")] * singles
     return Table(
         head,
@@ -124,17 +128,28 @@ def _worst_alone(finding: Finding) -> Cell:
 
 
 def _heat_map(summary: Summary) -> Table:
-    result, study, models = summary.result, summary.result.study, summary.result.leading()
-    response = study.responses[0]
-    active = {effect.term for model in models.values() for effect in model.significant}
+    result, study = summary.result, summary.result.study
+    responses = _measures_shown(study)
+    fitted = {key: model for key, model in result.models.items() if model and key[1] in responses}
+    active = {effect.term for model in fitted.values() for effect in model.significant}
     # Long names need wider columns.
     longest = max(len(part) for name in study.plan.names for part in name.split("_"))
-    room = 10 if longest < 8 and max(map(len, study.classifiers)) < 10 else 8
+    room = 10 if longest < 8 and max(map(len, [*study.classifiers, *responses])) < 10 else 8
     terms = largest_terms(result, room)
     if len(study.terms) > room - 2:
         terms = [term for term in terms if len(term) == 1 or term in active]
-    strongest = max(abs(e.value) for model in models.values() for e in model.effects.values())
-    harmful = -1 if response in LOSSES else 1
+    strongest = {
+        response: max(
+            (
+                abs(e.value)
+                for key, m in fitted.items()
+                if key[1] == response
+                for e in m.effects.values()
+            ),
+            default=0,
+        )
+        for response in responses
+    }
 
     def head(term: Term) -> Cell:
         if len(term) > 1:
@@ -147,22 +162,23 @@ def _heat_map(summary: Summary) -> Table:
         )
 
     rows, marked, singles = [], False, single_runs(study)
-    for label in study.classifiers:
-        model = result.models[label, response]
+    for label, response in product(study.classifiers, responses):
+        model, sign = result.models[label, response], study.measure(response).sign
         doubtful = {found.term for found in confusions(model)} if model else set()
         marked |= bool(doubtful & set(terms))
         start = model and model.baseline
         if singles:
             start = result.contrast(response, {label: singles[0]})
-        row: list[str | Cell] = [Cell(label, style="name"), number(start.value) if start else BLANK]
+        name = Cell(label, response if len(responses) > 1 else "", "name")
+        row: list[str | Cell] = [name, number(start.value) if start else BLANK]
         for term in terms:
             effect = model.effects.get(term) if model else None
-            verdict = judged(study, effect, response) if effect else ""
+            verdict = judged_in_detail(study, label, effect, response) if effect else ""
             if effect is None:
                 row.append(BLANK if study.applies(term, label) else "")
             elif effect.significant:
-                depth = min(abs(effect.value) / strongest, 1) ** 0.5
-                shade = to_hex(_HEAT(0.5 + depth / 2 * harmful * (1 if effect.value > 0 else -1)))
+                depth = min(abs(effect.value) / strongest[response], 1) ** 0.5
+                shade = to_hex(_HEAT(0.5 + depth / 2 * sign * (1 if effect.value > 0 else -1)))
                 text = change(effect, 3 + (abs(effect.value) < 0.0005)) + "†" * (term in doubtful)
                 row.append(Cell(text, in_words(verdict, term), "strong", shade))
             else:
@@ -173,15 +189,24 @@ def _heat_map(summary: Summary) -> Table:
     if best:
         clean = next((best_cell(c) for c in summary.contests if c.factor is None), "")
         winners = [best_cell(best.get(term[0])) if len(term) == 1 else "" for term in terms]
-        rows.append([Cell("Best when high", style="faint"), clean, *winners])
+        rows.append(
+            [
+                Cell("Best when high", responses[0] if len(responses) > 1 else "", "faint"),
+                clean,
+                *winners,
+            ]
+        )
     what = "the mean of the run" if singles else "the model's value, not an observed one,"
     first = "Baseline" if not singles else "All low" if study.fault_first else "Clean"
     caption = (
         f"{first} is {what} with every factor low. Bold effects are "
         "significant, shaded by size, orange for worse and blue for better; those in brackets are "
         "not."
-        + f" The verdicts are against a change of {study.matters_if or 0:g}."
-        * bool(study.matters_if)
+        + (
+            f" The verdicts are against a change of {sizes}."
+            if (sizes := sizes_that_matter(study))
+            else ""
+        )
         + " ‡ Among those that could be fitted."
         * any(c.failed and c.winner for c in summary.contests)
         + " † May be, or include, an interaction of two active factors." * marked

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from spdoe.design.terms import is_square
 from spdoe.report.blocks import Block, Cell, Paragraph, Table
-from spdoe.report.screen.front import MEANINGS
+from spdoe.report.measures import decision_rule, definitions
 from spdoe.report.words import count, level, listed
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.study import Study
 
 _ERRORS = {
     "replicates": "The effects are estimated within each replicate, and their mean, standard error "
@@ -41,8 +40,15 @@ def guide(result: Screening) -> Iterator[Block]:
         caption += " An imbalance is reached by dropping rows, and its effect includes their loss."
     yield Table(["Factor", "Setting", "Low", "High"], rows, caption.strip(), 4)
 
+    if study.has_own_measures:
+        own = [study.measure(name) for name in study.responses]
+        unscaled = listed(m.name for m in own if m.reads != "scaled" and not m.ratio_of)
+        text = f"{definitions(own)} {decision_rule(study.judging, study.classes)}".strip()
+        text += f" The classifier's own output, without any scaling, gives {unscaled}."
+        yield Paragraph(text, "This study's measures.")
     text = (
-        f"CR is {MEANINGS['CR']}. Ac (accuracy) is {MEANINGS['Ac']}, and AS (ability to separate) "
+        "CR is the share of test rows classified correctly. Ac (accuracy) is how close the scaled "
+        "memberships come to the true class, and AS (ability to separate) "
         "how close they come to the assigned class: 1 at best, 0 for equal memberships in all "
         "classes. Beta scaling first moves each classifier's memberships to its observed rate of "
         "correctness. It is fitted on the test rows that it then scores, which flatters a little. "
@@ -59,7 +65,7 @@ def guide(result: Screening) -> Iterator[Block]:
             f" rCR, rAc and rAS divide by the value of the Bayes rule, which knows {knows}. "
             "It does not maximise Ac or AS, so rAc and rAS can exceed 1."
         )
-    yield Paragraph(text, "Measures.")
+    yield Paragraph(text, "The thesis's measures." if study.has_own_measures else "Measures.")
 
     text = "A factor's effect is the fitted change from its low level to its high, "
     curved = any(map(is_square, study.terms))
@@ -79,7 +85,7 @@ def guide(result: Screening) -> Iterator[Block]:
     methods = dict.fromkeys(model.method for model in result.leading().values())
     if methods:
         text = " ".join(_ERRORS[method] for method in methods)
-        text += _shared_rows(study) * ("replicates" in methods)
+        text += f" {_shared_rows(result)}".rstrip() if "replicates" in methods else ""
         if "pooled" in methods:
             text += " An effect is significant if its unadjusted p value is below 0.05."
         else:
@@ -94,17 +100,43 @@ def guide(result: Screening) -> Iterator[Block]:
         yield Paragraph(text, "How sure.")
 
 
-def _shared_rows(study: Study) -> str:
+def _shared_rows(result: Screening) -> str:
+    """Say what the intervals allow for beside the replicates' spread, and so what they are for."""
+    study, splits = result.study, result.study.splits
+    if splits and splits.kind == "leave out":
+        return (
+            f"Each value of {splits.column} is one split, and counts once however often it is "
+            f"repeated. The intervals are for the mean over values like these {splits.count}, and "
+            "not for any one of them."
+        )
+    if study.overlap and study.parts and not result.without_influence:
+        return (
+            "The replicates are splits of one table and share its rows, so the variance that the "
+            "rows themselves cause is added. It is estimated from how alike the same rows behave "
+            "in different splits. The intervals are then for data like this table, and not only "
+            "for this table."
+        )
     if study.overlap:
         return (
-            " The replicates are splits of one table and share its rows, so the variance of their "
-            f"mean is taken as 1/{study.replicates} + {study.overlap:.2f} times theirs, the second "
-            "term being test rows over training rows (Nadeau and Bengio 2003). The intervals are "
-            "then for data like this table, and not only for this table. They tend to be wider "
-            "than they need be."
+            "The replicates are splits of one table and share its rows, so the variance of their "
+            f"mean is raised by {study.overlap:.2f} times theirs, which is test rows over training "
+            "rows (Nadeau and Bengio 2003). The intervals are then for data like this table, and "
+            "not only for this table. They tend to be wider than they need be."
         )
+    if not study.parts:
+        return ""
+    parts, rows = f"{study.parts} parts of them", "new rows like these"
+    if splits and splits.periods:
+        parts, rows = (
+            f"{study.parts} consecutive periods",
+            "periods like these, not for later drift",
+        )
+    trained = (
+        "the models as they are"
+        if splits and splits.kind == "all rows"
+        else "classifiers trained on these very training rows"
+    )
     return (
-        " Every replicate is tested on the same file, so the spread between "
-        f"{study.parts} parts of that file is added. The intervals are for new rows like the test "
-        "file's, and for classifiers trained on this very training file."
-    ) * bool(study.parts)
+        "Every replicate tests the same rows and only draws the faults anew, so the spread "
+        f"between {parts} is added. The intervals are for {rows}, and for {trained}."
+    )

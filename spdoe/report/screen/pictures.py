@@ -42,9 +42,14 @@ def intervals(result: Screening) -> Iterator[Block]:
     }
     caption = "Each panel has its own scale."
     caption += f" These are the {len(terms)} largest terms." * (len(terms) < len(study.terms))
-    yield from _pictures(
-        effects.intervals, models, "Effects", caption, study.responses, terms, study.spell
-    )
+    # The user's own measures may be in any units, so each gets a figure to itself.
+    apart = study.has_own_measures and len(study.responses) > 1
+    for shown in batches(study.responses, 1) if apart and len(models) > 1 else [study.responses]:
+        panels = {c: {r: m for r, m in own.items() if r in shown} for c, own in models.items()}
+        if apart and len(models) == 1:
+            panels = {r: {r: m} for own in models.values() for r, m in own.items()}
+        title = f"Effects on {shown[0]}" if len(shown) < len(study.responses) else "Effects"
+        yield from _pictures(effects.intervals, panels, title, caption, shown, terms, study.spell)
 
 
 def ranking(result: Screening) -> Iterator[Block]:
@@ -200,8 +205,8 @@ def simplexes(result: Screening) -> Iterator[Block]:
     if clouds:
         caption = (
             f"{len(clouds[0].truth)} test rows of the first replicate, in each classifier's best "
-            "and worst run by mean CR; the measures are of all that replicate's test rows. "
-            + simplex.meaning(len(study.classes))
+            f"and worst run by mean {study.ranks_runs.name}; the measures are of all that "
+            "replicate's test rows. " + simplex.meaning(len(study.classes))
         )
         parts = batches(clouds, 4 * simplex.rows_on_a_page(len(study.classes)), 4)
         yield from paged(partial(simplex.gallery, columns=4), parts, "Scaled memberships", caption)

@@ -4,15 +4,21 @@ import shlex
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import pandas as pd
+
 from spdoe.report.caveat import Caveat, notes
 from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
 from spdoe.report.screen.best import best_line, condition
 from spdoe.report.screen.caveats import caveats
+from spdoe.report.screen.clean import Clean, clean_dict, clean_lines, clean_values
 from spdoe.report.screen.findings import Finding, findings
 from spdoe.report.screen.follow_up import FollowUp, follow_up
+from spdoe.report.screen.segments import segment_sentence
+from spdoe.report.screen.verdicts import verdict_lines
 from spdoe.report.table_facts import table_lines
 from spdoe.studies.screen.contrasts import Contest, contests
 from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.segments import segments_table
 
 
 @dataclass(frozen=True)
@@ -23,16 +29,21 @@ class Summary:
     caveats: list[Caveat]
     contests: list[Contest]
     follow_up: FollowUp
+    clean: Clean
+    segments: pd.DataFrame
 
     @property
     def command(self) -> str:
         study = self.result.study
         options = ["--seed", str(study.seed), "--replicates", str(study.replicates)]
-        return shlex.join(["spdoe", "screen", study.path or "study.yaml", *options])
+        return shlex.join(["spdoe", "screen", study.path or "study.yaml", *options, *study.options])
 
     def lines(self) -> list[str]:
         lines = table_lines(self.result.study.table)
+        lines += clean_lines(self.result, self.clean)
         lines += [finding.sentence() for finding in self.findings]
+        lines += verdict_lines(self.result)
+        lines += filter(None, [segment_sentence(self.result.study, self.segments)])
         lines += filter(None, [best_line(self.result.study, self.contests)])
         return lines + notes(self.caveats)
 
@@ -76,6 +87,8 @@ class Summary:
                 }
                 for contest in self.contests
             ],
+            "clean": clean_dict(self.clean),
+            "split": study.splits and study.splits.phrase,
             "matters_if": study.matters_if,
             "follow_up": self.follow_up.steps or None,
             "data": study.table and asdict(study.table),
@@ -88,7 +101,16 @@ def summarize(result: Screening) -> Summary:
     found, warnings = findings(result), alias_warnings(result)
     follow = follow_up(result, warnings)
     doubts = caveats(result, found, warnings, follow)
-    return Summary(result, found, warnings, doubts, contests(result), follow)
+    return Summary(
+        result,
+        found,
+        warnings,
+        doubts,
+        contests(result),
+        follow,
+        clean_values(result),
+        segments_table(result),
+    )
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

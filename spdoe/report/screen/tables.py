@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from spdoe.analysis.doubts import confusions
+from spdoe.membership.measures import NAMES
 from spdoe.report.blocks import Cell, Table
 from spdoe.report.paging import batches
 from spdoe.report.screen.caveats import failed_under
 from spdoe.report.screen.front import largest_terms
 from spdoe.report.words import BLANK, change, interval, listed, number, p_value
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.spec import MEASURES
 from spdoe.studies.screen.study import REFERENCE
 
 #: Longer tables are cut here; the CSV files have every row.
@@ -89,10 +89,10 @@ def response_functions(result: Screening) -> Iterator[Table]:
         )
 
 
-def measures_table(result: Screening) -> Table:
+def measures_table(result: Screening) -> Iterator[Table]:
     study, ok = result.study, result.results[result.results["status"] == "ok"]
     local = [f"local_CR_{name}" for name in study.classes]
-    columns = [*MEASURES, "raw_Brier", "raw_log_loss"]
+    columns = [*NAMES, "raw_Brier", "raw_log_loss"]
     rows: list[list[str | Cell]] = []
     for label in study.cache_keys:
         own = ok[ok["classifier"] == label]
@@ -116,17 +116,20 @@ def measures_table(result: Screening) -> Table:
         "Means over all successful fits. Raw values are before scaling. Local CR is the share "
         "correct among the rows assigned to one class; the table gives the weakest class's."
     )
-    return Table([*head, "Lowest local CR", "CR in its worst run"], rows, caption, style="dense")
+    yield Table([*head, "Lowest local CR", "CR in its worst run"], rows, caption, style="dense")
 
 
 def runs_shown(result: Screening, file: str) -> tuple[list[int], str]:
     """Return the positions of the runs to list, and a sentence on them if they are not all."""
-    size, ok = len(result.study.plan.runs), result.results.dropna(subset="CR")
+    by = result.study.ranks_runs.name
+    size, ok = len(result.study.plan.runs), result.results.dropna(subset=by)
     if size <= MOST_RUNS:
         return list(range(size)), ""
-    means = (own.groupby("run")["CR"].mean() for _, own in ok.groupby("classifier"))
+    means = (own.groupby("run")[by].mean() for _, own in ok.groupby("classifier"))
     runs = {1, *(int(run) for mean in means for run in (mean.idxmin(), mean.idxmax()))}
-    text = f" Listed are the first run and each classifier's best and worst by CR; {file} has all."
+    text = (
+        f" Listed are the first run and each classifier's best and worst by {by}; {file} has all."
+    )
     return [run - 1 for run in sorted(runs)], text
 
 

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 
 from spdoe.analysis.effects import Effect, ResponseModel
 from spdoe.analysis.inference import Estimate
 from spdoe.analysis.verdicts import (
     HELPS,
+    HELPS_SIZE_UNCERTAIN,
     HURTS,
+    HURTS_SIZE_UNCERTAIN,
     INCONCLUSIVE,
     MOST_REPLICATES,
     replicates_to_settle,
@@ -16,7 +19,7 @@ from spdoe.design.terms import Term
 from spdoe.report.blocks import Block, Cell, Paragraph, Table
 from spdoe.report.words import BLANK, change, count, interval, listed
 from spdoe.studies.screen.contrasts import alone, single_runs
-from spdoe.studies.screen.output import judged
+from spdoe.studies.screen.output import judged, judged_in_detail
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import Study
 
@@ -33,13 +36,49 @@ def title(study: Study) -> str:
 
 def in_words(verdict: str, term: Term) -> str:
     """The sign of an interaction or a square is no gain or loss: two harms may merely overlap."""
-    return "matters" if len(term) > 1 and verdict in (HURTS, HELPS) else verdict
+    of_several = {HURTS: "matters", HELPS: "matters"}
+    of_several |= dict.fromkeys((HURTS_SIZE_UNCERTAIN, HELPS_SIZE_UNCERTAIN), "may matter")
+    return of_several.get(verdict, verdict) if len(term) > 1 else verdict
+
+
+def sizes_that_matter(study: Study) -> str:
+    if study.sizes:
+        return listed(f"{size:g} in {name}" for name, size in study.sizes.items())
+    return f"{study.matters_if:g}" if study.matters_if else ""
+
+
+def _responses(study: Study) -> tuple[str, ...]:
+    return study.responses if study.has_own_measures else study.responses[:1]
+
+
+def verdict_lines(result: Screening) -> Iterator[str]:
+    """Name, for each classifier and measure, the factors that clearly hurt."""
+    study = result.study
+    for label, response in product(study.classifiers, _responses(study)):
+        model, parts = result.models[label, response], []
+        for verdict in (HURTS, HURTS_SIZE_UNCERTAIN):
+            wording = "hurts" if verdict == HURTS else "hurts by an uncertain amount"
+            parts += [
+                f"{study.spell(effect.term)} {wording} ({change(effect)})"
+                for effect in (model.mains if model else ())
+                if judged_in_detail(study, label, effect, response) == verdict
+            ]
+        if parts:
+            yield f"{label}, {response}: {listed(parts, 6)}."
 
 
 def verdicts(result: Screening) -> Iterator[Block]:
-    study, response, singles = result.study, result.study.responses[0], has_singles(result.study)
-    if not (singles or study.matters_if):
-        return
+    study = result.study
+    if has_singles(study) or sizes_that_matter(study):
+        tables = [table for response in _responses(study) for table in _table(result, response)]
+        if tables:
+            yield Paragraph(_explanation(study))
+            yield from tables
+
+
+def _table(result: Screening, response: str) -> Iterator[Table]:
+    study, singles = result.study, has_singles(result.study)
+    size = study.size_that_matters(response)
     rows: list[list[str | Cell]] = []
     left_out: Counter[str] = Counter()
     for label in study.classifiers:
@@ -49,7 +88,9 @@ def verdicts(result: Screening) -> Iterator[Block]:
         terms = [(i,) for i in range(len(study.plan.factors)) if (i,) in effects or i in each]
         shown = [*terms, *joint[:_MOST_INTERACTIONS]]
         left_out.update(
-            in_words(judged(study, e, response), t) for t, e in effects.items() if t not in shown
+            in_words(judged_in_detail(study, label, e, response), t)
+            for t, e in effects.items()
+            if t not in shown
         )
         rows += [[f"{label} ({study.classifiers[label]})"]] if shown else []
         for term in shown:
@@ -57,14 +98,21 @@ def verdicts(result: Screening) -> Iterator[Block]:
             row: list[str | Cell] = [study.spell(term)]
             row += _estimate(one, bool(one and one.significant)) * singles
             row += _estimate(effect, bool(effect and effect.significant))
-            if study.matters_if:
-                row += _verdict(study, model, effect) if model and effect else [BLANK, ""]
+            if size:
+                row += (
+                    _verdict(study, label, response, model, effect)
+                    if model and effect
+                    else [BLANK, ""]
+                )
             rows.append(row)
     if not rows:
         return
-    yield Paragraph(_explanation(study))
-    head = ["Term", *["Alone", "95% interval"] * singles, "In company" if singles else "Effect"]
-    head += ["95% interval", *["Verdict", "Replicates to settle it"] * bool(study.matters_if)]
+    head = [
+        f"Effect on {response}" if study.has_own_measures else "Term",
+        *["Alone", "95% interval"] * singles,
+        "In company" if singles else "Effect",
+    ]
+    head += ["95% interval", *["Verdict", "Replicates to settle it"] * bool(size)]
     caption = f"Changes in {response}; bold ones are significant."
     if left_out:
         kinds = listed(f"{n} {kind}" for kind, n in left_out.most_common() if kind)
@@ -79,10 +127,12 @@ def _estimate(found: Estimate | None, significant: bool) -> list[str | Cell]:
     return [Cell(change(found), style="strong" * significant), interval(found)]
 
 
-def _verdict(study: Study, model: ResponseModel, effect: Effect) -> list[str | Cell]:
-    verdict, needed = judged(study, effect, study.responses[0]), ""
-    if verdict == INCONCLUSIVE and model.method == "replicates":
-        found = replicates_to_settle(model, effect, study.matters_if or 0)
+def _verdict(
+    study: Study, label: str, response: str, model: ResponseModel, effect: Effect
+) -> list[str | Cell]:
+    verdict, needed = judged_in_detail(study, label, effect, response), ""
+    if judged(study, effect, response) == INCONCLUSIVE and model.method == "replicates":
+        found = replicates_to_settle(model, effect, study.size_that_matters(response) or 0)
         needed = (
             f"{found:,}"
             if found
@@ -102,16 +152,17 @@ def _explanation(study: Study) -> str:
         "“In company” is its main effect, averaged over the levels of the others. The two differ "
         "where factors interact. "
     ) * has_singles(study)
-    if study.matters_if:
-        size = f"{study.matters_if:g}"
+    if size := sizes_that_matter(study):
         text += (
             f"An effect hurts or helps if it is significant and its whole interval lies beyond "
             f"{size}; an interaction or square then “matters”. It is negligible if the interval "
-            f"lies within ±{size}, and otherwise "
-            "inconclusive. The last column gives the replicates in all that would bring a verdict "
+            "lies within that size of 0. If it is significant but may be smaller than that size, "
+            "its size is uncertain; otherwise it is inconclusive. "
+            "The last column gives the replicates in all that would bring a verdict "
             "four times in five, were the effect and its spread as estimated."
         )
-        text += " Replicates of one table share its rows, so more of them help only a little." * (
-            study.table is not None
+        text += (
+            " Replicates of one table share its rows, so more of them help only up to a point."
+            * (study.table is not None)
         )
     return text.strip()

@@ -1,44 +1,121 @@
-"""Limits that come from what a classifier is measured against: guessing, and the Bayes rule."""
+"""Caveats about the yardsticks: guessing, the commonest class, the scaling and the Bayes rule."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.inference import INDEPENDENT, LEVEL, holm
+from spdoe.analysis.inference import LEVEL, Estimate, holm
+from spdoe.analysis.replication import INDEPENDENT
+from spdoe.evaluation.measures import SKILL
+from spdoe.inputs.labels import is_imbalanced
 from spdoe.report.caveat import Caveat
+from spdoe.report.measures import rare_class
 from spdoe.report.screen.findings import Finding
 from spdoe.report.words import change, in_runs, listed, number
-from spdoe.studies.screen.result import Screening
+from spdoe.studies.screen.contrasts import clean_run
+from spdoe.studies.screen.result import RARE_RECALL, Screening
 from spdoe.studies.screen.study import REFERENCE
 
-#: From this share of the commonest class on, CR says little of the others.
+#: In a store of format 1, from this share of the commonest class on, CR says little of the others.
 _LOPSIDED = 0.85
+#: Scaling hides a harm to the raw Brier score of at least this size if it leaves under this share.
+_HARM, _LEFT = 0.02, 1 / 3
+
+
+def _best_and_worst(result: Screening, label: str, measure: str) -> tuple[int, int] | None:
+    means = pd.DataFrame(result.values(label, measure)).mean(axis=1)
+    return None if means.isna().all() else (int(means.idxmax()), int(means.idxmin()))
+
+
+def _in_best_run(result: Screening, label: str, measure: str) -> Estimate | None:
+    runs = _best_and_worst(result, label, measure)
+    return result.in_run(label, measure, runs[0]) if runs else None
 
 
 def guessing(result: Screening) -> Iterator[Caveat]:
     """A classifier that has learnt nothing has nothing to lose, and would pass for robust."""
-    study, idle = result.study, {}
+    study, idle, areas = result.study, {}, []
     for label in result.leading():
-        means = pd.DataFrame(result.values(label, "CR")).mean(axis=1)
-        best = result.contrast("CR", {label: (means.index == means.idxmax()).astype(float)})
-        if best and np.fmin(best.low, best.value) <= study.majority:
-            idle[label] = number(best.value)
-    guess = f"Always naming the commonest class gives a CR of {number(study.majority)}"
+        rate, area = (_in_best_run(result, label, name) for name in ("CR", SKILL.name))
+        ranks_well = area and np.fmin(area.low, area.value) > 0.5
+        if rate and np.fmin(rate.low, rate.value) <= study.majority and not ranks_well:
+            idle[label] = number(rate.value)
+            areas += [number(area.value)] if area else []
     if idle:
+        auc = f" Nor is the AUC ({listed(areas)}) clearly above 0.5." if areas else ""
         yield Caveat(
             "guessing",
             f"{listed(idle)} may be no better than guessing.",
-            f"{guess}, and even the best run ({listed(idle.values())}) does not clearly beat "
-            "that. A small effect then does not show robustness: there is little to lose.",
+            f"Always naming the commonest class gives a CR of {number(study.majority)}, and even "
+            f"the best run ({listed(idle.values())}) does not clearly beat that.{auc} A small "
+            "effect then does not show robustness: there is little to lose.",
         )
-    elif study.majority >= _LOPSIDED and result.leading():
+
+
+def rare_class_hidden(result: Screening) -> Iterator[Caveat]:
+    study = result.study
+    blind = [name for name in study.responses if study.measure(name).is_accuracy]
+    if not (blind and result.leading()):
+        return
+    if is_imbalanced(study.shares):
+        found = [text for label in result.leading() if (text := _recall(result, label))]
+        text = f"Of its rows, {listed(found, 4)}." if found else ""
+        rarest = study.rarest
+        yield rare_class(
+            blind[0], study.classes[rarest], study.shares[rarest], study.majority, text
+        )
+    elif study.majority >= _LOPSIDED:
         yield Caveat(
-            "guessing",
+            "rare-class",
             "One class has most of the rows.",
-            f"{guess}, so losing a rare class altogether costs little CR. results.csv has the "
-            "local CR of each class.",
+            f"Always naming it gives a CR of {number(study.majority)}, so losing a rare class "
+            "altogether costs little CR. results.csv has the local CR of each class.",
         )
+
+
+def _recall(result: Screening, label: str) -> str:
+    if (runs := _best_and_worst(result, label, RARE_RECALL)) is None:
+        return ""
+    clean = clean_run(result.study)
+    means = pd.DataFrame(result.values(label, RARE_RECALL)).mean(axis=1)
+    if clean is None or np.isnan(means[clean]):
+        return f"{label} finds from {means[runs[1]]:.1%} to {means[runs[0]]:.1%}, by the run"
+    return (
+        f"{label} finds {means[clean]:.1%} in the clean run and {means[runs[1]]:.1%} in the worst"
+    )
+
+
+def hidden_by_scaling(result: Screening) -> Iterator[Caveat]:
+    """Scaling is fitted to the test labels, and so repairs probabilities that a fault spoilt."""
+    study, hidden = result.study, []
+    scaled = [name for name in study.responses if study.measure(name).reads == "scaled"]
+    for label in result.leading() if scaled else ():
+        before, after = result.model(label, "raw_Brier"), result.model(label, "Brier")
+        for raw in before.mains if before and after else ():
+            assert after is not None
+            left = after.effects[raw.term]
+            if raw.significant and abs(raw.value) > _HARM and left.value / raw.value < _LEFT:
+                hidden.append((abs(raw.value), label, raw, left))
+    if not hidden:
+        return
+    _, label, raw, left = max(hidden, key=lambda entry: entry[0])
+    factor, text = study.spell(raw.term), ""
+    accuracy, rate = (result.model(label, name) for name in ("Ac", "CR"))
+    if accuracy and rate and accuracy.effects[raw.term].value * rate.effects[raw.term].value < 0:
+        gain, loss = (change(model.effects[raw.term]) for model in (accuracy, rate))
+        text = f" Ac even changes by {gain} while CR changes by {loss}."
+    others = dict.fromkeys(
+        f"{study.spell(e.term)} for {c}" for _, c, e, _ in hidden if e is not raw
+    )
+    text += f" The same holds of {listed(others, 3)}." if others else ""
+    yield Caveat(
+        "scaling",
+        f"Scaling hides the harm of {factor} to {label}.",
+        f"The raw Brier score changes by {change(raw)}, but the scaled one by {change(left)}, "
+        f"because the scaling is fitted to the test labels.{text} Judge the probabilities by "
+        f"raw_Brier, and not by {listed(scaled)}.",
+    )
 
 
 def moving_reference(findings: list[Finding]) -> Iterator[Caveat]:

@@ -5,12 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spdoe.evaluation.measures import SKILL
+from spdoe.inputs.labels import is_imbalanced
 from spdoe.report.caveat import Caveat
+from spdoe.report.measures import not_probabilities, notice_caveats, rare_class
 from spdoe.report.table_facts import table_caveats
-from spdoe.report.tune.findings import held_out, may_be_guessing, per_cent, value
+from spdoe.report.tune.findings import final_details, held_out, may_be_guessing, per_cent, value
 from spdoe.report.words import count, is_p, listed, number, quoted
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, Tuning
+from spdoe.studies.tune.study import ERROR
 
 #: In coded units, a point this far out is on the edge.
 _EDGE = 0.95
@@ -20,15 +24,21 @@ _PLATEAU = 0.5
 
 def caveats(result: Tuning, surface: Landscape | None) -> list[Caveat]:
     """Return the caveats, the gravest first."""
-    found = [*_gaps(result), *table_caveats(result.study.table)]
+    found = [
+        *_gaps(result),
+        *table_caveats(result.study.table),
+        *notice_caveats(result.study.notices),
+    ]
     if surface:
-        found += [*_guessing(result), *_mismatch(result)]
+        judging, outputs = result.study.judging, {"The classifier": result.study.output}
+        found += [*_guessing(result), *_rare_class(result), *_mismatch(result)]
+        found += not_probabilities(outputs, judging.measures, judging.decision)
         found += [*_edge(surface), *_plateau(surface), *_shape(surface)]
     return found
 
 
 def _gaps(result: Tuning) -> Iterator[Caveat]:
-    study, failed = result.study, np.isnan(result.errors)
+    study, failed = result.study, np.isnan(result.losses)
     if not result.finished:
         yield Caveat(
             "unfinished",
@@ -52,30 +62,43 @@ def _gaps(result: Tuning) -> Iterator[Caveat]:
 
 
 def _guessing(result: Tuning) -> Iterator[Caveat]:
-    guess = 1 - result.study.majority
-    if may_be_guessing(result):
-        yield Caveat(
-            "guessing",
-            "The best point may be no better than guessing.",
-            f"Always naming the commonest class has an error of {number(guess)} on the search's "
-            f"rows.",
-        )
+    if not may_be_guessing(result):
+        return
+    guess = number(1 - result.study.majority)
+    text = f"Always naming the commonest class has an error of {guess} on the search's rows."
+    if not result.study.lead.is_accuracy:
+        auc = held_out(result, SKILL).values[TUNED]
+        text = f"Its AUC on the unseen rows, {number(auc.value)}, is not clearly above 0.5."
+    yield Caveat("guessing", "The best point may be no better than guessing.", text)
+
+
+def _rare_class(result: Tuning) -> Iterator[Caveat]:
+    study = result.study
+    if study.lead.is_accuracy and is_imbalanced(study.shares.values()):
+        share, label = min((share, label) for label, share in study.shares.items() if share)
+        recalls = final_details(result).get(TUNED, {}).get("recalls")
+        recall = recalls[list(study.shares).index(label)] if recalls else np.nan
+        found = f"The tuned fit finds {recall:.0%} of its unseen rows." if recall >= 0 else ""
+        name = "The error rate" if study.lead is ERROR else study.lead.name
+        yield rare_class(name, label, share, study.majority, found)
 
 
 def _mismatch(result: Tuning) -> Iterator[Caveat]:
-    unseen, inside = held_out(result).errors.get(TUNED), np.nanmin(result.errors)
-    if unseen and not unseen.low - 2 * result.noise <= inside <= unseen.high + 2 * result.noise:
+    lead = result.study.lead
+    unseen = held_out(result, lead).values.get(TUNED)
+    inside = result.study.as_value(np.nanmin(result.losses))
+    if unseen and max(unseen.low - inside, inside - unseen.high) > 2 * result.noise:
         other = (
             "the search has fitted the luck of its folds"
-            if unseen.value > inside
+            if lead.sign * (unseen.value - inside) < 0
             else "the folds leave too few rows to train on"
         )
         yield Caveat(
             "mismatch",
             "The search and the unseen rows disagree.",
-            f"The best point's error is {number(inside)} in the search and {number(unseen.value)} "
-            f"on the unseen rows. Perhaps {other}, or the two sets differ: by chance, drift or "
-            "wrong labels.",
+            f"The best point's {lead.name} is {number(inside)} in the search and "
+            f"{number(unseen.value)} on the unseen rows. Perhaps {other}, or the two sets differ: "
+            "by chance, drift or wrong labels.",
         )
 
 
@@ -138,7 +161,7 @@ def _shape(surface: Landscape) -> Iterator[Caveat]:
         yield Caveat(
             "saddle",
             f"The surface {'is' if sure else 'may be'} a saddle.",
-            "The fitted quadratic has no minimum inside the box and falls in two opposite "
+            "The fitted quadratic has no best point inside the box and improves in two opposite "
             "directions, so there may be a second good region.",
         )
     lack = quadratic.lack_of_fit
@@ -146,6 +169,6 @@ def _shape(surface: Landscape) -> Iterator[Caveat]:
         yield Caveat(
             "lack-of-fit",
             "The quadratic fits badly.",
-            f"It misses the plan's errors by more than noise ({is_p(lack.p)}), so its minimum "
+            f"It misses the plan's results by more than noise ({is_p(lack.p)}), so its optimum "
             "is a poor guide. “strategy: sequential” does not rely on it.",
         )

@@ -14,6 +14,7 @@ from spdoe.report.tune.findings import (
     may_be_guessing,
     per_cent,
     settings,
+    shown,
     value,
 )
 from spdoe.report.tune.front import front, is_full
@@ -50,43 +51,46 @@ def build(summary: Summary) -> Report:
 
 
 def _guide(result: Tuning) -> Iterator[Block]:
-    study = result.study
+    study, name = result.study, result.study.lead.name
     if study.planned == study.space.size:
         text = f"All {study.planned} combinations fit in the budget, so each is run."
     elif study.strategy == "one-shot":
         text = (
             f"A central-composite plan of {count(study.planned, 'point')} is run, a quadratic is "
-            "fitted to their errors, and its minimum on the box is run too unless the plan has it."
+            "fitted to their results, and its optimum on the box is run too unless the plan has it."
         )
     else:
         text = (
             f"The search starts from {count(study.planned, 'point')} of a central-composite plan. "
-            "Each further point is the one where a surface through all the errors so far expects "
+            "Each further point is the one where a surface through all the results so far expects "
             "the largest improvement. That surface is kriging, which can follow cliffs and narrow "
             "valleys where a quadratic cannot."
         )
-    yield Paragraph(f"{text} The best point is the first of lowest observed error.", "The search.")
+    yield Paragraph(
+        f"{text} The best point is the first with the best observed {name}.", "The search."
+    )
     if result.best is not None:
         yield Paragraph(
-            f"The best error has a standard error of {number(result.noise)}: that across its "
-            f"folds, "
-            f"or that of a share of {study.search_rows:,} rows if it is larger. A point is within "
-            f"noise of the best if its error is at most that much higher, "
-            f"{number(result.threshold)}. "
-            "This is a rule of thumb and not a test: a point beyond it need not be worse.",
+            f"The best {name} has a standard error of {number(result.noise)}: that across its "
+            f"folds, or that which its {study.search_rows:,} rows cause if it is larger. A point "
+            f"is within noise of the best if its {name} is at most that much worse, "
+            f"{shown(result, result.threshold)}. This is a rule of thumb and not a test: a point "
+            "beyond it need not be worse.",
             "Noise.",
+        )
+    method = "The intervals are Wilson's, and Bonett and Price's for the paired difference"
+    if study.judging.measures:
+        method = (
+            "The intervals come from each row's influence on the measure, which for AUC is "
+            "DeLong's method. Those of shares are Wilson's"
         )
     text = (
         "The tuned and the untuned classifier are each fitted to all the search's rows and tested "
-        "once. The intervals are Wilson's, and Bonett and Price's for the paired difference, "
-        "widened if the rows come in groups. They hold for these two fitted classifiers, and leave "
-        "out what other training rows would change."
+        f"once. {method}, widened if the rows come in groups or periods. They hold for these two "
+        "fitted classifiers, and leave out what other training rows would change."
     )
-    if study.built_in == "svm":
-        text += (
-            " spdoe's machine sets each class against the rest. With three or more classes "
-            "scikit-learn's SVC works in pairs, and will differ somewhat at the same parameters."
-        )
+    if study.tuning:
+        text += f" {study.tuning.difference}"
     yield Paragraph(text, "The unseen rows.")
 
 
@@ -106,24 +110,29 @@ def _matters(surface: Landscape) -> Iterator[Block]:
         f"{matters_sentence(surface)} {trust} By that surface, {per_cent(surface.good_share)} of "
         "the box is within noise of the best."
     )
-    rows = []
+    rows, study = [], surface.result.study
     for profile in surface.profiles:
         dimension = surface.space.dimensions[profile.position]
         if dimension.ordered:
             good = " to ".join(dict.fromkeys(value(dimension.value(x)) for x in profile.good))
         else:
-            near = profile.coded[profile.errors <= surface.threshold]
+            near = profile.coded[profile.losses <= surface.threshold]
             good = listed((value(dimension.value(x)) for x in near), 4)
-        cost = max(profile.errors.max() - surface.floor, 0)
+        cost = max(profile.losses.max() - surface.floor, 0)
         name = Cell(dimension.name, style="name")
         rows.append(
-            [name, Cell(good), Cell(number(cost, signed=True)), Cell(f"{profile.share:.0%}")]
+            [
+                name,
+                Cell(good),
+                Cell(number(-study.lead.sign * cost, signed=True)),
+                Cell(f"{profile.share:.0%}"),
+            ]
         )
     yield Table(
-        ["Parameter", "Stays within noise", "Rise at its worst value", "Part in the variation"],
+        ["Parameter", "Stays within noise", "Change at its worst value", "Part in the variation"],
         rows,
         "Estimates from the surface. The middle columns move one parameter away from the best "
-        f"point, where the surface is at {number(surface.floor)}. "
+        f"point, where the surface is at {shown(surface.result, surface.floor)}. "
         "The last is Sobol's total index over the whole box: interactions count for each of their "
         "parameters, so the parts can add up to over 100%. All depend on the ranges searched.",
         text_columns=2,
@@ -140,10 +149,13 @@ def _quadratic(surface: Landscape) -> Iterator[Block]:
                 f"The evaluations do not determine the {size} coefficients of a quadratic."
             )
         return
-    used, ran = len(quadratic.used), int(np.sum(~np.isnan(result.errors)))
+    used, ran = len(quadratic.used), int(np.sum(~np.isnan(result.losses)))
     which = f"the plan's {used} evaluations" if used < ran else f"all {used} evaluations"
-    which += " that succeeded" * (ran < len(result.errors))
+    which += " that succeeded" * (ran < len(result.losses))
+    lead = result.study.lead
     text = f"A quadratic in coded units is fitted to {which}."
+    if lead.greater_is_better:
+        text += f" It is of the {lead.name} with its sign turned, so its minimum is the best point."
     text += f" Its R² is {number(quadratic.r2, 2)}." * bool(np.isfinite(quadratic.r2))
     text += " Parameters without three ordered values only shift it." * (
         len(surface.space.curved) < len(surface.best)
@@ -158,7 +170,7 @@ def _quadratic(surface: Landscape) -> Iterator[Block]:
         for n, (c, axis) in enumerate(zip(shape.curvatures, shape.axes.T, strict=True), 1)
     ]
     caption = (
-        "The curvature is what bending adds to the error over a step of half the box's width. "
+        "The curvature is what bending adds to the quadratic over a step of half the box's width. "
         "Its interval comes from the folds, widened for their shared training rows."
     )
     yield Table(
@@ -188,7 +200,7 @@ def _lack_of_fit(quadratic: Quadratic) -> str:
     if lack is None:
         return "It cannot be tested: the quadratic has a coefficient for every point."
     verdict = (
-        "The quadratic misses by more than noise, so its shape need not be that of the errors."
+        "The quadratic misses by more than noise, so its shape need not be the true one."
         if quadratic.misfits
         else "No misfit beyond noise is seen."
     )
@@ -202,11 +214,12 @@ def _lack_of_fit(quadratic: Quadratic) -> str:
 
 def _evaluations(result: Tuning) -> Iterator[Block]:
     names = [parameter.name for parameter in result.study.parameters][:_MOST_COLUMNS]
-    kept = np.sort(np.argsort(result.errors, kind="stable")[:_MOST_ROWS])
+    kept = np.sort(np.argsort(result.losses, kind="stable")[:_MOST_ROWS])
     rows: list[list[str | Cell]] = []
+    name = result.study.lead.name
     for i in kept:
-        params, error, style = result.params(i), result.errors[i], "strong" * bool(result.near[i])
-        spread = " to ".join(number(x) for x in (result.folds[i].min(), result.folds[i].max()))
+        params, error, style = result.params(i), result.losses[i], "strong" * bool(result.near[i])
+        spread = " to ".join(number(x) for x in np.sort(result.measured[name])[i, [0, -1]])
         phase = "plan" if i < result.study.planned else "follow-up"
         rows.append(
             [
@@ -215,16 +228,22 @@ def _evaluations(result: Tuning) -> Iterator[Block]:
                     phase + ", best" * bool(i == result.best),
                     style="strong" * bool(i == result.best),
                 ),
-                *(value(params[name]) for name in names),
-                Cell("failed" if np.isnan(error) else number(error, 4), style=style),
+                *(value(params[key]) for key in names),
+                Cell("failed" if np.isnan(error) else shown(result, error, 4), style=style),
                 BLANK if np.isnan(error) else spread,
             ]
         )
-    caption = "Bold errors are within noise of the best."
-    if len(kept) < len(result.errors) or len(names) < len(result.study.parameters):
+    caption = "Bold values are within noise of the best."
+    if len(kept) < len(result.losses) or len(names) < len(result.study.parameters):
         caption += " evaluations.csv has the rest."
     if rows:
-        yield Table(["No.", "Phase", *names, "Error", "Over the folds"], rows, caption, 2, "dense")
+        yield Table(
+            ["No.", "Phase", *names, "Error" if name == "error" else name, "Over the folds"],
+            rows,
+            caption,
+            2,
+            "dense",
+        )
     for message in list(dict.fromkeys(filter(None, result.messages)))[:6]:
         where = [i + 1 for i, other in enumerate(result.messages) if other == message]
         yield Paragraph(message, f"Evaluation{'s' * (len(where) > 1)} {listed(where)}:", "limit")

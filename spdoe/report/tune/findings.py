@@ -1,16 +1,21 @@
 """What a tuning study found: the best point, what it gained, and what matters around it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.rates import Bounded, difference, rate
+from spdoe.evaluation.measures import SKILL
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.scoring import as_estimate
 from spdoe.inputs.document import as_yaml, is_plain
 from spdoe.report.words import bounds, count, listed, number
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, UNTUNED, Tuning
+from spdoe.studies.tune.study import ERROR
 
 #: The share of left-out points' variance below which the surface is not relied on.
 TRUSTED_R2 = 0.25
@@ -34,23 +39,19 @@ def settings(params: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Errors on the rows that the search never saw, of those classifiers that could be fitted."""
+    """One measure on the rows that the search never saw, for each fit that succeeded."""
 
     rows: int
-    errors: dict[str, Bounded]
-    #: The tuned error less the untuned.
+    measure: MeasureInfo
+    values: dict[str, Bounded]
+    #: The tuned value less the untuned.
     change: Bounded | None
-
-    @property
-    def significant(self) -> bool:
-        return self.change is not None and self.change.low * self.change.high > 0
+    significant: bool
 
     def sentence(self) -> str:
-        parts = [
-            f"{number(error.value)} {name} (95%: {bounds(error)})"
-            for name, error in self.errors.items()
-        ]
-        return f"On {count(self.rows, 'unseen row')} the error is {listed(parts)}." * bool(parts)
+        parts = [f"{number(v.value)} {name} (95%: {bounds(v)})" for name, v in self.values.items()]
+        opening = f"On {count(self.rows, 'unseen row')} the {self.measure.name} is"
+        return f"{opening} {listed(parts)}." if parts else ""
 
     def verdict(self) -> str:
         if self.change is None:
@@ -58,34 +59,69 @@ class HeldOut:
         size = f"{number(self.change.value, signed=True)} (95%: {bounds(self.change, signed=True)})"
         if not self.significant:
             return f"These rows cannot tell the tuned from the untuned: the change is {size}."
+        words = (
+            ("errs less", "errs more") if self.measure is ERROR else ("does better", "does worse")
+        )
         return (
-            f"The tuned fit errs {'less' if self.change.value < 0 else 'more'} than the untuned: "
+            f"The tuned fit {words[self.measure.sign * self.change.value < 0]} than the untuned: "
             f"{size}. That is one fit of each; other training rows or seeds may differ."
         )
 
+    def as_dict(self) -> dict[str, Any]:
+        change = self.change and asdict(self.change) | {"significant": self.significant}
+        return {name: asdict(value) for name, value in self.values.items()} | {"change": change}
 
-def held_out(result: Tuning) -> HeldOut:
-    rows, wrong, groups = result.study.test_rows, {}, None
-    for name in (TUNED, UNTUNED):
-        if details := name in result.final and result.final[name].details:
-            wrong[name] = np.isin(np.arange(rows), details["wrong"])
-            groups = details["groups"] and np.array(details["groups"])
-    change = difference(wrong[TUNED], wrong[UNTUNED], groups) if len(wrong) == 2 else None
-    return HeldOut(rows, {name: rate(w, groups) for name, w in wrong.items()}, change)
+
+def final_details(result: Tuning) -> dict[str, dict[str, Any]]:
+    finished = (name for name in (TUNED, UNTUNED) if name in result.final)
+    return {name: details for name in finished if (details := result.final[name].details)}
+
+
+def held_out(result: Tuning, measure: MeasureInfo) -> HeldOut:
+    rows, fits = result.study.test_rows, final_details(result)
+    change, groups = (
+        None,
+        next((d["groups"] and np.array(d["groups"]) for d in fits.values()), None),
+    )
+    if measure.is_accuracy:
+        wrong = {name: np.isin(np.arange(rows), d["wrong"]) for name, d in fits.items()}
+        marked = {name: w ^ measure.greater_is_better for name, w in wrong.items()}
+        if len(marked) == 2:
+            change = difference(marked[TUNED], marked[UNTUNED], groups)
+        values = {name: rate(rows_, groups) for name, rows_ in marked.items()}
+        return HeldOut(rows, measure, values, change, bool(change and change.low * change.high > 0))
+    # A fit that is stored in format 1 has only its wrong rows.
+    each = {n: as_estimate(d["measures"][measure.name]) for n, d in fits.items() if "measures" in d}
+    p = 1.0
+    if len(each) == 2:
+        counted = measure.reads == "assignments" and groups is None
+        change, p = each[TUNED].minus(each[UNTUNED], counted=counted)
+    values = {name: estimate.bounded(measure.limits) for name, estimate in each.items()}
+    return HeldOut(rows, measure, values, change, bool(p < LEVEL))
 
 
 def may_be_guessing(result: Tuning) -> bool:
     """The lowest of many errors is too low, so the unseen rows have a say in a close case."""
-    lead = (1 - result.study.majority - np.nanmin(result.errors)) / result.noise
-    unseen = held_out(result).errors.get(TUNED)
-    return bool(lead <= 2 or (lead <= 5 and unseen and unseen.high >= 1 - result.study.majority))
+    study, auc = result.study, held_out(result, SKILL).values.get(TUNED)
+    if auc and (auc.low > 0.5 or auc.value == 1):
+        return False
+    if not study.lead.is_accuracy:
+        return auc is not None
+    lead = (1 - study.majority - np.nanmin(result.losses)) / result.noise
+    unseen = held_out(result, ERROR).values.get(TUNED)
+    return bool(lead <= 2 or (lead <= 5 and unseen and unseen.high >= 1 - study.majority))
+
+
+def shown(result: Tuning, loss: float, digits: int = 3) -> str:
+    """Spell a loss as the value of the leading measure."""
+    return number(result.study.as_value(loss), digits)
 
 
 def conversions(result: Tuning) -> dict[str, float]:
     """Return a Gaussian kernel's width in the spelling that was not searched, if there is one."""
     assert result.best is not None
     params, study = result.study.params | result.params(result.best), result.study
-    if study.built_in == "svm":
+    if study.built_in and "sigma2" in params:
         return {"gamma": 0.5 / params["sigma2"]}
     gamma = params.get("gamma")
     plain = study.classifier.startswith(("SVC", "NuSVC")) and params.get("kernel", "rbf") == "rbf"
@@ -94,13 +130,13 @@ def conversions(result: Tuning) -> dict[str, float]:
 
 def best_sentence(result: Tuning) -> str:
     if result.best is None:
-        failures = len(result.errors)
+        failures = len(result.losses)
         return "Every point has failed." if failures else "No point has finished all its folds yet."
     other = settings(conversions(result))
     return (
         f"Best: {settings(result.params(result.best))}{f' (that is, {other})' * bool(other)}, at "
-        f"evaluation {result.best + 1} of {len(result.errors)}, with a cross-validated error of "
-        f"{number(result.errors[result.best])}."
+        f"evaluation {result.best + 1} of {len(result.losses)}, with a cross-validated "
+        f"{result.study.lead.name} of {shown(result, result.losses[result.best])}."
     )
 
 
@@ -124,16 +160,16 @@ def near_sentence(result: Tuning) -> str:
 def matters_sentence(surface: Landscape) -> str:
     result, (first, *rest) = surface.result, surface.profiles
     names = [surface.space.dimensions[profile.position].name for profile in surface.profiles]
-    if len(result.errors) < 2:
+    if len(result.losses) < 2:
         return "One point cannot show what matters."
-    if np.nanmax(result.errors) <= result.threshold:
+    if np.nanmax(result.losses) <= result.threshold:
         return "No parameter is seen to matter: every point is within noise of the best."
-    faint = np.nanmax(result.errors) <= result.threshold + result.noise
+    faint = np.nanmax(result.losses) <= result.threshold + result.noise
     if faint or may_be_guessing(result) or (rest and not surface.left_out_r2 >= TRUSTED_R2):
-        return "The errors are too few or too noisy to tell what matters."
+        return "The evaluations are too few or too noisy to tell what matters."
     if not rest:
-        ends = (number(x) for x in (np.nanmin(result.errors), np.nanmax(result.errors)))
-        return f"{names[0]} moves the error from {' to '.join(ends)}."
+        ends = (shown(result, x) for x in (np.nanmin(result.losses), np.nanmax(result.losses)))
+        return f"{names[0]} moves the {result.study.lead.name} from {' to '.join(ends)}."
     leading = [
         n for n, p in zip(names, surface.profiles, strict=True) if p.share * _CLEARLY >= first.share
     ]
@@ -155,14 +191,10 @@ def paste(result: Tuning) -> list[str]:
     in_file = [as_yaml({"params": best}).strip()] if is_plain(best) else []
     arguments = ", ".join(f"{name}={x!r}" for name, x in best.items())
     study, first = result.study, list(result.study.preparation)
-    if study.built_in != "svm":
+    if study.tuning is None:
         return [*in_file, f"estimator.set_params({arguments}){_remark(first)}"]
-    machine = f"SVC(C={best['C']!r}, gamma={0.5 / best['sigma2']:.6g})"
-    scaled = (
-        f"make_pipeline(StandardScaler(), {machine})" if best.get("standardize", True) else machine
-    )
-    own = f"spdoe.estimators.SVM({arguments}){_remark(first)}"
-    return [*in_file, own, scaled + _remark(first, similar=study.classes > 2)]
+    own, theirs = study.tuning.as_python(best)
+    return [*in_file, own + _remark(first), theirs + _remark(first, similar=study.classes > 2)]
 
 
 def _remark(first: list[str], *, similar: bool = False) -> str:

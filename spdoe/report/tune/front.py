@@ -1,25 +1,22 @@
-"""Page one: the best point, its error on unseen rows, what limits belief, and the surface."""
+"""Page one: the best point, its measures on unseen rows, what limits belief, and the surface."""
 
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
 from spdoe.report.caveat import as_blocks, lines_taken
+from spdoe.report.measures import decision_rule, definitions
 from spdoe.report.tune import findings, pictures
 from spdoe.report.tune.findings import value
 from spdoe.report.tune.summary import Summary
 from spdoe.report.words import BLANK, bounds, count, listed, number
 from spdoe.studies.tune.landscape import Landscape
-from spdoe.studies.tune.result import TUNED, UNTUNED
-from spdoe.studies.tune.study import Parameter
+from spdoe.studies.tune.result import TUNED, UNTUNED, Tuning
+from spdoe.studies.tune.study import ERROR, Parameter
 
 
 def front(summary: Summary) -> list[Block]:
-    result, surface, study = summary.result, summary.surface, summary.result.study
+    result, surface = summary.result, summary.surface
     blocks: list[Block] = [
         Paragraph(
-            f"A {study.strategy} search of {count(len(study.parameters), 'parameter')} of the "
-            f"classifier “{study.classifier}”, on {study.data}. Each of "
-            f"{count(len(result.errors), 'evaluation')} is the share of wrong rows in the same "
-            f"{study.folds} folds of {study.search_rows:,} rows. Another {study.test_rows:,} rows "
-            "were kept from the search.",
+            " ".join(filter(None, _introduction(result))),
             style="lede",
         ),
         Heading("The best point"),
@@ -32,15 +29,32 @@ def front(summary: Summary) -> list[Block]:
             Paragraph(f"{findings.matters_sentence(surface)} {findings.near_sentence(result)}"),
             Code("\n".join(findings.paste(result))),
         ]
-    if summary.held_out.errors:
+    if summary.held_out[0].values:
         blocks += [Heading("On rows that the search never saw"), _held_out_table(summary)]
     blocks += as_blocks(summary.caveats)
     return [*blocks, *pictures.overview(surface)] if surface and not is_full(summary) else blocks
 
 
+def _introduction(result: Tuning) -> list[str]:
+    study = result.study
+    measured = "the share of wrong rows" if study.lead is ERROR else f"the mean {study.lead.name}"
+    return [
+        f"A {study.strategy} search of {count(len(study.parameters), 'parameter')} of the "
+        f"classifier “{study.classifier}”, on {study.data}. Each of "
+        f"{count(len(result.losses), 'evaluation')} is {measured} in the same {study.folds} folds "
+        f"of {study.search_rows:,} rows. Another {study.test_rows:,} rows were kept from the "
+        "search.",
+        study.splitting,
+        definitions(study.judging.measures),
+        decision_rule(study.judging, list(study.shares)),
+    ]
+
+
 def is_full(summary: Summary) -> bool:
     """Tell whether page one has no room left for the figure, by a rough count of its lines."""
-    return lines_taken(summary.caveats) + 1.9 * len(summary.result.study.parameters) > 15
+    study = summary.result.study
+    tables = 1.9 * len(study.parameters) + 2.5 * len(study.judging.measures)
+    return lines_taken(summary.caveats) + tables > 15
 
 
 def searched(parameter: Parameter) -> str:
@@ -71,28 +85,30 @@ def _best_table(surface: Landscape) -> Table:
 
 
 def _held_out_table(summary: Summary) -> Table:
-    result, held = summary.result, summary.held_out
-    inside = BLANK if result.best is None else number(result.errors[result.best])
-    names = {TUNED: "Tuned", UNTUNED: f"Untuned, {result.study.default}"}
-    rows: list[list[str | Cell]] = [
-        [
-            names[name],
-            Cell(number(error.value), style="strong"),
-            bounds(error),
-            inside if name == TUNED else "",
-        ]
-        for name, error in held.errors.items()
-    ]
-    if held.change:
-        verdict = "significant" if held.significant else "not significant"
-        change = Cell(number(held.change.value, signed=True), style="strong" * held.significant)
+    result, rows = summary.result, list[list[str | Cell]]()
+    for held in summary.held_out:
+        name = held.measure.name
+        cells: list[str | Cell] = [Cell(name, style="name")]
+        for fit in (TUNED, UNTUNED):
+            value_ = held.values.get(fit)
+            style = "strong" if fit == TUNED else ""
+            cells.append(Cell(number(value_.value), bounds(value_), style) if value_ else BLANK)
+        if change := held.change:
+            size = number(change.value, signed=True)
+            cells += [
+                Cell(size, bounds(change, signed=True), "strong" if held.significant else ""),
+                "significant" if held.significant else "not significant",
+            ]
+        else:
+            cells += [BLANK, ""]
         rows.append(
-            [f"Tuned less untuned: {verdict}", change, bounds(held.change, signed=True), ""]
+            [*cells, BLANK if result.best is None else number(result.mean(name)[result.best])]
         )
     caption = (
-        "The error in the search is the lowest of many, and so tends to be too low. The one to "
-        "quote is that on the unseen rows. It is of one fit; other training rows or seeds may "
-        "differ."
+        f"Below each value is its 95% interval. Untuned means {result.study.default}. The "
+        f"{result.study.lead.name} in the search is the best of many, and so tends to flatter. The "
+        "one to quote is that on the unseen rows. It is of one fit; other training rows or seeds "
+        "may differ."
     )
-    head = ["Classifier", f"Error on {count(held.rows, 'row')}", "95% interval", "In the search"]
-    return Table(head, rows, caption)
+    head = [f"On {count(result.study.test_rows, 'row')}", "Tuned", "Untuned", "Tuned less untuned"]
+    return Table([*head, "The change is", "Tuned, in the search"], rows, caption, style="ranking")

@@ -13,6 +13,7 @@ from spdoe.report.tune.caveats import caveats, edges
 from spdoe.report.tune.findings import HeldOut
 from spdoe.studies.tune.landscape import Landscape, landscape
 from spdoe.studies.tune.result import Tuning
+from spdoe.studies.tune.study import ERROR
 
 
 @dataclass(frozen=True)
@@ -20,28 +21,37 @@ class Summary:
     result: Tuning
     #: None if no point has an error.
     surface: Landscape | None
-    held_out: HeldOut
+    #: One for each of the study's measures, the leading one first.
+    held_out: list[HeldOut]
     caveats: list[Caveat]
 
     @property
     def command(self) -> str:
         study = self.result.study
         budget = ["--evaluations", str(study.evaluations)] * bool(study.evaluations)
-        words = ["spdoe", "tune", study.path or "study.yaml", "--seed", str(study.seed), *budget]
+        words = [
+            "spdoe",
+            "tune",
+            study.path or "study.yaml",
+            "--seed",
+            str(study.seed),
+            *budget,
+            *study.options,
+        ]
         return shlex.join(words)
 
     def lines(self) -> list[str]:
-        result, held = self.result, self.held_out
+        result, (held, *others) = self.result, self.held_out
         lines = [*table_lines(result.study.table), findings.best_sentence(result)]
-        lines += [held.sentence(), held.verdict()]
+        lines += [held.sentence(), held.verdict(), *(other.sentence() for other in others)]
         if self.surface:
             lines += [f"{findings.matters_sentence(self.surface)} {findings.near_sentence(result)}"]
             lines += [f"To paste: {findings.paste(result)[-1]}"]
         return [*filter(None, lines), *notes(self.caveats)]
 
     def as_dict(self) -> dict[str, Any]:
-        result, study, held = self.result, self.result.study, self.held_out
-        failed = int(np.isnan(result.errors).sum())
+        result, study = self.result, self.result.study
+        failed = int(np.isnan(result.losses).sum())
         return {
             "title": study.title,
             "command": self.command,
@@ -51,14 +61,14 @@ class Summary:
             "search_rows": study.search_rows,
             "evaluations": {
                 "planned": study.budget,
-                "ok": len(result.errors) - failed,
+                "ok": len(result.losses) - failed,
                 "failed": failed,
             },
             "best": self.surface and _best(self.surface),
             "held_out": {
-                "rows": held.rows,
-                **{name: asdict(error) for name, error in held.errors.items()},
-                "change": held.change and asdict(held.change) | {"significant": held.significant},
+                "rows": study.test_rows,
+                **findings.held_out(result, ERROR).as_dict(),
+                "measures": {held.measure.name: held.as_dict() for held in self.held_out},
             },
             "surface": self.surface and _surface(self.surface),
             "quadratic": self.surface and _quadratic(self.surface),
@@ -70,7 +80,8 @@ class Summary:
 
 def summarize(result: Tuning) -> Summary:
     surface = landscape(result)
-    return Summary(result, surface, findings.held_out(result), caveats(result, surface))
+    held = [findings.held_out(result, m) for m in result.study.judging.measures or [ERROR]]
+    return Summary(result, surface, held, caveats(result, surface))
 
 
 def _best(surface: Landscape) -> dict[str, Any]:
@@ -80,7 +91,9 @@ def _best(surface: Landscape) -> dict[str, Any]:
         "evaluation": result.best + 1,
         "params": result.params(result.best),
         **findings.conversions(result),
-        "error": float(result.errors[result.best]),
+        "error": float(result.mean("error")[result.best]),
+        "measure": result.study.lead.name,
+        "value": float(result.study.as_value(result.losses[result.best])),
         "se": result.noise,
         "edges": edges(surface),
     }

@@ -1,33 +1,53 @@
 """Scale and measure one classifier's memberships on one set of test rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from spdoe.errors import InputError
+from spdoe.evaluation.measures import SKILL
+from spdoe.evaluation.measures.measure import Measure
+from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.scoring import Judging, Scoring, row_estimate
 from spdoe.execution.jobs import Job, Output, cache_key_of
 from spdoe.membership.crossfit import assess
+from spdoe.membership.measures import NAMES
 from spdoe.simulate.splits import fold_numbers
 from spdoe.simulate.streams import Streams
+from spdoe.studies.compare.thresholds import threshold_curves
 
 #: Raise this when a scaling or a measure changes, and stored assessments are made again.
-_VERSION = 1
+_VERSION = 2
 #: Test rows are dealt into so many parts for their spread, and these into folds for cross-fitting.
 _PARTS, _FOLDS = 200, 10
 #: The predictors of so many rows are kept for the influence plots.
 _KEPT_ROWS, _KEPT_CELLS, _LEAST_KEPT = 5000, 500_000, 300
+#: The entry of an assessment that has, by name, the measures that no scaling changes.
+UNSCALED = "unscaled"
 
 
-def assessment_key(source: object, repeat: int) -> str:
-    return cache_key_of({"assessment": _VERSION, "of": source, "repeat": repeat})
+def assessment_key(source: object, repeat: int, scoring: Scoring) -> str:
+    how = [scoring.identity, vars(scoring.decision)]
+    return cache_key_of({"assessment": _VERSION, "of": source, "repeat": repeat, "how": how})
+
+
+def check_measures(judging: Judging) -> None:
+    for measure in judging.measures:
+        if measure.ratio_of:
+            raise InputError(f"{measure.name} is a ratio that only screen gives. Remove it.")
 
 
 @dataclass(frozen=True)
 class Tested:
-    #: Each row's position in the table or, in a file of memberships, its line.
+    #: Each row's position in the table, and what the output calls it: in a file of memberships,
+    #: its line.
+    positions: np.ndarray
     rows: np.ndarray
-    memberships: np.ndarray
-    truth: np.ndarray
-    assigned: np.ndarray
+    #: With the classifier's own assignments.
+    predictions: Predictions
+    scoring: Scoring
+    #: The rows that are not independent of each other.
     groups: np.ndarray | None
     #: Some of the rows by their position here, and their numeric predictors.
     sample: np.ndarray
@@ -40,32 +60,47 @@ class Tested:
         return Job(cache_key, self._assessed)
 
     def _assessed(self, replicate: int) -> Output:
-        parts = self.folds
+        decided, parts = self.scoring.decision.apply(self.predictions), self.folds
+        memberships, truth = decided.probabilities, decided.truth
         if parts is None:
-            parts = fold_numbers(0 * self.truth, self.groups, _PARTS, self.streams("parts"))
+            parts = fold_numbers(0 * truth, self.groups, _PARTS, self.streams("parts"))
         folds = parts.max() + 1 if self.folds is not None else min(parts.max() + 1, _FOLDS)
-        found, scaled = assess(self.memberships, self.truth, self.assigned, parts, folds)
-        measures = {
+        by_scaling, scaled = assess(memberships, truth, decided.assigned, parts, folds)
+        measures: dict[str, Any] = {
             scaling: {name: values.tolist() for name, values in vars(measured).items()}
-            for scaling, measured in found.items()
+            for scaling, measured in by_scaling.items()
         }
+        measures[UNSCALED] = self._unscaled(decided)
         if self.streams.replicate > 1:
             return measures, None
-        rest = self.memberships.copy()
+        rest = memberships.copy()
         rest[np.arange(len(rest)), rest.argmax(axis=1)] = 0
         details = {
             "rows": self.rows,
-            "truth": self.truth.astype(np.int16),
-            "assigned": self.assigned.astype(np.int16),
-            "raw": self.memberships.astype(np.float16),
+            "truth": truth.astype(np.int16),
+            "assigned": decided.assigned.astype(np.int16),
+            "raw": memberships.astype(np.float16),
             "scaled": scaled,
-            "moved": scaled.argmax(axis=1) != self.memberships.argmax(axis=1),
+            "moved": scaled.argmax(axis=1) != memberships.argmax(axis=1),
             # Unlike 1 less the largest membership, this tells near-certain rows apart.
             "doubt": rest.sum(axis=1),
             "sample": self.sample,
             "X": self.X,
+            "thresholds": threshold_curves(decided),
         }
         return measures, details | ({} if self.groups is None else {"groups": self.groups})
+
+    def _unscaled(self, decided: Predictions) -> dict[str, Any]:
+        units = self.groups if self.folds is None else self.folds
+
+        def estimate(measure: Measure, rows: Any) -> dict[str, Any]:
+            return row_estimate(measure, decided.take(rows), None if units is None else units[rows])
+
+        named = [SKILL, *(m for m in self.scoring.measures if m.name not in NAMES)]
+        estimates = {measure.name: estimate(measure, slice(None)) for measure in named}
+        for name, measure, rows in self.scoring.subsets(self.positions, outside=False):
+            estimates[name] = estimate(measure, rows)
+        return estimates
 
 
 def sample_of(rows: int, columns: int, streams: Streams) -> np.ndarray:

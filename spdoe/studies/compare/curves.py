@@ -1,23 +1,24 @@
 """The fits behind learning curves, feature curves and regularisation paths."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
 from spdoe.errors import FitError
-from spdoe.estimators.encoding import Encoder
-from spdoe.estimators.selection import forward_order
+from spdoe.evaluation.evaluate import Evaluation, Trial
+from spdoe.evaluation.models.inputs import Encoded
+from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.scoring import Decision, Scoring
+from spdoe.evaluation.splitters import Positions
 from spdoe.execution.jobs import Job, Output
 from spdoe.simulate.splits import ranks_within
 from spdoe.simulate.streams import Streams
-from spdoe.studies.compare.fit import Fitting, job
-from spdoe.studies.compare.rows import Scheme
-from spdoe.studies.fitting import classifier_inputs
-from spdoe.studies.model import Model
+from spdoe.studies.compare.fit import fit_key
+from spdoe.studies.compare.schemes import Scheme
 
 _POINTS = 7
 #: The apparent error is of at most so many training rows.
@@ -52,68 +53,60 @@ def steps(least: int, most: int) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Point:
-    """One point of one classifier's curve."""
+class _WithTrainingRows:
+    """A scheme's splits, perhaps with fewer training rows. Some of those follow the test rows."""
 
     scheme: Scheme
-    model: Model
-    curve: str
-    #: The number of rows, columns or components; on a path it is among the model's parameters.
-    size: int | None = None
+    size: int | None
 
-    def job(self) -> Job:
-        return job(
-            self.scheme,
-            self._fit,
-            self.model,
-            rule=self.model.identity,
-            curve=self.curve,
-            at=self.size,
-        )
-
-    def _fit(self, replicate: int) -> Output:
-        rows, (train, test) = self.scheme.rows, self.scheme.positions(replicate)
-        y, rng = rows.data.y, Streams(rows.seed, replicate)("curve")
+    def positions(self, replicate: int) -> Positions:
+        (train, test), y = self.scheme.source.positions(replicate), self.scheme.source.data.y
         # In this order every start has the classes in their shares, and each of them at once.
-        keys = rng.random(len(train))
+        keys = Streams(self.scheme.seed, replicate)("curve").random(len(train))
         ranks = ranks_within(y[train], keys) / np.bincount(y[train])[y[train]]
-        mixed = train[np.lexsort((keys, ranks))][: self.size if self.curve == "learning" else None]
-        train, shown = np.sort(mixed), np.r_[test, mixed[:_MOST_APPARENT]]
-        inputs = classifier_inputs(rows.split(train, shown), rows.data, self.model.raw)
-        chosen: list[str] = []
-        if self.curve in ("features", "components"):
-            if self.model.raw:
-                raise FitError("A classifier that takes the raw table needs all its columns.")
-            inputs, chosen = self._reduced(inputs, train)
-        wrong = (
-            Fitting(self.scheme, self.model).classified(inputs, y[train], replicate)[1] != y[shown]
-        )
-        errors = {"wrong": int(wrong[: len(test)].sum()), "rows": len(test)}
-        return errors | {"apparent": float(wrong[len(test) :].mean()), "chosen": chosen}, None
+        mixed = train[np.lexsort((keys, ranks))][: self.size]
+        return np.sort(mixed), np.r_[test, mixed[:_MOST_APPARENT]]
 
-    def _reduced(
-        self, inputs: list[np.ndarray], train: np.ndarray
-    ) -> tuple[list[np.ndarray], list[str]]:
-        """Return fewer columns, and the predictors that they were chosen from, in order."""
-        data, size = self.scheme.rows.data, min(self.size or 1, inputs[0].shape[1])
-        if self.curve == "components":
-            scaled = list(map(StandardScaler().fit(inputs[0]).transform, inputs))
-            axes = PCA(min(size, len(train) - 1), random_state=0).fit(scaled[0])
-            return list(map(axes.transform, scaled)), []
-        order = forward_order(inputs[0], data.y[train], size)
-        sources = Encoder(list(data.categories)).fit(data.X[train]).sources()
-        return [X[:, np.sort(order)] for X in inputs], [data.names[sources[j]] for j in order]
+
+def point_job(
+    scheme: Scheme, model: Model, curve: Any, size: int | None, decision: Decision
+) -> Job:
+    """Return the fits of one point of a curve.
+
+    ``size`` counts rows, columns or components. On a path, the model's parameters say where.
+    """
+    key = fit_key(scheme, rule=model.identity, curve=curve, at=size)
+    if curve in ("features", "components"):
+        if model.raw:
+            return Job(key, _needs_all_columns)
+        model = replace(model, inputs=Encoded(curve, size or 1))
+    source = scheme.source.split_by(
+        _WithTrainingRows(scheme, size if curve == "learning" else None)
+    )
+    trial = Trial(scheme.seed, source, model, Scoring(decision=decision))
+    return trial.job(key, _errors, keep=True)
+
+
+def _needs_all_columns(replicate: int) -> Output:
+    raise FitError("A classifier that takes the raw table needs all its columns.")
+
+
+def _errors(evaluation: Evaluation) -> Output:
+    wrong, facts = evaluation.predictions.assigned != evaluation.predictions.truth, evaluation.facts
+    tested, learnt = np.split(wrong, [-min(facts["train_rows"], _MOST_APPARENT)])
+    errors = {"wrong": int(tested.sum()), "rows": len(tested), "apparent": float(learnt.mean())}
+    return errors | {"chosen": facts["chose"].get("columns", [])}, None
 
 
 def distance_job(scheme: Scheme) -> Job:
     """Return each test row's distance from the training rows, in standard deviations."""
-    return job(scheme, partial(_distances, scheme), None, curve="distance")
+    return Job(fit_key(scheme, curve="distance"), partial(_distances, scheme))
 
 
 def _distances(scheme: Scheme, replicate: int) -> Output:
-    rows, (train, test) = scheme.rows, scheme.positions(replicate)
-    train = Streams(rows.seed, replicate)("distance").permutation(train)[:_MOST_KNOWN]
-    inputs = classifier_inputs(rows.split(train, test), rows.data, raw=False)
-    known, new = map(StandardScaler().fit(inputs[0]).transform, inputs)
+    (train, test), streams = scheme.source.positions(replicate), Streams(scheme.seed, replicate)
+    train = streams("distance").permutation(train)[:_MOST_KNOWN]
+    inputs = Encoded()(scheme.source.only(train, test).split({}, (), streams))
+    known, new = map(StandardScaler().fit(inputs.train).transform, (inputs.train, inputs.test))
     nearest = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(known)), algorithm="brute")
     return {}, {"rows": test, "distance": nearest.fit(known).kneighbors(new)[0].mean(axis=1)}

@@ -1,75 +1,51 @@
-"""One fit of a comparison: a classifier on one split."""
+"""What a comparison records of each fit: its memberships, or only a count of its errors."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from spdoe.estimators.outputs import as_given
+from spdoe.evaluation.evaluate import BayesRule, Classifier, Evaluation, Trial
+from spdoe.evaluation.scoring import Decision, Scoring
 from spdoe.execution.jobs import Job, Output, cache_key_of
-from spdoe.simulate.streams import Streams
-from spdoe.studies.compare.rows import Scheme
-from spdoe.studies.fitting import classifier_inputs, fit_and_classify
-from spdoe.studies.model import Model
+from spdoe.studies.compare.schemes import Scheme
 
 #: Raise this when the splits or what a fit records change, and stored fits are made again.
 _VERSION = 1
 
 
-def job(scheme: Scheme, work: Callable[[int], Output], model: Model | None, **identity: Any) -> Job:
-    cache_key = cache_key_of({"version": _VERSION} | scheme.identity | identity)
-    return Job(cache_key, work, model.load if model else None)
+def fit_key(scheme: Scheme, **identity: Any) -> str:
+    return cache_key_of({"version": _VERSION} | scheme.identity | identity)
 
 
-@dataclass(frozen=True)
-class Fitting:
-    scheme: Scheme
-    #: None stands for the true Bayes rule.
-    model: Model | None
+def memberships_job(scheme: Scheme, rule: Classifier | BayesRule) -> Job:
+    """The assessments read these fits, so their records are the predictions themselves."""
+    key = fit_key(scheme, rule=rule.identity, keep=True)
+    return Trial(scheme.seed, scheme.source, rule).job(key, _memberships, keep=False)
 
-    def job(self, *, keep: bool) -> Job:
-        """Return the fits, which ``keep`` the memberships or else only count the errors."""
-        rule = self.model.identity if self.model else "bayes"
-        return job(
-            self.scheme, self._kept if keep else self._counted, self.model, rule=rule, keep=keep
-        )
 
-    def classified(
-        self, inputs: list[Any], y_train: np.ndarray, replicate: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        rows = self.scheme.rows
-        labels, seed = (
-            as_given(rows.data.classes),
-            Streams(rows.seed, replicate).integer("classifier"),
-        )
-        assert self.model is not None
-        return fit_and_classify(self.model, inputs[0], labels[y_train], inputs[1], labels, seed)
+def errors_job(scheme: Scheme, model: Classifier, decision: Decision) -> Job:
+    key = fit_key(scheme, rule=model.identity, keep=False)
+    trial = Trial(scheme.seed, scheme.source, model, Scoring(decision=decision))
+    return trial.job(key, partial(_errors, scheme.name), keep=True)
 
-    def _tested(self, replicate: int) -> tuple[np.ndarray, ...]:
-        rows, (train, test) = self.scheme.rows, self.scheme.positions(replicate)
-        if self.model is None:
-            assert rows.bayes is not None
-            return train, test, rows.bayes, rows.bayes.argmax(axis=1)
-        inputs = classifier_inputs(rows.split(train, test), rows.data, self.model.raw)
-        return train, test, *self.classified(inputs, rows.data.y[train], replicate)
 
-    def _kept(self, replicate: int) -> Output:
-        _, test, memberships, assigned = self._tested(replicate)
-        return {}, {"rows": test, "memberships": memberships, "assigned": assigned}
+def _memberships(evaluation: Evaluation) -> Output:
+    predictions = evaluation.predictions
+    details = {"memberships": predictions.probabilities, "assigned": predictions.assigned}
+    return {"chose": evaluation.facts.get("chose", {})}, {"rows": evaluation.rows} | details
 
-    def _counted(self, replicate: int) -> Output:
-        train, test, memberships, assigned = self._tested(replicate)
-        truth = self.scheme.rows.data.y[test]
-        wrong = assigned != truth
-        found: dict[str, Any] = {"wrong": int(wrong.sum()), "rows": len(test)}
-        if self.scheme.name == "apparent":
-            true, given = (
-                np.bincount(c, minlength=memberships.shape[1]) for c in (truth, assigned)
-            )
-            found["no_information"] = float(1 - true @ given / len(test) ** 2)
-        if self.scheme.name == "bootstrap":
-            unseen = np.delete(wrong, train)
-            optimism = float(wrong.mean() - wrong[train].mean())
-            found = {"wrong": int(unseen.sum()), "rows": len(unseen), "optimism": optimism}
-        return found, None
+
+def _errors(scheme: str, evaluation: Evaluation) -> Output:
+    predictions = evaluation.predictions
+    wrong = predictions.assigned != predictions.truth
+    counts: dict[str, Any] = {"wrong": int(wrong.sum()), "rows": len(wrong)}
+    if scheme == "apparent":
+        _, true, given = predictions.counts
+        counts["no_information"] = float(1 - true @ given / len(wrong) ** 2)
+    if scheme == "bootstrap":
+        source: Any = evaluation.trial.source
+        train = source.positions(evaluation.replicate)[0]
+        unseen, optimism = np.delete(wrong, train), float(wrong.mean() - wrong[train].mean())
+        counts = {"wrong": int(unseen.sum()), "rows": len(unseen), "optimism": optimism}
+    return counts, None

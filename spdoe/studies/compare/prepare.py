@@ -8,19 +8,25 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError, unknown
+from spdoe.evaluation.evaluate import BayesRule, Classifier
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.scoring import Decision, Scoring
+from spdoe.evaluation.sources import Simulated, Source, Tabular, encoded_width
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.table.cells import loose
 from spdoe.studies.classifier_block import make_model, represented, settled
-from spdoe.studies.compare.assessment import assessment_key
-from spdoe.studies.compare.curves import Point, distance_job, steps, usual_path
-from spdoe.studies.compare.fit import Fitting
-from spdoe.studies.compare.rows import Rows, Scheme, open_rows
+from spdoe.studies.compare.assessment import assessment_key, check_measures
+from spdoe.studies.compare.curves import distance_job, point_job, steps, usual_path
+from spdoe.studies.compare.fit import errors_job, memberships_job
+from spdoe.studies.compare.schemes import Scheme, pool_of, schemes, units_of
 from spdoe.studies.compare.spec import CompareSpec
 from spdoe.studies.compare.study import Candidate, CompareStudy, Curve, Fits
-from spdoe.studies.model import Model
-from spdoe.studies.sources import encoded_width
+from spdoe.studies.data_block import fixed_values, open_source
+from spdoe.studies.measure_block import measuring_of
+from spdoe.studies.notices import model_notices, outputs_of, table_facts
 from spdoe.studies.spec import MAX_FITS
 
 #: Past so many rows, the defaults are fewer fits of classifiers whose time grows with the rows
@@ -45,8 +51,11 @@ class Work:
 @dataclass(frozen=True)
 class Prepared:
     study: CompareStudy
-    rows: Rows
+    table: Tabular
     work: Work
+    scoring: Scoring
+    #: The megabytes of predictions to keep.
+    budget: float
 
 
 def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Prepared:
@@ -54,50 +63,60 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
     extra = validate(Document({"data": {"dataset": "iris"}} | options, name="options"), CompareSpec)
     changes = {key: getattr(extra, key) for key in extra.model_fields_set - {"data"}}
     spec = validate(document, CompareSpec).model_copy(update=changes)
+    document = replace(document, options=(*document.options, *changes))
     folder = document.folder
-    rows = open_rows(spec, document, folder, workers)
-    spec = _with_defaults(spec, rows, document)
-    data, models, work = rows.data, _models(spec, document, folder), Work()
-    schemes = _schemes(spec, rows)
-    main = schemes.pop(str(spec.resampling))
+    made = _made(spec, document, folder)
+    source = open_source(spec, document, folder, made)
+    values = fixed_values(spec.fixed, source, document, workers)
+    table = source.as_table(values, spec.seed) if isinstance(source, Simulated) else source
+    spec = _with_defaults(spec, table, document)
+    models = _models(spec, made or _made(spec, document, folder), source, document)
+    measuring = measuring_of(spec, source, document, folder, ["CR"])
+    with document.at("measures"):
+        check_measures(measuring.judging)
+    scoring, data, work, by_name = measuring.scoring, table.data, Work(), schemes(spec, table)
+    main = by_name.pop(str(spec.resampling))
     wanted = {"apparent", "holdout", *spec.estimates}
-    others = {name: scheme for name, scheme in schemes.items() if name in wanted}
+    others = {name: scheme for name, scheme in by_name.items() if name in wanted}
     # Curves take the first repeat's folds, or the first few holdouts.
     splits = main.folds if main.name == "kfold" else min(main.repeats, _MOST_CURVE_SPLITS)
-    paths = _paths(spec, models, document)
+    paths, outputs = _paths(spec, models, document), outputs_of(models)
 
-    def candidate(label: str, model: Model | None) -> Candidate:
-        fits = work.add(Fitting(main, model).job(keep=True), main.count)
-        assessments = tuple(assessment_key(fits.cache_key, r + 1) for r in range(main.repeats))
-        if model is None:
-            return Candidate(
-                label, "the true Bayes rule", data.classes, assessments, fits, reference=True
-            )
+    def candidate(label: str, rule: Classifier | BayesRule) -> Candidate:
+        fits = work.add(memberships_job(main, rule), main.count)
+        assessments = tuple(
+            assessment_key(fits.cache_key, repeat + 1, scoring) for repeat in range(main.repeats)
+        )
+        if isinstance(rule, BayesRule):
+            about = "the true Bayes rule"
+            return Candidate(label, about, data.classes, assessments, fits, reference=True)
+        output = outputs.get(label, "probabilities")
+        entry = Candidate(label, rule.describe(), data.classes, assessments, fits, output=output)
+        if isinstance(rule, FittedModel):
+            return entry
         estimates = {
-            name: work.add(Fitting(scheme, model).job(keep=False), scheme.count)
+            name: work.add(errors_job(scheme, rule, scoring.decision), scheme.count)
             for name, scheme in others.items()
         }
         curves = [
-            Curve(kind, along, tuple((x, work.add(p.job(), splits)) for x, p in points.items()))
+            Curve(kind, along, tuple((x, work.add(job, splits)) for x, job in points.items()))
             for kind in spec.curves
-            for along, points in [_points(kind, main, model, paths.get(label))]
+            for along, points in [_points(kind, main, rule, paths.get(label), scoring.decision)]
             if points
         ]
-        return Candidate(
-            label, model.describe(), data.classes, assessments, fits, estimates, tuple(curves)
-        )
+        return replace(entry, estimates=estimates, curves=tuple(curves))
 
     if (fits := len(models) * sum(s.count for s in (main, *others.values()))) > MAX_FITS:
         raise document.error([], f"{fits:,} fits pass the limit of {MAX_FITS:,}. Use fewer.")
-    reference: dict[str, None] = {} if rows.bayes is None else {"bayes": None}
-    candidates = tuple(candidate(*pair) for pair in (reference | models).items())
-    data.facts.warn()
+    reference = {} if table.bayes is None else {"bayes": BayesRule()}
+    candidates = tuple(candidate(*pair) for pair in {**reference, **models}.items())
+    facts, notices = table_facts(source, models), model_notices(models, source, spec.seed, document)
     predictors = tuple(np.array(data.names)[data.numeric].tolist())
     with document.at("influence"):
         influence = tuple(dict.fromkeys(_predictor(name, predictors) for name in spec.influence))
-    path = str(document.path) if document.path and changes.keys() <= {"seed"} else None
-    tested = main.positions(1)[1]
-    every = tested if main.count == 1 else np.arange(rows.pool)
+    path = str(document.path) if document.path and set(document.options) <= {"seed"} else None
+    train, tested = main.source.positions(1)
+    every = tested if main.count == 1 else pool_of(table)
     study = CompareStudy(
         kind="compare",
         title=spec.title or document.stem(f"Classifiers of {data.name}"),
@@ -110,22 +129,30 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
         folds=main.folds,
         rows=len(every),
         groups=0 if data.groups is None else len(set(data.groups[every])),
-        test_rows=round(np.mean([len(main.positions(r + 1)[1]) for r in range(splits)])),
+        test_rows=round(np.mean([len(main.source.positions(r + 1)[1]) for r in range(splits)])),
         predictors=predictors,
         influence=influence,
         command=shlex.join(["spdoe", "compare", path or "study.yaml", "--seed", str(spec.seed)]),
         text=as_yaml(_as_run(spec)),
         path=path,
-        table=data.facts if data.facts.columns else None,
+        table=facts,
         curves=spec.curves,
-        distances=work.add(distance_job(main), main.folds) if "rejection" in spec.curves else None,
+        distances=work.add(distance_job(main), main.folds)
+        if "rejection" in spec.curves and len(train)
+        else None,
+        judging=measuring.judging,
+        splits=table.splitting.facts,
+        notices=tuple(notices),
     )
-    return Prepared(study, rows, work)
+    return Prepared(study, table, work, scoring, spec.keep_predictions)
 
 
-def _with_defaults(spec: CompareSpec, rows: Rows, document: Document) -> CompareSpec:
-    data, units, large = rows.data, int(rows.units.max()) + 1, rows.pool > _LARGE
-    held = data.test_rows or (spec.data.test_size and not spec.folds)
+def _with_defaults(spec: CompareSpec, table: Tabular, document: Document) -> CompareSpec:
+    data, units, large = table.data, int(units_of(table).max()) + 1, len(pool_of(table)) > _LARGE
+    given = table.splitting.facts.count > 0
+    if given and not data.test_rows:
+        _refuse_other_splits(spec, table, document)
+    held = given or (spec.data.test_size and not spec.folds)
     resampling = spec.resampling or ("holdout" if held else "kfold")
     if data.test_rows and (resampling == "kfold" or (spec.repeats or 1) > 1):
         raise document.error(
@@ -149,31 +176,44 @@ def _with_defaults(spec: CompareSpec, rows: Rows, document: Document) -> Compare
     return spec.model_copy(update=defaults)
 
 
-def _schemes(spec: CompareSpec, rows: Rows) -> dict[str, Scheme]:
-    repeats = {str(spec.resampling): spec.repeats or 1}
-    return {
-        "apparent": Scheme(rows, "apparent"),
-        "holdout": Scheme(rows, "holdout", repeats.get("holdout", 1)),
-        "kfold": Scheme(rows, "kfold", repeats.get("kfold", 3), spec.folds or 2),
-        "loo": Scheme(rows, "loo", int(rows.units.max()) + 1),
-        "bootstrap": Scheme(rows, "bootstrap", spec.bootstraps),
+def _refuse_other_splits(spec: CompareSpec, table: Tabular, document: Document) -> None:
+    only_tested = table.splitting.facts.kind == "all rows"
+    clashes = {
+        "resampling": spec.resampling == "kfold",
+        "repeats": (spec.repeats or 1) > 1,
+        "folds": spec.folds and "kfold" not in spec.estimates,
+        "estimates": only_tested and spec.estimates,
+        "curves": only_tested and set(spec.curves) - {"rejection"},
     }
+    why = (
+        "every model is already fitted" if only_tested else "data.split says how to split the rows"
+    )
+    for key in (key for key, clash in clashes.items() if clash):
+        raise document.error([key], f"does not apply, since {why}. Remove this key.")
 
 
-def _models(spec: CompareSpec, document: Document, folder: Path) -> dict[str, Model]:
-    models = {}
+def _made(spec: CompareSpec, document: Document, folder: Path) -> dict[str, Classifier]:
+    blocks = (spec.classifiers or {}).items()
+    return {label: make_model(b, document, folder, "classifiers", label) for label, b in blocks}
+
+
+def _models(
+    spec: CompareSpec, made: dict[str, Classifier], source: Source, document: Document
+) -> dict[str, Classifier]:
+    models: dict[str, Classifier] = {}
     for label, block in (spec.classifiers or {}).items():
-        model = make_model(block, document, folder, "classifiers", label)
-        with document.at("classifiers", label, *["params"] * bool(block.params)):
-            models[label] = model = settled(model, block)
-        if spec.dissimilarity and not (model.raw or model.dissimilarity is not None):
+        with document.at("classifiers", label, *("params",) if block.params else ()):
+            models[label] = model = settled(made[label], block, source)
+        plain = isinstance(model, Model) and not model.raw and model.dissimilarity is None
+        if spec.dissimilarity and plain and isinstance(model, Model):
             models.setdefault(f"{label}+dissimilarity", represented(model, spec.dissimilarity))
     return models
 
 
 def _paths(
-    spec: CompareSpec, models: dict[str, Model], document: Document
+    spec: CompareSpec, given: dict[str, Classifier], document: Document
 ) -> dict[str, tuple[str, list[float]] | None]:
+    models = {label: model for label, model in given.items() if isinstance(model, Model)}
     if "regularization" not in spec.curves:
         if spec.regularize:
             raise document.error(["regularize"], "needs regularization among the curves. Add it.")
@@ -193,18 +233,22 @@ def _paths(
 
 
 def _points(
-    kind: str, scheme: Scheme, model: Model, path: tuple[str, list[float]] | None
-) -> tuple[str, dict[float, Point]]:
-    data, point = scheme.rows.data, Point(scheme, model, kind)
-    train = len(scheme.positions(1)[0])
+    kind: str,
+    scheme: Scheme,
+    model: Model,
+    path: tuple[str, list[float]] | None,
+    decision: Decision,
+) -> tuple[str, dict[float, Job]]:
+    data, train = scheme.source.data, len(scheme.source.positions(1)[0])
     if kind == "regularization" and path:
-        return path[0], {x: replace(point, model=model.with_params({path[0]: x})) for x in path[1]}
+        models = {x: model.with_params({path[0]: x}) for x in path[1]}
+        return path[0], {x: point_job(scheme, m, kind, None, decision) for x, m in models.items()}
     along, sizes = {
         "learning": ("training rows", steps(max(3 * len(data.classes), train // 30), train)),
         "features": ("columns chosen", steps(1, min(encoded_width(data), train))),
         "components": ("components", steps(1, min(encoded_width(data), train - 1))),
     }.get(kind, ("", []))
-    return along, {size: replace(point, size=size) for size in sizes}
+    return along, {size: point_job(scheme, model, kind, size, decision) for size in sizes}
 
 
 def _predictor(name: str, predictors: tuple[str, ...]) -> str:
@@ -215,11 +259,15 @@ def _predictor(name: str, predictors: tuple[str, ...]) -> str:
 
 
 def _described(scheme: Scheme, tested: int) -> str:
-    rows, data = scheme.rows, scheme.rows.data
-    width, about = len(data.names), "about " * (data.groups is not None)
-    size = (
-        f"{rows.pool:,} rows, {len(data.classes):,} classes, {width:,} predictor{'s' * (width > 1)}"
+    data, pool, splits = (
+        scheme.source.data,
+        len(pool_of(scheme.source)),
+        scheme.source.splitting.facts,
     )
+    width, about = len(data.names), "about " * (data.groups is not None)
+    size = f"{pool:,} rows, {len(data.classes):,} classes, {width:,} predictor{'s' * (width > 1)}"
+    if splits.count and not data.test_rows:
+        return f"{data.name} ({size}; {splits.phrase})"
     how = f"one holdout of {tested:,} rows"
     if data.test_rows:
         how = f"{tested:,} further rows"

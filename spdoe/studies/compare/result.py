@@ -6,17 +6,38 @@ from itertools import combinations
 
 import numpy as np
 
-from spdoe.analysis.inference import LEVEL, Estimate, holm
+from spdoe.analysis.inference import LEVEL, holm
 from spdoe.analysis.influence import Influence, influences
-from spdoe.analysis.rates import Bounded, difference, mcnemar, rate, rate_from
+from spdoe.analysis.rates import Bounded, RowEstimate, clipped, difference, mcnemar, rate, rate_from
+from spdoe.evaluation.measures import MEASURES, SKILL
+from spdoe.evaluation.scoring import as_estimate
 from spdoe.execution.store import Environment, Record, Store
 from spdoe.membership.crossfit import BETA, RAW
 from spdoe.membership.measures import NAMES
+from spdoe.studies.compare.assessment import UNSCALED
 from spdoe.studies.compare.study import Candidate, CompareStudy, Fits
 
-#: The measures whose differences are tested, each under one scaling.
+#: The measures whose differences are always tested, each under one scaling.
 TESTED = {"CR": RAW, "Ac": BETA, "AS": BETA, "Brier": RAW}
-_RANGES = {"Ac": (-1, 1), "AS": (-1, 1), "Brier": (0, 2), "log_loss": (0, np.inf)}
+
+
+def among_the_five(
+    study: CompareStudy, measure: str, scaling: str | None
+) -> tuple[str, str] | None:
+    """Return the name and the scaling of a measure, if it is one that every comparison has.
+
+    Without a ``scaling``, that is the one under which the measure is ranked and tested.
+    """
+    if measure in NAMES:
+        return measure, scaling or TESTED.get(measure, RAW)
+    if "\t" in measure:
+        return None
+    base = study.measure(measure).alias_of or measure
+    if study.measure(measure).is_accuracy:
+        return "CR", RAW
+    if study.measure(measure).bounds != (None, None) and base.removeprefix("raw_") in NAMES:
+        return base.removeprefix("raw_"), RAW if base.startswith("raw_") else BETA
+    return None
 
 
 @dataclass(frozen=True)
@@ -40,28 +61,75 @@ class Judged:
     def right(self) -> np.ndarray:
         return self.rows["truth"] == self.rows["assigned"]
 
-    def by_repeat(self, measure: str, scaling: str) -> np.ndarray:
-        return np.array([r.measures[scaling]["values"][NAMES.index(measure)] for r in self.records])
+    def has(self, measure: str) -> bool:
+        """An assessment of format 1 has only the five measures."""
+        return measure in self.records[0].measures.get(UNSCALED, ())
 
-    def value(self, measure: str, scaling: str = RAW) -> float:
-        return float(self.by_repeat(measure, scaling).mean())
+    def row_estimates(self, measure: str) -> list[RowEstimate]:
+        return [as_estimate(record.measures[UNSCALED][measure]) for record in self.records]
 
-    def draws(self, measure: str, scaling: str) -> np.ndarray:
+    def by_repeat(self, measure: str, scaling: str | None = None) -> np.ndarray:
+        if not (own := among_the_five(self.study, measure, scaling)):
+            return np.array(
+                [record.measures[UNSCALED][measure]["value"] for record in self.records]
+            )
+        return np.array([r.measures[own[1]]["values"][NAMES.index(own[0])] for r in self.records])
+
+    def value(self, measure: str, scaling: str | None = None) -> float:
+        """Return its mean over the repeats in which it is defined."""
+        values = self.by_repeat(measure, scaling)
+        return np.nan if np.isnan(values).all() else float(np.nanmean(values))
+
+    def draws(self, measure: str, scaling: str | None = None) -> np.ndarray:
         """Return its value on each fold, on each of repeated holdouts, or on each part of one."""
         if self.study.resampling == "holdout" and not self.study.single:
             return self.by_repeat(measure, scaling)
-        return np.ravel([r.measures[scaling]["draws"][NAMES.index(measure)] for r in self.records])
+        if not (own := among_the_five(self.study, measure, scaling)):
+            return np.concatenate([e.pseudo_values for e in self.row_estimates(measure)])
+        return np.ravel([r.measures[own[1]]["draws"][NAMES.index(own[0])] for r in self.records])
 
-    def bounded(self, measure: str, scaling: str = RAW) -> Bounded:
-        study, value = self.study, self.value(measure, scaling)
-        if measure == "CR" and study.single:
+    def bounded(self, measure: str, scaling: str | None = None) -> Bounded:
+        if not (own := among_the_five(self.study, measure, scaling)):
+            return self._unscaled(measure)
+        study, value, (name, scaling) = self.study, self.value(*own), own
+        if name == "CR" and study.single:
             return rate(self.right, self.rows.get("groups"))
-        found = study.replication.estimate(self.draws(measure, RAW if measure == "CR" else scaling))
-        if measure == "CR":
-            return rate_from(replace(found, value=value), study.rows, study.groups, study.test_rows)
-        if found.se < 1e-12:  # no spread was seen, which is not to say that there is none
-            return Bounded(value, np.nan, np.nan)
-        return Bounded(value, *np.clip([found.low, found.high], *_RANGES[measure]).tolist())
+        spread = study.replication.estimate(self.draws(name, RAW if name == "CR" else scaling))
+        if name == "CR":
+            return rate_from(
+                replace(spread, value=value), study.rows, study.groups, study.test_rows
+            )
+        interval = replace(clipped(spread, MEASURES[name].limits), value=value)
+        return self._bent(interval) if name == "Ac" and scaling != RAW else interval
+
+    def _bent(self, interval: Bounded) -> Bounded:
+        """Widen the interval of a scaled Ac for its bend.
+
+        Scaled Ac is near the square of how far CR lies above guessing. Close to guessing its slope
+        and so its standard error vanish, yet the truth can be higher by the square of CR's margin.
+        """
+        if not self.has(SKILL.name):
+            return interval
+        correct, classes = self.bounded("CR"), len(self.candidate.classes)
+        bend = ((correct.high - correct.value) * classes / (classes - 1)) ** 2
+        return replace(interval, high=min(interval.high + bend, 1.0))
+
+    def _unscaled(self, measure: str) -> Bounded:
+        study, each = self.study, self.row_estimates(measure)
+        limits = study.measure(measure.partition("\t")[0] or measure).limits
+        if study.single:
+            return each[0].bounded(limits)
+        draws = self.draws(measure)
+        if not len(draws := draws[~np.isnan(draws)]):
+            return Bounded(np.nan, np.nan, np.nan)
+        spread = replace(study.replication.estimate(draws), value=self.value(measure))
+        if np.isnan(trials := [e.trials for e in each]).all():
+            return clipped(spread, limits)
+        # The rows behind a share are as many of the table's as they are of a test set's.
+        tested = study.rows if study.resampling == "kfold" else study.test_rows
+        share = float(np.nanmean(trials)) / tested
+        rows = share * study.rows
+        return rate_from(spread, rows, min(study.groups, rows), share * study.test_rows)
 
     @cached_property
     def influences(self) -> list[Influence]:
@@ -115,21 +183,32 @@ class Comparison:
 
     @cached_property
     def ranked(self) -> list[Judged]:
-        """By falling CR, and then by rising Brier score."""
+        """By the leading measure, and then by rising Brier score."""
         judged = [
             Judged(self.study, candidate, records)
             for candidate in self.study.candidates
             if len(records := self._assessed(candidate)) == len(candidate.assessments)
             and candidate.label not in self.failures
         ]
-        return sorted(judged, key=lambda j: (-round(j.value("CR"), 12), j.value("Brier")))
+        lead = self.study.lead
+
+        def place(one: Judged) -> tuple[float, float]:
+            value = np.nan_to_num(lead.sign * one.value(lead.name), nan=-np.inf)
+            return -round(value, 12), one.value("Brier")
+
+        return sorted(judged, key=place)
+
+    @property
+    def tested(self) -> list[str]:
+        """The measures whose differences are tested, the leading one first."""
+        return list(dict.fromkeys([*(m.name for m in self.study.judging.measures), *TESTED]))
 
     @cached_property
     def pairs(self) -> list[Pair]:
         """Each pair that was tested on the same rows, the higher in rank first."""
         alike = [(a, b) for a, b in combinations(self.ranked, 2) if same_rows(a, b)]
         found = []
-        for measure in TESTED:
+        for measure in self.tested:
             family = [_tested(a, b, measure) for a, b in alike]
             adjusted = holm(np.array([pair.p for pair in family])).tolist()
             found += [replace(pair, p_adjusted=p) for pair, p in zip(family, adjusted, strict=True)]
@@ -145,17 +224,26 @@ def same_rows(first: Judged, second: Judged) -> bool:
 
 
 def _tested(a: Judged, b: Judged, measure: str) -> Pair:
-    study, names = a.study, (a.label, b.label, measure)
-    if measure == "CR" and study.single:
-        both = a.right, b.right, a.rows.get("groups")
+    study, names, groups = a.study, (a.label, b.label, measure), a.rows.get("groups")
+    about = study.measure(measure)
+    if about.is_accuracy and study.single:
+        both = a.right, b.right, groups
         return Pair(*names, "McNemar", difference(*both), mcnemar(*both))
-    gaps = (a.draws(measure, TESTED[measure]) - b.draws(measure, TESTED[measure])).round(12)
-    # Counts of rows can tie on most splits, which does not make their difference sure.
-    least = 0.5 / study.test_rows if measure == "CR" else 0
-    found: Estimate = replace(study.replication, least_spread=least).estimate(gaps)
-    ends = (found.low, found.high) if found.se else (np.nan, np.nan)
+    if study.single and not among_the_five(study, measure, None):
+        first, second = (judged.row_estimates(measure)[0] for judged in (a, b))
+        gap, p = first.minus(second, counted=about.reads == "assignments" and groups is None)
+        delong = groups is None and (about.alias_of or measure).startswith("roc_auc")
+        return Pair(*names, "DeLong" if delong and about.reads == "ranks" else "paired t", gap, p)
+    first_draws, second_draws = a.draws(measure), b.draws(measure)
     test = "paired t" if study.single else "corrected t"
-    return Pair(*names, test, Bounded(found.value, *ends), found.p)
+    same = len(first_draws) == len(second_draws)
+    gaps = (first_draws - second_draws).round(12) if same else np.empty(0)
+    if not len(gaps := gaps[~np.isnan(gaps)]):
+        return Pair(*names, test, Bounded(np.nan, np.nan, np.nan), np.nan)
+    # Counts of rows can tie on most splits, which does not make their difference sure.
+    least = 0.5 / study.test_rows if about.reads == "assignments" else 0
+    estimate = replace(study.replication, least_spread=least).estimate(gaps)
+    return Pair(*names, test, clipped(estimate, (-np.inf, np.inf)), estimate.p)
 
 
 def collect(study: CompareStudy, store: Store) -> Comparison:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spdoe.evaluation.predictions import Predictions
 from spdoe.execution.jobs import Job
 from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Record, Store
@@ -40,7 +41,8 @@ def run_comparison(
 
 
 def _assessments(prepared: Prepared, store: Store) -> Iterator[Job]:
-    study, data = prepared.study, prepared.rows.data
+    study, data = prepared.study, prepared.table.data
+    clusters = prepared.table.clusters
     for candidate in study.candidates:
         if all(map(store.finished, candidate.assessments)):
             continue
@@ -53,14 +55,21 @@ def _assessments(prepared: Prepared, store: Store) -> Iterator[Job]:
             if failure := next((record for record in own if record.details is None), None):
                 store.add(Record(cache_key, 1, "failed", failure.message, failure.measures))
                 continue
-            found, streams = pooled(own), Streams(study.seed, repeat + 1)
-            rows = found["rows"]
+            joined, streams = pooled(own), Streams(study.seed, repeat + 1)
+            rows, groups = joined["rows"], None if clusters is None else clusters[joined["rows"]]
             sample = sample_of(len(rows), len(study.predictors), streams)
+            predictions = Predictions(
+                joined["memberships"],
+                data.y[rows],
+                joined["assigned"],
+                data.labels,
+                candidate.output,
+            )
             yield Tested(
-                rows, found["memberships"], data.y[rows], found["assigned"],
-                None if data.groups is None else data.groups[rows],
+                rows, rows, predictions, prepared.scoring,
+                groups if groups is not None and np.ptp(groups) else None,
                 sample, data.X[rows[sample]][:, data.numeric],
-                found["fold"] if study.resampling == "kfold" else None, streams,
+                joined["fold"] if study.resampling == "kfold" else None, streams,
             ).job(cache_key)  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from spdoe.errors import InputError
 from spdoe.inputs.document import normalize_key
 from spdoe.inputs.schema import Text, Texts, choose, some_of
 from spdoe.studies.classifier_block import Classifiers, Representation
-from spdoe.studies.spec import DataBlock, StudySpec
+from spdoe.studies.spec import EvaluationSpec
 
 ESTIMATES = ("apparent", "holdout", "kfold", "loo", "bootstrap")
 CURVES = ("learning", "features", "components", "regularization", "rejection")
@@ -21,12 +21,7 @@ _SPELLINGS = {
 }
 
 
-class CompareData(DataBlock):
-    populations = ("garczarek", "chi-squared")
-
-
-class CompareSpec(StudySpec):
-    data: CompareData
+class CompareSpec(EvaluationSpec):
     #: Settings of the simulator.
     fixed: dict[Any, Any] = Field(default_factory=dict)
     classifiers: Classifiers | None = None

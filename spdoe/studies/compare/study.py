@@ -1,10 +1,17 @@
 """A comparison as the store keeps it: all that its analysis and its report need."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
-from spdoe.analysis.inference import Replication
+from spdoe.analysis.replication import Replication
+from spdoe.estimators.outputs import OutputKind
+from spdoe.evaluation.measures import MEASURES, SKILL, known_measure
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.scoring import Judging
+from spdoe.evaluation.splitting import SplitFacts
 from spdoe.inputs.dataset import TableFacts
+from spdoe.membership.measures import NAMES
+from spdoe.studies.notices import Notice
 from spdoe.studies.stored import Stored, renamed
 
 
@@ -36,6 +43,8 @@ class Candidate:
     estimates: dict[str, Fits] = field(default_factory=dict)
     curves: tuple[Curve, ...] = ()
     reference: bool = False
+    #: What its memberships are made from.
+    output: OutputKind = "probabilities"
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,36 @@ class CompareStudy(Stored):
     table: TableFacts | None = None
     curves: tuple[str, ...] = ()
     distances: Fits | None = None
+    judging: Judging = field(default_factory=Judging)
+    #: How a table is split, if the study says. Format 1 does not have it.
+    splits: SplitFacts | None = None
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def lead(self) -> MeasureInfo:
+        """The measure that ranks."""
+        return self.measure(self.judging.measures[0].name if self.judging.measures else "CR")
+
+    @property
+    def added(self) -> list[MeasureInfo]:
+        """The study's measures that are not among the five which every comparison has."""
+        return [measure for measure in self.judging.measures if measure.name not in NAMES]
+
+    @property
+    def outputs(self) -> dict[str, OutputKind]:
+        return {candidate.label: candidate.output for candidate in self.candidates}
+
+    def is_stand_in(self, label: str, measure: str) -> bool:
+        """Tell whether a measure takes as probabilities what a classifier does not give as such."""
+        reads, output = self.measure(measure).reads, self.outputs[label]
+        if reads == "ranks":
+            return output == "labels"
+        return reads == "probabilities" and output != "probabilities"
+
+    def measure(self, name: str) -> MeasureInfo:
+        if name in ("Brier", "log_loss"):  # a comparison ranks and tests them before scaling
+            return replace(MEASURES[f"raw_{name}"].info, name=name)
+        return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
 
     @property
     def single(self) -> bool:

@@ -9,12 +9,14 @@ import pandas as pd
 
 from spdoe.analysis.error_rates import Bootstrap, after_rejection
 from spdoe.analysis.inference import Estimate
-from spdoe.analysis.rates import rate_from
+from spdoe.analysis.rates import Bounded, rate, rate_from
+from spdoe.evaluation.scoring import in_segment
 from spdoe.execution.store import Record
-from spdoe.membership.crossfit import SCALINGS
-from spdoe.membership.measures import NAMES
-from spdoe.studies.compare.result import TESTED, Comparison, Judged
+from spdoe.membership.crossfit import RAW, SCALINGS
+from spdoe.membership.measures import NAMES, local_rates
+from spdoe.studies.compare.result import Comparison, Judged, Pair, among_the_five
 from spdoe.studies.compare.run import pooled
+from spdoe.studies.compare.thresholds import COLUMNS as THRESHOLD_COLUMNS
 
 #: The estimates of the error rate in their order, with the fits that each needs.
 ESTIMATES = {
@@ -25,14 +27,17 @@ REJECTED = np.linspace(0, 0.5, 26).round(2)
 
 
 def measures(result: Comparison) -> pd.DataFrame:
+    """A measure that no scaling changes is the same in the rows of every scaling."""
     rows: list[dict[str, Any]] = []
+    added = [measure.name for measure in result.study.added]
     for rank, judged in enumerate(result.ranked, 1):
+        about = {"classifier": judged.label, "rank": rank, "status": "ok", "message": ""}
+        for name in added:
+            about |= _with_ends(name, judged.bounded(name))
         for scaling in SCALINGS:
-            row = {"classifier": judged.label, "scaling": scaling, "rank": rank, "status": "ok"}
+            rows.append(about | {"scaling": scaling})
             for name in NAMES:
-                cells = astuple(judged.bounded(name, scaling))
-                row |= zip((name, f"{name}_low", f"{name}_high"), cells, strict=True)
-            rows.append(row | {"message": ""})
+                rows[-1] |= _with_ends(name, judged.bounded(name, scaling))
     rows += [
         {"classifier": label, "scaling": scaling, "status": "failed", "message": message}
         for label, message in result.failures.items()
@@ -40,26 +45,99 @@ def measures(result: Comparison) -> pd.DataFrame:
     ]
     ends = [f"{name}_{end}" for name in NAMES for end in ("low", "high")]
     columns = ["classifier", "scaling", *NAMES, *ends, "rank", "status", "message"]
+    columns += [name + end for name in added for end in ("", "_low", "_high")]
     return pd.DataFrame(rows, columns=columns).astype({"rank": "Int64"})
 
 
+def _with_ends(name: str, interval: Bounded) -> dict[str, float]:
+    return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
+
+
 def repeats(result: Comparison) -> pd.DataFrame:
+    study = result.study
+    names = [*NAMES, *(measure.name for measure in study.added)]
     rows = [
-        (judged.label, scaling, repeat, *record.measures[scaling]["values"])
+        (judged.label, scaling, repeat, *values)
         for judged in result.ranked
         for scaling in SCALINGS
-        for repeat, record in enumerate(judged.records, 1)
+        for repeat, values in enumerate(
+            zip(*(judged.by_repeat(name, scaling) for name in names), strict=True), 1
+        )
     ]
-    return pd.DataFrame(rows, columns=["classifier", "scaling", "repeat", *NAMES])
+    table = pd.DataFrame(rows, columns=["classifier", "scaling", "repeat", *names])
+    if study.splits and study.splits.values:
+        table["left_out"] = [study.splits.values[repeat - 1] for repeat in table.repeat]
+    return table
 
 
 def pairs(result: Comparison) -> pd.DataFrame:
     rows = [
-        (p.first, p.second, p.measure, TESTED[p.measure], *astuple(p.difference), p.test, p.p,
-         p.p_adjusted, p.significant)
+        (p.first, p.second, p.measure, (among_the_five(result.study, p.measure, None) or [RAW])[-1],
+         *astuple(p.difference), p.test, p.p, p.p_adjusted, p.significant, _note(result, p))
         for p in result.pairs
     ]  # fmt: skip
     columns = "first second measure scaling difference ci_low ci_high test p p_adjusted significant"
+    return pd.DataFrame(rows, columns=[*columns.split(), "note"])
+
+
+def _note(result: Comparison, pair: Pair) -> str:
+    notes = {
+        "scores": "gives scores, not probabilities, and is measured on their softmax",
+        "labels": "gives only a class, not probabilities",
+    }
+    return "; ".join(
+        f"{label} {notes[result.study.outputs[label]]}"
+        for label in (pair.first, pair.second)
+        if result.study.is_stand_in(label, pair.measure)
+    )
+
+
+def classes(result: Comparison) -> pd.DataFrame:
+    """Return each class's recall and precision, on the first repeat's test rows."""
+    rows = []
+    for judged in result.ranked:
+        truth, groups = judged.rows["truth"], judged.rows.get("groups")
+        precision = local_rates(truth, judged.rows["assigned"], len(judged.candidate.classes))
+        for label in np.unique(truth):
+            own = truth == label
+            recall = rate(judged.right[own], None if groups is None else groups[own])
+            name = judged.candidate.classes[label]
+            rows.append((judged.label, name, own.sum(), *astuple(recall), precision[label]))
+    columns = ["classifier", "class", "rows", "recall", "ci_low", "ci_high", "precision"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def thresholds(result: Comparison) -> pd.DataFrame:
+    rows = [
+        (judged.label, judged.candidate.classes[int(label)], *rest)
+        for judged in result.ranked
+        for label, *rest in judged.rows.get("thresholds", np.empty(0)).tolist()
+    ]
+    return pd.DataFrame(rows, columns=["classifier", *THRESHOLD_COLUMNS])
+
+
+def parameters(result: Comparison) -> pd.DataFrame:
+    """Return what each classifier that tunes itself chose on each split."""
+    rows = [
+        (judged.label, record.replicate, name, value)
+        for judged in result.ranked
+        if judged.candidate.fits
+        for record in result.of(judged.candidate.fits)
+        for name, value in record.measures.get("chose", {}).items()
+    ]
+    return pd.DataFrame(rows, columns=["classifier", "split", "parameter", "value"], dtype=object)
+
+
+def segments(result: Comparison) -> pd.DataFrame:
+    judging = result.study.judging
+    rows = [
+        (judged.label, *astuple(segment), measure.name, *astuple(judged.bounded(name)))
+        for judged in result.ranked
+        for number, segment in enumerate(judging.segments)
+        for measure in judging.measures
+        if judged.has(name := in_segment(measure.name, number))
+    ]
+    columns = "classifier column value rows measure estimate ci_low ci_high"
     return pd.DataFrame(rows, columns=columns.split())
 
 

@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.preprocessing import FunctionTransformer
 
 from spdoe.estimators.dynamic.emitters import Emitter, emitter_of, rake_emitter
 from spdoe.estimators.dynamic.training import Columns, Rule, Trainer
 from spdoe.estimators.encoding import Encoder
-from spdoe.estimators.outputs import as_given
+from spdoe.evaluation.models.fitting import seeded
+from spdoe.evaluation.models.inputs import as_frame
+from spdoe.evaluation.models.model import Model
 from spdoe.execution.jobs import Job, Output, cache_key_of
 from spdoe.inputs.dataset import Dataset
 from spdoe.sequence.memory import with_lags
 from spdoe.sequence.states import UNKNOWN, States, rows_of, without
 from spdoe.simulate.streams import Streams
 from spdoe.studies.dynamic.study import BY_FREQUENCY, Scheme, key_of
-from spdoe.studies.fitting import as_frame, seeded
-from spdoe.studies.model import Model
 
 #: Raise this when the folds, the decoders or what a fit records change.
 _VERSION = 1
@@ -36,7 +37,7 @@ class Fitting:
     @cached_property
     def _digest(self) -> str:
         before = hashlib.sha256(self.states.before.astype(np.int64).tobytes()).hexdigest()
-        about = {"data": self.data.digest(), "before": before, "cycle": self.states.cycle}
+        about = {"data": self.data.digest, "before": before, "cycle": self.states.cycle}
         return cache_key_of(about | vars(self.scheme) | {"seed": self.seed, "version": _VERSION})
 
     def job(self, model: Model | None) -> Job:
@@ -56,7 +57,7 @@ class Fitting:
             X = with_lags(np.where(self.data.numeric, X, np.nan), self.states.before != UNKNOWN)
         units = scheme.tested(replicate - 1)
         test, measures, details = X[rows_of(units)], {}, {}
-        with seeded(seed):
+        with seeded(seed), config_context(**model.config if model else {}):
             trainer = self._trainer(partial(self._fit, model, seed), X, units)
             logs_of = cache(lambda decoder: trainer.rule("none", decoder).logs(test))
             for scaling, decoder in scheme.combinations(crake=model is None):
@@ -94,7 +95,7 @@ class Fitting:
     def _fit(
         self, model: Model | None, seed: int, X: np.ndarray, y: np.ndarray, columns: Columns
     ) -> Emitter:
-        labels = as_given(self.data.classes)
+        labels = self.data.labels
         if model is None:
             return rake_emitter(X, y, labels)
         kept = range(X.shape[1]) if columns is None else columns
@@ -105,9 +106,9 @@ class Fitting:
         else:
             reader = Encoder(list(text))
         rows = reader.fit_transform(X)
-        if model.maker == "svm":  # the thesis's settings for this task
-            usual = {"C": max(10, rows.shape[1]), "sigma2": rows.shape[1]}
-            model = model.with_params(usual | model.params)
+        if model.built_in:
+            usual = model.built_in.in_sequences.items()
+            model = model.with_params({k: of(rows.shape[1]) for k, (_, of) in usual} | model.params)
         estimator = model.build(seed)
         estimator.fit(rows, labels[y])
         return emitter_of(estimator, y, labels, reader.transform)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spdoe.errors import InputError
+from spdoe.evaluation.models.model import Model
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, Source, as_yaml, read_document
 from spdoe.inputs.schema import validate
@@ -10,12 +11,11 @@ from spdoe.inputs.series import Series, load_series, require_units
 from spdoe.sequence.decoders import DECODERS
 from spdoe.sequence.memory import continuous, dependence, with_lags
 from spdoe.sequence.states import FEWEST_UNITS, UNKNOWN
-from spdoe.studies.classifier_block import make_model, settled
+from spdoe.studies.classifier_block import make_model, settled, to_be_fitted
 from spdoe.studies.dynamic.fit import Fitting
 from spdoe.studies.dynamic.simulated import simulated
 from spdoe.studies.dynamic.spec import CRAKE, SPLIT, Candidate, DynamicSpec
 from spdoe.studies.dynamic.study import DynamicStudy, Entry, Scheme
-from spdoe.studies.model import Model
 
 #: By default so many cycles or sequences get a fold each, and one long series so many blocks.
 _MOST_FOLDS, _BLOCKS = 20, 10
@@ -103,7 +103,7 @@ def _model(label: str, block: Candidate, document: Document, series: Series) -> 
     if not (isinstance(block.class_, str) and block.class_ == CRAKE):
         model = make_model(block, document, document.folder, "classifiers", label)
         with document.at("classifiers", label):
-            return settled(model, block)
+            return settled(to_be_fitted(model, "dynamic"), block, None)
     with document.at("classifiers", label):
         if block.model_fields_set != {"class_"}:
             raise InputError("crake takes no other keys. Remove them.")
@@ -115,8 +115,6 @@ def _model(label: str, block: Candidate, document: Document, series: Series) -> 
 def _describe(model: Model | None) -> str:
     if model is None:
         return "CRAKE: each numeric predictor is a regression on its last value, by state"
-    usual = (
-        {"C": "C the larger of 10 and K", "sigma2": "sigma2 = K"} if model.maker == "svm" else {}
-    )
-    open_ = [text for name, text in usual.items() if name not in model.params]
+    usual = model.built_in.in_sequences if model.built_in else {}
+    open_ = [text for name, (text, _) in usual.items() if name not in model.params]
     return model.describe() + f", with {' and '.join(open_)} for K predictors" * bool(open_)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.inference import Estimate, Replication, holm
+from spdoe.analysis.inference import Estimate, holm
+from spdoe.analysis.replication import Replication
 from spdoe.execution.store import Environment, Store, gravest
 from spdoe.sequence.decoders import Chain, Filter
 from spdoe.sequence.states import rows_of, without

@@ -10,35 +10,53 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError
+from spdoe.estimators.outputs import OutputKind
+from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.scoring import Scoring
 from spdoe.execution.jobs import Job
 from spdoe.inputs.dataset import TableFacts
 from spdoe.inputs.document import Document
+from spdoe.inputs.labels import as_given
 from spdoe.inputs.memberships import MembershipBlock, Memberships, read_memberships
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.simulate.streams import Streams
-from spdoe.studies.compare.assessment import Tested, assessment_key, sample_of
+from spdoe.studies.compare.assessment import Tested, assessment_key, check_measures, sample_of
 from spdoe.studies.compare.study import Candidate, CompareStudy
-from spdoe.studies.spec import StudySpec, as_flags
+from spdoe.studies.measure_block import Classes, Measuring, measuring, rarer
+from spdoe.studies.spec import ScoringKeys, StudySpec, as_flags
+
+_OUTPUTS: dict[str, OutputKind] = {"probability": "probabilities", "score": "scores"}
+
+
+class _Options(ScoringKeys, MembershipBlock):
+    pass
 
 
 def prepare(
     files: Any, options: dict[str, Any], seed: int | None
 ) -> tuple[CompareStudy, list[Job]]:
-    block = validate(Document(options, name="options"), MembershipBlock)
+    document = Document(options, name="options")
+    block = validate(document, _Options)
     streams, sources = Streams(check_field(StudySpec, "seed", seed or 0), 1), _labelled(files)
     read = {label: read_memberships(source, block) for label, source in sources.items()}
     first = next(iter(read.values()))
     read = {label: found.ordered_like(first) for label, found in read.items()}
-    jobs = {label: _job(found, streams) for label, found in read.items()}
+    measurings = {label: _measuring(block, file, first, document) for label, file in read.items()}
+    judging, output = next(iter(measurings.values())).judging, _OUTPUTS[block.kind]
+    jobs = {
+        label: _job(file, measurings[label].scoring, output, streams)
+        for label, file in read.items()
+    }
     candidates = tuple(
         Candidate(
             label,
-            f"{found.name}, {len(found.truth):,} rows",
-            found.classes,
+            f"{file.name}, {len(file.truth):,} rows",
+            file.classes,
             (jobs[label].cache_key,),
+            output=output,
         )
-        for label, found in read.items()
+        for label, file in read.items()
     )
     facts = TableFacts((), _said(read, "notes"), _said(read, "warnings"))
     facts.warn()
@@ -64,8 +82,29 @@ def prepare(
         command=shlex.join(["spdoe", "score", *words]),
         table=facts,
         curves=("rejection",),
+        judging=judging,
     )
     return study, list(jobs.values())
+
+
+def _measuring(
+    block: _Options, file: Memberships, first: Memberships, document: Document
+) -> Measuring:
+    """Read the measures against one file. The first file says which class is the rarer."""
+    positive = block.positive
+    if positive is None and file.classes == first.classes and len(file.classes) == 2:
+        positive = file.classes[rarer(first.truth)]
+    if block.segments and _values(file) != _values(first):
+        raise InputError(f"{file.name} and {first.name} have different segments. Score each alone.")
+    classes = Classes(file.classes, as_given(file.classes), file.truth, file.segments)
+    read = measuring(block, positive, classes, document, Path(), ["CR"])
+    with document.at("measures"):
+        check_measures(read.judging)
+    return read
+
+
+def _values(file: Memberships) -> list[set[str]]:
+    return [set(cells) for cells in file.segments.values()]
 
 
 def _labelled(files: Any) -> dict[str, Any]:
@@ -98,14 +137,16 @@ def _said(read: dict[str, Memberships], what: str) -> tuple[str, ...]:
     )
 
 
-def _job(found: Memberships, streams: Streams) -> Job:
-    digest = hashlib.sha256(repr((streams.seed, found.values.shape, found.X.shape)).encode())
-    groups = [] if found.groups is None else [found.groups]
-    for values in (found.values, found.truth, found.lines, found.X, *groups):
+def _job(file: Memberships, scoring: Scoring, output: OutputKind, streams: Streams) -> Job:
+    about = streams.seed, file.values.shape, file.X.shape, file.classes, output
+    digest = hashlib.sha256(repr(about).encode())
+    groups = [] if file.groups is None else [file.groups]
+    for values in (file.values, file.truth, file.lines, file.X, *groups):
         digest.update(np.ascontiguousarray(values, dtype=float).tobytes())
-    sample = sample_of(len(found.truth), found.X.shape[1], streams)
+    sample, assigned = sample_of(len(file.truth), file.X.shape[1], streams), file.values.argmax(1)
+    predictions = Predictions(file.values, file.truth, assigned, as_given(file.classes), output)
     tested = Tested(
-        found.lines, found.values, found.truth, found.values.argmax(axis=1), found.groups,
-        sample, found.X[sample], None, streams,
+        np.arange(len(file.truth)), file.lines, predictions, scoring, file.groups,
+        sample, file.X[sample], None, streams,
     )  # fmt: skip
-    return tested.job(assessment_key(digest.hexdigest(), 1))
+    return tested.job(assessment_key(digest.hexdigest(), 1, scoring))

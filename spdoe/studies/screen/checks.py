@@ -1,68 +1,73 @@
-"""Mistakes that only a combination of settings, or the data, can show."""
+"""Mistakes that only a combination of settings, the data or the models can show."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from spdoe.design.factors import Plan
 from spdoe.errors import InputError
+from spdoe.evaluation.evaluate import Classifier
+from spdoe.evaluation.faults import FAULTS, TRAIN, fault_of
+from spdoe.evaluation.models.columns import columns_read
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.settings import Values, defaults
+from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory, encoded_width
+from spdoe.evaluation.split import Split
 from spdoe.inputs.document import Document
-from spdoe.inputs.schema import check_field
-from spdoe.simulate.johnson import check_moments
-from spdoe.simulate.settings import WITHOUT_BAYES, Faults, Settings, row_count
-from spdoe.simulate.splits import class_quotas
+from spdoe.simulate.splits import class_quotas, row_count
+from spdoe.simulate.streams import Streams
+from spdoe.studies.notices import estimator_of
 from spdoe.studies.screen.conditions import Conditions
-from spdoe.studies.sources import Simulated, Source, check_memory, encoded_width
-
-#: The settings that act on numeric columns, and how many they need.
-_NUMERIC = {"test_offset": 1, "test_noise": 1, "deflected_rows": 1, "dependence": 2}
 
 
 def settings_of_runs(
     conditions: Conditions, plan: Plan, source: Source, document: Document
-) -> list[Faults]:
-    for (target, factor), column in zip(
-        conditions.factors.items(), zip(*plan.runs, strict=True), strict=True
-    ):
-        for value in () if target.label else set(column) - set(factor.levels):
+) -> list[Values]:
+    checked: dict[tuple[str, Any], Any] = {}
+    columns = zip(*plan.runs, strict=True)
+    for (target, factor), column in zip(conditions.factors.items(), columns, strict=True):
+        for value in () if target.label else set(column):
             try:
-                check_field(source.settings, target.name, value)
+                checked[target.name, value] = source.settings[target.name].check(value)
             except InputError as error:
                 raise document.error(
                     ["factors", factor.name],
                     f"the plan's axial runs go beyond the levels, and {error} "
                     "Narrow the levels, or set alpha: inscribed or face-centred.",
                 ) from None
-    return [source.settings(**conditions.of(run, None)) for run in plan.runs]
+    usual = defaults(source.settings)
+    return [
+        usual | {k: checked.get((k, v), v) for k, v in conditions.of(run, None).items()}
+        for run in plan.runs
+    ]
 
 
 def check_runs(
-    runs: list[Faults],
+    runs: list[Values],
     conditions: Conditions,
     source: Source,
     reference: str | None,
     document: Document,
     workers: int,
 ) -> None:
-    def used(setting: str) -> bool:
-        return any(getattr(run, setting) != Faults.model_fields[setting].default for run in runs)
-
-    with document.at(*conditions.where("kurtosis", "skewness")):
-        for moments in sorted({(r.skewness, r.kurtosis) for r in runs if isinstance(r, Settings)}):
-            check_moments(*moments)
-
-    idle = [k.name for k in conditions.factors if k.name.startswith("deflect") and not k.label]
-    if idle and not any(
-        r.deflected_rows and r.deflected_variables and r.deflection_amount for r in runs
-    ):
-        raise document.error(
-            conditions.where(*idle),
-            "this factor can have no effect, because nothing is deflected in any run. Set "
-            "deflected_rows, deflected_variables and deflection_amount above 0.",
-        )
-    for setting in filter(used, WITHOUT_BAYES if reference else ()):
-        message = f"there is no exact Bayes rule under {setting}. Set reference: none."
-        raise document.error(conditions.where(setting), message)
+    if isinstance(source, Simulated):
+        own = [setting.name for setting in source.kind.settings]
+        with document.at(*conditions.where(*own)):
+            for run in {tuple(run[name] for name in own): run for run in runs}.values():
+                source.population(run)
+    _check_idle_factors(runs, conditions, document)
+    used = [fault for fault in FAULTS if any(map(fault.acts, runs))]
+    for fault in used if reference and isinstance(source, Simulated) else ():
+        assert isinstance(source, Simulated)
+        if not (fault.keeps_bayes_rule or fault.name in source.kind.own_faults):
+            message = f"there is no exact Bayes rule under {fault.name}. Set reference: none."
+            raise document.error(conditions.where(fault.name), message)
 
     numeric = len(source.names) - len(source.categories)
-    needs = {setting: least for setting, least in _NUMERIC.items() if used(setting)}
-    needs["deflected_variables"] = max(row_count(run.deflected_variables, 0) for run in runs)
+    needs = {fault.name: fault.numeric_columns for fault in used}
+    needs["deflected_variables"] = max(row_count(run["deflected_variables"], 0) for run in runs)
     for setting, least in needs.items():
         if numeric < least:
             raise document.error(
@@ -74,29 +79,114 @@ def check_runs(
     _check_sizes(runs, conditions, source, document)
 
 
+def _check_idle_factors(runs: list[Values], conditions: Conditions, document: Document) -> None:
+    """Refuse a factor of a fault that some other setting of 0 switches off in every run."""
+    for fault in (fault for fault in FAULTS if fault.options):
+        names = [setting.name for setting in fault.settings]
+        varied = [t.name for t in conditions.factors if t.name in names and not t.label]
+        if varied and not any(all(run[name] for name in names) for run in runs):
+            amounts = [name for name in names if any(run[name] == 0 for run in runs)]
+            raise document.error(
+                conditions.where(*varied),
+                "this factor can have no effect, because the fault changes nothing in any run. "
+                f"Set {' and '.join(amounts)} above 0.",
+            )
+
+
 def _check_sizes(
-    runs: list[Faults], conditions: Conditions, source: Source, document: Document
+    runs: list[Values], conditions: Conditions, source: Source, document: Document
 ) -> None:
-    for run in {(run.train_size, run.imbalance): run for run in runs}.values():
+    for (size, imbalance), run in {(r["train_size"], r["imbalance"]): r for r in runs}.items():
         sizes = source.class_sizes(run)
         with document.at(*conditions.where("train_size", "imbalance")):
-            if row_count(run.train_size, sizes.sum()) > sizes.sum():
+            if row_count(size, sizes.sum()) > sizes.sum():
                 raise InputError(
-                    f"train_size is {run.train_size:,}, but only {sizes.sum():,} rows are there to "
-                    "train on. Lower it, or write all."
+                    f"train_size is {size:,}, but only {sizes.sum():,} rows are there to train on. "
+                    "Lower it, or write all."
                 )
-            class_quotas(sizes, run)
+            if sizes.any():
+                class_quotas(sizes, size, imbalance)
 
 
 def _check_memory(
-    runs: list[Faults], conditions: Conditions, source: Source, document: Document, workers: int
+    runs: list[Values], conditions: Conditions, source: Source, document: Document, workers: int
 ) -> None:
     if isinstance(source, Simulated):
-        train = max(row_count(run.train_size, 0) for run in runs)
+        train = max(run["train_size"] for run in runs)
     else:
-        train = int(source.class_sizes(None).sum())
-    noise = max(run.noise_features for run in runs)
+        train = int(source.class_sizes().sum())
+    noise = max(run["noise_features"] for run in runs)
     cause = "noise_features" if noise > encoded_width(source) else "train_size"
     place = conditions.where(cause) if train > source.test_rows or noise else ()
     with document.at(*place or ("data", *["test_size"] * isinstance(source, Simulated))):
         check_memory(source, train, noise, workers)
+
+
+def refuse_training_faults(
+    conditions: Conditions, models: Mapping[str, Classifier], document: Document
+) -> None:
+    """A model that is already fitted would seem to be immune to them."""
+    fitted = [label for label, model in models.items() if isinstance(model, FittedModel)]
+    for target, place in conditions.places.items() if fitted else ():
+        fault = None if target.label else fault_of(target.name)
+        # Beside models that are trained, a fixed value only describes their training rows.
+        applies = target in conditions.factors or len(fitted) == len(models)
+        if fault and fault.stages == TRAIN and applies:
+            raise document.error(
+                place,
+                f"{target.name} only affects training, and {fitted[0]} is already fitted. Remove "
+                "it, or name the model's class or factory so that spdoe can train it.",
+            )
+
+
+def unreached_factors(
+    conditions: Conditions,
+    clean: Values,
+    models: Mapping[str, Classifier],
+    source: Source,
+    seed: int,
+) -> dict[str, tuple[int, ...]]:
+    """Return, by model, the factors that change only columns which that model does not read."""
+    picky = {label: m for label, m in models.items() if isinstance(m.inputs, AsTable)}
+    unreached: dict[str, tuple[int, ...]] = {}
+    for i, (target, factor) in enumerate(conditions.factors.items()) if picky else ():
+        fault = None if target.label else fault_of(target.name)
+        if fault is None or fault.stages == TRAIN:
+            continue
+        low, high = (
+            source.split(values, source.faults(values), Streams(seed, 1))
+            for level in (factor.levels[0], factor.levels[-1])
+            for values in [{**clean, target.name: level}]
+        )
+        wider, changed = max(low, high, key=lambda s: len(s.names)), _changed_columns(low, high)
+        for label, model in picky.items():
+            if changed and not changed & _read_by(model, wider, source):
+                unreached[label] = (*unreached.get(label, ()), i)
+    return unreached
+
+
+def _changed_columns(first: Split, second: Split) -> set[int]:
+    narrow, wide = sorted((len(first.names), len(second.names)))
+    pairs = (first.X_test, second.X_test), (first.X_train, second.X_train)
+    return set(range(narrow, wide)) | {
+        j
+        for j in range(narrow)
+        if not all(np.array_equal(a[:, j], b[:, j], equal_nan=True) for a, b in pairs)
+    }
+
+
+def _read_by(model: Classifier, split: Split, source: Source) -> set[int]:
+    """Return the positions of the split's columns that a model with the raw table reads."""
+    assert isinstance(model.inputs, AsTable)
+    names: list[Any] = list(split.names)
+    if isinstance(source, Tabular):
+        names[: len(source.names)] = source.original.predictors
+    if model.inputs.as_array:
+        read = list(model.inputs.fixed or ())
+    else:
+        frame = model.inputs(split).test
+        read = columns_read(estimator_of(model), frame)
+        added = len(split.names) - len(source.names)
+        if added and model.inputs.fixed is None:
+            names[-added:] = frame.columns[-added:]
+    return {j for j, name in enumerate(names) if name in read}

@@ -7,18 +7,17 @@ from typing import Any
 from spdoe.design.factors import Factor
 from spdoe.design.terms import position
 from spdoe.errors import InputError, unknown
+from spdoe.evaluation.evaluate import Classifier
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.populations import POPULATIONS
+from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document, normalize_key
-from spdoe.inputs.schema import check_field, choose
-from spdoe.simulate.settings import Faults, Settings, row_count
+from spdoe.inputs.schema import choose
+from spdoe.simulate.splits import row_count
 from spdoe.studies.classifier_block import as_parameter
 from spdoe.studies.design_types import DESIGN_TYPES
-from spdoe.studies.model import Model
 from spdoe.studies.screen.result import LOCAL_CR, RESULT_COLUMNS
 from spdoe.studies.screen.spec import FactorBlock, ScreenSpec
-from spdoe.studies.sources import Source
-
-#: The settings of which more is plainly a worse fault; of rows, fewer.
-_GRADED = Faults.model_fields.keys() - {"deflection", "deflected_variables"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Conditions:
         varied = {k: self.spelled.get((k, v), v) for k, v in zip(self.factors, run, strict=True)}
         return {k.name: v for k, v in (self.fixed | varied).items() if k.label == label}
 
-    def fault_first(self, rows: int) -> tuple[str, ...]:
+    def fault_first(self, source: Source, rows: int) -> tuple[str, ...]:
         """Return the factors that go from more of a fault to less, given the rows to train on."""
 
         def severity(setting: str, value: Any) -> float:
@@ -57,7 +56,7 @@ class Conditions:
             factor.name
             for target, factor in self.factors.items()
             if not target.label
-            and target.name in _GRADED
+            and source.settings[target.name].graded
             and severity(target.name, factor.levels[0]) > severity(target.name, factor.levels[-1])
         )
 
@@ -68,7 +67,7 @@ class Conditions:
 
 
 def read_conditions(
-    spec: ScreenSpec, source: Source, models: Mapping[str, Model], document: Document
+    spec: ScreenSpec, source: Source, models: Mapping[str, Classifier], document: Document
 ) -> Conditions:
     found = Conditions({}, {}, {}, {})
     in_between = DESIGN_TYPES[spec.design.type].in_between or bool(spec.design.center)
@@ -111,23 +110,26 @@ def read_conditions(
     return found
 
 
-def _target(text: Any, source: Source, models: Mapping[str, Model]) -> FactorTarget:
+def _target(text: Any, source: Source, models: Mapping[str, Classifier]) -> FactorTarget:
     label, _, parameter = str(text).strip().rpartition(".")
     if label:
         try:
             label = list(models)[position(label, list(models))]
         except InputError:
             raise InputError(unknown("classifier", label, models)) from None
-        return FactorTarget(models[label].parameter(parameter), label)
-    known = source.settings.model_fields
-    if normalize_key(text) in map(normalize_key, Settings.model_fields.keys() - known.keys()):
+        if isinstance(model := models[label], FittedModel):
+            raise InputError(f"{label} is already fitted, so its parameters cannot be set.")
+        return FactorTarget(model.parameter(parameter), label)
+    known = source.settings
+    simulated = {setting.name for kind in POPULATIONS.values() for setting in kind.settings}
+    if source.table and normalize_key(text) in map(normalize_key, simulated - known.keys()):
         raise InputError(f"{text} applies only to simulated data, not to a table. Remove it.")
     return FactorTarget(choose("setting", text, known))
 
 
 def _value(target: FactorTarget, value: Any, source: Source) -> Any:
     value = value.item() if getattr(value, "shape", None) == () else value  # numpy's numbers
-    return as_parameter(value) if target.label else check_field(source.settings, target.name, value)
+    return as_parameter(value) if target.label else source.settings[target.name].check(value)
 
 
 def _levels(
@@ -139,8 +141,8 @@ def _levels(
     except InputError as error:
         comma = f" If you meant fewer than {count} levels, write decimals with a point."
         raise InputError(f"{error}{comma * (count > 2)}") from None
-    if target == FactorTarget("train_size") and source.settings is not Settings:
-        rows = [row_count(level, int(source.class_sizes(None).sum())) for level in levels]
+    if target == FactorTarget("train_size") and isinstance(source, Tabular):
+        rows = [row_count(level, int(source.class_sizes().sum())) for level in levels]
         # Shares, counts and "all" need one scale before anything can lie between them.
         if in_between or count > 2 or len(set(rows)) < count:
             return rows

@@ -10,7 +10,6 @@ from spdoe.design.choice import singles
 from spdoe.design.factors import Plan
 from spdoe.design.terms import model_matrix
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.spec import LOSSES
 from spdoe.studies.screen.study import Study
 
 
@@ -52,6 +51,12 @@ def single_runs(study: Study) -> list[np.ndarray]:
     if not set(wanted) <= set(plan.runs):
         return []
     return [(np.arange(len(plan.runs)) == plan.runs.index(run)).astype(float) for run in wanted]
+
+
+def clean_run(study: Study) -> int | None:
+    """Return the position of the run with every factor low, if the plan has it."""
+    clean = tuple(factor.levels[0] for factor in study.plan.factors)
+    return study.plan.runs.index(clean) if clean in study.plan.runs else None
 
 
 def alone(result: Screening, classifier: str, response: str) -> dict[int, Alone]:
@@ -103,7 +108,7 @@ def _contest(
     result: Screening, factor: int | None, single: bool, weights: np.ndarray
 ) -> Contest | None:
     response = result.study.responses[0]
-    sign = -1 if response in LOSSES else 1
+    sign = result.study.lead.sign
     means = {
         label: result.contrast(response, {label: weights}) for label in result.study.classifiers
     }

@@ -1,5 +1,6 @@
 """How many fits a study still needs, and how long a few of them suggest that will take."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,10 +25,20 @@ class Forecast:
     failures: dict[str, str]
 
 
-def forecast(study: Study, work: list[Job], store: Store, workers: int) -> Forecast:
+def forecast(
+    study: Study,
+    work: list[Job],
+    store: Store,
+    workers: int,
+    kept: Container[tuple[str | None, int]],
+) -> Forecast:
+    """A fit whose predictions are ``kept`` only has to be measured, and counts as stored."""
     jobs = {job.cache_key: job for job in work}
     replicates = set(range(1, study.replicates + 1))
-    lacking = {cache_key: len(replicates - store.finished(cache_key)) for cache_key in jobs}
+    lacking = {
+        key: sum((job.fit_key, r) not in kept for r in replicates - store.finished(key))
+        for key, job in jobs.items()
+    }
     open_ = {
         c: sum(lacking[r] for r in set(cache_keys)) for c, cache_keys in study.cache_keys.items()
     }

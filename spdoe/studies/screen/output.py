@@ -5,17 +5,23 @@ from typing import Any
 import pandas as pd
 
 from spdoe.analysis.effects import Effect, ResponseModel
-from spdoe.analysis.verdicts import INCONCLUSIVE, NEGLIGIBLE, replicates_to_settle, verdict
+from spdoe.analysis.verdicts import (
+    INCONCLUSIVE,
+    NEGLIGIBLE,
+    detailed_verdict,
+    replicates_to_settle,
+    verdict,
+)
 from spdoe.studies.screen.contrasts import alone
 from spdoe.studies.screen.result import Screening
-from spdoe.studies.screen.spec import LOSSES
 from spdoe.studies.screen.study import Study
 
 _EFFECT_COLUMNS = (
     "classifier", "response", "term", "effect", "se", "ci_low", "ci_high", "p", "p_adjusted",
     "aliases", "df", "significant", "runs", "replicates", "verdict", "replicates_needed",
-    "alone", "alone_ci_low", "alone_ci_high",
+    "alone", "alone_ci_low", "alone_ci_high", "detailed_verdict",
 )  # fmt: skip
+NOT_REACHED = "not reached"
 _NIL = {"effect": 0.0, "se": 0.0, "ci_low": 0.0, "ci_high": 0.0, "p": 1.0, "p_adjusted": 1.0}
 
 
@@ -31,7 +37,15 @@ def plan_table(study: Study) -> pd.DataFrame:
 
 def judged(study: Study, effect: Effect, response: str) -> str:
     """Return an effect's verdict, or nothing if the study does not say what size matters."""
-    return verdict(effect, study.matters_if, loss=response in LOSSES) if study.matters_if else ""
+    size, loss = study.size_that_matters(response), study.measure(response).sign < 0
+    return verdict(effect, size, loss=loss) if size else ""
+
+
+def judged_in_detail(study: Study, classifier: str, effect: Effect, response: str) -> str:
+    if set(effect.term) & set(study.unreached.get(classifier, ())):
+        return NOT_REACHED
+    size, loss = study.size_that_matters(response), study.measure(response).sign < 0
+    return detailed_verdict(effect, size, loss=loss) if size else ""
 
 
 def effects_table(result: Screening) -> pd.DataFrame:
@@ -42,14 +56,17 @@ def effects_table(result: Screening) -> pd.DataFrame:
         for term in ((), *study.terms):
             row: dict[str, Any] = {"classifier": classifier, "response": response, "aliases": ""}
             row |= {"term": study.spell(term) or "Baseline", "significant": False, "verdict": ""}
+            row["detailed_verdict"] = ""
             row["runs"], row["replicates"] = model.observed.shape if model else (0, 0)
             if found := model and (model.effects.get(term) if term else model.baseline):
                 row |= {"effect": found.value, "se": found.se, "df": found.df}
                 row |= {"ci_low": found.low, "ci_high": found.high}
             if model and term in model.effects:
-                row |= _tested(study, model, model.effects[term], response)
+                row |= _tested(study, model, effect := model.effects[term], response)
+                row["detailed_verdict"] = judged_in_detail(study, classifier, effect, response)
             elif model and not study.applies(term, classifier):
-                row |= _NIL | {"verdict": NEGLIGIBLE if study.matters_if else ""}
+                nil = NEGLIGIBLE if study.size_that_matters(response) else ""
+                row |= _NIL | {"verdict": nil, "detailed_verdict": nil}
             if len(term) == 1 and (one := single.get(term[0])):
                 row |= {"alone": one.value, "alone_ci_low": one.low, "alone_ci_high": one.high}
             rows.append(row)
@@ -64,6 +81,6 @@ def _tested(study: Study, model: ResponseModel, effect: Effect, response: str) -
         "significant": effect.significant,
     }
     row |= {"aliases": aliases, "verdict": judged(study, effect, response)}
-    if study.matters_if and row["verdict"] == INCONCLUSIVE:
-        row["replicates_needed"] = replicates_to_settle(model, effect, study.matters_if)
+    if (size := study.size_that_matters(response)) and row["verdict"] == INCONCLUSIVE:
+        row["replicates_needed"] = replicates_to_settle(model, effect, size)
     return row

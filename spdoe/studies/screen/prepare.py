@@ -1,5 +1,6 @@
 """Turn a study file into a study and its jobs, finding every mistake before any work starts."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,21 +11,30 @@ from spdoe.design.coding import Coding
 from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError
+from spdoe.evaluation.evaluate import BayesRule, Classifier, Trial
+from spdoe.evaluation.faults import FAULTS
+from spdoe.evaluation.measures import RATIOS
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.populations import POPULATIONS
+from spdoe.evaluation.settings import Values
+from spdoe.evaluation.sources import Source, Tabular
 from spdoe.execution.jobs import Job
-from spdoe.inputs.document import Document, Source, as_yaml, is_plain, normalize_key, read_document
-from spdoe.inputs.schema import validate
-from spdoe.simulate.settings import Faults
+from spdoe.inputs import document as documents
+from spdoe.inputs.document import Document, as_yaml, is_plain, normalize_key, read_document
+from spdoe.inputs.schema import choose, validate
+from spdoe.inputs.table.cells import truncate_list
 from spdoe.studies.classifier_block import make_model, settled
+from spdoe.studies.data_block import open_source
 from spdoe.studies.design_block import make_plan, stated_terms
 from spdoe.studies.design_types import DESIGN_TYPES
-from spdoe.studies.model import Model
-from spdoe.studies.screen.checks import check_runs, settings_of_runs
+from spdoe.studies.measure_block import Measuring, measuring_of
+from spdoe.studies.notices import Notice, model_notices, outputs_of, table_facts
+from spdoe.studies.screen import checks, fit
 from spdoe.studies.screen.conditions import Conditions, read_conditions
-from spdoe.studies.screen.fit import FitSpec
-from spdoe.studies.screen.spec import MEASURES, RATIOS, ScreenSpec
+from spdoe.studies.screen.spec import ScreenSpec
 from spdoe.studies.screen.study import REFERENCE, Study
-from spdoe.studies.sources import Tabular, open_source
-from spdoe.studies.spec import MAX_FITS, given
+from spdoe.studies.spec import DATA_OPTIONS, MAX_FITS, as_flags, given
 
 
 class Prepared(NamedTuple):
@@ -32,29 +42,34 @@ class Prepared(NamedTuple):
     jobs: list[Job]
     #: Another output folder whose fits may be taken.
     reuse: Path | None
+    #: The megabytes of predictions to keep.
+    budget: float
 
 
 def prepare(
-    source: Source, *, seed: int | None = None, replicates: int | None = None, workers: int = 1
+    study_file: documents.Source,
+    *,
+    seed: int | None = None,
+    replicates: int | None = None,
+    workers: int = 1,
+    options: Mapping[str, Any] | None = None,
 ) -> Prepared:
-    document = read_document(source)
+    """``options`` replace the keys that say how the classifiers are measured."""
+    document = read_document(study_file).overridden(options or {}, DATA_OPTIONS)
     spec = validate(document, ScreenSpec).overridden(seed=seed, replicates=replicates)
     spec = _with_reference(spec, document)
-    home = document.folder
-    folder = home / (spec.paths_from or "")
+    folder = document.folder / (spec.paths_from or "")
     reference = None if spec.reference == "none" else spec.reference
 
-    data = open_source(spec.data, document, folder, spec.seed, spec.replicates)
     models = {
-        c: make_model(block, document, folder, "classifiers", c)
-        for c, block in spec.classifiers.items()
+        label: make_model(block, document, folder, "classifiers", label)
+        for label, block in spec.classifiers.items()
     }
-    conditions = read_conditions(spec, data, models, document)
-    factors, aim = tuple(conditions.factors.values()), None
-    if spec.design.type == "optimal" and spec.analysis.model:
-        with document.at("analysis", "model"):
-            aim = stated_terms(spec.analysis.model, Coding(factors))
-    core = make_plan(spec.design, factors, document, seed=spec.seed, terms=aim)
+    source = open_source(spec, document, folder, models, spec.replicates)
+    spec = _in_whole_rounds(spec, source)
+    conditions = read_conditions(spec, source, models, document)
+    checks.refuse_training_faults(conditions, models, document)
+    core = _core_plan(spec, conditions, document)
     plan = _with_singles(core, spec)
     if (fits := len(plan.runs) * spec.replicates * (len(models) + bool(reference))) > MAX_FITS:
         message = (
@@ -62,69 +77,123 @@ def prepare(
             "Use fewer replicates, runs or classifiers."
         )
         raise InputError(message) if replicates else document.error(["replicates"], message)
-    runs = settings_of_runs(conditions, plan, data, document)
-    check_runs(runs, conditions, data, reference, document, workers)
-    terms, responses = _terms(spec, core, document), _responses(spec, document)
+    runs = checks.settings_of_runs(conditions, plan, source, document)
+    checks.check_runs(runs, conditions, source, reference, document, workers)
+    terms, measuring = _terms(spec, core, document), _measuring(spec, source, document, folder)
+    responses = measuring.judging.measures
+    sizes = _sizes(spec, responses, document)
 
     rules: dict[str, list[Any]] = {
-        label: _models_of_runs(label, model, spec, conditions, plan, document)
+        label: _models_of_runs(label, model, spec, conditions, plan, source, document)
         for label, model in models.items()
     }
-    rules |= {REFERENCE: [reference] * len(runs)} if reference else {}
+    first = {label: row[0] for label, row in rules.items()}
+    rules |= {REFERENCE: [BayesRule(reference)] * len(runs)} if reference else {}
+    faults = list(map(source.faults, runs))
     jobs = {
-        label: [FitSpec(spec.seed, data, *pair).job() for pair in zip(runs, row, strict=True)]
+        label: [
+            fit.job(Trial(spec.seed, source, rule, measuring.scoring, values, acting))
+            for rule, values, acting in zip(row, runs, faults, strict=True)
+        ]
         for label, row in rules.items()
     }
-    table = data.data.facts if isinstance(data, Tabular) else None
-    if table:
-        table.warn()
+    table, notices = table_facts(source, first), model_notices(first, source, spec.seed, document)
+    unreached = checks.unreached_factors(conditions, runs[0], first, source, spec.seed)
     as_run, targets = _as_run(spec, conditions), list(conditions.factors)
     study = Study(
         title=spec.title or document.stem("Screening study"),
         seed=spec.seed,
         replicates=spec.replicates,
-        data=data.describe(),
-        classes=data.classes,
+        data=source.describe(),
+        classes=source.classes,
         plan=plan,
         folded=bool(spec.design.fold_over or spec.design.add_runs),
         settings=tuple(map(str, targets)),
         meanings=tuple(
-            f"a parameter of {target.label}"
-            if target.label
-            else data.settings.model_fields[target.name].description or ""
-            for target in targets
+            f"a parameter of {t.label}" if t.label else source.settings[t.name].description
+            for t in targets
         ),
-        fixed=_worth_stating(runs, conditions),
-        classifiers={c: replace(m, raw=rules[c][0].raw).describe() for c, m in models.items()},
+        fixed=_worth_stating(runs, conditions, first),
+        classifiers={
+            label: (
+                model
+                if isinstance(model, FittedModel)
+                else replace(model, inputs=first[label].inputs)
+            ).describe()
+            for label, model in models.items()
+        },
         reference=reference,
         terms=tuple(terms),
         errors=spec.analysis.errors,
-        responses=responses,
+        responses=tuple(measure.name for measure in responses),
         cache_keys={label: tuple(job.cache_key for job in row) for label, row in jobs.items()},
         text=as_yaml(as_run),
         path=document.file,
         extra_runs=len(plan.runs) - len(core.runs),
         owners={i: target.label for i, target in enumerate(targets) if target.label},
-        matters_if=spec.matters_if,
-        test_rows=data.test_rows,
-        overlap=data.overlap,
-        parts=0 if data.parts is None else int(data.parts.max()) + 1,
+        matters_if=sizes.get(responses[0].name) if sizes else spec.matters_if,
+        test_rows=source.test_rows,
         table=table,
         folder=str(folder.resolve()) if is_plain(as_run) else None,
-        majority=data.majority,
-        groups=data.groups,
-        fault_first=conditions.fault_first(int(data.class_sizes(runs[0]).sum())),
+        majority=1 / len(source.classes),
+        fault_first=conditions.fault_first(source, int(source.class_sizes(runs[0]).sum())),
+        judging=measuring.judging,
+        sizes=sizes,
+        outputs=outputs_of(first),
+        unreached=unreached,
+        raw=tuple(label for label, model in first.items() if model.raw),
+        notices=(*notices, *_unreached_notices(unreached, plan)),
+        options=tuple(as_flags(options or {})),
     )
+    study = _on_a_table(study, source) if isinstance(source, Tabular) else study
     ordered = [job for run in zip(*jobs.values(), strict=True) for job in run]
-    return Prepared(study, ordered, None if spec.reuse is None else home / spec.reuse)
+    reuse = None if spec.reuse is None else document.folder / spec.reuse
+    return Prepared(study, ordered, reuse, spec.keep_predictions)
+
+
+def _on_a_table(study: Study, source: Tabular) -> Study:
+    splits, groups = source.splitting.facts, source.data.groups
+    # Test sets that share no row give no part of the rows to compare between splits.
+    by_parts = splits.overlapping or splits.count == 1
+    return replace(
+        study,
+        splits=splits,
+        overlap=source.overlap,
+        parts=int(source.parts.max()) + 1 if by_parts else 0,
+        majority=float(source.test_shares.max()),
+        shares=tuple(source.test_shares.tolist()),
+        groups=0 if groups is None or splits.count == 1 else int(groups.max()) + 1,
+    )
+
+
+def _in_whole_rounds(spec: ScreenSpec, source: Source) -> ScreenSpec:
+    """Use each of a fixed list of splits equally often: by default, once."""
+    count = source.splitting.facts.count if isinstance(source, Tabular) else 0
+    if count < 2:
+        return spec
+    wanted = spec.replicates if "replicates" in spec.model_fields_set else count
+    return spec.model_copy(update={"replicates": -(-wanted // count) * count})
 
 
 def _with_reference(spec: ScreenSpec, document: Document) -> ScreenSpec:
-    if spec.reference not in (None, "none") and not spec.data.simulate:
+    known = POPULATIONS[spec.data.simulate].rules() if spec.data.simulate else ()
+    if spec.reference not in (None, "none", *known):
         message = "a table's Bayes rule is unknown, so it has no reference. Remove this key."
+        if spec.data.simulate:
+            message = (
+                f"{spec.data.simulate} has no such rule. Choose from: "
+                f"{', '.join([*known, 'none'])}."
+            )
         raise document.error(["reference"], message)
-    usual = "bayes" if spec.data.simulate else "none"
-    return spec.model_copy(update={"reference": spec.reference or usual})
+    return spec.model_copy(update={"reference": spec.reference or (*known, "none")[0]})
+
+
+def _core_plan(spec: ScreenSpec, conditions: Conditions, document: Document) -> Plan:
+    factors, aim = tuple(conditions.factors.values()), None
+    if spec.design.type == "optimal" and spec.analysis.model:
+        with document.at("analysis", "model"):
+            aim = stated_terms(spec.analysis.model, Coding(factors))
+    return make_plan(spec.design, factors, document, seed=spec.seed, terms=aim)
 
 
 def _with_singles(plan: Plan, spec: ScreenSpec) -> Plan:
@@ -137,19 +206,25 @@ def _with_singles(plan: Plan, spec: ScreenSpec) -> Plan:
 
 def _models_of_runs(
     label: str,
-    model: Model,
+    model: Classifier,
     spec: ScreenSpec,
     conditions: Conditions,
     plan: Plan,
+    source: Source,
     document: Document,
-) -> list[Model]:
+) -> list[Classifier]:
     block, places = spec.classifiers[label], conditions.places
     own = [place for target, place in places.items() if target.label == label]
     place = own[0] if len(own) == 1 else ("classifiers", label, *["params"] * bool(block.params))
     each = [conditions.of(run, label) for run in plan.runs]
     with document.at(*place):
+        if isinstance(model, FittedModel):
+            return [model.on(source)] * len(each)
         distinct = {repr(params): params for params in each}
-        made = {key: settled(model.with_params(params), block) for key, params in distinct.items()}
+        made = {
+            key: settled(model.with_params(params), block, source)
+            for key, params in distinct.items()
+        }
     return [made[repr(params)] for params in each]
 
 
@@ -179,30 +254,63 @@ def _terms(spec: ScreenSpec, plan: Plan, document: Document) -> list[Term]:
             return named_model(coded, "linear", plan.names)  # all that the budget allows
 
 
-def _responses(spec: ScreenSpec, document: Document) -> tuple[str, ...]:
-    default = MEASURES[:3] if spec.reference == "none" else RATIOS
-    responses = tuple(dict.fromkeys(spec.analysis.responses or default))
-    if spec.reference == "none" and set(responses) & set(RATIOS):
-        raise document.error(
-            ["analysis", "responses"],
-            f"{', '.join(RATIOS)} need a reference, which only simulated data have. Set "
-            "reference: bayes, or use CR, Ac and AS.",
+def _measuring(spec: ScreenSpec, source: Source, document: Document, folder: Path) -> Measuring:
+    usual = ("CR", "Ac", "AS") if spec.reference == "none" else tuple(RATIOS)
+    measuring = measuring_of(spec, source, document, folder, usual, spec.analysis.responses or ())
+    place = ["analysis", "responses"] if spec.measures is None else ["measures"]
+    for measure in measuring.judging.measures:
+        if measure.ratio_of and spec.reference == "none":
+            raise document.error(
+                place,
+                f"{', '.join(RATIOS)} need a reference, which only simulated data have. Set "
+                "reference: bayes, or use CR, Ac and AS.",
+            )
+        if measure.name in spec.factors:
+            message = "a factor and a measure cannot have the same name. Rename one."
+            raise document.error(["factors", measure.name], message)
+    return measuring
+
+
+def _sizes(
+    spec: ScreenSpec, responses: tuple[MeasureInfo, ...], document: Document
+) -> dict[str, float]:
+    """Check ``matters_if``, and return its sizes by response if it gives each its own."""
+    by_name, own = {m.name: m for m in responses}, isinstance(spec.matters_if, dict)
+    given_ = spec.matters_if if own else {responses[0].name: spec.matters_if or 0}
+    with document.at("matters_if"):
+        sizes = {choose("measure", name, by_name): size for name, size in given_.items()}
+        for name, size in sizes.items():
+            if size >= 1 and by_name[name].bounds[1] is not None:
+                raise InputError(
+                    f"is a change in {name}, not in per cent. For one point write 0.01."
+                )
+    return sizes if own else {}
+
+
+def _unreached_notices(unreached: dict[str, tuple[int, ...]], plan: Plan) -> Iterator[Notice]:
+    for label, factors in unreached.items():
+        notice = Notice(
+            "unreached",
+            f"{truncate_list(plan.names[i] for i in factors)} cannot reach {label}.",
+            "The model picks its own columns, and reads none that the fault adds or changes. An "
+            "effect of 0 then says nothing of its robustness.",
         )
-    if (spec.matters_if or 0) >= 1 and responses[0] != "log_loss":
-        message = f"is a change in {responses[0]}, not in per cent. For one point write 0.01."
-        raise document.error(["matters_if"], message)
-    return responses
+        notice.warn()
+        yield notice
 
 
-def _worth_stating(runs: list[Faults], conditions: Conditions) -> dict[str, Any]:
+def _worth_stating(
+    runs: list[Values], conditions: Conditions, models: Mapping[str, Classifier]
+) -> dict[str, Any]:
     """Return the settings held fixed, leaving out the faults that are simply off."""
     varied = {str(target) for target in conditions.factors}
-    deflected = any(run.deflected_rows for run in runs)
-    stated = {
-        name: value
-        for name, value in runs[0].model_dump(exclude=varied).items()
-        if name in ("train_size", "kurtosis", "skewness") or (deflected and "deflect" in name)
-    }
+    shown = {"kurtosis", "skewness"}
+    if not all(isinstance(model, FittedModel) for model in models.values()):
+        shown.add("train_size")
+    for fault in FAULTS:
+        if fault.options and any(map(fault.acts, runs)):
+            shown |= {setting.name for setting in fault.settings}
+    stated = {name: value for name, value in runs[0].items() if name in shown - varied}
     return stated | {str(k): f"{v!s:.60}" if k.label else v for k, v in conditions.fixed.items()}
 
 

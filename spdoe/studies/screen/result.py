@@ -1,6 +1,7 @@
 """Read a screening study's fits from the store, and fit its response models."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,25 +10,39 @@ import numpy as np
 import pandas as pd
 
 from spdoe.analysis.effects import ResponseModel, fit_response
-from spdoe.analysis.inference import ROUNDING, Estimate, Replication
-from spdoe.execution.store import Environment, Store
-from spdoe.studies.screen.spec import MEASURES, RATIOS
+from spdoe.analysis.inference import ROUNDING, Estimate
+from spdoe.analysis.replication import Replication
+from spdoe.evaluation.measures import RATIOS, SKILL, THESIS
+from spdoe.evaluation.scoring import INFLUENCE, unpacked
+from spdoe.execution.store import Environment, Record, Store
+from spdoe.membership.measures import NAMES
+from spdoe.studies.screen.fit import RECALLS
 from spdoe.studies.screen.study import REFERENCE, Study
 
-_RAW = tuple(f"raw_{name}" for name in MEASURES[1:])
 LOCAL_CR = "local_CR_"
-#: The columns of results.csv that are not factors or local rates.
+#: The columns of results.csv that are not factors, local rates or the study's own measures.
 RESULT_COLUMNS = (
-    "run", "replicate", "classifier", "status", "message", *MEASURES, *RATIOS, *_RAW, "train_rows",
+    "run", "replicate", "classifier", "status", "message", *THESIS, *RATIOS, "train_rows",
 )  # fmt: skip
+#: Beside the responses, the report's warnings need intervals for these.
+_WATCHED = ("CR", "Brier", "raw_Brier", SKILL.name)
+#: The recall of the table's rarest class.
+RARE_RECALL = "\trare recall"
+
+#: By classifier and measure.
+Grids = dict[tuple[str, str], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Screening:
     study: Study
     results: pd.DataFrame
-    #: By classifier, each measure on the parts of a test file: measure, run, replicate, part.
-    parts: dict[str, np.ndarray]
+    #: The measures that are no columns of ``results``, with a row per run.
+    unlisted: Grids
+    #: What each part of a table's rows adds to a measure: by run, replicate and part.
+    influence: Grids
+    #: The classifiers with fits that were stored without that.
+    without_influence: frozenset[str]
     #: By classifier, its best and its worst run's position, with scaled rows of the first
     #: replicate.
     drawn: dict[str, list[tuple[int, dict[str, Any]]]]
@@ -41,14 +56,16 @@ class Screening:
 
     def values(self, classifier: str, response: str) -> np.ndarray:
         """Return a row per run and a column per replicate, NaN where a fit failed or is missing."""
-        if (classifier, response) not in self._values:
-            self._values[classifier, response] = _grid(
-                self.study, self.results, classifier, response
+        key = classifier, response
+        if key not in self._values:
+            listed = response in self.results
+            self._values[key] = (
+                _grid(self.study, self.results, *key) if listed else _blank(self.study)
             )
-        return self._values[classifier, response]
+        return self._values[key]
 
     def model(self, classifier: str, response: str) -> ResponseModel | None:
-        """Return the model of any column of the results, a response of the study or not."""
+        """Return the model of any measure that was recorded, a response of the study or not."""
         if (classifier, response) in self.models:
             return self.models[classifier, response]
         return self._fit(classifier, response)
@@ -60,98 +77,143 @@ class Screening:
 
     def contrast(self, response: str, weights: Mapping[str, np.ndarray]) -> Estimate | None:
         """Estimate a sum of runs, weighted for each classifier, in the replicates that have all."""
-        own, shared = (
-            np.zeros(self.study.replicates),
-            np.zeros((self.study.replicates, self.study.parts)),
-        )
-        for label, weight in weights.items():
+        return self.combined({(label, response): weight for label, weight in weights.items()})
+
+    def combined(self, weights: Grids) -> Estimate | None:
+        """Estimate such a sum over several classifiers or measures."""
+        replication = self._replication(weights)
+        own, added = np.zeros(self.study.replicates), np.zeros((self.study.replicates, 1))
+        for key, weight in weights.items():
             used = np.flatnonzero(weight)
-            own += weight[used] @ self.values(label, response)[used]
-            if (parts := self._parts(label, response)) is not None:
-                shared += np.tensordot(weight[used], parts[used], 1)
-        complete = ~np.isnan(own)
-        if not complete.any():
+            own += weight[used] @ self.values(*key)[used]
+            if replication.parts:
+                added = added + np.tensordot(weight[used], self.influence[key][used], 1)
+        if not len(complete := np.flatnonzero(~np.isnan(own))):
             return None
-        draws = np.r_[own[complete], shared[complete].mean(axis=0)]
-        return self._replication(response).estimate(np.where(abs(draws) < ROUNDING, 0, draws))
+        draws = replication.draws(own[complete], added[complete])
+        return replication.among(complete).estimate(np.where(abs(draws) < ROUNDING, 0, draws))
+
+    def in_run(self, classifier: str, response: str, run: int) -> Estimate | None:
+        weights = (np.arange(len(self.study.plan.runs)) == run).astype(float)
+        return self.contrast(response, {classifier: weights})
 
     @cached_property
-    def _values(self) -> dict[tuple[str, str], np.ndarray]:
-        return {}
+    def _values(self) -> Grids:
+        return dict(self.unlisted)
 
-    def _parts(self, classifier: str, response: str) -> np.ndarray | None:
-        return self.parts[classifier][MEASURES.index(response)] if self.parts else None
-
-    def _replication(self, response: str) -> Replication:
-        study = self.study
+    def _replication(self, keys: Iterable[tuple[str, str]]) -> Replication:
+        study, keys = self.study, list(keys)
         # What rounding each run's rate to whole test rows adds to an effect.
-        counted = response in ("CR", "rCR") and study.test_rows > 0
+        counted = keys[0][1] in study.responses and study.measure(keys[0][1]).is_accuracy
+        counted = (counted or keys[0][1] == "CR") and study.test_rows > 0
         least = 1 / (study.test_rows * np.sqrt(3 * len(study.core.runs))) if counted else 0.0
+        known = all(key in self.influence and key[0] not in self.without_influence for key in keys)
+        count = study.splits.count if study.splits else 0
         return Replication(
-            study.overlap, study.parts, least, study.groups - 1 if study.groups else np.inf
+            study.overlap,
+            study.parts if known else 0,
+            least,
+            study.groups - 1 if study.groups else np.inf,
+            tuple(r % count for r in range(study.replicates)) if count > 1 else (),
         )
 
     def _fit(self, classifier: str, response: str) -> ResponseModel | None:
-        study, size = self.study, len(self.study.core.runs)
+        study, key = self.study, (classifier, response)
         # Another classifier's parameter is no factor here, so nothing can be credited to it.
         coded = study.core.coded() * [
             study.applies((i,), classifier) for i in range(len(study.settings))
         ]
         terms = [term for term in study.terms if study.applies(term, classifier)]
-        values, parts = self.values(classifier, response)[:size], self._parts(classifier, response)
-        return fit_response(coded, terms, values, study.errors, self._replication(response), parts)
+        values, replication = self.values(*key)[: len(coded)], self._replication([key])
+        return fit_response(
+            coded, terms, values, study.errors, replication, self.influence.get(key)
+        )
 
 
 def collect(study: Study, store: Store) -> Screening:
-    local = [f"{LOCAL_CR}{name}" for name in study.classes]
-    shape = len(MEASURES), len(study.plan.runs), study.replicates, study.parts
-    parts = {label: np.full(shape, np.nan) for label in study.cache_keys if study.parts}
-    rows, used = [], set()
+    own = [name for name in study.responses if name not in RESULT_COLUMNS]
+    local, measures = [f"{LOCAL_CR}{name}" for name in study.classes], [*THESIS, *own]
+    unlisted: Grids = defaultdict(lambda: _blank(study))
+    influence: Grids = defaultdict(lambda: np.zeros((*_blank(study).shape, study.parts), "f4"))
+    rows, used, without = [], set(), set()
     for order, (label, cache_keys) in enumerate(study.cache_keys.items()):
         for run, cache_key in enumerate(cache_keys):
             for record in store.records(cache_key, study.replicates, details=False):
-                found = record.measures
-                numbers = [found.get(name, np.nan) for name in (*MEASURES, *_RAW, "train_rows")]
-                numbers += found.get("local_CR", [np.nan] * len(local))
+                stored, at = record.measures, (run, record.replicate - 1)
+                numbers = [stored.get(name, np.nan) for name in (*measures, "train_rows")]
+                numbers += stored.get("local_CR", [np.nan] * len(local))
                 head = (run + 1, record.replicate, order, label, record.status, record.message)
                 rows.append((*head, *numbers))
                 used.add(record.environment)
-                if "parts" in found:
-                    parts[label][:, run, record.replicate - 1] = [
-                        found["parts"][m] for m in MEASURES
-                    ]
+                for name, value in _unlisted(study, record).items():
+                    unlisted[label, name][at] = value
+                if study.parts and record.status == "ok":
+                    if (by_part := _influence(study, record)) is None:
+                        without.add(label)
+                    for name, added in (by_part or {}).items():
+                        influence[label, name][at] = added
     rows.sort(key=lambda row: row[:3])
     about = ["classifier", "status", "message"]
-    names = ["run", "replicate", "", *about, *MEASURES, *_RAW, "train_rows", *local]
-    kinds = {"run": int, "replicate": int, "train_rows": "Int64"} | dict.fromkeys(MEASURES, float)
+    names = ["run", "replicate", "", *about, *measures, "train_rows", *local]
+    kinds = {"run": int, "replicate": int, "train_rows": "Int64"} | dict.fromkeys(measures, float)
     table = pd.DataFrame(rows, columns=names).astype(kinds)
 
-    ratios = RATIOS if study.reference else ()
-    for ratio in ratios:
-        best = _grid(study, table, REFERENCE, ratio[1:])[table.run - 1, table.replicate - 1]
+    ratios = RATIOS if study.reference else {}
+    for name, ratio in ratios.items():
+        best = _grid(study, table, REFERENCE, str(ratio.ratio_of))[
+            table.run - 1, table.replicate - 1
+        ]
         # A ratio to something that is not positive would turn better and worse around.
-        table[ratio] = table[ratio[1:]] / np.where(best > 0, best, np.nan)
+        table[name] = table[ratio.ratio_of] / np.where(best > 0, best, np.nan)
     table = table.merge(study.plan.table(), on="run", how="left")
-    shown = ["run", "replicate", *study.plan.names, *about, *MEASURES, *ratios, *_RAW, *local]
-    environments = store.environments(used)
+    shown = ["run", "replicate", *study.plan.names, *about, *NAMES, *ratios, *THESIS[len(NAMES) :]]
+    table = table[[*shown, *local, "train_rows", *own]]
+    if study.splits and (values := study.splits.values) and "left_out" not in table:
+        table = table.assign(left_out=np.array(values, object)[(table.replicate - 1) % len(values)])
     drawn = {label: _best_and_worst(study, table, label, store) for label in study.cache_keys}
-    return Screening(study, table[[*shown, "train_rows"]], parts, drawn, environments)
+    return Screening(
+        study, table, dict(unlisted), dict(influence), frozenset(without), drawn,
+        store.environments(used),
+    )  # fmt: skip
+
+
+def _unlisted(study: Study, record: Record) -> dict[str, float]:
+    """Return a fit's measures that only the warnings and the segments use."""
+    stored = record.measures
+    values = {name: v for name, v in stored.items() if "\t" in name and isinstance(v, float)}
+    if study.shares and RECALLS in stored:
+        values[RARE_RECALL] = stored[RECALLS][study.rarest]
+    return values
+
+
+def _influence(study: Study, record: Record) -> dict[str, np.ndarray] | None:
+    stored = record.measures
+    if INFLUENCE in stored:
+        wanted = (*study.responses, *_WATCHED)
+        return {k: unpacked(v) for k, v in stored[INFLUENCE].items() if k in wanted or "\t" in k}
+    if "parts" in stored:  # format 1 has each measure's value on each part of a test file
+        return {k: (np.array(v) - stored[k]) / len(v) for k, v in stored["parts"].items()}
+    return None
 
 
 def _best_and_worst(
     study: Study, results: pd.DataFrame, label: str, store: Store
 ) -> list[tuple[int, dict[str, Any]]]:
-    rates = _grid(study, results, label, "CR")
-    runs = np.flatnonzero(~np.isnan(rates[:, 0]))
-    means = np.nanmean(rates[runs], axis=1)
+    values = study.ranks_runs.sign * _grid(study, results, label, study.ranks_runs.name)
+    runs = np.flatnonzero(~np.isnan(values[:, 0]))
+    means = np.nanmean(values[runs], axis=1)
     chosen = runs[[means.argmax(), means.argmin()]].tolist() if len(runs) else []
     return [
         (run, next(store.records(study.cache_keys[label][run], 1)).details or {}) for run in chosen
     ]
 
 
+def _blank(study: Study) -> np.ndarray:
+    return np.full((len(study.plan.runs), study.replicates), np.nan)
+
+
 def _grid(study: Study, results: pd.DataFrame, classifier: str, response: str) -> np.ndarray:
     rows = results.loc[results["classifier"] == classifier, ["run", "replicate", response]]
-    values = np.full((len(study.plan.runs), study.replicates), np.nan)
+    values = _blank(study)
     values[rows["run"] - 1, rows["replicate"] - 1] = rows[response]
     return values

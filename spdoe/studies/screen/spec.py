@@ -1,19 +1,16 @@
 """The keys of a screening study file."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from spdoe.errors import InputError
 from spdoe.inputs.document import normalize_key
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose
-from spdoe.membership.measures import NAMES
+from spdoe.inputs.schema import Block, MistakeAt, Text, checker, choose
 from spdoe.studies.classifier_block import Classifiers
 from spdoe.studies.design_block import DesignBlock, ModelKey
-from spdoe.studies.spec import DataBlock, StudySpec
-
-MEASURES = NAMES
-LOSSES = ("Brier", "log_loss")
-RATIOS = ("rCR", "rAc", "rAS")
+from spdoe.studies.spec import EvaluationSpec
 
 
 class FactorBlock(Block):
@@ -26,28 +23,22 @@ class FactorBlock(Block):
         return {"levels": short}
 
 
-def _response(name: Any) -> str:
-    return choose("response", name, (*RATIOS, *MEASURES))
-
-
 class AnalysisBlock(Block):
     model: ModelKey = None
     errors: Literal["replicates", "pooled"] = "replicates"
-    responses: list[Annotated[str, BeforeValidator(_response)]] | None = Field(
-        default=None, min_length=1
-    )
+    responses: list[Text] | None = Field(default=None, min_length=1)
 
 
-class ScreenSpec(StudySpec):
+class ScreenSpec(EvaluationSpec):
     replicates: int = Field(10, ge=1)
-    data: DataBlock
     design: DesignBlock = DesignBlock.model_validate({})
     factors: dict[Text, FactorBlock] = Field(min_length=1)
     fixed: dict[Any, Any] = Field(default_factory=dict)
     classifiers: Classifiers
     #: By default bayes for simulated data, and none for a table.
     reference: str | None = None
-    matters_if: float | None = Field(None, gt=0)
+    #: One size for every measure, or a size for each that is named.
+    matters_if: Any = None
     analysis: AnalysisBlock = AnalysisBlock()
     #: Two folders, relative to the study file: where its paths start, and whose fits it may take.
     paths_from: Text | None = None
@@ -62,6 +53,17 @@ class ScreenSpec(StudySpec):
     @classmethod
     def _known_reference(cls, value: Any) -> str:
         return choose("reference", value, ["bayes", "bayes-undeflected", "none"])
+
+    @field_validator("matters_if")
+    @classmethod
+    def _sizes(cls, value: Any) -> Any:
+        check = checker("", Annotated[float, Field(gt=0)])
+        try:
+            if isinstance(value, Mapping) and value:
+                return {str(name): check(size) for name, size in value.items()}
+            return check(value)
+        except InputError as error:
+            raise InputError(str(error).strip()) from None
 
     @field_validator("classifiers")
     @classmethod

@@ -7,7 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term, spell
+from spdoe.estimators.outputs import OutputKind
+from spdoe.evaluation.measures import RATIOS, SKILL, known_measure
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.scoring import Judging
+from spdoe.evaluation.splitting import SplitFacts
 from spdoe.inputs.dataset import TableFacts
+from spdoe.membership.measures import NAMES
+from spdoe.studies.notices import Notice
 from spdoe.studies.stored import Stored, relative, renamed
 
 #: The reference's label in the results.
@@ -45,6 +52,7 @@ class Study(Stored):
     extra_runs: int = 0
     #: By position, the factors that set a parameter, and whose it is.
     owners: dict[int, str] = field(default_factory=dict)
+    #: The size that matters for the first response.
     matters_if: float | None = None
     test_rows: int = 0
     #: See `Replication`.
@@ -58,6 +66,52 @@ class Study(Stored):
     groups: int = 0
     #: The factors whose first level is the faultier one.
     fault_first: tuple[str, ...] = ()
+    judging: Judging = field(default_factory=Judging)
+    #: By response, the size that matters, if the study gives each its own.
+    sizes: dict[str, float] = field(default_factory=dict)
+    #: How a table is split, and each class's share of its test rows. Format 1 has neither.
+    splits: SplitFacts | None = None
+    shares: tuple[float, ...] = ()
+    #: By classifier: what it gives if not probabilities, and the factors that cannot reach it.
+    outputs: dict[str, OutputKind] = field(default_factory=dict)
+    unreached: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    #: The classifiers that take the raw table.
+    raw: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    #: The options that replaced keys of the study file, as words of a command.
+    options: tuple[str, ...] = ()
+
+    def measure(self, name: str) -> MeasureInfo:
+        return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
+
+    @property
+    def lead(self) -> MeasureInfo:
+        """The response that the findings are about."""
+        return self.measure(self.responses[0])
+
+    @property
+    def ranks_runs(self) -> MeasureInfo:
+        """The measure that makes a run the best or the worst. For the thesis's measures it is CR."""
+        return self.measure("CR") if self.responses[0] in (*NAMES, *RATIOS) else self.lead
+
+    @property
+    def has_own_measures(self) -> bool:
+        """Whether it asks for any measure beyond the thesis's."""
+        return not set(self.responses) <= {*NAMES, *RATIOS}
+
+    @property
+    def rarest(self) -> int:
+        """The position of the rarest class that has test rows."""
+        return min((i for i, share in enumerate(self.shares) if share), key=self.shares.__getitem__)
+
+    def size_that_matters(self, response: str) -> float | None:
+        return self.sizes.get(response) if self.sizes else self.matters_if
+
+    @property
+    def replicate_noun(self) -> str:
+        """A replicate is called a split where each has its own."""
+        own = self.splits is None or self.splits.count in (0, self.replicates)
+        return "split" if self.overlap and own else "replicate"
 
     @cached_property
     def core(self) -> Plan:

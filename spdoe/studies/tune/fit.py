@@ -1,114 +1,131 @@
-"""One fit of a tuning study: a point on a fold, or on the rows that the search never sees."""
+"""The fits of a tuning study: a point on each fold, or on the rows that the search never sees."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import StandardScaler
 
 from spdoe.errors import InputError
-from spdoe.estimators.distances import MOST_BYTES
-from spdoe.estimators.machine import trainer
-from spdoe.estimators.outputs import as_given
-from spdoe.estimators.svm import SVM
+from spdoe.evaluation.evaluate import Evaluation, Trial
+from spdoe.evaluation.measures import SKILL
+from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.scoring import Scoring, as_estimate, row_estimate
+from spdoe.evaluation.settings import Values, changed
+from spdoe.evaluation.sources import Simulated, Source, Tabular
+from spdoe.evaluation.splitters import Listed
+from spdoe.evaluation.splitting import forward_folds
 from spdoe.execution.jobs import Job, Output, cache_key_of
-from spdoe.simulate.settings import Faults
-from spdoe.simulate.splits import Split, fold_numbers
+from spdoe.membership.measures import local_rates
+from spdoe.simulate.splits import fold_numbers
 from spdoe.simulate.streams import Streams
-from spdoe.studies.fitting import classifier_inputs, fit_and_classify
-from spdoe.studies.model import Model
-from spdoe.studies.sources import Source
 
 #: Raise this when the rows or the measure change, and stored fits are made again.
 _VERSION = 1
 
-#: In each process, the encoded folds of the study last seen there.
-_encoded: dict[tuple[str, int, bool, bool], list[Any]] = {}
-
 
 @dataclass(frozen=True)
 class Rows:
-    """The search has the split's training rows, in folds. Its test rows are for the final fits."""
+    """The search has one split's training rows, in folds. Its test rows are for the final fits."""
 
     seed: int
-    source: Source
-    split: Split
-    folds: np.ndarray
-    test_groups: np.ndarray | None
+    in_folds: Tabular
+    final: Tabular
+    folds: int
+    #: Which rows are kept from the search and how the rest are folded, unless both are at random.
+    phrase: str
     digest: str
 
-    def job(self, model: Model) -> Job:
+    def job(self, model: Model, scoring: Scoring) -> Job:
         """Return the fits whose replicates are the folds."""
-        identity = {"rows": self.digest, "rule": model.identity}
-        return Job(cache_key_of(identity), partial(self._on_fold, model), model.load)
+        key = cache_key_of({"rows": self.digest, "rule": model.identity})
+        return Trial(self.seed, self.in_folds, model, scoring).job(key, _on_fold, keep=True)
 
-    def final_job(self, model: Model) -> Job:
-        identity = {"rows": self.digest, "rule": model.identity, "final": True}
-        return Job(cache_key_of(identity), partial(self._on_test_rows, model), model.load)
-
-    def _on_fold(self, model: Model, replicate: int) -> Output:
-        y, held = self.split.y_train, self.folds == replicate - 1
-        present = np.unique(y[~held], return_inverse=True)
-        if model.maker == "svm" and len(present[0]) > 1:
-            # The same machine as SVM's, less the input checks, which take a fifth of a small fit.
-            svm = SVM(**model.params)
-            svm._check_parameters()
-            train, test = self._inputs(replicate, raw=False, standardized=svm.standardize)
-            machine = trainer(train, present[1], keep=True)(svm.C, svm.sigma2)
-            wrong = present[0][machine.margins(test).argmax(axis=1)] != y[held]
-        else:
-            # A classifier may change its input in place.
-            inputs = [part.copy() for part in self._inputs(replicate, model.raw)]
-            wrong = self._wrong(model, inputs, y[~held], y[held], replicate)
-        return {"error": float(wrong.mean())}, None
-
-    def _inputs(self, fold: int, raw: bool, standardized: bool = False) -> list[Any]:
-        key = self.digest, fold, raw, standardized
-        if key in _encoded:
-            return _encoded[key]
-        X, y, held = self.split.X_train, self.split.y_train, self.folds == fold - 1
-        inputs = classifier_inputs(Split(X[~held], y[~held], X[held], y[held]), self.source, raw)
-        if standardized:
-            inputs = list(map(StandardScaler().fit(inputs[0]).transform, inputs))
-        if any(other[0] != self.digest for other in _encoded):
-            _encoded.clear()
-        if 8 * sum(part.size for part in inputs) * (self.folds.max() + 1) < MOST_BYTES:
-            _encoded[key] = inputs
-        return inputs
-
-    def _on_test_rows(self, model: Model, replicate: int) -> Output:
-        inputs = classifier_inputs(self.split, self.source, model.raw)
-        wrong = self._wrong(model, inputs, self.split.y_train, self.split.y_test, 0)
-        groups = None if self.test_groups is None else self.test_groups.tolist()
-        details = {"wrong": np.flatnonzero(wrong).tolist(), "groups": groups}
-        return {"error": float(wrong.mean())}, details
-
-    def _wrong(
-        self, model: Model, inputs: list[Any], y_train: np.ndarray, y_test: np.ndarray, fold: int
-    ) -> np.ndarray:
-        labels, seed = as_given(self.source.classes), Streams(self.seed, fold).integer("classifier")
-        return (
-            fit_and_classify(model, inputs[0], labels[y_train], inputs[1], labels, seed)[1]
-            != y_test
-        )
+    def final_job(self, model: Model, scoring: Scoring) -> Job:
+        key = cache_key_of({"rows": self.digest, "rule": model.identity, "final": True})
+        trial = Trial(self.seed, self.final, model, scoring, first=0)
+        return trial.job(key, _on_test_rows, keep=True)
 
 
-def draw_rows(source: Source, settings: Faults, seed: int, folds: int) -> Rows:
-    streams = Streams(seed, 1)
-    split, (groups, test_groups) = source.split(settings, streams), source.groups_of(streams)
-    units = len(split.y_train) if groups is None else len(set(groups))
-    if units < folds:
-        raise InputError(
-            f"{folds:,} folds need as many {'rows' if groups is None else 'groups'}, and the "
-            f"search has {units:,}. Set fewer folds."
-        )
+def _on_fold(evaluation: Evaluation) -> Output:
+    predictions, measures = evaluation.predictions, evaluation.trial.scoring.measures
+    record: dict[str, float] = {"error": float(np.mean(predictions.truth != predictions.assigned))}
+    for measure in measures:
+        estimate = as_estimate(row_estimate(measure, predictions, None)).estimate
+        record |= {measure.name: estimate.value, variance_of(measure.name): estimate.se**2}
+    return record, None
+
+
+def variance_of(measure: str) -> str:
+    """Return the name under which a fold records the variance that its rows give a measure."""
+    return f"{measure}\tvariance"
+
+
+def _on_test_rows(evaluation: Evaluation) -> Output:
+    predictions, source = evaluation.predictions, evaluation.trial.source
+    assert isinstance(source, Tabular)
+    wrong, width = predictions.truth != predictions.assigned, len(predictions.labels)
+    units = None if source.clusters is None else source.clusters[evaluation.rows]
+    details = {
+        "wrong": np.flatnonzero(wrong).tolist(),
+        "groups": None if units is None else units.tolist(),
+        "recalls": local_rates(predictions.assigned, predictions.truth, width).tolist(),
+        "measures": {
+            measure.name: row_estimate(measure, predictions, units)
+            for measure in (SKILL, *evaluation.trial.scoring.measures)
+        },
+    }
+    return {"error": float(wrong.mean())}, details
+
+
+def draw_rows(source: Source, values: Values, seed: int, folds: int) -> Rows:
     identity = {
         "version": _VERSION,
         "seed": seed,
         "data": source.identity(),
-        "settings": settings.model_dump(exclude_defaults=True),
+        "settings": changed(values, source.settings),
         "folds": folds,
     }
-    numbers = fold_numbers(split.y_train, groups, folds, streams("folds"))
-    return Rows(seed, source, split, numbers, test_groups, cache_key_of(identity))
+    table = source.as_table(values, seed) if isinstance(source, Simulated) else source
+    facts = table.splitting.facts
+    train, test = table.positions(max(facts.count, 1))
+    if facts.kind == "time":
+        inner = forward_folds(table.data, facts.column, train, folds)
+        phrase = f"At the end {facts.phrase}; each fold too is later than the rows that it learns."
+    elif facts.count > 1:
+        inner = _other_splits(table, test)
+        last = (
+            f"The rows with {facts.column} {facts.values[-1]}"
+            if facts.values
+            else "The last test set"
+        )
+        phrase = f"{last} serve the final test, and the other splits are the folds."
+        phrase = phrase if facts.values else phrase.replace(" serve ", " serves ")
+    else:
+        inner, phrase = _random_folds(table, train, folds, seed), ""
+    return Rows(
+        seed, table.split_by(inner), table.only(train, test), len(inner.splits), phrase,
+        cache_key_of(identity),
+    )  # fmt: skip
+
+
+def _random_folds(table: Tabular, rows: np.ndarray, folds: int, seed: int) -> Listed:
+    groups = None if table.data.groups is None else table.data.groups[rows]
+    if (units := len(rows) if groups is None else len(set(groups))) < folds:
+        raise InputError(
+            f"{folds:,} folds need as many {'rows' if groups is None else 'groups'}, and the "
+            f"search has {units:,}. Set fewer folds."
+        )
+    numbers = fold_numbers(table.data.y[rows], groups, folds, Streams(seed, 1)("folds"))
+    return Listed(tuple((rows[numbers != k], rows[numbers == k]) for k in range(folds)))
+
+
+def _other_splits(table: Tabular, final_test: np.ndarray) -> Listed:
+    """Return all splits but the last, without the rows that the last one tests."""
+    splits = (table.positions(r) for r in range(1, table.splitting.facts.count))
+    rest = [tuple(side[~np.isin(side, final_test)] for side in split) for split in splits]
+    usable = tuple((train, test) for train, test in rest if len(train) and len(test))
+    if len(usable) < 2:
+        raise InputError(
+            "the last split is kept for the final test, and the search needs two more. Choose a "
+            "split with at least three."
+        )
+    return Listed(usable)

@@ -1,4 +1,4 @@
-"""What a search's errors say about the whole box: a surface through them, and a quadratic."""
+"""What a search's losses say about the whole box: a surface through them, and a quadratic."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.fitter import Fit, least_squares
-from spdoe.analysis.inference import LEVEL, Replication
+from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.kriging import Kriging, krige
+from spdoe.analysis.replication import Replication
 from spdoe.analysis.surface import Canonical, LackOfFit, canonical, lack_of_fit_in_blocks
 from spdoe.design.terms import model_matrix
 from spdoe.estimators.search.space import Levels, Space
@@ -23,7 +24,7 @@ class Profile:
 
     position: int
     coded: np.ndarray
-    errors: np.ndarray
+    losses: np.ndarray
     #: The share of the surface's variance over the box in which this parameter has a part.
     share: float
     #: The coded ends of the stretch around the best that stays within noise of it.
@@ -55,20 +56,24 @@ class Landscape:
 
     @cached_property
     def _kriging(self) -> Kriging | None:
-        # A failure says nothing of the error, though the search took it as bad.
-        ran = ~np.isnan(self.result.errors)
+        # A failure says nothing of the loss, though the search took it as bad.
+        ran = ~np.isnan(self.result.losses)
         features, owners = self.space.features(self.result.points[ran])
-        return krige(features, self.result.errors[ran], owners, noisy=True)
+        return krige(features, self.result.losses[ran], owners, noisy=True)
 
     @cached_property
     def left_out_r2(self) -> float:
         return self._kriging.left_out_r2() if self._kriging else np.nan
 
+    @property
+    def lowest_possible(self) -> float:
+        return min(map(self.result.study.as_loss, self.result.study.lead.limits))
+
     def predict(self, points: np.ndarray) -> np.ndarray:
         if self._kriging is None:
-            return np.full(len(points), np.nanmin(self.result.errors))
+            return np.full(len(points), np.nanmin(self.result.losses))
         return self._kriging.predict(self.space.features(points)[0]).clip(
-            0, np.nanmax(self.result.errors)
+            self.lowest_possible, np.nanmax(self.result.losses)
         )
 
     @cached_property
@@ -78,8 +83,8 @@ class Landscape:
 
     @cached_property
     def floor(self) -> float:
-        """The surface at the best point, where smoothing takes the luck out of the lowest error."""
-        return max(float(self.predict(self.best[None])[0]), float(np.nanmin(self.result.errors)))
+        """The surface at the best point, where smoothing takes the luck out of the lowest loss."""
+        return max(float(self.predict(self.best[None])[0]), float(np.nanmin(self.result.losses)))
 
     @property
     def threshold(self) -> float:
@@ -108,30 +113,30 @@ class Landscape:
         coded = np.unique(np.append(dimension.snap(steps), self.best[i]))
         line = np.tile(self.best, (len(coded), 1))
         line[:, i] = coded
-        errors, at = self.predict(line), int(np.searchsorted(coded, self.best[i]))
-        stretches = np.cumsum(errors > self.threshold)
-        good = coded[(stretches == stretches[at]) & (errors <= self.threshold)]
+        losses, at = self.predict(line), int(np.searchsorted(coded, self.best[i]))
+        stretches = np.cumsum(losses > self.threshold)
+        good = coded[(stretches == stretches[at]) & (losses <= self.threshold)]
         # Jansen's estimate of Sobol's total index.
         redrawn = sample.copy()
         redrawn[:, i] = np.roll(sample[:, i], 1)
         moved = np.square(heights - self.predict(redrawn)).mean() / 2
         share = min(moved / heights.var(), 1) if np.ptp(heights) > 1e-12 else 0
-        return Profile(i, coded, errors, float(share), (good[0], good[-1]))
+        return Profile(i, coded, losses, float(share), (good[0], good[-1]))
 
     @cached_property
     def quadratic(self) -> Quadratic | None:
         """None if no parameter can bend, or the points do not determine all the terms."""
         result, study, terms = self.result, self.result.study, self.space.terms()
-        features, errors = self.space.features(result.points)[0], result.errors
-        used = np.flatnonzero(~np.isnan(errors))
+        features, losses = self.space.features(result.points)[0], result.losses
+        used = np.flatnonzero(~np.isnan(losses))
         used = used[used < study.planned] if study.strategy == "one-shot" else used
         if not self.space.curved or len(used) <= len(terms):
             return None
         if np.linalg.matrix_rank(model_matrix(features[used], terms), rtol=1e-4) <= len(terms):
             return None
         fit = least_squares(features[used], terms, result.folds[used])
-        misses = errors[used] - fit.predict(features[used]).mean(axis=1)
-        r2 = 1 - np.square(misses).mean() / errors[used].var() if np.ptp(errors[used]) else np.nan
+        misses = losses[used] - fit.predict(features[used]).mean(axis=1)
+        r2 = 1 - np.square(misses).mean() / losses[used].var() if np.ptp(losses[used]) else np.nan
         # Folds share their training rows, like the splits of a table.
         shape = canonical(fit, len(self.space.curved), Replication(1 / (study.folds - 1)))
         lack = lack_of_fit_in_blocks(fit, features[used], result.folds[used])

@@ -1,5 +1,6 @@
 """Turn a tuning study file into a search, finding every mistake before any work starts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,18 +9,20 @@ import numpy as np
 from spdoe.design.factors import Factor
 from spdoe.design.plans import MAX_RUNS
 from spdoe.errors import InputError
-from spdoe.estimators.registry import BUILT_IN
 from spdoe.estimators.search.space import Space
 from spdoe.estimators.search.strategy import Search
-from spdoe.estimators.svm import thesis_box
+from spdoe.evaluation.models.inputs import Encoded
+from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.models.parameters import takes_whole_numbers
+from spdoe.evaluation.scoring import Scoring, is_defined
 from spdoe.inputs.document import Document, Source, as_yaml, is_plain, read_document
 from spdoe.inputs.schema import validate
 from spdoe.simulate.streams import Streams
-from spdoe.studies import sources
-from spdoe.studies.classifier_block import as_parameter, make_model
-from spdoe.studies.fitting import classifier_inputs
-from spdoe.studies.model import Model, selects_columns
-from spdoe.studies.spec import MAX_FITS, given
+from spdoe.studies.classifier_block import as_parameter, make_model, settled, to_be_fitted
+from spdoe.studies.data_block import fixed_values, open_source
+from spdoe.studies.measure_block import Measuring, measuring_of
+from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.spec import DATA_OPTIONS, MAX_FITS, as_flags, given
 from spdoe.studies.tune.fit import Rows, draw_rows
 from spdoe.studies.tune.result import OWN_COLUMNS
 from spdoe.studies.tune.spec import ParameterBlock, TuneSpec
@@ -37,6 +40,9 @@ class Prepared:
     untuned: Model
     #: The values that a parameter holds as text, such as a list or an estimator.
     spelled: dict[tuple[str, str], Any]
+    scoring: Scoring
+    #: The megabytes of predictions to keep.
+    budget: float
 
     def model(self, point: Any) -> Model:
         shown = self.study.space.params(point)
@@ -44,9 +50,15 @@ class Prepared:
 
 
 def prepare(
-    source: Source, *, seed: int | None = None, evaluations: int | None = None, workers: int = 1
+    source: Source,
+    *,
+    seed: int | None = None,
+    evaluations: int | None = None,
+    workers: int = 1,
+    options: Mapping[str, Any] | None = None,
 ) -> Prepared:
-    document = read_document(source)
+    """``options`` replace the keys that say how the classifier is measured."""
+    document = read_document(source).overridden(options or {}, DATA_OPTIONS)
     spec = validate(document, TuneSpec).overridden(seed=seed, evaluations=evaluations)
     budget = spec.evaluations or (_USUAL_BUDGET if spec.strategy == "sequential" else _WHOLE_PLAN)
     if budget > MAX_RUNS or budget * spec.folds > MAX_FITS:
@@ -57,64 +69,118 @@ def prepare(
         raise InputError(message) if evaluations else document.error(["evaluations"], message)
 
     folder = document.folder
-    data = sources.open_source(spec.data, document, folder, spec.seed, 1)
-    model = make_model(spec.classifier, document, folder, "classifier")
-    settings = sources.fixed_settings(spec.fixed, data, document, workers)
-    with document.at("folds"):
-        rows = draw_rows(data, settings, spec.seed, spec.folds)
+    made = make_model(spec.classifier, document, folder, "classifier")
+    with document.at("classifier"):
+        model = to_be_fitted(made, "tune")
+    data = open_source(spec, document, folder, {"": model})
+    values = fixed_values(spec.fixed, data, document, workers)
+    with document.at(
+        *("data", "split") if spec.data.split and not spec.folds_apply else ("folds",)
+    ):
+        if "folds" in spec.model_fields_set and not spec.folds_apply:
+            raise InputError("gives the folds itself. Remove the key folds.")
+        rows = draw_rows(data, values, spec.seed, spec.folds)
+    measuring = measuring_of(spec, data, document, folder, ())
+    _check_measures(spec, measuring, rows, document)
+    split = rows.final.split({}, (), Streams(spec.seed, 1))
     blocks, untuned, default = spec.parameters or {}, model, "with its default parameters"
-    if model.maker == "svm":
+    if tuning := model.built_in and model.built_in.tuning:
         with document.at("data"):
-            width = classifier_inputs(rows.split, data, raw=False)[0].shape[1]
-        box = {k: ParameterBlock(range=v, scale="log") for k, v in thesis_box(width).items()}
-        blocks = blocks or {k: box[k] for k in ("C", "sigma2") if model.params.get(k) is None}
-        usual = {"C": 1.0, "sigma2": width / 2}
+            width = Encoded()(split).train.shape[1]
+        box = {k: v for k, v in tuning.box(width).items() if model.params.get(k) is None}
+        blocks = blocks or {k: ParameterBlock(range=v, scale="log") for k, v in box.items()}
+        usual = tuning.untuned(width)
         untuned = model.with_params({k: v for k, v in usual.items() if model.params.get(k) is None})
-        default = "with C {C:g} and sigma2 {sigma2:g}".format(**untuned.params)
-        default += ", as in scikit-learn" * (usual.items() <= untuned.params.items())
+        default = "with " + " and ".join(f"{name} {untuned.params[name]:g}" for name in usual)
+        default += ", as in scikit-learn" if usual.items() <= untuned.params.items() else ""
     parameters, spelled = _parameters(blocks, model, document)
     with document.at("parameters" if spec.parameters else "classifier"):
         space = Space([parameter.dimension() for parameter in parameters])
         search = Search(space, spec.strategy, budget, Streams(spec.seed, 0).integer("search"))
 
-    table = data.data.facts if isinstance(data, sources.Tabular) else None
-    if table:
-        table.warn()
     searched = {parameter.name for parameter in parameters}
     held = {k: v for k, v in untuned.params.items() if k not in searched}
+    shares = np.bincount(split.y_train, minlength=len(data.classes)) / len(split.y_train)
     study = TuneStudy(
         title=spec.title or document.stem("Tuning study"),
         seed=spec.seed,
-        data=sources.named(data, settings),
+        data=rows.final.name,
         classifier=replace(model, params=held).describe(),
-        built_in=model.maker if isinstance(model.maker, str) else None,
+        built_in=model.maker.source if model.built_in else None,
         params={k: v if is_plain(v) else repr(v) for k, v in held.items()},
         parameters=tuple(parameters),
         strategy=spec.strategy,
         budget=search.budget,
         planned=len(search.plan),
         evaluations=spec.evaluations,
-        folds=spec.folds,
-        search_rows=len(rows.split.y_train),
-        test_rows=len(rows.split.y_test),
-        majority=float(np.bincount(rows.split.y_train).max() / len(rows.split.y_train)),
+        folds=rows.folds,
+        search_rows=len(split.y_train),
+        test_rows=len(split.y_test),
+        majority=float(shares.max()),
         default=default,
         text=as_yaml(_as_run(spec)),
         path=document.file,
-        table=table,
         classes=len(data.classes),
+        judging=measuring.judging,
+        splitting=rows.phrase,
+        shares=dict(zip(data.classes, shares.tolist(), strict=True)),
+        options=tuple(as_flags(options or {})),
     )
-    prepared = Prepared(study, search, rows, untuned, spelled)
+    prepared = Prepared(
+        study,
+        search,
+        rows,
+        untuned,
+        spelled,
+        replace(measuring.scoring, always=()),
+        spec.keep_predictions,
+    )
     with document.at("parameters" if spec.parameters else "classifier"):
-        estimator = _any_valid(prepared)
-    raw = selects_columns(estimator) if spec.classifier.raw is None else spec.classifier.raw
+        example = settled(_any_valid(prepared), spec.classifier, data)
     steps = {
-        "filling gaps": not raw and np.isnan(rows.split.X_train).any(),
-        "encoding text": not raw and data.categories,
-        "standardising": study.built_in and BUILT_IN[study.built_in].standardized,
+        "filling gaps": not example.raw and np.isnan(split.X_train).any(),
+        "encoding text": not example.raw and data.categories,
+        "standardising": model.built_in and model.built_in.standardized,
     }
-    study = replace(study, preparation=tuple(step for step, done in steps.items() if done))
-    return replace(prepared, study=study, untuned=replace(untuned, raw=raw))
+    named = {"the classifier": example}
+    study = replace(
+        study,
+        preparation=tuple(step for step, done in steps.items() if done),
+        table=table_facts(data, named),
+        notices=tuple(model_notices(named, data, spec.seed, document, "classifier")),
+        output=outputs_of(named).get("the classifier", "probabilities"),
+    )
+    return replace(prepared, study=study, untuned=replace(example, params=untuned.params))
+
+
+def _check_measures(spec: TuneSpec, measuring: Measuring, rows: Rows, document: Document) -> None:
+    if spec.data.segments:
+        message = "tune reports no segments. Remove this key, and compare the tuned model instead."
+        raise document.error(["data", "segments"], message)
+    measures = measuring.judging.measures
+    for measure in measures:
+        leads = measure is measures[0]
+        base = (measure.alias_of or measure.name).removeprefix("raw_")
+        if measure.ratio_of:
+            message = f"{measure.name} needs the Bayes rule, which only screen fits. Remove it."
+        elif leads and (measure.reads == "scaled" or base in ("Ac", "AS")):
+            message = (
+                f"nothing is tuned on {measure.name}, since a worse classifier can score better on "
+                "it. Put another measure first, such as raw_Brier."
+            )
+        elif measure.name in (spec.parameters or ()):
+            message = f"{measure.name} is also a parameter. Give the measure another name."
+        else:
+            continue
+        raise document.error(["measures"], message)
+    for fold in range(rows.folds) if measures else ():
+        truth = rows.in_folds.data.y[rows.in_folds.positions(fold + 1)[1]]
+        if not is_defined(measuring.scoring, truth, rows.in_folds.labels):
+            raise document.error(
+                ["measures"],
+                f"{measures[0].name} is not defined on fold {fold + 1}, whose rows lack a class. "
+                "Use fewer folds, a coarser split or another measure.",
+            )
 
 
 def _parameters(
@@ -139,7 +205,7 @@ def _parameters(
                 low, high = block.range
                 whole = block.integer
                 if whole is None:
-                    whole = type(low) is type(high) is int and model.counts(name, low)
+                    whole = type(low) is type(high) is int and takes_whole_numbers(model, name, low)
                 ends = tuple(map(int if whole else float, block.range))
                 found[name] = Parameter(Factor(name, ends, block.scale == "log", whole))
                 continue
@@ -158,12 +224,13 @@ def _parameters(
     return list(found.values()), spelled
 
 
-def _any_valid(prepared: Prepared) -> Any:
-    """Return the estimator of some point of the plan. If there is none, the file is mistaken."""
+def _any_valid(prepared: Prepared) -> Model:
+    """Return the model of some point of the plan. If there is none, the file is mistaken."""
     errors = []
     for point in prepared.search.plan:
         try:
-            return prepared.model(point).check()
+            prepared.model(point).check()
+            return prepared.model(point)
         except InputError as error:
             errors.append(str(error))
     hint = " For whole numbers, set integer: true." * (" an int" in errors[0])
@@ -174,7 +241,7 @@ def _as_run(spec: TuneSpec) -> dict[str, Any]:
     blocks = {name: given(block) for name, block in (spec.parameters or {}).items()}
     return spec.as_run(
         strategy=spec.strategy,
-        folds=spec.folds,
+        **({"folds": spec.folds} if spec.folds_apply else {}),
         classifier=spec.classifier.as_written(),
         **({"parameters": blocks} if blocks else {}),
     )

@@ -1,5 +1,6 @@
 """Read a tuning study's fits from the store."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.execution.store import Environment, Record, Store, gravest
+from spdoe.studies.tune.fit import variance_of
 from spdoe.studies.tune.study import TuneStudy
 
 TUNED, UNTUNED = "tuned", "untuned"
@@ -18,9 +20,10 @@ OWN_COLUMNS = ("evaluation", "error", "status", "message", "phase", "best_so_far
 @dataclass(frozen=True)
 class Tuning:
     study: TuneStudy
-    #: A row for each point that has been run on every fold. A fit that failed is NaN.
+    #: A row for each point that has been run on every fold.
     points: np.ndarray
-    folds: np.ndarray
+    #: By name, each point's measures on each fold. A fit that failed is NaN.
+    measured: dict[str, np.ndarray]
     #: For each point, why it failed or else a warning that it gave.
     messages: list[str]
     #: The fits to all the search's rows that are done.
@@ -28,12 +31,17 @@ class Tuning:
     environments: list[Environment]
 
     @cached_property
-    def errors(self) -> np.ndarray:
+    def folds(self) -> np.ndarray:
+        """Each point's loss on each fold."""
+        return self.study.as_loss(self.measured[self.study.lead.name])
+
+    @cached_property
+    def losses(self) -> np.ndarray:
         return self.folds.mean(axis=1).round(12)
 
     @cached_property
     def best(self) -> int | None:
-        return best_of(self.errors)
+        return best_of(self.losses)
 
     @property
     def finished(self) -> bool:
@@ -41,23 +49,27 @@ class Tuning:
 
     @cached_property
     def noise(self) -> float:
-        """The best error's standard error: that across folds, or the binomial's if it is larger."""
+        """The best loss's standard error: that across folds, or that of the rows if larger."""
         if self.best is None:
             return np.nan
-        rows = self.study.search_rows
-        # Laplace's rule keeps it above 0 where no row is wrong.
-        rate = (self.errors[self.best] * rows + 1) / (rows + 2)
-        across = self.folds[self.best].var(ddof=1) / self.study.folds
-        return float(np.sqrt(max(rate * (1 - rate) / rows, across)))
+        study, rows = self.study, self.study.search_rows
+        if study.lead.is_accuracy:
+            # Laplace's rule keeps it above 0 where no row is wrong.
+            rate = (self.losses[self.best] * rows + 1) / (rows + 2)
+            of_rows = rate * (1 - rate) / rows
+        else:
+            of_rows = np.nan_to_num(self.measured[variance_of(study.lead.name)][self.best]).mean()
+            of_rows = max(of_rows / study.folds, 1e-18)
+        return float(np.sqrt(max(of_rows, self.folds[self.best].var(ddof=1) / study.folds)))
 
     @cached_property
     def threshold(self) -> float:
-        """Errors up to this are as good as the best, within noise."""
-        return np.nan if self.best is None else float(self.errors[self.best] + self.noise)
+        """Losses up to this are as good as the best, within noise."""
+        return np.nan if self.best is None else float(self.losses[self.best] + self.noise)
 
     @property
     def near(self) -> np.ndarray:
-        return self.errors <= self.threshold
+        return self.losses <= self.threshold
 
     def params(self, i: int) -> dict[str, Any]:
         return self.study.space.params(self.points[i])
@@ -76,31 +88,44 @@ class Tuning:
                 values, dtype=object if len(set(map(type, values))) > 1 else None
             )
         table = table.assign(
-            error=self.errors,
-            status=np.where(np.isnan(self.errors), "failed", "ok"),
+            error=self.mean("error"),
+            status=np.where(np.isnan(self.losses), "failed", "ok"),
             message=self.messages,
             phase=np.where(np.arange(count) < study.planned, "plan", "follow-up"),
-            best_so_far=np.fmin.accumulate(self.errors),
+            best_so_far=study.as_value(np.fmin.accumulate(self.losses)),
             within_noise=self.near,
         )
-        names = [f"error_fold_{fold + 1}" for fold in range(study.folds)]
-        return table.join(pd.DataFrame(self.folds, columns=names))
+        named = {measure.name: self.mean(measure.name) for measure in study.judging.measures}
+        by_fold = {
+            name: {f"{name}_fold_{k + 1}": values for k, values in enumerate(self.measured[name].T)}
+            for name in ("error", study.lead.name)
+        }
+        return table.join(pd.DataFrame(by_fold["error"] | named | by_fold[study.lead.name]))
+
+    def mean(self, measure: str) -> np.ndarray:
+        return self.measured[measure].mean(axis=1).round(12)
 
 
-def best_of(errors: np.ndarray) -> int | None:
-    """Return the first point with the lowest error."""
-    return None if np.isnan(errors).all() else int(np.nanargmin(errors))
+def best_of(losses: np.ndarray) -> int | None:
+    """Return the first point with the lowest loss."""
+    return None if np.isnan(losses).all() else int(np.nanargmin(losses))
 
 
-def fold_errors(store: Store, cache_key: str, folds: int) -> np.ndarray:
-    return np.array([r.measures.get("error", np.nan) for r in store.records(cache_key, folds)])
+def fold_losses(study: TuneStudy, records: Iterable[Record]) -> np.ndarray:
+    return study.as_loss(np.array([r.measures.get(study.lead.name, np.nan) for r in records]))
 
 
 def collect(study: TuneStudy, store: Store) -> Tuning:
     each = [list(store.records(cache_key, study.folds)) for cache_key in study.cache_keys]
     done = [i for i, records in enumerate(each) if len(records) == study.folds]
     points = np.reshape([study.points[i] for i in done], (len(done), len(study.parameters)))
-    errors = [fold_errors(store, study.cache_keys[i], study.folds) for i in done]
+    names = ["error", *(m.name for m in study.judging.measures), variance_of(study.lead.name)]
+    measured = {
+        name: np.reshape(
+            [r.measures.get(name, np.nan) for i in done for r in each[i]], (-1, study.folds)
+        )
+        for name in names
+    }
     messages = [gravest(each[i]).message for i in done]
     final = {
         name: record
@@ -109,5 +134,4 @@ def collect(study: TuneStudy, store: Store) -> Tuning:
     }
     used = {record.environment for records in (*each, final.values()) for record in records}
     environments = store.environments(used)
-    folds = np.reshape(errors, (len(done), study.folds))
-    return Tuning(study, points, folds, messages, final, environments)
+    return Tuning(study, points, measured, messages, final, environments)

@@ -9,14 +9,14 @@ from spdoe.execution.jobs import Job
 from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Store
 from spdoe.studies.tune.prepare import Prepared
-from spdoe.studies.tune.result import TUNED, UNTUNED, best_of, fold_errors
+from spdoe.studies.tune.result import TUNED, UNTUNED, best_of, fold_losses
 from spdoe.studies.tune.study import TuneStudy
 
 
 def run_search(
     prepared: Prepared, store: Store, workers: Workers, progress: Progress | None
 ) -> TuneStudy:
-    """The same errors lead to the same points, so a second run retraces the first at no cost."""
+    """The same losses lead to the same points, so a second run retraces the first at no cost."""
     study, search, rows = prepared.study, prepared.search, prepared.rows
     begun = False
 
@@ -35,20 +35,22 @@ def run_search(
 
     try:
         while len(points := search.ask()):
-            jobs = [rows.job(prepared.model(point)) for point in points]
+            jobs = [rows.job(prepared.model(point), prepared.scoring) for point in points]
             study = replace(
                 study,
                 points=(*study.points, *map(tuple, points.tolist())),
                 cache_keys=(*study.cache_keys, *(job.cache_key for job in jobs)),
             )
             make(jobs, study.folds, search.budget * study.folds + 2)
-            errors = [fold_errors(store, job.cache_key, study.folds).mean() for job in jobs]
-            search.tell(points, np.round(errors, 12))
+            losses = [
+                fold_losses(study, store.records(j.cache_key, study.folds)).mean() for j in jobs
+            ]
+            search.tell(points, np.round(losses, 12))
 
         best, models = best_of(search.errors), {UNTUNED: prepared.untuned}
         if best is not None:
             models[TUNED] = prepared.model(search.points[best])
-        final = {name: rows.final_job(model) for name, model in models.items()}
+        final = {name: rows.final_job(model, prepared.scoring) for name, model in models.items()}
         study = replace(study, final={name: job.cache_key for name, job in final.items()})
         distinct = len({job.cache_key for job in final.values()})
         make(list(final.values()), 1, len(search.points) * study.folds + distinct)

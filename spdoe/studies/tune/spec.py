@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from spdoe.errors import InputError
 from spdoe.inputs.schema import Block, MistakeAt, Text
 from spdoe.studies.classifier_block import ClassifierBlock
-from spdoe.studies.spec import DataBlock, StudySpec
+from spdoe.studies.spec import EvaluationSpec
 
 
 def _is_number(value: Any) -> bool:
@@ -54,8 +54,7 @@ class ParameterBlock(Block):
         return self
 
 
-class TuneSpec(StudySpec):
-    data: DataBlock
+class TuneSpec(EvaluationSpec):
     #: Settings of the simulator.
     fixed: dict[Any, Any] = Field(default_factory=dict)
     classifier: ClassifierBlock = ClassifierBlock.model_validate("svm")
@@ -63,3 +62,8 @@ class TuneSpec(StudySpec):
     strategy: Literal["sequential", "one-shot"] = "sequential"
     evaluations: int | None = Field(None, ge=1)
     folds: int = Field(5, ge=2)
+
+    @property
+    def folds_apply(self) -> bool:
+        """Leaving out a column's values, or a splitter, gives the folds by itself."""
+        return self.data.split is None or getattr(self.data.split, "time", None) is not None

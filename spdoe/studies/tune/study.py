@@ -1,14 +1,24 @@
 """A tuning study as the store keeps it: all that its analysis and its report need."""
 
 from ast import literal_eval
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any
 
 from spdoe.design.factors import Factor
+from spdoe.estimators.outputs import OutputKind
+from spdoe.estimators.registry import BUILT_IN, TuningDefaults
 from spdoe.estimators.search.space import Dimension, Space, listed, ranging
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.scoring import Judging
 from spdoe.inputs.dataset import TableFacts
+from spdoe.studies.notices import Notice
 from spdoe.studies.stored import Stored, renamed
+
+#: What a study that names no measure follows.
+ERROR = MeasureInfo(
+    name="error", description="the share of wrong rows", greater_is_better=False, is_accuracy=True
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,32 @@ class TuneStudy(Stored):
     cache_keys: Annotated[tuple[str, ...], renamed("cache_keys", "recipes")] = ()
     #: Once the search has ended, the cache keys of the tuned and the untuned fit to all its rows.
     final: dict[str, str] | None = None
+    judging: Judging = field(default_factory=Judging)
+    #: How the rows are split, in a sentence, unless that is at random.
+    splitting: str = ""
+    #: The classes, with their shares of the search's rows.
+    shares: dict[str, float] = field(default_factory=dict)
+    #: What the classifier gives instead of probabilities, if it gives none.
+    output: OutputKind = "probabilities"
+    notices: tuple[Notice, ...] = ()
+    #: The options that replaced keys of the study file, as words of a command.
+    options: tuple[str, ...] = ()
+
+    @property
+    def lead(self) -> MeasureInfo:
+        """The measure that the search follows."""
+        return self.judging.measures[0] if self.judging.measures else ERROR
+
+    def as_loss(self, value: Any) -> Any:
+        """Turn the leading measure into what the search lowers: 1 less an AUC, or a cost itself."""
+        return (self.lead.bounds[1] or 0) - value if self.lead.greater_is_better else value
+
+    def as_value(self, loss: Any) -> Any:
+        return self.as_loss(loss)  # it is its own inverse
+
+    @property
+    def tuning(self) -> TuningDefaults | None:
+        return BUILT_IN[self.built_in].tuning if self.built_in else None
 
     @cached_property
     def space(self) -> Space:

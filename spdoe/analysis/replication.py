@@ -1,0 +1,91 @@
+"""The standard error of a mean over replicates that may share the rows of one table.
+
+Symbols: R replicates, and P parts into which the table's rows are dealt once. ``own`` holds a
+quantity's value in each replicate. ``influence[r, p]`` is what the test rows of part p add to it in
+replicate r, so that each row of ``influence`` sums to 0.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from spdoe.analysis.inference import Estimate
+
+
+@dataclass(frozen=True)
+class Replication:
+    """What a study's replicates share, and so what their spread leaves out.
+
+    Its methods take ``draws``, as the method of that name lays them out. Any weighted sum of
+    draws is the draws of the same weighted sum of quantities.
+    """
+
+    #: For splits of one table, test rows over training rows.
+    overlap: float = 0.0
+    #: The parts of the rows whose influence is known. With ``overlap``, each replicate tests other
+    #: rows of them; without, all replicates test the same.
+    parts: int = 0
+    #: Counts can tie in every replicate. A value other than 0 then gets this much spread.
+    least_spread: float = 0.0
+    #: Splits of a few groups repeat each other, and cannot tell more than the groups do.
+    most_df: float = np.inf
+    #: If the replicates go round a fixed list of splits, the split of each.
+    splits: tuple[int, ...] = ()
+
+    def among(self, replicates: np.ndarray) -> Self:
+        """Return the replication of the replicates at these positions."""
+        return replace(self, splits=self.splits and tuple(self.splits[r] for r in replicates))
+
+    def draws(self, own: np.ndarray, influence: np.ndarray | None) -> np.ndarray:
+        """Lay out ``own`` and ``influence`` along one last axis. Earlier axes are kept."""
+        if influence is None or not self.parts:
+            return own
+        shared = influence.reshape(*own.shape[:-1], -1) if self.overlap else influence.mean(-2)
+        return np.concatenate([own, shared], axis=-1)
+
+    def own(self, draws: np.ndarray) -> np.ndarray:
+        """Return the replicates' values alone."""
+        size = draws.shape[-1]
+        return draws[..., : size // (1 + self.parts) if self.overlap else size - self.parts]
+
+    def estimate(self, draws: np.ndarray) -> Estimate:
+        """Return the mean over replicates. A single one has no standard error."""
+        own = self._by_split(self.own(draws))
+        se, df = self.errors(draws, len(self.own(draws))) if len(own) > 1 else (np.nan, 0)
+        return Estimate(float(own.mean()), float(se), float(df))
+
+    def errors(self, draws: np.ndarray, replicates: Any) -> tuple[Any, Any]:
+        """Return the standard error and its degrees of freedom, were there so many replicates."""
+        made = len(self.own(draws))
+        own, influence = self._by_split(draws[:made]), draws[made:]
+        if self.splits:  # further rounds would only repeat the same splits
+            replicates = np.minimum(replicates, len(own))
+        spread = max(own.std(ddof=1), self.least_spread * own.any()) ** 2
+        variance, df = spread / replicates, replicates - 1
+        if not self.parts:  # Nadeau and Bengio (2003)
+            return np.sqrt(variance + spread * self.overlap), np.minimum(df, self.most_df)
+        if self.overlap:
+            by_split = self._by_split(influence.reshape(made, self.parts))
+            lasting, lasting_df = _of_the_table(own, by_split, self.overlap)
+        else:
+            lasting, lasting_df = influence.var(ddof=1) * self.parts, self.parts - 1
+        if lasting > 0:  # Satterthwaite's approximation
+            df = (variance + lasting) ** 2 / (variance**2 / df + lasting**2 / lasting_df)
+        return np.sqrt(variance + lasting), np.minimum(df, self.most_df)
+
+    def _by_split(self, values: np.ndarray) -> np.ndarray:
+        """Average, along the first axis, the replicates that are of the same split."""
+        if len(set(self.splits)) == len(self.splits):
+            return values
+        splits = np.array(self.splits)
+        return np.array([values[splits == split].mean(axis=0) for split in np.unique(splits)])
+
+
+INDEPENDENT = Replication()
+
+
+def _of_the_table(own: np.ndarray, influence: np.ndarray, overlap: float) -> tuple[float, float]:
+    count = len(own)
+    pairs = np.square(influence.sum(axis=0)).sum() - np.square(influence).sum()
+    return 2 * max(pairs / (count * (count - 1)), 0), 30

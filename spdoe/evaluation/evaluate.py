@@ -1,0 +1,177 @@
+"""From data to measures: split, apply faults, fit, predict, decide and measure."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from spdoe.evaluation.faults import TEST, Fault, fault_of
+from spdoe.evaluation.measures.measure import Measure
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.fitting import Classified
+from spdoe.evaluation.models.inputs import Inputs
+from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.scoring import INFLUENCE, Scoring, packed
+from spdoe.evaluation.settings import Values
+from spdoe.evaluation.sources import Source
+from spdoe.evaluation.split import Split
+from spdoe.execution.jobs import Arrays, Job, Output, cache_key_of
+from spdoe.simulate.streams import Streams
+
+#: In each process, the data of the last runs, which their other classifiers will want too.
+_recent: dict[str, tuple[Split, dict[str, Inputs]]] = {}
+_MOST_RECENT, _CELLS_KEPT = 32, 2_500_000
+
+
+@dataclass(frozen=True)
+class BayesRule:
+    """A population's own rule, which takes the place of a classifier."""
+
+    identity: str = "bayes"
+    load = None
+
+
+Classifier = Model | FittedModel
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Everything but the replicate that a classifier's measures depend on."""
+
+    seed: int
+    source: Source
+    rule: Classifier | BayesRule
+    scoring: Scoring = field(default_factory=Scoring)
+    #: The run's settings, and the faults that they switch on. Without any the data are clean.
+    values: Values = field(default_factory=dict)
+    faults: tuple[Fault, ...] = ()
+    #: The number by which the random streams know the first replicate.
+    first: int = 1
+
+    @cached_property
+    def training_key(self) -> str | None:
+        """Trials with the same key train the same classifier, and so share one fit."""
+        if not isinstance(self.rule, Model):
+            return None
+        trained_under = {
+            name: value
+            for name, value in self.values.items()
+            if not ((fault := fault_of(name)) and fault.stages == TEST)
+        }
+        about = [self.seed, self.source.token, self.first, self.rule.identity, trained_under]
+        return cache_key_of([*about, self.rule.inputs.key])
+
+    def job(self, fit_key: str, record: "Callable[[Evaluation], Output]", *, keep: bool) -> Job:
+        """Return the trial's fits, of which ``record`` says what is stored.
+
+        ``fit_key`` names the predictions, which do not depend on the scoring. If the store is to
+        ``keep`` them, a job with another scoring needs no new fit.
+        """
+        scored = self.scoring.identity
+        return Job(
+            cache_key_of([fit_key, scored]) if scored else fit_key,
+            partial(_work, self, record, keep),
+            self.rule.load,
+            self.training_key,
+            fit_key if keep else None,
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    trial: Trial
+    replicate: int
+    #: They have the assignments of the study's decision rule.
+    predictions: Predictions
+    #: What the store keeps so that they need not be made again.
+    arrays: Arrays
+    #: ``train_rows``, and the parameters that the classifier ``chose``.
+    facts: dict[str, Any]
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The test rows' positions in the table."""
+        return self.arrays["rows"]
+
+    def measured(self, others: Iterable[Measure] = ()) -> dict[str, Any]:
+        """Return the study's measures and these others by name.
+
+        On a table, add what each part of its rows adds to each measure.
+        """
+        scoring, parts, everything = self.trial.scoring, self.trial.source.parts, slice(None)
+        named = {measure.name: measure for measure in (*others, *scoring.measures)}
+        wanted: list[tuple[str, Measure, Any]] = [(*pair, everything) for pair in named.items()]
+        wanted += scoring.subsets(self.rows) if scoring.segments else ()
+        values, influence = {}, {}
+        for name, measure, rows in wanted:
+            predictions = self.predictions if rows is everything else self.predictions.take(rows)
+            values[name] = measure.score(predictions) if len(predictions.truth) else np.nan
+            if parts is not None and not np.isnan(values[name]):
+                added = measure.influence(predictions, parts[self.rows][rows], parts.max() + 1)
+                influence[name] = packed(added)
+        return values | ({} if parts is None else {INFLUENCE: influence})
+
+
+def evaluate(trial: Trial, replicate: int, stored: Arrays | None = None) -> Evaluation:
+    """Make one replicate's predictions, unless they are ``stored``, and apply the decision rule."""
+    arrays = stored or _predict(trial, Streams(trial.seed, replicate - 1 + trial.first))
+    facts = json.loads(str(arrays["facts"]))
+    truth, assigned = (arrays[name].astype(int) for name in ("truth", "assigned"))
+    predictions = Predictions(
+        arrays["probabilities"], truth, assigned, trial.source.labels, facts["output"]
+    )
+    return Evaluation(trial, replicate, trial.scoring.decision.apply(predictions), arrays, facts)
+
+
+def _work(
+    trial: Trial,
+    record: Callable[[Evaluation], Output],
+    keep: bool,
+    replicate: int,
+    stored: Arrays | None = None,
+) -> tuple[Any, ...]:
+    evaluation = evaluate(trial, replicate, stored)
+    return *record(evaluation), evaluation.arrays if keep and stored is None else None
+
+
+def _predict(trial: Trial, streams: Streams) -> Arrays:
+    rule, source, facts = trial.rule, trial.source, dict[str, Any]()
+    if isinstance(rule, BayesRule):
+        split, posteriors = source.posteriors(rule.identity, trial.values, streams)
+        result = Classified(posteriors, posteriors.argmax(axis=1))
+    else:
+        split, inputs = _data(trial, rule, streams)
+        seed = streams.integer("classifier")
+        if isinstance(rule, FittedModel):
+            fit = rule.as_fit(seed)
+        else:
+            groups = None if source.groups is None else source.groups[split.train_rows]
+            y, key = source.labels[split.y_train], (trial.training_key, streams.replicate)
+            fit = rule.fit(inputs.train, y, groups, seed, key)
+            facts = {"train_rows": len(y), "chose": inputs.chosen | fit.chosen}
+        result = fit.classify(inputs.test, source.labels)
+    rows = {} if split.test_rows is None else {"rows": split.test_rows.astype(np.int32)}
+    return rows | {
+        "probabilities": result.probabilities,
+        "truth": split.y_test.astype(np.int16),
+        "assigned": result.assigned.astype(np.int16),
+        "facts": np.array(json.dumps(facts | {"output": result.output})),
+    }
+
+
+def _data(trial: Trial, rule: Classifier, streams: Streams) -> tuple[Split, Inputs]:
+    key = repr((trial.source.token, trial.values, streams))
+    if (entry := _recent.pop(key, None)) is None:
+        entry = trial.source.split(trial.values, trial.faults, streams), {}
+    split, forms = entry
+    if rule.inputs.key not in forms:
+        forms[rule.inputs.key] = rule.inputs(split)
+    if (cells := (split.X_train.size + split.X_test.size) * len(forms)) < _CELLS_KEPT:
+        _recent[key] = entry
+        for old in list(_recent)[: -min(_CELLS_KEPT // cells, _MOST_RECENT)]:
+            _recent.pop(old, None)
+    return split, forms[rule.inputs.key]

@@ -1,0 +1,161 @@
+"""Faults for any data. A study file takes the settings of any fault that is added to `FAULTS`.
+
+A fault comes after the split, and uses the statistics of the training rows only. Its random
+numbers are drawn for all the training rows before any is dropped. So a row meets the same faults
+in every run of a replicate, and a milder fault is part of a stronger one.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from spdoe.evaluation.faults import columns, rows
+from spdoe.evaluation.settings import Setting, Values, between, size, word_or_number
+from spdoe.evaluation.split import Split
+from spdoe.simulate.streams import Streams
+
+Stages = frozenset[Literal["train", "test"]]
+TRAIN: Stages = frozenset({"train"})
+TEST: Stages = frozenset({"test"})
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    #: It acts when one of these differs from its default.
+    switches: tuple[Setting, ...]
+    #: The rows that it changes. Runs that differ only in their test rows share one fit.
+    stages: Stages
+    apply: Callable[[Split, Values, Streams], Split]
+    #: Further settings, which say how it acts.
+    options: tuple[Setting, ...] = ()
+    #: Whether the test rows' true posteriors stay as they were, so that the Bayes rule does too.
+    keeps_bayes_rule: bool = False
+    #: The numeric predictors that it needs.
+    numeric_columns: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.switches[0].name
+
+    @property
+    def settings(self) -> tuple[Setting, ...]:
+        return self.switches + self.options
+
+    def acts(self, values: Values) -> bool:
+        return any(values[switch.name] != switch.default for switch in self.switches)
+
+
+TRAIN_SIZE = Setting(
+    "train_size",
+    "all",
+    Annotated[int | float | str, BeforeValidator(size)],
+    "training rows, all classes together",
+)
+_IMBALANCE = Setting(
+    "imbalance",
+    "natural",
+    word_or_number("natural", 1, float),
+    "largest training class over the smallest",
+)
+_DEFLECTION_OPTIONS = (
+    Setting(
+        "deflected_variables",
+        "all",
+        word_or_number("all", 0, int),
+        "numeric predictors deflected",
+        graded=False,
+    ),
+    Setting(
+        "deflection",
+        "away",
+        Literal["toward", "away"],
+        "toward the row's own class mean, or away to the nearest other",
+        graded=False,
+    ),
+    Setting(
+        "deflection_amount",
+        0.25,
+        between(0, 0.999),
+        "share of the way that a deflected value moves",
+    ),
+)
+_DEPENDENCE = Setting(
+    "dependence",
+    "none",
+    Literal["none", "sum-of-others"],
+    "whether each predictor is replaced by the sum of the others",
+)
+
+
+def _amount(name: str, most: float, description: str) -> tuple[Setting]:
+    return (Setting(name, 0.0, between(0, most), description),)
+
+
+#: They are applied in this order. Deflection needs the true labels, so it precedes label noise.
+FAULTS = [
+    Fault((TRAIN_SIZE, _IMBALANCE), TRAIN, rows.drop_rows, keeps_bayes_rule=True),
+    Fault(
+        _amount("deflected_rows", 1, "share of test rows deflected"),
+        TEST,
+        columns.deflect,
+        _DEFLECTION_OPTIONS,
+        numeric_columns=1,
+    ),
+    Fault((_DEPENDENCE,), TRAIN | TEST, columns.mix, keeps_bayes_rule=True, numeric_columns=2),
+    Fault(
+        _amount("test_offset", 1e6, "drift of the test rows, in standard deviations"),
+        TEST,
+        columns.offset,
+        numeric_columns=1,
+    ),
+    Fault(
+        _amount("test_noise", 1e6, "noise on the test rows, in standard deviations"),
+        TEST,
+        columns.add_noise,
+        numeric_columns=1,
+    ),
+    Fault(
+        _amount("missing", 0.99, "share of predictor cells blanked, in training and test"),
+        TRAIN | TEST,
+        columns.blank,
+    ),
+    Fault(
+        (
+            Setting(
+                "noise_features", 0, between(0, kind=int), "added columns of standard normal noise"
+            ),
+        ),
+        TRAIN | TEST,
+        columns.add_noise_columns,
+        keeps_bayes_rule=True,
+    ),
+    Fault(
+        _amount("label_noise", 1, "share of training labels changed to another class"),
+        TRAIN,
+        rows.mislabel,
+        keeps_bayes_rule=True,
+    ),
+]
+
+
+def fault_settings() -> dict[str, Setting]:
+    return {setting.name: setting for fault in FAULTS for setting in fault.settings}
+
+
+def fault_of(setting: str) -> Fault | None:
+    """Return the fault that a setting belongs to, or None for a setting of a population."""
+    return next((f for f in FAULTS if any(s.name == setting for s in f.settings)), None)
+
+
+def acting(values: Values) -> tuple[Fault, ...]:
+    return tuple(fault for fault in FAULTS if fault.acts(values))
+
+
+def with_faults(split: Split, faults: Iterable[Fault], values: Values, streams: Streams) -> Split:
+    # A model that is already fitted has no training rows, so the clean test rows stand in.
+    split = replace(split, unchanged=split.X_train if len(split.y_train) else split.X_test)
+    for fault in faults:
+        split = fault.apply(split, values, streams)
+    return split

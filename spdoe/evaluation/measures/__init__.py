@@ -1,0 +1,180 @@
+"""The built-in measures. Every command and report takes a measure that is added to `MEASURES`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spdoe.errors import InputError, unknown
+from spdoe.evaluation.measures import counting, ranking
+from spdoe.evaluation.measures.measure import Measure, MeasureInfo
+from spdoe.evaluation.predictions import Predictions
+from spdoe.inputs.document import normalize_key
+from spdoe.inputs.labels import class_position
+from spdoe.membership.measures import NAMES
+
+
+def mean_of(per_row: Callable[[Predictions], np.ndarray], **about: Any) -> Measure:
+    """Define a measure as the mean of a number for each row."""
+    return Measure(score=partial(_mean, per_row), per_row=per_row, **about)
+
+
+def _mean(per_row: Callable[[Predictions], np.ndarray], predictions: Predictions) -> float:
+    return float(per_row(predictions).mean())
+
+
+def _correct(predictions: Predictions) -> np.ndarray:
+    return (predictions.truth == predictions.assigned).astype(float)
+
+
+def _all_rows(predictions: Predictions) -> float:
+    return len(predictions.truth)
+
+
+def _raw_rows(name: str, predictions: Predictions) -> np.ndarray:
+    return predictions.raw_by_row[NAMES.index(name)]
+
+
+def _scaled_rows(name: str, predictions: Predictions) -> np.ndarray:
+    return predictions.scaled_by_row[NAMES.index(name)]
+
+
+def _scaled_influence(name: str, predictions: Predictions) -> np.ndarray:
+    return _scaled_rows(name, predictions) + predictions.scaling_influence[NAMES.index(name)]
+
+
+def _scaled_and_raw(name: str, description: str, **about: Any) -> tuple[Measure, Measure]:
+    scaled = Measure(
+        name=name,
+        description=description.format("scaled memberships"),
+        reads="scaled",
+        score=partial(_mean, partial(_scaled_rows, name)),
+        per_row=partial(_scaled_influence, name),
+        **about,
+    )
+    about |= {"name": f"raw_{name}", "description": description.format("probabilities")}
+    return scaled, mean_of(partial(_raw_rows, name), reads="probabilities", **about)
+
+
+def _counted(formula: counting.Formula, description: str, **about: Any) -> Measure:
+    return Measure(
+        name=formula.__name__,
+        description=description,
+        score=partial(counting.value, formula),
+        per_row=partial(counting.jackknife, formula),
+        **about,
+    )
+
+
+def _against_the_rest(of_class: ranking.OfClass, description: str, **about: Any) -> Measure:
+    return Measure(
+        name=of_class.__name__,
+        description=description,
+        score=partial(ranking.value, of_class),
+        per_row=partial(ranking.influence, of_class),
+        by_class=True,
+        **about,
+    )
+
+
+_CR = mean_of(
+    _correct,
+    name="CR",
+    description="the share of test rows classified correctly",
+    share_of=_all_rows,
+    is_accuracy=True,
+)
+_LOSS: dict[str, Any] = {"greater_is_better": False}
+#: In the description of a measure that goes by class, {} stands for the class.
+_DEFINITIONS = (
+    _CR,
+    *_scaled_and_raw("Ac", "how close the {} come to the true class", bounds=(-1, 1)),
+    *_scaled_and_raw("AS", "how close the {} come to the assigned class", bounds=(-1, 1)),
+    *_scaled_and_raw("Brier", "the squared error of the {}", bounds=(0, 2), **_LOSS),
+    *_scaled_and_raw("log_loss", "the log loss of the {}", bounds=(0, None), **_LOSS),
+    _CR.renamed("accuracy"),
+    _counted(counting.balanced_accuracy, "the mean of the classes' shares of correct rows"),
+    _against_the_rest(
+        ranking.roc_auc,
+        "the chance that a row of {} gets a higher score than another row, 0.5 for guessing",
+        reads="ranks",
+    ),
+    _against_the_rest(
+        ranking.average_precision,
+        "the precision for {}, averaged over all thresholds",
+        reads="ranks",
+    ),
+    _counted(
+        counting.recall,
+        "the share of the rows of {} that are found",
+        by_class=True,
+        share_of=counting.positive_rows,
+    ),
+    _counted(
+        counting.precision,
+        "the share of the rows assigned to {} that belong to it",
+        by_class=True,
+        share_of=counting.flagged_rows,
+    ),
+    _counted(counting.f1, "the harmonic mean of recall and precision for {}", by_class=True),
+    _counted(counting.mcc, "the correlation of the true and assigned classes", bounds=(-1, 1)),
+    mean_of(
+        counting.costs,
+        name="cost",
+        description="the mean cost per row",
+        bounds=(None, None),
+        needs_costs=True,
+        **_LOSS,
+    ),
+    _against_the_rest(
+        ranking.calibration_error,
+        "the mean gap between the probability of {} and its observed share, in ten bins",
+        reads="probabilities",
+        **_LOSS,
+    ),
+)
+MEASURES = {measure.name: measure for measure in _DEFINITIONS}
+
+#: The measures that every screening records, scaled and raw, whatever else it is asked for.
+THESIS = (*NAMES, *(f"raw_{name}" for name in NAMES[1:]))
+#: Every study of a table records the AUC, to tell whether a classifier has learnt anything. No
+#: user's measure can have this name.
+SKILL = MEASURES["roc_auc"].renamed("\tAUC")
+RATIOS = {
+    f"r{name}": replace(
+        MEASURES[name].info,
+        name=f"r{name}",
+        description=f"{MEASURES[name].description}, divided by the Bayes rule's on the same rows",
+        ratio_of=name,
+    )
+    for name in NAMES[:3]
+}
+
+
+def find_measure(name: object, classes: Sequence[str], positive: int | None) -> Measure:
+    """Return the built-in measure of this name, such as ``roc_auc`` or ``recall_<class>``."""
+    wanted = normalize_key(name)
+    for measure in MEASURES.values():
+        if wanted == normalize_key(measure.name):
+            return _described(measure, None if positive is None else classes[positive])
+    for measure in MEASURES.values():
+        if measure.by_class and wanted.startswith(f"{normalize_key(measure.name)}-"):
+            at = class_position(str(name).strip()[len(measure.name) + 1 :], classes)
+            return _described(measure, classes[at]).of_class(at, classes[at])
+    raise InputError(unknown("measure", name, MEASURES))
+
+
+def _described(measure: Measure, label: str | None) -> Measure:
+    if not measure.by_class:
+        return measure
+    if label is None:
+        text = measure.description.format("a class") + ", averaged over the classes"
+        return replace(measure, description=text)
+    return replace(measure, description=measure.description.format(f"the class '{label}'"))
+
+
+def known_measure(name: str, stored: Sequence[MeasureInfo]) -> MeasureInfo:
+    """Return what a stored study says of a measure, or else the built-in one of that name."""
+    return next((m for m in stored if m.name == name), None) or (MEASURES | RATIOS)[name]

@@ -1,0 +1,145 @@
+"""Decide which of a table's columns a model is given, and find which of them it really reads."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spdoe.errors import InputError
+from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.models.inspection import is_a, parts_of
+from spdoe.evaluation.models.libraries import asks_for_categories, takes_categories
+from spdoe.evaluation.sources import Source, Tabular
+from spdoe.inputs.frames import Original
+from spdoe.inputs.table.cells import loose, truncate_list
+
+
+def wants_the_table(estimator: Any, source: Source | None) -> bool:
+    """Tell whether a model does its own encoding, so that it gets the raw table by default."""
+    if any(is_a(part, "ColumnTransformer") for part in parts_of(estimator).values()):
+        return True
+    declared = isinstance(source, Tabular) and bool(source.data.declared)
+    return asks_for_categories(estimator) or (declared and takes_categories(estimator))
+
+
+def table_for(estimator: Any, source: Source | None, *, fitted: bool = False) -> AsTable:
+    """Return the table as the model would get it outside spdoe."""
+    if not (isinstance(source, Tabular) and source.table):
+        names = source.names if source else ()
+        return AsTable(**_as_fitted(estimator, list(names), list(names))) if fitted else AsTable()
+    original, native = source.original, takes_categories(estimator)
+    frame = original.frame.copy(deep=False)
+    if not _selects_text_only(estimator):
+        for name in original.declared:
+            frame[name] = frame[name].astype("category")
+    usual = [name for name in frame.columns if name != original.group]
+    if native:
+        usual = _for_a_booster(frame, original, usual)
+    options = _as_fitted(estimator, list(frame.columns), usual) if fitted else {}
+    frame = frame[list(options.get("fixed", usual))]
+    columns = {j: name for j, name in enumerate(original.predictors) if name in frame.columns}
+    return AsTable(frame, source.data.X, columns, no_objects=native, **options)
+
+
+def _for_a_booster(frame: pd.DataFrame, original: Original, names: list[Any]) -> list[Any]:
+    """Turn text into categories, and return the columns that are not dates or other free text."""
+    kept = []
+    for name in names:
+        if not (frame[name].dtype.kind in "biuf" or frame[name].dtype == "category"):
+            if name not in original.predictors:
+                continue
+            frame[name] = frame[name].astype("category")
+        kept.append(name)
+    return kept
+
+
+def _as_fitted(estimator: Any, available: list[Any], usual: list[Any]) -> dict[str, Any]:
+    """Match the table's columns to those that a fitted model learnt from."""
+    known = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", None))
+    count = getattr(estimator, "n_features_in_", 0) or len(usual if known is None else known)
+    # The boosters make names up for the columns of an array.
+    made_up = ([f"{prefix}{j}" for j in range(count)] for prefix in ("Column_", ""))
+    if known is None or (list(known) in made_up and not set(known) <= set(available)):
+        if count != len(usual):
+            raise InputError(
+                f"the model was fitted on {count} columns without names, and the table gives it "
+                f"{len(usual)}: {truncate_list(usual, 12)}. List the others under drop."
+            )
+        nameless = known is not None or hasattr(estimator, "n_features_in_")
+        return {"fixed": tuple(usual), "as_array": nameless}
+    # LightGBM writes a space in a column's name as _.
+    spelled = {str(name).replace(" ", "_"): name for name in available}
+    spelled |= {str(name): name for name in available}
+    lacking = [name for name in known if name not in spelled]
+    if lacking:
+        alike = [name for name in available if loose(name) in map(loose, lacking)]
+        remedy = (
+            f"Rename {truncate_list(map(repr, alike))}" if alike else "Add it, and do not drop it"
+        )
+        raise InputError(
+            f"the model was fitted on the column {truncate_list(map(repr, map(str, lacking)))}, "
+            f"which it cannot get from this table. {remedy}."
+        )
+    return {"fixed": tuple(spelled[name] for name in known)}
+
+
+def _selects_text_only(estimator: Any) -> bool:
+    """Tell whether a pipeline picks text by its type, and would miss it as a category."""
+    return any(
+        "category" not in (kinds := repr(selector.dtype_include).casefold())
+        and any(kind in kinds for kind in ("object", "str", "'o'"))
+        for part in parts_of(estimator).values()
+        if is_a(part, "ColumnTransformer")
+        for _, _, selector in part.transformers
+        if hasattr(selector, "dtype_include")
+    )
+
+
+def _first_selection(estimator: Any) -> Any:
+    """Return the ColumnTransformer that gets the table itself, if the model begins with one."""
+    while is_a(estimator, "Pipeline") or hasattr(getattr(estimator, "estimator", None), "fit"):
+        estimator = estimator.steps[0][1] if is_a(estimator, "Pipeline") else estimator.estimator
+    return estimator if is_a(estimator, "ColumnTransformer") else None
+
+
+def _selections(selection: Any, frame: pd.DataFrame) -> Iterator[tuple[str, Any, list[Any]]]:
+    for name, step, chosen in selection.transformers:
+        chosen = chosen(frame) if callable(chosen) else chosen
+        if isinstance(chosen, slice):
+            by_name = isinstance(chosen.start or chosen.stop, str)
+            yield name, step, list((frame.loc if by_name else frame.iloc)[:, chosen].columns)
+            continue
+        listed = np.atleast_1d(chosen).tolist()
+        if not all(isinstance(item, str) for item in listed):
+            listed = list(frame.columns[listed])
+        yield name, step, listed
+
+
+def columns_read(estimator: Any, frame: pd.DataFrame) -> list[Any]:
+    """Return the columns that a model takes from a frame: all, unless it is seen to pick some."""
+    if (selection := _first_selection(estimator)) is None:
+        return list(frame.columns)
+    steps = list(_selections(selection, frame))
+    read = {name for _, step, names in steps if step != "drop" for name in names}
+    if selection.remainder != "drop":
+        read |= set(frame.columns) - {name for _, _, names in steps for name in names}
+    return [name for name in frame.columns if name in read]
+
+
+def selection_doubts(estimator: Any, frame: pd.DataFrame) -> list[str]:
+    """Refuse a pipeline that names a column which it is not given. Name steps that get none."""
+    if (selection := _first_selection(estimator)) is None:
+        return []
+    try:
+        steps = list(_selections(selection, frame))
+    except IndexError:
+        return []  # the positions may be of columns that a fault adds
+    named = (name for _, _, names in steps for name in names)
+    if lacking := [n for n in named if n not in frame and not str(n).startswith("noise feature")]:
+        raise InputError(
+            f"the pipeline names the column {truncate_list(map(repr, lacking))}, which it is not "
+            f"given. It gets {truncate_list(frame.columns, 20)}: every column but the target, the "
+            "group and those under drop."
+        )
+    return [name for name, step, names in steps if not names and step != "drop"]

@@ -1,0 +1,126 @@
+"""Fit an estimator so that it repeats itself, and let several sets of test rows use that fit."""
+
+import random
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+
+from spdoe.estimators.base import Classifier
+from spdoe.estimators.outputs import OutputKind, classify
+from spdoe.evaluation.models.inspection import last_step, parts_of
+from spdoe.evaluation.models.libraries import BOOSTERS, Relabelled
+from spdoe.inputs.document import is_plain
+
+#: The estimators of these packages are not changed by predicting.
+_UNCHANGING = ("spdoe", "sklearn", "imblearn", *BOOSTERS)
+#: The states of numpy's and Python's global generators, which a user's estimator may draw from.
+RandomStates = tuple[Any, Any]
+
+
+@dataclass(frozen=True)
+class Classified:
+    probabilities: np.ndarray
+    #: Positions among the classes.
+    assigned: np.ndarray
+    output: OutputKind = "probabilities"
+
+
+@dataclass(frozen=True)
+class Fit:
+    estimator: Any
+    #: The sorted labels that it learnt.
+    trained: np.ndarray
+    #: scikit-learn's configuration, and the generators as the fit left them.
+    config: Mapping[str, Any]
+    states: RandomStates
+    warned: list[Warning | str] = field(default_factory=list)
+
+    def classify(self, X: Any, labels: np.ndarray) -> Classified:
+        with _random_states(self.states), config_context(**self.config):
+            # It gets a copy, since a classifier may change its input in place.
+            probabilities, assigned = classify(self.estimator, X.copy(), self.trained, labels)
+        return Classified(probabilities, assigned, output_of(self.estimator))
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The parameters that a built-in classifier, or a search, chose by itself."""
+        inner, final = _unwrapped(self.estimator), last_step(_unwrapped(self.estimator))
+        chosen = final.chosen_parameters() if isinstance(final, Classifier) else {}
+        for part in parts_of(inner).values():
+            chosen |= getattr(part, "__dict__", {}).get("best_params_") or {}
+        numbers = {k: v.item() if isinstance(v, np.generic) else v for k, v in chosen.items()}
+        return {k: v if is_plain(v) else f"{v!r:.60}" for k, v in numbers.items()}
+
+    def for_one_use(self) -> "Fit | None":
+        """Return a fit that predicts as it did when new, or None if that cannot be ensured."""
+        parts = parts_of(_unwrapped(self.estimator)).values()
+        if all(type(part).__module__.partition(".")[0] in _UNCHANGING for part in parts):
+            return self
+        try:
+            return replace(self, estimator=deepcopy(self.estimator))
+        except Exception:
+            return None
+
+
+def output_of(estimator: Any) -> OutputKind:
+    if isinstance(final := last_step(_unwrapped(estimator)), Classifier):
+        return "probabilities" if final.gives_probabilities else "scores"
+    if hasattr(estimator, "predict_proba"):
+        return "probabilities"
+    return "scores" if hasattr(estimator, "decision_function") else "labels"
+
+
+def _unwrapped(estimator: Any) -> Any:
+    return estimator.inner if isinstance(estimator, Relabelled) else estimator
+
+
+_last_fit: dict[Hashable, Fit] = {}
+
+
+def shared_fit(
+    key: Hashable, train: Callable[[], Any], y: np.ndarray, config: Mapping[str, Any], seed: int
+) -> Fit:
+    """Call ``train``, unless this process has just made the fit that has this key."""
+    if (fit := _last_fit.get(key)) is None:
+        _last_fit.clear()
+        with seeded(seed), config_context(**config), warnings.catch_warnings(record=True) as caught:
+            estimator = train()
+            fit = Fit(estimator, np.unique(y), config, _states(), [w.message for w in caught])
+    for message in fit.warned:  # so that a record does not depend on which fit came first
+        warnings.warn(message, stacklevel=1)
+    if (copy := fit.for_one_use()) is not None:
+        _last_fit[key] = fit
+    return copy or fit
+
+
+def seeded_states(seed: int) -> RandomStates:
+    return np.random.RandomState(seed).get_state(), random.Random(seed).getstate()
+
+
+def seeded(seed: int) -> Any:
+    """Seed the global generators within a ``with`` block, and then restore them."""
+    return _random_states(seeded_states(seed))
+
+
+def _states() -> RandomStates:
+    return np.random.get_state(), random.getstate()  # noqa: NPY002
+
+
+@contextmanager
+def _random_states(states: RandomStates) -> Iterator[None]:
+    def adopt(wanted: RandomStates) -> None:
+        np.random.set_state(wanted[0])  # noqa: NPY002
+        random.setstate(wanted[1])
+
+    before = _states()
+    adopt(states)
+    try:
+        yield
+    finally:
+        adopt(before)

@@ -1,0 +1,195 @@
+"""Where XGBoost, LightGBM and CatBoost depart from scikit-learn's conventions, and the remedies."""
+
+from collections.abc import Iterable
+from contextlib import redirect_stderr, redirect_stdout
+from copy import deepcopy
+from functools import partial
+from io import StringIO
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.class_weight import compute_sample_weight
+
+from spdoe.errors import FitError, InputError
+from spdoe.evaluation.models.inspection import from_library, params_of, parts_of
+from spdoe.inputs.labels import class_position
+from spdoe.inputs.table.cells import truncate_list
+from spdoe.membership.arrays import positions
+
+BOOSTERS = ("xgboost", "lightgbm", "catboost")
+_THREADS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads")
+#: Parameters that may be a mapping from class labels.
+_BY_LABEL = ("class_weight", "class_weights", "sampling_strategy")
+
+
+def fresh_copy(estimator: Any) -> Any:
+    """Return an unfitted copy. CatBoost copies its lists of parameters, which `clone` refuses."""
+    if not any(from_library(part, "catboost") for part in parts_of(estimator).values()):
+        return clone(estimator, safe=False)
+    estimator = deepcopy(estimator)
+    for part in parts_of(estimator).values():
+        if from_library(part, "catboost"):
+            kind: Any = type(part)
+            part.__sklearn_clone__ = partial(kind, **part.get_params())
+    return clone(estimator, safe=False)
+
+
+def in_own_words(estimator: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Respell ``class_weight`` where it is meant for CatBoost."""
+    params = dict(params)
+    for prefix, part in parts_of(estimator).items():
+        if from_library(part, "catboost") and (given := params.pop(f"{prefix}class_weight", None)):
+            balanced = given == "balanced"
+            name = "auto_class_weights" if balanced else "class_weights"
+            params[prefix + name] = "Balanced" if balanced else given
+    return params
+
+
+def make_repeatable(estimator: Any, seed: int) -> None:
+    """Set every seed that was left open, and give the libraries that start threads one each."""
+    seeds = {
+        name: seed
+        for name, value in params_of(estimator).items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    if seeds:
+        estimator.set_params(**seeds)
+    for part in parts_of(estimator).values():
+        if from_library(part, "catboost"):
+            given = part.get_params()
+            usual: dict[str, Any] = {"allow_writing_files": False}
+            if not given.keys() & {"random_seed", "random_state"}:
+                usual["random_seed"] = seed
+            if not given.keys() & {"verbose", "silent", "logging_level", "verbose_eval"}:
+                usual["verbose"] = False
+            part.set_params(**usual | given | {"thread_count": 1})
+        elif from_library(part, "lightgbm") and not params_of(part).keys() & {
+            "verbose",
+            "verbosity",
+        }:
+            part.set_params(verbose=-1)
+    _one_thread(estimator)
+
+
+def _one_thread(estimator: Any) -> None:
+    for part in parts_of(estimator).values():
+        if from_library(part, "xgboost", "lightgbm", "imblearn"):
+            part.set_params(**dict.fromkeys(params_of(part).keys() & _THREADS, 1))
+
+
+def predicting_on_one_thread(fitted: Any) -> Any:
+    """Return a fitted estimator or, if it would start threads, a copy that does not."""
+    if not any(from_library(part, *BOOSTERS, "imblearn") for part in parts_of(fitted).values()):
+        return fitted
+    _one_thread(fitted := deepcopy(fitted))
+    limit_catboost(fitted)
+    return fitted
+
+
+def limit_catboost(fitted: Any) -> None:
+    """CatBoost predicts on every core, whatever it was trained on, unless each call says not to."""
+    for part in parts_of(fitted).values():
+        for method in ("predict", "predict_proba") if from_library(part, "catboost") else ():
+            setattr(part, method, partial(getattr(part, method), thread_count=1))
+
+
+def takes_categories(estimator: Any) -> bool:
+    """Tell whether it reads columns of type category by itself, but no plain text and no dates."""
+    return from_library(estimator, "xgboost", "lightgbm")
+
+
+def asks_for_categories(estimator: Any) -> bool:
+    """Tell whether its parameters name categorical columns, which encoding them would upset."""
+    for part in parts_of(estimator).values():
+        params = params_of(part)
+        for name in ("cat_features", "categorical_feature", "categorical_features"):
+            if not isinstance(params.get(name), str | None):
+                return True
+        if params.get("enable_categorical") is True:
+            return True
+    return False
+
+
+def refuses_fractions(booster: Any, name: str, whole: int) -> bool:
+    """Try a parameter on a few rows, since a booster declares its types only to its own engine."""
+    X, y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
+    rounds = {} if name in ("iterations", "num_trees", "num_boost_round") else {"n_estimators": 1}
+
+    def works(value: float) -> bool:
+        try:
+            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+                trial = type(booster)(**rounds | {name: value})
+                make_repeatable(trial, 0)
+                trial.fit(X, y)
+        except Exception:
+            return False
+        return True
+
+    whole = min(whole, 2) if name == "n_estimators" or not rounds else whole
+    return not works(whole + 0.5) and (works(whole) or works(whole + 1))
+
+
+def with_any_labels(estimator: Any) -> Any:
+    """Wrap an estimator if some part of it wants its classes numbered from 0."""
+    parts = parts_of(estimator).values()
+    numbered = any(from_library(part, "xgboost", "catboost") for part in parts)
+    return Relabelled(estimator) if numbered else estimator
+
+
+class Relabelled:
+    """An estimator that knows the classes by other labels than the table's."""
+
+    def __init__(self, inner: Any, classes: np.ndarray | None = None) -> None:
+        """For a fitted estimator, ``classes`` has the table's label for each of its own."""
+        self.inner = inner
+        self.classes_ = classes
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("predict_proba", "decision_function", "get_params"):
+            raise AttributeError(name)
+        return getattr(self.inner, name)
+
+    def fit(self, X: Any, y: np.ndarray) -> Self:
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        respell_labels(self.inner, self.classes_, range(len(self.classes_)))
+        options = {}
+        for prefix, part in parts_of(self.inner).items():
+            if from_library(part, "xgboost") and "class_weight" in params_of(part):
+                # XGBoost has no such parameter, and would only warn that it is not used.
+                weights = part.kwargs.pop("class_weight")
+                options[f"{prefix}sample_weight"] = compute_sample_weight(weights, numbers)
+        self.inner.fit(X, numbers, **options)
+        limit_catboost(self.inner)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        assert self.classes_ is not None
+        own = np.asarray(getattr(self.inner, "classes_", np.arange(len(self.classes_))))
+        return self.classes_[positions(np.ravel(self.inner.predict(X)), own)]
+
+
+def respell_labels(estimator: Any, labels: np.ndarray, spellings: Iterable[Any]) -> None:
+    """Where a parameter names classes, as 1 or "1", put in the labels that the fit will get."""
+    texts, wanted = [str(label) for label in labels.tolist()], list(spellings)
+
+    def spelled(name: str, label: Any) -> Any:
+        try:
+            return wanted[class_position(label, texts)]
+        except InputError:
+            if wanted == labels.tolist():
+                return label  # the library knows what to make of a class that training lacks
+            raise FitError(
+                f"{name} names {label!r:.40}, which is not among the training labels "
+                f"{truncate_list(texts)}."
+            ) from None
+
+    for part in parts_of(estimator).values():
+        for name, value in params_of(part).items():
+            if name in _BY_LABEL and isinstance(value, dict):
+                usual = dict.fromkeys(wanted, 1.0) if name == "class_weights" else {}
+                part.set_params(**{name: usual | {spelled(name, k): v for k, v in value.items()}})
+            elif name == "class_names" and value is not None:
+                part.set_params(class_names=[spelled(name, label) for label in value])
+            elif name == "pos_label" and value is not None:
+                part.set_params(pos_label=spelled(name, value))

@@ -1,0 +1,240 @@
+"""A classifier of a study, built-in or the user's own, ready to be made afresh for each fit."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_regressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from spdoe.errors import InputError
+from spdoe.estimators.base import groups_of_training_rows
+from spdoe.estimators.dissimilarity import Dissimilarity
+from spdoe.estimators.registry import BUILT_IN, BuiltIn
+from spdoe.evaluation.models import libraries
+from spdoe.evaluation.models.fitting import Fit, shared_fit
+from spdoe.evaluation.models.grouping import keep_groups_together
+from spdoe.evaluation.models.inputs import AsTable, Encoded, InputForm
+from spdoe.evaluation.models.inspection import arguments_of, from_library, params_of, parts_of
+from spdoe.inputs.document import is_plain
+from spdoe.inputs.schema import choose
+from spdoe.usercode.code import Code, cause_of
+from spdoe.usercode.objects import fingerprint
+
+#: scikit-learn's settings that can change a result, with their defaults.
+_USUAL_CONFIG = {
+    "transform_output": "default",
+    "enable_metadata_routing": False,
+    "assume_finite": False,
+    "array_api_dispatch": False,
+}
+
+
+def config_identity(config: Mapping[str, Any]) -> dict[str, Any]:
+    changed = {key: config[key] for key, usual in _USUAL_CONFIG.items() if config[key] != usual}
+    return {"config": changed} if changed else {}
+
+
+class Maker:
+    """What makes a classifier. All its variants in a study share one, and with it the digests."""
+
+    def __init__(self, source: Any) -> None:
+        #: A built-in's name, named code, or from Python an estimator or a function that makes one.
+        self.source = source
+        self._digests: list[tuple[Any, str]] = []
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        source = self.source
+        if isinstance(source, str):
+            return {"class": source, "version": BUILT_IN[source].version}
+        return {"code": source.identity() if isinstance(source, Code) else fingerprint(source)}
+
+    def digest(self, parameter: Any) -> str:
+        """Return the digest of a parameter's value that is a Python object."""
+        if not any(known is parameter for known, _ in self._digests):
+            self._digests.append((parameter, fingerprint(parameter)))
+        return next(digest for known, digest in self._digests if known is parameter)
+
+    @property
+    def name(self) -> str:
+        source = self.source
+        if isinstance(source, str):
+            return BUILT_IN[source].description
+        if isinstance(source, Code):
+            return source.describe()
+        return getattr(source, "__name__", type(source).__name__)
+
+    def function(self) -> Callable[..., Any]:
+        if isinstance(self.source, str):
+            return BUILT_IN[self.source].make
+        source = self.source.load() if isinstance(self.source, Code) else self.source
+        if hasattr(source, "fit") and not isinstance(source, type):
+            return lambda: libraries.fresh_copy(source)
+        if not callable(source):
+            raise InputError(f"{source!r:.60} is neither a class, a function nor an estimator.")
+        return source
+
+
+@dataclass(frozen=True)
+class Model:
+    maker: Maker
+    params: dict[str, Any]
+    inputs: InputForm = field(default_factory=Encoded)
+    #: If it works on the dissimilarity representation, the parameters of that.
+    dissimilarity: dict[str, Any] | None = None
+    #: scikit-learn's global configuration, under which it is fitted in whichever process.
+    config: Mapping[str, Any] = field(default_factory=lambda: _USUAL_CONFIG)
+    #: What else its results depend on, such as a frozen part or the table's groups.
+    context: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def raw(self) -> bool:
+        return isinstance(self.inputs, AsTable)
+
+    @property
+    def built_in(self) -> BuiltIn | None:
+        return BUILT_IN[self.maker.source] if isinstance(self.maker.source, str) else None
+
+    @property
+    def load(self) -> Callable[[], Any] | None:
+        """For a job: what loads the code that the study file names, if it names any."""
+        return self.maker.source.load if isinstance(self.maker.source, Code) else None
+
+    def with_params(self, params: dict[str, Any]) -> "Model":
+        return replace(self, params=self.params | params)
+
+    def under_this_config(self) -> "Model":
+        """A built-in classifier keeps the defaults, whatever the user's program has set."""
+        return self if self.built_in else replace(self, config=get_config())
+
+    def fit(
+        self, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int, key: Hashable
+    ) -> Fit:
+        """``key`` names the fit, so that a process need not make it twice in a row."""
+
+        def train() -> Any:
+            estimator = self.build(seed, groups)
+            if not isinstance(estimator, libraries.Relabelled):
+                libraries.respell_labels(estimator, np.unique(y), np.unique(y).tolist())
+            with groups_of_training_rows(groups):
+                estimator.fit(X.copy(), y)  # a classifier may change its input in place
+            return estimator
+
+        return shared_fit(key, train, y, self.config, seed)
+
+    def build(self, seed: int, groups: np.ndarray | None = None) -> Any:
+        """Return a new estimator that takes any labels, runs on one thread and repeats itself."""
+        estimator = self._make(self.params)
+        if self.built_in and self.built_in.standardized:
+            estimator = make_pipeline(StandardScaler(), estimator)
+        if self.dissimilarity is not None:
+            estimator = make_pipeline(Dissimilarity(**self.dissimilarity), estimator)
+        libraries.make_repeatable(estimator, seed)
+        if self.raw and from_library(estimator, "xgboost"):
+            estimator.set_params(enable_categorical=True)
+        if groups is not None:
+            keep_groups_together(estimator, groups, seed)
+        return libraries.with_any_labels(estimator)
+
+    def parameter(self, name: str) -> str:
+        """Return a parameter's proper spelling, refusing one that the classifier does not take."""
+        named, open_ended = arguments_of(self.maker.function())
+        if name in named or (open_ended and not self.built_in):
+            return name
+        known = self.parameter_names()
+        if name in known:
+            return name
+        # A booster also takes parameters that it does not list until they are set.
+        part = parts_of(self._bare()).get("".join(name.rpartition("__")[:2]))
+        if from_library(part, *libraries.BOOSTERS):
+            named, open_ended = arguments_of(type(part))
+            if open_ended or name.rpartition("__")[2] in (*named, "class_weight"):
+                return name
+        return choose("parameter", name, known)
+
+    def parameter_names(self) -> list[str]:
+        named = arguments_of(self.maker.function())[0]
+        return list(dict.fromkeys([*named, *params_of(self._bare())]))
+
+    def check(self) -> Any:
+        """Make the estimator, and refuse it unless it is a classifier with valid parameters."""
+        with self._mistakes():
+            estimator = self._make(self.params)
+            require_classifier(estimator, "fit")
+            for part in (estimator, *params_of(estimator).values()):
+                if hasattr(part, "_check_parameters"):
+                    part._check_parameters()
+                elif hasattr(part, "_parameter_constraints") and not isinstance(part, type):
+                    part._validate_params()
+        return estimator
+
+    def describe(self) -> str:
+        text = self.maker.name + "".join(f", {k} {v!s:.30}" for k, v in self.params.items())
+        if (given := self.dissimilarity) is not None:
+            count = f" {given['prototypes']}" if "prototypes" in given else ""
+            text += f", on {given.get('metric', 'euclidean')} distances to{count} prototypes"
+        return f"{text}, on the raw table" if self.raw else text
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """What its results depend on, as plain data."""
+        params = {k: v if is_plain(v) else self.maker.digest(v) for k, v in self.params.items()}
+        # JSON would turn the keys 1 and "1" into one, and cannot sort the two kinds together.
+        params = {
+            k: repr(v) if isinstance(v, dict | list | tuple) else v for k, v in params.items()
+        }
+        identity: dict[str, Any] = {"params": params}
+        if isinstance(self.inputs, AsTable):
+            identity["raw"] = True if self.inputs.frame is None else self.inputs.key
+        if self.dissimilarity is not None:
+            identity["dissimilarity"] = self.dissimilarity
+        return identity | self.maker.identity | config_identity(self.config) | self.context
+
+    def _bare(self) -> Any:
+        """Make the estimator with only those parameters that its class or function names."""
+        named = arguments_of(self.maker.function())[0]
+        with self._mistakes():
+            return self._make({key: value for key, value in self.params.items() if key in named})
+
+    def _make(self, params: dict[str, Any]) -> Any:
+        """Pass on what the function takes, and set the rest on the estimator that it returns."""
+        function = self.maker.function()
+        named, open_ended = arguments_of(function)
+        passed = {k: v for k, v in params.items() if k in named or (open_ended and "__" not in k)}
+        estimator = function(**passed)
+        if rest := {key: value for key, value in params.items() if key not in passed}:
+            # A factory may hand out the same object every time.
+            estimator = libraries.fresh_copy(estimator)
+            estimator.set_params(**libraries.in_own_words(estimator, rest))
+        return estimator
+
+    @contextmanager
+    def _mistakes(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            path = self.maker.source.path if isinstance(self.maker.source, Code) else None
+            raise InputError(f"the classifier cannot be made: {cause_of(error, path)}.") from None
+
+
+def require_classifier(estimator: Any, *methods: str) -> None:
+    """Refuse an object unless it classifies, and has these further methods."""
+    outputs = ("predict_proba", "decision_function", "predict")
+    regressor = hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
+    able = all(hasattr(estimator, m) for m in methods) and any(
+        hasattr(estimator, m) for m in outputs
+    )
+    if regressor or isinstance(estimator, type) or not able:
+        needs = "".join(f"with {method}, and " for method in methods)
+        raise InputError(
+            f"this gives {estimator!r:.60}, which is not a classifier. It must be an object "
+            f"{needs}with predict_proba, decision_function or predict."
+        )

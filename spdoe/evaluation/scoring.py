@@ -1,0 +1,160 @@
+"""How a study judges predictions: its decision rule, its measures and its segments."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, Literal
+
+import numpy as np
+
+from spdoe.analysis.rates import RowEstimate
+from spdoe.evaluation.measures.measure import MOST_LEFT_OUT, Measure, MeasureInfo
+from spdoe.evaluation.predictions import Predictions
+from spdoe.membership.measures import NAMES
+
+LEAST_COST = "least-cost"
+#: Among a fit's measures, the entry that holds what each part of the rows adds to each of them.
+INFLUENCE = "\tinfluence"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How probabilities become assignments, and what a wrong assignment costs."""
+
+    #: Of two classes, the position of the positive one.
+    positive: int | None = None
+    #: With None, the classifier decides.
+    threshold: float | Literal["least-cost"] | None = None
+    #: A row per true class and a column per assigned class.
+    costs: tuple[tuple[float, ...], ...] | None = None
+
+    def apply(self, predictions: Predictions) -> Predictions:
+        assigned, probabilities = predictions.assigned, predictions.probabilities
+        costs = None if self.costs is None else np.array(self.costs)
+        if self.threshold == LEAST_COST:
+            assigned = (probabilities @ costs).argmin(axis=1)
+        elif self.threshold is not None and self.positive is not None:
+            flagged = probabilities[:, self.positive] >= self.threshold
+            assigned = np.where(flagged, self.positive, 1 - self.positive)
+        return replace(predictions, assigned=assigned, positive=self.positive, costs=costs)
+
+    @property
+    def cutoff(self) -> float | None:
+        """The probability from which the positive class is assigned, if the study sets one."""
+        if isinstance(self.threshold, float):
+            return self.threshold
+        if self.threshold is None or self.costs is None or self.positive is None:
+            return None
+        yes, no = self.positive, 1 - self.positive
+        alarm = self.costs[no][yes] - self.costs[no][no]
+        return alarm / (alarm + self.costs[yes][no] - self.costs[yes][yes])
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The rows that have one value of one column."""
+
+    column: str
+    value: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Judging:
+    """What a stored study keeps of its `Scoring`."""
+
+    #: The measures that the study names, the leading one first. Empty if it names none.
+    measures: tuple[MeasureInfo, ...] = ()
+    decision: Decision = Decision()
+    segments: tuple[Segment, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    measures: tuple[Measure, ...] = ()
+    decision: Decision = Decision()
+    #: For each segment, whether each row of the table is in it.
+    segments: tuple[tuple[Segment, np.ndarray], ...] = ()
+    #: The measures that the command records in any case.
+    always: tuple[str, ...] = NAMES
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """What a fit's measures depend on, beside the fit. Empty if the study adds nothing."""
+        added = {
+            m.name: m.identity or m.alias_of for m in self.measures if m.name not in self.always
+        }
+        if not (added or self.segments or self.decision.threshold is not None):
+            return {}
+        identity = {"measures": added, "decision": vars(self.decision)}
+        if self.segments:
+            masks = b"".join(np.packbits(mask).tobytes() for _, mask in self.segments)
+            identity["segments"] = {sha256(masks).hexdigest(): [m.name for m in self.measures]}
+        return identity
+
+    def stored(self, measures: tuple[MeasureInfo, ...]) -> Judging:
+        segments = tuple(segment for segment, _ in self.segments)
+        return Judging(tuple(measure.info for measure in measures), self.decision, segments)
+
+    def subsets(
+        self, rows: np.ndarray, *, outside: bool = True
+    ) -> Iterator[tuple[str, Measure, np.ndarray]]:
+        """Yield the name, the measure and the rows of each measure within or outside a segment."""
+        for number, (_, mask) in enumerate(self.segments):
+            for measure in self.measures:
+                if measure.reads != "scaled":
+                    yield in_segment(measure.name, number), measure, mask[rows]
+                    if outside:
+                        yield in_segment(measure.name, number, inside=False), measure, ~mask[rows]
+
+
+def is_defined(scoring: Scoring, truth: np.ndarray, labels: np.ndarray) -> bool:
+    """Tell whether rows of these true classes can determine the leading measure."""
+    lead = scoring.measures[0]
+    perfect = Predictions(np.eye(len(labels))[truth], truth, truth, labels)
+    return bool(lead.identity) or not np.isnan(lead.score(scoring.decision.apply(perfect)))
+
+
+def in_segment(measure: str, segment: int, *, inside: bool = True) -> str:
+    """Return the name under which a fit records a measure of one segment, or of the other rows."""
+    return f"{measure}\t{'in' if inside else 'outside'} segment {segment}"
+
+
+def row_estimate(
+    measure: Measure, predictions: Predictions, units: np.ndarray | None
+) -> dict[str, Any]:
+    """Measure one set of test rows, for `as_estimate` to read back.
+
+    ``units`` tells which rows belong together. Without it all rows are independent.
+    """
+    rows = len(predictions.truth)
+    if np.isnan(value := measure.score(predictions) if rows else np.nan):
+        return {"value": value, "influence": "", "df": 0, "trials": np.nan}
+    numbers = np.arange(rows) if units is None else np.unique(units, return_inverse=True)[1]
+    influence = measure.influence(predictions, numbers, numbers.max() + 1)
+    influence = influence if measure.per_row else influence[:MOST_LEFT_OUT]
+    # DeLong's interval is a normal one, and his placements allow for the degrees of freedom.
+    df = np.inf if units is None and measure.reads == "ranks" else len(influence) - 1
+    trials = measure.share_of(predictions) if measure.share_of else np.nan
+    return {
+        "value": value,
+        "influence": packed(influence),
+        "df": df,
+        "trials": trials,
+        "grouped": units is not None,
+    }
+
+
+def as_estimate(stored: dict[str, Any]) -> RowEstimate:
+    return replace(RowEstimate(**stored), influence=unpacked(stored["influence"]).astype(float))
+
+
+def packed(influence: np.ndarray) -> str:
+    """Spell an array in a quarter of the room that its numbers would take in JSON."""
+    return b64encode(influence.astype("<f4").tobytes()).decode()
+
+
+def unpacked(text: str) -> np.ndarray:
+    return np.frombuffer(b64decode(text), "<f4")

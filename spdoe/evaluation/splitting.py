@@ -1,0 +1,200 @@
+"""How a study splits a user's table, and what the splits have in common."""
+
+from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from spdoe.errors import InputError
+from spdoe.evaluation.splitters import LeaveOut, Listed, Positions, RandomHoldout, Splitter
+from spdoe.inputs.dataset import Dataset, read_groups
+from spdoe.inputs.labels import in_order
+from spdoe.inputs.times import read_times
+from spdoe.simulate.streams import Streams
+from spdoe.usercode.code import cause_of
+
+TEST_SHARE, MOST_SPLITS = 0.25, 1000
+#: The rows are dealt into so many parts, whose spread shows how much a result depends on the rows:
+#: those of a table that is split many times, of one test set, and of a table that is only tested.
+_TABLE_PARTS, _TEST_PARTS, _ALL_ROWS_PARTS = 50, 20, 200
+#: With fewer different times among the test rows, they are not cut into periods.
+_FEWEST_PERIODS = 5
+
+
+@dataclass(frozen=True)
+class SplitFacts:
+    """What a stored study keeps of its `Splitting`."""
+
+    kind: Literal["random", "test file", "all rows", "time", "leave out", "splitter"]
+    #: Which rows are tested, in a phrase.
+    phrase: str
+    #: The number of different splits, or 0 if every replicate draws its own.
+    count: int = 0
+    #: Whether some row is tested in several different splits.
+    overlapping: bool = False
+    #: The column that the split goes by, and the value that each split leaves out.
+    column: str = ""
+    values: tuple[str, ...] = ()
+    #: Whether the parts of the rows are consecutive periods of time.
+    periods: bool = False
+
+
+@dataclass(frozen=True)
+class Splitting:
+    splitter: Splitter
+    facts: SplitFacts
+    #: Each row's part, from 0. Rows that may depend on each other are in one part.
+    parts: np.ndarray
+    #: The share of the rows that a random holdout tests.
+    share: float = TEST_SHARE
+    #: What its splits depend on, beside the table, the seed and that share.
+    identity: dict[str, Any] = field(default_factory=dict)
+
+
+def at_random(data: Dataset, seed: int, share: float) -> Splitting:
+    splitter = RandomHoldout(seed, data.y, data.groups, share)
+    tested = len(splitter.positions(1)[1])
+    about = "" if data.groups is None else "about "
+    facts = SplitFacts("random", f"{about}{tested:,} rows tested in each split", overlapping=True)
+    return Splitting(splitter, facts, _dealt(data, seed, _TABLE_PARTS), share)
+
+
+def by_test_file(data: Dataset, seed: int) -> Splitting:
+    train, test = np.split(np.arange(len(data.y)), [len(data.y) - data.test_rows])
+    facts = SplitFacts("test file", f"{len(test):,} rows in a test file", 1)
+    return Splitting(Listed(((train, test),)), facts, _dealt(data, seed, _TEST_PARTS, test))
+
+
+def all_tested(data: Dataset, seed: int, time: str | None) -> Splitting:
+    """For models that are already fitted. A time column only says which rows lie close together."""
+    rows = np.arange(len(data.y))
+    periods = None if time is None else _periods(_times(data, time), rows)
+    parts = _dealt(data, seed, _ALL_ROWS_PARTS) if periods is None else periods
+    facts = SplitFacts("all rows", "every row is tested", 1, periods=periods is not None)
+    identity = {"split": "all rows", "parts": _digest([parts])}
+    return Splitting(Listed(((rows[:0], rows),)), facts, parts, identity=identity)
+
+
+def by_time(data: Dataset, seed: int, share: float, column: str) -> Splitting:
+    table, times = data.tables[0], _times(data, column)
+    column = table.find(column)
+    train, test = latest(times, share)
+    if not len(train):
+        raise InputError(f"'{column}' has only one time, so there is no future to test on.")
+    periods = _periods(times, test)
+    start = table.text(column)[test[times[test].argmin()]].removesuffix(" 00:00:00")
+    phrase = f"the {len(test):,} rows with {column} from {start} on are tested"
+    facts = SplitFacts("time", phrase, 1, column=column, periods=periods is not None)
+    parts = _dealt(data, seed, _TEST_PARTS, test) if periods is None else periods
+    identity = {"split": _digest([test, parts])}
+    return _checked(data, Splitting(Listed(((train, test),)), facts, parts, share, identity))
+
+
+def latest(times: np.ndarray, share: float) -> Positions:
+    """Test about that share of the rows, the latest. Rows of one time stay on one side."""
+    distinct, counts = np.unique(times, return_counts=True)
+    later = 1 - np.cumsum(counts)[:-1] / len(times)
+    start = distinct[1 + np.abs(later - share).argmin()] if len(later) else distinct[0]
+    return np.flatnonzero(times < start), np.flatnonzero(times >= start)
+
+
+def forward_folds(data: Dataset, column: str, rows: np.ndarray, folds: int) -> Listed:
+    """Cut these rows into periods. Each but the first is tested, after all before it are learnt."""
+    periods = _cut(_times(data, column)[rows], folds + 1)
+    if periods.max() < folds:
+        raise InputError(
+            f"{folds} folds in time need {folds + 1} periods, and the times of the search's rows "
+            f"give {periods.max() + 1}. Set fewer folds."
+        )
+    return Listed(tuple((rows[periods < p], rows[periods == p]) for p in range(1, folds + 1)))
+
+
+def by_leaving_out(data: Dataset, seed: int, column: str) -> Splitting:
+    table = data.tables[0]
+    column = table.find(column)
+    read_groups([table], column)  # it refuses an empty cell
+    values = in_order(table.text(column))
+    if not 2 <= len(values) <= MOST_SPLITS:
+        raise InputError(
+            f"leave_out needs a column with 2 to {MOST_SPLITS:,} values, and '{column}' has "
+            f"{len(values):,}. For many small groups, name the column under group instead."
+        )
+    units = pd.Index(values).get_indexer(table.text(column))
+    phrase = f"each of the {len(values):,} values of {column} is left out in turn"
+    facts = SplitFacts("leave out", phrase, len(values), column=column, values=values)
+    parts, identity = _dealt(data, seed, _TABLE_PARTS), {"split": _digest([units])}
+    return _checked(data, Splitting(LeaveOut(units), facts, parts, identity=identity))
+
+
+def by_splitter(data: Dataset, seed: int, splitter: Any) -> Splitting:
+    """Take the splits of any object with scikit-learn's ``split`` method, once and for all."""
+    name, rows = type(splitter).__name__, np.arange(len(data.y))
+    groups = () if data.groups is None else (data.groups,)
+    try:
+        made = islice(splitter.split(data.X, data.labels[data.y], *groups), MOST_SPLITS + 1)
+        splits = tuple((rows[train], rows[test]) for train, test in made)
+    except Exception as error:
+        hint = " Name the column of groups under group." if "'groups'" in str(error) else ""
+        raise InputError(f"{name} cannot split the table: {cause_of(error, None)}.{hint}") from None
+    if not 0 < len(splits) <= MOST_SPLITS:
+        raise InputError(f"{name} must make from 1 to {MOST_SPLITS:,} splits. Choose another.")
+    if any(np.isin(test, train).any() for train, test in splits):
+        raise InputError(f"{name} tests rows that it also trains on. Choose another splitter.")
+    overlapping = np.bincount(np.concatenate([test for _, test in splits])).max(initial=0) > 1
+    phrase = f"the {len(splits)} splits of {name}" if len(splits) > 1 else f"the split of {name}"
+    facts = SplitFacts("splitter", phrase, len(splits), bool(overlapping) and len(splits) > 1)
+    parts = _dealt(data, seed, _TABLE_PARTS, splits[0][1] if len(splits) == 1 else None)
+    identity = {"split": _digest([side for split in splits for side in split])}
+    return _checked(data, Splitting(Listed(splits), facts, parts, identity=identity))
+
+
+def _checked(data: Dataset, splitting: Splitting) -> Splitting:
+    facts = splitting.facts
+    for number in range(facts.count):
+        train, test = splitting.splitter.positions(number + 1)
+        which = f"the split that leaves out '{facts.values[number]}'" if facts.values else "a split"
+        if len(test) < 2 or len(np.unique(data.y[train])) < 2:
+            raise InputError(
+                f"{which} has fewer than two rows to test, or fewer than two classes to learn. "
+                "Choose a coarser split."
+            )
+        if data.groups is not None and np.isin(data.groups[test], data.groups[train]).any():
+            raise InputError(
+                f"{which} has rows of one group on both sides. Choose a split that keeps the "
+                "groups whole, or remove group."
+            )
+    return splitting
+
+
+def _times(data: Dataset, column: str) -> np.ndarray:
+    table = data.tables[0]
+    return read_times(table, table.find(column), np.zeros(len(table.rows), dtype=int))
+
+
+def _cut(times: np.ndarray, count: int) -> np.ndarray:
+    """Number at most so many periods with about equal rows. Equal times are in one period."""
+    earlier = np.searchsorted(np.sort(times), times)
+    return np.unique(earlier * count // len(times), return_inverse=True)[1]
+
+
+def _periods(times: np.ndarray, test: np.ndarray) -> np.ndarray | None:
+    parts = np.zeros(len(times), dtype=int)
+    parts[test] = _cut(times[test], _TEST_PARTS)
+    return parts if parts.max() + 1 >= _FEWEST_PERIODS else None
+
+
+def _dealt(data: Dataset, seed: int, count: int, rows: np.ndarray | None = None) -> np.ndarray:
+    """Deal some rows, or their groups, into at most so many parts. By default all are dealt."""
+    every = np.arange(len(data.y))
+    rows = every if rows is None else rows
+    units = np.unique((every if data.groups is None else data.groups)[rows], return_inverse=True)[1]
+    parts = np.zeros(len(every), dtype=int)
+    parts[rows] = Streams(seed, 0)("parts").permutation(units.max() + 1)[units] % count
+    return parts
+
+
+def _digest(arrays: list[np.ndarray]) -> str:
+    return sha256(b"|".join(array.astype("<i8").tobytes() for array in arrays)).hexdigest()

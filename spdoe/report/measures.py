@@ -1,0 +1,82 @@
+"""What every report says about its measures, its decision rule and a rare class."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from spdoe.estimators.outputs import OutputKind
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging
+from spdoe.report.caveat import Caveat
+from spdoe.report.words import listed, number
+from spdoe.studies.notices import Notice
+
+_MOST_COSTS = 6
+
+
+def definition(measure: MeasureInfo) -> str:
+    direction = "" if measure.greater_is_better else " (lower is better)"
+    return f"{measure.name} is {measure.description}{direction}."
+
+
+def definitions(measures: Iterable[MeasureInfo]) -> str:
+    return " ".join(map(definition, measures))
+
+
+def decision_rule(judging: Judging, classes: Sequence[str]) -> str:
+    """Say when a class is assigned, and what an error costs, if the study sets either."""
+    decision, sentences = judging.decision, []
+    if (cutoff := decision.cutoff) is not None and decision.positive is not None:
+        why = ", which gives the least expected cost" if decision.threshold == LEAST_COST else ""
+        sentences.append(
+            f"A row is assigned to '{classes[decision.positive]}' from a probability of "
+            f"{cutoff:.3g}{why}."
+        )
+    elif decision.threshold == LEAST_COST:
+        sentences.append("A row is assigned to the class of least expected cost.")
+    return " ".join([*sentences, *_costs(decision, classes)])
+
+
+def _costs(decision: Decision, classes: Sequence[str]) -> Iterator[str]:
+    if (costs := decision.costs) is None:
+        return
+    cells = [(t, a) for t in range(len(classes)) for a in range(len(classes))]
+    if (yes := decision.positive) is not None and not (costs[0][0] or costs[1][1]):
+        yield (
+            f"Missing a row of '{classes[yes]}' costs {costs[yes][1 - yes]:g}, and a false alarm "
+            f"costs {costs[1 - yes][yes]:g}."
+        )
+    elif unusual := [(t, a) for t, a in cells if costs[t][a] != (t != a)]:
+        each = (f"{costs[t][a]:g} for '{classes[t]}' taken as '{classes[a]}'" for t, a in unusual)
+        yield f"The costs are {listed(each, _MOST_COSTS)}; any other error costs 1."
+
+
+def notice_caveats(notices: Iterable[Notice]) -> Iterator[Caveat]:
+    return (Caveat(notice.kind, notice.lead, notice.text) for notice in notices)
+
+
+def not_probabilities(
+    outputs: Mapping[str, OutputKind], measures: Iterable[MeasureInfo], decision: Decision
+) -> Iterator[Caveat]:
+    """Warn where scores or bare labels are read as if they were probabilities."""
+    for kind, harmed in (("scores", ("probabilities",)), ("labels", ("probabilities", "ranks"))):
+        labels = [label for label, output in outputs.items() if output == kind]
+        uses = [measure.name for measure in measures if measure.reads in harmed]
+        uses += [] if decision.threshold is None else ["the threshold"]
+        if labels and uses:
+            what = "the softmax of the scores" if kind == "scores" else "1 for the class named"
+            yield Caveat(
+                "not-probabilities",
+                f"{listed(labels)} {'gives' if len(labels) == 1 else 'give'} no probabilities.",
+                f"For {listed(uses)}, {what} stands in, which says more about the scale of the "
+                "output than about the classifier. Calibrate it first, as with ScaledClassifier.",
+            )
+
+
+def rare_class(measure: str, label: str, share: float, majority: float, found: str) -> Caveat:
+    """``found`` says how many of the rare class's rows the classifiers find, if that is known."""
+    return Caveat(
+        "rare-class",
+        f"{measure} hides what happens to the rare class '{label}'.",
+        f"That class has {share:.1%} of the rows, and always naming the commonest class is right "
+        f"for a share of {number(majority)}. {found}{' ' if found else ''}Choose measures such as "
+        "roc_auc, recall or balanced_accuracy.",
+    )

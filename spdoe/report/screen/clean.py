@@ -1,0 +1,60 @@
+"""Each classifier's measures in the run with every factor low."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from spdoe.analysis.rates import Bounded, clipped
+from spdoe.report.blocks import Cell, Table
+from spdoe.report.paging import batches
+from spdoe.report.words import BLANK, bounds, listed, number
+from spdoe.studies.screen.contrasts import clean_run
+from spdoe.studies.screen.result import Screening
+
+#: By classifier and response.
+Clean = dict[str, dict[str, Bounded]]
+
+
+def clean_values(result: Screening) -> Clean:
+    study, run = result.study, clean_run(result.study)
+    return {
+        label: {
+            name: clipped(value, study.measure(name).limits)
+            for name in study.responses
+            if (value := result.in_run(label, name, run))
+        }
+        for label in study.classifiers
+        if run is not None
+    }
+
+
+def _condition(result: Screening) -> str:
+    return "with every factor low" if result.study.fault_first else "on clean data"
+
+
+def clean_lines(result: Screening, clean: Clean) -> Iterator[str]:
+    for label, values in clean.items() if result.study.has_own_measures else ():
+        if each := [f"{name} {number(value.value)}" for name, value in values.items()]:
+            yield f"{label} has {listed(each)} {_condition(result)}."
+
+
+def clean_dict(clean: Clean) -> dict[str, Any]:
+    return {c: {name: asdict(v) for name, v in values.items()} for c, values in clean.items()}
+
+
+def clean_table(result: Screening, clean: Clean) -> Iterator[Table]:
+    caption = f"The measures {_condition(result)}, with their 95% intervals."
+    for names in batches(result.study.responses, 4) if any(clean.values()) else ():
+        rows: list[list[str | Cell]] = [
+            [
+                Cell(label, style="name"),
+                *(
+                    f"{number(v.value)} ({bounds(v, digits=3)})"
+                    if (v := values.get(name))
+                    else BLANK
+                    for name in names
+                ),
+            ]
+            for label, values in clean.items()
+        ]
+        yield Table(["Classifier", *names], rows, caption, style="dense")

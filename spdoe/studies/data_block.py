@@ -1,0 +1,132 @@
+"""Open the ``data`` block of a study file, and check the ``fixed`` block against it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from spdoe.errors import InputError
+from spdoe.evaluation import splitting
+from spdoe.evaluation.evaluate import Classifier
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.populations import POPULATIONS
+from spdoe.evaluation.settings import defaults
+from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory
+from spdoe.inputs.dataset import Dataset, load_dataset
+from spdoe.inputs.document import Document
+from spdoe.inputs.schema import choose
+from spdoe.simulate.splits import class_quotas
+from spdoe.studies.spec import DataBlock, EvaluationSpec, SplitBlock
+
+
+def open_source(
+    spec: EvaluationSpec,
+    document: Document,
+    folder: Path,
+    models: Mapping[str, Classifier],
+    replicates: int = 1,
+) -> Source:
+    block, size = spec.data, spec.data.test_size
+    if block.simulate:
+        if size is not None and not (size >= 6 and size.is_integer()):
+            message = f"should be a whole number of rows from 6, not {size:g}."
+            raise document.error(["data", "test_size"], message)
+        kind = POPULATIONS[block.simulate]
+        return Simulated(kind, int(size or kind.test_rows))
+    fitted = {label: model for label, model in models.items() if isinstance(model, FittedModel)}
+    only_tested = len(fitted) == len(models) > 0 and block.test_file is None
+    if fitted and not only_tested and block.test_file is None:
+        raise document.error(
+            ["classifiers", next(iter(fitted))],
+            "this model is already fitted, while others are to be trained. Name the rows that it "
+            "has not seen under data.test_file, or give it a study of its own.",
+        )
+    with document.at("data"):
+        data = load_dataset(block, folder, split_columns(block.split))
+    for label, model in fitted.items():
+        with document.at("classifiers", label):
+            extra = model.unmatched(data.classes)[0]
+        data = data.with_classes(extra) if extra else data
+    with document.at("data", *("test_size",) if size else ("split",) if block.split else ()):
+        chosen = _all_tested(block, data, spec.seed) if only_tested else None
+        return tabular(data, size, spec.seed, replicates, block.split, chosen)
+
+
+def split_columns(split: Any) -> dict[str, str]:
+    """Return the role of the column that a split goes by, which is then no predictor."""
+    if not isinstance(split, SplitBlock):
+        return {}
+    if split.time is not None:
+        return {split.time: "time of the split"}
+    return {str(split.leave_out): "left out in turn"}
+
+
+def _all_tested(block: DataBlock, data: Dataset, seed: int) -> splitting.Splitting:
+    time = block.split.time if isinstance(block.split, SplitBlock) else None
+    if block.test_size or (block.split and not time):
+        raise InputError(
+            "every model is already fitted, so all rows are test rows. Remove this key."
+        )
+    return splitting.all_tested(data, seed, time)
+
+
+def tabular(
+    data: Dataset,
+    size: float | None,
+    seed: int,
+    replicates: int,
+    split: Any = None,
+    chosen: splitting.Splitting | None = None,
+) -> Tabular:
+    rows = len(data.y)
+    if size is not None and size >= 1 and not (size.is_integer() and 1 < size < rows):
+        raise InputError(
+            f"should be a share between 0 and 1, or a count below the {rows:,} rows, not {size:g}."
+        )
+    share = splitting.TEST_SHARE if size is None else size if size < 1 else size / rows
+    source = Tabular(data, chosen or _splitting(data, share, seed, split), replicates)
+    if source.test_rows < 2 or source.parts.max() == 0:
+        unit = "rows" if data.groups is None else "groups"
+        raise InputError(
+            f"{data.name}: there are too few {unit} to test on. Each class needs at least two "
+            f"{unit}, and a test file needs two."
+        )
+    return source
+
+
+def _splitting(data: Dataset, share: float, seed: int, split: Any) -> splitting.Splitting:
+    if data.test_rows:
+        return splitting.by_test_file(data, seed)
+    if split is None:
+        return splitting.at_random(data, seed, share)
+    if not isinstance(split, SplitBlock):
+        return splitting.by_splitter(data, seed, split)
+    if split.time is not None:
+        return splitting.by_time(data, seed, share, split.time)
+    return splitting.by_leaving_out(data, seed, str(split.leave_out))
+
+
+def fixed_values(
+    fixed: dict[Any, Any], source: Source, document: Document, workers: int
+) -> dict[str, Any]:
+    """Check the ``fixed`` block of a study that has no factors, and that its rows fit in memory."""
+    if fixed and isinstance(source, Tabular):
+        raise document.error(
+            ["fixed"], "sets up the simulator, and a table is taken as it is. Remove it."
+        )
+    values = defaults(source.settings)
+    for key, value in fixed.items():
+        with document.at("fixed", str(key)):
+            name = choose("setting", key, source.settings)
+            values[name] = source.settings[name].check(value)
+    with document.at("fixed" if fixed else "data"):
+        if isinstance(source, Simulated):  # first, since the count may be past any integer type
+            check_memory(source, values["train_size"], values["noise_features"], workers)
+        sizes = source.class_sizes(values)
+        check_memory(source, int(sizes.sum()), values["noise_features"], workers)
+        if isinstance(source, Simulated):
+            source.population(values)
+            class_quotas(sizes, values["train_size"], values["imbalance"])
+            for fault in source.faults(values):
+                if fault.numeric_columns > len(source.names):
+                    raise InputError(f"{fault.name} needs more predictors than these data have.")
+    return values

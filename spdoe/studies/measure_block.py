@@ -1,0 +1,296 @@
+"""Read ``measures``, ``threshold``, ``costs``, ``positive`` and ``segments``."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from spdoe.errors import FitError, InputError
+from spdoe.evaluation.measures import RATIOS, THESIS, find_measure
+from spdoe.evaluation.measures.measure import Measure, MeasureInfo
+from spdoe.evaluation.measures.own import own_measure
+from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging, Scoring, Segment
+from spdoe.evaluation.sources import Source, Tabular
+from spdoe.inputs.document import Document, from_yaml, normalize_key
+from spdoe.inputs.labels import class_position, in_order
+from spdoe.inputs.schema import Block, choose, validate
+from spdoe.inputs.table.cells import as_cell, as_text
+from spdoe.studies.spec import EvaluationSpec, ScoringKeys
+from spdoe.usercode.code import find_code
+
+MOST_MEASURES, MOST_SEGMENTS = 50, 50
+#: The other columns of the tables in which a measure is a column.
+_TAKEN = (
+    "run", "replicate", "classifier", "status", "message", "train_rows", "left_out", "scaling",
+    "rank", "repeat", "evaluation", "error", "phase", "best_so_far", "within_noise",
+)  # fmt: skip
+_TRIED_ROWS = 200
+
+
+class _OwnBlock(Block):
+    function: Any
+    better: Literal["higher", "lower"] | None = None
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What the keys are read against."""
+
+    names: tuple[str, ...]
+    labels: np.ndarray
+    #: The true classes of all rows, or of some that stand for them.
+    truth: np.ndarray
+    #: The cells, as text, of each column that is named as a segment.
+    segments: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measuring:
+    scoring: Scoring
+    judging: Judging
+
+
+def measuring_of(
+    spec: EvaluationSpec,
+    source: Source,
+    document: Document,
+    folder: Path,
+    usual: Sequence[str],
+    others: Sequence[str] = (),
+) -> Measuring:
+    classes = Classes(source.classes, source.labels, np.arange(60) % len(source.classes))
+    if isinstance(source, Tabular):
+        with document.at("data", "segments"):
+            columns = source.data.tables[0].find_all(spec.data.segments)
+            segments = {name: source.data.text(name) for name in columns}
+        classes = Classes(source.classes, source.labels, source.data.y, segments)
+    return measuring(spec, spec.data.positive, classes, document, folder, usual, others)
+
+
+def measuring(
+    keys: ScoringKeys,
+    positive: Any,
+    classes: Classes,
+    document: Document,
+    folder: Path,
+    usual: Sequence[str],
+    others: Sequence[str] = (),
+) -> Measuring:
+    """``usual`` names the measures of a study that names none, and ``others`` any further ones."""
+    with document.at("data", "positive"):
+        at = _positive(positive, classes)
+    with document.at("costs"):
+        costs = None if keys.costs is None else _costs(keys.costs, classes.names, at)
+    with document.at("threshold"):
+        decision = Decision(at, _threshold(keys.threshold, at, costs), costs)
+    named: dict[str, MeasureInfo] = {}
+    with document.at("measures"):
+        entries = [] if keys.measures is None else list(_entries(keys.measures))
+    for label, item in entries:
+        with document.at("measures", label or str(item)):
+            measure = _measure(label, item, classes, decision, folder)
+            if measure.name in named:
+                raise InputError(f"{measure.name} is listed twice. Keep one.")
+            named[measure.name] = measure
+    rest = others if named or others else [*usual, *(["cost"] if costs and usual else [])]
+    for name in rest:
+        with document.at("analysis", "responses"):
+            if name not in named:
+                measure = _measure(None, name, classes, decision, folder)
+                named.setdefault(measure.name, measure)
+    with document.at("data", "segments"):
+        masks = tuple(_segments(classes))
+    # A ratio is made from the stored measures of the classifier and the reference.
+    computed = tuple(m for m in named.values() if isinstance(m, Measure))
+    scoring = Scoring(computed, decision, masks)
+    return Measuring(scoring, scoring.stored(tuple(named.values())))
+
+
+def rarer(truth: np.ndarray) -> int:
+    """Return the rarer of two classes, or the second if they are equally common."""
+    sizes = np.bincount(truth, minlength=2)
+    return 0 if sizes[0] < sizes[1] else 1
+
+
+def _positive(given: Any, classes: Classes) -> int | None:
+    if len(classes.names) == 2:
+        return rarer(classes.truth) if given is None else class_position(given, classes.names)
+    if given is not None:
+        raise InputError(
+            f"applies to two classes, and there are {len(classes.names):,}. Remove it; a measure "
+            f"such as recall_{as_text(as_cell(given)):.40} is about one class."
+        )
+    return None
+
+
+def _threshold(given: Any, positive: int | None, costs: object) -> Any:
+    if given is None:
+        return None
+    if normalize_key(given) == LEAST_COST:
+        if costs is None:
+            raise InputError("least-cost needs costs. Add them.")
+        return LEAST_COST
+    if not 0 <= (number := _number(given)) <= 1:
+        raise InputError(
+            f"should be a probability from 0 to 1, with a decimal point, or least-cost, not "
+            f"{given!r:.40}."
+        )
+    if positive is None:
+        raise InputError("a number applies to two classes. With more, give costs and least-cost.")
+    return number
+
+
+def _number(value: Any) -> float:
+    """Return NaN for what is no finite number. An option arrives as text."""
+    try:
+        number = (
+            float(value) if isinstance(value, Real | str) and type(value) is not bool else np.nan
+        )
+    except (ValueError, OverflowError):
+        return np.nan
+    return number if abs(number) < 1e15 else np.nan
+
+
+def _mapping_in(text: str) -> Any:
+    """Read an option such as ``a=1,b=2``, or one in YAML's braces."""
+    if not text.lstrip().startswith("{"):
+        return dict(pair.partition("=")[::2] for pair in text.split(","))
+    try:
+        return from_yaml(text)
+    except Exception:
+        raise InputError(f"{text!r:.60} is not like {{key: value}}. Check its brackets.") from None
+
+
+def _costs(given: Any, classes: tuple[str, ...], positive: int | None) -> tuple[Any, ...]:
+    given = _mapping_in(given) if isinstance(given, str) else given
+    if not (isinstance(given, Mapping) and given):
+        raise InputError(
+            "should be like {false_negative: 10, false_positive: 1}, or like "
+            "{true class: {assigned class: cost}}."
+        )
+    matrix, cells = 1 - np.eye(len(classes)), {}
+    if all(isinstance(row, Mapping) for row in given.values()):
+        for true, row in given.items():
+            for assigned, cost in row.items():
+                cells[class_position(true, classes), class_position(assigned, classes)] = cost
+    elif positive is None:
+        raise InputError("with over two classes, write {true class: {assigned class: cost}}.")
+    else:
+        yes, no = positive, 1 - positive
+        kinds = {"false_negative": (yes, no), "false_positive": (no, yes)}
+        kinds |= {"true_positive": (yes, yes), "true_negative": (no, no)}
+        cells = {kinds[choose("cost", kind, kinds)]: cost for kind, cost in given.items()}
+    for cell, cost in cells.items():
+        if np.isnan(number := _number(cost)):
+            raise InputError(f"a cost should be a number with a decimal point, not {cost!r:.40}.")
+        matrix[cell] = number
+    excess = matrix - np.diag(matrix)[:, None]
+    if excess.min() < 0 or not excess.any():
+        raise InputError(
+            "a wrong assignment must not cost less than the right one, and some must cost more. "
+            "Write a gain as a negative cost."
+        )
+    return tuple(map(tuple, matrix.tolist()))
+
+
+def _entries(given: Any) -> Iterator[tuple[str | None, Any]]:
+    """Yield each measure's label, if it has one, and what is written for it."""
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    entries: list[tuple[str | None, Any]] = []
+    for item in items:
+        item = _mapping_in(item) if isinstance(item, str) and item.startswith("{") else item
+        if isinstance(item, str):
+            entries += [(None, word.strip()) for word in item.split(",") if word.strip()]
+        elif isinstance(item, Mapping):
+            unlabelled = "function" in map(normalize_key, item)
+            entries += [(None, item)] if unlabelled else [(str(k), v) for k, v in item.items()]
+        else:
+            entries.append((None, item))
+    if not 0 < len(entries) <= MOST_MEASURES:
+        raise InputError(f"needs from 1 to {MOST_MEASURES} measures, as in [roc_auc, recall].")
+    yield from entries
+
+
+def _measure(
+    label: str | None, item: Any, classes: Classes, decision: Decision, folder: Path
+) -> MeasureInfo:
+    if isinstance(item, str) and item.endswith((":higher", ":lower")):
+        function, _, better = item.rpartition(":")
+        item = {"function": function, "better": better}
+    if isinstance(item, Mapping) or callable(item) or ".py:" in str(item):
+        block = item if isinstance(item, Mapping) else {"function": item}
+        return _own(label, block, classes, folder)
+    for ratio in RATIOS.values():
+        if normalize_key(item) == normalize_key(ratio.name):
+            if label not in (None, ratio.name):
+                raise InputError(
+                    f"{ratio.name} keeps its name. List it as {ratio.name}: {ratio.name}."
+                )
+            return ratio
+    measure = find_measure(item, classes.names, decision.positive)
+    if measure.needs_costs and decision.costs is None:
+        raise InputError("needs costs, such as {false_negative: 10, false_positive: 1}. Add them.")
+    return measure if label in (None, measure.name) else measure.renamed(_free(str(label)))
+
+
+def _free(name: str) -> str:
+    taken = name in (*_TAKEN, *THESIS, *RATIOS) or name.startswith("local_CR")
+    if taken or not (0 < len(name.strip()) <= 60 and name.isprintable()):
+        raise InputError(
+            f"a measure's name needs 1 to 60 characters, and '{name:.60}' must not be a column "
+            "that the output tables have already. Rename it."
+        )
+    return name
+
+
+def _own(label: str | None, keys: Mapping[str, Any], classes: Classes, folder: Path) -> Measure:
+    try:
+        block = validate(Document(keys, name=""), _OwnBlock)
+    except InputError as error:
+        raise InputError(str(error).removeprefix(": ")) from None
+    if block.better is None:
+        raise InputError(
+            "say which way is better, as in {function: 'mine.py:profit', better: higher}. On the "
+            "command line, write mine.py:profit:higher."
+        )
+    function = block.function
+    if isinstance(function, str):
+        function = find_code(function, folder)
+    elif not callable(function):
+        raise InputError("function should be like 'mine.py:profit' or, from Python, a function.")
+    name = label or getattr(function, "__name__", None) or getattr(function, "name", "own")
+    measure = own_measure(_free(name), function, greater_is_better=block.better == "higher")
+    _try_out(measure, classes)
+    return measure
+
+
+def _try_out(measure: Measure, classes: Classes) -> None:
+    """Find a mistake in the function now, and not after every fit."""
+    width, rng = len(classes.names), np.random.default_rng(0)
+    truth = np.r_[np.arange(width), rng.choice(classes.truth, _TRIED_ROWS)]
+    probabilities = rng.dirichlet(np.ones(width), len(truth))
+    try:
+        measure.score(Predictions(probabilities, truth, probabilities.argmax(1), classes.labels))
+    except FitError as error:
+        raise InputError(
+            f"{error} It is called with a Series of true labels and a DataFrame of probabilities, "
+            f"whose columns are {classes.labels[:5].tolist()}."
+        ) from None
+
+
+def _segments(classes: Classes) -> Iterator[tuple[Segment, np.ndarray]]:
+    count = 0
+    for column, cells in classes.segments.items():
+        values = in_order(cells)
+        if len(values) < 2 or (count := count + len(values)) > MOST_SEGMENTS:
+            raise InputError(
+                f"'{column}' has {len(values):,} different values. A column needs at least two, "
+                f"and the limit for all columns together is {MOST_SEGMENTS}. Name a coarser one."
+            )
+        for value in values:
+            mask = cells == value
+            yield Segment(column, value or "(missing)", int(mask.sum())), mask

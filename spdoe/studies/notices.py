@@ -1,0 +1,164 @@
+"""What a user must be told about their models, found before any fit is made."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spdoe.errors import InputError, SpdoeWarning
+from spdoe.estimators.encoding import Encoder
+from spdoe.estimators.outputs import OutputKind
+from spdoe.evaluation.evaluate import Classifier, Trial, evaluate
+from spdoe.evaluation.measures import SKILL
+from spdoe.evaluation.models.columns import selection_doubts
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.fitting import output_of
+from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.models.inspection import is_fitted
+from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.scoring import as_estimate, row_estimate
+from spdoe.evaluation.sources import Source, Tabular
+from spdoe.execution.jobs import in_words, on_one_thread
+from spdoe.inputs.dataset import TableFacts
+from spdoe.inputs.document import Document
+from spdoe.inputs.predictors import KEEP_ONE
+from spdoe.inputs.table.cells import truncate_list
+from spdoe.simulate.streams import Streams
+
+#: A fitted model is tried on at most so many rows and cells.
+_TRIED_ROWS, _TRIED_CELLS = 5000, 500_000
+#: It may have seen the rows if it makes no error where a forest that learns from them makes so
+#: many; or if its AUC is significantly higher by so much, and so much nearer to 1.
+_FOREST_ERRORS, _AUC_LEAD, _AUC_NEARER = 5, 0.03, 0.6
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: str
+    lead: str
+    text: str
+
+    def warn(self) -> None:
+        warnings.warn(f"{self.lead} {self.text}", SpdoeWarning, stacklevel=6)
+
+
+def estimator_of(model: Classifier) -> object:
+    return model.estimator if isinstance(model, FittedModel) else model.check()
+
+
+def outputs_of(models: Mapping[str, Classifier]) -> dict[str, OutputKind]:
+    """Return, for each model that gives no probabilities, what it gives instead."""
+    kinds = {label: output_of(estimator_of(model)) for label, model in models.items()}
+    return {label: kind for label, kind in kinds.items() if kind != "probabilities"}
+
+
+def model_notices(
+    models: Mapping[str, Classifier], source: Source, seed: int, document: Document, *where: str
+) -> list[Notice]:
+    """Give each doubt as a warning too. ``where`` is the block of a study with one classifier."""
+    doubts: list[Notice] = []
+    for label, model in models.items():
+        with document.at(*where or ("classifiers", label)):
+            doubts += _doubts(label, model, source, seed)
+    for doubt in doubts:
+        doubt.warn()
+    given = [c for c, m in models.items() if isinstance(m, FittedModel) or "frozen" in m.context]
+    if given and isinstance(source, Tabular):
+        text = (
+            f"spdoe cannot know which rows the fitted model in {truncate_list(given)} learnt from. "
+            "If any of them are tested here, every figure flatters it."
+        )
+        doubts.append(Notice("fitted", "The test rows are assumed to be unseen.", text))
+    return doubts
+
+
+def _doubts(label: str, model: Classifier, source: Source, seed: int) -> Iterator[Notice]:
+    estimator = estimator_of(model)
+    frame = model.inputs.frame if isinstance(model.inputs, AsTable) else None
+    if frame is not None and (idle := selection_doubts(estimator, frame)):
+        yield Notice(
+            "no-columns",
+            f"The step {truncate_list(map(repr, idle))} of {label} selects no column.",
+            "If it picks columns by their type, check the types: a file's text has the type "
+            "category only if the study lists it under categorical.",
+        )
+    if isinstance(model, FittedModel):
+        if unknown := model.unmatched(source.classes)[1]:
+            lead = f"{label} does not know the class {truncate_list(map(repr, unknown))}."
+            yield Notice("unknown-class", lead, "It always misses those rows.")
+        if isinstance(source, Tabular):
+            yield from _seen_rows(label, model, source, seed)
+    elif "frozen" not in model.context and (is_fitted(model.maker.source) or is_fitted(estimator)):
+        yield Notice(
+            "refitted",
+            f"{label} is already fitted, but is trained anew here.",
+            "It is cloned and refitted on each training set, so only its parameters count. To test "
+            "it as it is, name it under fitted.",
+        )
+
+
+def _seen_rows(label: str, model: FittedModel, source: Tabular, seed: int) -> Iterator[Notice]:
+    """Set the model beside a random forest's out-of-bag predictions for the same rows."""
+    data, most = source.data, min(_TRIED_ROWS, max(_TRIED_CELLS // len(source.names), 200))
+    rows = np.sort(Streams(seed, 0)("tried rows").permutation(source.positions(1)[1])[:most])
+    with on_one_thread(), warnings.catch_warnings(action="ignore"):
+        try:
+            own = evaluate(Trial(seed, source.only(rows[:0], rows), model), 1).predictions
+        except Exception as error:
+            raise InputError(
+                f"the model cannot classify the table's rows: {in_words(error).rstrip('.')}. Check "
+                "that the columns have the types that it was fitted on."
+            ) from None
+        if len(np.unique(own.truth)) < 2 or not np.nan_to_num(np.nanstd(data.X[rows], 0)).any():
+            return
+        forest = _out_of_bag(Encoder(list(data.categories)).fit_transform(data.X[rows]), own)
+    areas = [as_estimate(row_estimate(SKILL, p, None)) for p in (own, forest)]
+    (lead, p), errors = areas[0].minus(areas[1], counted=False), [_errors(own), _errors(forest)]
+    if errors[0] == 0 and errors[1] >= _FOREST_ERRORS:
+        sign = f"It makes no error in {len(rows):,} rows, where a forest makes {errors[1]:,}"
+    elif p < 0.005 and lead.value > max(_AUC_LEAD, (1 - _AUC_NEARER) * (1 - areas[1].value)):
+        sign = f"Its AUC is {areas[0].value:.3f}, where a forest reaches {areas[1].value:.3f}"
+    else:
+        return
+    yield Notice(
+        "seen",
+        f"{label} may have been trained on the rows that it is tested on.",
+        f"{sign} when cross-validated on the same rows. Unless it has learnt from far more data, "
+        "test it on other rows.",
+    )
+
+
+def _errors(predictions: Predictions) -> int:
+    return int(np.sum(predictions.truth != predictions.assigned))
+
+
+def _out_of_bag(X: np.ndarray, like: Predictions) -> Predictions:
+    from sklearn.ensemble import RandomForestClassifier
+
+    forest = RandomForestClassifier(60, min_samples_leaf=2, oob_score=True, random_state=0)
+    forest.fit(X, like.truth)
+    probabilities = np.zeros(like.probabilities.shape)
+    probabilities[:, forest.classes_] = forest.oob_decision_function_
+    return Predictions(probabilities, like.truth, probabilities.argmax(axis=1), like.labels)
+
+
+def table_facts(source: Source, models: Mapping[str, Classifier]) -> TableFacts | None:
+    """Return how the table was read, and warn of its doubts.
+
+    Dates and IDs are dropped only for the models that get numbers.
+    """
+    if (facts := source.table) is None:
+        return None
+    frames = {c: m.inputs.frame for c, m in models.items() if isinstance(m.inputs, AsTable)}
+    dropped = [c.name for c in facts.columns if c.role.startswith("dropped as")]
+    given = [name for name in dropped if any(name in f for f in frames.values() if f is not None)]
+    if given:
+        note = (
+            f"The raw table that {truncate_list(frames)} gets still has "
+            f"{truncate_list(map(repr, given))}."
+        )
+        kept = [w for w in facts.warnings if len(frames) < len(models) or KEEP_ONE not in w]
+        facts = replace(facts, notes=(*facts.notes, note), warnings=tuple(kept))
+    facts.warn(stacklevel=6)
+    return facts
