@@ -27,10 +27,10 @@ def seconds(*words):
 
 
 def cells():
-    study, jobs, _ = prepare(STUDY)
-    for recipe in (job.work.__self__ for job in jobs if job.cache_key in study.cache_keys["lda"]):
+    study, jobs, *_ = prepare(STUDY)
+    for trial in (job.work.args[0] for job in jobs if job.cache_key in study.cache_keys["lda"]):
         for replicate in range(1, study.replicates + 1):
-            split = recipe.source.split(recipe.settings, Streams(study.seed, replicate))
+            split = trial.source.split(trial.values, trial.faults, Streams(study.seed, replicate))
             yield from (split.X_train, split.y_train, split.X_test)
 
 

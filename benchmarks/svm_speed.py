@@ -21,15 +21,14 @@ from threadpoolctl import threadpool_limits
 
 import spdoe
 from spdoe.estimators.svm import SVM, thesis_box
-from spdoe.simulate.population import draw_sample
-from spdoe.simulate.settings import Settings
 from spdoe.simulate.streams import Streams
+from tests.helpers import thesis_sample
 
 ROWS, REPEATS = 1000, 3
 
 
 def tables():
-    sample = draw_sample(Settings(train_size=1100), 6, Streams(0, 1))
+    sample = thesis_sample(6, Streams(0, 1), train_size=1100)[0]
     yield "the simulator's", sample.X_train, sample.y_train
     yield "digits", *load_digits(return_X_y=True)
     for classes in (2, 3):

@@ -5,6 +5,17 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
+from spdoe.evaluation.populations import Garczarek
+from spdoe.evaluation.settings import defaults
+from spdoe.evaluation.sources import Simulated
+
+
+def thesis_sample(test_rows, streams, **settings):
+    """Return a split of the thesis's population, and its Bayes rules by name."""
+    source = Simulated(Garczarek, test_rows)
+    values = defaults(source.settings) | settings
+    return source.population(values).sample(values["train_size"], test_rows, streams)
+
 
 def text_of(folder):
     html = (folder / "report.html").read_text(encoding="utf-8").replace("<wbr>", "")

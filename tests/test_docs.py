@@ -12,9 +12,11 @@ import pytest
 
 import spdoe
 from spdoe.estimators.registry import BUILT_IN
+from spdoe.evaluation.measures import MEASURES
+from spdoe.evaluation.populations import POPULATIONS
+from spdoe.evaluation.sources import Simulated
 from spdoe.execution.child import kill_tree
 from spdoe.inputs.document import as_yaml, from_yaml
-from spdoe.simulate.settings import Settings
 from spdoe.studies.design_types import DESIGN_TYPES
 from tests.helpers import blobs, predictions
 
@@ -103,8 +105,14 @@ def test_every_command_and_snippet_runs(page, readers_files, shell):
 
 def test_every_setting_design_and_classifier_has_its_row():
     page = (DOCS / "study-file.md").read_text("utf-8")
-    names = [*Settings.model_fields, *DESIGN_TYPES, *BUILT_IN]
+    settings = [name for kind in POPULATIONS.values() for name in Simulated(kind, 6).settings]
+    names = [*settings, *DESIGN_TYPES, *BUILT_IN]
     assert [name for name in names if f"| `{name}` |" not in page] == []
+
+
+def test_every_measure_has_its_row():
+    rows = re.findall(r"^\| [^|]*", (DOCS / "measures.md").read_text("utf-8"), re.MULTILINE)
+    assert [name for name in MEASURES if f"`{name}`" not in " ".join(rows)] == []
 
 
 def test_links_between_pages_lead_to_a_heading():

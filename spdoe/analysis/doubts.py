@@ -114,4 +114,5 @@ def clearly_larger(model: ResponseModel, first: Effect, second: Effect) -> bool:
     if model.observed.shape[1] < 2:
         return abs(first.value) - abs(second.value) > np.hypot(first.margin, second.margin)
     gaps = np.sign(first.value) * first.draws - np.sign(second.value) * second.draws
-    return model.replication.estimate(gaps).low > 0
+    wider = max(first.replication, second.replication, key=lambda one: one.persistence)
+    return wider.estimate(gaps).low > 0

@@ -26,6 +26,8 @@ class Effect(Estimate):
     aliases: dict[Term, float]
     #: Its value in each column of the model's draws.
     draws: np.ndarray
+    #: The model's, with this term's persistence.
+    replication: Replication = INDEPENDENT
 
     @property
     def significant(self) -> bool:
@@ -56,6 +58,8 @@ class ResponseModel:
     effects: dict[Term, Effect]
     r2: float
     r2_significant: float
+    #: For each factor, the `Persistence` of its effect. Empty if all have the replication's.
+    persistence: tuple[float, ...] = ()
 
     @property
     def observed(self) -> np.ndarray:
@@ -84,6 +88,7 @@ def fit_response(
     errors: Errors = "replicates",
     replication: Replication = INDEPENDENT,
     influence: np.ndarray | None = None,
+    persistence: tuple[float, ...] = (),
 ) -> ResponseModel | None:
     """Fit a response given as a row per run and a column per replicate, NaN where it is missing.
 
@@ -95,12 +100,20 @@ def fit_response(
     runs, replicates = _without_gaps(coded, terms, ~np.isnan(values))
     used, replication = np.ix_(runs, replicates), replication.among(replicates)
     draws = replication.draws(values[used], None if influence is None else influence[used])
-    return _fit(runs, coded[runs], terms, draws, errors, replication)
+    return _fit(runs, coded[runs], terms, draws, errors, replication, persistence)
 
 
 def with_terms(model: ResponseModel, terms: Sequence[Term]) -> ResponseModel:
     """Fit other terms to the same values."""
-    return _fit(model.runs, model.coded, terms, model.draws, "replicates", model.replication)
+    return _fit(
+        model.runs,
+        model.coded,
+        terms,
+        model.draws,
+        "replicates",
+        model.replication,
+        model.persistence,
+    )
 
 
 def _fit(
@@ -110,6 +123,7 @@ def _fit(
     draws: np.ndarray,
     errors: Errors,
     replication: Replication,
+    persistence: tuple[float, ...],
 ) -> ResponseModel:
     y, fit = replication.own(draws), least_squares(coded, terms, draws)
     contrasts = 2 * np.eye(1 + len(terms))
@@ -120,11 +134,18 @@ def _fit(
     estimable, replicates = fit.estimable(contrasts), y.shape[1]
     fit = replace(fit, coefficients=replication.own(fit.coefficients))
 
+    # An interaction with a fault that is drawn anew is itself drawn anew.
+    by_term = [replication] + [
+        replace(replication, persistence=min(persistence[i] for i in term))
+        if persistence
+        else replication
+        for term in terms
+    ]
     method: Method = "replicates" if replicates > 1 else "lenth"
     if errors == "pooled" and y.size > fit.rank:
         method = "pooled"
     if method == "replicates":
-        estimates = [replication.estimate(row) for row in each]
+        estimates = [own.estimate(row) for own, row in zip(by_term, each, strict=True)]
     else:
         df: float = y.size - fit.rank
         if method == "pooled":
@@ -142,7 +163,7 @@ def _fit(
     adjusted = p if method == "pooled" else holm(p)
     mixed = aliases(coded, terms)
     effects = {
-        term: Effect(e.value, e.se, e.df, term, float(q), mixed[term], each[i])
+        term: Effect(e.value, e.se, e.df, term, float(q), mixed[term], each[i], by_term[i])
         for i, q in zip(tested, adjusted, strict=True)
         for term, e in [(terms[i - 1], estimates[i])]
     }
@@ -154,7 +175,17 @@ def _fit(
     )
     baseline = estimates[0] if estimable[0] else None
     return ResponseModel(
-        method, runs, coded, draws, replication, fit, baseline, effects, r2, r2_significant
+        method,
+        runs,
+        coded,
+        draws,
+        replication,
+        fit,
+        baseline,
+        effects,
+        r2,
+        r2_significant,
+        persistence,
     )
 
 

@@ -3,6 +3,15 @@
 Symbols: R replicates, and P parts into which the table's rows are dealt once. ``own`` holds a
 quantity's value in each replicate. ``influence[r, p]`` is what the test rows of part p add to it in
 replicate r, so that each row of ``influence`` sums to 0.
+
+The variance of the mean of ``own`` is s²/R, where s² is its variance over the replicates, plus the
+covariance of two replicates, which no number of them averages out. For overlapping splits of one
+table that covariance is estimated as V + w (V + s²/3):
+
+- V comes from the rows as test rows. It is the sum, over the parts, of the mean product of a part's
+  influence in two different replicates.
+- The bracket comes from the same rows as training rows, which shape single predictions (V again)
+  and the model as a whole (s²/3). The weight w is the quantity's `Persistence`.
 """
 
 from dataclasses import dataclass, replace
@@ -11,6 +20,22 @@ from typing import Any, Self
 import numpy as np
 
 from spdoe.analysis.inference import Estimate
+
+
+class Persistence:
+    """How much of what the training rows do to a quantity is the same in every split.
+
+    These weights were chosen by simulation, and `benchmarks.table_coverage` checks them.
+    """
+
+    #: The effect of a change that is the same in every replicate, such as a parameter's.
+    FIXED = 1.0
+    #: A measure's own value, or the difference between two classifiers.
+    LEVEL = 0.5
+    #: The effect of a fault that is drawn anew in each replicate. Most of its spread is that draw.
+    DRAWN = 0.06
+    #: The same in a plan that has a fixed change too, which adds spread that does persist.
+    DRAWN_BESIDE_FIXED = 0.15
 
 
 @dataclass(frozen=True)
@@ -32,6 +57,7 @@ class Replication:
     most_df: float = np.inf
     #: If the replicates go round a fixed list of splits, the split of each.
     splits: tuple[int, ...] = ()
+    persistence: float = Persistence.LEVEL
 
     def among(self, replicates: np.ndarray) -> Self:
         """Return the replication of the replicates at these positions."""
@@ -58,20 +84,25 @@ class Replication:
     def errors(self, draws: np.ndarray, replicates: Any) -> tuple[Any, Any]:
         """Return the standard error and its degrees of freedom, were there so many replicates."""
         made = len(self.own(draws))
-        own, influence = self._by_split(draws[:made]), draws[made:]
+        own, influence = self._by_split(draws[:made]), draws[made:].astype(float)
         if self.splits:  # further rounds would only repeat the same splits
             replicates = np.minimum(replicates, len(own))
         spread = max(own.std(ddof=1), self.least_spread * own.any()) ** 2
         variance, df = spread / replicates, replicates - 1
-        if not self.parts:  # Nadeau and Bengio (2003)
-            return np.sqrt(variance + spread * self.overlap), np.minimum(df, self.most_df)
+        if not self.parts:
+            # At the persistence of a level, this is Nadeau and Bengio's (2003) correction.
+            lasting = spread * self.overlap * self.persistence / Persistence.LEVEL
+            return np.sqrt(variance + lasting), np.minimum(df, self.most_df)
         if self.overlap:
-            by_split = self._by_split(influence.reshape(made, self.parts))
-            lasting, lasting_df = _of_the_table(own, by_split, self.overlap)
+            tested, doubt = _through_test_rows(self._by_split(influence.reshape(made, self.parts)))
+            variance = variance + self.persistence * spread / 3
+            lasting, doubt = (1 + self.persistence) * tested, (1 + self.persistence) ** 2 * doubt
         else:
-            lasting, lasting_df = influence.var(ddof=1) * self.parts, self.parts - 1
+            lasting = influence.var(ddof=1) * self.parts
+            doubt = lasting**2 / (self.parts - 1)
         if lasting > 0:  # Satterthwaite's approximation
-            df = (variance + lasting) ** 2 / (variance**2 / df + lasting**2 / lasting_df)
+            least = np.minimum(df, self.parts - 1)
+            df = np.maximum((variance + lasting) ** 2 / (variance**2 / df + doubt + 1e-300), least)
         return np.sqrt(variance + lasting), np.minimum(df, self.most_df)
 
     def _by_split(self, values: np.ndarray) -> np.ndarray:
@@ -85,7 +116,9 @@ class Replication:
 INDEPENDENT = Replication()
 
 
-def _of_the_table(own: np.ndarray, influence: np.ndarray, overlap: float) -> tuple[float, float]:
-    count = len(own)
-    pairs = np.square(influence.sum(axis=0)).sum() - np.square(influence).sum()
-    return 2 * max(pairs / (count * (count - 1)), 0), 30
+def _through_test_rows(influence: np.ndarray) -> tuple[float, float]:
+    """Return V, and half of its own variance as the parts' differences show it."""
+    count, parts = influence.shape
+    products = np.square(influence.sum(axis=0)) - np.square(influence).sum(axis=0)
+    each = products / (count * (count - 1)) * parts / (parts - 1)
+    return max(float(each.sum()), 0), parts * float(each.var(ddof=1)) / 2

@@ -44,7 +44,7 @@ def replicates_to_settle(model: ResponseModel, effect: Effect, size: float) -> i
         return None
     counts = np.arange(made + 1, MOST_REPLICATES + 1)
     counts = counts[(counts < 30) | (counts % np.where(counts < 200, 5, 50) == 0)]
-    se, df = model.replication.errors(effect.draws, counts)
+    se, df = effect.replication.errors(effect.draws, counts)
     # The new replicates can move the estimate towards the border.
     spread = model.replication.own(effect.draws).std(ddof=1)
     drift = ndtri(_ASSURANCE) * spread * np.sqrt(counts - made) / counts

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import spdoe
-from spdoe.studies.screen.fit import FitSpec
+from spdoe.evaluation import evaluate
 
 
 def test_report_renders_the_same_files_from_the_store_alone(
@@ -26,7 +26,7 @@ def test_report_renders_the_same_files_from_the_store_alone(
     ]  # fmt: skip
     for file in (path, *folder.glob("*.csv"), folder / "report.html"):
         file.unlink()
-    monkeypatch.delattr(FitSpec, "fit")
+    monkeypatch.delattr(evaluate, "evaluate")
     assert cli("report", folder, "--no-pdf").exit_code == 0
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == before
 

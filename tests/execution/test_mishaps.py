@@ -17,14 +17,13 @@ from sklearn.naive_bayes import GaussianNB
 import spdoe
 from spdoe import InputError, SpdoeError
 from spdoe.api.screen import run_screen
+from spdoe.evaluation.models.fitting import Fit
 from spdoe.execution.jobs import Job
 from spdoe.execution.lock import locked
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import Store, open_store
-from spdoe.simulate.settings import Settings
 from spdoe.simulate.streams import Streams
-from spdoe.studies import fitting
-from spdoe.studies.sources import Simulated
+from tests.helpers import thesis_sample
 
 posix = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
 
@@ -189,7 +188,8 @@ def test_runs_that_differ_only_in_their_test_rows_share_a_fit_and_change_no_numb
     monkeypatch.setattr(spdoe.estimators.NeuralNetwork, "fit", lambda *a: fits.append(1) or fit(*a))
     shared = spdoe.screen(study, jobs=1).results
     assert len(fits) == 6
-    monkeypatch.setattr(fitting.Model, "built_in", False)
+    monkeypatch.setattr(Fit, "for_one_use", lambda fit: None)
+    monkeypatch.setattr("spdoe.evaluation.models.fitting._last_fit", {})
     assert_frame_equal(spdoe.screen(study, jobs=1).results, shared, check_exact=True)
     assert len(fits) == 6 + 12
 
@@ -256,7 +256,7 @@ def test_page_one_counts_each_reason_for_failure_by_itself(small):
                 raise ValueError("bad luck")
             return super().fit(X, y)
 
-    first = Simulated(60).split(Settings(train_size=150), Streams(5, 1)).X_train[0, 0]
+    first = thesis_sample(60, Streams(5, 1), train_size=150)[0].X_train[0, 0]
     study = small | {"seed": 5, "factors": {"train_size": [150, 45]}, "classifiers": {"f": Flaky}}
     (text,) = (
         x["text"] for x in spdoe.screen(study, jobs=1).summary["limits"] if x["kind"] == "failed"

@@ -14,10 +14,8 @@ from statsmodels.stats.multitest import multipletests
 import spdoe
 from spdoe.api.compare import run_compare
 from spdoe.estimators import KNN, LDA, NaiveBayes
+from spdoe.evaluation.splitters import KFold
 from spdoe.execution.runner import Workers
-from spdoe.inputs.document import Document
-from spdoe.studies.compare.prepare import prepare
-from spdoe.studies.compare.rows import Scheme
 from tests.helpers import OnColumns, blobs, limits, text_of, twin_blocks
 
 
@@ -32,8 +30,7 @@ def errors(result):
 def test_the_corrected_t_test_and_holm_follow_from_scikit_learns_fold_scores():
     table, models = blobs(gap=1.2), {"lda": LDA(), "nb": NaiveBayes(), "knn": KNN(k=1)}
     result = compare(table, models, folds=4, repeats=2)
-    rows = prepare(Document({"data": {"file": table, "target": "y"}}), {}).rows
-    splits = [Scheme(rows, "kfold", 2, 4).positions(r + 1) for r in range(8)]
+    splits = [KFold(0, pd.factorize(table.y)[0], None, 4).positions(r + 1) for r in range(8)]
     X, y = table.drop(columns="y"), table.y
     scores = {label: cross_val_score(model, X, y, cv=splits) for label, model in models.items()}
     raw = result.measures.query("scaling == 'none'").set_index("classifier")

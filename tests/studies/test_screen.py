@@ -6,9 +6,8 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe.estimators import LDA
-from spdoe.simulate.population import draw_sample
-from spdoe.simulate.settings import Settings
 from spdoe.simulate.streams import Streams
+from tests.helpers import thesis_sample
 from tests.plain_scaling import try_every_n
 
 
@@ -37,7 +36,7 @@ def test_the_tables_have_the_promised_columns(small):
 def test_a_row_of_results_can_be_redone_by_hand(small):
     rows = spdoe.screen(small, jobs=1).results.query("run == 2 and replicate == 3")
     lda, _, bayes = rows.itertuples()
-    sample = draw_sample(Settings(train_size=45), 150, Streams(1, 3))
+    sample = thesis_sample(150, Streams(1, 3), train_size=45)[0]
     raw = LDA().fit(sample.X_train, sample.y_train).predict_proba(sample.X_test)
     scaled = try_every_n(raw, sample.y_test)[0]
     ac, as_ = (

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.model_selection import cross_val_score
 
 import spdoe
 from spdoe.api.tune import run_tune
@@ -108,7 +108,7 @@ def test_a_search_in_which_everything_fails_says_why(tmp_path):
 def test_the_svms_errors_are_scikit_learns_cross_validation_of_it():
     study = {"data": {"dataset": "wine"}, "evaluations": 8}
     rows, table = prepare(study).rows, tune(study).evaluations
-    X, y, cv = rows.split.X_train, rows.split.y_train, PredefinedSplit(rows.folds)
+    X, y, cv = rows.final.data.X, rows.final.data.y, list(map(rows.in_folds.positions, range(1, 6)))
     for point in table.itertuples():
         scores = cross_val_score(SVM(point.C, point.sigma2), X, y, cv=cv)
         assert 1 - scores.mean() == pytest.approx(point.error)
@@ -127,8 +127,8 @@ def test_the_search_never_sees_the_test_rows_and_groups_stay_together():
     groups = np.arange(200) // 5
     table = blobs(200).assign(x3=groups * 0.5, g=groups)
     rows = prepare({"data": {"file": table, "target": "y", "group": "g"}}).rows
-    assert pd.Series(rows.folds).groupby(rows.split.X_train[:, 2]).nunique().max() == 1
-    assert not set(rows.split.X_train[:, 2]) & set(rows.split.X_test[:, 2])
+    for train, test in [*map(rows.in_folds.positions, range(1, 6)), rows.final.positions(1)]:
+        assert set(groups[train]).isdisjoint(groups[test])
 
 
 def test_an_interrupted_search_is_reported_and_goes_on_to_the_same_numbers(cli, save, tmp_path):

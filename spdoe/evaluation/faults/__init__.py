@@ -34,6 +34,8 @@ class Fault:
     keeps_bayes_rule: bool = False
     #: The numeric predictors that it needs.
     numeric_columns: int = 0
+    #: Whether it is drawn anew in each replicate. More replicates then tell more of its effect.
+    drawn: bool = False
 
     @property
     def name(self) -> str:
@@ -95,13 +97,14 @@ def _amount(name: str, most: float, description: str) -> tuple[Setting]:
 
 #: They are applied in this order. Deflection needs the true labels, so it precedes label noise.
 FAULTS = [
-    Fault((TRAIN_SIZE, _IMBALANCE), TRAIN, rows.drop_rows, keeps_bayes_rule=True),
+    Fault((TRAIN_SIZE, _IMBALANCE), TRAIN, rows.drop_rows, keeps_bayes_rule=True, drawn=True),
     Fault(
         _amount("deflected_rows", 1, "share of test rows deflected"),
         TEST,
         columns.deflect,
         _DEFLECTION_OPTIONS,
         numeric_columns=1,
+        drawn=True,
     ),
     Fault((_DEPENDENCE,), TRAIN | TEST, columns.mix, keeps_bayes_rule=True, numeric_columns=2),
     Fault(
@@ -109,17 +112,20 @@ FAULTS = [
         TEST,
         columns.offset,
         numeric_columns=1,
+        drawn=True,
     ),
     Fault(
         _amount("test_noise", 1e6, "noise on the test rows, in standard deviations"),
         TEST,
         columns.add_noise,
         numeric_columns=1,
+        drawn=True,
     ),
     Fault(
         _amount("missing", 0.99, "share of predictor cells blanked, in training and test"),
         TRAIN | TEST,
         columns.blank,
+        drawn=True,
     ),
     Fault(
         (
@@ -130,12 +136,14 @@ FAULTS = [
         TRAIN | TEST,
         columns.add_noise_columns,
         keeps_bayes_rule=True,
+        drawn=True,
     ),
     Fault(
         _amount("label_noise", 1, "share of training labels changed to another class"),
         TRAIN,
         rows.mislabel,
         keeps_bayes_rule=True,
+        drawn=True,
     ),
 ]
 

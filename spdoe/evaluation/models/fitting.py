@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,20 +48,23 @@ class Fit:
             probabilities, assigned = classify(self.estimator, X.copy(), self.trained, labels)
         return Classified(probabilities, assigned, output_of(self.estimator))
 
-    @property
+    @cached_property
+    def _parts(self) -> list[Any]:
+        return list(parts_of(_unwrapped(self.estimator)).values())
+
+    @cached_property
     def chosen(self) -> dict[str, Any]:
         """The parameters that a built-in classifier, or a search, chose by itself."""
-        inner, final = _unwrapped(self.estimator), last_step(_unwrapped(self.estimator))
+        final = last_step(_unwrapped(self.estimator))
         chosen = final.chosen_parameters() if isinstance(final, Classifier) else {}
-        for part in parts_of(inner).values():
+        for part in self._parts:
             chosen |= getattr(part, "__dict__", {}).get("best_params_") or {}
         numbers = {k: v.item() if isinstance(v, np.generic) else v for k, v in chosen.items()}
         return {k: v if is_plain(v) else f"{v!r:.60}" for k, v in numbers.items()}
 
     def for_one_use(self) -> "Fit | None":
         """Return a fit that predicts as it did when new, or None if that cannot be ensured."""
-        parts = parts_of(_unwrapped(self.estimator)).values()
-        if all(type(part).__module__.partition(".")[0] in _UNCHANGING for part in parts):
+        if all(type(part).__module__.partition(".")[0] in _UNCHANGING for part in self._parts):
             return self
         try:
             return replace(self, estimator=deepcopy(self.estimator))

@@ -1,5 +1,6 @@
 """Where XGBoost, LightGBM and CatBoost depart from scikit-learn's conventions, and the remedies."""
 
+import sys
 from collections.abc import Iterable
 from contextlib import redirect_stderr, redirect_stdout
 from copy import deepcopy
@@ -25,7 +26,9 @@ _BY_LABEL = ("class_weight", "class_weights", "sampling_strategy")
 
 def fresh_copy(estimator: Any) -> Any:
     """Return an unfitted copy. CatBoost copies its lists of parameters, which `clone` refuses."""
-    if not any(from_library(part, "catboost") for part in parts_of(estimator).values()):
+    if "catboost" not in sys.modules or not any(
+        from_library(part, "catboost") for part in parts_of(estimator).values()
+    ):
         return clone(estimator, safe=False)
     estimator = deepcopy(estimator)
     for part in parts_of(estimator).values():
@@ -55,7 +58,8 @@ def make_repeatable(estimator: Any, seed: int) -> None:
     }
     if seeds:
         estimator.set_params(**seeds)
-    for part in parts_of(estimator).values():
+    parts = list(parts_of(estimator).values())
+    for part in parts:
         if from_library(part, "catboost"):
             given = part.get_params()
             usual: dict[str, Any] = {"allow_writing_files": False}
@@ -69,11 +73,11 @@ def make_repeatable(estimator: Any, seed: int) -> None:
             "verbosity",
         }:
             part.set_params(verbose=-1)
-    _one_thread(estimator)
+    _one_thread(parts)
 
 
-def _one_thread(estimator: Any) -> None:
-    for part in parts_of(estimator).values():
+def _one_thread(parts: Iterable[Any]) -> None:
+    for part in parts:
         if from_library(part, "xgboost", "lightgbm", "imblearn"):
             part.set_params(**dict.fromkeys(params_of(part).keys() & _THREADS, 1))
 
@@ -82,7 +86,7 @@ def predicting_on_one_thread(fitted: Any) -> Any:
     """Return a fitted estimator or, if it would start threads, a copy that does not."""
     if not any(from_library(part, *BOOSTERS, "imblearn") for part in parts_of(fitted).values()):
         return fitted
-    _one_thread(fitted := deepcopy(fitted))
+    _one_thread(parts_of(fitted := deepcopy(fitted)).values())
     limit_catboost(fitted)
     return fitted
 

@@ -66,7 +66,7 @@ def alone(result: Screening, classifier: str, response: str) -> dict[int, Alone]
         i: estimate
         for i, single in enumerate(each)
         if result.study.applies((i,), classifier)
-        and (estimate := result.contrast(response, {classifier: single - clean}))
+        and (estimate := result.contrast(response, {classifier: single - clean}, i))
     }
     adjusted = holm(np.array([estimate.p for estimate in found.values()]))
     return {

@@ -12,7 +12,7 @@ from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import BayesRule, Classifier, Trial
-from spdoe.evaluation.faults import FAULTS
+from spdoe.evaluation.faults import FAULTS, fault_of
 from spdoe.evaluation.measures import RATIOS
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.models.fitted import FittedModel
@@ -141,6 +141,9 @@ def prepare(
         sizes=sizes,
         outputs=outputs_of(first),
         unreached=unreached,
+        drawn=tuple(
+            i for i, t in enumerate(targets) if not t.label and (f := fault_of(t.name)) and f.drawn
+        ),
         raw=tuple(label for label, model in first.items() if model.raw),
         notices=(*notices, *_unreached_notices(unreached, plan)),
         options=tuple(as_flags(options or {})),

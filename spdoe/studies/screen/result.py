@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from spdoe.analysis.effects import ResponseModel, fit_response
 from spdoe.analysis.inference import ROUNDING, Estimate
-from spdoe.analysis.replication import Replication
+from spdoe.analysis.replication import Persistence, Replication
 from spdoe.evaluation.measures import RATIOS, SKILL, THESIS
 from spdoe.evaluation.scoring import INFLUENCE, unpacked
 from spdoe.execution.store import Environment, Record, Store
@@ -75,13 +75,20 @@ class Screening:
         models = {c: self.models[c, self.study.responses[0]] for c in self.study.classifiers}
         return {label: model for label, model in models.items() if model and model.mains}
 
-    def contrast(self, response: str, weights: Mapping[str, np.ndarray]) -> Estimate | None:
-        """Estimate a sum of runs, weighted for each classifier, in the replicates that have all."""
-        return self.combined({(label, response): weight for label, weight in weights.items()})
+    def contrast(
+        self, response: str, weights: Mapping[str, np.ndarray], factor: int | None = None
+    ) -> Estimate | None:
+        """Estimate a sum of runs, weighted for each classifier, in the replicates that have all.
 
-    def combined(self, weights: Grids) -> Estimate | None:
+        If the sum is an effect of one ``factor``, name that.
+        """
+        return self.combined({(label, response): w for label, w in weights.items()}, factor)
+
+    def combined(self, weights: Grids, factor: int | None = None) -> Estimate | None:
         """Estimate such a sum over several classifiers or measures."""
         replication = self._replication(weights)
+        if factor is not None and (persistence := self._persistence(next(iter(weights))[0])):
+            replication = replace(replication, persistence=persistence[factor])
         own, added = np.zeros(self.study.replicates), np.zeros((self.study.replicates, 1))
         for key, weight in weights.items():
             used = np.flatnonzero(weight)
@@ -101,6 +108,34 @@ class Screening:
     def _values(self) -> Grids:
         return dict(self.unlisted)
 
+    def _persistence(self, classifier: str) -> tuple[float, ...]:
+        """Return that of each factor's effect, or nothing if the splits do not need it."""
+        study = self.study
+        if not (study.splits and study.overlap) or classifier in self.without_influence:
+            return ()
+        if classifier in self._persistences:
+            return self._persistences[classifier]
+        factors = [i for i in range(len(study.settings)) if study.applies((i,), classifier)]
+        mixed = not set(factors) <= set(study.drawn)
+        least = Persistence.DRAWN_BESIDE_FIXED if mixed else Persistence.DRAWN
+        # A fault that takes away all that was learnt has the persistence of what was learnt.
+        self._persistences[classifier] = tuple(
+            max(least, Persistence.LEVEL * share**2) if i in study.drawn else Persistence.FIXED
+            for i, share in enumerate(self._shares_of_skill(classifier))
+        )
+        return self._persistences[classifier]
+
+    @cached_property
+    def _persistences(self) -> dict[str, tuple[float, ...]]:
+        return {}
+
+    def _shares_of_skill(self, classifier: str) -> np.ndarray:
+        """Return the share of the best run's AUC above 0.5 by which each factor moves the AUC."""
+        coded = self.study.core.coded()
+        areas = pd.DataFrame(self.values(classifier, SKILL.name)[: len(coded)]).mean(axis=1)
+        gaps = [areas[x == x.max()].mean() - areas[x == x.min()].mean() for x in coded.T]
+        return np.nan_to_num(np.abs(gaps) / max(areas.max() - 0.5, 1e-9)).clip(max=1)
+
     def _replication(self, keys: Iterable[tuple[str, str]]) -> Replication:
         study, keys = self.study, list(keys)
         # What rounding each run's rate to whole test rows adds to an effect.
@@ -109,12 +144,15 @@ class Screening:
         least = 1 / (study.test_rows * np.sqrt(3 * len(study.core.runs))) if counted else 0.0
         known = all(key in self.influence and key[0] not in self.without_influence for key in keys)
         count = study.splits.count if study.splits else 0
+        fixed = len(study.drawn) < len(study.settings)
+        current = study.splits and not self.without_influence.intersection(key[0] for key in keys)
         return Replication(
             study.overlap,
             study.parts if known else 0,
             least,
             study.groups - 1 if study.groups else np.inf,
             tuple(r % count for r in range(study.replicates)) if count > 1 else (),
+            Persistence.FIXED if fixed and current else Persistence.LEVEL,
         )
 
     def _fit(self, classifier: str, response: str) -> ResponseModel | None:
@@ -126,7 +164,13 @@ class Screening:
         terms = [term for term in study.terms if study.applies(term, classifier)]
         values, replication = self.values(*key)[: len(coded)], self._replication([key])
         return fit_response(
-            coded, terms, values, study.errors, replication, self.influence.get(key)
+            coded,
+            terms,
+            values,
+            study.errors,
+            replication,
+            self.influence.get(key),
+            self._persistence(classifier),
         )
 
 

@@ -43,8 +43,8 @@ def _effects(result: Screening, label: str, measure: str) -> Iterator[dict[str, 
         start = None if clean is None else result.in_run(*inside, clean)
         for term in sorted(effect.term for effect in model.mains):
             own = weights[1 + model.fit.terms.index(term)]
-            change, elsewhere = result.combined({inside: own}), result.combined({outside: own})
-            gap = result.combined({inside: own, outside: -own})
+            change, elsewhere = (result.combined({key: own}, *term) for key in (inside, outside))
+            gap = result.combined({inside: own, outside: -own}, *term)
             yield {
                 "classifier": label,
                 **vars(segment),

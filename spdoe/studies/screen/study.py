@@ -75,6 +75,8 @@ class Study(Stored):
     #: By classifier: what it gives if not probabilities, and the factors that cannot reach it.
     outputs: dict[str, OutputKind] = field(default_factory=dict)
     unreached: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    #: The factors whose fault is drawn anew in each replicate.
+    drawn: tuple[int, ...] = ()
     #: The classifiers that take the raw table.
     raw: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = ()
@@ -91,7 +93,7 @@ class Study(Stored):
 
     @property
     def ranks_runs(self) -> MeasureInfo:
-        """The measure that makes a run the best or the worst. For the thesis's measures it is CR."""
+        """The measure that makes a run the best or the worst: CR, unless the study has its own."""
         return self.measure("CR") if self.responses[0] in (*NAMES, *RATIOS) else self.lead
 
     @property

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from spdoe.simulate.faults import stress
-from spdoe.simulate.settings import Faults
-from spdoe.simulate.splits import Split, class_quotas, holdout
+from spdoe.evaluation.faults import acting, fault_settings, with_faults
+from spdoe.evaluation.settings import defaults
+from spdoe.evaluation.split import Split
+from spdoe.simulate.splits import class_quotas, holdout
 from spdoe.simulate.streams import Streams
 
 Y = np.repeat([0, 1, 2], [1000, 600, 400])
-NUMERIC = np.array([True, True, True, False])
 
 
 def rows(seed):
@@ -19,12 +19,13 @@ def rows(seed):
     return np.column_stack([numbers, rng.integers(3, size=len(Y))])
 
 
-CLEAN = Split(rows(0), Y, rows(1), Y)
+CLEAN = Split(rows(0), Y, rows(1), Y, tuple("abcd"), {3: tuple("uvw")}, *[np.arange(len(Y))] * 2)
 SPREAD = CLEAN.X_train[:, :3].std(axis=0, ddof=1)
 
 
 def stressed(split=CLEAN, **faults):
-    return stress(split, NUMERIC, Faults(**faults), Streams(1, 1))
+    values = defaults(fault_settings()) | faults
+    return with_faults(split, acting(values), values, Streams(1, 1))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_training_rows_are_kept_by_class(faults, sizes):
 @given(st.lists(st.integers(1, 300), min_size=2, max_size=9), st.floats(0, 1))
 def test_quotas_add_up_and_keep_every_class(sizes, share):
     total = round(len(sizes) + share * (sum(sizes) - len(sizes)))
-    quotas = class_quotas(np.array(sizes), Faults(train_size=total))
+    quotas = class_quotas(np.array(sizes), total, "natural")
     assert quotas.sum() == total
     assert ((quotas >= 1) & (quotas <= sizes)).all()
 

@@ -1,17 +1,27 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import softmax
 
-from spdoe.simulate.bayes import exact_posteriors, undeflected_posteriors
-from spdoe.simulate.population import MEANS, draw_sample
-from spdoe.simulate.settings import Settings
+from spdoe.evaluation.populations.garczarek import MEANS
 from spdoe.simulate.streams import Streams
+from tests.helpers import thesis_sample
 
 
 def draw(test_size=3000, replicate=1, **settings):
-    return draw_sample(Settings(**settings), test_size, Streams(7, replicate))
+    split, rules = thesis_sample(test_size, Streams(7, replicate), **settings)
+    return SimpleNamespace(**vars(split), rules=rules)
+
+
+def exact_posteriors(sample):
+    return sample.rules["bayes"]()
+
+
+def undeflected_posteriors(sample):
+    return sample.rules["bayes-undeflected"]()
 
 
 def calibration_gap(posteriors, y):
@@ -56,8 +66,8 @@ def test_deflection_moves_the_stated_cells_to_the_stated_target(direction):
 
 
 def test_ties_between_nearest_means_go_both_ways():
-    targets = {draw(3, replicate).deflection.targets[0, 0] for replicate in range(12)}
-    assert targets == {-1.64, 1.64}
+    moves = [draw(3, r, deflected_rows=1).X_test - 0.75 * draw(3, r).X_test for r in range(12)]
+    assert {round(4 * move[0, 0], 9) for move in moves} == {-1.64, 1.64}
 
 
 def test_sum_of_others_comes_last_and_escapes_the_bayes_rule():
