@@ -88,8 +88,7 @@ def table(rows, seed):
 def effects(rows, seed, splits):
     warnings.simplefilter("ignore")
     for name, apply in FIXED.items():
-        if not any(fault.name == name for fault in FAULTS):
-            FAULTS.append(Fault((Setting(name, 0, int, name),), TEST, apply))
+        FAULTS[name] = Fault((Setting(name, 0, int, name),), TEST, apply)
     fit.THESIS = ("CR",)  # the scaled measures would triple the time, and are not looked at
     estimates = []
     for plan, keys in PLANS.items():

@@ -4,6 +4,11 @@ from html import unescape
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from spdoe.evaluation.populations import Garczarek
 from spdoe.evaluation.settings import defaults
@@ -90,6 +95,33 @@ def predictions(rows=90, classes="abc", gap=1.5, seed=0):
     odds = np.exp(3 * (rng.standard_normal((rows, len(classes))) + gap * np.eye(len(classes))[y]))
     table = pd.DataFrame(odds / odds.sum(axis=1, keepdims=True), columns=list(classes))
     return table.assign(y=np.array(list(classes), dtype=object)[y])
+
+
+def customers(rows=600, seed=0):
+    """A table of mixed types in which about a seventh of the rows churn."""
+    rng = np.random.default_rng(seed)
+    plan, calls, usage = rng.integers(3, size=rows), rng.poisson(3, rows), rng.normal(size=rows)
+    odds = -4.2 + 2.2 * (plan == 2) + 0.25 * calls + 1.2 * usage
+    return pd.DataFrame(
+        {
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(rows) // 5, "D"),
+            "plan": pd.Categorical.from_codes(plan, ["small", "medium", "large"]),
+            "calls": calls,
+            "usage": usage,
+            "paperless": rng.random(rows) < 0.5,
+            "region": rng.choice(["north", "south", "east", "west"], rows),
+            "version": 1,
+            "y": np.where(rng.random(rows) < 1 / (1 + np.exp(-odds)), "churn", "stay"),
+        }
+    )
+
+
+def customer_pipeline(last=None):
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["plan"]),
+        (SimpleImputer(), ["calls", "usage"]),
+    )
+    return make_pipeline(columns, LogisticRegression() if last is None else last)
 
 
 def coded_plan(factors, **keys):

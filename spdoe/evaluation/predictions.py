@@ -26,6 +26,13 @@ class Predictions:
     positive: int | None = None
     #: The cost of each assignment: a row per true class and a column per assigned class.
     costs: np.ndarray | None = None
+    #: The classifier's own assignments, if a threshold has replaced them.
+    overruled: np.ndarray | None = None
+
+    @property
+    def own(self) -> np.ndarray:
+        """The assignments that AS is defined by, whatever the study's threshold."""
+        return self.assigned if self.overruled is None else self.overruled
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(
@@ -33,6 +40,7 @@ class Predictions:
             probabilities=self.probabilities[rows],
             truth=self.truth[rows],
             assigned=self.assigned[rows],
+            overruled=self.own[rows],
         )
 
     def evidence(self, label: int) -> np.ndarray:
@@ -59,11 +67,11 @@ class Predictions:
     @cached_property
     def raw_by_row(self) -> np.ndarray:
         """What each row adds to each of the thesis's measures, before scaling."""
-        return by_row(on_simplex(self.probabilities), self.truth, self.assigned)
+        return by_row(on_simplex(self.probabilities), self.truth, self.own)
 
     @cached_property
     def scaled_by_row(self) -> np.ndarray:
-        return by_row(on_simplex(self.scaled), self.truth, self.assigned)
+        return by_row(on_simplex(self.scaled), self.truth, self.own)
 
     @cached_property
     def scaling_influence(self) -> np.ndarray:
@@ -80,7 +88,7 @@ class Predictions:
         moved[rows, region] *= 1.001
         moved /= moved.sum(axis=1, keepdims=True)
         steps = np.bincount(region, moved[rows, region] - own)
-        changes = by_row(moved, self.truth, self.assigned) - self.scaled_by_row
+        changes = by_row(moved, self.truth, self.own) - self.scaled_by_row
         slopes = np.array([np.bincount(region, change) for change in changes])
         return (slopes / np.where(steps > 1e-12, steps, np.inf))[:, region] * (
             (region == self.truth) - own

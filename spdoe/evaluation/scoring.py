@@ -38,7 +38,13 @@ class Decision:
         elif self.threshold is not None and self.positive is not None:
             flagged = probabilities[:, self.positive] >= self.threshold
             assigned = np.where(flagged, self.positive, 1 - self.positive)
-        return replace(predictions, assigned=assigned, positive=self.positive, costs=costs)
+        return replace(
+            predictions,
+            assigned=assigned,
+            overruled=predictions.own,
+            positive=self.positive,
+            costs=costs,
+        )
 
     @property
     def cutoff(self) -> float | None:

@@ -52,7 +52,7 @@ class Simulated:
         self.settings: dict[str, Setting] = fault_settings() | {
             setting.name: setting for setting in (train_size, *kind.settings)
         }
-        of_faults = [s for f in FAULTS if f.name in kind.own_faults for s in f.settings]
+        of_faults = [setting for name in kind.own_faults for setting in FAULTS[name].settings]
         self._own_settings = [setting.name for setting in (*of_faults, *kind.settings)]
 
     def population(self, values: Values) -> Population:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 import warnings
 from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
@@ -25,6 +26,7 @@ FORMAT = 2
 PREDICTIONS_MB = 250
 _APPLICATION_ID = int.from_bytes(b"spdo")
 _LIBRARIES = ("spdoe", "numpy", "scipy", "scikit-learn", "statsmodels", "pandas", "pydoe")
+_MODEL_LIBRARIES = ("lightgbm", "xgboost", "catboost", "imblearn")
 
 #: Among a failure's measures: it is tried again by a run whose time limit is longer than this.
 PATIENCE = "patience"
@@ -139,7 +141,7 @@ class Store:
                 self._environment
                 or self._db.execute(
                     "INSERT INTO environments (day, versions) VALUES (?, ?)",
-                    (date.today().isoformat(), json.dumps(versions())),
+                    (date.today().isoformat(), json.dumps(versions() | _model_libraries())),
                 ).lastrowid
             )
             self._db.executemany(
@@ -253,6 +255,12 @@ class Store:
 @cache
 def versions() -> dict[str, str]:
     return {"Python": python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
+def _model_libraries() -> dict[str, str]:
+    """Return the versions of those that this process has loaded."""
+    loaded = (name for name in _MODEL_LIBRARIES if name in sys.modules)
+    return {name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded}
 
 
 def pack_arrays(arrays: dict[str, Any]) -> bytes:

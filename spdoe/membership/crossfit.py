@@ -33,10 +33,12 @@ def assess(
     assigned: np.ndarray,
     parts: np.ndarray,
     folds: int,
+    decided: np.ndarray,
 ) -> tuple[dict[str, Measured], np.ndarray]:
     """Return the measures by scaling, and the beta-scaled memberships.
 
-    ``parts`` numbers each row's part from 0. Part i lies in fold i modulo ``folds``.
+    ``parts`` numbers each row's part from 0. Part i lies in fold i modulo ``folds``. CR is of the
+    classes ``decided`` on, which a threshold may make other than those ``assigned``.
     """
     width, fold_of = memberships.shape[1], parts % folds
     most = max(min(_SAMPLED_ROWS, _SAMPLED_CELLS // width), 2 * folds)
@@ -46,6 +48,7 @@ def assess(
 
     def measured(scaled: np.ndarray, part_of: np.ndarray, shifts: np.ndarray | float) -> Measured:
         rows, sizes = by_row(scaled, truth, assigned), np.bincount(part_of)
+        rows[0] = decided == truth
         values = rows.mean(axis=1, keepdims=True)
         gaps = np.array([np.bincount(part_of, row) for row in rows]) - sizes * values
         draws = values + gaps / sizes.mean() + shifts

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging
@@ -10,6 +12,8 @@ from spdoe.report.words import listed, number
 from spdoe.studies.notices import Notice
 
 _MOST_COSTS = 6
+#: In standard errors.
+_BEYOND_CHANCE = 2.5
 
 
 def definition(measure: MeasureInfo) -> str:
@@ -69,6 +73,18 @@ def not_probabilities(
                 f"For {listed(uses)}, {what} stands in, which says more about the scale of the "
                 "output than about the classifier. Calibrate it first, as with ScaledClassifier.",
             )
+
+
+def ranks_well(auc: float, low: float, sizes: Iterable[float]) -> bool:
+    """Tell whether an AUC is clearly above guessing, given the classes' rows in one test set.
+
+    An interval from few splits is wide whatever the rows show, so the AUC may also lie beyond the
+    spread that guessing has on so many rows (Mann and Whitney).
+    """
+    present = [size for size in sizes if size > 0]
+    rarest, rows = min(present), sum(present)
+    chance = np.sqrt((rows + 1) / (12 * rarest * max(rows - rarest, 1)))
+    return bool(low > 0.5 or auc - 0.5 > _BEYOND_CHANCE * chance)
 
 
 def rare_class(measure: str, label: str, share: float, majority: float, found: str) -> Caveat:

@@ -78,6 +78,8 @@ def test_a_dry_run_counts_a_shared_fit_once(small, monkeypatch):
         "deflected_rows": [0.1, 0.5],
         "deflection_amount": [0.1, 0.5],
     }
-    study, jobs, _ = prepare(small | {"factors": factors, "classifiers": ["nb"], "reference": None})
+    study, jobs, *_ = prepare(
+        small | {"factors": factors, "classifiers": ["nb"], "reference": None}
+    )
     with open_store(None, write=True) as store:
         assert forecast.forecast(study, jobs, store, 1).seconds == {"nb": 2 * study.replicates}

@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+import spdoe
 from spdoe.execution.store import FORMAT
+from tests.execution.test_runner import ask, fits_made
+from tests.helpers import blobs, limits, table_study
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -30,3 +33,23 @@ def test_a_store_of_every_other_command_gives_the_tables_it_gave_then(old, cli, 
     for path in tables:
         then, now = pd.read_csv(path), pd.read_csv(tmp_path / path.name)
         assert_frame_equal(now.iloc[:, : then.shape[1]], then)
+
+
+def test_reading_a_store_of_format_1_leaves_it_as_it_is(tmp_path):
+    shutil.copy(FORMATS / "1-screen-table" / "store.sqlite", tmp_path)
+    before = (tmp_path / "store.sqlite").read_bytes()
+    assert "old-fits" not in limits(spdoe.load(tmp_path))
+    assert (tmp_path / "store.sqlite").read_bytes() == before
+
+
+def test_a_study_run_into_a_store_of_format_1_migrates_it_and_reuses_its_fits(tmp_path):
+    old, study = FORMATS / "1-screen-table", table_study(blobs(gap=1).round(6), replicates=4)
+    shutil.copy(old / "store.sqlite", tmp_path)
+    assert (fits_made(study, tmp_path), ask(tmp_path, "PRAGMA user_version")) == (0, (FORMAT,))
+    result = spdoe.load(tmp_path)
+    assert result.effects.se.tolist() == pytest.approx(pd.read_csv(old / "effects.csv").se.tolist())
+    assert "An earlier version of spdoe stored those fits" in limits(result)["old-fits"]
+    # Format 1 kept no predictions, so another measure makes the fits again.
+    other = study | {"measures": ["f1"]}
+    assert fits_made(other, tmp_path) == 8
+    assert_frame_equal(spdoe.load(tmp_path).effects, spdoe.screen(other, jobs=1).effects)

@@ -73,7 +73,7 @@ def test_failures_and_warnings_are_recorded():
 
 def test_a_newer_or_foreign_store_is_refused_and_left_alone(small, tmp_path):
     fits_made(small, tmp_path)
-    assert ask(tmp_path, "PRAGMA user_version") == (1,)
+    assert ask(tmp_path, "PRAGMA user_version") == (2,)
     ask(tmp_path, "PRAGMA user_version = 99")
     with pytest.raises(InputError, match="format 99"):
         spdoe.load(tmp_path)

@@ -16,7 +16,7 @@ def test_a_classifier_without_skill_does_not_pass_for_robust():
     assert "guessing" not in limits(screen(blobs(), replicates=8))
     rare = blobs(600, classes="ab", gap=6)
     rare = rare[(rare.y == "a") | (rare.index < 60)]
-    assert "gives a CR of 0.90" in limits(screen(rare, replicates=5))["guessing"]
+    assert "right for a share of 0.90" in limits(screen(rare, replicates=5))["rare-class"]
 
 
 def test_a_faulty_first_level_is_not_called_clean(tmp_path):

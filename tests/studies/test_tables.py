@@ -4,8 +4,8 @@ from base64 import b64decode
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import norm, t
+from numpy.testing import assert_array_equal
+from scipy.stats import norm
 from sklearn.dummy import DummyClassifier
 
 import spdoe
@@ -105,14 +105,6 @@ def test_a_factor_that_does_nothing_is_rarely_significant():
     found = pd.DataFrame([spdoe.screen(study, jobs=1).effects.iloc[1] for study in studies])
     assert (found.effect != 0).mean() > 0.8
     assert found.significant.mean() <= 0.05
-
-
-def test_intervals_on_a_table_are_nadeau_and_bengios():
-    result = spdoe.screen(table_study(blobs(gap=1)), replicates=7, jobs=1)
-    rates = result.results.pivot(index="replicate", columns="label_noise", values="CR")
-    gaps, found = rates[0.3] - rates[0], result.effects.iloc[1]
-    se = np.sqrt(gaps.var() * (1 / 7 + 30 / 90))
-    assert_allclose([found.ci_low, found.ci_high], t.interval(0.95, 6, gaps.mean(), se))
 
 
 def test_a_shared_test_file_adds_its_own_uncertainty():

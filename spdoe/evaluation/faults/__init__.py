@@ -96,7 +96,7 @@ def _amount(name: str, most: float, description: str) -> tuple[Setting]:
 
 
 #: They are applied in this order. Deflection needs the true labels, so it precedes label noise.
-FAULTS = [
+_DEFINITIONS = [
     Fault((TRAIN_SIZE, _IMBALANCE), TRAIN, rows.drop_rows, keeps_bayes_rule=True, drawn=True),
     Fault(
         _amount("deflected_rows", 1, "share of test rows deflected"),
@@ -146,19 +146,20 @@ FAULTS = [
         drawn=True,
     ),
 ]
+FAULTS = {fault.name: fault for fault in _DEFINITIONS}
 
 
 def fault_settings() -> dict[str, Setting]:
-    return {setting.name: setting for fault in FAULTS for setting in fault.settings}
+    return {setting.name: setting for fault in FAULTS.values() for setting in fault.settings}
 
 
 def fault_of(setting: str) -> Fault | None:
     """Return the fault that a setting belongs to, or None for a setting of a population."""
-    return next((f for f in FAULTS if any(s.name == setting for s in f.settings)), None)
+    return next((f for f in FAULTS.values() if any(s.name == setting for s in f.settings)), None)
 
 
 def acting(values: Values) -> tuple[Fault, ...]:
-    return tuple(fault for fault in FAULTS if fault.acts(values))
+    return tuple(fault for fault in FAULTS.values() if fault.acts(values))
 
 
 def with_faults(split: Split, faults: Iterable[Fault], values: Values, streams: Streams) -> Split:

@@ -11,15 +11,16 @@ from spdoe.inputs.labels import is_imbalanced
 from spdoe.membership.crossfit import BETA, BETA_CROSSFIT
 from spdoe.report.caveat import Caveat
 from spdoe.report.compare.findings import against, leader
-from spdoe.report.measures import not_probabilities, notice_caveats, rare_class
+from spdoe.report.measures import not_probabilities, notice_caveats, ranks_well, rare_class
 from spdoe.report.table_facts import table_caveats
 from spdoe.report.words import count, listed, number, quoted
 from spdoe.studies.compare.result import Comparison, Judged
 
 #: Scaling on the rows that are then measured is pointed out if it adds so much to Ac.
 _FLATTERS = 0.02
-#: Two scaled Ac values within the first are alike, and two Brier scores beyond the second are not.
-_ALIKE, _FAR = 0.01, 0.05
+#: Ac usually falls by over twice as much as CR. Scaling hides a loss if Ac shows less than this
+#: share of it, while the raw Brier score is worse by this much.
+_SHOWN, _FAR = 0.25, 0.05
 #: With fewer test rows, or fewer wrong ones, only the interval of CR can be trusted.
 _FEW_ROWS, _FEW_ERRORS = 50, 5
 
@@ -76,8 +77,10 @@ def may_guess(judged: Judged) -> bool:
     """A classifier that ranks the rows well has learnt, even if it never names a rare class."""
     if judged.has(SKILL.name):
         area = judged.bounded(SKILL.name)
-        if area.low > 0.5 or area.value == 1:
+        if ranks_well(area.value, area.low, np.bincount(judged.rows["truth"])):
             return False
+    elif is_imbalanced(np.bincount(judged.rows["truth"])):
+        return False  # format 1 has no AUC, and beside a rare class CR alone cannot tell
     return judged.bounded("CR").low <= majority(judged)
 
 
@@ -119,10 +122,8 @@ def _reversed(result: Comparison) -> Iterator[Caveat]:
         good, bad = sorted(
             (by_label[pair.first], by_label[pair.second]), key=lambda j: -j.value("CR")
         )
-        if (
-            bad.value("Ac") >= good.value("Ac") - _ALIKE
-            and bad.value("Brier") > good.value("Brier") + _FAR
-        ):
+        gaps = {name: good.value(name) - bad.value(name) for name in ("CR", "Ac", "Brier")}
+        if gaps["Ac"] < _SHOWN * gaps["CR"] and -gaps["Brier"] > _FAR:
             yield Caveat(
                 "scaling",
                 f"Scaling hides that {bad.label} is worse than {good.label}.",

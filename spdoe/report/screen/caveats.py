@@ -20,6 +20,7 @@ from spdoe.report.screen.yardsticks import (
     hidden_by_scaling,
     moving_reference,
     rare_class_hidden,
+    traded,
 )
 from spdoe.report.table_facts import table_caveats
 from spdoe.report.words import (
@@ -57,6 +58,7 @@ def caveats(
         *_fault_first(result),
         *_aliases(result, warnings, follow),
         *hidden_by_scaling(result),
+        *traded(result),
         *_overshoot(result),
         *_omitted(result),
         *_errors(result),

@@ -13,7 +13,7 @@ from spdoe.report.screen.best import best_cell, by_factor
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.summary import Summary
 from spdoe.report.screen.verdicts import in_words, sizes_that_matter
-from spdoe.report.words import BLANK, change, count, interval, level, listed, number
+from spdoe.report.words import BLANK, bounds, change, count, interval, level, listed, number
 from spdoe.studies.screen.contrasts import single_runs
 from spdoe.studies.screen.output import judged_in_detail
 from spdoe.studies.screen.result import Screening
@@ -32,17 +32,19 @@ def front(summary: Summary) -> list[Block]:
     if study.reference == "bayes" and shown == ["rCR"]:
         meanings = f"{meanings[:-1]}; 1 is as good as possible."
     meanings = f"{meanings} {decision_rule(study.judging, study.classes)}".strip()
-    extra = f" and {study.extra_runs} more for the factors alone," * bool(study.extra_runs)
+    extra = f" and {study.extra_runs} more for the factors alone," if study.extra_runs else ""
+    opening = (
+        f"{count(len(study.classifiers), 'classifier')} under "
+        f"{count(len(study.plan.factors), 'factor')}, on {study.data}: a {study.plan.description}, "
+        f"{count(len(study.core.runs), 'run')}{extra} in "
+        f"{count(study.replicates, study.replicate_noun)}."
+    )
+    pairs = "A:B stands for the interaction of two factors."
+    texts = (
+        [f"{opening} {pairs}", meanings] if len(shown) > 1 else [f"{opening} {meanings} {pairs}"]
+    )
     blocks: list[Block] = [
-        Paragraph(
-            f"{count(len(study.classifiers), 'classifier')} under "
-            f"{count(len(study.plan.factors), 'factor')}, on {study.data}: a "
-            f"{study.plan.description}, "
-            f"{count(len(study.core.runs), 'run')}{extra} in "
-            f"{count(study.replicates, study.replicate_noun)}. "
-            f"{meanings} A:B stands for the interaction of two factors.",
-            style="lede",
-        ),
+        *(Paragraph(text, style="lede") for text in texts),
         Heading("What hurts each classifier most"),
         _findings_table(summary),
     ]
@@ -170,7 +172,11 @@ def _heat_map(summary: Summary) -> Table:
         if singles:
             start = result.contrast(response, {label: singles[0]})
         name = Cell(label, response if len(responses) > 1 else "", "name")
-        row: list[str | Cell] = [name, number(start.value) if start else BLANK]
+        clean = (
+            summary.clean.get(label, {}).get(response) if singles and len(responses) > 1 else None
+        )
+        ends = bounds(clean, digits=2) if clean else ""
+        row: list[str | Cell] = [name, Cell(number(start.value), ends) if start else BLANK]
         for term in terms:
             effect = model.effects.get(term) if model else None
             verdict = judged_in_detail(study, label, effect, response) if effect else ""
@@ -187,12 +193,12 @@ def _heat_map(summary: Summary) -> Table:
         rows.append(row)
     best = by_factor(summary.contests)
     if best:
-        clean = next((best_cell(c) for c in summary.contests if c.factor is None), "")
+        at_start = next((best_cell(c) for c in summary.contests if c.factor is None), "")
         winners = [best_cell(best.get(term[0])) if len(term) == 1 else "" for term in terms]
         rows.append(
             [
                 Cell("Best when high", responses[0] if len(responses) > 1 else "", "faint"),
-                clean,
+                at_start,
                 *winners,
             ]
         )

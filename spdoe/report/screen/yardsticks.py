@@ -10,15 +10,15 @@ from spdoe.analysis.replication import INDEPENDENT
 from spdoe.evaluation.measures import SKILL
 from spdoe.inputs.labels import is_imbalanced
 from spdoe.report.caveat import Caveat
-from spdoe.report.measures import rare_class
+from spdoe.report.measures import ranks_well, rare_class
 from spdoe.report.screen.findings import Finding
 from spdoe.report.words import change, in_runs, listed, number
 from spdoe.studies.screen.contrasts import clean_run
 from spdoe.studies.screen.result import RARE_RECALL, Screening
 from spdoe.studies.screen.study import REFERENCE
 
-#: In a store of format 1, from this share of the commonest class on, CR says little of the others.
-_LOPSIDED = 0.85
+#: From this share of the commonest class on, CR says little of the others.
+_LOPSIDED = 0.8
 #: Scaling hides a harm to the raw Brier score of at least this size if it leaves under this share.
 _HARM, _LEFT = 0.02, 1 / 3
 
@@ -38,8 +38,12 @@ def guessing(result: Screening) -> Iterator[Caveat]:
     study, idle, areas = result.study, {}, []
     for label in result.leading():
         rate, area = (_in_best_run(result, label, name) for name in ("CR", SKILL.name))
-        ranks_well = area and np.fmin(area.low, area.value) > 0.5
-        if rate and np.fmin(rate.low, rate.value) <= study.majority and not ranks_well:
+        skilled = area and ranks_well(
+            area.value, area.low, np.multiply(study.shares, study.test_rows)
+        )
+        # Fits of format 1 have no AUC, and beside a rare class CR alone cannot tell.
+        unknown = area is None and study.majority >= _LOPSIDED
+        if rate and np.fmin(rate.low, rate.value) <= study.majority and not (skilled or unknown):
             idle[label] = number(rate.value)
             areas += [number(area.value)] if area else []
     if idle:
@@ -84,6 +88,40 @@ def _recall(result: Screening, label: str) -> str:
     return (
         f"{label} finds {means[clean]:.1%} in the clean run and {means[runs[1]]:.1%} in the worst"
     )
+
+
+def traded(result: Screening) -> Iterator[Caveat]:
+    """A fault can raise recall or precision just by making one class the more frequent answer."""
+    study, gains = result.study, []
+    for (label, response), model in result.models.items():
+        measure = study.measure(response)
+        if model and measure.reads == "assignments" and not measure.is_accuracy:
+            ranking = result.model(label, SKILL.name)
+            for effect in model.mains if ranking else ():
+                assert ranking is not None
+                fault, area = effect.term[0], ranking.effects.get(effect.term)
+                gain = effect.significant and measure.sign * effect.value > 0
+                if (
+                    gain
+                    and area
+                    and area.low <= 0
+                    and fault not in (*study.owners, *_turned(result))
+                ):
+                    gains.append((label, measure, effect, area))
+    if gains:
+        label, measure, effect, area = gains[0]
+        verb = "raises" if measure.greater_is_better else "lowers"
+        yield Caveat(
+            "trade",
+            f"{study.spell(effect.term)} {verb} {measure.name}, but does not make {label} better.",
+            f"It changes {measure.name} by {change(effect)} and the AUC by {change(area)}. So it "
+            "moves the point at which a class is assigned, as another threshold would, and trades "
+            "one kind of error for the other.",
+        )
+
+
+def _turned(result: Screening) -> list[int]:
+    return [result.study.plan.names.index(name) for name in result.study.fault_first]
 
 
 def hidden_by_scaling(result: Screening) -> Iterator[Caveat]:

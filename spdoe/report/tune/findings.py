@@ -12,6 +12,7 @@ from spdoe.evaluation.measures import SKILL
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import as_estimate
 from spdoe.inputs.document import as_yaml, is_plain
+from spdoe.report.measures import ranks_well
 from spdoe.report.words import bounds, count, listed, number
 from spdoe.studies.tune.landscape import Landscape
 from spdoe.studies.tune.result import TUNED, UNTUNED, Tuning
@@ -103,9 +104,10 @@ def held_out(result: Tuning, measure: MeasureInfo) -> HeldOut:
 def may_be_guessing(result: Tuning) -> bool:
     """The lowest of many errors is too low, so the unseen rows have a say in a close case."""
     study, auc = result.study, held_out(result, SKILL).values.get(TUNED)
-    if auc and (auc.low > 0.5 or auc.value == 1):
+    sizes = [share * study.test_rows for share in study.shares.values()]
+    if auc and sizes and ranks_well(auc.value, auc.low, sizes):
         return False
-    if not study.lead.is_accuracy:
+    if not study.lead.is_accuracy or (auc is None and study.majority >= 0.8):
         return auc is not None
     lead = (1 - study.majority - np.nanmin(result.losses)) / result.noise
     unseen = held_out(result, ERROR).values.get(TUNED)

@@ -65,7 +65,7 @@ class Tested:
         if parts is None:
             parts = fold_numbers(0 * truth, self.groups, _PARTS, self.streams("parts"))
         folds = parts.max() + 1 if self.folds is not None else min(parts.max() + 1, _FOLDS)
-        by_scaling, scaled = assess(memberships, truth, decided.assigned, parts, folds)
+        by_scaling, scaled = assess(memberships, truth, decided.own, parts, folds, decided.assigned)
         measures: dict[str, Any] = {
             scaling: {name: values.tolist() for name, values in vars(measured).items()}
             for scaling, measured in by_scaling.items()

@@ -58,7 +58,7 @@ def check_runs(
             for run in {tuple(run[name] for name in own): run for run in runs}.values():
                 source.population(run)
     _check_idle_factors(runs, conditions, document)
-    used = [fault for fault in FAULTS if any(map(fault.acts, runs))]
+    used = [fault for fault in FAULTS.values() if any(map(fault.acts, runs))]
     for fault in used if reference and isinstance(source, Simulated) else ():
         assert isinstance(source, Simulated)
         if not (fault.keeps_bayes_rule or fault.name in source.kind.own_faults):
@@ -81,7 +81,7 @@ def check_runs(
 
 def _check_idle_factors(runs: list[Values], conditions: Conditions, document: Document) -> None:
     """Refuse a factor of a fault that some other setting of 0 switches off in every run."""
-    for fault in (fault for fault in FAULTS if fault.options):
+    for fault in (fault for fault in FAULTS.values() if fault.options):
         names = [setting.name for setting in fault.settings]
         varied = [t.name for t in conditions.factors if t.name in names and not t.label]
         if varied and not any(all(run[name] for name in names) for run in runs):

@@ -310,7 +310,7 @@ def _worth_stating(
     shown = {"kurtosis", "skewness"}
     if not all(isinstance(model, FittedModel) for model in models.values()):
         shown.add("train_size")
-    for fault in FAULTS:
+    for fault in FAULTS.values():
         if fault.options and any(map(fault.acts, runs)):
             shown |= {setting.name for setting in fault.settings}
     stated = {name: value for name, value in runs[0].items() if name in shown - varied}
