@@ -88,11 +88,12 @@ class Replication:
         if self.splits:  # further rounds would only repeat the same splits
             replicates = np.minimum(replicates, len(own))
         spread = max(own.std(ddof=1), self.least_spread * own.any()) ** 2
-        variance, df = spread / replicates, replicates - 1
+        df = replicates - 1
         if not self.parts:
             # At the persistence of a level, this is Nadeau and Bengio's (2003) correction.
-            lasting = spread * self.overlap * self.persistence / Persistence.LEVEL
-            return np.sqrt(variance + lasting), np.minimum(df, self.most_df)
+            shared = self.overlap * self.persistence / Persistence.LEVEL
+            return np.sqrt(spread * (1 / replicates + shared)), np.minimum(df, self.most_df)
+        variance = spread / replicates
         if self.overlap:
             tested, doubt = _through_test_rows(self._by_split(influence.reshape(made, self.parts)))
             variance = variance + self.persistence * spread / 3

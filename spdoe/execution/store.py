@@ -18,58 +18,16 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError, SpdoeError, SpdoeWarning
+from spdoe.execution.formats import check_format, format_of
 
 FILE_NAME = "store.sqlite"
-#: Kept in SQLite's user_version. A change of layout raises it and brings a migration.
-FORMAT = 2
 #: The megabytes of predictions that a store keeps, unless the study says otherwise.
 PREDICTIONS_MB = 250
-_APPLICATION_ID = int.from_bytes(b"spdo")
 _LIBRARIES = ("spdoe", "numpy", "scipy", "scikit-learn", "statsmodels", "pandas", "pydoe")
 _MODEL_LIBRARIES = ("lightgbm", "xgboost", "catboost", "imblearn")
 
 #: Among a failure's measures: it is tried again by a run whose time limit is longer than this.
 PATIENCE = "patience"
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE study (
-    id INTEGER PRIMARY KEY CHECK (id = 1),
-    kind TEXT NOT NULL,
-    description TEXT NOT NULL
-);
-CREATE TABLE environments (id INTEGER PRIMARY KEY, day TEXT NOT NULL, versions TEXT NOT NULL);
-CREATE TABLE fits (
-    recipe TEXT NOT NULL,
-    replicate INTEGER NOT NULL,
-    status TEXT NOT NULL,
-    message TEXT NOT NULL,
-    measures TEXT NOT NULL,
-    details BLOB,
-    seconds REAL NOT NULL,
-    environment INTEGER NOT NULL REFERENCES environments,
-    PRIMARY KEY (recipe, replicate)
-);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = 1;
-COMMIT;
-"""
-#: By format, the script that brings a store to the next one. A new store goes through them too.
-_MIGRATIONS = {
-    1: """
-BEGIN;
-CREATE TABLE predictions (
-    fit_key TEXT NOT NULL,
-    replicate INTEGER NOT NULL,
-    message TEXT NOT NULL,
-    environment INTEGER NOT NULL REFERENCES environments,
-    arrays BLOB NOT NULL,
-    PRIMARY KEY (fit_key, replicate)
-);
-PRAGMA user_version = 2;
-COMMIT;
-""",
-}
 
 
 @dataclass(frozen=True)
@@ -173,7 +131,7 @@ class Store:
     def kept_predictions(self) -> set[tuple[str, int]]:
         """Return the key and the replicate of all the predictions that it has."""
         query = "SELECT fit_key, replicate FROM predictions"
-        return set(self._db.execute(query)) if _format(self._db) > 1 else set()
+        return set(self._db.execute(query)) if format_of(self._db) > 1 else set()
 
     def _has_room(self, size: int) -> bool:
         if self._full:
@@ -225,7 +183,7 @@ class Store:
                     insert = "INSERT OR IGNORE INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
                     self._db.execute(insert, (*row, here(id_)))
             self.wants_predictions(fit_keys := set(fit_keys))
-            for key in fit_keys if _format(other._db) > 1 else ():
+            for key in fit_keys if format_of(other._db) > 1 else ():
                 query = "SELECT * FROM predictions WHERE fit_key = ?"
                 for _, replicate, message, id_, arrays in other._db.execute(query, (key,)):
                     if not self.predictions(key, replicate) and self._has_room(len(arrays)):
@@ -303,7 +261,7 @@ def open_store(
     try:
         # No isolation level: every statement commits by itself.
         with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as connection:
-            _check_format(connection, path, write)
+            check_format(connection, path, write)
             with _logged_ahead(connection) if write else nullcontext():
                 yield Store(connection, budget if path else 0)
     except sqlite3.DatabaseError as error:
@@ -332,24 +290,3 @@ def _logged_ahead(connection: sqlite3.Connection) -> Iterator[None]:
         with suppress(sqlite3.Error):
             connection.execute("PRAGMA busy_timeout = 500")
             connection.execute("PRAGMA journal_mode = DELETE")
-
-
-def _check_format(connection: sqlite3.Connection, path: Path | None, write: bool) -> None:
-    def ask(query: str) -> int:
-        return connection.execute(query).fetchone()[0]
-
-    if write and not ask("SELECT count(*) FROM sqlite_master"):
-        connection.executescript(_SCHEMA)
-    if ask("PRAGMA application_id") != _APPLICATION_ID:
-        raise InputError(f"{path}: this is not a spdoe store. Choose another output folder.")
-    if (found := _format(connection)) > FORMAT:
-        raise InputError(
-            f"{path}: the store has format {found}, and this spdoe reads up to {FORMAT}. "
-            "Upgrade spdoe."
-        )
-    for number in range(found, FORMAT) if write else ():
-        connection.executescript(_MIGRATIONS[number])
-
-
-def _format(connection: sqlite3.Connection) -> int:
-    return connection.execute("PRAGMA user_version").fetchone()[0]

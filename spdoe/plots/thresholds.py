@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from spdoe.plots.style import GREY, INK, key, legend, panels, series, short
 
-_LINES = ("-", "--", "-.", (0, (1, 1)))
+_LINES = ("-", "--", "-.", (0, (4, 1, 1, 1, 1, 1)))
 _GUESSING: dict[str, Any] = {"color": GREY, "lw": 0.7, "ls": ":"}
 
 

@@ -31,9 +31,7 @@ _MOST_JOINED = 45
 
 
 def overview(surface: Landscape, pair: Sequence[Pair]) -> Figure:
-    figure, (left, right) = panels(
-        [f"{_name(surface)} over the box", "The best so far against evaluations"], 2, 2.6
-    )
+    figure, (left, right) = panels([f"{_name(surface)} over the box", "The best so far"], 2, 2.6)
     if pair:
         _surface(left, surface, pair[0])
     else:

@@ -105,6 +105,12 @@ def test_beside_trained_models_a_fitted_one_needs_a_test_file():
     assert areas["prod"].tolist() == pytest.approx(areas.anew.tolist())
 
 
+def test_a_fitted_pipeline_does_not_need_the_columns_that_it_ignores():
+    whole = study_of({"fitted": fitted()})
+    fewer = whole | {"data": whole["data"] | {"drop": ["day", "region"]}}
+    assert_frame_equal(spdoe.screen(fewer, jobs=1).results, spdoe.screen(whole, jobs=1).results)
+
+
 def test_a_model_fitted_on_an_array_gets_one_and_may_know_more_classes():
     table = blobs(300, gap=3)
     model = LogisticRegression().fit(table.drop(columns="y").to_numpy(), table.y)

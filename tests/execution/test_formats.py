@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import spdoe
-from spdoe.execution.store import FORMAT
+from spdoe.execution.formats import FORMAT
 from tests.execution.test_runner import ask, fits_made
 from tests.helpers import blobs, limits, table_study
 

@@ -71,6 +71,8 @@ def _as_fitted(estimator: Any, available: list[Any], usual: list[Any]) -> dict[s
     # LightGBM writes a space in a column's name as _.
     spelled = {str(name).replace(" ", "_"): name for name in available}
     spelled |= {str(name): name for name in available}
+    ignored = _dropped_by(_first_selection(estimator))
+    known = [name for name in known if name in spelled or name not in ignored]
     lacking = [name for name in known if name not in spelled]
     if lacking:
         alike = [name for name in available if loose(name) in map(loose, lacking)]
@@ -82,6 +84,17 @@ def _as_fitted(estimator: Any, available: list[Any], usual: list[Any]) -> dict[s
             f"which it cannot get from this table. {remedy}."
         )
     return {"fixed": tuple(spelled[name] for name in known)}
+
+
+def _dropped_by(selection: Any) -> set[Any]:
+    """Return the columns that a fitted ColumnTransformer has seen, but does not need again."""
+    if not hasattr(selection, "transformers_") or not hasattr(selection, "feature_names_in_"):
+        return set()
+    seen = pd.DataFrame(columns=selection.feature_names_in_)
+    steps = _selections(selection.transformers_, seen)
+    return set(seen.columns) - {
+        name for _, step, names in steps if step != "drop" for name in names
+    }
 
 
 def _selects_text_only(estimator: Any) -> bool:
@@ -103,8 +116,8 @@ def _first_selection(estimator: Any) -> Any:
     return estimator if is_a(estimator, "ColumnTransformer") else None
 
 
-def _selections(selection: Any, frame: pd.DataFrame) -> Iterator[tuple[str, Any, list[Any]]]:
-    for name, step, chosen in selection.transformers:
+def _selections(transformers: Any, frame: pd.DataFrame) -> Iterator[tuple[str, Any, list[Any]]]:
+    for name, step, chosen in transformers:
         chosen = chosen(frame) if callable(chosen) else chosen
         if isinstance(chosen, slice):
             by_name = isinstance(chosen.start or chosen.stop, str)
@@ -120,7 +133,9 @@ def columns_read(estimator: Any, frame: pd.DataFrame) -> list[Any]:
     """Return the columns that a model takes from a frame: all, unless it is seen to pick some."""
     if (selection := _first_selection(estimator)) is None:
         return list(frame.columns)
-    steps = list(_selections(selection, frame))
+    if hasattr(selection, "transformers_"):
+        return [name for name in frame.columns if name not in _dropped_by(selection)]
+    steps = list(_selections(selection.transformers, frame))
     read = {name for _, step, names in steps if step != "drop" for name in names}
     if selection.remainder != "drop":
         read |= set(frame.columns) - {name for _, _, names in steps for name in names}
@@ -129,10 +144,10 @@ def columns_read(estimator: Any, frame: pd.DataFrame) -> list[Any]:
 
 def selection_doubts(estimator: Any, frame: pd.DataFrame) -> list[str]:
     """Refuse a pipeline that names a column which it is not given. Name steps that get none."""
-    if (selection := _first_selection(estimator)) is None:
+    if (selection := _first_selection(estimator)) is None or hasattr(selection, "transformers_"):
         return []
     try:
-        steps = list(_selections(selection, frame))
+        steps = list(_selections(selection.transformers, frame))
     except IndexError:
         return []  # the positions may be of columns that a fault adds
     named = (name for _, _, names in steps for name in names)

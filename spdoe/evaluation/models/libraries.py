@@ -1,11 +1,11 @@
 """Where XGBoost, LightGBM and CatBoost depart from scikit-learn's conventions, and the remedies."""
 
+import os
 import sys
-from collections.abc import Iterable
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
-from io import StringIO
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.utils.class_weight import compute_sample_weight
 
 from spdoe.errors import FitError, InputError
-from spdoe.evaluation.models.inspection import from_library, params_of, parts_of
+from spdoe.evaluation.models.inspection import from_library, is_a, params_of, parts_of
 from spdoe.inputs.labels import class_position
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.membership.arrays import positions
@@ -110,7 +110,7 @@ def asks_for_categories(estimator: Any) -> bool:
         for name in ("cat_features", "categorical_feature", "categorical_features"):
             if not isinstance(params.get(name), str | None):
                 return True
-        if params.get("enable_categorical") is True:
+        if params.get("enable_categorical") is True or is_a(part, "SMOTENC"):
             return True
     return False
 
@@ -122,7 +122,7 @@ def refuses_fractions(booster: Any, name: str, whole: int) -> bool:
 
     def works(value: float) -> bool:
         try:
-            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+            with _silenced():
                 trial = type(booster)(**rounds | {name: value})
                 make_repeatable(trial, 0)
                 trial.fit(X, y)
@@ -132,6 +132,19 @@ def refuses_fractions(booster: Any, name: str, whole: int) -> bool:
 
     whole = min(whole, 2) if name == "n_estimators" or not rounds else whole
     return not works(whole + 0.5) and (works(whole) or works(whole + 1))
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """LightGBM's engine writes its complaint straight to the standard error of the process."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nothing:
+            os.dup2(nothing.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 def with_any_labels(estimator: Any) -> Any:

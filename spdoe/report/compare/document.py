@@ -126,9 +126,10 @@ def _differences(result: Comparison) -> Iterator[Block]:
     if not rates:
         return
     by_test: dict[str, dict[str, None]] = {}
-    for pair in result.pairs:
+    named = [measure.name for measure in result.study.judging.measures]
+    for pair in (p for p in result.pairs if p.measure in named or not result.study.added):
         by_test.setdefault(findings.TEST_NAMES[pair.test], {})[pair.measure] = None
-    tests = listed(f"{test} serves for {listed(names)}" for test, names in by_test.items())
+    tests = "; ".join(f"{test} serves for {listed(names)}" for test, names in by_test.items())
     tests = f"{tests[0].upper()}{tests[1:]}."
     paired = " The files are taken to hold the same rows in the same order." * (
         result.study.kind == "score"

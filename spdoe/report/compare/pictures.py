@@ -54,6 +54,8 @@ def simplexes(result: Comparison) -> Iterator[Picture]:
             + f" About {simplex.MOST_MARKS:,} rows are drawn at random; the figures are of all."
             * (len(run[0].right) > simplex.MOST_MARKS)
         )
+        if result.study.judging.decision.threshold is not None:
+            caption += " The assignments here are the classifier's own, without the threshold."
         clouds = [_cloud(judged, scaling) for judged in run for scaling in (RAW, BETA)]
         draw, size = partial(simplex.gallery, columns=columns), simplex.rows_on_a_page(classes)
         yield from paged(
@@ -68,7 +70,7 @@ def _cloud(judged: Judged, scaling: str) -> simplex.Cloud:
     note += "\n" + "  ".join(f"{name} {number(values[name], 2)}" for name in ("Ac", "AS"))
     return simplex.Cloud(
         judged.label, note, judged.candidate.classes,
-        rows["raw" if raw else "scaled"], rows["truth"], rows["assigned"], True,
+        rows["raw" if raw else "scaled"], rows["truth"], rows.get("own", rows["assigned"]), True,
         None if raw else rows["moved"],
     )  # fmt: skip
 

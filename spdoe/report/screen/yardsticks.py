@@ -128,7 +128,8 @@ def hidden_by_scaling(result: Screening) -> Iterator[Caveat]:
     """Scaling is fitted to the test labels, and so repairs probabilities that a fault spoilt."""
     study, hidden = result.study, []
     scaled = [name for name in study.responses if study.measure(name).reads == "scaled"]
-    for label in result.leading() if scaled else ():
+    # The softmax of scores is no probability, and is meant to be scaled.
+    for label in [c for c in result.leading() if c not in study.outputs] if scaled else ():
         before, after = result.model(label, "raw_Brier"), result.model(label, "Brier")
         for raw in before.mains if before and after else ():
             assert after is not None
@@ -149,7 +150,7 @@ def hidden_by_scaling(result: Screening) -> Iterator[Caveat]:
     text += f" The same holds of {listed(others, 3)}." if others else ""
     yield Caveat(
         "scaling",
-        f"Scaling hides the harm of {factor} to {label}.",
+        f"Scaling hides the {'harm' if raw.value > 0 else 'benefit'} of {factor} to {label}.",
         f"The raw Brier score changes by {change(raw)}, but the scaled one by {change(left)}, "
         f"because the scaling is fitted to the test labels.{text} Judge the probabilities by "
         f"raw_Brier, and not by {listed(scaled)}.",

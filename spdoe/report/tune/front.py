@@ -15,10 +15,7 @@ from spdoe.studies.tune.study import ERROR, Parameter
 def front(summary: Summary) -> list[Block]:
     result, surface = summary.result, summary.surface
     blocks: list[Block] = [
-        Paragraph(
-            " ".join(filter(None, _introduction(result))),
-            style="lede",
-        ),
+        *(Paragraph(text, style="lede") for text in _introduction(result) if text),
         Heading("The best point"),
     ]
     if surface is None:
@@ -38,22 +35,21 @@ def front(summary: Summary) -> list[Block]:
 def _introduction(result: Tuning) -> list[str]:
     study = result.study
     measured = "the share of wrong rows" if study.lead is ERROR else f"the mean {study.lead.name}"
+    how = definitions(study.judging.measures), decision_rule(study.judging, list(study.shares))
     return [
         f"A {study.strategy} search of {count(len(study.parameters), 'parameter')} of the "
         f"classifier “{study.classifier}”, on {study.data}. Each of "
         f"{count(len(result.losses), 'evaluation')} is {measured} in the same {study.folds} folds "
         f"of {study.search_rows:,} rows. Another {study.test_rows:,} rows were kept from the "
-        "search.",
-        study.splitting,
-        definitions(study.judging.measures),
-        decision_rule(study.judging, list(study.shares)),
+        f"search. {study.splitting}".strip(),
+        " ".join(filter(None, how)),
     ]
 
 
 def is_full(summary: Summary) -> bool:
     """Tell whether page one has no room left for the figure, by a rough count of its lines."""
     study = summary.result.study
-    tables = 1.9 * len(study.parameters) + 2.5 * len(study.judging.measures)
+    tables = 1.9 * len(study.parameters) + 1.5 * len(study.judging.measures)
     return lines_taken(summary.caveats) + tables > 15
 
 

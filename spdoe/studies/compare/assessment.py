@@ -79,6 +79,7 @@ class Tested:
             "rows": self.rows,
             "truth": truth.astype(np.int16),
             "assigned": decided.assigned.astype(np.int16),
+            "own": decided.own.astype(np.int16),
             "raw": memberships.astype(np.float16),
             "scaled": scaled,
             "moved": scaled.argmax(axis=1) != memberships.argmax(axis=1),

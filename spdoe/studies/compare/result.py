@@ -134,7 +134,10 @@ class Judged:
     @cached_property
     def influences(self) -> list[Influence]:
         sample, groups = self.rows["sample"], self.rows.get("groups")
-        units = None if groups is None else groups[sample]
+        periods = (
+            self.study.splits and self.study.splits.periods
+        )  # twenty are too few to count as rows
+        units = None if groups is None or periods else groups[sample]
         return influences(self.rows["scaled"][sample], self.rows["X"], units)
 
 

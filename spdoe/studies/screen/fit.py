@@ -46,6 +46,6 @@ def _record(evaluation: Evaluation) -> Output:
     # A table may be sorted by class, so its first rows would not do.
     drawn, scaled = np.linspace(0, len(truth) - 1, min(len(truth), _ROWS_DRAWN)), predictions.scaled
     if width > MOST_CLASSES_DRAWN:
-        scaled = np.take_along_axis(scaled, assigned[:, None], axis=1)
-    rows = {"scaled": scaled.round(3), "truth": truth, "assigned": assigned}
+        scaled = np.take_along_axis(scaled, predictions.own[:, None], axis=1)
+    rows = {"scaled": scaled.round(3), "truth": truth, "assigned": predictions.own}
     return measures, {name: values[drawn.astype(int)].tolist() for name, values in rows.items()}

@@ -1,6 +1,6 @@
 """Turn a study file into a study and its jobs, finding every mistake before any work starts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +13,6 @@ from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import BayesRule, Classifier, Trial
 from spdoe.evaluation.faults import FAULTS, fault_of
-from spdoe.evaluation.measures import RATIOS
-from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.populations import POPULATIONS
 from spdoe.evaluation.settings import Values
@@ -22,16 +20,16 @@ from spdoe.evaluation.sources import Source, Tabular
 from spdoe.execution.jobs import Job
 from spdoe.inputs import document as documents
 from spdoe.inputs.document import Document, as_yaml, is_plain, normalize_key, read_document
-from spdoe.inputs.schema import choose, validate
-from spdoe.inputs.table.cells import truncate_list
+from spdoe.inputs.schema import validate
 from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.data_block import open_source
 from spdoe.studies.design_block import make_plan, stated_terms
 from spdoe.studies.design_types import DESIGN_TYPES
-from spdoe.studies.measure_block import Measuring, measuring_of
-from spdoe.studies.notices import Notice, model_notices, outputs_of, table_facts
+from spdoe.studies.notices import model_notices, outputs_of, table_facts
 from spdoe.studies.screen import checks, fit
 from spdoe.studies.screen.conditions import Conditions, read_conditions
+from spdoe.studies.screen.reach import unreached_factors, unreached_notices
+from spdoe.studies.screen.responses import read_responses, sizes_that_matter
 from spdoe.studies.screen.spec import ScreenSpec
 from spdoe.studies.screen.study import REFERENCE, Study
 from spdoe.studies.spec import DATA_OPTIONS, MAX_FITS, as_flags, given
@@ -79,9 +77,9 @@ def prepare(
         raise InputError(message) if replicates else document.error(["replicates"], message)
     runs = checks.settings_of_runs(conditions, plan, source, document)
     checks.check_runs(runs, conditions, source, reference, document, workers)
-    terms, measuring = _terms(spec, core, document), _measuring(spec, source, document, folder)
+    terms, measuring = _terms(spec, core, document), read_responses(spec, source, document, folder)
     responses = measuring.judging.measures
-    sizes = _sizes(spec, responses, document)
+    sizes = sizes_that_matter(spec, responses, document)
 
     rules: dict[str, list[Any]] = {
         label: _models_of_runs(label, model, spec, conditions, plan, source, document)
@@ -98,7 +96,7 @@ def prepare(
         for label, row in rules.items()
     }
     table, notices = table_facts(source, first), model_notices(first, source, spec.seed, document)
-    unreached = checks.unreached_factors(conditions, runs[0], first, source, spec.seed)
+    unreached = unreached_factors(conditions, runs[0], first, source, spec.seed)
     as_run, targets = _as_run(spec, conditions), list(conditions.factors)
     study = Study(
         title=spec.title or document.stem("Screening study"),
@@ -145,7 +143,7 @@ def prepare(
             i for i, t in enumerate(targets) if not t.label and (f := fault_of(t.name)) and f.drawn
         ),
         raw=tuple(label for label, model in first.items() if model.raw),
-        notices=(*notices, *_unreached_notices(unreached, plan)),
+        notices=(*notices, *unreached_notices(unreached, plan)),
         options=tuple(as_flags(options or {})),
     )
     study = _on_a_table(study, source) if isinstance(source, Tabular) else study
@@ -255,51 +253,6 @@ def _terms(spec: ScreenSpec, plan: Plan, document: Document) -> list[Term]:
             if spec.design.type != "auto":
                 raise
             return named_model(coded, "linear", plan.names)  # all that the budget allows
-
-
-def _measuring(spec: ScreenSpec, source: Source, document: Document, folder: Path) -> Measuring:
-    usual = ("CR", "Ac", "AS") if spec.reference == "none" else tuple(RATIOS)
-    measuring = measuring_of(spec, source, document, folder, usual, spec.analysis.responses or ())
-    place = ["analysis", "responses"] if spec.measures is None else ["measures"]
-    for measure in measuring.judging.measures:
-        if measure.ratio_of and spec.reference == "none":
-            raise document.error(
-                place,
-                f"{', '.join(RATIOS)} need a reference, which only simulated data have. Set "
-                "reference: bayes, or use CR, Ac and AS.",
-            )
-        if measure.name in spec.factors:
-            message = "a factor and a measure cannot have the same name. Rename one."
-            raise document.error(["factors", measure.name], message)
-    return measuring
-
-
-def _sizes(
-    spec: ScreenSpec, responses: tuple[MeasureInfo, ...], document: Document
-) -> dict[str, float]:
-    """Check ``matters_if``, and return its sizes by response if it gives each its own."""
-    by_name, own = {m.name: m for m in responses}, isinstance(spec.matters_if, dict)
-    given_ = spec.matters_if if own else {responses[0].name: spec.matters_if or 0}
-    with document.at("matters_if"):
-        sizes = {choose("measure", name, by_name): size for name, size in given_.items()}
-        for name, size in sizes.items():
-            if size >= 1 and by_name[name].bounds[1] is not None:
-                raise InputError(
-                    f"is a change in {name}, not in per cent. For one point write 0.01."
-                )
-    return sizes if own else {}
-
-
-def _unreached_notices(unreached: dict[str, tuple[int, ...]], plan: Plan) -> Iterator[Notice]:
-    for label, factors in unreached.items():
-        notice = Notice(
-            "unreached",
-            f"{truncate_list(plan.names[i] for i in factors)} cannot reach {label}.",
-            "The model picks its own columns, and reads none that the fault adds or changes. An "
-            "effect of 0 then says nothing of its robustness.",
-        )
-        notice.warn()
-        yield notice
 
 
 def _worth_stating(

@@ -1,0 +1,71 @@
+"""The layout of the store, and the migrations from its earlier formats."""
+
+import sqlite3
+from pathlib import Path
+
+from spdoe.errors import InputError
+
+#: Kept in SQLite's user_version. A change of layout raises it and brings a migration.
+FORMAT = 2
+_APPLICATION_ID = int.from_bytes(b"spdo")
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE study (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    kind TEXT NOT NULL,
+    description TEXT NOT NULL
+);
+CREATE TABLE environments (id INTEGER PRIMARY KEY, day TEXT NOT NULL, versions TEXT NOT NULL);
+CREATE TABLE fits (
+    recipe TEXT NOT NULL,
+    replicate INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    message TEXT NOT NULL,
+    measures TEXT NOT NULL,
+    details BLOB,
+    seconds REAL NOT NULL,
+    environment INTEGER NOT NULL REFERENCES environments,
+    PRIMARY KEY (recipe, replicate)
+);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = 1;
+COMMIT;
+"""
+#: By format, the script that brings a store to the next one. A new store goes through them too.
+_MIGRATIONS = {
+    1: """
+BEGIN;
+CREATE TABLE predictions (
+    fit_key TEXT NOT NULL,
+    replicate INTEGER NOT NULL,
+    message TEXT NOT NULL,
+    environment INTEGER NOT NULL REFERENCES environments,
+    arrays BLOB NOT NULL,
+    PRIMARY KEY (fit_key, replicate)
+);
+PRAGMA user_version = 2;
+COMMIT;
+""",
+}
+
+
+def check_format(connection: sqlite3.Connection, path: Path | None, write: bool) -> None:
+    def ask(query: str) -> int:
+        return connection.execute(query).fetchone()[0]
+
+    if write and not ask("SELECT count(*) FROM sqlite_master"):
+        connection.executescript(_SCHEMA)
+    if ask("PRAGMA application_id") != _APPLICATION_ID:
+        raise InputError(f"{path}: this is not a spdoe store. Choose another output folder.")
+    if (found := format_of(connection)) > FORMAT:
+        raise InputError(
+            f"{path}: the store has format {found}, and this spdoe reads up to {FORMAT}. "
+            "Upgrade spdoe."
+        )
+    for number in range(found, FORMAT) if write else ():
+        connection.executescript(_MIGRATIONS[number])
+
+
+def format_of(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]

@@ -1,0 +1,84 @@
+"""Find the faults that cannot reach a model, because it does not read the columns they change."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from spdoe.design.factors import Plan
+from spdoe.evaluation.evaluate import Classifier
+from spdoe.evaluation.faults import TRAIN, fault_of
+from spdoe.evaluation.models.columns import columns_read
+from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.settings import Values
+from spdoe.evaluation.sources import Source, Tabular
+from spdoe.evaluation.split import Split
+from spdoe.inputs.table.cells import truncate_list
+from spdoe.simulate.streams import Streams
+from spdoe.studies.notices import Notice, estimator_of
+from spdoe.studies.screen.conditions import Conditions
+
+
+def unreached_factors(
+    conditions: Conditions,
+    clean: Values,
+    models: Mapping[str, Classifier],
+    source: Source,
+    seed: int,
+) -> dict[str, tuple[int, ...]]:
+    """Return, by model, the factors that change only columns which that model does not read."""
+    picky = {label: m for label, m in models.items() if isinstance(m.inputs, AsTable)}
+    unreached: dict[str, tuple[int, ...]] = {}
+    for i, (target, factor) in enumerate(conditions.factors.items()) if picky else ():
+        fault = None if target.label else fault_of(target.name)
+        if fault is None or fault.stages == TRAIN:
+            continue
+        low, high = (
+            source.split(values, source.faults(values), Streams(seed, 1))
+            for level in (factor.levels[0], factor.levels[-1])
+            for values in [{**clean, target.name: level}]
+        )
+        wider, changed = max(low, high, key=lambda s: len(s.names)), _changed_columns(low, high)
+        for label, model in picky.items():
+            if changed and not changed & _read_by(model, wider, source):
+                unreached[label] = (*unreached.get(label, ()), i)
+    return unreached
+
+
+def _changed_columns(first: Split, second: Split) -> set[int]:
+    narrow, wide = sorted((len(first.names), len(second.names)))
+    pairs = (first.X_test, second.X_test), (first.X_train, second.X_train)
+    return set(range(narrow, wide)) | {
+        j
+        for j in range(narrow)
+        if not all(np.array_equal(a[:, j], b[:, j], equal_nan=True) for a, b in pairs)
+    }
+
+
+def _read_by(model: Classifier, split: Split, source: Source) -> set[int]:
+    """Return the positions of the split's columns that a model with the raw table reads."""
+    assert isinstance(model.inputs, AsTable)
+    names: list[Any] = list(split.names)
+    if isinstance(source, Tabular):
+        names[: len(source.names)] = source.original.predictors
+    if model.inputs.as_array:
+        read = list(model.inputs.fixed or ())
+    else:
+        frame = model.inputs(split).test
+        read = columns_read(estimator_of(model), frame)
+        added = len(split.names) - len(source.names)
+        if added and model.inputs.fixed is None:
+            names[-added:] = frame.columns[-added:]
+    return {j for j, name in enumerate(names) if name in read}
+
+
+def unreached_notices(unreached: dict[str, tuple[int, ...]], plan: Plan) -> Iterator[Notice]:
+    for label, factors in unreached.items():
+        notice = Notice(
+            "unreached",
+            f"{truncate_list(plan.names[i] for i in factors)} cannot reach {label}.",
+            "The model picks its own columns, and reads none that the fault adds or changes. An "
+            "effect of 0 then says nothing of its robustness.",
+        )
+        notice.warn()
+        yield notice
