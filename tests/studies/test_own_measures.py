@@ -395,3 +395,15 @@ def test_label_noise_hurts_a_boosted_pipeline_on_later_flights(shared):
     assert result.results.roc_auc[0] == pytest.approx(
         metrics.roc_auc_score(future.late, p), abs=1e-12
     )
+
+
+def test_few_test_rows_of_the_rare_class_are_a_caveat():
+    def caveat(rows, **keys):
+        test = pd.concat([TEST[TEST.y != "churn"], TEST[TEST.y == "churn"].head(rows)])
+        study = table_study(None, data=DATA | {"test_file": test}, measures="recall", **keys)
+        return limits(spdoe.screen(study, jobs=1)).get("few-rare-rows", "")
+
+    assert "'churn' has only 12 test rows" in caveat(12)
+    assert not caveat(40)
+    # At this threshold every row is flagged in every run, so recall never moves.
+    assert "could still change 8% of such rows" in caveat(40, threshold=1e-9, matters_if=0.01)

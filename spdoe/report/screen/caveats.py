@@ -15,6 +15,7 @@ from spdoe.report.screen.follow_up import NEXT_FILE, FollowUp
 from spdoe.report.screen.gaps import gaps
 from spdoe.report.screen.yardsticks import (
     beaten_reference,
+    few_rare_rows,
     guessing,
     hidden_by_scaling,
     moving_reference,
@@ -47,6 +48,7 @@ def caveats(
         *_unchanged(result),
         *guessing(result),
         *rare_class_hidden(result),
+        *few_rare_rows(result),
         *not_probabilities(
             study.outputs, map(study.measure, study.responses), study.judging.decision
         ),
@@ -177,14 +179,18 @@ def _open(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
     if not more.open or study.replicates == 1:
         return
     if study.matters_if:
-        lead = f"{count(more.open, 'main effect')} {'is' if more.open == 1 else 'are'} inconclusive"
-        lead += f" against {study.matters_if:g}"
         mains = (effect for model in result.leading().values() for effect in model.mains)
         clear = sum(
             e.significant and judged(study, e, study.lead.name) == INCONCLUSIVE for e in mains
         )
-        which = "its direction is" if more.open == 1 else f"the direction of {clear} is"
-        lead += f", though {which} clear." if clear else "."
+        lead = count(more.open, "main effect") + f" on {study.lead.name}" * study.has_own_measures
+        lead += " is" if more.open == 1 else " are"
+        size = f"{study.matters_if:g}"
+        if clear == more.open:
+            lead += f" significant, but may be smaller or larger than {size}."
+        else:
+            lead += f" inconclusive against {size}"
+            lead += f", though the direction of {clear} is clear." if clear else "."
     else:
         lead = f"The largest effect is not settled for {count(more.open, 'classifier')}."
     text, rest = "", more.open - more.settled

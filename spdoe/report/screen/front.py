@@ -109,7 +109,10 @@ def _findings_table(summary: Summary) -> Table:
         Cell(f"Change in {response}", "95% interval" * singles),
         *["95% interval"] * (not singles),
     ]
-    head += [*[f"In {plain} itself"] * ratio, Cell("Caveats", style="remark")]
+    head += [
+        *[f"In {plain} itself"] * ratio,
+        Cell("Caveats" * any(f.caveats for f in summary.findings), style="remark"),
+    ]
     head += [Cell("Worst alone", "change (95% interval)", "alone")] * singles
     return Table(
         head,

@@ -209,6 +209,8 @@ def simplexes(result: Screening) -> Iterator[Block]:
             "replicate's test rows. " + simplex.meaning(len(study.classes))
         )
         if study.judging.decision.threshold is not None:
-            caption += " The assignments drawn are the classifier's own, without the threshold."
+            caption += (
+                " The picture shows the classifier's own assignments; only CR uses the threshold."
+            )
         parts = batches(clouds, 4 * simplex.rows_on_a_page(len(study.classes)), 4)
         yield from paged(partial(simplex.gallery, columns=4), parts, "Scaled memberships", caption)

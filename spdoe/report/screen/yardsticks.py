@@ -7,13 +7,15 @@ import pandas as pd
 
 from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.analysis.replication import INDEPENDENT
+from spdoe.analysis.verdicts import NEGLIGIBLE
 from spdoe.evaluation.measures import SKILL
 from spdoe.inputs.labels import is_imbalanced
 from spdoe.report.caveat import Caveat
 from spdoe.report.measures import ranks_well, rare_class
 from spdoe.report.screen.findings import Finding
-from spdoe.report.words import change, in_runs, listed, number
+from spdoe.report.words import change, count, in_runs, listed, number
 from spdoe.studies.screen.contrasts import clean_run
+from spdoe.studies.screen.output import judged_in_detail
 from spdoe.studies.screen.result import RARE_RECALL, Screening
 from spdoe.studies.screen.study import REFERENCE
 
@@ -21,6 +23,7 @@ from spdoe.studies.screen.study import REFERENCE
 _LOPSIDED = 0.8
 #: Scaling hides a harm to the raw Brier score of at least this size if it leaves under this share.
 _HARM, _LEFT = 0.02, 1 / 3
+_FEW_RARE_ROWS = 30
 
 
 def _best_and_worst(result: Screening, label: str, measure: str) -> tuple[int, int] | None:
@@ -75,6 +78,42 @@ def rare_class_hidden(result: Screening) -> Iterator[Caveat]:
             "One class has most of the rows.",
             f"Always naming it gives a CR of {number(study.majority)}, so losing a rare class "
             "altogether costs little CR. results.csv has the local CR of each class.",
+        )
+
+
+def few_rare_rows(result: Screening) -> Iterator[Caveat]:
+    """A measure of the rare class is as coarse as that class's test rows are few."""
+    study = result.study
+    if not (study.table and study.shares and result.leading()):
+        return
+    # Overlapping splits test the whole table in turn.
+    tested = study.test_rows * (1 + 1 / study.overlap if study.overlap else 1)
+    rows = max(round(study.shares[study.rarest] * tested), 1)
+    coarse, overstated = [], []
+    for name in study.responses:
+        measure, size = study.measure(name), study.size_that_matters(name)
+        if measure.is_accuracy or measure.reads not in ("assignments", "ranks"):
+            continue
+        coarse += [name] * (rows < _FEW_RARE_ROWS)
+        # A change that none of n rows shows may still befall 3/n of such rows (the rule of three).
+        if size and measure.reads == "assignments" and measure.bounds[1] and 3 / rows > size:
+            overstated += [name] * any(
+                effect.se == 0 and judged_in_detail(study, label, effect, name) == NEGLIGIBLE
+                for label in study.classifiers
+                if (model := result.models[label, name])
+                for effect in model.mains
+            )
+    if coarse or overstated:
+        text = f"The intervals of {listed(coarse)} are rough with so few. " * bool(coarse)
+        text += (
+            f"An effect of exactly 0 on {listed(overstated)} is called negligible, but a fault "
+            f"that changed none of these rows could still change {min(3 / rows, 1):.0%} of such "
+            "rows."
+        ) * bool(overstated)
+        yield Caveat(
+            "few-rare-rows",
+            f"The class '{study.classes[study.rarest]}' has only {count(rows, 'test row')}.",
+            text.strip(),
         )
 
 
