@@ -20,11 +20,11 @@ class SpdoeWarning(UserWarning):
     """Root of every warning that spdoe gives."""
 
 
-def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
+def unknown(kind: str, name: object, choices: Iterable[str], meant: str | None = None) -> str:
     """Word the complaint about a name that is not one of ``choices``, offering the nearest."""
     known = list(choices)
     by_folded = {choice.casefold(): choice for choice in known}
-    nearest = get_close_matches(str(name)[:80].casefold(), by_folded, n=1, cutoff=0.5)
+    nearest = get_close_matches(str(meant or name)[:80].casefold(), by_folded, n=1, cutoff=0.5)
     hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
     listed = ", ".join(known[:40]) + ", …" * (len(known) > 40)
     return f"unknown {kind} '{name!s:.80}'.{hint} Choose from: {listed}."

@@ -20,14 +20,16 @@ class Bounded:
     high: float
 
 
-def clipped(estimate: Estimate, limits: tuple[float, float]) -> Bounded:
-    """Return a t interval within a measure's limits.
+def clipped(estimate: Estimate, limits: tuple[float, float], excess: float = 0.0) -> Bounded:
+    """Return a t interval within a measure's limits, lower by the ``excess`` at its low end.
 
     Where no spread was seen there is no interval, since that does not show that there is none.
     """
     if not estimate.se > 1e-12:
         return Bounded(estimate.value, np.nan, np.nan)
-    return Bounded(estimate.value, *np.clip([estimate.low, estimate.high], *limits).tolist())
+    return Bounded(
+        estimate.value, *np.clip([estimate.low - excess, estimate.high], *limits).tolist()
+    )
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class RowEstimate:
     #: If it is a share of some of the rows, their number; otherwise NaN.
     trials: float = np.nan
     grouped: bool = False
+    #: How much chance alone may have added to the value.
+    excess: float = 0.0
 
     @property
     def estimate(self) -> Estimate:
@@ -55,7 +59,7 @@ class RowEstimate:
 
     def bounded(self, limits: tuple[float, float]) -> Bounded:
         if np.isnan(self.trials) or np.isnan(self.value):
-            return clipped(self.estimate, limits)
+            return clipped(self.estimate, limits, self.excess)
         if not self.grouped:
             return wilson(self.value, self.trials)
         return rate_from(self.estimate, self.trials, min(len(self.influence), self.trials), 0)
@@ -73,7 +77,27 @@ class RowEstimate:
         # The rows that differ carry nearly all of the squares, so this is their typical size.
         step = np.abs(gaps**3).sum() / np.square(gaps).sum() if counted and gaps.any() else 0.0
         p = Estimate(max(abs(gap.value) - step, 0), gap.se, gap.df).p
-        return clipped(gap, (-np.inf, np.inf)), p
+        interval = clipped(gap, (-np.inf, np.inf))
+        if np.isnan(self.trials + other.trials) or not (gaps.any() or gap.value):
+            return interval, p
+        # A share of few rows can have no spread at all, as when two of two are right.
+        below, above = _margin_below(self, other), _margin_below(other, self)
+        towards_zero = below if gap.value > 0 else above
+        p = max(p, Estimate(gap.value, towards_zero / _Z, np.inf).p)
+        low, high = (
+            np.fmin(interval.low, gap.value - below),
+            np.fmax(interval.high, gap.value + above),
+        )
+        return Bounded(gap.value, float(low), float(high)), p
+
+
+def _margin_below(first: RowEstimate, second: RowEstimate) -> float:
+    """Return how far below its value a difference of shares may lie (Newcombe, 1998)."""
+    fall = first.value - first.bounded((0, 1)).low
+    rise = second.bounded((0, 1)).high - second.value
+    norms = np.linalg.norm(first.influence) * np.linalg.norm(second.influence)
+    correlation = first.influence @ second.influence / norms if norms > 1e-12 else 0.0
+    return float(np.sqrt(max(fall**2 + rise**2 - 2 * correlation * fall * rise, 0)))
 
 
 def rate(marked: np.ndarray, groups: np.ndarray | None) -> Bounded:

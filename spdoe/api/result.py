@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from spdoe.report.blocks import Block, Report
 
 Folder = str | PathLike[str]
+#: An earlier study in the same folder may have written these tables, though this one does not.
+_OPTIONAL_TABLES = ("segments",)
 
 
 class Result:
@@ -52,7 +54,9 @@ class Result:
 
     def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
         build = self._report if report else None
-        return write_folder(folder, self._tables, self.summary, build, pdf, self._others(folder))
+        absent = {f"{name}.csv": None for name in _OPTIONAL_TABLES if name not in self._tables}
+        others = absent | self._others(folder)
+        return write_folder(folder, self._tables, self.summary, build, pdf, others)
 
     def _others(self, folder: Path) -> dict[str, str | None]:
         """Return any further files, as `write_folder` takes them."""

@@ -1,6 +1,7 @@
 """Any fitted classifier's memberships and assignments, with a column for every class."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -14,11 +15,20 @@ from spdoe.membership.arrays import SUM_TOLERANCE, positions
 OutputKind = Literal["probabilities", "scores", "labels"]
 #: Changes scores before softmax, given their columns' positions among all classes.
 Adjust = Callable[[np.ndarray, np.ndarray], np.ndarray]
+#: The score of a class that training lacks. It is finite, so that it can be subtracted.
+_LOWEST_SCORE = -1e300
 
 
-def classify(
-    estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True)
+class Classified:
+    probabilities: np.ndarray
+    #: Positions among the classes.
+    assigned: np.ndarray
+    #: If the probabilities are a softmax, the scores behind it, which it can round to ties.
+    scores: np.ndarray | None = None
+
+
+def classify(estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray) -> Classified:
     """Return memberships with a column for each of ``labels``, and the positions assigned.
 
     ``trained`` holds the sorted labels that it was fitted on. A class that they lack has
@@ -28,25 +38,34 @@ def classify(
     if not isinstance(estimator, Classifier) and hasattr(estimator, "predict"):
         # A threshold or a one-against-one vote can choose other than the largest membership.
         assigned = _positions(np.ravel(estimator.predict(X)), labels, len(X))
-    memberships = memberships_of(estimator, X, trained, labels)
+    memberships, scores = _outputs(estimator, X, trained, labels)
     if memberships is None:
         memberships = np.eye(len(labels))[assigned]
-    return memberships, memberships.argmax(axis=1) if assigned is None else assigned
+    assigned = memberships.argmax(axis=1) if assigned is None else assigned
+    return Classified(memberships, assigned, scores)
 
 
 def memberships_of(
     estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray, adjust: Adjust | None = None
 ) -> np.ndarray | None:
     """Return the memberships alone, or None if the estimator only names a class."""
+    return _outputs(estimator, X, trained, labels, adjust)[0]
+
+
+def _outputs(
+    estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray, adjust: Adjust | None = None
+) -> tuple[np.ndarray | None, np.ndarray | None]:
     known = np.asarray(getattr(estimator, "classes_", trained))
     if (values := raw_outputs(estimator, X, len(known))) is None:
-        return None
-    columns = _positions(known, labels, len(known))
-    if not hasattr(estimator, "predict_proba"):
-        values = softmax(adjust(values, columns) if adjust else values, axis=1)
+        return None, None
+    columns, scores = _positions(known, labels, len(known)), None
     memberships = np.zeros((len(values), len(labels)))
+    if not hasattr(estimator, "predict_proba"):
+        scores = np.full(memberships.shape, _LOWEST_SCORE)
+        scores[:, columns] = values
+        values = softmax(adjust(values, columns) if adjust else values, axis=1)
     memberships[:, columns] = values
-    return memberships
+    return memberships, scores
 
 
 def _positions(found: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:

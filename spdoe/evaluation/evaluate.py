@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from spdoe.estimators.outputs import Classified
 from spdoe.evaluation.faults import TEST, Fault, fault_of
 from spdoe.evaluation.measures.measure import Measure
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.models.fitting import Classified
+from spdoe.evaluation.models.fitting import output_of
 from spdoe.evaluation.models.inputs import Inputs
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.predictions import Predictions
@@ -122,7 +123,12 @@ def evaluate(trial: Trial, replicate: int, stored: Arrays | None = None) -> Eval
     facts = json.loads(str(arrays["facts"]))
     truth, assigned = (arrays[name].astype(int) for name in ("truth", "assigned"))
     predictions = Predictions(
-        arrays["probabilities"], truth, assigned, trial.source.labels, facts["output"]
+        arrays["probabilities"],
+        truth,
+        assigned,
+        trial.source.labels,
+        facts["output"],
+        arrays.get("scores"),
     )
     return Evaluation(trial, replicate, trial.scoring.decision.apply(predictions), arrays, facts)
 
@@ -139,7 +145,7 @@ def _work(
 
 
 def _predict(trial: Trial, streams: Streams) -> Arrays:
-    rule, source, facts = trial.rule, trial.source, dict[str, Any]()
+    rule, source, facts = trial.rule, trial.source, dict[str, Any](output="probabilities")
     if isinstance(rule, BayesRule):
         split, posteriors = source.posteriors(rule.identity, trial.values, streams)
         result = Classified(posteriors, posteriors.argmax(axis=1))
@@ -152,15 +158,20 @@ def _predict(trial: Trial, streams: Streams) -> Arrays:
             groups = None if source.groups is None else source.groups[split.train_rows]
             y, key = source.labels[split.y_train], (trial.training_key, streams.replicate)
             fit = rule.fit(inputs.train, y, groups, seed, key)
-            facts = {"train_rows": len(y), "chose": inputs.chosen | fit.chosen}
-        result = fit.classify(inputs.test, source.labels)
+            facts |= {"train_rows": len(y), "chose": inputs.chosen | fit.chosen}
+        result, facts["output"] = fit.classify(inputs.test, source.labels), output_of(fit.estimator)
     rows = {} if split.test_rows is None else {"rows": split.test_rows.astype(np.int32)}
-    return rows | {
-        "probabilities": result.probabilities,
-        "truth": split.y_test.astype(np.int16),
-        "assigned": result.assigned.astype(np.int16),
-        "facts": np.array(json.dumps(facts | {"output": result.output})),
-    }
+    scores = {} if result.scores is None else {"scores": result.scores}
+    return (
+        rows
+        | scores
+        | {
+            "probabilities": result.probabilities,
+            "truth": split.y_test.astype(np.int16),
+            "assigned": result.assigned.astype(np.int16),
+            "facts": np.array(json.dumps(facts)),
+        }
+    )
 
 
 def _data(trial: Trial, rule: Classifier, streams: Streams) -> tuple[Split, Inputs]:

@@ -22,6 +22,8 @@ class Predictions:
     #: The classes, as the user's own code knows them.
     labels: np.ndarray
     output: OutputKind = "probabilities"
+    #: If the probabilities are the softmax of known scores, those scores.
+    scores: np.ndarray | None = None
     #: The class that recall and its like are about. With None they are averaged over the classes.
     positive: int | None = None
     #: The cost of each assignment: a row per true class and a column per assigned class.
@@ -38,6 +40,7 @@ class Predictions:
         return replace(
             self,
             probabilities=self.probabilities[rows],
+            scores=None if self.scores is None else self.scores[rows],
             truth=self.truth[rows],
             assigned=self.assigned[rows],
             overruled=self.own[rows],
@@ -45,11 +48,11 @@ class Predictions:
 
     def evidence(self, label: int) -> np.ndarray:
         """Return numbers that rank the rows by their probability of one class."""
-        if self.output == "scores" and len(self.labels) == 2:
-            # Softmax rounds large scores to 1, but the other class's side still tells them apart.
-            logs = np.log(self.probabilities.clip(1e-320))
-            return logs[:, label] - logs[:, 1 - label]
-        return self.probabilities[:, label]
+        if self.output != "scores":
+            return self.probabilities[:, label]
+        # Softmax rounds large scores to 0 and 1, but their log odds still tell them apart.
+        scores = np.log(self.probabilities.clip(1e-320)) if self.scores is None else self.scores
+        return scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1)
 
     @cached_property
     def counts(self) -> np.ndarray:

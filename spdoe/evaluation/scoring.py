@@ -150,6 +150,7 @@ def row_estimate(
         "df": df,
         "trials": trials,
         "grouped": units is not None,
+        "excess": measure.excess(predictions) if measure.excess else 0.0,
     }
 
 

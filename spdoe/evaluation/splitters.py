@@ -55,7 +55,7 @@ class KFold:
 class LeaveOut:
     """Each unit is tested in turn, and then the round begins again."""
 
-    #: Each row's unit, counted from 0.
+    #: Each row's unit, counted from 0. A row with -1 is never tested.
     units: np.ndarray
 
     def positions(self, replicate: int) -> Positions:

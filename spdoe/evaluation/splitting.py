@@ -1,5 +1,6 @@
 """How a study splits a user's table, and what the splits have in common."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
@@ -116,14 +117,20 @@ def by_leaving_out(data: Dataset, seed: int, column: str) -> Splitting:
     table = data.tables[0]
     column = table.find(column)
     read_groups([table], column)  # it refuses an empty cell
-    values = in_order(table.text(column))
+    sizes = Counter(table.text(column))
+    values = in_order(value for value, size in sizes.items() if size > 1)
     if not 2 <= len(values) <= MOST_SPLITS:
         raise InputError(
             f"leave_out needs a column with 2 to {MOST_SPLITS:,} values, and '{column}' has "
-            f"{len(values):,}. For many small groups, name the column under group instead."
+            f"{len(values):,} with more than one row. For many small groups, name the column "
+            "under group instead."
         )
     units = pd.Index(values).get_indexer(table.text(column))
     phrase = f"each of the {len(values):,} values of {column} is left out in turn"
+    if single := len(sizes) - len(values):
+        phrase += (
+            f", and {single:,} more with a single row {'are' if single > 1 else 'is'} only learnt"
+        )
     facts = SplitFacts("leave out", phrase, len(values), column=column, values=values)
     parts, identity = _dealt(data, seed, _TABLE_PARTS), {"split": _digest([units])}
     return _checked(data, Splitting(LeaveOut(units), facts, parts, identity=identity))

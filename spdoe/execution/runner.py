@@ -69,7 +69,15 @@ def run(
     store.wants_predictions(job.fit_key for job in distinct if job.fit_key)
     total = len(distinct) * replicates
     pending = [(job, flags) for job in distinct if any(flags := _lacking(store, job, replicates))]
-    done = total - sum(flags.count(1) for _, flags in pending)
+    # A fit whose predictions are kept only needs to be measured, and so counts as done.
+    kept = store.kept_predictions() if pending else set()
+    to_measure = {
+        (job.cache_key, replicate)
+        for job, flags in pending
+        for replicate, lacking in enumerate(flags if kept else b"", 1)
+        if lacking and (job.fit_key, replicate) in kept
+    }
+    done = total - sum(flags.count(1) for _, flags in pending) + len(to_measure)
     report = progress or (lambda done, total: None)
     report(done, total)
     work = [job for job, _ in pending]
@@ -80,7 +88,8 @@ def run(
     def keep(records: list[Record]) -> None:
         nonlocal done
         store.add(*records)
-        report(done := done + len(records), total)
+        if made := sum((r.cache_key, r.replicate) not in to_measure for r in records):
+            report(done := done + made, total)
 
     with stopped_by(SIGINT):
         raise_if_interrupted()

@@ -55,6 +55,8 @@ class Memberships:
     warnings: tuple[str, ...]
     #: The text of the columns that are named as segments.
     segments: dict[str, np.ndarray]
+    #: If the values are the softmax of the file's scores, those scores.
+    scores: np.ndarray | None
 
     def ordered_like(self, other: "Memberships") -> "Memberships":
         """Put the rows in the other's order, if both have the same IDs in different orders."""
@@ -67,6 +69,7 @@ class Memberships:
             self,
             values=self.values[order], truth=self.truth[order], lines=self.lines[order],
             X=self.X[order], ids=other.ids,
+            scores=None if self.scores is None else self.scores[order],
             segments={name: cells[order] for name, cells in self.segments.items()},
             groups=None if self.groups is None else pd.factorize(self.groups[order])[0],
             notes=(*self.notes, f"The rows are matched by their IDs to those of {other.name}."),
@@ -98,7 +101,8 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     columns = _class_columns(table, match, names, block.kind, notes, warnings)
     classes = in_order(columns)
     values = np.column_stack([columns.pop(name) for name in classes])
-    if block.kind == "score":
+    scores = values if block.kind == "score" else None
+    if scores is not None:
         if values.min() >= 0 and values.max() <= 1 and np.ptp(values.sum(axis=1)) < 0.01:
             warnings.append("These scores look like probabilities. If so, leave out --kind score.")
         values = softmax(values, axis=1)
@@ -116,7 +120,7 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     lines = table.rows if table.rows.dtype.kind in "iu" else np.arange(len(truth))
     return Memberships(
         Path(table.name).name, target, classes, values, truth, groups, lines, X, ids,
-        tuple(notes), tuple(warnings), segments,
+        tuple(notes), tuple(warnings), segments, scores,
     )  # fmt: skip
 
 

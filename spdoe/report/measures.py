@@ -8,10 +8,10 @@ from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging
 from spdoe.report.caveat import Caveat
-from spdoe.report.words import listed, number
+from spdoe.report.words import count, listed, number
 from spdoe.studies.notices import Notice
 
-_MOST_COSTS = 6
+_MOST_COSTS, _FEW_RARE_ROWS = 6, 30
 #: In standard errors.
 _BEYOND_CHANCE = 2.5
 
@@ -85,6 +85,39 @@ def ranks_well(auc: float, low: float, sizes: Iterable[float]) -> bool:
     rarest, rows = min(present), sum(present)
     chance = np.sqrt((rows + 1) / (12 * rarest * max(rows - rarest, 1)))
     return bool(low > 0.5 or auc - 0.5 > _BEYOND_CHANCE * chance)
+
+
+def few_rare_rows(
+    label: str, rows: int, measures: Iterable[MeasureInfo], more: str = ""
+) -> Iterator[Caveat]:
+    """A measure of the rare class is as coarse as that class's test rows are few."""
+    coarse = [m.name for m in measures if m.reads in ("assignments", "ranks") and not m.is_accuracy]
+    text = f"With so few, the intervals of {listed(coarse)} are rough and may be too narrow. "
+    if text := (text * bool(coarse and rows < _FEW_RARE_ROWS) + more).strip():
+        yield Caveat(
+            "few-rare-rows", f"The class '{label}' has only {count(rows, 'test row')}.", text
+        )
+
+
+def counted_as_zero(values: Mapping[tuple[str, MeasureInfo], np.ndarray]) -> Iterator[Caveat]:
+    """``values`` has each classifier's measure on each of its test sets."""
+    for (label, measure), each in values.items():
+        if measure.zero_unless_assigned and (zeros := int(np.sum(each == 0))) and each.size > 1:
+            yield Caveat(
+                "counted-as-zero",
+                f"{measure.name} is 0 for {label} in {zeros:,} of {each.size:,} tests.",
+                "Where no row is assigned to the class, it counts as 0, as in scikit-learn, and "
+                "that pulls the mean down. Larger test sets or a lower threshold avoid that.",
+            )
+            return
+
+
+def worse_than_chance(labels: list[str], what: str = "outputs matched to") -> Caveat:
+    return Caveat(
+        "worse",
+        f"{listed(labels)} did worse than chance. Are the {what} the wrong classes?",
+        "Scaling turns steadily wrong answers into right ones, so the scaled measures hide this.",
+    )
 
 
 def rare_class(measure: str, label: str, share: float, majority: float, found: str) -> Caveat:

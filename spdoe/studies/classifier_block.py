@@ -15,7 +15,7 @@ from spdoe.evaluation.evaluate import Classifier
 from spdoe.evaluation.models.columns import table_for, wants_the_table
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.grouping import validates_itself
-from spdoe.evaluation.models.inspection import is_a, is_fitted, parts_of
+from spdoe.evaluation.models.inspection import frozen_parts, is_a, is_fitted
 from spdoe.evaluation.models.libraries import fresh_copy
 from spdoe.evaluation.models.model import Maker, Model
 from spdoe.evaluation.sources import Source
@@ -168,7 +168,7 @@ def _context(model: Model, estimator: Any, source: Source | None) -> dict[str, A
     if source is not None and source.groups is not None and validates_itself(estimator):
         context["groups"] = True
     # A factory may read such parts from a file, which its own code says nothing about.
-    if frozen := [part for part in parts_of(estimator).values() if is_a(part, "FrozenEstimator")]:
+    if frozen := frozen_parts(estimator):
         context["frozen"] = fingerprint(frozen)
     elif model.load and is_fitted(estimator):
         context["loaded"] = fingerprint(fresh_copy(estimator))

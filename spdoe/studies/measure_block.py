@@ -1,5 +1,6 @@
 """Read ``measures``, ``threshold``, ``costs``, ``positive`` and ``segments``."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -8,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spdoe.errors import FitError, InputError
+from spdoe.errors import FitError, InputError, SpdoeWarning
 from spdoe.evaluation.measures import RATIOS, THESIS, find_measure
 from spdoe.evaluation.measures.measure import Measure, MeasureInfo
 from spdoe.evaluation.measures.own import own_measure
@@ -16,9 +17,9 @@ from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging, Scoring, Segment
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document, from_yaml, normalize_key
-from spdoe.inputs.labels import class_position, in_order
+from spdoe.inputs.labels import class_position, in_order, near_twins
 from spdoe.inputs.schema import Block, choose, validate
-from spdoe.inputs.table.cells import as_cell, as_text
+from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
 from spdoe.studies.spec import EvaluationSpec, ScoringKeys
 from spdoe.usercode.code import find_code
 
@@ -291,6 +292,12 @@ def _segments(classes: Classes) -> Iterator[tuple[Segment, np.ndarray]]:
                 f"'{column}' has {len(values):,} different values. A column needs at least two, "
                 f"and the limit for all columns together is {MOST_SEGMENTS}. Name a coarser one."
             )
+        for twins in near_twins(values)[:1]:
+            message = (
+                f"In '{column}', {truncate_list(map(repr, twins))} count as different segments, "
+                "though they differ only in letter case or spelling."
+            )
+            warnings.warn(message, SpdoeWarning, stacklevel=2)
         for value in values:
             mask = cells == value
             yield Segment(column, value or "(missing)", int(mask.sum())), mask

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,9 @@ from spdoe.evaluation.models.columns import selection_doubts
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import output_of
 from spdoe.evaluation.models.inputs import AsTable
-from spdoe.evaluation.models.inspection import is_fitted
+from spdoe.evaluation.models.inspection import frozen_parts, is_fitted
+from spdoe.evaluation.models.libraries import weights_the_last_class
+from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.scoring import as_estimate, row_estimate
 from spdoe.evaluation.sources import Source, Tabular
@@ -60,7 +63,7 @@ def model_notices(
     doubts: list[Notice] = []
     for label, model in models.items():
         with document.at(*where or ("classifiers", label)):
-            doubts += _doubts(label, model, source, seed)
+            doubts += [*_doubts(label, model, source, seed), *_weighted_class(label, model, source)]
     for doubt in doubts:
         doubt.warn()
     given = [c for c, m in models.items() if isinstance(m, FittedModel) or "frozen" in m.context]
@@ -76,7 +79,11 @@ def model_notices(
 def _doubts(label: str, model: Classifier, source: Source, seed: int) -> Iterator[Notice]:
     estimator = estimator_of(model)
     frame = model.inputs.frame if isinstance(model.inputs, AsTable) else None
-    if frame is not None and (idle := selection_doubts(estimator, frame)):
+    if (
+        isinstance(model, Model)
+        and frame is not None
+        and (idle := selection_doubts(estimator, frame))
+    ):
         yield Notice(
             "no-columns",
             f"The step {truncate_list(map(repr, idle))} of {label} selects no column.",
@@ -89,7 +96,11 @@ def _doubts(label: str, model: Classifier, source: Source, seed: int) -> Iterato
             yield Notice("unknown-class", lead, "It always misses those rows.")
         if isinstance(source, Tabular):
             yield from _seen_rows(label, model, source, seed)
-    elif "frozen" not in model.context and (is_fitted(model.maker.source) or is_fitted(estimator)):
+    elif frozen := frozen_parts(estimator):
+        if isinstance(source, Tabular) and any(map(is_fitted, frozen)):
+            with suppress(InputError):  # the fits themselves will say why they fail
+                yield from _seen_rows(label, model, source, seed)
+    elif is_fitted(model.maker.source) or is_fitted(estimator):
         yield Notice(
             "refitted",
             f"{label} is already fitted, but is trained anew here.",
@@ -98,21 +109,41 @@ def _doubts(label: str, model: Classifier, source: Source, seed: int) -> Iterato
         )
 
 
-def _seen_rows(label: str, model: FittedModel, source: Tabular, seed: int) -> Iterator[Notice]:
+def _weighted_class(label: str, model: Classifier, source: Source) -> Iterator[Notice]:
+    if not (isinstance(model, Model) and isinstance(source, Tabular) and len(source.classes) == 2):
+        return
+    last, sizes = int(np.argsort(source.labels)[-1]), np.bincount(source.data.y, minlength=2)
+    if sizes[last] > sizes[1 - last] and weights_the_last_class(estimator_of(model)):
+        yield Notice(
+            "weighted-class",
+            f"scale_pos_weight in {label} favours the commoner class, '{source.classes[last]}'.",
+            "It applies to the label that sorts last. To favour the other, give class_weight "
+            f"with a weight for '{source.classes[1 - last]}' instead.",
+        )
+
+
+def _seen_rows(label: str, model: Classifier, source: Tabular, seed: int) -> Iterator[Notice]:
     """Set the model beside a random forest's out-of-bag predictions for the same rows."""
     data, most = source.data, min(_TRIED_ROWS, max(_TRIED_CELLS // len(source.names), 200))
-    rows = np.sort(Streams(seed, 0)("tried rows").permutation(source.positions(1)[1])[:most])
+    train, rows = (
+        np.sort(Streams(seed, 0)("tried rows").permutation(side)[:most])
+        for side in source.positions(1)
+    )
     with on_one_thread(), warnings.catch_warnings(action="ignore"):
         try:
-            own = evaluate(Trial(seed, source.only(rows[:0], rows), model), 1).predictions
+            own = evaluate(Trial(seed, source.only(train, rows), model), 1).predictions
         except Exception as error:
             raise InputError(
                 f"the model cannot classify the table's rows: {in_words(error).rstrip('.')}. Check "
-                "that the columns have the types that it was fitted on."
+                "that the columns have the types that it was fitted on. A file's column has the "
+                "type category if the study lists it under categorical."
             ) from None
         if len(np.unique(own.truth)) < 2 or not np.nan_to_num(np.nanstd(data.X[rows], 0)).any():
             return
-        forest = _out_of_bag(Encoder(list(data.categories)).fit_transform(data.X[rows]), own)
+        # The forest also learns from the rows that a wrapper around a frozen model learns from.
+        known = rows if isinstance(model, FittedModel) else np.r_[rows, train]
+        X = Encoder(list(data.categories)).fit_transform(data.X[known])
+        forest = _out_of_bag(X, data.y[known], own)
     areas = [as_estimate(row_estimate(SKILL, p, None)) for p in (own, forest)]
     (lead, p), errors = areas[0].minus(areas[1], counted=False), [_errors(own), _errors(forest)]
     if errors[0] == 0 and errors[1] >= _FOREST_ERRORS:
@@ -133,13 +164,14 @@ def _errors(predictions: Predictions) -> int:
     return int(np.sum(predictions.truth != predictions.assigned))
 
 
-def _out_of_bag(X: np.ndarray, like: Predictions) -> Predictions:
+def _out_of_bag(X: np.ndarray, y: np.ndarray, like: Predictions) -> Predictions:
+    """Return a forest's predictions for the first rows, as many as ``like`` has."""
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(60, min_samples_leaf=2, oob_score=True, random_state=0)
-    forest.fit(X, like.truth)
+    forest.fit(X, y)
     probabilities = np.zeros(like.probabilities.shape)
-    probabilities[:, forest.classes_] = forest.oob_decision_function_
+    probabilities[:, forest.classes_] = forest.oob_decision_function_[: len(like.truth)]
     return Predictions(probabilities, like.truth, probabilities.argmax(axis=1), like.labels)
 
 

@@ -82,4 +82,4 @@ def test_a_dry_run_counts_a_shared_fit_once(small, monkeypatch):
         small | {"factors": factors, "classifiers": ["nb"], "reference": None}
     )
     with open_store(None, write=True) as store:
-        assert forecast.forecast(study, jobs, store, 1).seconds == {"nb": 2 * study.replicates}
+        assert forecast.forecast(study, jobs, store, 1, ()).seconds == {"nb": 2 * study.replicates}

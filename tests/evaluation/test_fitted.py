@@ -11,6 +11,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.svm import LinearSVC
 
 import spdoe
 from spdoe.evaluation.models import model as models
@@ -186,3 +188,35 @@ def test_a_search_takes_the_fingerprint_of_a_users_code_once(monkeypatch):
         == 8
     )
     assert len(calls) == 1
+
+
+@pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
+@pytest.mark.parametrize(("table", "seen"), [(PAST, True), (HOLDOUT, False)])
+def test_a_wrapped_frozen_model_gets_the_table_and_is_checked_for_seen_rows(table, seen):
+    frozen = FrozenEstimator(fitted(RandomForestClassifier(20, random_state=0)))
+    result = spdoe.screen(study_of(FixedThresholdClassifier(frozen, threshold=0.3), table), jobs=1)
+    assert (result.results.status == "ok").all()
+    assert ("seen" in limits(result)) is seen
+
+
+@pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
+def test_scores_too_large_for_softmax_keep_their_auc():
+    X = HOLDOUT[["calls", "usage"]]
+    model = LinearSVC().fit(X, HOLDOUT.y)
+    model.coef_, model.intercept_ = model.coef_ * 1e5, model.intercept_ * 1e5
+    scores = model.decision_function(X)
+    expected = pytest.approx(roc_auc_score(HOLDOUT.y, scores))
+    screened = spdoe.screen(study_of({"fitted": model}), jobs=1)
+    assert screened.results.roc_auc[0] == expected
+    keys = {"measures": "roc_auc", "jobs": 1}
+    compared = spdoe.compare(HOLDOUT, "y", classifiers={"m": {"fitted": model}}, **keys)
+    assert compared.measures.roc_auc[0] == expected
+    scored = spdoe.score(HOLDOUT[["y"]].assign(score_stay=scores), "y", kind="score", **keys)
+    assert scored.measures.roc_auc[0] == expected
+
+
+def test_a_model_with_its_classes_swapped_is_called_worse_than_chance():
+    swapped = fitted(table=PAST.assign(y=PAST.y.map({"churn": "stay", "stay": "churn"})))
+    kinds = limits(spdoe.screen(study_of({"fitted": swapped}), jobs=1))
+    assert "worse" in kinds
+    assert "guessing" not in kinds

@@ -8,6 +8,7 @@ from imblearn.pipeline import make_pipeline
 from lightgbm import LGBMClassifier
 from pandas.testing import assert_frame_equal
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
@@ -15,7 +16,7 @@ import spdoe
 from spdoe.evaluation.models.inspection import parts_of
 from spdoe.evaluation.models.model import Maker, Model
 from spdoe.studies.tune.prepare import prepare
-from tests.helpers import customers, table_study
+from tests.helpers import customers, limits, table_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
 
@@ -155,3 +156,38 @@ def test_fitted_boosters_predict_as_they_do_outside():
     assert losses(TABLE, models) == pytest.approx(expected, rel=1e-5)
     with pytest.raises(spdoe.InputError, match="add `classes`"):
         losses(TABLE, {"xgb": {"fitted": xgb}})
+
+
+def test_xgboost_keeps_its_class_weight_inside_a_search():
+    def weighted():
+        return XGBClassifier(class_weight="balanced", max_depth=2, **ONE)
+
+    classifiers = {
+        "alone": weighted(),
+        "search": GridSearchCV(weighted(), {"max_depth": [2]}, cv=2),
+    }
+    classifiers["plain"] = XGBClassifier(max_depth=2, **ONE)
+    results = spdoe.screen(table_study(TABLE.drop(columns="plan"), classifiers=classifiers), jobs=1)
+    scores = results.results.groupby("classifier").raw_Brier.apply(list)
+    assert scores["alone"] == scores["search"] != scores["plain"]
+
+
+@pytest.mark.parametrize(("rare", "warned"), [("churn", True), ("yes", False)])
+def test_scale_pos_weight_on_the_commoner_class_is_pointed_out(rare, warned):
+    table = TABLE.assign(y=TABLE.y.replace("churn", rare))
+    study = table_study(table, classifiers=[XGBClassifier(scale_pos_weight=5, **ONE)])
+    assert ("weighted-class" in limits(spdoe.screen(study, jobs=1))) is warned
+
+
+def test_a_fitted_search_over_lightgbm_gets_a_files_text_as_categories(tmp_path):
+    X = TABLE.drop(columns="y")
+    search = GridSearchCV(LGBMClassifier(verbose=-1, **ONE), {"max_depth": [2]}, cv=2).fit(
+        X, TABLE.y
+    )
+    TABLE.to_csv(tmp_path / "t.csv", index=False)
+    keys = {"classifiers": {"m": {"fitted": search}}, "measures": "raw_log_loss", "jobs": 1}
+    found = spdoe.compare(tmp_path / "t.csv", "y", **keys).measures.log_loss[0]
+    assert found == pytest.approx(log_loss(TABLE.y, search.predict_proba(X)))
+    keys["classifiers"] = {"m": {"fitted": search.best_estimator_.booster_}}
+    with pytest.raises(spdoe.SpdoeError, match="bare Booster"):
+        spdoe.compare(TABLE, "y", **keys)

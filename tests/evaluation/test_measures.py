@@ -121,7 +121,9 @@ def test_large_scores_keep_their_order_although_softmax_rounds_them_to_one():
     margins, truth = np.array([30.0, 40, 50, 60]), np.array([0, 0, 1, 1])
     p = softmax(np.column_stack([-margins, margins]), axis=1)
     assert (
-        MEASURES["roc_auc"].score(Predictions(p, truth, 0 * truth + 1, np.arange(2), "scores", 1))
+        MEASURES["roc_auc"].score(
+            Predictions(p, truth, 0 * truth + 1, np.arange(2), "scores", positive=1)
+        )
         == 1
     )
 

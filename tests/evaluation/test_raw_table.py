@@ -9,6 +9,8 @@ from pandas.testing import assert_frame_equal
 from sklearn import config_context
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import StackingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -145,3 +147,25 @@ def test_scikit_learns_configuration_reaches_the_fits_and_their_keys(jobs):
     assert set(inside.status) == {"ok"}
     assert set(outside.query("classifier == 'own'").status) == {"failed"}
     assert (keys["own"] != usual["own"], keys["svm"] == usual["svm"]) == (True, True)
+
+
+def test_a_selector_by_type_keeps_a_column_whose_type_gaps_change():
+    def pipeline(flag):
+        steps = (OneHotEncoder(handle_unknown="ignore"), flag), (SimpleImputer(), ["usage"])
+        return make_pipeline(make_column_transformer(*steps), LogisticRegression())
+
+    table = customers(300).assign(paperless=lambda t: t.usage > 0.5)
+    classifiers = {
+        "by type": pipeline(make_column_selector(dtype_include="bool")),
+        "by name": pipeline(["paperless"]),
+    }
+    study = table_study(table, classifiers=classifiers, factors={"missing": [0, 0.1]})
+    scores = spdoe.screen(study, jobs=1).results.groupby("classifier").raw_Brier.apply(list)
+    assert scores["by type"] == scores["by name"]
+
+
+def test_a_stack_with_its_default_final_estimator_gives_probabilities():
+    stack = StackingClassifier([("a", LogisticRegression())], cv=2)
+    result = spdoe.screen(table_study(blobs(), classifiers=[stack], measures="raw_Brier"), jobs=1)
+    assert (result.results.status == "ok").all()
+    assert "not-probabilities" not in limits(result)

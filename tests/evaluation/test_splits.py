@@ -191,3 +191,21 @@ def test_intervals_on_a_table_cover_and_are_not_much_wider_than_needed():
         (effects.ci_low < effects.effect.mean()) & (effects.effect.mean() < effects.ci_high)
     ).mean() > 0.86
     assert (effects.ci_high - effects.effect).mean() < 1.6 * 1.96 * effects.effect.std()
+
+
+def test_the_classes_of_a_leave_out_comparison_are_of_all_its_test_rows():
+    table = TABLE.assign(region=["island", *TABLE.region[1:]])
+    result = spdoe.compare(split_study({"leave_out": "region"}, table), jobs=1)
+    assert "1 more with a single row is only learnt" in result._repr_html_()
+    assigned = selection.cross_val_predict(
+        customer_pipeline(), X, table.y, groups=table.region, cv=selection.LeaveOneGroupOut()
+    )
+    churn = result.classes.set_index("class").loc["churn"]
+    assert result.classes.rows.sum() == len(table) - 1
+    assert churn.recall == pytest.approx(recall_score(Y[1:], assigned[1:] == "churn"))
+
+
+def test_precision_that_counts_as_zero_on_small_test_sets_is_pointed_out():
+    table = TABLE[:200].assign(site=np.arange(200) % 20)
+    study = split_study({"leave_out": "site"}, table, measures=["precision"])
+    assert "of 20 tests" in limits(spdoe.compare(study, jobs=1))["counted-as-zero"]

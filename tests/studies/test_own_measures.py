@@ -1,5 +1,6 @@
 """Measures, thresholds, costs and segments in every command, and what the store keeps for them."""
 
+import json
 import sqlite3
 from contextlib import closing
 from typing import ClassVar
@@ -12,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
-from statsmodels.stats.proportion import proportion_confint
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import spdoe
 from spdoe.estimators import LDA
@@ -407,3 +408,35 @@ def test_few_test_rows_of_the_rare_class_are_a_caveat():
     assert not caveat(40)
     # At this threshold every row is flagged in every run, so recall never moves.
     assert "could still change 8% of such rows" in caveat(40, threshold=1e-9, matters_if=0.01)
+
+
+def test_two_right_of_two_flagged_do_not_beat_thirty_of_sixty():
+    y, few, many = np.repeat([1, 0], [50, 450]), np.full(500, 0.1), np.full(500, 0.1)
+    few[:2], many[10:40], many[50:80] = 0.9, 0.9, 0.9
+    files = {"few": pd.DataFrame({"y": y, "p_1": few}), "many": pd.DataFrame({"y": y, "p_1": many})}
+    pair = spdoe.score(files, "y", measures="precision", jobs=1).pairs.iloc[0]
+    low, _ = confint_proportions_2indep(2, 2, 30, 60, method="newcomb")
+    assert pair.ci_low == pytest.approx(low)
+    assert pair.p > 0.05
+
+
+def test_exact_probabilities_have_a_calibration_error_whose_interval_reaches_zero():
+    def low(seed, power):
+        rng = np.random.default_rng(seed)
+        p = rng.beta(1, 6, 500)
+        table = pd.DataFrame({"y": (rng.random(500) < p) * 1, "p_1": p**power})
+        measures = spdoe.score(table, "y", measures="calibration_error", jobs=1).measures
+        return measures.calibration_error_low[0]
+
+    assert sum(low(seed, 1) == 0 for seed in range(10)) >= 9
+    assert low(0, 0.5) > 0.1
+
+
+def test_another_measure_is_not_announced_as_new_fits_and_old_segments_are_named(cli, tmp_path):
+    TRAIN.to_csv("t.csv", index=False)
+    (tmp_path / "s.yaml").write_text(json.dumps(table_study("t.csv")))
+    command = ("screen", "s.yaml", "--out", tmp_path, "--no-report", "--jobs", 1)
+    cli(*command, "--measures", "roc_auc", "--segments", "region")
+    assert "4 fits, 4 of them already in the store" in cli(*command, "--measures", "recall").stderr
+    with pytest.warns(spdoe.SpdoeWarning, match="segments.csv is left from an earlier run"):
+        spdoe.screen(table_study(TRAIN), jobs=1, out=tmp_path, report=False)

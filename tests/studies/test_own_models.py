@@ -125,7 +125,8 @@ def test_a_pipeline_that_picks_its_columns_gets_them_by_name():
 @pytest.mark.parametrize("estimator", [LogisticRegression(), LinearSVC()])
 def test_class_columns_are_matched_by_label_when_training_lacks_one(estimator):
     X, y = np.array([[-2.0], [-1], [1], [2]]), np.array([10, 10, 9, 9])
-    memberships, assigned = classify(estimator.fit(X, y), X, np.unique(y), np.array([10, 2, 9]))
+    found = classify(estimator.fit(X, y), X, np.unique(y), np.array([10, 2, 9]))
+    memberships, assigned = found.probabilities, found.assigned
     assert assigned.tolist() == memberships.argmax(axis=1).tolist() == [0, 0, 2, 2]
     assert_allclose(memberships[:, [0, 2]].sum(axis=1), 1)
 

@@ -35,7 +35,7 @@ class _Memberships:
         X = self.encode(X) if self.encode else X
         found = memberships_of(self.estimator, X, self.trained, self.labels)
         if found is None:
-            found = classify(self.estimator, X, self.trained, self.labels)[0]
+            found = classify(self.estimator, X, self.trained, self.labels).probabilities
         return floored_log(found)
 
 

@@ -117,8 +117,14 @@ _DEFINITIONS = (
         "the share of the rows assigned to {} that belong to it",
         by_class=True,
         share_of=counting.flagged_rows,
+        zero_unless_assigned=True,
     ),
-    _counted(counting.f1, "the harmonic mean of recall and precision for {}", by_class=True),
+    _counted(
+        counting.f1,
+        "the harmonic mean of recall and precision for {}",
+        by_class=True,
+        zero_unless_assigned=True,
+    ),
     _counted(counting.mcc, "the correlation of the true and assigned classes", bounds=(-1, 1)),
     mean_of(
         counting.costs,
@@ -130,8 +136,10 @@ _DEFINITIONS = (
     ),
     _against_the_rest(
         ranking.calibration_error,
-        "the mean gap between the probability of {} and its observed share, in ten bins",
+        "the mean gap between the probability of {} and its observed share, in ten bins, which "
+        "chance alone keeps above 0",
         reads="probabilities",
+        excess=partial(ranking.value, ranking.chance_calibration_error),
         **_LOSS,
     ),
 )
@@ -163,7 +171,9 @@ def find_measure(name: object, classes: Sequence[str], positive: int | None) -> 
         if measure.by_class and wanted.startswith(f"{normalize_key(measure.name)}-"):
             at = class_position(str(name).strip()[len(measure.name) + 1 :], classes)
             return _described(measure, classes[at]).of_class(at, classes[at])
-    raise InputError(unknown("measure", name, MEASURES))
+    # Of a part of one name, as auc is, say that name and not the one that is nearest in letters.
+    longer = [known for known in MEASURES if wanted in normalize_key(known).split("-")]
+    raise InputError(unknown("measure", name, MEASURES, longer[0] if longer else None))
 
 
 def _described(measure: Measure, label: str | None) -> Measure:

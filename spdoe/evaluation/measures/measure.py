@@ -28,6 +28,8 @@ class MeasureInfo:
     reads: Literal["assignments", "ranks", "probabilities", "scaled"] = "assignments"
     #: Whether it is the share of correct rows, which says little of a rare class.
     is_accuracy: bool = False
+    #: Whether it is 0 by convention on rows of which none is assigned to the class.
+    zero_unless_assigned: bool = False
     #: For a ratio to the Bayes rule's value, the measure that is divided.
     ratio_of: str | None = None
     #: The built-in measure that it is, if a study calls that by another name.
@@ -57,6 +59,8 @@ class Measure(MeasureInfo):
     per_row: Callable[[Predictions], np.ndarray] | None = None
     #: If it is a share of some of the rows, their number. Its interval is then Wilson's.
     share_of: Callable[[Predictions], float] | None = None
+    #: If chance alone raises it, by how much on these rows. Its interval reaches lower by that.
+    excess: Callable[[Predictions], float] | None = None
     #: Whether it is about the positive class, so that NAME_<class> gives it for any one class.
     by_class: bool = False
     needs_costs: bool = False
@@ -68,7 +72,9 @@ class Measure(MeasureInfo):
 
     def of_class(self, position: int, label: str) -> Self:
         """Return the measure with this class as the positive one."""
-        functions = {name: getattr(self, name) for name in ("score", "per_row", "share_of")}
+        functions = {
+            name: getattr(self, name) for name in ("score", "per_row", "share_of", "excess")
+        }
         bound: dict[str, Any] = {
             name: f and partial(_with_positive, f, position) for name, f in functions.items()
         }

@@ -49,10 +49,21 @@ def average_precision(predictions: Predictions, label: int) -> tuple[float, np.n
 
 def calibration_error(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
     claimed = predictions.probabilities[:, label]
-    bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], claimed)
+    bins = _bins(claimed)
     misses = (predictions.truth == label) - claimed
     signed = np.sign(np.bincount(bins, misses))[bins] * misses
     return float(signed.mean()), signed
+
+
+def chance_calibration_error(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
+    """Return the error that probabilities which are exactly right would show on so many rows."""
+    claimed = predictions.probabilities[:, label]
+    spreads = np.sqrt(np.bincount(_bins(claimed), claimed * (1 - claimed)).clip(0))
+    return float(np.sqrt(2 / np.pi) * spreads.sum() / len(claimed)), np.zeros(len(claimed))
+
+
+def _bins(probabilities: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], probabilities)
 
 
 def _over_classes(of_class: OfClass, predictions: Predictions) -> tuple[float, np.ndarray]:

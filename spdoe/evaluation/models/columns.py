@@ -1,6 +1,7 @@
 """Decide which of a table's columns a model is given, and find which of them it really reads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from spdoe.errors import InputError
 from spdoe.evaluation.models.inputs import AsTable
-from spdoe.evaluation.models.inspection import is_a, parts_of
+from spdoe.evaluation.models.inspection import first_step, frozen_parts, is_a, parts_of
 from spdoe.evaluation.models.libraries import asks_for_categories, takes_categories
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.frames import Original
@@ -19,6 +20,8 @@ def wants_the_table(estimator: Any, source: Source | None) -> bool:
     """Tell whether a model does its own encoding, so that it gets the raw table by default."""
     if any(is_a(part, "ColumnTransformer") for part in parts_of(estimator).values()):
         return True
+    if any(hasattr(part, "feature_names_in_") for part in frozen_parts(estimator)):
+        return True
     declared = isinstance(source, Tabular) and bool(source.data.declared)
     return asks_for_categories(estimator) or (declared and takes_categories(estimator))
 
@@ -28,7 +31,7 @@ def table_for(estimator: Any, source: Source | None, *, fitted: bool = False) ->
     if not (isinstance(source, Tabular) and source.table):
         names = source.names if source else ()
         return AsTable(**_as_fitted(estimator, list(names), list(names))) if fitted else AsTable()
-    original, native = source.original, takes_categories(estimator)
+    original, native = source.original, takes_categories(first_step(estimator))
     frame = original.frame.copy(deep=False)
     if not _selects_text_only(estimator):
         for name in original.declared:
@@ -111,9 +114,32 @@ def _selects_text_only(estimator: Any) -> bool:
 
 def _first_selection(estimator: Any) -> Any:
     """Return the ColumnTransformer that gets the table itself, if the model begins with one."""
-    while is_a(estimator, "Pipeline") or hasattr(getattr(estimator, "estimator", None), "fit"):
-        estimator = estimator.steps[0][1] if is_a(estimator, "Pipeline") else estimator.estimator
-    return estimator if is_a(estimator, "ColumnTransformer") else None
+    return step if is_a(step := first_step(estimator), "ColumnTransformer") else None
+
+
+def select_by_clean_types(estimator: Any, clean: pd.DataFrame) -> None:
+    """Let a pipeline that picks columns by their type pick the same ones under every fault.
+
+    Gaps turn whole numbers into floats, and true and false into objects. A selector would then
+    drop the column, and its loss would pass for the harm of the gaps.
+    """
+    selection = _first_selection(estimator)
+    if selection is not None and not hasattr(selection, "transformers_"):
+        empty = clean.iloc[:0].copy()
+        selection.transformers = [
+            (
+                name,
+                step,
+                partial(_as_if_clean, chosen, empty)
+                if hasattr(chosen, "dtype_include")
+                else chosen,
+            )
+            for name, step, chosen in selection.transformers
+        ]
+
+
+def _as_if_clean(selector: Callable[[Any], Any], clean: pd.DataFrame, X: pd.DataFrame) -> Any:
+    return selector(pd.concat([clean, X.iloc[:0].drop(columns=clean.columns)], axis=1))
 
 
 def _selections(transformers: Any, frame: pd.DataFrame) -> Iterator[tuple[str, Any, list[Any]]]:

@@ -13,8 +13,8 @@ import numpy as np
 from sklearn import config_context
 
 from spdoe.estimators.base import Classifier
-from spdoe.estimators.outputs import OutputKind, classify
-from spdoe.evaluation.models.inspection import last_step, parts_of
+from spdoe.estimators.outputs import Classified, OutputKind, classify
+from spdoe.evaluation.models.inspection import is_a, last_step, parts_of
 from spdoe.evaluation.models.libraries import BOOSTERS, Relabelled
 from spdoe.inputs.document import is_plain
 
@@ -22,14 +22,6 @@ from spdoe.inputs.document import is_plain
 _UNCHANGING = ("spdoe", "sklearn", "imblearn", *BOOSTERS)
 #: The states of numpy's and Python's global generators, which a user's estimator may draw from.
 RandomStates = tuple[Any, Any]
-
-
-@dataclass(frozen=True)
-class Classified:
-    probabilities: np.ndarray
-    #: Positions among the classes.
-    assigned: np.ndarray
-    output: OutputKind = "probabilities"
 
 
 @dataclass(frozen=True)
@@ -45,8 +37,7 @@ class Fit:
     def classify(self, X: Any, labels: np.ndarray) -> Classified:
         with _random_states(self.states), config_context(**self.config):
             # It gets a copy, since a classifier may change its input in place.
-            probabilities, assigned = classify(self.estimator, X.copy(), self.trained, labels)
-        return Classified(probabilities, assigned, output_of(self.estimator))
+            return classify(self.estimator, X.copy(), self.trained, labels)
 
     @cached_property
     def _parts(self) -> list[Any]:
@@ -75,7 +66,10 @@ class Fit:
 def output_of(estimator: Any) -> OutputKind:
     if isinstance(final := last_step(_unwrapped(estimator)), Classifier):
         return "probabilities" if final.gives_probabilities else "scores"
-    if hasattr(estimator, "predict_proba"):
+    # A stack shows none of its outputs until it is fitted.
+    if hasattr(estimator, "predict_proba") or (
+        not hasattr(estimator, "predict") and is_a(final, "StackingClassifier")
+    ):
         return "probabilities"
     return "scores" if hasattr(estimator, "decision_function") else "labels"
 

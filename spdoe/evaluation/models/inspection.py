@@ -38,6 +38,19 @@ def last_step(estimator: Any) -> Any:
     return estimator if best is None else last_step(best)
 
 
+def first_step(estimator: Any) -> Any:
+    """Return the estimator that reads the table, past pipelines, searches and other wrappers."""
+    if is_a(estimator, "Pipeline"):
+        return first_step(estimator.steps[0][1])
+    inner = getattr(estimator, "best_estimator_", None)
+    inner = getattr(estimator, "estimator", None) if inner is None else inner
+    return first_step(inner) if hasattr(inner, "fit") else estimator
+
+
+def frozen_parts(estimator: Any) -> list[Any]:
+    return [part for part in parts_of(estimator).values() if is_a(part, "FrozenEstimator")]
+
+
 def is_fitted(estimator: Any) -> bool:
     try:
         check_is_fitted(estimator)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial, wraps
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,13 @@ from sklearn.base import clone
 from sklearn.utils.class_weight import compute_sample_weight
 
 from spdoe.errors import FitError, InputError
-from spdoe.evaluation.models.inspection import from_library, is_a, params_of, parts_of
+from spdoe.evaluation.models.inspection import (
+    from_library,
+    is_a,
+    is_fitted,
+    params_of,
+    parts_of,
+)
 from spdoe.inputs.labels import class_position
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.membership.arrays import positions
@@ -170,13 +176,11 @@ class Relabelled:
     def fit(self, X: Any, y: np.ndarray) -> Self:
         self.classes_, numbers = np.unique(y, return_inverse=True)
         respell_labels(self.inner, self.classes_, range(len(self.classes_)))
-        options = {}
-        for prefix, part in parts_of(self.inner).items():
-            if from_library(part, "xgboost") and "class_weight" in params_of(part):
-                # XGBoost has no such parameter, and would only warn that it is not used.
-                weights = part.kwargs.pop("class_weight")
-                options[f"{prefix}sample_weight"] = compute_sample_weight(weights, numbers)
-        self.inner.fit(X, numbers, **options)
+        for part in parts_of(self.inner).values():
+            kind: Any = type(part)
+            if is_a(part, "XGBClassifier") and kind.__module__ != __name__ and not is_fitted(part):
+                part.__class__ = _with_class_weight(kind)
+        self.inner.fit(X, numbers)
         limit_catboost(self.inner)
         return self
 
@@ -184,6 +188,36 @@ class Relabelled:
         assert self.classes_ is not None
         own = np.asarray(getattr(self.inner, "classes_", np.arange(len(self.classes_))))
         return self.classes_[positions(np.ravel(self.inner.predict(X)), own)]
+
+
+@cache
+def _with_class_weight(kind: Any) -> Any:
+    """Extend XGBoost's classifier by ``class_weight``, which it would only warn of and ignore.
+
+    A wrapper that clones the classifier keeps its class, and so keeps this too.
+    """
+
+    @wraps(kind.fit)
+    def fit(self: Any, X: Any, y: Any, **options: Any) -> Any:
+        given = getattr(self, "kwargs", {})
+        if (weights := given.get("class_weight")) is not None:
+            rows, own = compute_sample_weight(weights, y), options.get("sample_weight")
+            options["sample_weight"] = rows if own is None else rows * own
+        self.kwargs = {name: value for name, value in given.items() if name != "class_weight"}
+        try:
+            return kind.fit(self, X, y, **options)
+        finally:
+            self.kwargs = given
+
+    return type(kind.__name__, (kind,), {"fit": fit, "__module__": __name__})
+
+
+def weights_the_last_class(estimator: Any) -> bool:
+    """Tell whether a booster in it has a ``scale_pos_weight`` above 1."""
+    return any(
+        from_library(part, *BOOSTERS) and (params_of(part).get("scale_pos_weight") or 1) > 1
+        for part in parts_of(estimator).values()
+    )
 
 
 def respell_labels(estimator: Any, labels: np.ndarray, spellings: Iterable[Any]) -> None:

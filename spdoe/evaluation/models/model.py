@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,19 @@ from spdoe.estimators.base import groups_of_training_rows
 from spdoe.estimators.dissimilarity import Dissimilarity
 from spdoe.estimators.registry import BUILT_IN, BuiltIn
 from spdoe.evaluation.models import libraries
+from spdoe.evaluation.models.columns import select_by_clean_types
 from spdoe.evaluation.models.fitting import Fit, shared_fit
 from spdoe.evaluation.models.grouping import keep_groups_together
 from spdoe.evaluation.models.inputs import AsTable, Encoded, InputForm
-from spdoe.evaluation.models.inspection import arguments_of, from_library, params_of, parts_of
+from spdoe.evaluation.models.inspection import (
+    arguments_of,
+    first_step,
+    from_library,
+    is_a,
+    last_step,
+    params_of,
+    parts_of,
+)
 from spdoe.inputs.document import is_plain
 from spdoe.inputs.schema import choose
 from spdoe.usercode.code import Code, cause_of
@@ -136,8 +146,10 @@ class Model:
         if self.dissimilarity is not None:
             estimator = make_pipeline(Dissimilarity(**self.dissimilarity), estimator)
         libraries.make_repeatable(estimator, seed)
-        if self.raw and from_library(estimator, "xgboost"):
-            estimator.set_params(enable_categorical=True)
+        if self.raw and from_library(reader := first_step(estimator), "xgboost"):
+            reader.set_params(enable_categorical=True)
+        if isinstance(self.inputs, AsTable) and self.inputs.frame is not None:
+            select_by_clean_types(estimator, self.inputs.frame)
         if groups is not None:
             keep_groups_together(estimator, groups, seed)
         return libraries.with_any_labels(estimator)
@@ -229,12 +241,20 @@ def require_classifier(estimator: Any, *methods: str) -> None:
     """Refuse an object unless it classifies, and has these further methods."""
     outputs = ("predict_proba", "decision_function", "predict")
     regressor = hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
-    able = all(hasattr(estimator, m) for m in methods) and any(
-        hasattr(estimator, m) for m in outputs
+    # A stack of classifiers shows none of its outputs until it is fitted.
+    stack = is_a(last_step(estimator), "StackingClassifier")
+    able = all(hasattr(estimator, m) for m in methods) and (
+        stack or any(hasattr(estimator, m) for m in outputs)
     )
+    if is_a(estimator, "Booster") and from_library(estimator, *libraries.BOOSTERS):
+        raise InputError(
+            "this is a bare Booster, which does not say what its classes are. Fit and save the "
+            "library's scikit-learn model instead: LGBMClassifier or XGBClassifier."
+        )
     if regressor or isinstance(estimator, type) or not able:
         needs = "".join(f"with {method}, and " for method in methods)
         raise InputError(
-            f"this gives {estimator!r:.60}, which is not a classifier. It must be an object "
-            f"{needs}with predict_proba, decision_function or predict."
+            f"this gives {shorten(repr(estimator), 70, placeholder=' …')}, which is not a "
+            f"classifier. It must be an object {needs}with predict_proba, decision_function or "
+            "predict."
         )

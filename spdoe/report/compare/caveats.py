@@ -11,7 +11,15 @@ from spdoe.inputs.labels import is_imbalanced
 from spdoe.membership.crossfit import BETA, BETA_CROSSFIT
 from spdoe.report.caveat import Caveat
 from spdoe.report.compare.findings import against, leader
-from spdoe.report.measures import not_probabilities, notice_caveats, ranks_well, rare_class
+from spdoe.report.measures import (
+    counted_as_zero,
+    few_rare_rows,
+    not_probabilities,
+    notice_caveats,
+    ranks_well,
+    rare_class,
+    worse_than_chance,
+)
 from spdoe.report.table_facts import table_caveats
 from spdoe.report.words import count, listed, number, quoted
 from spdoe.studies.compare.result import Comparison, Judged
@@ -30,7 +38,12 @@ def caveats(result: Comparison, estimates: pd.DataFrame, classes: pd.DataFrame) 
     study = result.study
     doubts = [*_gaps(result), *table_caveats(study.table), *notice_caveats(study.notices)]
     if result.ranked:
-        doubts += [*_guessing(result), *_rare_class(result, classes), *_undefined(result)]
+        doubts += [
+            *_guessing(result),
+            *_rare_class(result, classes),
+            *_undefined(result),
+            *_coarse(result),
+        ]
         outputs = {judged.label: judged.candidate.output for judged in result.ranked}
         measures = [study.measure(measure.name) for measure in study.judging.measures]
         doubts += not_probabilities(outputs, measures, study.judging.decision)
@@ -115,6 +128,17 @@ def _undefined(result: Comparison) -> Iterator[Caveat]:
         )
 
 
+def _coarse(result: Comparison) -> Iterator[Caveat]:
+    study, best = result.study, leader(result)
+    yield from counted_as_zero(
+        {(j.label, m): j.by_repeat(m.name) for j in result.ranked for m in study.added}
+    )
+    sizes = np.bincount(best.rows["truth"])
+    rarest = int(np.where(sizes > 0, sizes, np.inf).argmin())
+    rows = round(sizes[rarest] * study.rows / sizes.sum())
+    yield from few_rare_rows(best.candidate.classes[rarest], rows, study.added)
+
+
 def _reversed(result: Comparison) -> Iterator[Caveat]:
     """Name a classifier that scaling lifts to one with a higher CR and a far lower Brier score."""
     by_label = {judged.label: judged for judged in result.ranked}
@@ -138,12 +162,7 @@ def _reversed(result: Comparison) -> Iterator[Caveat]:
 def _guessing(result: Comparison) -> Iterator[Caveat]:
     if worse := [judged.label for judged in result.ranked if _worse_than_chance(judged)]:
         what = "columns named after" if result.study.kind == "score" else "outputs matched to"
-        yield Caveat(
-            "worse",
-            f"{listed(worse)} did worse than chance. Are the {what} the wrong classes?",
-            "Scaling turns steadily wrong answers into right ones, so the scaled measures hide "
-            "this.",
-        )
+        yield worse_than_chance(worse, what)
     if weak := list(filter(may_guess, result.ranked)):
         who = (
             "Every classifier"

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from spdoe.report.blocks import Block, Heading, Paragraph, Report, Table
-from spdoe.report.compare import findings, front, pictures, tables
+from spdoe.report.compare import findings, pictures, tables
 from spdoe.report.compare.caveats import may_guess
+from spdoe.report.compare.front import front, is_full, picture
 from spdoe.report.compare.summary import Summary
 from spdoe.report.provenance import THESIS, provenance
 from spdoe.report.table_facts import table_facts
@@ -49,7 +50,7 @@ def build(summary: Summary) -> Report:
     result, study = summary.result, summary.result.study
     sections: dict[str, list[Block]] = {}
     if result.ranked:
-        first = front.picture(result) if front.is_full(summary) else ()
+        first = picture(result) if is_full(summary) else ()
         sections = {
             "The measures, raw and scaled": [*_method(result), *first, tables.measures(result)],
             "Which differences are real": list(_differences(result)),
@@ -79,7 +80,7 @@ def build(summary: Summary) -> Report:
         "The data": list(table_facts(study.table)),
         "Repeating this study": list(provenance(study, study.command, result.environments, credit)),
     }
-    return Report.of(study.title, front.front(summary), sections)
+    return Report.of(study.title, front(summary), sections)
 
 
 def _method(result: Comparison) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """What a comparison found, in sentences."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -40,6 +41,8 @@ def headline(result: Comparison) -> str:
     value, rivals = best.bounded(lead.name), [j for j in result.ranked if not j.candidate.reference]
     size = f"{number(value.value)} (95%: {bounds(value)})"
     name = "correctness rate" if lead.name == "CR" else lead.name
+    if math.isnan(value.value):
+        return f"{lead.name} cannot be measured on these test rows, so there is no ranking."
     if len(rivals) < 2:
         return f"{best.label} has {'a ' if lead.name == 'CR' else ''}{name} of {size}."
     tied = [j.label for j in rivals if j is best or abs(j.value(lead.name) - value.value) < 1e-12]
@@ -98,7 +101,7 @@ def brier_sentence(result: Comparison) -> str:
         )
     most = max(rivals, key=lambda j: j.value("Brier") - min(_cross_fitted(j).values()))
     name, after = min(_cross_fitted(most).items(), key=lambda pair: pair[1])
-    if after >= most.value("Brier", RAW) - 0.0005:
+    if after >= most.value("Brier", RAW) - 0.001:
         return f"{text}Cross-fitted scaling lowers no Brier score here."
     whose = f"the score most for {most.label}" if len(rivals) > 1 else "the Brier score"
     ends = f"from {number(most.value('Brier'))} to {number(after)}"

@@ -35,10 +35,8 @@ def rows_shown(result: Comparison) -> str:
         return (
             f"All {rows}, each while held out" + " in the first repeat" * (study.repeats > 1) + "."
         )
-    if study.splits and study.splits.values:
-        return (
-            f"The {rows} with {study.splits.column} {study.splits.values[0]}, the first left out."
-        )
+    if result.ranked[0].candidate.pooled:
+        return f"The {rows} of all test sets together."
     return "" if study.single else f"The {rows} of the first holdout."
 
 

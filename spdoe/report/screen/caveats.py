@@ -15,7 +15,7 @@ from spdoe.report.screen.follow_up import NEXT_FILE, FollowUp
 from spdoe.report.screen.gaps import gaps
 from spdoe.report.screen.yardsticks import (
     beaten_reference,
-    few_rare_rows,
+    coarse_measures,
     guessing,
     hidden_by_scaling,
     moving_reference,
@@ -48,7 +48,7 @@ def caveats(
         *_unchanged(result),
         *guessing(result),
         *rare_class_hidden(result),
-        *few_rare_rows(result),
+        *coarse_measures(result),
         *not_probabilities(
             study.outputs, map(study.measure, study.responses), study.judging.decision
         ),
@@ -198,7 +198,9 @@ def _open(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
         some = f"{more.settled} of them" if rest else "it" if more.open == 1 else "them"
         text = f"{more.replicates} replicates should settle {some}"
         text += f"; {NEXT_FILE} makes them. " if follow.has_file else ". "
-    if rest:
+    if rest and study.splits and study.splits.count > 1:
+        text += "More replicates would only repeat the same splits; it takes more splits or rows."
+    elif rest:
         which = f"the other {rest}" if more.settled else "it" if rest == 1 else "them"
         text += f"Even {more.most} replicates are unlikely to settle {which.removesuffix(' 1')}"
         text += ": they all draw on the same rows, and it takes more rows." if study.table else "."

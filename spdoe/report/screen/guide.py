@@ -36,6 +36,8 @@ def guide(result: Screening) -> Iterator[Block]:
     if len(sizes) and (study.table or "imbalance" in (*study.settings, *study.fixed)):
         ends = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes.min(), sizes.max())))
         caption += f" The fits had {ends} training rows."
+    if study.splits and study.splits.kind == "all rows":
+        caption += " No model is trained here, so the faults change only the test rows."
     if "imbalance" in study.settings:
         caption += " An imbalance is reached by dropping rows, and its effect includes their loss."
     yield Table(["Factor", "Setting", "Low", "High"], rows, caption.strip(), 4)

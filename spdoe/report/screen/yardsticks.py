@@ -11,9 +11,15 @@ from spdoe.analysis.verdicts import NEGLIGIBLE
 from spdoe.evaluation.measures import SKILL
 from spdoe.inputs.labels import is_imbalanced
 from spdoe.report.caveat import Caveat
-from spdoe.report.measures import ranks_well, rare_class
+from spdoe.report.measures import (
+    counted_as_zero,
+    few_rare_rows,
+    ranks_well,
+    rare_class,
+    worse_than_chance,
+)
 from spdoe.report.screen.findings import Finding
-from spdoe.report.words import change, count, in_runs, listed, number
+from spdoe.report.words import change, in_runs, listed, number
 from spdoe.studies.screen.contrasts import clean_run
 from spdoe.studies.screen.output import judged_in_detail
 from spdoe.studies.screen.result import RARE_RECALL, Screening
@@ -23,7 +29,6 @@ from spdoe.studies.screen.study import REFERENCE
 _LOPSIDED = 0.8
 #: Scaling hides a harm to the raw Brier score of at least this size if it leaves under this share.
 _HARM, _LEFT = 0.02, 1 / 3
-_FEW_RARE_ROWS = 30
 
 
 def _best_and_worst(result: Screening, label: str, measure: str) -> tuple[int, int] | None:
@@ -38,7 +43,7 @@ def _in_best_run(result: Screening, label: str, measure: str) -> Estimate | None
 
 def guessing(result: Screening) -> Iterator[Caveat]:
     """A classifier that has learnt nothing has nothing to lose, and would pass for robust."""
-    study, idle, areas = result.study, {}, []
+    study, idle, areas, worse = result.study, {}, [], []
     for label in result.leading():
         rate, area = (_in_best_run(result, label, name) for name in ("CR", SKILL.name))
         skilled = area and ranks_well(
@@ -46,9 +51,13 @@ def guessing(result: Screening) -> Iterator[Caveat]:
         )
         # Fits of format 1 have no AUC, and beside a rare class CR alone cannot tell.
         unknown = area is None and study.majority >= _LOPSIDED
-        if rate and np.fmin(rate.low, rate.value) <= study.majority and not (skilled or unknown):
+        if area and area.high < 0.5:
+            worse.append(label)
+        elif rate and np.fmin(rate.low, rate.value) <= study.majority and not (skilled or unknown):
             idle[label] = number(rate.value)
             areas += [number(area.value)] if area else []
+    if worse:
+        yield worse_than_chance(worse)
     if idle:
         auc = f" Nor is the AUC ({listed(areas)}) clearly above 0.5." if areas else ""
         yield Caveat(
@@ -81,40 +90,37 @@ def rare_class_hidden(result: Screening) -> Iterator[Caveat]:
         )
 
 
-def few_rare_rows(result: Screening) -> Iterator[Caveat]:
-    """A measure of the rare class is as coarse as that class's test rows are few."""
-    study = result.study
+def coarse_measures(result: Screening) -> Iterator[Caveat]:
+    study, measures = result.study, list(map(result.study.measure, result.study.responses))
+    yield from counted_as_zero(
+        {(c, m): result.values(c, m.name) for c in result.leading() for m in measures}
+    )
     if not (study.table and study.shares and result.leading()):
         return
     # Overlapping splits test the whole table in turn.
     tested = study.test_rows * (1 + 1 / study.overlap if study.overlap else 1)
     rows = max(round(study.shares[study.rarest] * tested), 1)
-    coarse, overstated = [], []
-    for name in study.responses:
-        measure, size = study.measure(name), study.size_that_matters(name)
-        if measure.is_accuracy or measure.reads not in ("assignments", "ranks"):
-            continue
-        coarse += [name] * (rows < _FEW_RARE_ROWS)
-        # A change that none of n rows shows may still befall 3/n of such rows (the rule of three).
-        if size and measure.reads == "assignments" and measure.bounds[1] and 3 / rows > size:
-            overstated += [name] * any(
-                effect.se == 0 and judged_in_detail(study, label, effect, name) == NEGLIGIBLE
-                for label in study.classifiers
-                if (model := result.models[label, name])
-                for effect in model.mains
-            )
-    if coarse or overstated:
-        text = f"The intervals of {listed(coarse)} are rough with so few. " * bool(coarse)
-        text += (
-            f"An effect of exactly 0 on {listed(overstated)} is called negligible, but a fault "
-            f"that changed none of these rows could still change {min(3 / rows, 1):.0%} of such "
-            "rows."
-        ) * bool(overstated)
-        yield Caveat(
-            "few-rare-rows",
-            f"The class '{study.classes[study.rarest]}' has only {count(rows, 'test row')}.",
-            text.strip(),
-        )
+    # A change that none of n rows shows may still befall 3/n of such rows (the rule of three).
+    overstated = [
+        m.name
+        for m in measures
+        if m.reads == "assignments" and m.bounds[1] and not m.is_accuracy
+        if 3 / rows > (study.size_that_matters(m.name) or np.inf) and _never_moves(result, m.name)
+    ]
+    more = (
+        f"An effect of exactly 0 on {listed(overstated)} is called negligible, but a fault that "
+        f"changed none of these rows could still change {min(3 / rows, 1):.0%} of such rows."
+    )
+    yield from few_rare_rows(study.classes[study.rarest], rows, measures, more * bool(overstated))
+
+
+def _never_moves(result: Screening, response: str) -> bool:
+    return any(
+        effect.se == 0 and judged_in_detail(result.study, label, effect, response) == NEGLIGIBLE
+        for label in result.study.classifiers
+        if (model := result.models[label, response])
+        for effect in model.mains
+    )
 
 
 def _recall(result: Screening, label: str) -> str:
@@ -124,9 +130,7 @@ def _recall(result: Screening, label: str) -> str:
     means = pd.DataFrame(result.values(label, RARE_RECALL)).mean(axis=1)
     if clean is None or np.isnan(means[clean]):
         return f"{label} finds from {means[runs[1]]:.1%} to {means[runs[0]]:.1%}, by the run"
-    return (
-        f"{label} finds {means[clean]:.1%} in the clean run and {means[runs[1]]:.1%} in the worst"
-    )
+    return f"{label} finds {means[clean]:.1%} in the clean run ({means[runs[1]]:.1%} in the worst)"
 
 
 def traded(result: Screening) -> Iterator[Caveat]:

@@ -33,6 +33,7 @@ def errors_job(scheme: Scheme, model: Classifier, decision: Decision) -> Job:
 def _memberships(evaluation: Evaluation) -> Output:
     predictions = evaluation.predictions
     details = {"memberships": predictions.probabilities, "assigned": predictions.assigned}
+    details |= {} if predictions.scores is None else {"scores": predictions.scores}
     return {"chose": evaluation.facts.get("chose", {})}, {"rows": evaluation.rows} | details
 
 

@@ -81,6 +81,8 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
     # Curves take the first repeat's folds, or the first few holdouts.
     splits = main.folds if main.name == "kfold" else min(main.repeats, _MOST_CURVE_SPLITS)
     paths, outputs = _paths(spec, models, document), outputs_of(models)
+    listed = table.splitting.facts
+    disjoint = main.name == "holdout" and listed.count > 1 and not listed.overlapping
 
     def candidate(label: str, rule: Classifier | BayesRule) -> Candidate:
         fits = work.add(memberships_job(main, rule), main.count)
@@ -90,8 +92,11 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
         if isinstance(rule, BayesRule):
             about = "the true Bayes rule"
             return Candidate(label, about, data.classes, assessments, fits, reference=True)
+        pooled = assessment_key(fits.cache_key, 0, scoring) if disjoint else None
         output = outputs.get(label, "probabilities")
-        entry = Candidate(label, rule.describe(), data.classes, assessments, fits, output=output)
+        entry = Candidate(
+            label, rule.describe(), data.classes, assessments, fits, output=output, pooled=pooled
+        )
         if isinstance(rule, FittedModel):
             return entry
         estimates = {

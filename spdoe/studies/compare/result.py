@@ -47,6 +47,8 @@ class Judged:
     study: CompareStudy
     candidate: Candidate
     records: list[Record]
+    #: The assessment of all test rows at once or, without one, that of the first repeat.
+    shown: Record
 
     @property
     def label(self) -> str:
@@ -54,8 +56,8 @@ class Judged:
 
     @property
     def rows(self) -> dict[str, np.ndarray]:
-        """The first repeat's test rows, as `assessment.Tested` keeps them."""
-        return self.records[0].details or {}
+        """The test rows behind the pictures, as `assessment.Tested` keeps them."""
+        return self.shown.details or {}
 
     @property
     def right(self) -> np.ndarray:
@@ -124,7 +126,7 @@ class Judged:
             return Bounded(np.nan, np.nan, np.nan)
         spread = replace(study.replication.estimate(draws), value=self.value(measure))
         if np.isnan(trials := [e.trials for e in each]).all():
-            return clipped(spread, limits)
+            return clipped(spread, limits, float(np.mean([e.excess for e in each])))
         # The rows behind a share are as many of the table's as they are of a test set's.
         tested = study.rows if study.resampling == "kfold" else study.test_rows
         share = float(np.nanmean(trials)) / tested
@@ -172,7 +174,9 @@ class Comparison:
         return found if len(found) == fits.count and all(r.status == "ok" for r in found) else []
 
     def _assessed(self, candidate: Candidate) -> list[Record]:
-        return [record for cache_key in candidate.assessments for record in self.records[cache_key]]
+        return [
+            record for cache_key in candidate.all_assessments for record in self.records[cache_key]
+        ]
 
     @cached_property
     def failures(self) -> dict[str, str]:
@@ -188,9 +192,14 @@ class Comparison:
     def ranked(self) -> list[Judged]:
         """By the leading measure, and then by rising Brier score."""
         judged = [
-            Judged(self.study, candidate, records)
+            Judged(
+                self.study,
+                candidate,
+                records[: len(candidate.assessments)],
+                records[-1 if candidate.pooled else 0],
+            )
             for candidate in self.study.candidates
-            if len(records := self._assessed(candidate)) == len(candidate.assessments)
+            if len(records := self._assessed(candidate)) == len(candidate.all_assessments)
             and candidate.label not in self.failures
         ]
         lead = self.study.lead
@@ -252,7 +261,7 @@ def _tested(a: Judged, b: Judged, measure: str) -> Pair:
 def collect(study: CompareStudy, store: Store) -> Comparison:
     wanted = [study.distances] if study.distances else []
     for candidate in study.candidates:
-        wanted += [Fits(cache_key, 1) for cache_key in candidate.assessments]
+        wanted += [Fits(cache_key, 1) for cache_key in candidate.all_assessments]
         wanted += [*candidate.estimates.values(), *filter(None, [candidate.fits])]
         wanted += [fits for curve in candidate.curves for _, fits in curve.points]
     bulky = {candidate.fits.cache_key for candidate in study.candidates if candidate.fits}

@@ -19,7 +19,9 @@ def run_comparison(
     study = prepared.study
     store.describe(study.kind, study.to_json())
     store.forget_failures(workers.time_limit)
-    counts = dict.fromkeys((r for candidate in study.candidates for r in candidate.assessments), 1)
+    counts = dict.fromkeys(
+        (r for candidate in study.candidates for r in candidate.all_assessments), 1
+    )
     for count, jobs in prepared.work.stages.items():
         counts |= dict.fromkeys(jobs, count)
     total = sum(counts.values())
@@ -44,12 +46,17 @@ def _assessments(prepared: Prepared, store: Store) -> Iterator[Job]:
     study, data = prepared.study, prepared.table.data
     clusters = prepared.table.clusters
     for candidate in study.candidates:
-        if all(map(store.finished, candidate.assessments)):
+        if all(map(store.finished, candidate.all_assessments)):
             continue
         assert candidate.fits is not None
         records = list(store.records(candidate.fits.cache_key, candidate.fits.count))
-        for repeat, cache_key in enumerate(candidate.assessments):
-            own = records[repeat * study.folds : (repeat + 1) * study.folds]
+        wanted = [
+            (cache_key, repeat, records[repeat * study.folds : (repeat + 1) * study.folds])
+            for repeat, cache_key in enumerate(candidate.assessments)
+        ]
+        if candidate.pooled and study.splits:
+            wanted.append((candidate.pooled, 0, records[: study.splits.count]))
+        for cache_key, repeat, own in wanted:
             if store.finished(cache_key):
                 continue
             if failure := next((record for record in own if record.details is None), None):
@@ -64,6 +71,7 @@ def _assessments(prepared: Prepared, store: Store) -> Iterator[Job]:
                 joined["assigned"],
                 data.labels,
                 candidate.output,
+                joined.get("scores"),
             )
             yield Tested(
                 rows, rows, predictions, prepared.scoring,

@@ -45,6 +45,12 @@ class Candidate:
     reference: bool = False
     #: What its memberships are made from.
     output: OutputKind = "probabilities"
+    #: If its holdouts share no test row, the cache key of the assessment of all their rows at once.
+    pooled: str | None = None
+
+    @property
+    def all_assessments(self) -> tuple[str, ...]:
+        return (*self.assessments, *filter(None, [self.pooled]))
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ def _note(result: Comparison, pair: Pair) -> str:
 
 
 def classes(result: Comparison) -> pd.DataFrame:
-    """Return each class's recall and precision, on the first repeat's test rows."""
+    """Return each class's recall and precision, on the test rows that the pictures show."""
     rows = []
     for judged in result.ranked:
         truth, groups = judged.rows["truth"], judged.rows.get("groups")

@@ -140,11 +140,13 @@ def _said(read: dict[str, Memberships], what: str) -> tuple[str, ...]:
 def _job(file: Memberships, scoring: Scoring, output: OutputKind, streams: Streams) -> Job:
     about = streams.seed, file.values.shape, file.X.shape, file.classes, output
     digest = hashlib.sha256(repr(about).encode())
-    groups = [] if file.groups is None else [file.groups]
-    for values in (file.values, file.truth, file.lines, file.X, *groups):
+    optional = [values for values in (file.groups, file.scores) if values is not None]
+    for values in (file.values, file.truth, file.lines, file.X, *optional):
         digest.update(np.ascontiguousarray(values, dtype=float).tobytes())
     sample, assigned = sample_of(len(file.truth), file.X.shape[1], streams), file.values.argmax(1)
-    predictions = Predictions(file.values, file.truth, assigned, as_given(file.classes), output)
+    predictions = Predictions(
+        file.values, file.truth, assigned, as_given(file.classes), output, file.scores
+    )
     tested = Tested(
         np.arange(len(file.truth)), file.lines, predictions, scoring, file.groups,
         sample, file.X[sample], None, streams,
