@@ -92,7 +92,7 @@ class RowEstimate:
 
 
 def _margin_below(first: RowEstimate, second: RowEstimate) -> float:
-    """Return how far below its value a difference of shares may lie (Newcombe, 1998)."""
+    """Return how far below its value a difference of shares may lie, by Newcombe's method."""
     fall = first.value - first.bounded((0, 1)).low
     rise = second.bounded((0, 1)).high - second.value
     norms = np.linalg.norm(first.influence) * np.linalg.norm(second.influence)

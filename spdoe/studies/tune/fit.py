@@ -89,7 +89,7 @@ def draw_rows(source: Source, values: Values, seed: int, folds: int) -> Rows:
     train, test = table.positions(max(facts.count, 1))
     if facts.kind == "time":
         inner = forward_folds(table.data, facts.column, train, folds)
-        phrase = f"At the end {facts.phrase}; each fold too is later than the rows that it learns."
+        phrase = f"Each fold learns the past and tests the future. At the end, {facts.phrase}."
     elif facts.count > 1:
         inner = _other_splits(table, test)
         last = (
