@@ -36,6 +36,19 @@ class Persistence:
     DRAWN = 0.06
     #: The same in a plan that has a fixed change too, which adds spread that does persist.
     DRAWN_BESIDE_FIXED = 0.15
+    #: A fixed change of the test rows has the full weight once it takes this share of the skill.
+    _FELT = 0.05
+
+    @classmethod
+    def of_fault(cls, share: float, drawn: bool, test_only: bool, *, beside_fixed: bool) -> float:
+        """``share`` is how much of the classifier's AUC above 0.5 the factor takes away."""
+        least = cls.DRAWN_BESIDE_FIXED if beside_fixed else cls.DRAWN
+        if drawn:
+            # A fault that takes away all that was learnt has the persistence of what was learnt.
+            return max(least, cls.LEVEL * share**2)
+        # Both levels have the same fit, so what the training rows did to it cancels at first.
+        felt = min(share / cls._FELT, 1) if test_only else 1
+        return cls.FIXED - (cls.FIXED - least) * (1 - felt)
 
 
 @dataclass(frozen=True)

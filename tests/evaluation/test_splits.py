@@ -209,3 +209,11 @@ def test_precision_that_counts_as_zero_on_small_test_sets_is_pointed_out():
     table = TABLE[:200].assign(site=np.arange(200) % 20)
     study = split_study({"leave_out": "site"}, table, measures=["precision"])
     assert "of 20 tests" in limits(spdoe.compare(study, jobs=1))["counted-as-zero"]
+
+
+def test_a_fixed_fault_of_the_test_rows_gains_its_weight_as_it_takes_the_skill():
+    def weight(share, test_only):
+        return Persistence.of_fault(share, False, test_only, beside_fixed=True)
+
+    assert weight(0, True) == pytest.approx(Persistence.DRAWN_BESIDE_FIXED)
+    assert weight(0, True) < weight(0.02, True) < weight(0.3, True) == weight(0, False) == 1

@@ -12,7 +12,7 @@ from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import BayesRule, Classifier, Trial
-from spdoe.evaluation.faults import FAULTS, fault_of
+from spdoe.evaluation.faults import FAULTS, TEST, fault_of
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.populations import POPULATIONS
 from spdoe.evaluation.settings import Values
@@ -98,6 +98,7 @@ def prepare(
     table, notices = table_facts(source, first), model_notices(first, source, spec.seed, document)
     unreached = unreached_factors(conditions, runs[0], first, source, spec.seed)
     as_run, targets = _as_run(spec, conditions), list(conditions.factors)
+    varied = {i: f for i, t in enumerate(targets) if not t.label and (f := fault_of(t.name))}
     study = Study(
         title=spec.title or document.stem("Screening study"),
         seed=spec.seed,
@@ -139,9 +140,8 @@ def prepare(
         sizes=sizes,
         outputs=outputs_of(first),
         unreached=unreached,
-        drawn=tuple(
-            i for i, t in enumerate(targets) if not t.label and (f := fault_of(t.name)) and f.drawn
-        ),
+        drawn=tuple(i for i, fault in varied.items() if fault.drawn),
+        test_only=tuple(i for i, fault in varied.items() if fault.stages == TEST),
         raw=tuple(label for label, model in first.items() if model.raw),
         notices=(*notices, *unreached_notices(unreached, plan)),
         options=tuple(as_flags(options or {})),

@@ -117,10 +117,8 @@ class Screening:
             return self._persistences[classifier]
         factors = [i for i in range(len(study.settings)) if study.applies((i,), classifier)]
         mixed = not set(factors) <= set(study.drawn)
-        least = Persistence.DRAWN_BESIDE_FIXED if mixed else Persistence.DRAWN
-        # A fault that takes away all that was learnt has the persistence of what was learnt.
         self._persistences[classifier] = tuple(
-            max(least, Persistence.LEVEL * share**2) if i in study.drawn else Persistence.FIXED
+            Persistence.of_fault(share, i in study.drawn, i in study.test_only, beside_fixed=mixed)
             for i, share in enumerate(self._shares_of_skill(classifier))
         )
         return self._persistences[classifier]

@@ -77,6 +77,8 @@ class Study(Stored):
     unreached: dict[str, tuple[int, ...]] = field(default_factory=dict)
     #: The factors whose fault is drawn anew in each replicate.
     drawn: tuple[int, ...] = ()
+    #: The factors whose fault changes only the test rows, so that both levels have the same fit.
+    test_only: tuple[int, ...] = ()
     #: The classifiers that take the raw table.
     raw: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = ()
