@@ -26,5 +26,5 @@ def unknown(kind: str, name: object, choices: Iterable[str], meant: str | None =
     by_folded = {choice.casefold(): choice for choice in known}
     nearest = get_close_matches(str(meant or name)[:80].casefold(), by_folded, n=1, cutoff=0.5)
     hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
-    listed = ", ".join(known[:40]) + ", …" * (len(known) > 40)
+    listed = ", ".join(known[:40]) + (", …" if len(known) > 40 else "")
     return f"unknown {kind} '{name!s:.80}'.{hint} Choose from: {listed}."

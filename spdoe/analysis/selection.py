@@ -36,7 +36,7 @@ def supported(coding: Coding, coded: np.ndarray, model: str) -> list[Term]:
     seen = np.empty((len(coded), 0))
     for term in coding.named(model):
         if is_square(term):
-            terms += [term] * (bending_runs(coding, meant, term[0]) > 0)
+            terms += [term] if bending_runs(coding, meant, term[0]) > 0 else []
         elif len(parts := coding.split([term])) > 1:
             terms.append(term)
         else:
@@ -119,7 +119,7 @@ def omitted(model: Regression) -> list[Term]:
     gains = (model.residuals @ rest) ** 2 / np.square(rest).sum(axis=0)
     best = int((gains >= gains.max() * (1 - 1e-9)).argmax())
     t = np.sqrt(gains[best] * df / max(model.residual.ss - gains[best], 1e-300))
-    return [others[best]] * bool(2 * stdtr(df, -t) * len(others) < LEVEL)
+    return [others[best]] if 2 * stdtr(df, -t) * len(others) < LEVEL else []
 
 
 def _candidates(coding: Coding, meant: np.ndarray) -> list[Term]:

@@ -47,7 +47,7 @@ class Result:
     def _marked(self, report: "Report") -> "Report":
         """The title is on every page."""
         unfinished = any(limit["kind"] == "unfinished" for limit in self.summary["limits"])
-        return replace(report, title=report.title + " (unfinished)" * unfinished)
+        return replace(report, title=report.title + (" (unfinished)" if unfinished else ""))
 
     def _front(self) -> "list[Block]":
         return import_module(f"spdoe.report.{self._kind}.document").front(self._summary)

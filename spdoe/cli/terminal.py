@@ -71,7 +71,7 @@ def progress_bar(quiet: bool) -> Iterator[Callable[[int, int], None]]:
         if quiet:
             return
         if task is None:
-            reused = f", {done:,} of them already in the store" * (done > 0)
+            reused = f", {done:,} of them already in the store" if done > 0 else ""
             say(f"The study needs {total:,} fits{reused}.", err=True)
             task = bar.add_task("", total=total, completed=done)
             if console.is_terminal and done < total:

@@ -86,7 +86,7 @@ def optimal_runs(
     if runs < max(fewest, 1):
         raise InputError(
             f"{runs} runs cannot estimate the model. The smallest plan that can has "
-            f"{max(fewest, 1)}{' more' * bool(len(made))} runs, which leave none for the noise."
+            f"{max(fewest, 1)}{' more' if len(made) else ''} runs, which leave none for the noise."
         )
     average = criterion.upper() == "I"
     levels = [

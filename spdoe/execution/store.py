@@ -270,7 +270,7 @@ def open_store(
                 f"{path}: this is not a sound spdoe store ({error}). "
                 "Move it away or choose another output folder."
             ) from None
-        hint = " Is the disk full?" * error.sqlite_errorname.startswith("SQLITE_IOERR")
+        hint = " Is the disk full?" if error.sqlite_errorname.startswith("SQLITE_IOERR") else ""
         raise SpdoeError(
             f"{path}: {error}.{hint} The fits finished before this are kept."
         ) from None

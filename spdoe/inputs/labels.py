@@ -95,8 +95,8 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"{where} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. "
-            + "If it is continuous, cut it into classes." * bool(numbers)
-            + "Is it the right column?" * (not numbers)
+            + ("If it is continuous, cut it into classes." if numbers else "")
+            + ("Is it the right column?" if not numbers else "")
         )
     if count > 10 and rows < 2 * count:
         raise InputError(

@@ -131,7 +131,7 @@ def _numbers(
         return read_numbers(table, columns, set(required))[0]
     except InputError as error:
         cause, remedy, _ = str(error).partition(" Correct")
-        raise InputError(cause + " Correct it." * bool(remedy)) from None
+        raise InputError(cause + (" Correct it." if remedy else "")) from None
 
 
 def _class_columns(

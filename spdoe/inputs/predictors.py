@@ -90,7 +90,7 @@ def read_predictors(
         )
 
     X, categories = _matrix(tables, kept, numbers)
-    notes = ["Numbers have decimal commas."] * commas
+    notes = ["Numbers have decimal commas."] if commas else []
     for reason, names in dropped.items():
         way_back = KEEP_ONE if reason in ("a date", "ID-like") else ""
         (warnings if way_back else notes).append(
@@ -126,7 +126,7 @@ def _useless(counts: pd.Series, number: bool, trusted: bool, id_like: bool, unna
         return "constant" if len(counts) else "empty"
     if not (number or trusted) and np.mean([bool(_DATE.fullmatch(v)) for v in counts.index]) > 0.5:
         return "a date"
-    return "ID-like" * (id_like and (unnamed or not number))
+    return "ID-like" if id_like and (unnamed or not number) else ""
 
 
 def _doubts(

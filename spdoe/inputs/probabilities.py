@@ -28,7 +28,7 @@ def renormalise(values: np.ndarray, table: Table, notes: list[str]) -> None:
         raise InputError(
             f"{table.name}: row {table.rows[at]}: {truncate_list(f'{v:.4g}' for v in values[at])} "
             f"{cause}, so they are not "
-            f"probabilities.{f' Nor are {more:,} more rows.' * bool(more)} {remedy}"
+            f"probabilities.{f' Nor are {more:,} more rows.' if more else ''} {remedy}"
         )
     values[missed > 1e-12] /= totals[missed > 1e-12, None]
     values.clip(0, 1, out=values)

@@ -93,9 +93,9 @@ def require_units(states: States, blocks: int) -> list[range]:
     if states.cycle is None:
         raise InputError(f"{len(states.y)} rows are too few to hold out three stretches of them.")
     raise InputError(
-        f"the series has {len(units)} complete cycle{'s' * (len(units) != 1)}, and three are "
-        "needed to test on one and choose among the others. A cycle runs from the first state "
-        "listed to the last. Give a longer series, or begin the cycle at another state."
+        f"the series has {len(units)} complete cycle{'s' if len(units) != 1 else ''}, and three "
+        "are needed to test on one and choose among the others. A cycle runs from the first "
+        "state listed to the last. Give a longer series, or begin the cycle at another state."
     )
 
 
@@ -171,7 +171,7 @@ def _check_steps(table: Table, column: str, times: np.ndarray, ids: np.ndarray) 
         return []
     longest = np.where(long, steps, 0).argmax()
     return [
-        f"'{column}' has {long.sum():,} gap{'s' * int(long.sum() > 1)}, the longest before row "
+        f"'{column}' has {long.sum():,} gap{'s' if long.sum() > 1 else ''}, the longest before row "
         f"{table.rows[within[longest] + 1]}, of {steps[longest] / np.median(steps):.3g} usual "
         "steps. Each row still counts as one step; to part the series there, add a sequence column."
     ]

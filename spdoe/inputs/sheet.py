@@ -117,7 +117,7 @@ def _per_cents(table: Table, column: str, values: np.ndarray) -> list[str]:
     if signed.any() and (~signed & ~np.isnan(values)).any():
         message = "this has a % sign and other cells have none. Write them all alike."
         raise table.error(int(signed.argmax()), column, message)
-    return [f"the per cents in '{column}' are read as shares, 5% as 0.05"] * bool(signed.any())
+    return [f"the per cents in '{column}' are read as shares, 5% as 0.05"] if signed.any() else []
 
 
 def _require(table: Table, column: str, lacking: np.ndarray, problem: str) -> None:

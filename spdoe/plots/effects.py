@@ -90,7 +90,7 @@ def draw_pareto(
 
 def pareto_keys(response: str, *, unsigned: bool = False) -> list[Patch]:
     labels = [f"lowers {response}", f"raises {response}", "not significant"]
-    labels += ["differs by category"] * unsigned
+    labels += ["differs by category"] if unsigned else []
     return [Patch(label=label, lw=0.6, **look) for label, look in zip(labels, _LOOKS, strict=False)]
 
 

@@ -23,7 +23,7 @@ def ranking(fit: Fitted) -> Figure:
     """Draw the Pareto chart and, for a plan without repeats, the half-normal plot."""
     model, lenth, name = fit.model, fit.model.lenth, short(fit.response.fitted_name, 30)
     count = min(MOST_BARS, len(model.terms))
-    titles = ["Pareto chart", *["Half-normal plot"] * bool(lenth)]
+    titles = ["Pareto chart", *(["Half-normal plot"] if lenth else [])]
     figure, axes = panels(
         titles, len(titles), max(0.5 + 0.13 * count, 1.9 * bool(lenth)), even=True
     )
@@ -50,7 +50,9 @@ def _label(factor: Factor, coded: float, width: int = 14) -> str:
     if not factor.numeric and max(map(len, factor.levels)) > width:
         # What all the levels share tells none of them apart.
         head, tail = (_shared([x[::way] for x in factor.levels]) for way in (1, -1))
-        value = "…" * (head > 0) + value[head : len(value) - tail] + "…" * (tail > 0)
+        value = (
+            ("…" if head > 0 else "") + value[head : len(value) - tail] + ("…" if tail > 0 else "")
+        )
     return short(f"{value:.4g}" if isinstance(value, float) else str(value), width)
 
 
@@ -141,7 +143,9 @@ def contours(
                 zorder=5,
             )
     keys = [key("runs", INK, "o", mfc="white")]
-    legend(figure, [*keys, *[key("best settings", ORANGE, "*", ms=8)] * bool(analysis.optimum)])
+    legend(
+        figure, [*keys, *([key("best settings", ORANGE, "*", ms=8)] if analysis.optimum else [])]
+    )
     return figure
 
 
@@ -152,7 +156,7 @@ def diagnostics(fit: Fitted) -> Figure:
     timed = fit.order is not None
     order = fit.order if fit.order is not None else np.arange(1, len(known) + 1)
     titles = ["Residuals", "In run order" if timed else "In the sheet's order", "Normal plot"]
-    figure, axes = panels([*titles, "Influence", *["Box-Cox"] * bool(fit.box_cox)], 3, 1.5)
+    figure, axes = panels([*titles, "Influence", *(["Box-Cox"] if fit.box_cox else [])], 3, 1.5)
     draw_residuals(axes[0], model.fitted[known], scaled)
     draw_residuals(axes[1], order[known], scaled)
     draw_quantiles(axes[2], scaled)

@@ -33,7 +33,7 @@ def precision(
     errors: np.ndarray, effects: np.ndarray, curves: dict[str, np.ndarray], stated: float | None
 ) -> Figure:
     """Draw power against the effect, and the fraction-of-design-space curve."""
-    figure, axes = panels([*["Power"] * bool(curves), "Fraction of design space"], 2, 1.9)
+    figure, axes = panels([*(["Power"] if curves else []), "Fraction of design space"], 2, 1.9)
     if curves:
         looks = list(zip(series(len(curves)), ("-", "--", ":", "-."), strict=False))
         for values, ((colour, _), style) in zip(curves.values(), looks, strict=True):

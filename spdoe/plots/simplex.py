@@ -52,9 +52,8 @@ class Cloud:
 def meaning(classes: int) -> str:
     """Say how to read the view of so many classes."""
     if classes > 4:
-        return (
-            "Each lane holds the rows assigned to one class, at their membership in it."
-            + f" These are the {_MOST_LANES} fullest lanes." * (classes > _MOST_LANES)
+        return "Each lane holds the rows assigned to one class, at their membership in it." + (
+            f" These are the {_MOST_LANES} fullest lanes." if classes > _MOST_LANES else ""
         )
     if classes == 2:
         return "An end is certainty and the middle the border. Each true class has its own level."
@@ -105,7 +104,7 @@ def draw(ax: Axes, cloud: Cloud) -> list[Line2D]:
         ax.plot(*points[(kinds == c) & wrong].T, marker, mfc=colour, **_FILLED)
     if count > 4:
         keys = [key("assigned rightly", *looks[0], mfc="none"), key("wrongly", *looks[1], mec=INK)]
-        keys += [key("local CR", INK, **_RATE)] * cloud.whole
+        keys += [key("local CR", INK, **_RATE)] if cloud.whole else []
     else:
         names = (f"truly {short(name, 14)}" for name in cloud.classes)
         keys = [key(name, *look, mfc="none") for name, look in zip(names, looks, strict=True)]

@@ -99,7 +99,7 @@ def _joined(surface: Landscape) -> bool:
 
 
 def _path_keys(surface: Landscape) -> list[Any]:
-    order = [Line2D([], [], label="order run", **_ORDER)] * _joined(surface)
+    order = [Line2D([], [], label="order run", **_ORDER)] if _joined(surface) else []
     return [*order, key("best so far", BLUE, "", ls="-"), Patch(label="within noise", **_GOOD)]
 
 
@@ -254,4 +254,4 @@ def _natural(axis: Axis, parameter: Parameter) -> None:
     slanted = axis.axis_name == "x" and sum(map(len, labels)) > 26  # type: ignore[attr-defined]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if slanted else {}
     axis.set_ticks(coded, labels, **slant)
-    axis.set_label_text(short(factor.name, 28) + " (log scale)" * factor.log)
+    axis.set_label_text(short(factor.name, 28) + (" (log scale)" if factor.log else ""))

@@ -31,9 +31,9 @@ def provenance(
     seeded: bool = True,
 ) -> Iterator[Block]:
     yield Paragraph(
-        f"The seed is {study.seed}. " * seeded
+        (f"The seed is {study.seed}. " if seeded else "")
         + "With the same versions on the same kind of machine, this command gives the same numbers"
-        + " on any number of cores" * bool(environments)
+        + (" on any number of cores" if environments else "")
         + ":"
     )
     yield Code(command)
@@ -43,7 +43,7 @@ def provenance(
         )
         yield Code(study.text)
     made = dict.fromkeys(f"{made.day} with {_named(made.versions)}" for made in environments)
-    fits = f"The fits were made on {'; and on '.join(made)}. " * bool(made)
+    fits = f"The fits were made on {'; and on '.join(made)}. " if made else ""
     analysis = f"spdoe {__version__}" if made else _named(versions())
     yield Paragraph(f"{fits}The analysis was made with {analysis}. {credit}")
 

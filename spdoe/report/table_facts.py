@@ -15,7 +15,7 @@ def table_lines(facts: TableFacts | None) -> list[str]:
 
 def table_caveats(facts: TableFacts | None) -> Iterator[Caveat]:
     if doubts := facts and facts.warnings:
-        rest = f" “The data” has {len(doubts) - 2} more." * (len(doubts) > 2)
+        rest = f" “The data” has {len(doubts) - 2} more." if len(doubts) > 2 else ""
         yield Caveat("data", "Check the table.", " ".join(doubts[:2]) + rest)
 
 
@@ -26,10 +26,17 @@ def table_facts(facts: TableFacts | None) -> Iterator[Block]:
     if facts.notes:
         yield Paragraph(" ".join(facts.notes))
     rows: list[list[str | Cell]] = [
-        [column.name, column.role, column.content, f"{column.missing:,}" * bool(column.content)]
+        [
+            column.name,
+            column.role,
+            column.content,
+            f"{column.missing:,}" if column.content else "",
+        ]
         for column in facts.shown(MOST_COLUMNS)
     ]
     rest = len(facts.columns) - len(rows)
-    caption = "The columns as they were read." + f" summary.json has {rest:,} more." * (rest > 0)
+    caption = "The columns as they were read." + (
+        f" summary.json has {rest:,} more." if rest > 0 else ""
+    )
     if rows:
         yield Table(["Column", "Read as", "Values", "Missing"], rows, caption, 3, "dense")

@@ -17,7 +17,7 @@ BLANK = "–"
 def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
     if not math.isfinite(value):
         return BLANK
-    sign = "" if value == 0 else "−" if value < 0 else "+" * signed
+    sign = "" if value == 0 else "−" if value < 0 else "+" if signed else ""
     return f"{sign}{abs(value):.{digits}f}"
 
 
@@ -26,7 +26,7 @@ def figures(value: float, digits: int = 4, *, signed: bool = False) -> str:
     if not math.isfinite(value) or value == 0:
         return number(value, 0)
     if not 1e-4 <= abs(value) < 1e9:
-        return f"{value:{'+' * signed}.{digits - 1}e}".replace("-", "−")
+        return f"{value:{'+' if signed else ''}.{digits - 1}e}".replace("-", "−")
     return number(value, max(digits - 1 - math.floor(math.log10(abs(value))), 0), signed=signed)
 
 
@@ -82,7 +82,7 @@ def quoted(message: str, width: int) -> str:
 
 
 def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+    return f"{amount:,} {noun}{'s' if amount != 1 else ''}"
 
 
 def listed(items: Iterable[object], most: int = 7) -> str:
@@ -94,7 +94,7 @@ def listed(items: Iterable[object], most: int = 7) -> str:
 
 
 def in_runs(runs: list[int]) -> str:
-    return f"in run{'s' * (len(runs) > 1)} {listed(runs)}"
+    return f"in run{'s' if len(runs) > 1 else ''} {listed(runs)}"
 
 
 def shared_settings(plan: Plan, runs: Iterable[int]) -> list[str]:
@@ -111,11 +111,11 @@ def alias_chain(others: Mapping[Term, float], spell: Callable[[Term], str], most
     """Spell the terms that an estimate picks up as a sum, the weightiest first."""
     parts = [
         f"{'+' if weight > 0 else '−'}\u00a0"
-        + f"{number(abs(weight), 2)}\u00a0" * (abs(weight) != 1)
+        + (f"{number(abs(weight), 2)}\u00a0" if abs(weight) != 1 else "")
         + spell(other)
         for other, weight in sorted(others.items(), key=lambda pair: -abs(pair[1]))
     ]
-    return " ".join(parts[:most]) + f" and {len(parts) - most} more" * (len(parts) > most)
+    return " ".join(parts[:most]) + (f" and {len(parts) - most} more" if len(parts) > most else "")
 
 
 def with_unit(name: str, unit: str) -> str:
@@ -140,4 +140,4 @@ def direction(axis: Sequence[float], names: Sequence[str]) -> str:
 
 
 def rows_named(rows: Sequence[object]) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listed(rows)}"
+    return f"row{'s' if len(rows) > 1 else ''} {listed(rows)}"

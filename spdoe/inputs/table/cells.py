@@ -127,4 +127,6 @@ def column_names(source: str, header: Sequence[Any]) -> tuple[list[str], frozens
 
 def truncate_list(items: Iterable[object], most: int = 5) -> str:
     words = [f"{item!s:.40}" for item in items]
-    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
+    return ", ".join(words[:most]) + (
+        f" and {len(words) - most:,} more" if len(words) > most else ""
+    )

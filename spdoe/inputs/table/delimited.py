@@ -24,7 +24,7 @@ def read_delimited(name: str, text: str, layout: Layout, expected: Sequence[str]
     if separator == "," and layout.decimal is None and '"' not in text:
         layout = layout.model_copy(update={"decimal": "point"})
     word = {character: word for word, character in SEPARATORS.items()}.get(separator, separator)
-    notes = [f"the separator is “{word}”"] * (separator != ",")
+    notes = [f"the separator is “{word}”"] if separator != "," else []
     layout = layout.model_copy(update={"separator": separator})
     table = to_table(name, _rows(name, text, separator), layout, expected, notes, short_rows=False)
     if len(table.columns) < 2:

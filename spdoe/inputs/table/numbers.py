@@ -132,7 +132,7 @@ def _convert(table: Table, column: str, survey: _Survey, mark: str, remedy: str)
     good = survey.readable[mark] & ~survey.missing
     values[good] = [
         # As an exponent, per cent gives the very number that the decimal fraction would.
-        float(cell.translate(plain).replace("%", "e-2" * ("e" not in cell.lower())))
+        float(cell.translate(plain).replace("%", "e-2" if "e" not in cell.lower() else ""))
         if type(cell := cells[i]) is str
         else cell
         for i in np.flatnonzero(good).tolist()
@@ -149,5 +149,7 @@ def _convert(table: Table, column: str, survey: _Survey, mark: str, remedy: str)
         else:
             problem = f"'{text:.60}' is not a number. {remedy}"
         others = survey.rows(bad) - 1
-        raise table.error(at, column, problem + f" The column has {others:,} more." * (others > 0))
+        raise table.error(
+            at, column, problem + (f" The column has {others:,} more." if others > 0 else "")
+        )
     return values[survey.positions]

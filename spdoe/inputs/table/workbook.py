@@ -21,7 +21,7 @@ def read_workbook(path: Path, layout: Layout, expected: Sequence[str]) -> Table:
             closing(load_workbook(file, read_only=True, data_only=True)) as book,
         ):
             sheet = _sheet(path, book.worksheets, layout.sheet, expected)
-            notes = [f"the sheet is “{sheet.title}”"] * (len(book.worksheets) > 1)
+            notes = [f"the sheet is “{sheet.title}”"] if len(book.worksheets) > 1 else []
             return to_table(str(path), _rows(sheet), layout, expected, notes, short_rows=True)
     except (InputError, MemoryError):
         raise

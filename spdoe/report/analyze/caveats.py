@@ -74,7 +74,7 @@ def _aliases(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
             "aliased",
             f"Effects on {fit.name} may belong to other terms.",
             f"The runs cannot tell {'; '.join(chains[:3])}"
-            + f"; and so for {len(chains) - 3} more" * (len(chains) > 3)
+            + (f"; and so for {len(chains) - 3} more" if len(chains) > 3 else "")
             + ". More runs, from augment, would part them.",
         )
 
@@ -95,7 +95,8 @@ def _search(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
             "partly-aliased",
             f"Interactions could distort the main effects on {fit.name}.",
             f"Each takes in up to {max(weights):.2f} of omitted terms, which also inflate the "
-            "noise. " + (lead or "A search of small models gives no further lead." * bool(search)),
+            "noise. "
+            + (lead or ("A search of small models gives no further lead." if search else "")),
         )
     elif lead:
         yield Caveat("search", f"The model of {fit.name} may lack second-order terms.", lead)
@@ -130,7 +131,7 @@ def _misfit(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
         and model.errors == "residuals"
         and model.r2_predicted < min(model.r2 - 0.3, 0.5)
     ):
-        cure = " Try reduce: true." * (0 < len(fit.reduced.terms) < len(model.terms))
+        cure = " Try reduce: true." if 0 < len(fit.reduced.terms) < len(model.terms) else ""
         text = (
             f"R² falls from {number(model.r2, 2)} to {number(model.r2_predicted, 2)} for runs "
             f"left out.{cure}"
@@ -190,7 +191,7 @@ def _gaps(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
         yield Caveat(
             "missing",
             f"{fit.name} is missing in {count(len(missing), 'run')}.",
-            f"Row{'s' * (len(missing) > 1)} {listed(missing)} of the sheet "
+            f"Row{'s' if len(missing) > 1 else ''} {listed(missing)} of the sheet "
             f"{'are' if len(missing) > 1 else 'is'} left out. That misleads if a run failed "
             "because of what its result would have been.",
         )

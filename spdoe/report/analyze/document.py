@@ -35,7 +35,7 @@ def build(summary: Summary) -> Report:
 def _confirmations(analysis: Analysis) -> Iterator[Block]:
     rows: list[list[str | Cell]] = []
     for trial, point in trial_points(analysis):
-        beyond = " (outside the runs)" * bool(analysis.outside(point[None])[0])
+        beyond = " (outside the runs)" if analysis.outside(point[None])[0] else ""
         rows.append([findings.settings(analysis.factors, point) + beyond])
         for fit in analysis.fits:
             row, seen = fit.predict(point[None])[0], trial.seen.get(fit.name)
@@ -49,7 +49,7 @@ def _confirmations(analysis: Analysis) -> Iterator[Block]:
 def _runs(analysis: Analysis) -> Iterator[Block]:
     made, factors = analysis.experiment, analysis.factors
     sheet = made.sheet
-    text = f"In {sheet.name}, {'; '.join(sheet.notes)}. " * bool(sheet.notes)
+    text = f"In {sheet.name}, {'; '.join(sheet.notes)}. " if sheet.notes else ""
     text += "Rows are numbered as in the sheet, and the settings are fitted as they stand."
     off = np.abs(analysis.coded - analysis.meant) > 1e-6
     off &= [not (f.integer or f.step) for f in factors]
@@ -62,15 +62,15 @@ def _runs(analysis: Analysis) -> Iterator[Block]:
     yield Paragraph(text, style="opening")
     coded = [
         f"{with_unit(f.name, f.unit)} {level(f.levels[0])} and {level(f.levels[-1])}"
-        + " on a log scale" * f.log
+        + (" on a log scale" if f.log else "")
         for f in factors
         if f.numeric or len(f.levels) == 2
     ]
     if coded:
         yield Paragraph(f"{'; '.join(coded)}.", "Coded −1 and +1:", "opening")
-    head = [*[made.block] * bool(sheet.blocks), *(f.name for f in factors), *sheet.responses]
+    head = [*([made.block] if sheet.blocks else []), *(f.name for f in factors), *sheet.responses]
     if len(head) <= _MOST_COLUMNS and len(sheet.runs) <= _MOST_ROWS:
-        columns = [*[sheet.blocks] * bool(sheet.blocks), *zip(*sheet.runs, strict=True)]
+        columns = [*([sheet.blocks] if sheet.blocks else []), *zip(*sheet.runs, strict=True)]
         rows = [
             ["" if value is None else level(value) for value in row]
             for row in zip(sheet.rows, *columns, *sheet.responses.values(), strict=True)

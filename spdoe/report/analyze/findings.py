@@ -84,7 +84,7 @@ def effects_sentence(fit: Fitted) -> str:
             factor = model.coding.factors[e.term[0]]
             first, last = factor.levels[0], factor.levels[-1]
             plain = len(e.term) > 1 or (factor.numeric and first < last)
-            return value_of(e) + f" from {level(first)} to {level(last)}" * (not plain)
+            return value_of(e) + (f" from {level(first)} to {level(last)}" if not plain else "")
 
         return listed((f"{model.coding.spell(e.term)} ({size(e)})" for e in effects), 6)
 
@@ -94,7 +94,7 @@ def effects_sentence(fit: Fitted) -> str:
     clear, weak = ([e for e in found if e.significant is which] for which in (True, False))
     if not found:
         hidden = max((abs(e.value) + e.margin for e in model.effects.values()), default=0)
-        bound = f" An effect as large as {figures(hidden, 2)} is not ruled out." * bool(hidden)
+        bound = f" An effect as large as {figures(hidden, 2)} is not ruled out." if hidden else ""
         return f"No term has a significant effect on {name}.{bound}"
     text = f"{name} depends on {worded(clear)}." if clear else f"No effect on {name} is clear."
     if weak:
@@ -140,7 +140,7 @@ def shape_sentence(analysis: Analysis, fit: Fitted) -> str:
         text += f"at {stationary_settings(analysis, fit)}."
     if open_ := unsettled(analysis, fit):
         total = len(axes.shape.curvatures)
-        where = f" on {open_} of {total} axes" * (total > 1)
+        where = f" on {open_} of {total} axes" if total > 1 else ""
         text += f" The sign of the curvature is uncertain{where}, so the true shape may differ."
     return text
 
@@ -162,7 +162,7 @@ def goal_in_words(fit: Fitted) -> str:
     if (goal := fit.response.goal) is None:
         return ""
     text = f"target {level(goal.target)}" if goal.target is not None else goal.direction
-    stated = f", {level(goal.low)} to {level(goal.high)}" * (not fit.response.open_limits)
+    stated = f", {level(goal.low)} to {level(goal.high)}" if not fit.response.open_limits else ""
     return text.replace("ize", "ise") + stated
 
 
@@ -172,7 +172,7 @@ def best_settings(analysis: Analysis) -> str:
     effects = [effect for fit in analysis.aims for effect in significant(fit) + ranked(fit)]
     leading = list(dict.fromkeys(i for effect in effects for i in effect.term))
     skip = [i for i in range(len(analysis.factors)) if i not in leading[:12]]
-    rest = f" (predictions.csv has {len(leading) - 12} more)" * (len(leading) > 12)
+    rest = f" (predictions.csv has {len(leading) - 12} more)" if len(leading) > 12 else ""
     return settings(analysis.factors, analysis.optimum.coded, skip) + rest
 
 
@@ -183,7 +183,7 @@ def optimum_sentence(analysis: Analysis) -> str:
     outcomes = []
     for fit in analysis.aims:
         mean, _, one_run = predicted(fit.predict(best.coded[None])[0])
-        interval = f" (one run, 95%: {one_run})" * (one_run != BLANK)
+        interval = f" (one run, 95%: {one_run})" if one_run != BLANK else ""
         outcomes.append(f"{fit.name} {mean}{interval}")
     opening = "The best settings are" if best.desirability else "The nearest to the goals is"
     return f"{opening} {where}, predicting {listed(outcomes)}."

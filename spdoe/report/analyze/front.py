@@ -17,7 +17,7 @@ def front(summary: Summary) -> list[Block]:
     blocks: list[Block] = [
         Paragraph(
             f"{count(len(analysis.runs), 'run')} of {count(len(analysis.factors), 'factor')}"
-            + f" in {blocks_run} blocks" * (blocks_run > 1)
+            + (f" in {blocks_run} blocks" if blocks_run > 1 else "")
             + f", from {sheet.name}. The figure after a term is its effect: for a factor, the "
             "change from its first level to its last.",
             style="lede",
@@ -51,7 +51,7 @@ def _optimum(analysis: Analysis) -> list[Block]:
         row, goal = fit.predict(best.coded[None])[0], fit.response.goal
         mean, interval, one_run = findings.predicted(row)
         name = Cell(with_unit(fit.name, fit.response.unit), style="name")
-        met = [number(float(goal.desirability(row[0])), 2) if goal else ""] * traded
+        met = [number(float(goal.desirability(row[0])), 2) if goal else ""] if traded else []
         rows.append(
             [name, findings.goal_in_words(fit), Cell(mean, style="strong"), interval, one_run, *met]
         )
@@ -65,9 +65,9 @@ def _optimum(analysis: Analysis) -> list[Block]:
     if any(fit.response.power != 1 for fit in analysis.fits):
         caption += " For a transformed response, read median for mean."
     idle = [analysis.factors[i].name for i in best.idle]
-    text = f" The overall desirability is {number(best.desirability, 2)}." * traded
-    text += f" In no model with a goal, and so free: {listed(idle)}." * bool(idle)
+    text = f" The overall desirability is {number(best.desirability, 2)}." if traded else ""
+    text += f" In no model with a goal, and so free: {listed(idle)}." if idle else ""
     return [
         Paragraph(text, f"{findings.best_settings(analysis)}."),
-        Table([*head, *["Desirability"] * traded], rows, caption, 2),
+        Table([*head, *(["Desirability"] if traded else [])], rows, caption, 2),
     ]

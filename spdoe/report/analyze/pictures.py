@@ -27,7 +27,7 @@ def _pairs(analysis: Analysis, fit: Fitted) -> list[tuple[int, int]]:
 def _held(analysis: Analysis) -> tuple[np.ndarray, str]:
     if analysis.optimum:
         return analysis.optimum.coded, "The other factors are at the best settings."
-    first = ", and categories at their first level" * (not analysis.covered.numeric.all())
+    first = ", and categories at their first level" if not analysis.covered.numeric.all() else ""
     return analysis.held, f"The other factors are at their centre{first}."
 
 
@@ -46,9 +46,13 @@ def overview(analysis: Analysis) -> Iterator[Picture]:
 
 def ranking(fit: Fitted) -> Iterator[Picture]:
     model = fit.model
-    caption = "Effects in coded units" + ", with 95% intervals" * (model.errors != "none") + "."
-    caption += f" These are the {drawing.MOST_BARS} largest." * (
-        len(model.terms) > drawing.MOST_BARS
+    caption = (
+        "Effects in coded units" + (", with 95% intervals" if model.errors != "none" else "") + "."
+    )
+    caption += (
+        f" These are the {drawing.MOST_BARS} largest."
+        if len(model.terms) > drawing.MOST_BARS
+        else ""
     )
     if model.lenth:
         caption += (
@@ -62,23 +66,27 @@ def ranking(fit: Fitted) -> Iterator[Picture]:
 def means(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
     (at, others), shown = _held(analysis), sorted(_by_weight(fit)[:8])
     if shown:
-        caption = "The prediction" + ", with its 95% interval" * (fit.model.errors != "none") + "."
-        caption += f" {others}" * (len(analysis.factors) > 1)
-        caption += " Dashes mark the best settings." * bool(analysis.optimum)
+        caption = (
+            "The prediction"
+            + (", with its 95% interval" if fit.model.errors != "none" else "")
+            + "."
+        )
+        caption += f" {others}" if len(analysis.factors) > 1 else ""
+        caption += " Dashes mark the best settings." if analysis.optimum else ""
         draw = partial(drawing.profiles, analysis, fit, shown, at)
         yield Picture(draw, "One factor at a time", caption)
     pairs = [e.term for e in findings.significant(fit) if len(set(e.term)) == len(e.term) == 2]
     curved = any(map(is_square, fit.model.terms))  # contours then show two numeric factors better
     if pairs := [p for p in pairs if not (curved and analysis.covered.numeric[list(p)].all())]:
         caption = (
-            f"Fitted means with 95% intervals, for the {'three largest ' * (len(pairs) > 3)}"
+            f"Fitted means with 95% intervals, for the {'three largest ' if len(pairs) > 3 else ''}"
             "significant interactions. Any other factors are at their centre, or averaged over "
             "their categories."
         )
         many = any(
             len(analysis.factors[i].levels) > drawing.MOST_LINES for p in pairs[:3] for i in p
         )
-        caption += f" At most {drawing.MOST_LINES} lines are drawn." * many
+        caption += f" At most {drawing.MOST_LINES} lines are drawn." if many else ""
         yield Picture(partial(drawing.interactions, fit, pairs[:3]), "Interactions", caption)
 
 
@@ -91,15 +99,17 @@ def _contours(
 ) -> Iterator[Picture]:
     at, others = _held(analysis)
     caption = "The prediction within the outline of the runs; darker is lower."
-    caption += f" {others}" * (len(analysis.factors) > 2)
+    caption += f" {others}" if len(analysis.factors) > 2 else ""
     if chosen:
         yield Picture(partial(drawing.contours, analysis, chosen, at), "Contours", caption)
 
 
 def diagnostics(fit: Fitted) -> Iterator[Picture]:
     caption = "The residuals should show no pattern, and follow the line of the normal plot."
-    caption += " The band is the 95% interval of the power; dashes mark the one used." * bool(
-        fit.box_cox
+    caption += (
+        " The band is the 95% interval of the power; dashes mark the one used."
+        if fit.box_cox
+        else ""
     )
     if fit.model.errors == "residuals":
         yield Picture(partial(drawing.diagnostics, fit), "Checks", caption)

@@ -53,14 +53,14 @@ def section(analysis: Analysis, fit: Fitted, *, ranked_in_front: bool) -> Iterat
 
 
 def _p(p: float) -> Cell:
-    return Cell(p_value(p), style="strong" * (p < LEVEL))
+    return Cell(p_value(p), style="strong" if p < LEVEL else "")
 
 
 def _model(fit: Fitted) -> Iterator[Block]:
     model, response, name = fit.model, fit.response, fit.model.coding.spell_column
     origin = _ORIGINS.get(response.model, f"The stated model is “{response.model}”")
     text = f"{origin}: {model_name(fit.whole.terms)}"
-    text += ", with a shift for each block" * bool(model.coding.block)
+    text += ", with a shift for each block" if model.coding.block else ""
     text += f". It is fitted to {response.fitted_name} in {count(len(model.y), 'run')}."
     if dropped := [term for term in fit.whole.terms if term not in model.terms]:
         text += f" Reduction dropped {listed(map(model.coding.spell, dropped), 12)}."
@@ -75,7 +75,7 @@ def _model(fit: Fitted) -> Iterator[Block]:
     rows: list[list[str | Cell]] = [
         [
             name(term),
-            *[chain(fit.aliases.get(term, {}))] * aliased,
+            *([chain(fit.aliases.get(term, {}))] if aliased else []),
             value_of(e, signed=False),
             to_scale(e.se, e.se),
             span(e.low, e.high, e.se),
@@ -84,7 +84,13 @@ def _model(fit: Fitted) -> Iterator[Block]:
         ]
         for term, e in list(model.coefficients.items())[:_MOST_ROWS]
     ]
-    head = ["Term", *["Also takes in"] * aliased, "Coefficient", "Standard error", "95% interval"]
+    head = [
+        "Term",
+        *(["Also takes in"] if aliased else []),
+        "Coefficient",
+        "Standard error",
+        "95% interval",
+    ]
     caption = (
         "Coded units: a factor's first level is −1 and its last +1. A term's effect is twice "
         "its coefficient; a square's is the coefficient itself. Each p is for that test alone."
@@ -95,7 +101,7 @@ def _model(fit: Fitted) -> Iterator[Block]:
         caption += (
             f" {block.name} is +1 in block {block.levels[1]} and −1 in block {block.levels[0]}."
         )
-    caption += " coefficients.csv has the rest." * (len(rows) < len(model.coefficients))
+    caption += " coefficients.csv has the rest." if len(rows) < len(model.coefficients) else ""
     width = None if model.errors != "none" else 2 + aliased
     yield Table([*head, "t", "p"][:width], [r[:width] for r in rows], caption, 1 + aliased, "dense")
     yield from _equation(fit)
@@ -109,8 +115,10 @@ def _equation(fit: Fitted) -> Iterator[Block]:
         f"{'−' if value < 0 else '+'}\u00a0{abs(value):.7g}\u00a0{name.replace(':', '·')}"
         for name, value in list(terms.items())[1:]
     ]
-    coded = " Categories and blocks stay coded." * (
-        bool(fit.model.coding.block) or not all(f.numeric for f in factors)
+    coded = (
+        " Categories and blocks stay coded."
+        if bool(fit.model.coding.block) or not all(f.numeric for f in factors)
+        else ""
     )
     yield Paragraph(
         f"In natural units, for calculating and not for comparing terms.{coded}", style="opening"
@@ -125,7 +133,7 @@ def _variance(fit: Fitted) -> Iterator[Block]:
         lines = [lines[0], *lines[1 + len(model.tests) :]]
     rows: list[list[str | Cell]] = [
         [
-            Cell("\u2003" * depth + name, style="name" * (not depth)),
+            Cell("\u2003" * depth + name, style="name" if not depth else ""),
             f"{line.df:,}",
             figures(line.ss),
             figures(line.ms) * (name != "Total" or bool(depth)),
@@ -138,8 +146,8 @@ def _variance(fit: Fitted) -> Iterator[Block]:
         caption += f" R² is {number(model.r2)}, and adjusted {number(model.r2_adjusted)}."
     if fit.pure_error.df:
         near = len(np.unique(model.coded, axis=0)) > len(model.y) - fit.pure_error.df
-        caption += " Pure error is the spread among repeated runs" + " of one block" * bool(
-            model.coding.block
+        caption += " Pure error is the spread among repeated runs" + (
+            " of one block" if model.coding.block else ""
         )
         caption += ", counting those that only just missed each other's settings." if near else "."
     elif model.residual.df:
@@ -230,7 +238,7 @@ def _holding(analysis: Analysis, fit: Fitted, free: list[int]) -> str:
     inside = {i for term in fit.model.terms for i in term}
     skip = [i for i in range(len(analysis.factors)) if i in free or i not in inside]
     held = findings.settings(analysis.factors, analysis.held, skip)
-    return f" Held: {held}." * bool(held)
+    return f" Held: {held}." if held else ""
 
 
 def _axes(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
@@ -271,7 +279,7 @@ def _path(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     ):
         cells = [f"{radius:g}", *(setting(analysis.factors[i], point[i]) for i in shown)]
         cells += findings.predicted(row)[:2]
-        rows.append([Cell(text, style="faint" * bool(outside)) for text in cells])
+        rows.append([Cell(text, style="faint" if outside else "") for text in cells])
     straight = all(len(term) == 1 for term in fit.model.terms)
     way = "ascent" if path.rising else "descent"
     yield Paragraph(
@@ -282,7 +290,7 @@ def _path(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     )
     caption = "Grey rows lie outside the runs, so only new runs can bear them out."
     caption *= bool(beyond[:turn].any())
-    caption += " The table ends where the prediction turns." * bool(turn)
-    caption += " path.csv has the other factors." * (len(shown) < len(moving))
+    caption += " The table ends where the prediction turns." if turn else ""
+    caption += " path.csv has the other factors." if len(shown) < len(moving) else ""
     head = ["Distance", *(analysis.factors[i].name for i in shown), "Predicted", "95% interval"]
     yield Table(head, rows, caption, style="dense")

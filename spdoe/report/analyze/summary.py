@@ -34,13 +34,15 @@ class Summary:
 
     def lines(self) -> list[str]:
         analysis, sheet = self.analysis, self.analysis.experiment.sheet
-        lines = [f"Data: In {sheet.name}, {'; '.join(sheet.notes)}."] * bool(sheet.notes)
+        lines = [f"Data: In {sheet.name}, {'; '.join(sheet.notes)}."] if sheet.notes else []
         lines += [*map(self.sentences, analysis.fits), findings.optimum_sentence(analysis)]
         for name, found in self._confirmations().items():
             verdicts = [
                 f"{k} is {v['verdict']}" for k, v in found["responses"].items() if v["verdict"]
             ]
-            lines += [f"In {name}, {', '.join(verdicts)} its prediction interval."] * bool(verdicts)
+            lines += (
+                [f"In {name}, {', '.join(verdicts)} its prediction interval."] if verdicts else []
+            )
         return [*filter(None, lines), *notes(self.caveats)]
 
     def as_dict(self) -> dict[str, Any]:

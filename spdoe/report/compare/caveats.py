@@ -211,7 +211,7 @@ def _luck(result: Comparison) -> Iterator[Caveat]:
             "First place may be luck.",
             f"{best.label} is the best of {level + 1} that cannot be told apart, so its {lead} "
             "tends to flatter it. That they cannot be told apart does not show that they are "
-            "equal." + f" {once}" * result.study.single,
+            "equal." + (f" {once}" if result.study.single else ""),
         )
     elif result.study.single and result.pairs:
         yield Caveat("one-fit", "Each classifier was fitted once.", once)

@@ -132,8 +132,10 @@ def _differences(result: Comparison) -> Iterator[Block]:
         by_test.setdefault(findings.TEST_NAMES[pair.test], {})[pair.measure] = None
     tests = "; ".join(f"{test} serves for {listed(names)}" for test, names in by_test.items())
     tests = f"{tests[0].upper()}{tests[1:]}."
-    paired = " The files are taken to hold the same rows in the same order." * (
-        result.study.kind == "score"
+    paired = (
+        " The files are taken to hold the same rows in the same order."
+        if result.study.kind == "score"
+        else ""
     )
     real = sum(pair.significant for pair in rates)
     yield Paragraph(
@@ -173,7 +175,7 @@ def _influence(summary: Summary) -> Iterator[Block]:
             " That describes the classifier, and says something of the classes only so far as "
             "it is right."
         )
-        text += " This one may be no better than guessing." * may_guess(best)
+        text += " This one may be no better than guessing." if may_guess(best) else ""
         yield Paragraph(text, style="opening")
         yield from pictures.influence(best)
         yield tables.influence(table, best.label)

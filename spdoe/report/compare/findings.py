@@ -54,8 +54,8 @@ def headline(result: Comparison) -> str:
     if not pairs:
         return text
     test = TEST_NAMES[next(iter(pairs.values())).test]
-    parts = [f"is better than {listed(beaten)}"] * bool(beaten)
-    parts += [f"cannot be told apart from {listed(level)}"] * bool(level)
+    parts = [f"is better than {listed(beaten)}"] if beaten else []
+    parts += [f"cannot be told apart from {listed(level)}"] if level else []
     return (
         f"{text} By {test}, {best.label} "
         f"{', and '.join(parts)}.{_stand_ins(result, beaten, lead.name)}"
@@ -123,7 +123,7 @@ def influence_sentence(table: pd.DataFrame, label: str) -> str:
     parts = [
         f"{r.predictor} ({r.low} when low, {r.high} when high)" for r in telling[:3].itertuples()
     ]
-    rest = f" Nothing is seen of {listed(idle.predictor, 8)}." * bool(len(idle))
+    rest = f" Nothing is seen of {listed(idle.predictor, 8)}." if len(idle) else ""
     return f"The memberships of {label} go most with {listed(parts)}.{rest}"
 
 

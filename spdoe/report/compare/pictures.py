@@ -33,7 +33,9 @@ def rows_shown(result: Comparison) -> str:
     study, rows = result.study, f"{len(result.ranked[0].right):,} rows"
     if study.resampling == "kfold":
         return (
-            f"All {rows}, each while held out" + " in the first repeat" * (study.repeats > 1) + "."
+            f"All {rows}, each while held out"
+            + (" in the first repeat" if study.repeats > 1 else "")
+            + "."
         )
     if result.ranked[0].candidate.pooled:
         return f"The {rows} of all test sets together."
@@ -49,8 +51,11 @@ def simplexes(result: Comparison) -> Iterator[Picture]:
             + ("The bar in a lane is" if classes > 4 else "The CR at a class is")
             + " the share right among the rows assigned to it, and scaling brings their mean "
             "membership towards that."
-            + f" About {simplex.MOST_MARKS:,} rows are drawn at random; the figures are of all."
-            * (len(run[0].right) > simplex.MOST_MARKS)
+            + (
+                f" About {simplex.MOST_MARKS:,} rows are drawn at random; the figures are of all."
+                if len(run[0].right) > simplex.MOST_MARKS
+                else ""
+            )
         )
         if result.study.judging.decision.threshold is not None:
             caption += " The assignments here are the classifier's own, without the threshold."
@@ -133,8 +138,7 @@ def influence(judged: Judged) -> Iterator[Picture]:
         "Each band is the scaled membership in one class, from 0 at its foot to 1 at its top, "
         "against the predictor's rank. The line is the mean in bins of the ranks, and the marks "
         "are up to 300 of the rows. The last band is the predictor's own value."
-        + f" These are the {MOST_LANES} classes that vary most."
-        * (classes > MOST_LANES)
+        + (f" These are the {MOST_LANES} classes that vary most." if classes > MOST_LANES else "")
     )
     parts = batches([j for j in chosen if known[j]], 6, 3)
     title = f"Influence plots of {judged.label}"

@@ -138,13 +138,14 @@ def estimates(table: pd.DataFrame) -> Table:
     for label, own in table.groupby("classifier", sort=False):
         cells = {
             row.estimate: Cell(
-                number(row.error) + "*" * row.optimistic, style="faint" * row.optimistic
+                number(row.error) + ("*" if row.optimistic else ""),
+                style="faint" if row.optimistic else "",
             )
             for row in own.itertuples()
         }
         rows.append([Cell(str(label), style="name"), *(cells.get(n, Cell(BLANK)) for n in names)])
     caption = "The share of rows assigned wrongly. * Of a kind that runs too low here."
-    caption += " A dash means that a fit failed or is not done." * bool(table.error.isna().any())
+    caption += " A dash means that a fit failed or is not done." if table.error.isna().any() else ""
     return Table(["Classifier", *(_ESTIMATES.get(name, name) for name in names)], rows, caption)
 
 

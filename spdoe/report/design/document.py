@@ -20,7 +20,7 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_TERMS, _MOST_CORRELATED, _FACTORS_IN_FRONT = 30
 def build(summary: Summary) -> Report:
     crowded = len(summary.sheet.plan.factors) > _FACTORS_IN_FRONT
     sections: dict[str, list[Block]] = {
-        "The factors": [_factors(summary)] * crowded,
+        "The factors": [_factors(summary)] if crowded else [],
         "Power and precision": list(_power(summary)),
         "What the plan cannot tell apart": list(_aliases(summary)),
         "The run sheet": list(_runs(summary)),
@@ -59,8 +59,12 @@ def _factors(summary: Summary) -> Table:
         [
             Cell(with_unit(f.name, f.unit), style="name"),
             ("integer" if f.integer else "numeric" if f.numeric else "categorical")
-            + ", log scale" * f.log,
-            f"{level(f.levels[0])}, {level(f.levels[-1])}" * (f.numeric or len(f.levels) == 2),
+            + (", log scale" if f.log else ""),
+            (
+                f"{level(f.levels[0])}, {level(f.levels[-1])}"
+                if f.numeric or len(f.levels) == 2
+                else ""
+            ),
             settings(f, values),
         ]
         for f, values in zip(plan.factors, zip(*plan.runs, strict=True), strict=True)
@@ -92,8 +96,11 @@ def _power(summary: Summary) -> Iterator[Block]:
         "main effect, twice the coded coefficient for an interaction, and from the centre to "
         "either end for a square. With three or more categories it is the gap between two, with "
         "the others midway. Power is for each term's own F test, with independent normal noise."
-        + " Add power: {effect: …, noise: …} to the plan to have it in your units."
-        * (not stated)
+        + (
+            " Add power: {effect: …, noise: …} to the plan to have it in your units."
+            if not stated
+            else ""
+        )
     )
     rows = [
         [summary.coding.spell(term), number(t.vif, 2), chance(t.power), figures(t.detectable, 3)]
@@ -102,11 +109,11 @@ def _power(summary: Summary) -> Iterator[Block]:
     head = [
         "Term",
         "Variance inflation",
-        f"Power for {level(aim.effect)}" + " × noise" * (not stated),
-        f"Effect found in {WANTED:.0%}" + " (× noise)" * (not stated),
+        f"Power for {level(aim.effect)}" + (" × noise" if not stated else ""),
+        f"Effect found in {WANTED:.0%}" + (" (× noise)" if not stated else ""),
     ]
     caption = "Inflation is 1 for a term that is orthogonal to the others and to the blocks."
-    caption += " summary.json has the other terms." * (len(rows) < len(summary.terms))
+    caption += " summary.json has the other terms." if len(rows) < len(summary.terms) else ""
     width = 4 if quality.error_df else 2
     yield Table(head[:width], [row[:width] for row in rows], caption, style="dense")
     errors = quality.errors_in_the_box
@@ -135,7 +142,9 @@ def _aliases(summary: Summary) -> Iterator[Block]:
     ]
     if rows:
         caption = "Each estimate is its own term plus these omitted ones, up to two factors."
-        caption += " summary.json has the rest." * (len(rows) > _MOST_TERMS or "more" in rows[0][1])
+        caption += (
+            " summary.json has the rest." if len(rows) > _MOST_TERMS or "more" in rows[0][1] else ""
+        )
         yield Table(["Term", "Also takes in"], rows[:_MOST_TERMS], caption, 2, "dense")
     else:
         yield Paragraph(
@@ -152,10 +161,12 @@ def _aliases(summary: Summary) -> Iterator[Block]:
     columns /= np.linalg.norm(columns, axis=0).clip(1e-12)
     own = len(coding.split(fitted))
     caption = "White is orthogonal, and the darkest blue a complete alias."
-    caption += " The lines part the model's terms from the omitted interactions." * (
-        own < len(labels)
+    caption += (
+        " The lines part the model's terms from the omitted interactions."
+        if own < len(labels)
+        else ""
     )
-    caption += f" These are the first {len(labels)} terms." * (len(shown) > len(labels))
+    caption += f" These are the first {len(labels)} terms." if len(shown) > len(labels) else ""
     draw = partial(drawing.correlations, columns.T @ columns, labels, own)
     yield Picture(draw, "Correlations between terms", caption)
 
@@ -167,11 +178,10 @@ def _runs(summary: Summary) -> Iterator[Block]:
         "Make the runs in this order, and set every factor anew for each. In runs.csv or "
         "runs.xlsx, enter the results, correct any setting that missed its target, and leave a "
         "failed run's result empty. “spdoe analyze” then takes the plan file and the sheet."
-        + f" The {sheet.made:,} runs already made are in those files too."
-        * bool(sheet.made),
+        + (f" The {sheet.made:,} runs already made are in those files too." if sheet.made else ""),
         style="opening",
     )
-    lead = [table.columns[0], *[sheet.block] * bool(sheet.blocks)]
+    lead = [table.columns[0], *([sheet.block] if sheet.blocks else [])]
     names = [*sheet.plan.names, *sheet.responses]
     if len(names) > 3 * _MOST_COLUMNS:
         return
@@ -182,4 +192,4 @@ def _runs(summary: Summary) -> Iterator[Block]:
             for row in table[part].astype(object).to_numpy().tolist()
         ]
         cut = len(table) < len(sheet.plan.runs) - sheet.made
-        yield Table(["Run", *part[1:]], rows, "The files have the rest." * cut, 0, "dense")
+        yield Table(["Run", *part[1:]], rows, "The files have the rest." if cut else "", 0, "dense")

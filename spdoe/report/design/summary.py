@@ -79,7 +79,7 @@ class Summary:
                 f"{text}the {sheet.made:,} of {sheet.earlier.name}, and {added} as a new block "
                 f"of {runs - sheet.made:,}."
             )
-        text += f"{sheet.replicates} replicates of " * (sheet.replicates > 1)
+        text += f"{sheet.replicates} replicates of " if sheet.replicates > 1 else ""
         text += f"{'an' if sheet.plan.description[0] == 'I' else 'a'} {sheet.plan.description}"
         order = f"{'random' if sheet.randomized else 'standard'} order"
         return text + (f" in {blocks} blocks, each in {order}." if blocks > 1 else f", in {order}.")
@@ -88,7 +88,7 @@ class Summary:
         quality = self.quality
         which = "the stated model" if self.sheet.stated else "the default model"
         spare = f"{count(quality.error_df, 'degree')} of freedom for the noise"
-        spare += f", {quality.pure_df:,} of them from repeated runs" * bool(quality.pure_df)
+        spare += f", {quality.pure_df:,} of them from repeated runs" if quality.pure_df else ""
         return f"It estimates {which}, {model_name(self.sheet.terms)}, and leaves {spare}."
 
     def power_sentence(self) -> str:
@@ -165,9 +165,9 @@ class Summary:
             what = "Main effects" if len(term) == 1 else "Interactions"
             yield Caveat(
                 "aliased",
-                f"{what} are aliased with {'other ' * (len(term) > 1)}interactions.",
+                f"{what} are aliased with {'other ' if len(term) > 1 else ''}interactions.",
                 f"{name(term)} cannot be told from {name(other)}"
-                + f", and there are {len(whole) - 1:,} more such pairs" * (len(whole) > 2)
+                + (f", and there are {len(whole) - 1:,} more such pairs" if len(whole) > 2 else "")
                 + ". Runs that part them can be added later, with augment.",
             )
         elif max(parts, default=0) >= 0.1:

@@ -47,7 +47,7 @@ def front(summary: Summary) -> list[Block]:
         else count(len(order), "state")
     )
     design = "The last" if study.scheme.validating else "Each of"
-    verb = ("are" if study.scheme.validating else "is") + " to be" * (not result.finished)
+    verb = ("are" if study.scheme.validating else "is") + (" to be" if not result.finished else "")
     start = "known" if study.scheme.known_start else "unknown"
     blocks: list[Block] = [
         Paragraph(
@@ -92,7 +92,7 @@ def _gains(summary: Summary) -> Table:
         rows.append(
             [
                 Cell(outcome.entry.label, style="name"),
-                Cell(word, style="strong" * (word != "unclear")),
+                Cell(word, style="strong" if word != "unclear" else ""),
                 Cell(per_cent(outcome.error(gain.static)), how),
                 Cell(per_cent(outcome.error(key_of(gain.scaling, "sop"))), _scaled(gain.scaling)),
                 points(change.value),
@@ -133,15 +133,25 @@ def _errors(summary: Summary) -> Table:
                 error = outcome.error(key_of(scaling, decoder))
                 best = round(error - winner.error(key_of(*won)), 12) == 0
                 text = number(100 * error, 1) * bool(np.isfinite(error))
-                row.append(Cell(text, style="strong" * best, background="#cfe6f5" * best))
+                row.append(
+                    Cell(
+                        text,
+                        style="strong" if best else "",
+                        background="#cfe6f5" if best else "",
+                    )
+                )
             rows.append(row)
     meanings = "; ".join(f"{name}, {DECODERS[name]}" for name in scheme.decoders)
     caption = f"Per cent. The decoders: {meanings}."
-    caption += " “By frequency” weights the states as in the training rows." * bool(
-        summary.result.gains
+    caption += (
+        " “By frequency” weights the states as in the training rows."
+        if summary.result.gains
+        else ""
     )
-    caption += " Without a cycle, et is static." * (
-        not summary.study.cycle and "et" in scheme.decoders
+    caption += (
+        " Without a cycle, et is static."
+        if not summary.study.cycle and "et" in scheme.decoders
+        else ""
     )
     return Table(["Classifier", "Scaling", *scheme.decoders], rows, caption, 2, grouped=True)
 
@@ -237,8 +247,7 @@ def _transitions(study: DynamicStudy) -> Iterator[Block]:
     caption = (
         "Probabilities per step, with the counts below, from the whole series; each rule used only "
         "its training rows. Every admissible move counts once more than it was seen."
-        + " transitions.csv has all the moves."
-        * (not wide)
+        + (" transitions.csv has all the moves." if not wide else "")
     )
     yield Table(["From", *head, "Rows", "Rows per visit"], rows, caption)
 
@@ -257,14 +266,17 @@ def _memory(summary: Summary) -> Iterator[Block]:
         style="opening",
     )
     rows: list[list[str | Cell]] = [
-        [Cell(row[0], style="strong" * (row in flagged)), number(row[1], 2), p_value(row[2])]
+        [
+            Cell(row[0], style="strong" if row in flagged else ""),
+            number(row[1], 2),
+            p_value(row[2]),
+        ]
         for row in found[:_MOST_PREDICTORS]
     ]
     caption = (
         "Between consecutive rows of one state, as a root mean square with the states' mean "
         "sign. Bold: significant after Holm's adjustment, and at least 0.2."
-        + " summary.json has the rest."
-        * (len(found) > len(rows))
+        + (" summary.json has the rest." if len(found) > len(rows) else "")
     )
     if rows:
         yield Table(
@@ -279,7 +291,8 @@ def _method(summary: Summary) -> Iterator[Block]:
     study, scheme, unit = summary.study, summary.study.scheme, summary.study.unit
     tested = sum(stop - start for start, stop in scheme.units)
     chosen_ = listed(
-        ["scalings"] * (scheme.scalings != ("none",)) + ["predictors"] * bool(scheme.best)
+        (["scalings"] if scheme.scalings != ("none",) else [])
+        + (["predictors"] if scheme.best else [])
     )
     if scheme.validating:
         text = (
@@ -289,15 +302,19 @@ def _method(summary: Summary) -> Iterator[Block]:
             "over the tested ones, and hold for these fitted rules."
         )
     else:
-        grouped = f" in {scheme.folds} groups of neighbours" * (scheme.folds < len(scheme.units))
+        grouped = (
+            f" in {scheme.folds} groups of neighbours" if scheme.folds < len(scheme.units) else ""
+        )
         text = (
             f"The {unit}s are left out in turn{grouped}, and later rows help to learn the rules "
             "for earlier ones. "
-            + f"An inner loop of the same kind chooses the {chosen_}. " * bool(chosen_)
+            + (f"An inner loop of the same kind chooses the {chosen_}. " if chosen_ else "")
             + "Intervals are t intervals, widened because the folds share training rows."
         )
         rest = len(study.y) - tested
-        text += f" Outside complete cycles, and only trained on: {count(rest, 'row')}." * bool(rest)
+        text += (
+            f" Outside complete cycles, and only trained on: {count(rest, 'row')}." if rest else ""
+        )
     yield Paragraph(text, "Design.")
     text = (
         "are freed of each classifier's prior, as in the thesis"

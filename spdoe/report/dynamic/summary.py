@@ -20,7 +20,7 @@ _NOTABLE = 0.2
 
 
 def per_cent(share: float) -> str:
-    return number(100 * share, 1) + "%" * bool(np.isfinite(share))
+    return number(100 * share, 1) + ("%" if np.isfinite(share) else "")
 
 
 def points(change: float) -> str:
@@ -43,7 +43,7 @@ def rule_name(outcome: Outcome, scaling: str, decoder: str) -> str:
     return (
         label
         if outcome.entry.crake
-        else f"{label} with {decoder}" + f" and {scaling} scaling" * (scaling != "none")
+        else f"{label} with {decoder}" + (f" and {scaling} scaling" if scaling != "none" else "")
     )
 
 
@@ -90,7 +90,7 @@ class Summary:
         planned = len(self.study.scheme.units)
         done = [len(outcome.units) for outcome in self.result.scored] or [planned]
         some = " to ".join(f"{n:,}" for n in sorted({min(done), max(done)}))
-        return f"{some} of the " * (min(done) < planned) + count(planned, self.study.unit)
+        return (f"{some} of the " if min(done) < planned else "") + count(planned, self.study.unit)
 
     def past_sentence(self) -> str:
         gains, parts = self.result.gains, []
@@ -117,7 +117,7 @@ class Summary:
             return "No classifier has a result."
         outcome, scaling, decoder = self.ranked[0]
         commonest, clock = self.yardsticks
-        among = f" of the {len(self.ranked)} rules" * (len(self.ranked) > 1)
+        among = f" of the {len(self.ranked)} rules" if len(self.ranked) > 1 else ""
         return (
             f"The lowest error{among} is {per_cent(outcome.error(key_of(scaling, decoder)))}, by "
             f"{rule_name(outcome, scaling, decoder)}. Always naming one state gives at best "

@@ -46,13 +46,13 @@ def alias_warnings(result: Screening) -> list[AliasWarning]:
         parents = listed(spell((i,)) for i in suspect.rival)
         if abs(suspect.weight) == 1:
             lead = f"The effect of {term} may be {rival}."
-            relation = f"In this plan {term} = {'−' * (suspect.weight < 0)}{rival}"
+            relation = f"In this plan {term} = {'−' if suspect.weight < 0 else ''}{rival}"
         else:
             lead = f"The effect of {term} may be partly {rival}."
             relation = f"In this plan {term} picks up {number(suspect.weight, 2)} times {rival}"
         text = (
             f"{relation}. For {listed(labels)}, what is credited to {term} ({change(effect)}"
-            + f" for {worst}" * (len(labels) > 1)
+            + (f" for {worst}" if len(labels) > 1 else "")
             + f") may come from {parents} acting together."
         )
         others = dict.fromkeys(

@@ -35,9 +35,11 @@ def best_line(study: Study, contests: list[Contest]) -> str:
         + (CANNOT_TELL if winner is None else winner)
         for winner, names in sorted(won.items(), key=lambda pair: pair[0] is None)
     ]
-    company = ", in company" * (len(study.plan.factors) > 1 and any(c.alone for c in contests))
-    among = ", among those that could be fitted" * any(c.failed for c in chosen.values())
-    return f"Best {study.responses[0]}{company}{among}: {'; '.join(parts)}." * bool(parts)
+    company = (
+        ", in company" if len(study.plan.factors) > 1 and any(c.alone for c in contests) else ""
+    )
+    among = ", among those that could be fitted" if any(c.failed for c in chosen.values()) else ""
+    return f"Best {study.responses[0]}{company}{among}: {'; '.join(parts)}." if parts else ""
 
 
 def best_cell(contest: Contest | None) -> Cell:
@@ -45,7 +47,7 @@ def best_cell(contest: Contest | None) -> Cell:
         return Cell(BLANK)
     if contest.winner is None:
         return Cell(CANNOT_TELL, style="faint wraps")
-    return Cell(contest.winner + "‡" * bool(contest.failed), style="strong wraps")
+    return Cell(contest.winner + ("‡" if contest.failed else ""), style="strong wraps")
 
 
 def best_table(study: Study, contests: list[Contest]) -> Iterator[Block]:
@@ -56,7 +58,7 @@ def best_table(study: Study, contests: list[Contest]) -> Iterator[Block]:
             verdict = Cell("No rival", style="faint")
         elif contest.tied:
             verdict = Cell(CANNOT_TELL.capitalize(), f"between {listed(rivals, 5)}", "faint")
-        failed = f"no result for {listed(contest.failed, 3)}" * bool(contest.failed)
+        failed = f"no result for {listed(contest.failed, 3)}" if contest.failed else ""
         return [
             Cell(condition(study, contest), failed),
             verdict,
@@ -74,6 +76,6 @@ def best_table(study: Study, contests: list[Contest]) -> Iterator[Block]:
     )
     if len(study.plan.factors) > 1:
         caption += " “In company” is the mean of the plan's runs with that factor high."
-        caption += " “Alone” has every other factor low." * any(c.alone for c in contests)
+        caption += " “Alone” has every other factor low." if any(c.alone for c in contests) else ""
     if contests:
         yield Table(head, list(map(row, contests)), caption, 3, "dense")

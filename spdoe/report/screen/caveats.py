@@ -125,7 +125,9 @@ def _fault_first(result: Screening) -> Iterator[Caveat]:
 
 def _aliases(result: Screening, warnings: list[AliasWarning], follow: FollowUp) -> Iterator[Caveat]:
     spell = result.study.spell
-    cure = follow.runs.text + f" {NEXT_FILE} does so." * bool(follow.runs.runs and follow.has_file)
+    cure = follow.runs.text + (
+        f" {NEXT_FILE} does so." if follow.runs.runs and follow.has_file else ""
+    )
     if warnings:
         yield Caveat("alias", warnings[0].lead, f"{warnings[0].text} {cure}".strip())
         cure = ""
@@ -156,8 +158,8 @@ def _aliases(result: Screening, warnings: list[AliasWarning], follow: FollowUp) 
             "resolution",
             "Interactions are confounded with each other.",
             f"The largest, {spell(term)}, stands also for {listed(map(spell, mixed[term]), 4)}."
-            + " The main effects are free of them." * (not mains)
-            + f" {cure}" * bool(cure),
+            + (" The main effects are free of them." if not mains else "")
+            + (f" {cure}" if cure else ""),
         )
 
 
@@ -183,7 +185,9 @@ def _open(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
         clear = sum(
             e.significant and judged(study, e, study.lead.name) == INCONCLUSIVE for e in mains
         )
-        lead = count(more.open, "main effect") + f" on {study.lead.name}" * study.has_own_measures
+        lead = count(more.open, "main effect") + (
+            f" on {study.lead.name}" if study.has_own_measures else ""
+        )
         lead += " is" if more.open == 1 else " are"
         size = f"{study.matters_if:g}"
         if clear == more.open:
@@ -219,7 +223,7 @@ def _omitted(result: Screening) -> Iterator[Caveat]:
         label, effect = max(found[term], key=lambda pair: abs(pair[1].value))
         spell = result.study.spell
         twins = [spell(other) for other, weight in effect.aliases.items() if abs(weight) == 1]
-        alike = f" (or {listed(twins, 3)}, which the plan cannot tell from it)" * bool(twins)
+        alike = f" (or {listed(twins, 3)}, which the plan cannot tell from it)" if twins else ""
         rest = [spell(other) for other in found if other != term]
         kind = (
             "main effect" if len(term) == 1 else "curvature" if is_square(term) else "interaction"
@@ -233,7 +237,7 @@ def _omitted(result: Screening) -> Iterator[Caveat]:
             f"The model lacks {spell(term)}.",
             f"For {listed(name for name, _ in found[term])} the runs show this {kind}{alike}: "
             f"{change(effect)} for {label}. "
-            + f"Other classifiers need {listed(rest, 4)}. " * bool(rest)
+            + (f"Other classifiers need {listed(rest, 4)}. " if rest else "")
             + (
                 f"Set “analysis: {{model: [{value}]}}”"
                 if len(others) < 6

@@ -65,7 +65,7 @@ def _effects(result: Screening) -> Iterator[Block]:
 
 def _runs(plan: Plan, shown: Sequence[int], first: int, caption: str) -> Iterator[Table]:
     def cell(value: object, i: int) -> Cell:
-        return Cell(level(value), style="strong" * (value == plan.factors[i].levels[-1]))
+        return Cell(level(value), style="strong" if value == plan.factors[i].levels[-1] else "")
 
     for part in batches(range(len(plan.factors)), 9 if max(map(len, plan.names)) < 12 else 5):
         rows = [[Cell(str(first + n)), *(cell(plan.runs[n][i], i) for i in part)] for n in shown]
@@ -77,9 +77,13 @@ def _plan(summary: Summary) -> Iterator[Block]:
     size = len(study.core.runs)
     caption = f"The {size} runs of the {study.plan.description}"
     caption += (
-        f", and from run {size + 1} on, those that the factors alone still needed. The response "
-        f"models use only the first {size}"
-    ) * bool(study.extra_runs)
+        (
+            f", and from run {size + 1} on, those that the factors alone still needed. The "
+            f"response models use only the first {size}"
+        )
+        if study.extra_runs
+        else ""
+    )
     shown, which = tables.runs_shown(summary.result, "plan.csv")
     yield from _runs(study.plan, shown, 1, f"{caption}. High levels are bold.{which}")
 
@@ -116,7 +120,9 @@ def _next(summary: Summary) -> Iterator[Block]:
     )
     if added := follow.runs.runs:
         shown = range(min(len(added.runs), tables.MOST_RUNS))
-        caption = f"The {f'first {len(shown)} ' * (len(shown) < len(added.runs))}runs to add."
+        caption = (
+            f"The {f'first {len(shown)} ' if len(shown) < len(added.runs) else ''}runs to add."
+        )
         yield from _runs(added, shown, len(follow.study.core.runs) + 1, caption)
 
 

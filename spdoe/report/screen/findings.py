@@ -23,7 +23,7 @@ class WorstAlone:
     change: Alone
 
     def phrase(self) -> str:
-        unsure = f", {_insignificant(self.change)}" * (not self.change.significant)
+        unsure = f", {_insignificant(self.change)}" if not self.change.significant else ""
         return f"{self.factor}, {change(self.change)} (95%: {interval(self.change)}){unsure}"
 
 
@@ -90,7 +90,7 @@ class Finding:
 
 def _insignificant(estimate: Estimate) -> str:
     """Say why an interval can exclude 0 and yet not count."""
-    return "not significant" + " among so many tests" * (estimate.p < LEVEL)
+    return "not significant" + (" among so many tests" if estimate.p < LEVEL else "")
 
 
 def findings(result: Screening) -> list[Finding]:
@@ -145,7 +145,7 @@ def _caveats(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
         yield f"clearly harmful, but may be under {study.matters_if:g}"
     if not top.significant:
         sure = [study.spell(effect.term) for effect in others if effect.significant]
-        yield _insignificant(top) + f", unlike the smaller {listed(sure, 3)}" * bool(sure)
+        yield _insignificant(top) + (f", unlike the smaller {listed(sure, 3)}" if sure else "")
     else:
         if rivals := [study.spell(c.rival) for c in confusions(model) if c.term == top.term]:
             yield f"may include {listed(rivals, 3)}"
@@ -169,7 +169,7 @@ def _caveats(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
 
     if len(model.runs) < len(study.core.runs):
         stuck = shared_settings(study.plan, model.runs.tolist())
-        only = f", all with {listed(stuck, 3)}" * bool(stuck)
+        only = f", all with {listed(stuck, 3)}" if stuck else ""
         yield f"from {len(model.runs)} of {len(study.core.runs)} runs{only}"
     if (used := model.observed.shape[1]) < study.replicates:
         yield f"from {used} of {count(study.replicates, study.replicate_noun)}"

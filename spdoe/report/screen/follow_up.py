@@ -61,7 +61,7 @@ class FollowUp:
         runs, total = self.runs.runs, self.replicates.replicates
         added = [count(len(runs.runs), "more run")] if runs else []
         return listed(
-            added + [f"{total} replicates instead of {self.study.replicates}"] * bool(total)
+            added + ([f"{total} replicates instead of {self.study.replicates}"] if total else [])
         )
 
     @property
@@ -159,7 +159,7 @@ def _added(study: Study, rivals: list[Term]) -> MoreRuns:
     terms = _estimable(study, np.vstack([plan.coded(), added]), rivals)
     new = listed((study.spell(term) for term in terms if term not in study.terms), 4)
     if len(added) == 0:
-        return MoreRuns(f"These runs can settle it: add {new} to analysis.model." * bool(new))
+        return MoreRuns(f"These runs can settle it: add {new} to analysis.model." if new else "")
     signs = ["".join("+" if x > 0 else "-" for x in run) for run in added]
     before = from_yaml(study.text)["design"].get("add_runs", [])
     return MoreRuns(

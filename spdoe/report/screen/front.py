@@ -84,41 +84,42 @@ def _findings_table(summary: Summary) -> Table:
         name = Cell(
             finding.classifier, summary.result.study.classifiers[finding.classifier], "name"
         )
-        single = [_worst_alone(finding)] * singles
+        single = [_worst_alone(finding)] if singles else []
         if finding.harm is None or finding.harm.value == 0:
             why = f"changes {response}" if finding.harm else "can be estimated"
             nothing = Cell(f"No main effect {why}", style="faint")
-            return [name, nothing, *[BLANK] * (2 + ratio - singles), "", *single]
+            numbers = [BLANK] if singles else [BLANK, BLANK]
+            return [name, nothing, *numbers, *([BLANK] if ratio else []), "", *single]
         style = "strong" if finding.clear else "faint"
         title = finding.name if finding.clear else f"Not settled; perhaps {finding.name}"
         title = f"Nothing that matters; most by {finding.name}" if finding.negligible else title
-        own = [change(finding.own) if finding.own else BLANK] * ratio
+        own = [change(finding.own) if finding.own else BLANK] if ratio else []
         size = Cell(change(finding.harm), interval(finding.harm) * singles, style)
         return [
             name,
             Cell(title, finding.cause, style),
             size,
-            *[interval(finding.harm)] * (not singles),
+            *([interval(finding.harm)] if not singles else []),
             *own,
             Cell("; ".join(finding.caveats), style="remark"),
             *single,
         ]
 
-    head: list[str | Cell] = ["Classifier", "Hurt most by" + ", in company" * singles]
+    head: list[str | Cell] = ["Classifier", "Hurt most by" + (", in company" if singles else "")]
     head += [
-        Cell(f"Change in {response}", "95% interval" * singles),
-        *["95% interval"] * (not singles),
+        Cell(f"Change in {response}", "95% interval" if singles else ""),
+        *(["95% interval"] if not singles else []),
     ]
     head += [
-        *[f"In {plain} itself"] * ratio,
-        Cell("Caveats" * any(f.caveats for f in summary.findings), style="remark"),
+        *([f"In {plain} itself"] if ratio else []),
+        Cell("Caveats" if any(f.caveats for f in summary.findings) else "", style="remark"),
     ]
-    head += [Cell("Worst alone", "change (95% interval)", "alone")] * singles
+    head += [Cell("Worst alone", "change (95% interval)", "alone")] if singles else []
     return Table(
         head,
         [row(f) for f in summary.findings],
         text_columns=2,
-        style="findings" + " singles" * singles,
+        style="findings" + (" singles" if singles else ""),
     )
 
 
@@ -160,7 +161,7 @@ def _heat_map(summary: Summary) -> Table:
         if len(term) > 1:
             return Cell(study.spell(term))
         factor, setting = study.plan.factors[term[0]], study.settings[term[0]]
-        what = f"{setting.replace('_', ' ')}\n" * (setting != factor.name)
+        what = f"{setting.replace('_', ' ')}\n" if setting != factor.name else ""
         return Cell(
             factor.name,
             f"{what}{level(factor.levels[0])} → {level(factor.levels[-1])}",
@@ -188,7 +189,9 @@ def _heat_map(summary: Summary) -> Table:
             elif effect.significant:
                 depth = min(abs(effect.value) / strongest[response], 1) ** 0.5
                 shade = to_hex(_HEAT(0.5 + depth / 2 * sign * (1 if effect.value > 0 else -1)))
-                text = change(effect, 3 + (abs(effect.value) < 0.0005)) + "†" * (term in doubtful)
+                text = change(effect, 3 + (abs(effect.value) < 0.0005)) + (
+                    "†" if term in doubtful else ""
+                )
                 row.append(Cell(text, in_words(verdict, term), "strong", shade))
             else:
                 text = f"({number(round(effect.value, 3), signed=True)})"
@@ -216,10 +219,16 @@ def _heat_map(summary: Summary) -> Table:
             if (sizes := sizes_that_matter(study))
             else ""
         )
-        + " ‡ Among those that could be fitted."
-        * any(c.failed and c.winner for c in summary.contests)
-        + " † May be, or include, an interaction of two active factors." * marked
-        + f" {len(study.terms) - len(terms)} smaller or insignificant terms are left out."
-        * (len(terms) < len(study.terms))
+        + (
+            " ‡ Among those that could be fitted."
+            if any(c.failed and c.winner for c in summary.contests)
+            else ""
+        )
+        + (" † May be, or include, an interaction of two active factors." if marked else "")
+        + (
+            f" {len(study.terms) - len(terms)} smaller or insignificant terms are left out."
+            if len(terms) < len(study.terms)
+            else ""
+        )
     )
     return Table(["", first, *map(head, terms)], rows, caption, style="heat")

@@ -33,7 +33,7 @@ def failed_under(result: Screening, failed: pd.DataFrame) -> str:
     ]
     if enough:
         return f"{each} with {listed(enough, 4)}"
-    where = f"{in_runs(runs)}, {'all ' * (len(runs) > 1)}with {listed(shared, 6)}"
+    where = f"{in_runs(runs)}, {'all ' if len(runs) > 1 else ''}with {listed(shared, 6)}"
     return where if shared else in_runs(runs)
 
 
@@ -41,7 +41,9 @@ def _failures(result: Screening, label: object, failed: pd.DataFrame) -> str:
     """Give one classifier's commonest reason, whatever its numbers, and where that one was met."""
     reasons = failed["message"].str.replace(r"\d+", "0", regex=True)
     alike = failed[reasons == reasons.mode()[0]]
-    example = "as in " * (alike["message"].nunique() > 1) + quoted(alike["message"].mode()[0], 130)
+    example = ("as in " if alike["message"].nunique() > 1 else "") + quoted(
+        alike["message"].mode()[0], 130
+    )
     rest = f" Another {len(failed) - len(alike):,} failed with other messages."
     return (
         f"{label} failed in {count(len(alike), 'fit')}, {failed_under(result, alike)}: "
@@ -62,7 +64,7 @@ def gaps(result: Screening) -> Iterator[Caveat]:
         groups = sorted(failed.groupby("classifier", sort=False), key=lambda group: -len(group[1]))
         parts = [_failures(result, *group) for group in groups[:2]]
         others = listed(label for label, _ in groups[2:])
-        parts += [f"{others} had failures too; results.csv has the reasons."] * bool(others)
+        parts += [f"{others} had failures too; results.csv has the reasons."] if others else []
         yield Caveat(
             "failed",
             f"{len(failed):,} of {len(results):,} fits failed.",

@@ -25,14 +25,17 @@ def guide(result: Screening) -> Iterator[Block]:
             Cell(factor.name, style="name"),
             Cell(setting, meaning),
             level(factor.levels[0]),
-            level(factor.levels[-1]) + " (log scale)" * factor.log,
+            level(factor.levels[-1]) + (" (log scale)" if factor.log else ""),
         ]
         for factor, setting, meaning in zip(
             study.plan.factors, study.settings, study.meanings, strict=True
         )
     ]
     fixed = listed((f"{name} {level(value)}" for name, value in study.fixed.items()), 20)
-    caption, sizes = f"Held fixed: {fixed}." * bool(fixed), result.results["train_rows"].dropna()
+    caption, sizes = (
+        f"Held fixed: {fixed}." if fixed else "",
+        result.results["train_rows"].dropna(),
+    )
     if len(sizes) and (study.table or "imbalance" in (*study.settings, *study.fixed)):
         ends = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes.min(), sizes.max())))
         caption += f" The fits had {ends} training rows."

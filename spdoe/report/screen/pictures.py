@@ -41,7 +41,9 @@ def intervals(result: Screening) -> Iterator[Block]:
         for label in result.leading()
     }
     caption = "Each panel has its own scale."
-    caption += f" These are the {len(terms)} largest terms." * (len(terms) < len(study.terms))
+    caption += (
+        f" These are the {len(terms)} largest terms." if len(terms) < len(study.terms) else ""
+    )
     # The user's own measures may be in any units, so each gets a figure to itself.
     apart = study.has_own_measures and len(study.responses) > 1
     for shown in batches(study.responses, 1) if apart and len(models) > 1 else [study.responses]:
@@ -57,8 +59,10 @@ def ranking(result: Screening) -> Iterator[Block]:
     single = {label: model for label, model in models.items() if model.method == "lenth"}
     others = {label: model for label, model in models.items() if label not in single}
     caption = "Each panel has its own scale."
-    caption += f" It shows the {effects.MOST_RANKED} largest effects." * (
-        len(study.terms) > effects.MOST_RANKED
+    caption += (
+        f" It shows the {effects.MOST_RANKED} largest effects."
+        if len(study.terms) > effects.MOST_RANKED
+        else ""
     )
     yield from _pictures(
         effects.pareto, others, "Pareto charts", caption, study.responses[0], study.spell
@@ -114,10 +118,10 @@ def interactions(result: Screening) -> Iterator[Block]:
         if abs(others.get(pair, 0)) == 1
     )
     caption = (
-        "Observed means" + ", with 95% intervals over replicates," * (study.replicates > 1)
+        "Observed means" + (", with 95% intervals over replicates," if study.replicates > 1 else "")
         + " for each classifier's largest significant interaction or else its two largest factors. "
         "Lines that are not parallel suggest an interaction."
-        + f" This plan cannot tell {listed(twins)}." * bool(twins)
+        + (f" This plan cannot tell {listed(twins)}." if twins else "")
     )  # fmt: skip
     yield from _pictures(
         means.interactions, chosen, "Interactions", caption, study.responses[0], study.plan.factors
@@ -143,8 +147,7 @@ def contours(result: Screening) -> Iterator[Block]:
     caption = (
         f"Fitted {study.responses[0]} within the region that the plan covers; darker is lower, and "
         "dots are the runs."
-        + " The other factors are at their centre."
-        * (len(study.plan.factors) > 2)
+        + (" The other factors are at their centre." if len(study.plan.factors) > 2 else "")
         + " A quadratic only approximates the truth: it misses a run's mean by up to "
         f"{number(misses[worst], 4)} ({worst})."
     )

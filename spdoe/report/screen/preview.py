@@ -29,7 +29,7 @@ def _aligned(rows: Sequence[Sequence[str]], total: int) -> Iterator[str]:
 
 def _columns(facts: TableFacts) -> Iterator[str]:
     rows = [
-        (c.name, c.role, f"{c.missing:,}" * bool(c.content), c.content)
+        (c.name, c.role, f"{c.missing:,}" if c.content else "", c.content)
         for c in facts.shown(_MOST_LINES)
     ]
     return _aligned([("column", "read as", "missing", "values"), *rows], len(facts.columns))
@@ -37,7 +37,7 @@ def _columns(facts: TableFacts) -> Iterator[str]:
 
 def _plan(study: Study) -> Iterator[str]:
     plan = study.plan
-    extra = f", and {study.extra_runs} more for the factors alone" * bool(study.extra_runs)
+    extra = f", and {study.extra_runs} more for the factors alone" if study.extra_runs else ""
     yield f"Plan: {plan.description}, {count(len(study.core.runs), 'run')}{extra}."
     rows = [[str(n), *map(level, run)] for n, run in enumerate(plan.runs[:_MOST_LINES], 1)]
     yield from _aligned([["run", *plan.names], *rows], len(plan.runs))
@@ -56,14 +56,14 @@ def _aliases(study: Study) -> Iterator[str]:
 
 
 def _work(study: Study, ahead: Forecast) -> Iterator[str]:
-    rules = count(len(study.classifiers), "classifier") + " and the reference" * bool(
-        study.reference
+    rules = count(len(study.classifiers), "classifier") + (
+        " and the reference" if study.reference else ""
     )
     yield (
         f"Fits: {ahead.fits:,}, for {rules} in {count(len(study.plan.runs), 'run')} and "
         f"{count(study.replicates, 'replicate')}."
-        + " Equal fits are made once." * (ahead.fits < study.fits)
-        + f" {ahead.stored:,} are in the store already." * bool(ahead.stored)
+        + (" Equal fits are made once." if ahead.fits < study.fits else "")
+        + (f" {ahead.stored:,} are in the store already." if ahead.stored else "")
     )
     total = sum(ahead.seconds.values())
     if ahead.seconds:
@@ -71,8 +71,11 @@ def _work(study: Study, ahead: Forecast) -> Iterator[str]:
         yield (
             f"Time: {'more than' if ahead.untimed else 'about'} {_duration(total / ahead.workers)} "
             f"with {count(ahead.workers, 'job')}, going by trial fits; the report comes on top."
-            + f" {slowest} takes {ahead.seconds[slowest] / total:.0%} of that."
-            * (len(ahead.seconds) > 1)
+            + (
+                f" {slowest} takes {ahead.seconds[slowest] / total:.0%} of that."
+                if len(ahead.seconds) > 1
+                else ""
+            )
         )
     if ahead.untimed:
         yield f"The time of {listed(ahead.untimed)} is unknown: no trial fit finished soon enough."

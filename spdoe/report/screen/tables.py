@@ -34,7 +34,7 @@ def effects_table(result: Screening) -> Iterator[Table]:
                     if effect is None:
                         row += [BLANK] * 3
                         continue
-                    size = "†" * (term in doubtful) + change(effect, 4)
+                    size = ("†" if term in doubtful else "") + change(effect, 4)
                     style = "strong" if effect.significant else ""
                     row += [
                         Cell(size, style=style),
@@ -49,13 +49,22 @@ def effects_table(result: Screening) -> Iterator[Table]:
         caption = (
             f"Effects with their intervals. p is {'unadjusted' if pooled else 'adjusted by Holm'}; "
             "bold effects have p below 0.05."
-            + " † May be, or include, an interaction of two active factors."
-            * any(
-                isinstance(cell, Cell) and cell.text.startswith("†") for row in rows for cell in row
+            + (
+                " † May be, or include, an interaction of two active factors."
+                if any(
+                    isinstance(cell, Cell) and cell.text.startswith("†")
+                    for row in rows
+                    for cell in row
+                )
+                else ""
             )
-            + f" These are the {len(terms)} largest terms." * (len(terms) < len(study.terms))
-            + " Beyond the main effects, only significant ones are listed." * sifted
-            + " effects.csv has all." * (sifted or len(terms) < len(study.terms))
+            + (
+                f" These are the {len(terms)} largest terms."
+                if len(terms) < len(study.terms)
+                else ""
+            )
+            + (" Beyond the main effects, only significant ones are listed." if sifted else "")
+            + (" effects.csv has all." if sifted or len(terms) < len(study.terms) else "")
         )
         yield Table(["Term", *head], rows, caption, style="dense")
 
@@ -80,8 +89,11 @@ def response_functions(result: Screening) -> Iterator[Table]:
             "is that of the whole model over all fits, R² (5%) that of its significant terms alone."
             + " The baseline is the model's value with every factor low, and can pass what the "
             "response can reach."
-            + " Terms that are never significant are left out."
-            * (len(shown) < len(study.terms))
+            + (
+                " Terms that are never significant are left out."
+                if len(shown) < len(study.terms)
+                else ""
+            )
         )
         head = ["Classifier", "Response", "Baseline", *map(study.spell, terms), "R²", "R² (5%)"]
         yield Table(
@@ -142,11 +154,11 @@ def runs_table(result: Screening) -> Iterator[Table]:
         mean, spread = (
             by_run.loc[label, run] if (label, run) in by_run.index else [float("nan")] * 2
         )
-        return number(mean) + f" ({number(spread)})" * (number(spread) != BLANK)
+        return number(mean) + (f" ({number(spread)})" if number(spread) != BLANK else "")
 
     runs, which = runs_shown(result, "results.csv")
-    caption = f"Mean {response} in each run" + ", with its standard deviation over replicates" * (
-        study.replicates > 1
+    caption = f"Mean {response} in each run" + (
+        ", with its standard deviation over replicates" if study.replicates > 1 else ""
     )
     caption += f".{which}"
     for part in batches(labels, 7):
@@ -172,9 +184,8 @@ def messages_table(result: Screening) -> Table | None:
         for label, model in result.leading().items()
         if model.observed.size < len(result.study.core.runs) * result.study.replicates
     ]
-    caption = (
-        "results.csv has each fit's message."
-        + f" The effects rest on {listed(short)}." * bool(short)
+    caption = "results.csv has each fit's message." + (
+        f" The effects rest on {listed(short)}." if short else ""
     )
     return (
         Table(["Classifier", "Outcome", "Reason", "Where", "Fits"], rows, caption, 4)

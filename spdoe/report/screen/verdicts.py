@@ -109,10 +109,10 @@ def _table(result: Screening, response: str) -> Iterator[Table]:
         return
     head = [
         f"Effect on {response}" if study.has_own_measures else "Term",
-        *["Alone", "95% interval"] * singles,
+        *(["Alone", "95% interval"] if singles else []),
         "In company" if singles else "Effect",
     ]
-    head += ["95% interval", *["Verdict", "Replicates to settle it"] * bool(size)]
+    head += ["95% interval", *(["Verdict", "Replicates to settle it"] if size else [])]
     caption = f"Changes in {response}; bold ones are significant."
     if left_out:
         kinds = listed(f"{n} {kind}" for kind, n in left_out.most_common() if kind)
@@ -124,7 +124,7 @@ def _table(result: Screening, response: str) -> Iterator[Table]:
 def _estimate(found: Estimate | None, significant: bool) -> list[str | Cell]:
     if found is None:
         return [BLANK, BLANK]
-    return [Cell(change(found), style="strong" * significant), interval(found)]
+    return [Cell(change(found), style="strong" if significant else ""), interval(found)]
 
 
 def _verdict(
@@ -141,17 +141,21 @@ def _verdict(
             else f"over {MOST_REPLICATES:,}"
         )
     return [
-        Cell(in_words(verdict, effect.term), style="strong" * (verdict in (HURTS, HELPS))),
+        Cell(in_words(verdict, effect.term), style="strong" if verdict in (HURTS, HELPS) else ""),
         needed,
     ]
 
 
 def _explanation(study: Study) -> str:
     text = (
-        "“Alone” is the change from the run with every factor low when just this one goes high. "
-        "“In company” is its main effect, averaged over the levels of the others. The two differ "
-        "where factors interact. "
-    ) * has_singles(study)
+        (
+            "“Alone” is the change from the run with every factor low when just this one goes "
+            "high. “In company” is its main effect, averaged over the levels of the others. The "
+            "two differ where factors interact. "
+        )
+        if has_singles(study)
+        else ""
+    )
     if size := sizes_that_matter(study):
         text += (
             f"An effect hurts or helps if it is significant and its whole interval lies beyond "
@@ -163,6 +167,7 @@ def _explanation(study: Study) -> str:
         )
         text += (
             " Replicates of one table share its rows, so more of them help only up to a point."
-            * (study.table is not None)
+            if study.table is not None
+            else ""
         )
     return text.strip()

@@ -235,7 +235,7 @@ def beaten_reference(result: Screening) -> Iterator[Caveat]:
         labels, runs = (dict.fromkeys(column) for column in zip(*real, strict=True))
         verdict = f" It loses significantly to {listed(labels)}, {in_runs(sorted(runs))}."
     else:
-        verdict = " No single run shows a significant loss." * bool(tests)
+        verdict = " No single run shows a significant loss." if tests else ""
     yield Caveat(
         "beaten-reference",
         f"The reference was beaten in {int((ratios > 1).sum()):,} of {len(ratios):,} fits.",

@@ -125,8 +125,11 @@ def _edge(surface: Landscape) -> Iterator[Caveat]:
         "The best point lies on the edge of the box.",
         f"{where} of its range. A better point may lie beyond: widen the range if it can be "
         f"widened."
-        + f" But {count(int(inside), 'point')} inside did as well, within noise."
-        * bool(inside),
+        + (
+            f" But {count(int(inside), 'point')} inside did as well, within noise."
+            if inside
+            else ""
+        ),
     )
 
 

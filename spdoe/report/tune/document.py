@@ -103,8 +103,10 @@ def _matters(surface: Landscape) -> Iterator[Block]:
         f"{number(r2, 2)}, "
         "on its log scale."
     )
-    trust += " What follows cannot be relied on." * (
-        r2 < TRUSTED_R2 or may_be_guessing(surface.result)
+    trust += (
+        " What follows cannot be relied on."
+        if r2 < TRUSTED_R2 or may_be_guessing(surface.result)
+        else ""
     )
     yield Paragraph(
         f"{matters_sentence(surface)} {trust} By that surface, {per_cent(surface.good_share)} of "
@@ -151,14 +153,16 @@ def _quadratic(surface: Landscape) -> Iterator[Block]:
         return
     used, ran = len(quadratic.used), int(np.sum(~np.isnan(result.losses)))
     which = f"the plan's {used} evaluations" if used < ran else f"all {used} evaluations"
-    which += " that succeeded" * (ran < len(result.losses))
+    which += " that succeeded" if ran < len(result.losses) else ""
     lead = result.study.lead
     text = f"A quadratic in coded units is fitted to {which}."
     if lead.greater_is_better:
         text += f" It is of the {lead.name} with its sign turned, so its minimum is the best point."
-    text += f" Its R² is {number(quadratic.r2, 2)}." * bool(np.isfinite(quadratic.r2))
-    text += " Parameters without three ordered values only shift it." * (
-        len(surface.space.curved) < len(surface.best)
+    text += f" Its R² is {number(quadratic.r2, 2)}." if np.isfinite(quadratic.r2) else ""
+    text += (
+        " Parameters without three ordered values only shift it."
+        if len(surface.space.curved) < len(surface.best)
+        else ""
     )
     yield Paragraph(text)
     yield Paragraph(_lack_of_fit(quadratic), "Lack of fit.")
@@ -218,15 +222,19 @@ def _evaluations(result: Tuning) -> Iterator[Block]:
     rows: list[list[str | Cell]] = []
     name = result.study.lead.name
     for i in kept:
-        params, error, style = result.params(i), result.losses[i], "strong" * bool(result.near[i])
+        params, error, style = (
+            result.params(i),
+            result.losses[i],
+            "strong" if result.near[i] else "",
+        )
         spread = " to ".join(number(x) for x in np.sort(result.measured[name])[i, [0, -1]])
         phase = "plan" if i < result.study.planned else "follow-up"
         rows.append(
             [
                 str(i + 1),
                 Cell(
-                    phase + ", best" * bool(i == result.best),
-                    style="strong" * bool(i == result.best),
+                    phase + (", best" if i == result.best else ""),
+                    style="strong" if i == result.best else "",
                 ),
                 *(value(params[key]) for key in names),
                 Cell("failed" if np.isnan(error) else shown(result, error, 4), style=style),
@@ -246,4 +254,6 @@ def _evaluations(result: Tuning) -> Iterator[Block]:
         )
     for message in list(dict.fromkeys(filter(None, result.messages)))[:6]:
         where = [i + 1 for i, other in enumerate(result.messages) if other == message]
-        yield Paragraph(message, f"Evaluation{'s' * (len(where) > 1)} {listed(where)}:", "limit")
+        yield Paragraph(
+            message, f"Evaluation{'s' if len(where) > 1 else ''} {listed(where)}:", "limit"
+        )

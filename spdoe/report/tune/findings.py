@@ -27,7 +27,7 @@ _CLEARLY = 2
 def value(setting: Any) -> str:
     if not isinstance(setting, float):
         return f"{setting!s:.60}"
-    return "−" * (setting < 0) + f"{float(f'{abs(setting):.4g}'):g}"
+    return ("−" if setting < 0 else "") + f"{float(f'{abs(setting):.4g}'):g}"
 
 
 def per_cent(share: float) -> str:
@@ -136,8 +136,8 @@ def best_sentence(result: Tuning) -> str:
         return "Every point has failed." if failures else "No point has finished all its folds yet."
     other = settings(conversions(result))
     return (
-        f"Best: {settings(result.params(result.best))}{f' (that is, {other})' * bool(other)}, at "
-        f"evaluation {result.best + 1} of {len(result.losses)}, with a cross-validated "
+        f"Best: {settings(result.params(result.best))}{f' (that is, {other})' if other else ''}, "
+        f"at evaluation {result.best + 1} of {len(result.losses)}, with a cross-validated "
         f"{result.study.lead.name} of {shown(result, result.losses[result.best])}."
     )
 
@@ -200,5 +200,7 @@ def paste(result: Tuning) -> list[str]:
 
 
 def _remark(first: list[str], *, similar: bool = False) -> str:
-    parts = [f"after {listed(first)}"] * bool(first) + ["similar, not the same"] * similar
-    return f"  # {'; '.join(parts)}" * bool(parts)
+    parts = ([f"after {listed(first)}"] if first else []) + (
+        ["similar, not the same"] if similar else []
+    )
+    return f"  # {'; '.join(parts)}" if parts else ""

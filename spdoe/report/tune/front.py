@@ -58,7 +58,9 @@ def searched(parameter: Parameter) -> str:
     if parameter.listed:
         return listed(map(value, factor.levels), 6)
     ends = " to ".join(map(value, factor.levels))
-    return ends + ", whole numbers" * factor.integer + ", log scale" * factor.log
+    return (
+        ends + (", whole numbers" if factor.integer else "") + (", log scale" if factor.log else "")
+    )
 
 
 def _best_table(surface: Landscape) -> Table:

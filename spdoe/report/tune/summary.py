@@ -28,7 +28,7 @@ class Summary:
     @property
     def command(self) -> str:
         study = self.result.study
-        budget = ["--evaluations", str(study.evaluations)] * bool(study.evaluations)
+        budget = ["--evaluations", str(study.evaluations)] if study.evaluations else []
         words = [
             "spdoe",
             "tune",

@@ -269,18 +269,23 @@ def _described(scheme: Scheme, tested: int) -> str:
         len(pool_of(scheme.source)),
         scheme.source.splitting.facts,
     )
-    width, about = len(data.names), "about " * (data.groups is not None)
-    size = f"{pool:,} rows, {len(data.classes):,} classes, {width:,} predictor{'s' * (width > 1)}"
+    width, about = len(data.names), "about " if data.groups is not None else ""
+    size = (
+        f"{pool:,} rows, {len(data.classes):,} classes, {width:,} "
+        f"predictor{'s' if width > 1 else ''}"
+    )
     if splits.count and not data.test_rows:
         return f"{data.name} ({size}; {splits.phrase})"
     how = f"one holdout of {tested:,} rows"
     if data.test_rows:
         how = f"{tested:,} further rows"
     elif scheme.name == "kfold":
-        how = f"{scheme.folds} folds" + f", dealt {scheme.repeats} times" * (scheme.repeats > 1)
+        how = f"{scheme.folds} folds" + (
+            f", dealt {scheme.repeats} times" if scheme.repeats > 1 else ""
+        )
     elif scheme.repeats > 1:
         how = f"{scheme.repeats} holdouts of {about}{tested:,} rows"
-    return f"{data.name} ({size}), tested on {how}" + ", keeping groups together" * bool(about)
+    return f"{data.name} ({size}), tested on {how}" + (", keeping groups together" if about else "")
 
 
 def _as_run(spec: CompareSpec) -> dict[str, Any]:

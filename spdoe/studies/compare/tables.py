@@ -224,7 +224,7 @@ def scaled(result: Comparison) -> pd.DataFrame:
     for judged in sorted(result.ranked, key=lambda judged: order.index(judged.label)):
         rows, classes = judged.rows, list(judged.candidate.classes)
         frame = pd.DataFrame(
-            rows["scaled"], columns=["p_" * clash + c for c in classes], copy=False
+            rows["scaled"], columns=[("p_" if clash else "") + c for c in classes], copy=False
         )
         for name, key in ((target, "truth"), ("assigned", "assigned")):
             frame[name] = pd.Categorical.from_codes(rows[key], classes)

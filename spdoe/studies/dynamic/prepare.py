@@ -117,4 +117,4 @@ def _describe(model: Model | None) -> str:
         return "CRAKE: each numeric predictor is a regression on its last value, by state"
     usual = model.built_in.in_sequences if model.built_in else {}
     open_ = [text for name, (text, _) in usual.items() if name not in model.params]
-    return model.describe() + f", with {' and '.join(open_)} for K predictors" * bool(open_)
+    return model.describe() + (f", with {' and '.join(open_)} for K predictors" if open_ else "")

@@ -52,7 +52,7 @@ class Scheme:
         )
 
     def rules(self, *, crake: bool) -> list[tuple[str, str]]:
-        return self.combinations(crake=crake) + [(FREQUENCIES, "static")] * (not crake)
+        return self.combinations(crake=crake) + ([(FREQUENCIES, "static")] if not crake else [])
 
 
 @dataclass(frozen=True)

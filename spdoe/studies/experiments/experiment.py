@@ -164,7 +164,7 @@ def _doubts(file: PlanFile, sheet: Sheet, filled: list[str], blocked: bool) -> I
             yield (
                 f"Row {sheet.rows[rows[0]]} has {factor.name} = {sheet.runs[rows[0]][i]:g}, far "
                 f"from its levels {factor.levels[0]:g} and {factor.levels[-1]:g}"
-                + f", as have {len(rows) - 1:,} more" * (len(rows) > 1)
+                + (f", as have {len(rows) - 1:,} more" if len(rows) > 1 else "")
                 + ". It is fitted as it stands: check the value and its unit."
             )
 

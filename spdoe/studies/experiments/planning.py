@@ -107,12 +107,12 @@ def _standard(
     ]
     if any(map(is_square, terms)):
         tried: list[dict[str, Any]] = [{"type": "box-behnken"}, {"type": "definitive"}]
-        tried += [{"type": "central-composite", "resolution": 5}] * (4 < k < 18)
-        tried += [{"type": "central-composite"}] * (k <= 4)
+        tried += [{"type": "central-composite", "resolution": 5}] if 4 < k < 18 else []
+        tried += [{"type": "central-composite"}] if k <= 4 else []
     else:
         tried = [{"type": "fractional", "runs": runs} for runs in [2 ** k.bit_length(), *halved]]
         tried = [*([{"type": "full"}] if k <= 8 else []), *tried, {"type": "plackett-burman"}]
-    tried += [{"type": "full"}] * any(len(factor.levels) > 2 for factor in file.factors)
+    tried += [{"type": "full"}] if any(len(factor.levels) > 2 for factor in file.factors) else []
     fewest = np.inf
     for block in tried:
         if block.get("runs", 0) >= fewest:
@@ -135,7 +135,7 @@ def _smallest(file: PlanFile, terms: list[Term]) -> str:
         return as_yaml({"design": block}).strip()
 
     text = f"The smallest plan that can is `{spelled({'type': 'optimal', 'runs': fewest} | keys)}`"
-    text = f"{text}, with nothing to spare for the noise. " * (fewest <= MOST_COEFFICIENTS)
+    text = f"{text}, with nothing to spare for the noise. " if fewest <= MOST_COEFFICIENTS else ""
     if able is None:
         return text.strip() or "Fit fewer terms."
     standard = f"`{spelled(able[1])}`, with {able[0]:,} runs."

@@ -118,7 +118,7 @@ class Response:
         plain = {1: "{}", 0: "ln({})", 0.5: "sqrt({})", -1: "−1/{}"}.get(self.power)
         if plain:
             return plain.format(self.name)
-        return f"{'−' * (self.power < 0)}{self.name}^{self.power:g}"
+        return f"{'−' if self.power < 0 else ''}{self.name}^{self.power:g}"
 
 
 @dataclass(frozen=True)

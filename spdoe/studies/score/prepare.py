@@ -68,7 +68,7 @@ def prepare(
         title=f"Memberships of {truncate_list(sources, 3)}",
         seed=streams.seed,
         data=f"{' or '.join(f'{size:,}' for size in sizes)} rows of {len(first.classes):,} classes"
-        + ", with raw scores passed through softmax" * (block.kind == "score"),
+        + (", with raw scores passed through softmax" if block.kind == "score" else ""),
         target=first.target,
         candidates=candidates,
         resampling="holdout",
@@ -133,7 +133,8 @@ def _said(read: dict[str, Memberships], what: str) -> tuple[str, ...]:
         for text in getattr(found, what):
             files.setdefault(text, []).append(label)
     return tuple(
-        f"{truncate_list(own)}: " * (len(own) < len(read)) + text for text, own in files.items()
+        (f"{truncate_list(own)}: " if len(own) < len(read) else "") + text
+        for text, own in files.items()
     )
 
 

@@ -111,7 +111,7 @@ def _check_memory(
     noise = max(run["noise_features"] for run in runs)
     cause = "noise_features" if noise > encoded_width(source) else "train_size"
     place = conditions.where(cause) if train > source.test_rows or noise else ()
-    with document.at(*place or ("data", *["test_size"] * isinstance(source, Simulated))):
+    with document.at(*place or ("data", *(["test_size"] if isinstance(source, Simulated) else []))):
         check_memory(source, train, noise, workers)
 
 

@@ -216,7 +216,9 @@ def _models_of_runs(
 ) -> list[Classifier]:
     block, places = spec.classifiers[label], conditions.places
     own = [place for target, place in places.items() if target.label == label]
-    place = own[0] if len(own) == 1 else ("classifiers", label, *["params"] * bool(block.params))
+    place = (
+        own[0] if len(own) == 1 else ("classifiers", label, *(["params"] if block.params else []))
+    )
     each = [conditions.of(run, label) for run in plan.runs]
     with document.at(*place):
         if isinstance(model, FittedModel):

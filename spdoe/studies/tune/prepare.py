@@ -233,7 +233,7 @@ def _any_valid(prepared: Prepared) -> Model:
             return prepared.model(point)
         except InputError as error:
             errors.append(str(error))
-    hint = " For whole numbers, set integer: true." * (" an int" in errors[0])
+    hint = " For whole numbers, set integer: true." if " an int" in errors[0] else ""
     raise InputError(f"no point of the plan can be run: {errors[0]}{hint}")
 
 
