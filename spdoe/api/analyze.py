@@ -82,7 +82,7 @@ def analyze(
     InputError
         For a mistake in the plan or the sheet, or a model that the runs cannot estimate.
     """
-    return run_and_write(partial(run_analysis, study, results, {}), out, report, pdf)
+    return run_and_write("analyze", partial(run_analysis, study, results, {}), out, report, pdf)
 
 
 def run_analysis(

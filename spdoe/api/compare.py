@@ -60,6 +60,10 @@ class CompareResult(Result):
         self.summary = self._summary.as_dict()
         self._tables = self._summary.tables
 
+    @property
+    def _command(self) -> str:
+        return self._summary.result.study.kind
+
 
 def compare(
     study: Any,
@@ -91,7 +95,7 @@ def compare(
         For a mistake in the study, before any work starts.
     """
     make = partial(run_compare, study, keys | {"target": target}, Workers.of(jobs, time_limit))
-    return run_and_write(make, out, report, pdf)
+    return run_and_write("compare", make, out, report, pdf)
 
 
 def score(
@@ -122,7 +126,9 @@ def score(
         ``influence`` and the keys that say how a file is read.
     """
     keys = {"target": target, "kind": kind} | keys
-    return run_and_write(partial(run_score, files, keys, seed, Workers.of(jobs)), out, report, pdf)
+    return run_and_write(
+        "score", partial(run_score, files, keys, seed, Workers.of(jobs)), out, report, pdf
+    )
 
 
 def run_compare(

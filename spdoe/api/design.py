@@ -78,7 +78,7 @@ def plan(
     InputError
         For a mistake in the plan, a model that it cannot estimate, or a used sheet in ``out``.
     """
-    return run_and_write(partial(run_plan, study, seed), out, report, pdf)
+    return run_and_write("design", partial(run_plan, study, seed), out, report, pdf)
 
 
 def run_plan(source: Source, seed: int | None, folder: Path | None) -> PlanResult:

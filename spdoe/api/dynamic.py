@@ -60,7 +60,7 @@ def dynamic(
         For a mistake in the study or the series, before any work starts.
     """
     return run_and_write(
-        partial(run_dynamic, study, seed, Workers.of(jobs, time_limit)), out, report, pdf
+        "dynamic", partial(run_dynamic, study, seed, Workers.of(jobs, time_limit)), out, report, pdf
     )
 
 

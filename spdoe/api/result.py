@@ -8,15 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from spdoe.execution.lock import locked
+from spdoe.execution.ownership import FILES, claimed
 from spdoe.report.folder import write_folder
 
 if TYPE_CHECKING:
     from spdoe.report.blocks import Block, Report
 
 Folder = str | PathLike[str]
-#: An earlier study in the same folder may have written these tables, though this one does not.
-_OPTIONAL_TABLES = ("segments",)
 
 
 class Result:
@@ -54,9 +52,14 @@ class Result:
 
     def _write(self, folder: Path, report: bool, pdf: bool) -> list[Path]:
         build = self._report if report else None
-        absent = {f"{name}.csv": None for name in _OPTIONAL_TABLES if name not in self._tables}
+        # An earlier study in the same folder may have written a table that this one does not have.
+        absent = dict.fromkeys(FILES[self._command].keys() - {f"{n}.csv" for n in self._tables})
         others = absent | self._others(folder)
-        return write_folder(folder, self._tables, self.summary, build, pdf, others)
+        return write_folder(folder, self._command, self._tables, self.summary, build, pdf, others)
+
+    @property
+    def _command(self) -> str:
+        return self._kind
 
     def _others(self, folder: Path) -> dict[str, str | None]:
         """Return any further files, as `write_folder` takes them."""
@@ -67,11 +70,16 @@ Made = TypeVar("Made", bound=Result)
 
 
 def run_and_write(
-    make: Callable[[Path | None], Made], out: Folder | None, report: bool, pdf: bool
+    command: str,
+    make: Callable[[Path | None], Made],
+    out: Folder | None,
+    report: bool,
+    pdf: bool,
+    study: object = None,
 ) -> Made:
     """Make a result and write it, holding its folder throughout."""
     folder = None if out is None else Path(out)
-    with locked(folder):
+    with claimed(folder, command, report, pdf, study):
         result = make(folder)
         if folder is not None:
             result._write(folder, report, pdf)

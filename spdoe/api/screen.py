@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ import pandas as pd
 
 from spdoe.api.result import Folder, Result, run_and_write
 from spdoe.errors import SpdoeWarning
+from spdoe.execution.formats import FILE_NAME
 from spdoe.execution.jobs import Job
+from spdoe.execution.ownership import is_follow_up
 from spdoe.execution.runner import Progress, Workers, run
-from spdoe.execution.store import FILE_NAME, Store, open_store
+from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Source
 from spdoe.report.screen.follow_up import NEXT_FILE
 from spdoe.report.screen.preview import preview
@@ -104,7 +107,7 @@ def screen(
     options = {"measures": measures, "threshold": threshold, "costs": costs}
     options |= {"positive": positive, "segments": segments}
     make = partial(run_screen, study, seed, replicates, workers, scheduler, options=options)
-    return run_and_write(make, out, report, pdf)
+    return run_and_write("screen", make, out, report, pdf, study)
 
 
 def run_screen(
@@ -153,10 +156,12 @@ def preview_screen(
 
 def _set_aside(study: Study, folder: Path | None) -> Study:
     """Move a follow-up that is run into its own folder out of the way of the next one."""
-    if not (study.path and folder and Path(study.path).resolve() == (folder / NEXT_FILE).resolve()):
+    if not (study.path and folder and is_follow_up(Path(study.path), folder)):
         return study
-    kept = Path(study.path).with_name("followed.yaml")
-    kept.write_bytes(Path(study.path).read_bytes())
+    content = Path(study.path).read_bytes()
+    names = (folder / (f"followed-{n}.yaml" if n > 1 else "followed.yaml") for n in count(1))
+    kept = next(path for path in names if not path.exists() or path.read_bytes() == content)
+    kept.write_bytes(content)
     return replace(study, path=str(kept))
 
 

@@ -69,7 +69,7 @@ def tune(
     make = partial(
         run_tune, study, seed, evaluations, Workers.of(jobs, time_limit), options=options
     )
-    return run_and_write(make, out, report, pdf)
+    return run_and_write("tune", make, out, report, pdf)
 
 
 def run_tune(

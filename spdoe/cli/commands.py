@@ -90,7 +90,7 @@ def screen(
             from spdoe.api.screen import preview_screen
 
             return say("\n".join(preview_screen(study, folder, seed, replicates, jobs, options)))
-    with job(folder, KEPT):
+    with job("screen", folder, no_report, no_pdf, KEPT, study):
         workers = workers_for("screen", 1 if scheduler else jobs, time_limit)
         from spdoe.api.screen import run_screen
 
@@ -123,7 +123,7 @@ def tune(
     """
     folder = out or Path("reports", study.stem)
     options = {"measures": measures, "threshold": threshold, "costs": costs, "positive": positive}
-    with job(folder, KEPT):
+    with job("tune", folder, no_report, no_pdf, KEPT):
         workers = workers_for("tune", jobs, time_limit)
         from spdoe.api.tune import run_tune
 
@@ -151,7 +151,7 @@ def dynamic(
 ) -> None:
     """Classify a series of states, and say whether using the past helps."""
     folder = out or Path("reports", study.stem)
-    with job(folder, KEPT):
+    with job("dynamic", folder, no_report, no_pdf, KEPT):
         workers = workers_for("dynamic", jobs, time_limit)
         from spdoe.api.dynamic import run_dynamic
 
@@ -169,10 +169,12 @@ def report(
     quiet: Quiet = False,
 ) -> None:
     """Analyse and render again from the stored fits."""
-    with job(out or folder):
+    with guarded():
         from spdoe.api.stored import load
 
-        deliver(load(folder), out or folder, no_report, no_pdf, quiet)
+        result = load(folder)
+    with job(result._command, out or folder, no_report, no_pdf):
+        deliver(result, out or folder, no_report, no_pdf, quiet)
 
 
 app.command()(init)

@@ -83,6 +83,7 @@ def compare(
     separator: table.Separator = None,
     decimal: table.Decimal = None,
     header_row: table.HeaderRow = None,
+    encoding: table.Encoding = None,
     out: Out = None,
     seed: Seed = None,
     jobs: Jobs = None,
@@ -106,11 +107,12 @@ def compare(
         "influence": influence, "group": group, "drop": drop, "categorical": categorical,
         "numeric": numeric, "na_values": na_values, "test_file": test_file, "sheet": sheet,
         "separator": separator, "decimal": decimal, "header_row": header_row, "seed": seed,
+        "encoding": encoding,
         "measures": measures, "positive": positive, "threshold": threshold, "costs": costs,
         "segments": segments, "split": table.split_of(time, leave_out),
     }  # fmt: skip
     folder = out or Path("reports", data.stem)
-    with job(folder, KEPT):
+    with job("compare", folder, no_report, no_pdf, KEPT):
         workers = workers_for("compare", jobs, time_limit)
         from spdoe.api.compare import run_compare
 
@@ -145,6 +147,7 @@ def score(
     separator: table.Separator = None,
     decimal: table.Decimal = None,
     header_row: table.HeaderRow = None,
+    encoding: table.Encoding = None,
     out: Out = None,
     seed: Annotated[int | None, Option(help="Deals the rows into folds.  [default: 0]")] = None,
     jobs: Jobs = None,
@@ -158,9 +161,10 @@ def score(
         "na_values": na_values, "measures": measures, "positive": positive, "threshold": threshold,
         "costs": costs, "segments": segments,
         "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
+        "encoding": encoding,
     }  # fmt: skip
     folder = out or Path("reports", files[0].stem)
-    with job(folder):
+    with job("score", folder, no_report, no_pdf):
         from spdoe.api.compare import run_score
         from spdoe.execution.runner import Workers
 

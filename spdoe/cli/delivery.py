@@ -28,12 +28,19 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and er
 
 
 @contextmanager
-def job(folder: Path, on_interrupt: str = "") -> Iterator[None]:
-    """Hold the output folder, and turn errors into a line each."""
+def job(
+    command: str,
+    folder: Path,
+    no_report: bool,
+    no_pdf: bool,
+    on_interrupt: str = "",
+    study: Path | None = None,
+) -> Iterator[None]:
+    """Claim the output folder, and turn errors into a line each."""
     with guarded(on_interrupt):
-        from spdoe.execution.lock import locked
+        from spdoe.execution.ownership import claimed
 
-        with locked(folder):
+        with claimed(folder, command, not no_report, not no_pdf, study):
             yield
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from spdoe.cli.delivery import NoPdf, NoReport, Out, Quiet, Seed, deliver, job
-from spdoe.cli.table_options import Decimal, HeaderRow, NaValues, Separator, Sheet
+from spdoe.cli.table_options import Decimal, Encoding, HeaderRow, NaValues, Separator, Sheet
 from spdoe.cli.terminal import say
 
 PlanFile = Annotated[Path, Argument(metavar="PLAN", help="The plan file.")]
@@ -29,7 +29,7 @@ def design(
     A sheet that holds results is never written over.
     """
     folder = out or Path("reports", plan.stem)
-    with job(folder):
+    with job("design", folder, no_report, no_pdf):
         from spdoe.api.design import run_plan
 
         deliver(run_plan(plan, seed, folder), folder, no_report, no_pdf, quiet)
@@ -46,6 +46,7 @@ def analyze(
     separator: Separator = None,
     decimal: Decimal = None,
     header_row: HeaderRow = None,
+    encoding: Encoding = None,
     na_values: NaValues = None,
     seed: Unused = None,
     jobs: Unused = None,
@@ -57,9 +58,10 @@ def analyze(
     folder = out or Path("reports", plan.stem)
     layout = {
         "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
+        "encoding": encoding,
         "na_values": na_values,
     }  # fmt: skip
-    with job(folder):
+    with job("analyze", folder, no_report, no_pdf):
         from spdoe.api.analyze import run_analysis
 
         deliver(run_analysis(plan, results, layout, folder), folder, no_report, no_pdf, quiet)

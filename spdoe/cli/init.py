@@ -10,6 +10,7 @@ from spdoe.cli.table_options import (
     Categorical,
     Decimal,
     Drop,
+    Encoding,
     Group,
     HeaderRow,
     LeaveOut,
@@ -47,6 +48,7 @@ def init(
     separator: Separator = None,
     decimal: Decimal = None,
     header_row: HeaderRow = None,
+    encoding: Encoding = None,
 ) -> None:
     """Write a commented study file: for your table, or a shipped example."""
     from spdoe.studies.examples import command_for, examples, results_for
@@ -65,6 +67,7 @@ def init(
                 "target": target, "group": group, "drop": drop, "categorical": categorical,
                 "numeric": numeric, "na_values": na_values, "test_file": test_file, "sheet": sheet,
                 "separator": separator, "decimal": decimal, "header_row": header_row,
+                "encoding": encoding,
                 "split": split_of(time, leave_out),
             }  # fmt: skip
             path = _place(out, given.stem)

@@ -31,6 +31,9 @@ Separator = Annotated[
 ]
 Decimal = Annotated[str | None, Option(metavar="WORD", help="point or comma, if not detected.")]
 HeaderRow = Annotated[int | None, Option(metavar="N", help="The header's row, if not detected.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="As cp1250, if it is not UTF-8 or Windows-1252.")
+]
 
 
 def split_of(time: str | None, leave_out: str | None) -> dict[str, str] | None:

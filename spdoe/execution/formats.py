@@ -1,10 +1,12 @@
 """The layout of the store, and the migrations from its earlier formats."""
 
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 from spdoe.errors import InputError
 
+FILE_NAME = "store.sqlite"
 #: Kept in SQLite's user_version. A change of layout raises it and brings a migration.
 FORMAT = 2
 _APPLICATION_ID = int.from_bytes(b"spdo")
@@ -65,6 +67,13 @@ def check_format(connection: sqlite3.Connection, path: Path | None, write: bool)
         )
     for number in range(found, FORMAT) if write else ():
         connection.executescript(_MIGRATIONS[number])
+
+
+def is_current(connection: sqlite3.Connection) -> bool:
+    with suppress(sqlite3.DatabaseError):
+        application = connection.execute("PRAGMA application_id").fetchone()[0]
+        return (application, format_of(connection)) == (_APPLICATION_ID, FORMAT)
+    return False
 
 
 def format_of(connection: sqlite3.Connection) -> int:

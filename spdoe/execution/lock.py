@@ -8,7 +8,9 @@ from filelock import FileLock, Timeout
 
 from spdoe.errors import InputError
 
-_NAME = ".lock"
+_NAME = ".spdoe-lock"
+#: A file that is still being written ends so.
+DRAFT = ".spdoe-draft"
 
 
 @contextmanager
@@ -35,7 +37,7 @@ def locked(folder: Path | None) -> Iterator[None]:
             f"{folder}: cannot be used as the output folder: {error.strerror}. Choose another."
         ) from None
     try:
-        for draft in folder.glob(".*.part"):  # left by a process that was killed while writing
+        for draft in folder.glob(f".*{DRAFT}"):  # left by a process that was killed while writing
             draft.unlink(missing_ok=True)
         yield
     finally:

@@ -18,9 +18,8 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError, SpdoeError, SpdoeWarning
-from spdoe.execution.formats import check_format, format_of
+from spdoe.execution.formats import FILE_NAME, check_format, format_of
 
-FILE_NAME = "store.sqlite"
 #: The megabytes of predictions that a store keeps, unless the study says otherwise.
 PREDICTIONS_MB = 250
 _LIBRARIES = ("spdoe", "numpy", "scipy", "scikit-learn", "statsmodels", "pandas", "pydoe")

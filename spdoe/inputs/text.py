@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from spdoe.errors import InputError
 
 
-def read_text(path: Path, limit: int, limit_in_words: str) -> str:
+def read_text(path: Path, limit: int, limit_in_words: str, encoding: str | None = None) -> str:
     """Return a file's text, refusing it unread if it has more than ``limit`` bytes."""
     try:
         too_large = path.stat().st_size > limit
@@ -20,7 +20,22 @@ def read_text(path: Path, limit: int, limit_in_words: str) -> str:
         raise InputError(
             f"{path}: larger than the limit of {limit_in_words}. Is it the right file?"
         )
-    best = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None:
-        raise InputError(f"{path}: this is not text. Save it as UTF-8.")
-    return str(best)
+    return _decoded(path, raw, encoding)
+
+
+def _decoded(path: Path, raw: bytes, encoding: str | None) -> str:
+    if encoding or not raw:
+        try:
+            return raw.decode(encoding or "utf-8").removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise InputError(
+                f"{path}: this is not {encoding}: {error}. Correct encoding."
+            ) from None
+    read = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
+    text = read.unicode_markup or ""
+    if read.contains_replacement_characters or text.count("\0", 0, 1000) > len(text[:1000]) / 10:
+        raise InputError(
+            f"{path}: this is not text in UTF-8 or Windows-1252. Save it as UTF-8 or, if it is a "
+            "table, name its encoding, such as utf-16-le or shift_jis."
+        )
+    return text

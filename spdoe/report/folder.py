@@ -4,15 +4,20 @@ import json
 import math
 import os
 import re
+import shutil
+import sqlite3
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from spdoe.errors import SpdoeError, SpdoeWarning
+from spdoe.execution.lock import DRAFT
+from spdoe.execution.ownership import HTML, PDF, SUMMARY, digest_of, record, writers
 
 if TYPE_CHECKING:
     from spdoe.report.blocks import Report
@@ -24,6 +29,7 @@ _CELLS_AT_ONCE = 500_000
 
 def write_folder(
     folder: Path,
+    command: str,
     tables: Mapping[str, pd.DataFrame],
     summary: Mapping[str, Any],
     report: "Callable[[], Report] | None",
@@ -34,46 +40,74 @@ def write_folder(
 
     A text of None stands for a file that this result does not have.
     """
-    others = others or {}
-    written = [
-        replace_file(folder / f"{name}.csv", csv_pieces(table)) for name, table in tables.items()
-    ]
-    contents = {"summary.json": json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"}
+    others, earlier = others or {}, writers(folder)
+    _keep_earlier(folder, command, earlier)
+
+    def write(name: str, pieces: Iterable[bytes]) -> Path:
+        return replace_file(folder / name, pieces, command)
+
+    written = [write(f"{name}.csv", csv_pieces(table)) for name, table in tables.items()]
+    contents = {SUMMARY: json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"}
     contents |= {name: text for name, text in others.items() if text is not None}
-    written += [replace_file(folder / name, [text.encode()]) for name, text in contents.items()]
+    written += [write(name, [text.encode()]) for name, text in contents.items()]
     if report is not None:
         from spdoe.report.render import NoPango, to_html, to_pdf
 
         html = to_html(report())
-        written.append(replace_file(folder / "report.html", [html.encode()]))
+        written.append(write(HTML, [html.encode()]))
         if pdf:
             try:
-                written.append(replace_file(folder / "report.pdf", [to_pdf(html)]))
+                written.append(write(PDF, [to_pdf(html)]))
             except NoPango as error:
                 warnings.warn(str(error), SpdoeWarning, stacklevel=2)
-    for path in (folder / name for name in ("report.html", "report.pdf", *others)):
-        if path not in written and path.exists():
+    for path in (folder / name for name in (HTML, PDF, *others) if name in earlier):
+        if path not in written:
             cure = "It is no longer needed." if path.name in others else "`spdoe report` renews it."
             message = f"{path} is left from an earlier run and may not match the tables. {cure}"
             warnings.warn(message, SpdoeWarning, stacklevel=2)
     return written
 
 
-def replace_file(path: Path, pieces: Iterable[bytes]) -> Path:
-    """Replace a file whole or not at all."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+def _keep_earlier(folder: Path, command: str, earlier: Mapping[str, str]) -> None:
+    """Copy the output of another command into a subfolder, before its report is replaced."""
+    with _writing(folder):
+        for name, writer in earlier.items():  # those of an earlier version are not listed yet
+            record(folder, name, digest_of(folder / name), writer)
+        if (other := earlier.get(SUMMARY, command)) == command:
+            return
+        places = (folder / (f"{other}-{n}" if n > 1 else other) for n in count(1))
+        place = next(place for place in places if not os.path.lexists(place))
+        place.mkdir()
+        for name in (name for name, writer in earlier.items() if writer == other):
+            shutil.copy2(folder / name, place)
+    message = f"{folder} held the output of `spdoe {other}`. That output is kept in {place}."
+    warnings.warn(message, SpdoeWarning, stacklevel=3)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
+        yield
+    except (OSError, sqlite3.Error) as error:
         raise SpdoeError(
-            f"{path}: cannot be written: {error.strerror}. The fits are kept; once that is mended, "
-            "`spdoe report` writes the files."
+            f"{path}: cannot be written: {getattr(error, 'strerror', error)}. The fits are kept; "
+            "once that is mended, `spdoe report` writes the files."
         ) from None
+
+
+def replace_file(path: Path, pieces: Iterable[bytes], command: str | None = None) -> Path:
+    """Replace a file whole or not at all, and list it as the ``command``'s if one is named."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}{DRAFT}")
+    try:
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.writelines(pieces)
+                file.flush()
+                os.fsync(file.fileno())
+            if command:
+                record(path.parent, path.name, digest_of(draft), command)
+            draft.replace(path)
     finally:
         with suppress(OSError):
             draft.unlink()

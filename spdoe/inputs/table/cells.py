@@ -23,6 +23,7 @@ class Layout(Block):
     separator: str | None = None
     decimal: Literal["point", "comma"] | None = None
     header_row: int | None = Field(default=None, ge=1)
+    encoding: Text | None = None
     #: Further cell values that mean "missing".
     na_values: Texts = ()
 
@@ -33,6 +34,15 @@ class Layout(Block):
         if len(character) != 1 or character in '"\r\n':
             raise InputError("should be comma, semicolon, tab, bar, space or a single character.")
         return character
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "a".encode(value or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError("should name an encoding, such as cp1250 or shift_jis.") from None
+        return value
 
     @field_validator("decimal", mode="before")
     @classmethod

@@ -46,7 +46,8 @@ def read_table(
             f"{path}: reading it needs about {size * _EXPANSION / 1e9:.0f} GB, past the limit of "
             f"this machine's memory, {memory / 1e9:.0f} GB. Use a sample of its rows."
         )
-    return read_delimited(str(path), read_text(path, MAX_BYTES, _LIMIT), layout, expected)
+    text = read_text(path, MAX_BYTES, _LIMIT, layout.encoding)
+    return read_delimited(str(path), text, layout, expected)
 
 
 def bundled(name: str) -> Table:
