@@ -14,6 +14,7 @@ from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Document, read_document
 from spdoe.inputs.table import BUNDLED, read_table
 from spdoe.inputs.table.cells import truncate_list
+from spdoe.inputs.table.typed import as_pandas
 from spdoe.report.compare.summary import summarize
 from spdoe.studies.compare.prepare import prepare
 from spdoe.studies.compare.result import Comparison, collect
@@ -147,7 +148,7 @@ def run_compare(
 
 
 def _document(source: Any, of_data: dict[str, Any]) -> Document:
-    frame = isinstance(source, pd.DataFrame)
+    frame = isinstance(source := as_pandas(source), pd.DataFrame)
     if isinstance(source, Mapping) or not (
         frame or Path(source).suffix.casefold() not in (".yaml", ".yml")
     ):

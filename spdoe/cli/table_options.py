@@ -30,7 +30,9 @@ Separator = Annotated[
     str | None, Option(metavar="WORD", help="comma, semicolon, tab, bar or space, if not detected.")
 ]
 Decimal = Annotated[str | None, Option(metavar="WORD", help="point or comma, if not detected.")]
-HeaderRow = Annotated[int | None, Option(metavar="N", help="The header's row, if not detected.")]
+HeaderRow = Annotated[
+    int | None, Option(metavar="N", help="The header's row, if not detected. 0 if it has none.")
+]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="As cp1250, if it is not UTF-8 or Windows-1252.")
 ]

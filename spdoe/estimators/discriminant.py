@@ -3,22 +3,22 @@
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from spdoe.errors import FitError
-from spdoe.estimators.base import SHARE, Classifier, spread
+from spdoe.estimators.base import SHARE, spread
+from spdoe.estimators.categories import CountsCategories, known_indicators
 
 #: A correlation matrix whose eigenvalues differ by more than this is singular.
 _CONDITION = 1e12
 
 
-class _Discriminant(Classifier):
+class _Discriminant(CountsCategories):
     _constraints: ClassVar = {"shrinkage": SHARE}
 
     def __init__(self, shrinkage: float = 0.0) -> None:
         self.shrinkage = shrinkage
 
-    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+    def _learn_numbers(self, X: np.ndarray, y: np.ndarray) -> None:
         sizes = np.bincount(y)
         self.priors_ = sizes / len(y)
         self.means_ = np.array([X[y == c].mean(axis=0) for c in range(len(sizes))])
@@ -33,7 +33,9 @@ class _Discriminant(Classifier):
 
     def _shape(self, centred: np.ndarray, df: int, whose: str) -> tuple[np.ndarray, float]:
         """Return the matrix that whitens a covariance, and half its log determinant."""
-        width = centred.shape[1]
+        if not (width := centred.shape[1]):
+            return np.empty((0, 0)), 0.0
+        self._require_rows(len(centred), df, width, whose)
         covariance = centred.T @ centred / max(df, 1)
         covariance = (1 - self.shrinkage) * covariance + self.shrinkage * np.eye(width)
         scale = np.sqrt(np.diag(covariance))
@@ -42,22 +44,28 @@ class _Discriminant(Classifier):
             if variances[0] * _CONDITION > variances[-1]:
                 whiten = axes / np.sqrt(variances) / scale[:, None]
                 return whiten, np.log(scale).sum() + np.log(variances).sum() / 2
-        if df < width:
-            cause = f"too few rows ({len(centred)}) for {width} predictors"
-        elif scale.min() <= 1e-12:
+        if scale.min() <= 1e-12:
             cause = f"predictor {scale.argmin() + 1} is constant there"
         else:
             cause = "some predictors are linear combinations of others"
-        raise FitError(f"Singular covariance {whose}: {cause}. Set shrinkage, for example to 0.1.")
+        raise _singular(whose, cause)
 
-    def _memberships(self, X: np.ndarray) -> np.ndarray:
+    def _require_rows(self, rows: int, df: int, width: int, whose: str) -> None:
+        if df < width and not self.shrinkage:
+            raise _singular(whose, f"too few rows ({rows}) for {width} predictors")
+
+    def _log_scores(self, X: np.ndarray) -> np.ndarray:
         scores = [
             np.log(prior) - half - np.square((X - mean) / self._units @ whiten).sum(axis=1) / 2
             for prior, mean, (whiten, half) in zip(
                 self.priors_, self.means_, self._shapes, strict=True
             )
         ]
-        return softmax(np.column_stack(scores), axis=1)
+        return np.column_stack(scores)
+
+
+def _singular(whose: str, cause: str) -> FitError:
+    return FitError(f"Singular covariance {whose}: {cause}. Set shrinkage, for example to 0.1.")
 
 
 class LDA(_Discriminant):
@@ -72,6 +80,15 @@ class LDA(_Discriminant):
     ----------
     classes_, priors_, means_ : array
     """
+
+    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+        """A linear rule can use indicators as numbers, unless they make the covariance singular."""
+        try:
+            self._learn_apart(X, y, ())
+        except FitError:
+            if not (indicators := known_indicators(X)):
+                raise
+            self._learn_apart(X, y, indicators)
 
     def _learn_shapes(self, centred: np.ndarray, y: np.ndarray) -> list[tuple[np.ndarray, float]]:
         count = len(self.classes_)
@@ -93,6 +110,8 @@ class QDA(_Discriminant):
     """
 
     def _learn_shapes(self, centred: np.ndarray, y: np.ndarray) -> list[tuple[np.ndarray, float]]:
+        for label, size in zip(self.classes_, np.bincount(y), strict=True):
+            self._require_rows(size, size - 1, centred.shape[1], f"in class {label}")
         return [
             self._shape(centred[y == c], int(np.sum(y == c)) - 1, f"in class {label}")
             for c, label in enumerate(self.classes_)

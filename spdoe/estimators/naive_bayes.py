@@ -1,16 +1,17 @@
 """Naive Bayes with predictive densities."""
 
 import numpy as np
-from scipy.special import betaln, softmax
+from scipy.special import betaln
 
 from spdoe.errors import FitError
-from spdoe.estimators.base import Classifier, spread
+from spdoe.estimators.base import spread
+from spdoe.estimators.categories import CountsCategories
 
 #: A predictor that is constant within a class gets this share of its overall spread there.
 _LEAST_SPREAD = 1e-4
 
 
-class NaiveBayes(Classifier):
+class NaiveBayes(CountsCategories):
     """Naive Bayes that allows for having estimated its means and variances.
 
     In a class of n rows each predictor follows a Student t with n - 1 degrees of freedom, centred
@@ -22,7 +23,7 @@ class NaiveBayes(Classifier):
     classes_, priors_, means_, scales_ : array
     """
 
-    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+    def _learn_numbers(self, X: np.ndarray, y: np.ndarray) -> None:
         sizes = np.bincount(y)
         if sizes.min() < 2:
             raise FitError(
@@ -39,7 +40,7 @@ class NaiveBayes(Classifier):
         self.scales_ *= np.sqrt(1 + 1 / sizes)[:, None]
         self._varies, self._df = overall > 0, sizes - 1
 
-    def _memberships(self, X: np.ndarray) -> np.ndarray:
+    def _log_scores(self, X: np.ndarray) -> np.ndarray:
         used, scores = self._varies, np.tile(np.log(self.priors_), (len(X), 1))
         for c, df in enumerate(self._df):
             scale = self.scales_[c, used] * np.sqrt(df)
@@ -47,4 +48,4 @@ class NaiveBayes(Classifier):
                 (df + 1) / 2 * np.log1p(((X - self.means_[c])[:, used] / scale) ** 2).sum(1)
             )
             scores[:, c] -= np.sum(np.log(scale) + betaln(0.5, df / 2))
-        return softmax(scores, axis=1)
+        return scores

@@ -157,7 +157,7 @@ def _predict(trial: Trial, streams: Streams) -> Arrays:
         else:
             groups = None if source.groups is None else source.groups[split.train_rows]
             y, key = source.labels[split.y_train], (trial.training_key, streams.replicate)
-            fit = rule.fit(inputs.train, y, groups, seed, key)
+            fit = rule.fit(inputs, y, groups, seed, key)
             facts |= {"train_rows": len(y), "chose": inputs.chosen | fit.chosen}
         result, facts["output"] = fit.classify(inputs.test, source.labels), output_of(fit.estimator)
     rows = {} if split.test_rows is None else {"rows": split.test_rows.astype(np.int32)}

@@ -20,12 +20,13 @@ from spdoe.inputs.labels import as_given, check_classes, in_order, labelled_rows
 from spdoe.inputs.predictors import Column, read_predictors
 from spdoe.inputs.schema import MistakeAt, Text, Texts, choose
 from spdoe.inputs.table import BUNDLED, Layout, Table, bundled, read_table
-from spdoe.inputs.table.cells import truncate_list
+from spdoe.inputs.table.cells import joined_text, truncate_list, unused_na_values
+from spdoe.inputs.table.typed import as_pandas
 
 
 def _path_or_frame(value: Any) -> Any:
-    if not isinstance(value, str | PathLike | pd.DataFrame):
-        raise InputError("should be the path of a file or, from Python, a DataFrame.")
+    if not isinstance(value := as_pandas(value), str | PathLike | pd.DataFrame):
+        raise InputError("should be the path of a file or, from Python, a DataFrame or an array.")
     return value if isinstance(value, pd.DataFrame) else str(value)
 
 
@@ -118,7 +119,7 @@ class Dataset:
 
     def text(self, column: str) -> np.ndarray:
         """Return any column of the table and its test file, as text."""
-        return np.concatenate([table.text(table.find(column)) for table in self.tables])
+        return joined_text(self.tables, column)
 
     @property
     def numeric(self) -> np.ndarray:
@@ -161,9 +162,10 @@ def dataset_of(
 ) -> Dataset:
     wanted = block.target or "class"
     notes = [f"In {Path(t.name).name}, {'; '.join(t.notes)}." for t in tables if t.notes]
+    warnings += unused_na_values(tables)
     tables = [labelled_rows(table, table.find(wanted), warnings) for table in tables]
     main, target = tables[0], tables[0].find(wanted)
-    labels = [table.text(table.find(wanted)) for table in tables]
+    labels = _by_table(tables, wanted)
     classes = in_order(np.concatenate(labels))
     y = pd.Index(classes).get_indexer(np.concatenate(labels))
     warnings += check_classes(main, target, labels)
@@ -203,6 +205,12 @@ def dataset_of(
     )  # fmt: skip
 
 
+def _by_table(tables: list[Table], column: str) -> list[np.ndarray]:
+    return np.split(
+        joined_text(tables, column), np.cumsum([len(t.rows) for t in tables[:-1]], dtype=int)
+    )
+
+
 def _labels_are_text(table: Table, target: str) -> bool:
     if table.frame is None:
         return False
@@ -214,7 +222,7 @@ def locate(source: Any, folder: Path) -> Any:
 
 
 def read_groups(tables: list[Table], name: str) -> np.ndarray:
-    texts = [table.text(table.find(name)) for table in tables]
+    texts = _by_table(tables, name)
     for table, text in zip(tables, texts, strict=True):
         if (text == "").any():
             at = int((text == "").argmax())

@@ -77,7 +77,7 @@ def _own_column(table: Table, name: str) -> pd.Series:
 
 def _as_read(data: Dataset, name: str) -> pd.Series:
     """Give a file's column the type that pandas would, from the numbers that spdoe has read."""
-    text = pd.Series(np.concatenate([text_with_gaps(t, t.find(name)) for t in data.tables]))
+    text = pd.Series(text_with_gaps(data.tables, name))
     distinct = text.dropna().unique().tolist()
     if name not in data.declared and (numbers := _numbers(data, name)) is not None:
         whole = not (numbers % 1).any() and np.abs(numbers).max() < 2**53

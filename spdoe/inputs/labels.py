@@ -8,14 +8,18 @@ import numpy as np
 
 from spdoe.errors import InputError, unknown
 from spdoe.inputs.table.cells import Table, as_cell, as_text, loose, truncate_list
+from spdoe.inputs.table.numbers import MISSING
+from spdoe.inputs.table.spelling import as_number, plain_spelling
 
 MAX_CLASSES = 1000
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+#: As a label, one of these is more likely a gap than a class. `None` is often a class.
+_MISSING_CODES = MISSING - {"none"} | {"-", ".", "missing", "-99", "-999", "-9999"}
+_PUNCTUATION = re.compile(r"""^["']+|["'.,;:!]+$|(?<=[^\W\d])[-_ ](?=\w)""")
 
 
 def labelled_rows(table: Table, target: str, warnings: list[str]) -> Table:
     """Leave out the rows without a class, and say so."""
-    empty = np.isin(table.text(target), ["", *table.layout.na_values])
+    empty = table.text_with_gaps(target) == ""
     if empty.all():
         raise InputError(f"{table.name}: the target '{target}' is empty. Name another column.")
     if not empty.any():
@@ -29,11 +33,6 @@ def labelled_rows(table: Table, target: str, warnings: list[str]) -> Table:
 def in_order(labels: Iterable[str]) -> tuple[str, ...]:
     """Return the distinct labels: numbers by their value, so that 10 follows 9, and then text."""
     return tuple(sorted(set(labels), key=lambda text: (as_number(text), loose(text), text)))
-
-
-def as_number(label: str) -> float:
-    """Return the number that a label spells, or infinity."""
-    return float(label.replace(",", ".")) if _NUMBER.fullmatch(label) else np.inf
 
 
 def as_given(classes: Sequence[str]) -> np.ndarray:
@@ -65,10 +64,11 @@ def is_imbalanced(sizes: Iterable[float]) -> bool:
 
 
 def near_twins(labels: Iterable[str]) -> list[list[str]]:
-    """Return the sets of labels that differ only in letter case or in how a number is written."""
+    """Return the sets of labels that differ only in letter case, punctuation or a number's form."""
     alike = defaultdict(list)
     for label in labels:
-        alike[as_number(label) if _NUMBER.fullmatch(label) else loose(label)].append(label)
+        number = as_number(label)
+        alike[number if number < np.inf else _PUNCTUATION.sub("", loose(label))].append(label)
     return [twins for twins in alike.values() if len(twins) > 1]
 
 
@@ -110,13 +110,20 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
         )
     if numbers and count > 30:
         yield f"The {count} different numbers in '{target}' are taken as classes. Is it continuous?"
-    if "NA" in sizes:
-        yield "The label 'NA' counts as a class. If it means missing, list it under na_values."
+    counted = np.isfinite([as_number(c) for c in classes if c.casefold() != "none"]).all()
+    for label in classes:
+        if plain_spelling(label).casefold() in _MISSING_CODES or (
+            counted and loose(label) == "none"
+        ):
+            yield (
+                f"The label '{label}' counts as a class. If it means missing, list it under "
+                "na_values."
+            )
     if twins := near_twins(classes):
         yield (
             f"The labels {truncate_list(map(repr, twins[0]))} count as different classes, though "
-            "they differ only in letter case or spelling. If they are one class, correct the "
-            "table."
+            "they differ only in letter case, punctuation or spelling. If they are one class, "
+            "correct the table."
         )
     if rare := [f"'{label}' ({sizes[label]})" for label in classes if 0 < sizes[label] < 5]:
         yield f"Some classes have too few rows to be learnt and tested well: {truncate_list(rare)}."

@@ -15,12 +15,13 @@ from spdoe.errors import InputError
 from spdoe.inputs.class_columns import Match, match_columns
 from spdoe.inputs.dataset import read_groups
 from spdoe.inputs.labels import MAX_CLASSES, check_classes, in_order, labelled_rows
-from spdoe.inputs.predictors import ID_NAME
+from spdoe.inputs.leaks import named_like_an_id, was_unnamed
 from spdoe.inputs.probabilities import MOST_MISSED, renormalise
 from spdoe.inputs.schema import Text, Texts
 from spdoe.inputs.table import Layout, Table, read_table
-from spdoe.inputs.table.cells import loose, truncate_list
+from spdoe.inputs.table.cells import loose, truncate_list, unused_na_values
 from spdoe.inputs.table.numbers import read_numbers
+from spdoe.inputs.table.spelling import plain_spelling
 
 #: Columns that share the memberships' prefix, as in .pred_class, but stand for no class.
 _NO_CLASS = ("class", "label", "max", "id")
@@ -79,6 +80,7 @@ class Memberships:
 def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     table, warnings = read_table(source, block, [block.target]), list[str]()
     target, notes = table.find(block.target), [f"{n[0].upper()}{n[1:]}." for n in table.notes]
+    warnings += unused_na_values([table])
     table = labelled_rows(table, target, warnings)
     labels = table.text(target)
     list(check_classes(table, target, [labels]))  # for its errors; its doubts are about learning
@@ -222,8 +224,10 @@ def _identifiers(
     table: Table, columns: list[str], grouped: bool, warnings: list[str]
 ) -> np.ndarray | None:
     """Return a digest of each row's ID, if some column is named like one and repeats no value."""
-    for column in (c for c in columns if ID_NAME.search(c) or loose(c) == "rowindex"):
-        keys = pd.util.hash_array(table.text(column))
+    # An unnamed column is often only a count of the file's own rows, so it comes last.
+    named = [c for c in columns if named_like_an_id(c) and not was_unnamed(c)]
+    for column in [*named, *(c for c in columns if c in table.unnamed or was_unnamed(c))]:
+        keys = pd.util.hash_array(np.array(list(map(plain_spelling, table.text(column))), object))
         if (distinct := len(pd.unique(keys))) == len(keys):
             return keys
         if distinct > 10 and not grouped:

@@ -10,8 +10,9 @@ import pandas as pd
 
 from spdoe.errors import InputError
 from spdoe.inputs.labels import near_twins
-from spdoe.inputs.table.cells import Table, loose, truncate_list
-from spdoe.inputs.table.numbers import read_numbers
+from spdoe.inputs.leaks import gives_the_class_away, named_like_an_id, was_unnamed
+from spdoe.inputs.table.cells import Table, joined_text, loose, truncate_list
+from spdoe.inputs.table.numbers import read_durations, read_numbers
 
 _MONTH = "(jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
 _DATE = re.compile(
@@ -20,7 +21,6 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 KEEP_ONE = " To keep one, list it under categorical."
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|nr|no|row|key|uuid|unnamed: 0)\.?)$|[a-z](Id|ID)$")
 
 
 @dataclass(frozen=True)
@@ -55,21 +55,26 @@ def read_predictors(
     """Read the columns that have no role yet. The first table decides what each of them is."""
     main, size = tables[0], len(tables[0].rows)
     as_text = {main.find(name) for name in categorical}
-    as_number = {main.find(name) for name in numeric}
-    if both := as_text & as_number:
+    as_numbers = {main.find(name) for name in numeric}
+    if both := as_text & as_numbers:
         raise InputError(f"'{min(both)}' is listed under categorical and numeric. Keep one.")
     free = [name for name in main.columns if name not in roles]
-    declared = (as_text | main.categorical) - as_number
-    numbers, commas = read_numbers(main, [name for name in free if name not in declared], as_number)
+    declared = (as_text | main.categorical) - as_numbers
+    open_ = [name for name in free if name not in declared]
+    numbers, commas = read_numbers(main, open_, as_numbers)
+    timed = {n: d for n in open_ if n not in numbers and (d := read_durations(main, n)) is not None}
+    numbers |= timed
 
     columns = {name: Column(name, role) for name, role in roles.items()}
     kept: list[str] = []
     dropped, warnings = defaultdict(list), []
     for name in free:
-        values = pd.Series(numbers[name] if name in numbers else text_with_gaps(main, name))
-        counts, trusted = values.value_counts(), name in as_text | as_number
-        id_like = not trusted and _id_like(name, counts)
-        if reason := _useless(counts, name in numbers, trusted, id_like, name in main.unnamed):
+        values = pd.Series(numbers[name] if name in numbers else text_with_gaps([main], name))
+        counts, trusted = values.value_counts(), name in as_text | as_numbers
+        unnamed = name in main.unnamed or was_unnamed(name)
+        first = name == next(iter(main.columns))
+        id_like = not trusted and _id_like(counts, named_like_an_id(name) or (unnamed and first))
+        if reason := _useless(counts, name in numbers, trusted, id_like, unnamed):
             columns[name] = Column(name, f"dropped as {reason}")
             dropped[reason].append(repr(name))
             continue
@@ -89,13 +94,17 @@ def read_predictors(
             + (f"Dropped: {reasons}." if reasons else "Add one.")
         )
 
-    X, categories = _matrix(tables, kept, numbers)
+    X, categories = _matrix(tables, kept, numbers, set(timed))
+    for j, known in categories.items() if len(tables) > 1 else ():
+        warnings += _unseen(kept[j], X[:size, j], X[size:, j], known)
     notes = ["Numbers have decimal commas."] if commas else []
     for reason, names in dropped.items():
         way_back = KEEP_ONE if reason in ("a date", "ID-like") else ""
         (warnings if way_back else notes).append(
             f"Dropped as {reason}: {truncate_list(names)}.{way_back}"
         )
+    if durations := [repr(name) for name in kept if name in timed]:
+        notes.append(f"Read as durations in seconds, 1:30 as 90: {truncate_list(durations)}.")
     if categories:
         notes.append(f"Read as text: {truncate_list(repr(kept[j]) for j in categories)}.")
     if gaps := [f"'{name}' ({columns[name].missing:,})" for name in kept if columns[name].missing]:
@@ -104,13 +113,13 @@ def read_predictors(
     return Predictors(X, tuple(kept), categories, described, tuple(notes), tuple(warnings))
 
 
-def text_with_gaps(table: Table, name: str) -> np.ndarray:
-    text = table.text(name)
-    text[np.isin(text, ["", *table.layout.na_values])] = None
+def text_with_gaps(tables: Sequence[Table], name: str) -> np.ndarray:
+    text = joined_text(tables, name, gaps=True)
+    text[text == ""] = None
     return text
 
 
-def _id_like(name: str, counts: pd.Series) -> bool:
+def _id_like(counts: pd.Series, named_so: bool) -> bool:
     """Text that hardly repeats, or whole numbers that count the rows or are named like an ID."""
     rows = counts.sum()
     if counts.index.dtype.kind != "f":
@@ -118,7 +127,7 @@ def _id_like(name: str, counts: pd.Series) -> bool:
     if len(counts) < 10 or (counts.index.to_numpy() % 1).any():
         return False
     consecutive = len(counts) == rows and np.ptp(counts.index.to_numpy()) < 1.1 * rows
-    return bool(consecutive or ID_NAME.search(name))
+    return bool(consecutive or named_so)
 
 
 def _useless(counts: pd.Series, number: bool, trusted: bool, id_like: bool, unnamed: bool) -> str:
@@ -144,18 +153,46 @@ def _doubts(
                 f"In '{name}', {truncate_list(map(repr, twins[0]))} count as different values, "
                 "though they differ only in letter case or spelling."
             )
-        if len(counts) > 20 and np.mean([text[0].isdigit() for text in counts.index]) > 0.5:
+        digits = [text.isdecimal() for text in counts.index]
+        if sum(digits) > 20 and 2 * counts[digits].sum() >= counts.sum() and not all(digits):
+            found.append(
+                f"'{name}' is read as text, since it mixes numbers with values such as "
+                f"'{counts.index[digits.index(False)]:.40}'. If it is a measurement, correct those."
+            )
+        elif len(counts) > 20 and np.mean([text[0].isdigit() for text in counts.index]) > 0.5:
             found.append(
                 f"'{name}' is read as text, but holds values such as '{counts.index[0]:.40}'. If "
                 "they are numbers, remove the units; if not, list it under categorical."
             )
-    if len(counts) == len(set(y)) == len(set(zip(values, y, strict=True))) and len(y) > 20:
-        found.append(f"'{name}' gives the class away: it is the target under other names. Drop it?")
+    if not column.id_like and gives_the_class_away(values, y):
+        found.append(
+            f"'{name}' gives the class away: it alone sorts every row into its class. If it was "
+            "made from the target, or is not known when a row is classified, list it under drop."
+        )
     return found
 
 
+def _unseen(name: str, train: np.ndarray, test: np.ndarray, values: tuple[str, ...]) -> list[str]:
+    """Warn of a test file's values that the training rows lack, if they are many or look alike."""
+    test = test[~np.isnan(test)]
+    new = ~np.isin(test, train)
+    unseen = dict.fromkeys(values[int(code)] for code in pd.unique(test[new]))
+    if len(test) and new.mean() > 0.5:
+        return [
+            f"In '{name}', {new.mean():.0%} of the test file's values are not in the training "
+            f"rows, such as {truncate_list(map(repr, unseen), 3)}. Are they spelled alike in both "
+            "files?"
+        ]
+    return [
+        f"In '{name}', {truncate_list(map(repr, twins))} count as different values, though they "
+        "differ only in letter case or spelling."
+        for twins in near_twins(values)
+        if not unseen.keys().isdisjoint(twins)
+    ][:1]
+
+
 def _matrix(
-    tables: Sequence[Table], kept: list[str], numbers: dict[str, np.ndarray]
+    tables: Sequence[Table], kept: list[str], numbers: dict[str, np.ndarray], timed: set[str]
 ) -> tuple[np.ndarray, dict[int, tuple[str, ...]]]:
     parts = [numbers]
     for table in tables[1:]:
@@ -166,13 +203,16 @@ def _matrix(
                 "it there, or list it under drop."
             )
         own = {table.find(name): name for name in kept if name in numbers}
-        parts.append({own[c]: values for c, values in read_numbers(table, own, own)[0].items()})
+        read = {
+            c: d for c in own if own[c] in timed and (d := read_durations(table, c)) is not None
+        }
+        read |= read_numbers(table, [c for c in own if c not in read], own)[0]
+        parts.append({own[column]: values for column, values in read.items()})
     X, categories = np.empty((sum(len(table.rows) for table in tables), len(kept))), {}
     for j, name in enumerate(kept):
         if name in numbers:
             X[:, j] = np.concatenate([part[name] for part in parts])
         else:
-            text = np.concatenate([text_with_gaps(table, table.find(name)) for table in tables])
-            codes, distinct = pd.factorize(text, sort=True)
+            codes, distinct = pd.factorize(text_with_gaps(tables, name), sort=True)
             X[:, j], categories[j] = np.where(codes < 0, np.nan, codes), tuple(distinct)
     return X, categories

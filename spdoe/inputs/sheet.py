@@ -10,10 +10,10 @@ import numpy as np
 from spdoe.design.factors import Factor
 from spdoe.design.plans import MAX_RUNS
 from spdoe.errors import InputError, unknown
-from spdoe.inputs.labels import as_number
 from spdoe.inputs.table import Layout, Table, read_table
-from spdoe.inputs.table.cells import loose, truncate_list
+from spdoe.inputs.table.cells import loose, truncate_list, unused_na_values
 from spdoe.inputs.table.numbers import read_numbers
+from spdoe.inputs.table.spelling import as_number
 
 RUN_ORDER, STD_ORDER = "run_order", "std_order"
 _REMEDY = "Correct or empty the cell, or list the value under na_values if it means missing."
@@ -72,7 +72,11 @@ def read_sheet(
         raise InputError(f"{table.name}: two of the plan's names mean one column. Rename one.")
     numeric = [found[f.name] for f in factors if f.numeric] + [found[name] for name in responses]
     numbers = read_numbers(table, numeric, numeric, _REMEDY)[0]
-    notes = [note for name in numeric for note in _per_cents(table, name, numbers[name])]
+    notes, in_units = [], {found[f.name]: f for f in factors if f.numeric}
+    for name in numeric:
+        numbers[name], note = _in_the_plans_units(table, name, numbers[name], in_units.get(name))
+        notes += [note] if note else []
+    notes += [f"{text[0].lower()}{text[1:]}" for text in unused_na_values([table])]
     results = np.column_stack([numbers[found[name]] for name in responses])
     measured = ~np.isnan(results).all(axis=1)
 
@@ -111,13 +115,29 @@ def _find(table: Table, name: str) -> str:
     return table.find(spelled)
 
 
-def _per_cents(table: Table, column: str, values: np.ndarray) -> list[str]:
-    """Note a column of per cents, and refuse one in which only some numbers have the sign."""
-    signed = np.array([text.endswith("%") for text in table.text(column)])
-    if signed.any() and (~signed & ~np.isnan(values)).any():
-        message = "this has a % sign and other cells have none. Write them all alike."
-        raise table.error(int(signed.argmax()), column, message)
-    return [f"the per cents in '{column}' are read as shares, 5% as 0.05"] if signed.any() else []
+def _in_the_plans_units(
+    table: Table, column: str, values: np.ndarray, factor: Factor | None
+) -> tuple[np.ndarray, str]:
+    """Return a column's numbers, and a note. Refuse settings that miss a factor's range wholly."""
+    known = values[~np.isnan(values)]
+    if factor is not None and len(known):
+        low, high = min(factor.levels), max(factor.levels)
+
+        def overlaps(scale: float) -> bool:
+            return bool(known.min() * scale <= high and known.max() * scale >= low)
+
+        signed = any(text.endswith("%") for text in table.text(column))
+        if factor.unit.strip() == "%" and overlaps(100) and (signed or not overlaps(1)):
+            return (values * 100).round(10), f"the shares in '{column}' are read as per cents"
+        if not overlaps(1):
+            raise InputError(
+                f"{table.name}: every '{column}' lies outside its levels: the sheet has "
+                f"{known.min():g} to {known.max():g}, and the plan {low:g} to {high:g}. Give both "
+                "in one unit; a cell that shows 5% holds 0.05."
+            )
+    if any(text.endswith("%") for text in table.text(column)):
+        return values, f"the per cents in '{column}' are read as shares, 5% as 0.05"
+    return values, ""
 
 
 def _require(table: Table, column: str, lacking: np.ndarray, problem: str) -> None:

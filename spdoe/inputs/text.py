@@ -1,19 +1,29 @@
 """Read a user's file."""
 
+import gzip
+import zlib
+from contextlib import suppress
+from functools import partial
+from io import SEEK_END, BufferedIOBase
+from itertools import islice
 from pathlib import Path
 
 from bs4 import UnicodeDammit
 
 from spdoe.errors import InputError
 
+_PIECE = 1 << 20
+
 
 def read_text(path: Path, limit: int, limit_in_words: str, encoding: str | None = None) -> str:
     """Return a file's text, refusing it unread if it has more than ``limit`` bytes."""
     try:
-        too_large = path.stat().st_size > limit
-        with path.open("rb") as file:
-            # A pipe has no size to go by; but asking for so many bytes reserves them all.
-            raw = b"" if too_large else file.read(-1 if path.is_file() else limit + 1)
+        too_large = max(path.stat().st_size, unpacked_size(path)) > limit
+        packed = path.suffix.casefold() == ".gz"
+        with gzip.open(path) if packed else path.open("rb") as file:
+            raw = b"" if too_large else _at_most(file, limit + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: this is not a sound gzip file ({error}). Unpack it.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
     if too_large or len(raw) > limit:
@@ -21,6 +31,22 @@ def read_text(path: Path, limit: int, limit_in_words: str, encoding: str | None 
             f"{path}: larger than the limit of {limit_in_words}. Is it the right file?"
         )
     return _decoded(path, raw, encoding)
+
+
+def unpacked_size(path: Path) -> int:
+    """Return the size that a gzip file states in its last bytes, or 0 for any other file."""
+    with suppress(OSError):
+        if path.suffix.casefold() == ".gz" and path.is_file():
+            with path.open("rb") as file:
+                file.seek(-4, SEEK_END)
+                return int.from_bytes(file.read(), "little")
+    return 0
+
+
+def _at_most(file: BufferedIOBase, count: int) -> bytes:
+    """Read in pieces, since a pipe has no size to go by and one large read reserves it all."""
+    pieces = iter(partial(file.read, _PIECE), b"")
+    return b"".join(islice(pieces, count // _PIECE + 1))
 
 
 def _decoded(path: Path, raw: bytes, encoding: str | None) -> str:

@@ -9,13 +9,14 @@ from typing import Annotated, Any, Self, overload
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
+from spdoe.estimators.categories import CountsCategories
 from spdoe.estimators.dissimilarity import Metric
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.evaluate import Classifier
 from spdoe.evaluation.models.columns import table_for, wants_the_table
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.grouping import validates_itself
-from spdoe.evaluation.models.inspection import frozen_parts, is_a, is_fitted
+from spdoe.evaluation.models.inspection import frozen_parts, is_a, is_fitted, parts_of
 from spdoe.evaluation.models.libraries import fresh_copy
 from spdoe.evaluation.models.model import Maker, Model
 from spdoe.evaluation.sources import Source
@@ -167,6 +168,13 @@ def _context(model: Model, estimator: Any, source: Source | None) -> dict[str, A
     context: dict[str, Any] = {}
     if source is not None and source.groups is not None and validates_itself(estimator):
         context["groups"] = True
+    parts = parts_of(estimator).values()
+    if (
+        source is not None
+        and source.categories
+        and any(isinstance(p, CountsCategories) for p in parts)
+    ):
+        context["counts categories"] = True
     # A factory may read such parts from a file, which its own code says nothing about.
     if frozen := frozen_parts(estimator):
         context["frozen"] = fingerprint(frozen)

@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
+from spdoe.estimators.categories import Indicators
 from spdoe.estimators.encoding import Encoder
 from spdoe.estimators.selection import forward_order
 from spdoe.evaluation.split import Split
@@ -23,6 +24,7 @@ class Inputs:
     test: Any
     #: What was chosen on the way, from the training rows.
     chosen: dict[str, Any] = field(default_factory=dict)
+    indicators: Indicators = ()
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,19 @@ class Encoded:
     def __call__(self, split: Split) -> Inputs:
         encoder = Encoder(list(split.categories)).fit(split.X_train)
         both = [encoder.transform(X) for X in (split.X_train, split.X_test)]
-        size, chosen = min(self.size, both[0].shape[1]), {}
+        size, chosen, sources = min(self.size, both[0].shape[1]), {}, encoder.sources()
         if self.reduction == "components":
             with config_context(transform_output="default"):
                 both = list(map(StandardScaler().fit(both[0]).transform, both))
                 axes = PCA(min(size, len(split.y_train) - 1), random_state=0).fit(both[0])
-                both = list(map(axes.transform, both))
+                both, sources = list(map(axes.transform, both)), []
         elif self.reduction == "features":
-            order, sources = forward_order(both[0], split.y_train, size), encoder.sources()
+            order = forward_order(both[0], split.y_train, size)
             both = [X[:, np.sort(order)] for X in both]
             chosen = {"columns": [split.names[sources[j]] for j in order]}
-        return Inputs(both[0], both[1], chosen)
+            sources = [sources[j] for j in np.sort(order)]
+        each = ([at for at, source in enumerate(sources) if source == j] for j in split.categories)
+        return Inputs(both[0], both[1], chosen, tuple(filter(None, each)))
 
 
 @dataclass(frozen=True, eq=False)

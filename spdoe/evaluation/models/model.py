@@ -15,13 +15,14 @@ from sklearn.preprocessing import StandardScaler
 
 from spdoe.errors import InputError
 from spdoe.estimators.base import groups_of_training_rows
+from spdoe.estimators.categories import indicator_columns
 from spdoe.estimators.dissimilarity import Dissimilarity
 from spdoe.estimators.registry import BUILT_IN, BuiltIn
 from spdoe.evaluation.models import libraries
 from spdoe.evaluation.models.columns import select_by_clean_types
 from spdoe.evaluation.models.fitting import Fit, shared_fit
 from spdoe.evaluation.models.grouping import keep_groups_together
-from spdoe.evaluation.models.inputs import AsTable, Encoded, InputForm
+from spdoe.evaluation.models.inputs import AsTable, Encoded, InputForm, Inputs
 from spdoe.evaluation.models.inspection import (
     arguments_of,
     first_step,
@@ -124,7 +125,7 @@ class Model:
         return self if self.built_in else replace(self, config=get_config())
 
     def fit(
-        self, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int, key: Hashable
+        self, inputs: Inputs, y: np.ndarray, groups: np.ndarray | None, seed: int, key: Hashable
     ) -> Fit:
         """``key`` names the fit, so that a process need not make it twice in a row."""
 
@@ -132,8 +133,8 @@ class Model:
             estimator = self.build(seed, groups)
             if not isinstance(estimator, libraries.Relabelled):
                 libraries.respell_labels(estimator, np.unique(y), np.unique(y).tolist())
-            with groups_of_training_rows(groups):
-                estimator.fit(X.copy(), y)  # a classifier may change its input in place
+            with groups_of_training_rows(groups), indicator_columns(inputs.indicators):
+                estimator.fit(inputs.train.copy(), y)  # a classifier may change its input in place
             return estimator
 
         return shared_fit(key, train, y, self.config, seed)

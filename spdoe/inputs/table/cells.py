@@ -7,13 +7,17 @@ from typing import Any, Literal
 from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, field_validator
 
 from spdoe.errors import InputError, unknown
 from spdoe.inputs.schema import Block, Text, Texts
 from spdoe.inputs.table.packed import Packed
+from spdoe.inputs.table.spelling import in_one_spelling, is_listed
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}
+#: It stands in a workbook's cell whose formula has no saved value.
+UNSAVED = "(formula without a value)"
 
 
 class Layout(Block):
@@ -22,7 +26,8 @@ class Layout(Block):
     sheet: Text | None = None
     separator: str | None = None
     decimal: Literal["point", "comma"] | None = None
-    header_row: int | None = Field(default=None, ge=1)
+    #: With 0 the table has no header, and its columns are named 1, 2, 3 and so on.
+    header_row: int | None = Field(default=None, ge=0)
     encoding: Text | None = None
     #: Further cell values that mean "missing".
     na_values: Texts = ()
@@ -90,7 +95,24 @@ class Table:
     def text(self, column: str) -> np.ndarray:
         """Return a column as text, with "" for an empty cell."""
         spell = lru_cache(10_000, typed=True)(as_text)  # so that equal labels share one string
-        return np.array(list(map(spell, self.columns[column].tolist())), dtype=object)
+        texts = np.array(list(map(spell, self.columns[column].tolist())), dtype=object)
+        return in_one_spelling(texts)
+
+    def text_with_gaps(self, column: str) -> np.ndarray:
+        """Return a column as text, with "" for every cell that counts as missing."""
+        text = self.text(column)
+        self.require_saved(column, text)
+        text[is_listed(text, self.layout.na_values)] = ""
+        return text
+
+    def require_saved(self, column: str, cells: np.ndarray) -> None:
+        if cells.dtype == object and (unsaved := cells == UNSAVED).any():
+            raise self.error(
+                int(unsaved.argmax()),
+                column,
+                "its formula has no saved value. Open the workbook in a spreadsheet program, and "
+                "save it there.",
+            )
 
     def take(self, kept: np.ndarray) -> "Table":
         if isinstance(self.columns, Packed):
@@ -101,6 +123,30 @@ class Table:
 
     def error(self, position: int, column: str, message: str) -> InputError:
         return InputError(f"{self.name}: row {self.rows[position]}, column '{column}': {message}")
+
+
+def joined_text(tables: Sequence[Table], column: str, *, gaps: bool = False) -> np.ndarray:
+    """Return a column of a table and its test file, with equal values spelled alike."""
+    read = Table.text_with_gaps if gaps else Table.text
+    texts = [read(table, table.find(column)) for table in tables]
+    return in_one_spelling(np.concatenate(texts)) if len(texts) > 1 else texts[0]
+
+
+def unused_na_values(tables: Sequence[Table]) -> list[str]:
+    """Return a warning if some entry of ``na_values`` matches no cell."""
+    unused = list(tables[0].layout.na_values)
+    for table in tables:
+        for column in table.columns if unused else ():
+            distinct = (
+                list(map(as_text, pd.unique(table.columns[column]).tolist())) if unused else []
+            )
+            unused = [value for value in unused if not is_listed(distinct, [value]).any()]
+    if not unused:
+        return []
+    return [
+        f"No cell has the value {truncate_list(map(repr, unused))}, which na_values lists. Is it "
+        "spelled as in the table?"
+    ]
 
 
 def loose(name: Any) -> str:

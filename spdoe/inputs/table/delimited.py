@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from operator import itemgetter
 
 from spdoe.errors import InputError
 from spdoe.inputs.table.cells import SEPARATORS, Layout, Table
@@ -17,6 +16,14 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 def read_delimited(name: str, text: str, layout: Layout, expected: Sequence[str]) -> Table:
+    usual = csv.field_size_limit(2**31 - 1)  # a cell may be as long as the file
+    try:
+        return _read(name, text, layout, expected)
+    finally:
+        csv.field_size_limit(usual)
+
+
+def _read(name: str, text: str, layout: Layout, expected: Sequence[str]) -> Table:
     declared = re.match(r'"?sep=(.)"?(?=[\r\n])', text, re.IGNORECASE)  # Excel's own hint
     if declared:
         text = text[declared.end() :]
@@ -36,25 +43,36 @@ def read_delimited(name: str, text: str, layout: Layout, expected: Sequence[str]
 
 
 def _rows(name: str, text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
-    reader = csv.reader(
-        map(itemgetter(0), _LINE.finditer(text)), delimiter=separator, skipinitialspace=True
-    )
-    line = 1
+    lines: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for match in _LINE.finditer(text):
+            lines.append(match[0])
+            yield match[0]
+
+    line, width = 1, 0
     try:
-        for cells in reader:
-            # A stray quote swallows the rows up to the next one, or to the end.
-            if strict and reader.line_num > line and _swallows_rows(cells, separator):
+        for cells in csv.reader(noted(), delimiter=separator, skipinitialspace=True):
+            if strict and len(lines) > 1 and _swallows_rows(lines, cells, separator, width):
                 raise csv.Error
             yield line, list(map(str.strip, cells))
-            line = reader.line_num + 1
+            line, width = line + len(lines), len(cells) or width
+            lines.clear()
     except csv.Error:
         raise InputError(
             f"{name}: row {line} opens a quote that is not closed in its cell. Close or remove it."
         ) from None
 
 
-def _swallows_rows(cells: list[str], separator: str) -> bool:
-    return any("\n" in cell and cell.count(separator) >= max(len(cells) - 1, 2) for cell in cells)
+def _swallows_rows(lines: list[str], cells: list[str], separator: str, width: int) -> bool:
+    """Tell a stray quote, which takes in the rows up to the next one, from a cell of many lines."""
+    if not any("\n" in cell and cell.count(separator) >= max(len(cells) - 1, 2) for cell in cells):
+        return False
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    return all(line.count(separator) == width - 1 for line in lines if line.strip())
 
 
 def _separator(text: str, expected: Sequence[str]) -> str:

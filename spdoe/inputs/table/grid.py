@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Layout, Table, column_names, loose, truncate_list
+from spdoe.inputs.table.cells import Layout, Table, as_text, column_names, loose, truncate_list
 from spdoe.inputs.table.packed import Packed, pack
+from spdoe.inputs.table.spelling import as_number
 
 #: A row's number in the file, and its cells.
 Row = tuple[int, list[Any]]
@@ -43,8 +44,19 @@ def to_table(
     start = list(islice(rest, max(SAMPLE, layout.header_row or 0)))
     if not start:
         raise InputError(f"{name}: the file is empty. It needs a header row and rows of data.")
+    if layout.header_row == 0:
+        widest = max(len(cells) for _, cells in start) if short_rows else len(start[0][1])
+        start.insert(0, (0, [str(n + 1) for n in range(widest)]))
     at = _header(name, start, layout.header_row, expected)
-    line, header = start[at]
+    (line, header), below = start[at], [cells for _, cells in start[at + 1 :]]
+    if layout.header_row is None and _is_data(header, below):
+        raise InputError(
+            f"{name}: the file seems to have no header, since row {line} looks like the other "
+            "rows. Add one, or set header_row (--header-row) to 0 and call the columns 1, 2, 3 "
+            f"and so on. If that row is the header, set header_row to {line}."
+        )
+    if not short_rows and _has_row_names(header, below, layout):
+        header, notes = ["", *header], [*notes, "the first column holds the rows' names"]
     width = len(header)
     named = max(i + 1 for i, cell in enumerate(header) if cell != "")
 
@@ -78,6 +90,32 @@ def to_table(
             f"the header is row {line}, below “{truncate_list(filter(None, start[0][1]), 2)}”",
         ]
     return Table(name, Packed(columns), np.concatenate(numbers), layout, tuple(notes), unnamed)
+
+
+def _is_data(header: list[Any], below: list[list[Any]]) -> bool:
+    """Tell whether each cell is a number above numbers, or a text that its column repeats."""
+    names = list(map(as_text, header))
+    counted = any(names == [str(n + first) for n in range(len(names))] for first in (0, 1))
+    if counted or len(below) < 3:
+        return False
+    for j, cell in enumerate(names):
+        column = [as_text(cells[j]) for cells in below if j < len(cells)]
+        numbers = sum(as_number(text) < np.inf for text in column)
+        if not (cell in column or (as_number(cell) < np.inf and 2 * numbers > len(column))):
+            return False
+    return any(as_number(cell) < np.inf for cell in names)
+
+
+def _has_row_names(header: list[Any], below: list[list[Any]], layout: Layout) -> bool:
+    """R writes no header above the names of the rows, so each row has one cell more."""
+    if not below or any(len(cells) != len(header) + 1 for cells in below):
+        return False
+    names = [cells[0] for cells in below]
+    if len(set(names)) < len(names) or not any(cells[-1] for cells in below):
+        return False
+    # An unquoted decimal comma would add a cell to every row too.
+    counted = names == [str(n + 1) for n in range(len(names))]
+    return layout.separator != "," or counted or all(as_number(n) == np.inf for n in names)
 
 
 def _header(name: str, rows: list[Row], given: int | None, expected: Sequence[str]) -> int:

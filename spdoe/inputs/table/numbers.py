@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spdoe.inputs.table.cells import Table, as_text
+from spdoe.inputs.table.spelling import is_listed
 
 #: In a column of numbers these mean "missing", in any letter case. Elsewhere they are text.
 MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "none", "?", "#n/a", "#nv", "<na>"})
@@ -17,11 +19,15 @@ MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "none", "?", "#n/a"
 def _number(mark: str, other: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{other} '’\xa0\u202f]\d{{3}})+"
     digits = rf"(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    return re.compile(rf"[-+−]?(?:[$€£¥] ?[-−]?)?{digits}(?:[ \xa0\u202f]?[%$€£¥])?", re.ASCII)
+    before, after = "(?:[$€£¥] ?)?", r"(?:[ \xa0\u202f]?[%$€£¥])?"
+    usual = rf"[-+−]?(?:[$€£¥] ?[-−]?)?{digits}{after}"
+    # Accountants write a negative number in brackets, or with its sign last.
+    negative = rf"{before}\({before}{digits}{after}\){after}|(?=.*[{mark}]){digits}-"
+    return re.compile(f"{usual}|{negative}", re.ASCII)
 
 
 _PATTERNS = {"point": _number(".", ","), "comma": _number(",", ".")}
-_DECORATION = dict.fromkeys(" '’\xa0\u202f$€£¥") | {"−": "-"}
+_DECORATION = dict.fromkeys(" '’\xa0\u202f$€£¥") | {"−": "-", "(": "-", ")": None}
 _TO_PLAIN = {
     "point": str.maketrans(_DECORATION | {",": None}),
     "comma": str.maketrans(_DECORATION | {".": None, ",": "."}),
@@ -30,6 +36,9 @@ _REMEDY = (
     "Correct or empty the cell, list the value under na_values if it means missing, or list the "
     "column under categorical."
 )
+_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)", re.ASCII)
+#: Whole numbers among so many different codes, in such a share of the rows, are codes too.
+_CODES, _SHARE_OF_CODES = 5, 0.1
 _INFINITE = re.compile(r"[-+−]?(inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -50,8 +59,13 @@ class _Survey:
 
     @property
     def numeric(self) -> bool:
-        numbers = self.rows((self.readable["point"] | self.readable["comma"]) & ~self.missing)
-        return 2 * numbers >= self.rows(~self.missing)
+        number = (self.readable["point"] | self.readable["comma"]) & ~self.missing
+        others, filled = ~number & ~self.missing, self.rows(~self.missing)
+        if 2 * self.rows(number) < filled:
+            return False
+        if others.sum() < _CODES or self.rows(others) < _SHARE_OF_CODES * filled:
+            return True
+        return not all(as_text(self.cells[i]).isdecimal() for i in np.flatnonzero(number))
 
     @property
     def votes(self) -> Counter[str]:
@@ -82,8 +96,6 @@ def read_numbers(
             else:
                 open_.append(column)
         del survey
-    if not marks and table.layout.separator == ",":
-        marks = {"point"}
     for column in open_:
         survey = _survey(table, column)
         mark = next(iter(marks)) if len(marks) == 1 else _either(table, column, survey)
@@ -92,7 +104,8 @@ def read_numbers(
 
 
 def _survey(table: Table, column: str) -> _Survey:
-    positions, distinct = pd.factorize(table.columns[column], use_na_sentinel=False)
+    table.require_saved(column, whole := table.columns[column])
+    positions, distinct = pd.factorize(whole, use_na_sentinel=False)
     cells = distinct.tolist()
     if distinct.dtype.kind in "iuf":
         typed = np.ones(len(cells), dtype=bool)
@@ -106,14 +119,16 @@ def _survey(table: Table, column: str) -> _Survey:
         for i in np.flatnonzero(~(readable["point"] | readable["comma"])):
             missing[i] = cells[i].casefold() in MISSING
     if table.layout.na_values:
-        missing |= [as_text(cell) in table.layout.na_values for cell in cells]
+        missing |= is_listed(list(map(as_text, cells)), table.layout.na_values)
         readable = {mark: able | missing for mark, able in readable.items()}
     return _Survey(cells, positions, missing, readable)
 
 
 def _either(table: Table, column: str, survey: _Survey) -> str:
     """Return a mark for a column that gives no clue, if the choice makes no difference."""
-    marked = np.array([type(c) is str and ("," in c or "." in c) for c in survey.cells])
+    # Where commas part the cells, a point is a decimal point. A quoted comma may be either.
+    marks = "," if table.layout.separator == "," else ",."
+    marked = np.array([type(c) is str and any(m in c for m in marks) for c in survey.cells])
     doubtful = marked & survey.readable["point"] & ~survey.missing
     if doubtful.any():
         at = survey.first(doubtful)
@@ -131,10 +146,7 @@ def _convert(table: Table, column: str, survey: _Survey, mark: str, remedy: str)
     values = np.full(len(cells), np.nan)
     good = survey.readable[mark] & ~survey.missing
     values[good] = [
-        # As an exponent, per cent gives the very number that the decimal fraction would.
-        float(cell.translate(plain).replace("%", "e-2" if "e" not in cell.lower() else ""))
-        if type(cell := cells[i]) is str
-        else cell
+        _as_float(cell, plain) if type(cell := cells[i]) is str else cell
         for i in np.flatnonzero(good).tolist()
     ]
     bad = ~np.isfinite(values) & ~survey.missing
@@ -152,4 +164,32 @@ def _convert(table: Table, column: str, survey: _Survey, mark: str, remedy: str)
         raise table.error(
             at, column, problem + (f" The column has {others:,} more." if others > 0 else "")
         )
+    signed = good & np.array([type(cell) is str and "%" in cell for cell in cells])
+    if signed.any() and (bare := good & ~signed & (values != 0)).any():
+        example = as_text(cells[survey.positions[survey.first(bare)]])
+        raise table.error(
+            survey.first(signed),
+            column,
+            f"this has a % sign and other cells, such as '{example}', have none. Write them all "
+            "alike.",
+        )
     return values[survey.positions]
+
+
+def _as_float(text: str, plain: dict[int, Any]) -> float:
+    # As an exponent, per cent gives the very number that the decimal fraction would.
+    text = text.translate(plain).replace("%", "e-2" if "e" not in text.lower() else "")
+    return -float(text[:-1]) if text[-1] == "-" else float(text)
+
+
+def read_durations(table: Table, column: str) -> np.ndarray | None:
+    """Return a column of durations, such as 1:02:03 or 59:30, in seconds. None if it is not one."""
+    positions, distinct = pd.factorize(table.text_with_gaps(column))
+    seconds = np.full(len(distinct), np.nan)
+    for i, text in enumerate(distinct):
+        if parts := _DURATION.fullmatch(text):
+            numbers = [float((part or "0").replace(",", ".")) for part in parts.groups()]
+            seconds[i] = np.dot(numbers, (86_400, 3600, 60, 1))
+        elif text.casefold() not in MISSING:
+            return None
+    return None if np.isnan(seconds).all() else seconds[positions]

@@ -13,13 +13,14 @@ from spdoe.errors import InputError
 from spdoe.inputs.memory import memory_limit
 from spdoe.inputs.table.cells import Layout, Table, as_cell, column_names
 from spdoe.inputs.table.delimited import read_delimited
-from spdoe.inputs.text import read_text
+from spdoe.inputs.table.typed import TYPED_FORMATS, as_pandas, read_typed
+from spdoe.inputs.text import read_text, unpacked_size
 
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 MAX_BYTES, _LIMIT = 2 * 10**9, "2 GB for a table"
 #: While it is read, a text file takes about so many times its size in memory.
 _EXPANSION = 8
-_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".json", ".zip", ".gz")
+_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".zip")
 
 
 def read_table(
@@ -29,7 +30,7 @@ def read_table(
 ) -> Table:
     """Read a table. Names that its header is ``expected`` to hold help to find that header."""
     layout = layout or Layout()
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source := as_pandas(source), pd.DataFrame):
         return _from_frame(source, layout)
     path = Path(source)
     if path.suffix.casefold() in _OTHER_FORMATS:
@@ -41,6 +42,13 @@ def read_table(
         if max(size, _unpacked(path)) > MAX_BYTES:
             raise InputError(f"{path}: larger, unpacked, than the limit of {_LIMIT}. Use a sample.")
         return read_workbook(path, layout, expected)
+    if size > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {_LIMIT}. Is it the right file?")
+    if size and path.suffix.casefold() in TYPED_FORMATS:
+        frame = read_typed(path, layout, MAX_BYTES)
+        table = _from_frame(frame, layout, str(path))
+        return replace(table, rows=np.arange(1, len(frame) + 1))
+    size = max(size, unpacked_size(path))
     if (memory := memory_limit()) < size * _EXPANSION and size <= MAX_BYTES:
         raise InputError(
             f"{path}: reading it needs about {size * _EXPANSION / 1e9:.0f} GB, past the limit of "
@@ -67,8 +75,7 @@ def _unpacked(path: Path) -> int:
         return 0  # the workbook's reader names the cause
 
 
-def _from_frame(frame: pd.DataFrame, layout: Layout) -> Table:
-    source = "DataFrame"
+def _from_frame(frame: pd.DataFrame, layout: Layout, source: str = "DataFrame") -> Table:
     if frame.empty:
         raise InputError(f"{source}: it is empty. It needs rows and columns.")
     names, unnamed = column_names(source, list(frame.columns))

@@ -1,28 +1,41 @@
 """Read a sheet of an xlsx workbook."""
 
+import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from openpyxl import load_workbook
 
 from spdoe.errors import InputError, unknown
-from spdoe.inputs.table.cells import Layout, Table, as_cell, loose
-from spdoe.inputs.table.grid import Row, names_any, sample, to_table
+from spdoe.inputs.table.cells import UNSAVED, Layout, Table, as_cell, loose
+from spdoe.inputs.table.grid import Row, filled, names_any, sample, to_table
+
+_TAGS = re.compile(rb"<(?:\w+:)?(mergeCell|f)[ >/]")
 
 
 def read_workbook(path: Path, layout: Layout, expected: Sequence[str]) -> Table:
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),  # of styles and extensions left unread
-            path.open("rb") as file,
-            closing(load_workbook(file, read_only=True, data_only=True)) as book,
-        ):
+        merged, formulas = _has_merged_cells_and_formulas(path)
+        # The warnings are of styles and extensions that are left unread.
+        with warnings.catch_warnings(action="ignore"), ExitStack() as stack:
+
+            def opened(**options: bool) -> Any:
+                file = stack.enter_context(path.open("rb"))
+                return stack.enter_context(closing(load_workbook(file, **options)))
+
+            # Only a workbook that is loaded whole tells which cells are merged.
+            book = opened(read_only=not merged, data_only=True)
             sheet = _sheet(path, book.worksheets, layout.sheet, expected)
             notes = [f"the sheet is “{sheet.title}”"] if len(book.worksheets) > 1 else []
-            return to_table(str(path), _rows(sheet), layout, expected, notes, short_rows=True)
+            rows = _rows(sheet, opened(read_only=True)[sheet.title] if formulas else None)
+            rows = _filled_down(rows, sheet) if merged else rows
+            return to_table(str(path), rows, layout, expected, notes, short_rows=True)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # a damaged archive can fail in any of its layers
@@ -47,7 +60,42 @@ def _sheet(path: Path, sheets: list[Any], wanted: str | None, expected: Sequence
     return max(sheets, key=merit)
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs record them wrongly
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield number, list(map(as_cell, values))
+def _has_merged_cells_and_formulas(path: Path) -> tuple[bool, bool]:
+    tags: set[bytes] = set()
+    with ZipFile(path) as archive:
+        for member in (name for name in archive.namelist() if "worksheets/" in name):
+            tags.update(_TAGS.findall(archive.read(member)))
+    return b"mergeCell" in tags, b"f" in tags
+
+
+def _cells(sheet: Any) -> Iterator[Sequence[Any]]:
+    if hasattr(sheet, "reset_dimensions"):
+        sheet.reset_dimensions()  # some programs record them wrongly
+    return sheet.iter_rows(min_row=1, min_col=1)
+
+
+def _rows(sheet: Any, formulas: Any = None) -> Iterator[Row]:
+    """``formulas`` is the same sheet, opened for its formulas instead of their values."""
+    written = repeat(()) if formulas is None else chain(_cells(formulas), repeat(()))
+    for number, (cells, sources) in enumerate(zip(_cells(sheet), written, strict=False), 1):
+        values = [as_cell(cell.value) for cell in cells]
+        for j, (cell, source) in enumerate(zip(cells, sources, strict=False)):
+            # A formula that gave an empty text has the type of a text.
+            if source.data_type == "f" and cell.value is None and cell.data_type == "n":
+                values[j] = UNSAVED
+        yield number, values
+
+
+def _filled_down(rows: Iterator[Row], sheet: Any) -> Iterator[Row]:
+    """Repeat a merged cell's value in each of its rows that has other cells."""
+    starting = defaultdict(list)
+    for area in sheet.merged_cells.ranges:
+        starting[area.min_row].append(area)
+    running: dict[int, tuple[int, Any]] = {}
+    for number, cells in rows:
+        for j, (last, value) in running.items() if filled(cells) else ():
+            if number <= last:
+                cells[j] = value
+        for area in starting.pop(number, ()):
+            running[area.min_col - 1] = area.max_row, cells[area.min_col - 1]
+        yield number, cells

@@ -14,8 +14,8 @@ from spdoe.design.plans import check_size
 from spdoe.design.terms import Term, position
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import locate
-from spdoe.inputs.labels import as_number
 from spdoe.inputs.sheet import STD_ORDER, Sheet, read_sheet
+from spdoe.inputs.table.spelling import as_number
 from spdoe.studies.design_types import centre_runs, crossed, numeric_only
 from spdoe.studies.experiments.layout import Layout
 from spdoe.studies.experiments.plan_file import PlanFile

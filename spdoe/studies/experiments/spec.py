@@ -10,11 +10,11 @@ from spdoe.design.factors import Factor
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import PathOrFrame
 from spdoe.inputs.document import normalize_key
-from spdoe.inputs.labels import as_number
 from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose
 from spdoe.inputs.sheet import RUN_ORDER, STD_ORDER
 from spdoe.inputs.table import Layout
 from spdoe.inputs.table.cells import as_text, loose
+from spdoe.inputs.table.spelling import as_number
 from spdoe.studies.design_block import Alpha, DesignBlock, ModelKey
 from spdoe.studies.spec import StudySpec
 

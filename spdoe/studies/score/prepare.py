@@ -20,6 +20,7 @@ from spdoe.inputs.labels import as_given
 from spdoe.inputs.memberships import MembershipBlock, Memberships, read_memberships
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.table.cells import truncate_list
+from spdoe.inputs.table.typed import as_pandas
 from spdoe.simulate.streams import Streams
 from spdoe.studies.compare.assessment import Tested, assessment_key, check_measures, sample_of
 from spdoe.studies.compare.study import Candidate, CompareStudy
@@ -110,8 +111,9 @@ def _values(file: Memberships) -> list[set[str]]:
 def _labelled(files: Any) -> dict[str, Any]:
     """Label each file by its stem or, where two would be alike, by its path."""
     if isinstance(files, Mapping) and files:
-        return {str(label): source for label, source in files.items()}
+        return {str(label): as_pandas(source) for label, source in files.items()}
     listed = list(files) if isinstance(files, Sequence) and not isinstance(files, str) else [files]
+    listed = list(map(as_pandas, listed))
     if not listed or isinstance(files, Mapping):
         raise InputError("There is nothing to score. Name a file.")
     stems = [

@@ -53,7 +53,7 @@ def starter(path: Path, options: dict[str, Any], folder: Path) -> tuple[str, Dat
 
     ``options`` holds keys of the ``data`` block.
     """
-    keys = {"file": str(path), "target": ""} | {k: v for k, v in options.items() if v}
+    keys = {"file": str(path), "target": ""} | {k: v for k, v in options.items() if v or v == 0}
     block = validate(Document(keys, name="options"), DataBlock)
     if not block.target:
         columns = read_table(path, block).columns

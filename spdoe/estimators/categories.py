@@ -1,0 +1,94 @@
+"""Categories for the classifiers that take their predictors to be bell-shaped.
+
+An indicator column is far from that, and is often constant within a class. These classifiers
+therefore count the values of each text column, and treat only the other columns as numbers.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+from scipy.special import gammaln, softmax
+
+from spdoe.estimators.base import Classifier
+
+#: For each text column, the positions of its indicator columns.
+Indicators = Sequence[Sequence[int]]
+#: A variable, and no argument of `fit`, so that it reaches a classifier inside any wrapper.
+_indicators: ContextVar[Indicators] = ContextVar("indicators", default=())
+#: The numbers of imagined rows that may pull a class's shares towards those of all rows.
+_STRENGTHS = np.geomspace(1, 1e6, 13)
+
+
+@contextmanager
+def indicator_columns(indicators: Indicators) -> Iterator[None]:
+    token = _indicators.set(indicators)
+    try:
+        yield
+    finally:
+        _indicators.reset(token)
+
+
+def known_indicators(X: np.ndarray) -> Indicators:
+    """Return the announced indicators, unless an earlier step has changed the columns."""
+    columns = [j for own in _indicators.get() for j in own]
+    unchanged = columns and max(columns) == X.shape[1] - 1 and np.isin(X[:, columns], (0, 1)).all()
+    return _indicators.get() if unchanged else ()
+
+
+class CountsCategories(Classifier):
+    """Subclasses model the numbers. Each text column counts as independent evidence beside them."""
+
+    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+        self._learn_apart(X, y, known_indicators(X))
+
+    def _learn_apart(self, X: np.ndarray, y: np.ndarray, indicators: Indicators) -> None:
+        self._counted = [
+            (list(own), _log_shares(_codes(X[:, own]), y, len(own) + 1)) for own in indicators
+        ]
+        self._learn_numbers(self._numbers(X), y)
+
+    def _memberships(self, X: np.ndarray) -> np.ndarray:
+        scores = self._log_scores(self._numbers(X))
+        for own, logs in getattr(self, "_counted", ()):
+            scores += logs[_codes(X[:, own])]
+        return softmax(scores, axis=1)
+
+    def _numbers(self, X: np.ndarray) -> np.ndarray:
+        # A model that an earlier version pickled has no such attribute.
+        counted = [j for own, _ in getattr(self, "_counted", ()) for j in own]
+        return np.delete(X, counted, axis=1) if counted else X
+
+    def _learn_numbers(self, X: np.ndarray, y: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _log_scores(self, X: np.ndarray) -> np.ndarray:
+        """Return the logarithm of each class's prior times its density."""
+        raise NotImplementedError
+
+
+def _codes(indicators: np.ndarray) -> np.ndarray:
+    """Number each row's value. The value without an indicator is 0."""
+    return np.where(indicators.any(axis=1), indicators.argmax(axis=1) + 1, 0)
+
+
+def _log_shares(codes: np.ndarray, y: np.ndarray, values: int) -> np.ndarray:
+    """Return the log share of each value in each class, shrunk towards its share of all rows.
+
+    The strength of that Dirichlet prior is the likeliest one. It is large for a column that tells
+    nothing, which then has nearly no say.
+    """
+    counts = np.zeros((values, y.max() + 1))
+    np.add.at(counts, (codes, y), 1)
+    overall, sizes = (
+        (counts.sum(axis=1, keepdims=True) + 0.5) / (len(y) + values / 2),
+        counts.sum(0),
+    )
+
+    def likelihood(strength: float) -> float:
+        cells = gammaln(counts + strength * overall) - gammaln(strength * overall)
+        return cells.sum() - (gammaln(sizes + strength) - gammaln(strength)).sum()
+
+    strength = max(_STRENGTHS, key=likelihood)
+    return np.log((counts + strength * overall) / (sizes + strength))
