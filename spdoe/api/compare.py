@@ -75,6 +75,7 @@ def compare(
     report: bool = True,
     pdf: bool = True,
     time_limit: float | None = None,
+    retry_failed: bool = False,
     **keys: Any,
 ) -> CompareResult:
     """Rank classifiers on one table, and test which of their differences are real.
@@ -85,7 +86,7 @@ def compare(
         A study file or its content; or a table, as a CSV or xlsx file or a DataFrame.
     target : str
         A table's column of classes.
-    out, jobs, report, pdf, time_limit : as for `screen`
+    out, jobs, report, pdf, time_limit, retry_failed : as for `screen`
     **keys
         Keys of the study file, such as ``classifiers`` or ``seed``, which override it. With a
         table, also those of ``data``, such as ``group``.
@@ -95,7 +96,9 @@ def compare(
     InputError
         For a mistake in the study, before any work starts.
     """
-    make = partial(run_compare, study, keys | {"target": target}, Workers.of(jobs, time_limit))
+    make = partial(
+        run_compare, study, keys | {"target": target}, Workers.of(jobs, time_limit, retry_failed)
+    )
     return run_and_write("compare", make, out, report, pdf)
 
 

@@ -51,6 +51,7 @@ def dynamic(
     report: bool = True,
     pdf: bool = True,
     time_limit: float | None = None,
+    retry_failed: bool = False,
 ) -> DynamicResult:
     """Classify a series of states with and without its past. The arguments are those of `screen`.
 
@@ -60,7 +61,11 @@ def dynamic(
         For a mistake in the study or the series, before any work starts.
     """
     return run_and_write(
-        "dynamic", partial(run_dynamic, study, seed, Workers.of(jobs, time_limit)), out, report, pdf
+        "dynamic",
+        partial(run_dynamic, study, seed, Workers.of(jobs, time_limit, retry_failed)),
+        out,
+        report,
+        pdf,
     )
 
 

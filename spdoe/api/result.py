@@ -1,5 +1,6 @@
 """What the results of all commands can do."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from html import escape
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from spdoe.execution.ownership import FILES, claimed
+from spdoe.inputs.shell import printable
 from spdoe.report.folder import write_folder
 
 if TYPE_CHECKING:
@@ -29,6 +31,9 @@ class Result:
 
     def __repr__(self) -> str:
         return "\n".join(self._summary.lines())
+
+    def __str__(self) -> str:
+        return printable(repr(self), getattr(sys.stdout, "encoding", None))
 
     def _repr_html_(self) -> str:
         from spdoe.report.blocks import Report

@@ -69,6 +69,7 @@ def screen(
     report: bool = True,
     pdf: bool = True,
     time_limit: float | None = None,
+    retry_failed: bool = False,
     scheduler: str | None = None,
     measures: Any = None,
     threshold: float | str | None = None,
@@ -93,6 +94,8 @@ def screen(
         Whether to write the reports at all, and whether the PDF as well as the HTML.
     time_limit : float, optional
         The seconds that one fit may take. One that takes longer is recorded as failed.
+    retry_failed : bool, default=False
+        Whether to try again the fits that failed in an earlier run into ``out``.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then make the fits.
     measures, threshold, costs, positive, segments : optional
@@ -103,7 +106,7 @@ def screen(
     InputError
         For a mistake in the study, before any work starts.
     """
-    workers = Workers.of(jobs, time_limit)
+    workers = Workers.of(jobs, time_limit, retry_failed)
     options = {"measures": measures, "threshold": threshold, "costs": costs}
     options |= {"positive": positive, "segments": segments}
     make = partial(run_screen, study, seed, replicates, workers, scheduler, options=options)

@@ -51,6 +51,7 @@ def tune(
     report: bool = True,
     pdf: bool = True,
     time_limit: float | None = None,
+    retry_failed: bool = False,
     measures: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
@@ -67,7 +68,12 @@ def tune(
     """
     options = {"measures": measures, "threshold": threshold, "costs": costs, "positive": positive}
     make = partial(
-        run_tune, study, seed, evaluations, Workers.of(jobs, time_limit), options=options
+        run_tune,
+        study,
+        seed,
+        evaluations,
+        Workers.of(jobs, time_limit, retry_failed),
+        options=options,
     )
     return run_and_write("tune", make, out, report, pdf)
 

@@ -16,7 +16,9 @@ from spdoe.cli.delivery import (
     NoReport,
     Out,
     Quiet,
+    RetryFailed,
     Seed,
+    Strict,
     TimeLimit,
     deliver,
     job,
@@ -68,6 +70,8 @@ def screen(
     segments: measure.Segments = None,
     jobs: Jobs = None,
     time_limit: TimeLimit = None,
+    retry_failed: RetryFailed = False,
+    strict: Strict = False,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Make the fits on this Dask cluster.")
     ] = None,
@@ -91,14 +95,14 @@ def screen(
 
             return say("\n".join(preview_screen(study, folder, seed, replicates, jobs, options)))
     with job("screen", folder, no_report, no_pdf, KEPT, study):
-        workers = workers_for("screen", 1 if scheduler else jobs, time_limit)
+        workers = workers_for("screen", 1 if scheduler else jobs, time_limit, retry_failed)
         from spdoe.api.screen import run_screen
 
         with progress_bar(quiet) as progress:
             result = run_screen(
                 study, seed, replicates, workers, scheduler, folder, progress, options
             )
-        deliver(result, folder, no_report, no_pdf, quiet)
+        deliver(result, folder, no_report, no_pdf, quiet, strict)
 
 
 @app.command()
@@ -113,6 +117,8 @@ def tune(
     costs: measure.Costs = None,
     jobs: Jobs = None,
     time_limit: TimeLimit = None,
+    retry_failed: RetryFailed = False,
+    strict: Strict = False,
     no_pdf: NoPdf = False,
     no_report: NoReport = False,
     quiet: Quiet = False,
@@ -124,12 +130,12 @@ def tune(
     folder = out or Path("reports", study.stem)
     options = {"measures": measures, "threshold": threshold, "costs": costs, "positive": positive}
     with job("tune", folder, no_report, no_pdf, KEPT):
-        workers = workers_for("tune", jobs, time_limit)
+        workers = workers_for("tune", jobs, time_limit, retry_failed)
         from spdoe.api.tune import run_tune
 
         with progress_bar(quiet) as progress:
             result = run_tune(study, seed, evaluations, workers, folder, progress, options)
-        deliver(result, folder, no_report, no_pdf, quiet)
+        deliver(result, folder, no_report, no_pdf, quiet, strict)
 
 
 app.command()(compare)
@@ -145,6 +151,8 @@ def dynamic(
     seed: Seed = None,
     jobs: Jobs = None,
     time_limit: TimeLimit = None,
+    retry_failed: RetryFailed = False,
+    strict: Strict = False,
     no_pdf: NoPdf = False,
     no_report: NoReport = False,
     quiet: Quiet = False,
@@ -152,12 +160,12 @@ def dynamic(
     """Classify a series of states, and say whether using the past helps."""
     folder = out or Path("reports", study.stem)
     with job("dynamic", folder, no_report, no_pdf, KEPT):
-        workers = workers_for("dynamic", jobs, time_limit)
+        workers = workers_for("dynamic", jobs, time_limit, retry_failed)
         from spdoe.api.dynamic import run_dynamic
 
         with progress_bar(quiet) as progress:
             result = run_dynamic(study, seed, workers, folder, progress)
-        deliver(result, folder, no_report, no_pdf, quiet)
+        deliver(result, folder, no_report, no_pdf, quiet, strict)
 
 
 @app.command()

@@ -14,7 +14,9 @@ from spdoe.cli.delivery import (
     NoReport,
     Out,
     Quiet,
+    RetryFailed,
     Seed,
+    Strict,
     TimeLimit,
     deliver,
     job,
@@ -88,6 +90,8 @@ def compare(
     seed: Seed = None,
     jobs: Jobs = None,
     time_limit: TimeLimit = None,
+    retry_failed: RetryFailed = False,
+    strict: Strict = False,
     no_pdf: NoPdf = False,
     no_report: NoReport = False,
     quiet: Quiet = False,
@@ -113,12 +117,12 @@ def compare(
     }  # fmt: skip
     folder = out or Path("reports", data.stem)
     with job("compare", folder, no_report, no_pdf, KEPT):
-        workers = workers_for("compare", jobs, time_limit)
+        workers = workers_for("compare", jobs, time_limit, retry_failed)
         from spdoe.api.compare import run_compare
 
         with progress_bar(quiet) as progress:
             result = run_compare(data, keys, workers, folder, progress)
-        deliver(result, folder, no_report, no_pdf, quiet)
+        deliver(result, folder, no_report, no_pdf, quiet, strict)
 
 
 def score(

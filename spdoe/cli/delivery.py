@@ -1,6 +1,5 @@
 """What every job shares: its options, and the telling and writing of its result."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from spdoe.cli.terminal import guarded, say
+from spdoe.errors import SpdoeError
+from spdoe.inputs.shell import command_line
 
 if TYPE_CHECKING:
     from spdoe.api.result import Result
@@ -22,6 +23,10 @@ Jobs = Annotated[int | None, Option(help="Number of processes.  [default: all co
 TimeLimit = Annotated[
     float | None, Option(metavar="SECONDS", help="A fit that takes longer is recorded as failed.")
 ]
+RetryFailed = Annotated[
+    bool, Option("--retry-failed", help="Try again the fits that failed in an earlier run.")
+]
+Strict = Annotated[bool, Option("--strict", help="Exit with status 1 if any fit failed.")]
 NoPdf = Annotated[bool, Option("--no-pdf", help="Write the HTML report but not the PDF.")]
 NoReport = Annotated[bool, Option("--no-report", help="Write only the tables and summary.json.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
@@ -44,16 +49,20 @@ def job(
             yield
 
 
-def workers_for(command: str, jobs: int | None, time_limit: float | None) -> "Workers":
+def workers_for(
+    command: str, jobs: int | None, time_limit: float | None, retry_failed: bool
+) -> "Workers":
     """Call this before importing the command, while its workers can still be forked."""
     from spdoe.execution.runner import Workers
 
-    workers = Workers.of(jobs, time_limit)
+    workers = Workers.of(jobs, time_limit, retry_failed)
     workers.warm_up(f"spdoe.studies.{command}.fit")
     return workers
 
 
-def deliver(result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet: bool) -> None:
+def deliver(
+    result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet: bool, strict: bool = False
+) -> None:
     for limit in result.summary["limits"]:
         if limit["kind"] in ("unfinished", "failed"):
             say(f"Warning: {limit['text']}", err=True)
@@ -71,5 +80,7 @@ def deliver(result: "Result", folder: Path, no_report: bool, no_pdf: bool, quiet
         )
         for path in (path for path in written if path.suffix == ".yaml"):
             beside = f"{folder if folder.name not in ('', '..') else folder.resolve()}-next"
-            command = shlex.join(["spdoe", "screen", str(path), "--out", beside])
+            command = command_line(["spdoe", "screen", str(path), "--out", beside])
             say(f"To follow up with {result.summary['follow_up']}: {command}")
+    if strict and any(limit["kind"] == "failed" for limit in result.summary["limits"]):
+        raise SpdoeError("some fits failed, and --strict is set. The output is written.")

@@ -1,6 +1,5 @@
 """``spdoe design`` and ``spdoe analyze``."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ from typer import Argument, Option
 from spdoe.cli.delivery import NoPdf, NoReport, Out, Quiet, Seed, deliver, job
 from spdoe.cli.table_options import Decimal, Encoding, HeaderRow, NaValues, Separator, Sheet
 from spdoe.cli.terminal import say
+from spdoe.inputs.shell import command_line
 
 PlanFile = Annotated[Path, Argument(metavar="PLAN", help="The plan file.")]
 #: Every job takes these, so that one script can pass them to all.
@@ -34,7 +34,7 @@ def design(
 
         deliver(run_plan(plan, seed, folder), folder, no_report, no_pdf, quiet)
     if not quiet:
-        command = shlex.join(["spdoe", "analyze", str(plan), str(folder / "runs.xlsx")])
+        command = command_line(["spdoe", "analyze", str(plan), str(folder / "runs.xlsx")])
         say(f"Enter the results in runs.xlsx or runs.csv, and then: {command}")
 
 

@@ -1,6 +1,5 @@
 """``spdoe init``: write a study file to start from."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +24,7 @@ from spdoe.cli.table_options import (
 )
 from spdoe.cli.terminal import guarded, say
 from spdoe.errors import InputError, unknown
+from spdoe.inputs.shell import command_line
 
 
 def init(
@@ -114,5 +114,5 @@ def _write(path: Path, text: str) -> None:
 
 
 def _announce(path: Path, commands: list[list[object]]) -> None:
-    lines = "".join(f"    {shlex.join(['spdoe', *map(str, words)])}\n" for words in commands)
+    lines = "".join(f"    {command_line(['spdoe', *map(str, words)])}\n" for words in commands)
     say(f"Wrote {path}. Run it with:\n\n{lines}")

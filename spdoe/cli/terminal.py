@@ -1,10 +1,12 @@
 """Progress, warnings and errors on standard error, and the exit status."""
 
+import errno
+import os
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from time import monotonic
 from typing import Any
@@ -13,17 +15,29 @@ import typer
 
 from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 from spdoe.execution.stops import stopped_by
+from spdoe.inputs.shell import printable
 
 _SECONDS_BETWEEN_LINES = 10
 
 
+#: Why standard output could not be written, if that has happened to this command.
+_unwritten: list[str] = []
+
+
 def say(text: str, *, err: bool = False) -> None:
-    """Print, replacing what the stream's encoding cannot show."""
-    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
-    typer.echo(
-        text.replace("−", "-").replace("\u00a0", " ").encode(encoding, "replace").decode(encoding),
-        err=err,
-    )
+    """Print what the stream can show. A stream that is closed or full does not stop the work."""
+    stream = sys.stderr if err else sys.stdout
+    try:
+        if stream is None:
+            raise OSError(errno.EBADF, "it is closed")
+        text = text.replace("−", "-").replace("\u00a0", " ")
+        typer.echo(printable(text, stream.encoding), err=err)
+    except OSError as error:
+        if not err:
+            _unwritten.append(error.strerror or str(error))
+        # Python would otherwise fail again on what is left in the buffer as it exits.
+        with suppress(OSError, AttributeError), open(os.devnull, "wb") as nothing:
+            os.dup2(nothing.fileno(), stream.fileno())
 
 
 @contextmanager
@@ -34,7 +48,13 @@ def guarded(on_interrupt: str = "") -> Iterator[None]:
         warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)
         try:
             with stopped_by(signal.SIGINT, signal.SIGTERM):
+                _unwritten.clear()
                 yield
+            if _unwritten:
+                raise SpdoeError(
+                    f"the standard output cannot be written: {_unwritten[0]}. The command has "
+                    "finished, and its files are complete."
+                )
         except SpdoeError as error:
             say(f"Error: {error}", err=True)
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None

@@ -44,6 +44,12 @@ class Encoder(TransformerMixin, BaseEstimator):
         """Return, for each column that `transform` gives, the one that it comes from."""
         return [*self.numbers_, *(j for j, values in self.values_.items() for _ in values)]
 
+    def indicators(self, columns: Sequence[int] | None = None) -> list[list[int]]:
+        """Return the positions of each text column's indicators, among all columns or some."""
+        sources = self.sources() if columns is None else [self.sources()[j] for j in columns]
+        each = ([at for at, source in enumerate(sources) if source == j] for j in self.text)
+        return [own for own in each if own]
+
     def transform(self, X: np.ndarray) -> np.ndarray:
         numbers = X[:, self.numbers_]
         indicators = [X[:, [j]] == values for j, values in self.values_.items()]

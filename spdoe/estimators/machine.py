@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from sklearn.svm import _libsvm
 
 from spdoe.estimators.distances import kept_distances, squared_distances
 
@@ -36,6 +35,9 @@ def trainer(X: np.ndarray, y: np.ndarray, *, keep: bool) -> Callable[..., Machin
 
     With ``keep``, the distances also serve later calls for the same rows.
     """
+    # It is private, so a scikit-learn that lacks it must stop this classifier and nothing else.
+    from sklearn.svm import _libsvm
+
     distances, classes = None, int(y.max()) + 1
     if len(X) <= _MOST_CACHED_ROWS:
         distances = (kept_distances if keep else squared_distances)(X, X)

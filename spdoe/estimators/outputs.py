@@ -92,10 +92,7 @@ def raw_outputs(estimator: Any, X: Any, width: int) -> np.ndarray | None:
     if not np.isfinite(values).all():
         raise FitError(f"{method} returned {'NaN' if np.isnan(values).any() else 'infinity'}.")
     if method == "decision_function":
-        params = estimator.get_params() if hasattr(estimator, "get_params") else {}
-        if width > 2 and any(
-            name.endswith("decision_function_shape") and params[name] == "ovo" for name in params
-        ):
+        if width > 2 and _scores_pairs(estimator):
             raise FitError("The scores are for pairs of classes. Set decision_function_shape: ovr.")
         if width == 2 and values.size == rows:
             values = np.column_stack([-values, values])
@@ -103,6 +100,21 @@ def raw_outputs(estimator: Any, X: Any, width: int) -> np.ndarray | None:
         raise FitError(f"{method} returned shape {values.shape}, not {(rows, width)}.")
     if method == "decision_function":
         return values
-    if values.min() < -1e-12 or np.abs(values.sum(axis=1) - 1).max() > SUM_TOLERANCE:
+    if values.min() < -1e-12 or np.abs(values.sum(axis=1) - 1).max() > SUM_TOLERANCE + 1e-9:
         raise FitError("predict_proba returned rows that are not probabilities with a sum of 1.")
     return values
+
+
+def _scores_pairs(estimator: Any) -> bool:
+    """Look through pipelines, searches and frozen models for one-against-one scores."""
+    inner = vars(estimator).get("best_estimator_") if hasattr(estimator, "__dict__") else None
+    if inner is not None:
+        return _scores_pairs(inner)
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    if "steps" in params:
+        return _scores_pairs(params["steps"][-1][1])
+    if type(estimator).__name__ == "FrozenEstimator":
+        return _scores_pairs(params["estimator"])
+    return any(
+        name.endswith("decision_function_shape") and params[name] == "ovo" for name in params
+    )

@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -153,6 +154,7 @@ class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.estimator_ = clone(estimator).fit(X, y, **to_fit)
         self._adjust = self._adjustment(X)
         splits = list(check_cv(self.cv, y, classifier=True).split(X, y, **to_splitter))
+        splits, whole = _testable(splits, y)
         pairwise = get_tags(estimator).input_tags.pairwise
         fits = Parallel(self.n_jobs)(
             delayed(_fit_fold)(estimator, _part(X, a, a, pairwise), y, a, to_fit, get_config())
@@ -163,8 +165,8 @@ class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             for fitted, (train, test) in zip(fits, splits, strict=True)
         ]
         # A fold's fit to a precomputed kernel could not read the columns of all the rows.
-        self._folds = fits if self.ensemble and not pairwise else []
-        return np.concatenate([np.arange(len(y))[test] for _, test in splits]), np.vstack(held_out)
+        self._folds = list(compress(fits, whole)) if self.ensemble and not pairwise else []
+        return np.concatenate([test for _, test in splits]), np.vstack(held_out)
 
     def _adjustment(self, X: Any) -> Adjust | None:
         """Softmax would saturate on very large scores, and flatten very small ones."""
@@ -189,6 +191,26 @@ class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags, inner = super().__sklearn_tags__(), get_tags(self._estimator())
         tags.input_tags = inner.input_tags
         return tags
+
+
+def _testable(splits: list[Any], y: np.ndarray) -> tuple[list[Any], list[bool]]:
+    """Keep the held-out rows whose class their fold has learnt. Say which folds learn every class.
+
+    A row of any other class gets a membership of 0, from which the scaling would learn that the
+    class never occurs.
+    """
+    rows, (classes, sizes) = np.arange(len(y)), np.unique(y, return_counts=True)
+    given = [(train, rows[test]) for train, test in splits]
+    kept = [(train, test[np.isin(y[test], y[train])]) for train, test in given]
+    before, after = (y[np.concatenate([test for _, test in each])] for each in (given, kept))
+    if len(lost := classes[np.isin(classes, before) & ~np.isin(classes, after) & (sizes > 1)]):
+        raise InputError(
+            f"The class {', '.join(map(repr, lost[:5].tolist()))} is absent from the training rows "
+            "of every fold that tests it, so its memberships cannot be scaled. Use stratified or "
+            "shuffled folds, as with cv=5."
+        )
+    kept = [(train, test) for train, test in kept if len(test)]
+    return kept, [len(np.unique(y[train])) == len(classes) for train, _ in kept]
 
 
 def _adjusted(
@@ -216,7 +238,8 @@ def _fit_fold(
     estimator: Any, X: Any, y: np.ndarray, rows: Any, params: dict[str, Any], config: dict[str, Any]
 ) -> Any:
     def own(value: Any) -> Any:
-        by_row = np.ndim(value) > 0 and len(value) == len(y) if hasattr(value, "__len__") else False
+        shape = getattr(value, "shape", (len(value),) if isinstance(value, list | tuple) else ())
+        by_row = shape[:1] == (len(y),)
         return _safe_indexing(value, rows) if by_row else value
 
     with config_context(**config):

@@ -79,6 +79,7 @@ class Trial:
             self.rule.load,
             self.training_key,
             fit_key if keep else None,
+            "the Bayes rule" if isinstance(self.rule, BayesRule) else self.rule.describe(),
         )
 
 

@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import logging
 import warnings
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from io import BytesIO
+from threading import Timer
 from time import perf_counter
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -19,6 +23,9 @@ from spdoe.execution.store import PATIENCE, Kept, Record, pack_arrays, unpack_ar
 Arrays = dict[str, np.ndarray]
 #: A fit's measures, and any bulkier output.
 Output = tuple[dict[str, Any], dict[str, Any] | None]
+#: After so many seconds a fit is named, once for each name.
+_LONG = 60.0
+_told: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Job:
     family: str | None = None
     #: The key under which the store keeps its predictions, which other jobs may share.
     fit_key: str | None = None
+    #: What a message calls its fits.
+    name: str = "a classifier"
 
 
 def cache_key_of(identity: object) -> str:
@@ -47,6 +56,7 @@ def attempt(job: Job, replicate: int, kept: Kept | None = None) -> Record:
     start = perf_counter()
     with on_one_thread(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        kept = kept if kept and is_zipfile(BytesIO(kept.arrays)) else None  # or it is damaged
         try:
             stored = () if kept is None else (unpack_arrays(kept.arrays),)
             measures, details, *new = job.work(replicate, *stored)
@@ -65,6 +75,28 @@ def attempt(job: Job, replicate: int, kept: Kept | None = None) -> Record:
         job.cache_key, replicate, "ok", message, measures, details, perf_counter() - start,
         kept.environment if kept else 0, predictions,
     )  # fmt: skip
+
+
+@contextmanager
+def watched(name: str) -> Iterator[None]:
+    """Name a fit that takes very long. A log does that, since the fit's own warnings are caught."""
+
+    def tell() -> None:
+        if name not in _told:
+            _told.add(name)
+            logging.getLogger("spdoe").warning(
+                "A fit of %s has run for %g seconds. If it hangs, interrupt this run and set a "
+                "limit with --time-limit SECONDS. The finished fits are kept.",
+                name,
+                _LONG,
+            )
+
+    (timer := Timer(_LONG, tell)).start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def in_words(error: BaseException | str) -> str:

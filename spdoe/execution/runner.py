@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from signal import SIGINT
@@ -15,7 +15,7 @@ from joblib import cpu_count
 
 from spdoe.errors import InputError, SpdoeError
 from spdoe.execution import worker
-from spdoe.execution.jobs import Job, attempt
+from spdoe.execution.jobs import Job, attempt, watched
 from spdoe.execution.stops import raise_if_interrupted, stopped_by
 from spdoe.execution.store import Record, Store
 
@@ -33,15 +33,21 @@ class Workers:
     time_limit: float | None = None
     #: A Dask client.
     client: Any = None
+    #: Whether fits that failed in an earlier run are tried again.
+    retry_failed: bool = field(default=False, compare=False)
 
     @classmethod
-    def of(cls, jobs: int | None, time_limit: float | None = None) -> "Workers":
+    def of(
+        cls, jobs: int | None, time_limit: float | None = None, retry_failed: bool = False
+    ) -> "Workers":
         """For ``jobs``, None and -1 mean all cores."""
         if jobs is not None and jobs < 1 and jobs != -1:
             raise InputError(f"jobs must be 1 or more, or -1 for all cores, not {jobs}.")
         if time_limit is not None and not 0 < time_limit < 1e9:
             raise InputError(f"the time limit must be seconds above 0, not {time_limit}.")
-        return cls(cpu_count() if jobs in (None, -1) else jobs, time_limit)
+        return cls(
+            cpu_count() if jobs in (None, -1) else jobs, time_limit, retry_failed=retry_failed
+        )
 
     def warm_up(self, module: str) -> None:
         worker.warm_up(min(self.count, cpu_count()) if self.count > 1 else 0, module)
@@ -64,8 +70,9 @@ def run(
 
     Replicates go one after the other, so that an interrupted study has whole ones to report.
     """
-    store.forget_failures(workers.time_limit)
+    store.forget_failures(workers.time_limit, every=workers.retry_failed)
     distinct = {job.cache_key: job for job in jobs}.values()
+    store.warn_of_old_failures(job.cache_key for job in distinct)
     store.wants_predictions(job.fit_key for job in distinct if job.fit_key)
     total = len(distinct) * replicates
     pending = [(job, flags) for job in distinct if any(flags := _lacking(store, job, replicates))]
@@ -147,7 +154,8 @@ def _execute(
     if workers == Workers(1) and not any(job.load for job in jobs):
         for fits, replicate in tasks:
             for index, kept in fits:
-                record = attempt(jobs[index], replicate, kept)
+                with watched(jobs[index].name):
+                    record = attempt(jobs[index], replicate, kept)
                 raise_if_interrupted()  # an interrupted fit is no result
                 keep([record])
         return

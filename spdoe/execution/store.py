@@ -14,6 +14,7 @@ from io import BytesIO
 from pathlib import Path
 from platform import python_version
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -78,7 +79,8 @@ class Store:
         self._room: float | None = None
         self._full = not budget
         self._environment: int | None = None
-        self._forgot = False
+        #: The keys with failures from before this run. None until those have been looked at.
+        self._old_failures: set[str] | None = None
 
     def describe(self, kind: str, description: str) -> None:
         """Record which study the folder now holds. Fits of earlier studies stay for reuse."""
@@ -154,14 +156,34 @@ class Store:
             )
         return not self._full
 
-    def forget_failures(self, time_limit: float | None) -> None:
-        """Drop the failures that this run may mend, the first time that this is called."""
-        if not self._forgot:
-            self._db.execute(
-                "DELETE FROM fits WHERE status = 'failed' AND json_extract(measures, ?) < ?",
-                (f"$.{PATIENCE}", time_limit or float("inf")),
+    def forget_failures(self, time_limit: float | None, *, every: bool = False) -> None:
+        """Drop the failures that this run may mend, and any damaged fit, when first called."""
+        if self._old_failures is not None:
+            return
+        damaged = (
+            "NOT json_valid(measures) OR measures NOT LIKE '{%' OR typeof(details) = 'text' AND "
+            "NOT json_valid(details)"
+        )
+        if count := self._db.execute(f"DELETE FROM fits WHERE {damaged}").rowcount:
+            message = f"The store had damaged fits, {count:,} in all. They are made again."
+            warnings.warn(message, SpdoeWarning, stacklevel=2)
+        self._db.execute(
+            "DELETE FROM fits WHERE status = 'failed' AND (? OR json_extract(measures, ?) < ?)",
+            (every, f"$.{PATIENCE}", time_limit or float("inf")),
+        )
+        failed = self._db.execute("SELECT recipe FROM fits WHERE status = 'failed'")
+        self._old_failures = {cache_key for (cache_key,) in failed}
+
+    def warn_of_old_failures(self, cache_keys: Iterable[str]) -> None:
+        """Say, once, if some of these fits failed in an earlier run and are not tried again."""
+        if self._old_failures and not self._old_failures.isdisjoint(cache_keys):
+            self._old_failures = set()
+            warnings.warn(
+                "Some fits failed in an earlier run, and the store repeats those failures. To try "
+                "them again, add --retry-failed (from Python, retry_failed=True).",
+                SpdoeWarning,
+                stacklevel=2,
             )
-        self._forgot = True
 
     def adopt(self, other: "Store", cache_keys: Iterable[str], fit_keys: Iterable[str]) -> None:
         """Copy another store's fits and predictions of these keys, with their environments."""
@@ -201,7 +223,16 @@ class Store:
             "seconds, environment FROM fits WHERE recipe = ? AND replicate <= ? ORDER BY replicate",
             (cache_key, replicates),
         ).fetchall():
-            parsed = json.loads(measures), _unpacked(bulk)
+            try:
+                parsed = dict(json.loads(measures)), _unpacked(bulk)
+            except (ValueError, TypeError, OSError, EOFError, BadZipFile):
+                if self._old_failures is not None:  # a study is being run, so the store may change
+                    where = "recipe = ? AND replicate = ?"
+                    self._db.execute(f"DELETE FROM fits WHERE {where}", (cache_key, replicate))
+                raise SpdoeError(
+                    f"A fit in {FILE_NAME} is damaged, and no table was changed. Run the study "
+                    "again into this folder, which makes that fit anew and keeps the others."
+                ) from None
             yield Record(cache_key, replicate, status, message, *parsed, *rest)
 
     def environments(self, used: Container[int]) -> list[Environment]:

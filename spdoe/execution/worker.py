@@ -18,7 +18,7 @@ from uuid import uuid4
 
 from spdoe.errors import SpdoeError
 from spdoe.execution.child import FIT, LOAD, OUTDATED, TAKE, kill_tree
-from spdoe.execution.jobs import Job
+from spdoe.execution.jobs import Job, watched
 from spdoe.execution.launch import Forked, may_fork, spawned
 from spdoe.execution.store import PATIENCE, Kept, Record
 
@@ -35,6 +35,7 @@ class JobBundle:
     content: tuple[bytes, bytes]
     cache_keys: list[str]
     loads: list[bool]
+    names: list[str]
     time_limit: float | None
     #: The parent's working folder and import path, for workers on its machine.
     place: tuple[str, list[str]] | None
@@ -47,7 +48,9 @@ class JobBundle:
 
         cache_keys, loads = [job.cache_key for job in jobs], [job.load is not None for job in jobs]
         place = (os.getcwd(), sys.path[:]) if local else None
-        return cls(packed(list(jobs)), cache_keys, loads, time_limit, place)
+        return cls(
+            packed(list(jobs)), cache_keys, loads, [job.name for job in jobs], time_limit, place
+        )
 
 
 class _Died(Exception):
@@ -66,7 +69,7 @@ class Worker:
             try:
                 self._prepare(bundle, index)
                 start = perf_counter()
-                with self._deadline(bundle.time_limit, late):
+                with self._deadline(bundle.time_limit, late, bundle.names[index]):
                     record = self._ask(FIT, index, replicate, kept)
                 if late.is_set():
                     self._reap()
@@ -140,13 +143,14 @@ class Worker:
         return answer
 
     @contextmanager
-    def _deadline(self, seconds: float | None, late: threading.Event) -> Iterator[None]:
+    def _deadline(self, seconds: float | None, late: threading.Event, name: str) -> Iterator[None]:
         def expire() -> None:
             late.set()
             self._kill()
 
         if seconds is None:
-            yield
+            with watched(name):
+                yield
             return
         (timer := threading.Timer(seconds, expire)).start()
         try:

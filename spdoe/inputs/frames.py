@@ -90,7 +90,12 @@ def _as_read(data: Dataset, name: str) -> pd.Series:
     workbook = data.name.casefold().endswith((".xlsx", ".xlsm"))
     if workbook and all(re.fullmatch(_TIME_STAMP, value) for value in distinct):
         return pd.to_datetime(text, format="ISO8601")
-    return text.astype("str")
+    return as_strings(text)
+
+
+def as_strings(column: pd.Series) -> pd.Series:
+    """Give a column pandas' type for text. pandas 2 would turn its gaps into the text "nan"."""
+    return column.astype("str").where(column.notna())
 
 
 def _numbers(data: Dataset, name: str) -> np.ndarray | None:

@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from spdoe.errors import SpdoeWarning
 from spdoe.estimators.distances import forget_distances
-from spdoe.estimators.search.space import Space, drawn_from, listed
+from spdoe.estimators.search.space import Space, drawn_from, listed, thinned
 from spdoe.estimators.search.strategy import STRATEGIES, Search
 
 Params = dict[str, Any]
@@ -32,8 +32,9 @@ class CCDSearchCV(BaseSearchCV):
     param_distributions : dict or list of dict
         For each parameter a scipy distribution or a list. A distribution gives the range and the
         scale: ``loguniform`` is searched on a log scale. An unbounded one is cut at its 1% and 99%
-        quantiles. A list of numbers is sorted; any other list holds categories. The dicts of a list
-        share the budget equally, and are searched apart, so a point in two of them may run twice.
+        quantiles. A list of numbers is sorted; any other list holds categories, and of more than
+        100 only ``n_iter`` are drawn. The dicts of a list share the budget equally, and are
+        searched apart, so a point in two of them may run twice.
     n_iter : int, default=10
         The number of points. There are fewer if the lists have fewer combinations, or with
         ``strategy="one-shot"`` if its plan is smaller.
@@ -97,7 +98,8 @@ class CCDSearchCV(BaseSearchCV):
         )  # fmt: skip
 
     def _run_search(self, evaluate_candidates: Callable[..., Any]) -> None:
-        folds, tried = _SameFolds(self._checked_cv_orig), _Tried(self.n_splits_)
+        # Anything but a splitter gives the same folds each time by itself.
+        folds, tried = _SameFolds(self.cv) if hasattr(self.cv, "split") else None, _Tried()
         try:
             for search in self._searches():
                 while len(points := search.ask()):
@@ -122,7 +124,10 @@ class CCDSearchCV(BaseSearchCV):
         ParameterSampler(self.param_distributions, self.n_iter)  # for its checks and messages
         given = self.param_distributions
         rng = check_random_state(0 if self.random_state is None else self.random_state)
-        spaces = [_space(box, rng) for box in ([given] if isinstance(given, Mapping) else given)]
+        spaces = [
+            _space(box, self.n_iter, rng)
+            for box in ([given] if isinstance(given, Mapping) else given)
+        ]
         if (size := sum(space.size for space in spaces)) < self.n_iter:
             message = f"There are only {size} combinations, fewer than n_iter={self.n_iter}."
             warnings.warn(message, SpdoeWarning, stacklevel=5)
@@ -135,13 +140,12 @@ class CCDSearchCV(BaseSearchCV):
                 left -= len(search.points)
 
 
-def _space(box: Params, rng: np.random.RandomState) -> Space:
+def _space(box: Params, budget: int, rng: np.random.RandomState) -> Space:
     for name, values in box.items():
         if not hasattr(values, "rvs") and (isinstance(values, str) or len(values) == 0):
             raise ValueError(f"The parameter {name!r} needs a distribution or a list of values.")
-    return Space(
-        [drawn_from(k, v, rng) if hasattr(v, "rvs") else listed(k, v) for k, v in box.items()]
-    )
+    each = [drawn_from(k, v, rng) if hasattr(v, "rvs") else listed(k, v) for k, v in box.items()]
+    return Space([thinned(dimension, budget, rng) for dimension in each])
 
 
 class _SameFolds:
@@ -160,28 +164,32 @@ class _SameFolds:
 class _Tried:
     """The points so far, with scikit-learn's record of each fit; None in a batch that failed."""
 
-    def __init__(self, splits: int) -> None:
-        self._splits = splits
+    def __init__(self) -> None:
         self._params: list[Params] = []
-        self._fits: list[Params | None] = []
+        self._points: list[list[Params] | None] = []
         self._results: Params | None = None
         self._failures: list[ValueError] = []
 
     def add(self, batch: Sequence[Params], results: Params) -> None:
+        """``results`` has the fits of every batch that did not fail, this one last."""
+        earlier, fits = sum(point is not None for point in self._points), results["out"]
+        splits = len(fits) // (earlier + len(batch))
         self._params += batch
-        self._fits += results["out"][-len(batch) * self._splits :]
+        self._points += [
+            fits[at : at + splits] for at in range(earlier * splits, len(fits), splits)
+        ]
         self._results = results
 
     def add_failed(self, batch: Sequence[Params], error: ValueError) -> None:
         self._params += batch
-        self._fits += [None] * (len(batch) * self._splits)
+        self._points += [None] * len(batch)
         self._failures.append(error)
 
     def latest(self, count: int, metric: Any) -> np.ndarray:
         """Return the mean scores of the last so many points, NaN where a fit failed."""
 
-        def score(fit: Params | None) -> float:
-            if fit is None or fit["fit_error"]:
+        def score(fit: Params) -> float:
+            if fit["fit_error"]:
                 return np.nan
             scores = fit["test_scores"]
             return (
@@ -190,25 +198,25 @@ class _Tried:
                 else scores
             )
 
-        scores = [score(fit) for fit in self._fits[-count * self._splits :]]
-        return np.reshape(scores, (count, self._splits)).mean(axis=1)
+        latest = self._points[-count:]
+        return np.array([np.mean(list(map(score, fits))) if fits else np.nan for fits in latest])
 
     def finish(self, format_results: Callable[..., Params], error_score: Any) -> None:
         if self._results is None:
             raise self._failures[0]
+        splits = len(next(filter(None, self._points)))
+        fits = [fit for point in self._points for fit in point or [{}] * splits]
         if self._failures:
             warnings.warn(
-                f"{self._fits.count(None)} fits failed, and score {error_score}. The first were "
+                f"{fits.count({})} fits failed, and score {error_score}. The first were "
                 f"these: {self._failures[0]}",
                 FitFailedWarning,
                 stacklevel=5,
             )
-        like = next(fit for fit in self._fits if fit and not fit["fit_error"])
+        like = next(fit for fit in fits if fit and not fit["fit_error"])
         failed = like | {"fit_time": 0.0, "score_time": 0.0}
         for key in like.keys() & {"test_scores", "train_scores"}:
             several = isinstance(like[key], dict)
             failed[key] = dict.fromkeys(like[key], error_score) if several else error_score
         self._results.clear()
-        self._results |= format_results(
-            self._params, self._splits, [f or failed for f in self._fits]
-        )
+        self._results |= format_results(self._params, splits, [fit or failed for fit in fits])

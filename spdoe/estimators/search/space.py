@@ -11,9 +11,12 @@ import numpy as np
 
 from spdoe.design.factors import Factor
 from spdoe.design.terms import Term, model_terms
+from spdoe.errors import InputError
 
 #: A range of whole numbers is thinned to at most so many.
 MOST_LEVELS = 2001
+#: The plan's cost grows with the cube of a parameter's categories.
+MOST_CATEGORIES = 100
 #: The share of an unbounded distribution that is cut from each open end.
 _TAIL = 0.01
 #: Random draws never hit a bound, so users give bounds that are no valid value, such as C = 0.
@@ -83,7 +86,9 @@ def drawn_from(name: str, distribution: Any, rng: np.random.RandomState) -> Dime
     """Code a distribution by its quantiles, so that a log-uniform one is on a log scale."""
     if not hasattr(distribution, "ppf"):
         draws = [distribution.rvs(random_state=rng) for _ in range(MOST_LEVELS)]
-        return listed(name, draws)
+        # scikit-optimize returns a list of one draw.
+        in_lists = type(distribution).__module__.startswith("skopt.")
+        return listed(name, [draw[0] for draw in draws] if in_lists else draws)
     ends = distribution.ppf([0, 1])
     low, high = (_HAIR if np.isfinite(end) else _TAIL for end in ends)
 
@@ -99,6 +104,19 @@ def drawn_from(name: str, distribution: Any, rng: np.random.RandomState) -> Dime
     middles = distribution.cdf(values) - distribution.pmf(values) / 2
     positions = np.interp(middles, middles[[0, -1]], [-1, 1])
     return Levels(name, [int(v) if v.is_integer() else float(v) for v in values], positions, True)
+
+
+def thinned(dimension: Dimension, budget: int, rng: np.random.RandomState) -> Dimension:
+    """Draw some of very many categories, which tell nothing of each other and cannot all be run."""
+    if isinstance(dimension, Interval) or dimension.ordered or dimension.size <= MOST_CATEGORIES:
+        return dimension
+    if budget > MOST_CATEGORIES:
+        raise InputError(
+            f"The parameter {dimension.name!r} has {dimension.size:,} values without an order; the "
+            f"limit is {MOST_CATEGORIES}. Split it into numbers, or use RandomizedSearchCV."
+        )
+    chosen = np.sort(rng.choice(dimension.size, max(budget, 2), replace=False))
+    return listed(dimension.name, [dimension.values[i] for i in chosen])
 
 
 class Space:

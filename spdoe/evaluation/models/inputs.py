@@ -16,6 +16,7 @@ from spdoe.estimators.categories import Indicators
 from spdoe.estimators.encoding import Encoder
 from spdoe.estimators.selection import forward_order
 from spdoe.evaluation.split import Split
+from spdoe.inputs.frames import as_strings
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,18 @@ class Encoded:
     def __call__(self, split: Split) -> Inputs:
         encoder = Encoder(list(split.categories)).fit(split.X_train)
         both = [encoder.transform(X) for X in (split.X_train, split.X_test)]
-        size, chosen, sources = min(self.size, both[0].shape[1]), {}, encoder.sources()
+        size, chosen, indicators = min(self.size, both[0].shape[1]), {}, encoder.indicators()
         if self.reduction == "components":
             with config_context(transform_output="default"):
                 both = list(map(StandardScaler().fit(both[0]).transform, both))
                 axes = PCA(min(size, len(split.y_train) - 1), random_state=0).fit(both[0])
-                both, sources = list(map(axes.transform, both)), []
+                both, indicators = list(map(axes.transform, both)), []
         elif self.reduction == "features":
-            order = forward_order(both[0], split.y_train, size)
+            order, sources = forward_order(both[0], split.y_train, size), encoder.sources()
             both = [X[:, np.sort(order)] for X in both]
             chosen = {"columns": [split.names[sources[j]] for j in order]}
-            sources = [sources[j] for j in np.sort(order)]
-        each = ([at for at, source in enumerate(sources) if source == j] for j in split.categories)
-        return Inputs(both[0], both[1], chosen, tuple(filter(None, each)))
+            indicators = encoder.indicators(sorted(order))
+        return Inputs(both[0], both[1], chosen, indicators)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class AsTable:
             [name, str(kind), list(map(repr, getattr(kind, "categories", ())))]
             for name, kind in self.frame.dtypes.items()
         ]
-        text = self.frame.select_dtypes(object, "str").map(repr)
+        text = self.frame.loc[:, [kind == np.dtype(object) for kind in self.frame.dtypes]].map(repr)
         digest = sha256(repr((kinds, self.fixed, self.as_array, self.no_objects)).encode())
         for part in (self.frame.drop(columns=text.columns), text):
             digest.update(pd.util.hash_pandas_object(part).to_numpy().tobytes())
@@ -142,5 +142,5 @@ def as_frame(
 ) -> pd.DataFrame:
     frame = pd.DataFrame(X, columns=names)
     for j, values in categories.items():
-        frame[names[j]] = frame[names[j]].map(dict(enumerate(values))).astype("str")
+        frame[names[j]] = as_strings(frame[names[j]].map(dict(enumerate(values))))
     return frame

@@ -1,12 +1,12 @@
 """An analysis's conclusions, computed once for the terminal, summary.json and the report."""
 
-import shlex
 from typing import Any
 
 import numpy as np
 
 from spdoe.analysis.regression import Source
 from spdoe.design.terms import is_square
+from spdoe.inputs.shell import command_line
 from spdoe.report.analyze import findings
 from spdoe.report.analyze.caveats import caveats
 from spdoe.report.caveat import notes
@@ -22,7 +22,7 @@ class Summary:
     def command(self) -> str:
         made = self.analysis.experiment
         files = made.path or "study.yaml", made.source or "results.csv"
-        return shlex.join(["spdoe", "analyze", *files, *made.options])
+        return command_line(["spdoe", "analyze", *files, *made.options])
 
     def sentences(self, fit: Fitted) -> str:
         parts = findings.effects_sentence(fit), findings.fit_sentence(fit)

@@ -67,6 +67,21 @@ def _gaps(result: Comparison) -> Iterator[Caveat]:
             "not ranked.",
             f"{label}: {quoted(message, 150)}",
         )
+    gaps = {
+        f"{judged.label} ({what})": record.message
+        for judged in result.ranked
+        for what, fits in (
+            *judged.candidate.estimates.items(),
+            *((f"{c.kind} curve", fits) for c in judged.candidate.curves for _, fits in c.points),
+        )
+        for record in result.records[fits.cache_key]
+        if record.status == "failed"
+    }
+    if gaps:
+        text = quoted(next(iter(gaps.values())), 150)
+        yield Caveat(
+            "failed", f"Some values are blank, since fits of {listed(gaps, 4)} failed.", text
+        )
     warned = {
         judged.label: record.message
         for judged in result.ranked

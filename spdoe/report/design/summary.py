@@ -1,6 +1,5 @@
 """What a plan can find, computed once for the terminal, summary.json and the report."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.selection import ALIASED
 from spdoe.analysis.unreplicated import FEWEST_CONTRASTS
 from spdoe.design.terms import Term, is_square
+from spdoe.inputs.shell import command_line
 from spdoe.report.caveat import Caveat, notes
 from spdoe.report.words import count, figures, level, listed, model_name
 from spdoe.studies.experiments.models import INFLATED
@@ -56,7 +56,7 @@ class Summary:
     @property
     def command(self) -> str:
         sheet = self.sheet
-        return shlex.join(
+        return command_line(
             ["spdoe", "design", sheet.path or "study.yaml", "--seed", str(sheet.seed)]
         )
 

@@ -1,6 +1,5 @@
 """A dynamic study's conclusions, computed once for the terminal, summary.json and the report."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from spdoe.analysis.inference import LEVEL, holm
 from spdoe.inputs.series import SORTED
+from spdoe.inputs.shell import command_line
 from spdoe.report.caveat import Caveat, notes
 from spdoe.report.table_facts import table_caveats, table_lines
 from spdoe.report.words import count, listed, number, quoted
@@ -81,7 +81,7 @@ class Summary:
     @property
     def command(self) -> str:
         study = self.study
-        return shlex.join(
+        return command_line(
             ["spdoe", "dynamic", study.path or "study.yaml", "--seed", str(study.seed)]
         )
 

@@ -1,11 +1,11 @@
 """A screening study's conclusions, computed once for the terminal, summary.json and the report."""
 
-import shlex
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
 
+from spdoe.inputs.shell import command_line
 from spdoe.report.caveat import Caveat, notes
 from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
 from spdoe.report.screen.best import best_line, condition
@@ -36,7 +36,9 @@ class Summary:
     def command(self) -> str:
         study = self.result.study
         options = ["--seed", str(study.seed), "--replicates", str(study.replicates)]
-        return shlex.join(["spdoe", "screen", study.path or "study.yaml", *options, *study.options])
+        return command_line(
+            ["spdoe", "screen", study.path or "study.yaml", *options, *study.options]
+        )
 
     def lines(self) -> list[str]:
         lines = table_lines(self.result.study.table)

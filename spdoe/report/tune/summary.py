@@ -1,11 +1,11 @@
 """A tuning study's conclusions, computed once for the terminal, summary.json and the report."""
 
-import shlex
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from spdoe.inputs.shell import command_line
 from spdoe.report.caveat import Caveat, notes
 from spdoe.report.table_facts import table_lines
 from spdoe.report.tune import findings
@@ -38,7 +38,7 @@ class Summary:
             *budget,
             *study.options,
         ]
-        return shlex.join(words)
+        return command_line(words)
 
     def lines(self) -> list[str]:
         result, (held, *others) = self.result, self.held_out

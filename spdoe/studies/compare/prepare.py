@@ -1,6 +1,5 @@
 """Turn a comparison's study into fits, finding every mistake before any work starts."""
 
-import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from spdoe.evaluation.sources import Simulated, Source, Tabular, encoded_width
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.schema import check_field, validate
+from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import loose
 from spdoe.studies.classifier_block import make_model, represented, settled
 from spdoe.studies.compare.assessment import assessment_key, check_measures
@@ -137,7 +137,7 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
         test_rows=round(np.mean([len(main.source.positions(r + 1)[1]) for r in range(splits)])),
         predictors=predictors,
         influence=influence,
-        command=shlex.join(["spdoe", "compare", path or "study.yaml", "--seed", str(spec.seed)]),
+        command=command_line(["spdoe", "compare", path or "study.yaml", "--seed", str(spec.seed)]),
         text=as_yaml(_as_run(spec)),
         path=path,
         table=facts,

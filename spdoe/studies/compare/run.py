@@ -18,7 +18,7 @@ def run_comparison(
 ) -> None:
     study = prepared.study
     store.describe(study.kind, study.to_json())
-    store.forget_failures(workers.time_limit)
+    store.forget_failures(workers.time_limit, every=workers.retry_failed)
     counts = dict.fromkeys(
         (r for candidate in study.candidates for r in candidate.all_assessments), 1
     )

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn import config_context
 from sklearn.preprocessing import FunctionTransformer
 
+from spdoe.estimators.categories import indicator_columns
 from spdoe.estimators.dynamic.emitters import Emitter, emitter_of, rake_emitter
 from spdoe.estimators.dynamic.training import Columns, Rule, Trainer
 from spdoe.estimators.encoding import Encoder
@@ -44,7 +45,10 @@ class Fitting:
         """Return the fits whose replicates are the folds. None stands for CRAKE."""
         identity = {"series": self._digest, "rule": model.identity if model else "crake"}
         return Job(
-            cache_key_of(identity), partial(self._on_fold, model), model.load if model else None
+            cache_key_of(identity),
+            partial(self._on_fold, model),
+            model.load if model else None,
+            name=model.describe() if model else "CRAKE",
         )
 
     def _on_fold(self, model: Model | None, replicate: int) -> Output:
@@ -110,5 +114,6 @@ class Fitting:
             usual = model.built_in.in_sequences.items()
             model = model.with_params({k: of(rows.shape[1]) for k, (_, of) in usual} | model.params)
         estimator = model.build(seed)
-        estimator.fit(rows, labels[y])
+        with indicator_columns(() if model.raw else reader.indicators()):
+            estimator.fit(rows, labels[y])
         return emitter_of(estimator, y, labels, reader.transform)

@@ -1,7 +1,6 @@
 """Turn files of memberships into a comparison."""
 
 import hashlib
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from spdoe.inputs.document import Document
 from spdoe.inputs.labels import as_given
 from spdoe.inputs.memberships import MembershipBlock, Memberships, read_memberships
 from spdoe.inputs.schema import check_field, validate
+from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.inputs.table.typed import as_pandas
 from spdoe.simulate.streams import Streams
@@ -80,7 +80,7 @@ def prepare(
         test_rows=sizes[0],
         predictors=tuple(dict.fromkeys(block.influence)),
         influence=tuple(dict.fromkeys(block.influence)),
-        command=shlex.join(["spdoe", "score", *words]),
+        command=command_line(["spdoe", "score", *words]),
         table=facts,
         curves=("rejection",),
         judging=judging,

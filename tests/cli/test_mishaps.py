@@ -1,0 +1,113 @@
+"""Consoles, shells, damaged stores and fits that fail or hang."""
+
+import io
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sklearn.dummy import DummyClassifier
+
+import spdoe
+from spdoe.execution import jobs
+from spdoe.inputs import shell
+from tests.helpers import blobs, limits, table_study
+
+SCREEN = ("screen", "s.yaml", "--out", "out", "--no-report", "--jobs", "1")
+MOODY = """
+from pathlib import Path
+from sklearn.dummy import DummyClassifier
+
+class Moody(DummyClassifier):
+    def fit(self, X, y):
+        assert Path("mended").exists()
+        return super().fit(X, y)
+"""
+
+
+@pytest.fixture
+def study(cli):
+    def write(classifiers="[lda]"):
+        blobs(60).to_csv("t.csv", index=False)
+        Path("s.yaml").write_text(
+            "data: {file: t.csv, target: y}\nfactors: {label_noise: [0, 0.4]}\nreplicates: 2\n"
+            f"classifiers: {classifiers}\n"
+        )
+
+    return write
+
+
+def test_a_result_prints_on_a_windows_console(monkeypatch):
+    result = spdoe.screen(table_study(blobs(), factors={"test_noise": [0, 3]}), jobs=1)
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    console.write(str(result))
+    assert "−" in repr(result)
+    assert str(result) == repr(result).replace("−", "-")
+
+
+def test_commands_are_quoted_for_the_system(monkeypatch):
+    words = ["spdoe", r"C:\my data\s.yaml", "a,b", r"out\x"]
+    with monkeypatch.context() as patch:
+        patch.setattr(shell.os, "name", "nt")
+        for_windows = shell.command_line(words)
+    assert for_windows == r'spdoe "C:\my data\s.yaml" "a,b" out\x'
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_standard_output_gives_a_message_and_loses_no_table(study):
+    study()
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "spdoe", *SCREEN]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert "standard output cannot be written" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert Path("out/effects.csv").exists()
+
+
+@pytest.mark.parametrize("damage", ["'{\"CR'", "'7'"])
+def test_a_damaged_fit_is_named_and_then_made_again(study, cli, damage):
+    study()
+    cli(*SCREEN)
+    before = Path("out/results.csv").read_bytes()
+    with closing(sqlite3.connect("out/store.sqlite")) as store, store:
+        store.execute(f"UPDATE fits SET measures = {damage} WHERE replicate = 2")
+    assert "is damaged" in cli("report", "out", "--no-report").stderr
+    assert Path("out/results.csv").read_bytes() == before
+    assert "They are made again" in cli(*SCREEN).stderr
+    assert Path("out/results.csv").read_bytes() == before
+
+
+def test_a_stored_failure_says_how_to_retry_it_and_strict_makes_it_an_error(study, cli):
+    Path("moody.py").write_text(MOODY)
+    study('[lda, "moody.py:Moody"]')
+    assert "--retry-failed" not in cli(*SCREEN).stderr
+    Path("mended").touch()
+    again = cli(*SCREEN, "--strict")
+    assert again.exit_code == 1
+    assert "add --retry-failed" in again.stderr
+    assert cli(*SCREEN, "--strict", "--retry-failed").exit_code == 0
+
+
+class Slow(DummyClassifier):
+    def fit(self, X, y):
+        while "Slow" not in jobs._told:
+            time.sleep(0.01)
+        return super().fit(X, y)
+
+
+def test_a_slow_fit_is_named_with_the_option_that_limits_it(monkeypatch, caplog):
+    monkeypatch.setattr(jobs, "_LONG", 0.01)
+    spdoe.screen(table_study(blobs(), classifiers=[Slow]), jobs=1)
+    assert caplog.text.count("A fit of Slow has run") == 1
+    assert "--time-limit" in caplog.text
+
+
+def test_a_curve_that_is_blank_because_its_fits_failed_says_so():
+    keys = {"classifiers": "qda", "curves": "learning", "folds": 2, "repeats": 1, "jobs": 1}
+    assert (
+        "qda (learning curve)" in limits(spdoe.compare(blobs(60, columns=6), "y", **keys))["failed"]
+    )
