@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from catboost import CatBoostClassifier
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline
 from lightgbm import LGBMClassifier
@@ -18,6 +17,7 @@ from spdoe.evaluation.models.model import Maker, Model
 from spdoe.studies.tune.prepare import prepare
 from tests.helpers import customers, limits, table_study
 
+CatBoostClassifier = pytest.importorskip("catboost").CatBoostClassifier
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
 
 LABELS = {"text": ("no", "yes"), "bool": (False, True), "±1": (-1, 1), "gapped": (3, 10)}
