@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self, overload
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
+from spdoe.estimators import LDA
 from spdoe.estimators.categories import CountsCategories
 from spdoe.estimators.dissimilarity import Metric
 from spdoe.estimators.registry import BUILT_IN
@@ -168,12 +169,9 @@ def _context(model: Model, estimator: Any, source: Source | None) -> dict[str, A
     context: dict[str, Any] = {}
     if source is not None and source.groups is not None and validates_itself(estimator):
         context["groups"] = True
-    parts = parts_of(estimator).values()
-    if (
-        source is not None
-        and source.categories
-        and any(isinstance(p, CountsCategories) for p in parts)
-    ):
+    # LDA counts categories only where it would otherwise fail, so its stored results still hold.
+    parts = [part for part in parts_of(estimator).values() if not isinstance(part, LDA)]
+    if source and source.categories and any(isinstance(p, CountsCategories) for p in parts):
         context["counts categories"] = True
     # A factory may read such parts from a file, which its own code says nothing about.
     if frozen := frozen_parts(estimator):

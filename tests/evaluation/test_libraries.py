@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from imblearn.over_sampling import RandomOverSampler
-from imblearn.pipeline import make_pipeline
 from lightgbm import LGBMClassifier
 from pandas.testing import assert_frame_equal
 from sklearn.metrics import log_loss
@@ -17,7 +15,11 @@ from spdoe.evaluation.models.model import Maker, Model
 from spdoe.studies.tune.prepare import prepare
 from tests.helpers import customers, limits, table_study
 
+# These two are often behind the newest Python and scikit-learn.
 CatBoostClassifier = pytest.importorskip("catboost").CatBoostClassifier
+imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
+RandomOverSampler = imblearn.over_sampling.RandomOverSampler
+make_pipeline = imblearn.pipeline.make_pipeline
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
 
 LABELS = {"text": ("no", "yes"), "bool": (False, True), "±1": (-1, 1), "gapped": (3, 10)}

@@ -161,6 +161,6 @@ def test_a_result_shows_its_findings_and_writes_nothing_unasked(small, tmp_path,
 
 
 def test_a_report_left_from_another_run_is_pointed_out(small, tmp_path):
-    (tmp_path / "report.pdf").write_text("old")
-    with pytest.warns(spdoe.SpdoeWarning, match="left from an earlier run"):
+    spdoe.screen(small, out=tmp_path, pdf=False, jobs=1)
+    with pytest.warns(spdoe.SpdoeWarning, match="report.html is left from an earlier run"):
         spdoe.screen(small, out=tmp_path, report=False, jobs=1)

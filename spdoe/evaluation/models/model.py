@@ -175,6 +175,11 @@ class Model:
         named = arguments_of(self.maker.function())[0]
         return list(dict.fromkeys([*named, *params_of(self._bare())]))
 
+    def deprecated_parameters(self) -> set[str]:
+        """Return the parameters that scikit-learn is about to remove, which it marks this way."""
+        params = params_of(self._bare()).items()
+        return {name for name, value in params if isinstance(value, str) and value == "deprecated"}
+
     def check(self) -> Any:
         """Make the estimator, and refuse it unless it is a classifier with valid parameters."""
         with self._mistakes():

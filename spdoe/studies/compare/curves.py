@@ -41,7 +41,8 @@ _PATHS: dict[str, list[float]] = {
 
 
 def usual_path(model: Model) -> tuple[str, list[float]] | None:
-    names = model.parameter_names()
+    deprecated = model.deprecated_parameters()
+    names = [name for name in model.parameter_names() if name not in deprecated]
     for wanted, values in _PATHS.items():
         for name in (name for name in names if name.rpartition("__")[2] == wanted):
             return name, values
