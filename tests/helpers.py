@@ -3,6 +3,9 @@ from html import unescape
 
 import numpy as np
 import pandas as pd
+import pytest
+import sklearn
+from packaging.version import Version
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -148,3 +151,13 @@ def loopback_cluster(workers):
         worker_dashboard_address="127.0.0.1:0",
         silence_logs=60,
     )
+
+
+def older_scikit_learn(than):
+    return Version(sklearn.__version__) < Version(than)
+
+
+def needs_scikit_learn(version):
+    """Mark a test whose reference answer came with this version."""
+    reason = f"the reference needs scikit-learn {version}"
+    return pytest.mark.skipif(older_scikit_learn(version), reason=reason)

@@ -68,7 +68,7 @@ class CompareResult(Result):
 
 def compare(
     study: Any,
-    target: str | None = None,
+    target: Any = None,
     *,
     out: Folder | None = None,
     jobs: int | None = None,
@@ -83,9 +83,9 @@ def compare(
     Parameters
     ----------
     study : path, dict or DataFrame
-        A study file or its content; or a table, as a CSV or xlsx file or a DataFrame.
-    target : str
-        A table's column of classes.
+        A study file or its content; or a table, as a file, a frame or an array.
+    target : str or array
+        A table's column of classes or, with a frame or an array, the classes themselves.
     out, jobs, report, pdf, time_limit, retry_failed : as for `screen`
     **keys
         Keys of the study file, such as ``classifiers`` or ``seed``, which override it. With a

@@ -23,6 +23,7 @@ from spdoe.cli.delivery import (
     workers_for,
 )
 from spdoe.cli.terminal import progress_bar
+from spdoe.inputs.names import table_stem
 
 Words = list[str] | None
 Influence = Annotated[
@@ -33,9 +34,7 @@ Influence = Annotated[
 def compare(
     data: Annotated[
         Path,
-        Argument(
-            help="A CSV, TSV or xlsx file; a study file; or iris, wine, breast_cancer, digits."
-        ),
+        Argument(help=f"{table.FORMATS}; a study file; or iris, wine, breast_cancer, digits."),
     ],
     more: Annotated[Words, Argument(hidden=True, metavar="")] = None,
     target: table.Target = None,
@@ -115,7 +114,7 @@ def compare(
         "measures": measures, "positive": positive, "threshold": threshold, "costs": costs,
         "segments": segments, "split": table.split_of(time, leave_out),
     }  # fmt: skip
-    folder = out or Path("reports", data.stem)
+    folder = out or Path("reports", table_stem(data))
     with job("compare", folder, no_report, no_pdf, KEPT):
         workers = workers_for("compare", jobs, time_limit, retry_failed)
         from spdoe.api.compare import run_compare
@@ -167,7 +166,7 @@ def score(
         "sheet": sheet, "separator": separator, "decimal": decimal, "header_row": header_row,
         "encoding": encoding,
     }  # fmt: skip
-    folder = out or Path("reports", files[0].stem)
+    folder = out or Path("reports", table_stem(files[0]))
     with job("score", folder, no_report, no_pdf):
         from spdoe.api.compare import run_score
         from spdoe.execution.runner import Workers

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from spdoe.cli.table_options import (
+    FORMATS,
     Categorical,
     Decimal,
     Drop,
@@ -24,12 +25,13 @@ from spdoe.cli.table_options import (
 )
 from spdoe.cli.terminal import guarded, say
 from spdoe.errors import InputError, unknown
+from spdoe.inputs.names import table_stem
 from spdoe.inputs.shell import command_line
 
 
 def init(
     source: Annotated[
-        str, Argument(metavar="[DATA|EXAMPLE]", help="A CSV, TSV or xlsx file, or an example.")
+        str, Argument(metavar="[DATA|EXAMPLE]", help=f"{FORMATS}, or an example.")
     ] = "pb7",
     target: Target = None,
     out: Annotated[
@@ -70,7 +72,7 @@ def init(
                 "encoding": encoding,
                 "split": split_of(time, leave_out),
             }  # fmt: skip
-            path = _place(out, given.stem)
+            path = _place(out, table_stem(given))
             text, data = starter(given, options, path.parent)
             size = f"{len(data.y):,} rows, {len(data.classes):,} classes"
             say(" ".join([f"Read {size} and {len(data.names):,} predictors.", *data.facts.notes]))

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+FORMATS = "A CSV, TSV, xlsx, Parquet or ARFF file"
+
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")]
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="Keep its groups on one side of each split.")

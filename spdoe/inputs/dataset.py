@@ -21,7 +21,7 @@ from spdoe.inputs.predictors import Column, read_predictors
 from spdoe.inputs.schema import MistakeAt, Text, Texts, choose
 from spdoe.inputs.table import BUNDLED, Layout, Table, bundled, read_table
 from spdoe.inputs.table.cells import joined_text, truncate_list, unused_na_values
-from spdoe.inputs.table.typed import as_pandas
+from spdoe.inputs.table.typed import as_pandas, with_labels
 
 
 def _path_or_frame(value: Any) -> Any:
@@ -46,6 +46,21 @@ class TableBlock(Layout):
     drop: Texts = ()
     categorical: Texts = ()
     numeric: Texts = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _labels_apart(cls, keys: Any) -> Any:
+        """Take ``X`` and ``y`` as scikit-learn does."""
+        if not isinstance(keys, Mapping) or not np.ndim(keys.get("target")):
+            return keys
+        key = "file" if "file" in keys else "frame"
+        if not isinstance(table := as_pandas(keys.get(key)), pd.DataFrame):
+            return keys
+        try:
+            table, name = with_labels(table, keys["target"])
+        except InputError as error:
+            raise MistakeAt("target", str(error)) from None
+        return {**keys, key: table, "target": name}
 
     @field_validator("dataset")
     @classmethod

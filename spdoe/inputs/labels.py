@@ -119,9 +119,9 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
                 f"The label '{label}' counts as a class. If it means missing, list it under "
                 "na_values."
             )
-    if twins := near_twins(classes):
+    for twins in near_twins(classes)[:5]:
         yield (
-            f"The labels {truncate_list(map(repr, twins[0]))} count as different classes, though "
+            f"The labels {truncate_list(map(repr, twins))} count as different classes, though "
             "they differ only in letter case, punctuation or spelling. If they are one class, "
             "correct the table."
         )

@@ -111,3 +111,11 @@ def test_a_curve_that_is_blank_because_its_fits_failed_says_so():
     assert (
         "qda (learning curve)" in limits(spdoe.compare(blobs(60, columns=6), "y", **keys))["failed"]
     )
+
+
+def test_the_regularization_curve_of_logistic_has_values_whatever_its_parameter_is_called():
+    keys = {"classifiers": "logistic", "curves": "regularization", "folds": 2, "repeats": 1}
+    curves = spdoe.compare(blobs(60), "y", jobs=1, **keys).curves
+    assert len(curves) >= 5
+    assert curves.error.notna().all()
+    assert curves.error.nunique() > 1

@@ -16,6 +16,7 @@ from spdoe.errors import FitError
 from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Parzen, Tree, machine
 from spdoe.estimators.base import validation_split
 from spdoe.estimators.marquardt import Net, NormalEquations, as_inputs, train
+from tests.helpers import older_scikit_learn
 
 X, y = load_iris(return_X_y=True)
 
@@ -24,6 +25,9 @@ X, y = load_iris(return_X_y=True)
     [LDA(), QDA(), Tree(), NaiveBayes(), KNN(), NeuralNetwork(), SVM(), Parzen()]
 )
 def test_scikit_learns_estimator_checks(estimator, check):
+    too_small = check.func.__name__ in ("check_n_features_in_after_fitting", "check_dtype_object")
+    if too_small and isinstance(estimator, QDA) and older_scikit_learn("1.7"):
+        pytest.skip("this version's check has fewer rows in a class than QDA needs")
     check(estimator)
 
 

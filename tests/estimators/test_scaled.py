@@ -21,7 +21,7 @@ import spdoe
 from spdoe import ScaledClassifier
 from spdoe.estimators import LDA, Dissimilarity
 from spdoe.membership.scalings import SCALINGS
-from tests.helpers import blobs
+from tests.helpers import blobs, needs_scikit_learn
 
 
 def rows(count=150, **options):
@@ -45,6 +45,7 @@ def test_scikit_learns_checks_pass(estimator):
 @pytest.mark.parametrize(
     "base", [LinearSVC(), LogisticRegression(C=0.01)], ids=["scores", "shares"]
 )
+@needs_scikit_learn("1.8")
 def test_softmax_is_scikit_learns_temperature(base, classes):
     frozen, (X, y) = (
         FrozenEstimator(base.fit(*rows(classes=classes))),

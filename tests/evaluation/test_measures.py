@@ -15,6 +15,7 @@ from spdoe.evaluation.measures import MEASURES, find_measure
 from spdoe.evaluation.measures.measure import Measure
 from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.scoring import Decision
+from tests.helpers import needs_scikit_learn
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -55,6 +56,7 @@ def by_scikit_learn(p):
 
 
 @given(st.integers(2, 5), st.integers(8, 80), st.integers(0, 999), st.sampled_from([None, 0]))
+@needs_scikit_learn("1.7")
 def test_every_measure_is_scikit_learns(classes, rows, seed, decimals):
     p = predicted(classes, rows, seed, decimals)
     names = tuple(map(str, range(classes)))

@@ -89,7 +89,7 @@ def test_a_selector_finds_the_categories_or_else_is_pointed_out(tmp_path):
     table.to_csv(path := tmp_path / "t.csv", index=False)
     with pytest.warns(spdoe.SpdoeWarning, match="'onehotencoder' of Pipeline selects no column"):
         prepare(table_study(path, classifiers=study["classifiers"]))
-    for kind in ("category", "string"):
+    for kind in ("category", ["string", "object"]):
         study = table_study(path, classifiers=[by_type(dtype_include=kind)])
         study["data"]["categorical"] = "site"
         assert spdoe.screen(study, jobs=1).results.CR.min() > 0.8

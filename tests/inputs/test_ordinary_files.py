@@ -83,7 +83,7 @@ def test_a_test_file_may_spell_equal_values_otherwise(load, tmp_path):
 @pytest.mark.parametrize(
     ("labels", "text"),
     [
-        ([">50K", "<=50K", ">50K."], "'>50K', '>50K.' count as different classes"),
+        ([">50K", "<=50K", ">50K.", "<=50K."], "'>50K', '>50K.' count as different classes"),
         (["high risk", "low", "high_risk"], "count as different classes"),
         (["0", "1", "?"], "The label '?' counts as a class"),
         (["0", "1", "None"], "The label 'None' counts as a class"),
@@ -233,7 +233,17 @@ def test_parquet_arff_and_gzip_give_the_table_that_csv_gives(load):
 def test_polars_frames_and_arrays_give_what_a_dataframe_gives():
     table, keys = blobs(60), {"classifiers": "lda", "repeats": 1, "jobs": 1}
     forms = (table, "y"), (pl.from_pandas(table), "y"), (table.to_numpy(), "4")
+    X = table.drop(columns="y")
+    forms += (X, table.y), (X.to_numpy(), table.y.to_numpy()), (pl.from_pandas(X), list(table.y))
     assert len({spdoe.compare(*form, **keys).measures.Brier[0] for form in forms}) == 1
+
+
+def test_classes_given_apart_must_fit_the_table():
+    table = blobs(60)
+    X, y = table.drop(columns="y"), table.y
+    for rows, classes, text in (X, y[1:], "60 rows"), (table, y, "already"), (X, y[::-1], "index"):
+        with pytest.raises(InputError, match=text):
+            spdoe.compare(rows, classes)
 
 
 def test_every_built_in_copes_with_a_text_column_of_many_values():

@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import brier_score_loss, log_loss, precision_score
 
 from spdoe import InputError, measure
+from tests.helpers import needs_scikit_learn
 from tests.plain_scaling import random_memberships
 
 
@@ -17,6 +18,7 @@ def test_ac_and_as_are_0_at_the_centroid_and_1_in_the_true_corner(classes):
     assert (corner.cr, corner.ac, corner.as_, corner.brier, corner.log_loss) == (1, 1, 1, 0, 0)
 
 
+@needs_scikit_learn("1.7")
 def test_against_scikit_learn():
     m, y = random_memberships(np.random.default_rng(0), 200, 4, 1, 1)
     found = measure(m, y)

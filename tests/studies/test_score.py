@@ -12,7 +12,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 import spdoe
 from spdoe.inputs.memberships import MembershipBlock, read_memberships
-from tests.helpers import limits, predictions, text_of
+from tests.helpers import limits, needs_scikit_learn, predictions, text_of
 
 
 def score(files, **options):
@@ -44,6 +44,7 @@ def test_klars_values_come_out_with_the_columns_reversed(name, shared, cli, tmp_
     assert_allclose(pd.read_csv(out / "scaled.csv")[scaled.columns], scaled, atol=1e-6)
 
 
+@needs_scikit_learn("1.7")
 def test_raw_measures_and_their_intervals_are_the_textbook_ones():
     table = predictions(150)
     m, raw = table[list("abc")], score(table).measures.set_index("scaling").loc["none"]

@@ -1,4 +1,4 @@
-"""The one table reader: CSV, TSV and xlsx files, DataFrames, and scikit-learn's bundled sets."""
+"""The one table reader, for files, frames and arrays, and scikit-learn's bundled sets."""
 
 from spdoe.inputs.table.cells import Layout, Table
 from spdoe.inputs.table.read import BUNDLED, bundled, read_table

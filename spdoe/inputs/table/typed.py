@@ -36,6 +36,21 @@ def as_pandas(table: Any) -> Any:
         ) from None
 
 
+def with_labels(table: pd.DataFrame, labels: Any) -> tuple[pd.DataFrame, str]:
+    """Add classes that were given apart from the table, and return the name of their column."""
+    name = str(getattr(labels, "name", None) or "class")
+    values = np.asarray(labels)
+    if values.shape not in ((len(table),), (len(table), 1)):
+        raise InputError(
+            f"should be a column's name, or one class for each of the table's {len(table):,} rows."
+        )
+    if name in table.columns:
+        raise InputError(f"the table already has a column '{name}'. Give the target by its name.")
+    if isinstance(labels, pd.Series) and not labels.index.equals(table.index):
+        raise InputError("its index differs from the table's. Put both in the same order.")
+    return table.assign(**{name: labels if isinstance(labels, pd.Series) else values.ravel()}), name
+
+
 def read_typed(path: Path, layout: Layout, limit: int) -> pd.DataFrame:
     kind = "ARFF" if path.suffix.casefold() == ".arff" else "Parquet"
     try:

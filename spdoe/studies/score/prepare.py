@@ -17,6 +17,7 @@ from spdoe.inputs.dataset import TableFacts
 from spdoe.inputs.document import Document
 from spdoe.inputs.labels import as_given
 from spdoe.inputs.memberships import MembershipBlock, Memberships, read_memberships
+from spdoe.inputs.names import table_stem
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import truncate_list
@@ -117,7 +118,7 @@ def _labelled(files: Any) -> dict[str, Any]:
     if not listed or isinstance(files, Mapping):
         raise InputError("There is nothing to score. Name a file.")
     stems = [
-        f"table {n}" if isinstance(source, pd.DataFrame) else Path(source).stem
+        f"table {n}" if isinstance(source, pd.DataFrame) else table_stem(source)
         for n, source in enumerate(listed, 1)
     ]
     labels = [

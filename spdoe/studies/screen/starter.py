@@ -13,6 +13,7 @@ from spdoe.evaluation.sources import Tabular
 from spdoe.inputs.dataset import Dataset, load_dataset
 from spdoe.inputs.document import Document, from_yaml
 from spdoe.inputs.labels import is_imbalanced
+from spdoe.inputs.names import table_stem
 from spdoe.inputs.schema import validate
 from spdoe.inputs.table import read_table
 from spdoe.inputs.table.cells import truncate_list
@@ -88,7 +89,7 @@ def starter(path: Path, options: dict[str, Any], folder: Path) -> tuple[str, Dat
     source = tabular(data, None, 1, 1, block.split)
     large = data.X.size >= _LARGE
     text = _TEMPLATE.format(
-        title=_scalar(f"What breaks classifiers of {path.stem:.150}"),
+        title=_scalar(f"What breaks classifiers of {table_stem(path):.150}"),
         replicates=10 if large else 20,
         data="\n".join(lines),
         factors="\n".join(_factors(source)),
