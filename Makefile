@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint wheel clean
+.PHONY: demo test quick lint versions wheel clean
 
 demo: $(VENV)/installed
 	$(BIN)/spdoe screen designs/pb7.yaml
@@ -11,11 +11,19 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest -n auto
 
+quick: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -n auto -m "not slow"
+
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Runs the quick tests on the lowest supported libraries, then on the newest Python and libraries.
+versions: $(VENV)/installed-dev
+	bash .ci/check-versions lowest $(abspath $(BIN))/python
+	bash .ci/check-versions newest $(abspath $(BIN))/python
 
 # Builds the wheel from the sdist, installs it elsewhere and runs an example with it.
 wheel: $(VENV)/installed-dev

@@ -51,7 +51,7 @@ class TableBlock(Layout):
     @classmethod
     def _labels_apart(cls, keys: Any) -> Any:
         """Take ``X`` and ``y`` as scikit-learn does."""
-        if not isinstance(keys, Mapping) or not np.ndim(keys.get("target")):
+        if not isinstance(keys, Mapping) or not np.ndim(keys.get("target", "")):
             return keys
         key = "file" if "file" in keys else "frame"
         if not isinstance(table := as_pandas(keys.get(key)), pd.DataFrame):
