@@ -104,7 +104,7 @@ def compare(
 
 def score(
     files: Any,
-    target: str,
+    target: Any,
     *,
     kind: str | None = None,
     out: Folder | None = None,
@@ -118,10 +118,11 @@ def score(
 
     Parameters
     ----------
-    files : path or DataFrame, or a list of them, or a dict of them by label
-        Each has the true classes, and a column named after each class.
-    target : str
-        The column of true classes.
+    files : path, DataFrame or array, or a list of them, or a dict of them by label
+        Each has a column named after each class. An array's columns are the classes in sorted
+        order, as from ``predict_proba``; a single column is the second of two classes.
+    target : str or array
+        The name of the column of true classes or, with frames and arrays, the classes themselves.
     kind : {"probability", "score"}, default="probability"
         Raw scores pass through softmax.
     out, seed, jobs, report, pdf : as for `screen`

@@ -8,6 +8,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 
@@ -54,6 +55,24 @@ def test_commands_are_quoted_for_the_system(monkeypatch):
         patch.setattr(shell.os, "name", "nt")
         for_windows = shell.command_line(words)
     assert for_windows == r'spdoe "C:\my data\s.yaml" "a,b" out\x'
+
+
+WITHOUT_PRIVATE_PARTS = """
+import sys
+import sklearn.model_selection._search, sklearn.svm
+del sklearn.svm._libsvm, sklearn.model_selection._search.BaseSearchCV
+sys.modules["sklearn.svm._libsvm"] = None
+from spdoe.cli import main
+main()
+"""
+
+
+def test_the_loss_of_scikit_learns_private_parts_stops_only_what_needs_them(study):
+    study("[lda, svm]")
+    subprocess.run([sys.executable, "-c", WITHOUT_PRIVATE_PARTS, *SCREEN], capture_output=True)
+    fits = pd.read_csv("out/results.csv").groupby("classifier")
+    assert fits.status.agg(set).to_dict() == {"lda": {"ok"}, "svm": {"failed"}}
+    assert "_libsvm" in fits.message.first()["svm"]
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -50,10 +50,22 @@ def test_a_search_draws_from_very_many_categories_or_refuses_them():
         spdoe.CCDSearchCV(DummyClassifier(), box, n_iter=500).fit(X, Y)
 
 
-def test_the_lists_of_one_draw_that_scikit_optimize_returns_are_numbers():
-    real = type("Real", (), {"rvs": lambda _, random_state: [random_state.rand()]})
-    real.__module__ = "skopt.space.space"
-    assert drawn_from("C", real(), np.random.RandomState(0)).ordered
+class Dimension:
+    """Draws as scikit-optimize's dimensions do: a list, or one value if ``n_samples`` is None."""
+
+    __module__ = "skopt.space.space"
+
+    def __init__(self, values, n_samples):
+        self.values, self.n_samples = values, n_samples
+
+    def rvs(self, n_samples=None, random_state=None):
+        return np.asarray(random_state.choice(self.values, n_samples or self.n_samples)).tolist()
+
+
+def test_the_dimensions_of_scikit_optimize_give_their_own_values():
+    rng = np.random.RandomState(0)
+    assert list(drawn_from("C", Dimension([2.0, 0.5], 1), rng).values) == [0.5, 2.0]
+    assert set(drawn_from("k", Dimension(["rbf", "poly"], None), rng).values) == {"rbf", "poly"}
 
 
 def test_a_search_keeps_its_folds_when_they_come_from_a_generator():

@@ -91,7 +91,7 @@ def test_a_test_file_may_spell_equal_values_otherwise(load, tmp_path):
     ],
 )
 def test_doubtful_labels_are_pointed_out(load, labels, text):
-    said = warned(load({"y": labels * 20}))
+    said = warned(load({"y": (labels * 20)[:60]}))
     assert text in said if text else not said
 
 
@@ -236,6 +236,18 @@ def test_polars_frames_and_arrays_give_what_a_dataframe_gives():
     X = table.drop(columns="y")
     forms += (X, table.y), (X.to_numpy(), table.y.to_numpy()), (pl.from_pandas(X), list(table.y))
     assert len({spdoe.compare(*form, **keys).measures.Brier[0] for form in forms}) == 1
+
+
+def test_score_takes_the_array_of_predict_proba_with_the_classes_apart():
+    truth, p = (Y == "b").astype(int), 1 / (1 + np.exp(-X - (Y == "b")))
+    both, frame = np.column_stack([1 - p, p]), pd.DataFrame({"0": 1 - p, "1": p})
+    for form in both, p, frame, pl.from_pandas(frame):
+        assert spdoe.score(form, truth).measures.CR[0] == pytest.approx(np.mean((p > 0.5) == truth))
+    # Named by its position, the first column would be taken for the class 1.
+    with pytest.raises(InputError, match="An array has no column names"):
+        spdoe.score(np.column_stack([both, truth]), "3")
+    with pytest.raises(InputError, match="3 columns for 2 classes"):
+        spdoe.score(np.column_stack([both, truth]), truth)
 
 
 def test_classes_given_apart_must_fit_the_table():

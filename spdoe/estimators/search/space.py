@@ -85,10 +85,10 @@ def listed(name: str, values: Iterable[Any]) -> Levels:
 def drawn_from(name: str, distribution: Any, rng: np.random.RandomState) -> Dimension:
     """Code a distribution by its quantiles, so that a log-uniform one is on a log scale."""
     if not hasattr(distribution, "ppf"):
-        draws = [distribution.rvs(random_state=rng) for _ in range(MOST_LEVELS)]
-        # scikit-optimize returns a list of one draw.
-        in_lists = type(distribution).__module__.startswith("skopt.")
-        return listed(name, [draw[0] for draw in draws] if in_lists else draws)
+        # Asked for a single draw, some of scikit-optimize's dimensions return a list of one.
+        if type(distribution).__module__.startswith("skopt."):
+            return listed(name, distribution.rvs(n_samples=MOST_LEVELS, random_state=rng))
+        return listed(name, [distribution.rvs(random_state=rng) for _ in range(MOST_LEVELS)])
     ends = distribution.ppf([0, 1])
     low, high = (_HAIR if np.isfinite(end) else _TAIL for end in ends)
 

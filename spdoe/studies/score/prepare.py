@@ -1,6 +1,7 @@
 """Turn files of memberships into a comparison."""
 
 import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from spdoe.inputs.names import table_stem
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import truncate_list
-from spdoe.inputs.table.typed import as_pandas
+from spdoe.inputs.table.typed import as_pandas, with_labels
 from spdoe.simulate.streams import Streams
 from spdoe.studies.compare.assessment import Tested, assessment_key, check_measures, sample_of
 from spdoe.studies.compare.study import Candidate, CompareStudy
@@ -38,9 +39,11 @@ class _Options(ScoringKeys, MembershipBlock):
 def prepare(
     files: Any, options: dict[str, Any], seed: int | None
 ) -> tuple[CompareStudy, list[Job]]:
+    sources, target = _with_truth(_labelled(files), options.get("target", ""))
+    options = options | {"target": target}
     document = Document(options, name="options")
     block = validate(document, _Options)
-    streams, sources = Streams(check_field(StudySpec, "seed", seed or 0), 1), _labelled(files)
+    streams = Streams(check_field(StudySpec, "seed", seed or 0), 1)
     read = {label: read_memberships(source, block) for label, source in sources.items()}
     first = next(iter(read.values()))
     read = {label: found.ordered_like(first) for label, found in read.items()}
@@ -112,13 +115,12 @@ def _values(file: Memberships) -> list[set[str]]:
 def _labelled(files: Any) -> dict[str, Any]:
     """Label each file by its stem or, where two would be alike, by its path."""
     if isinstance(files, Mapping) and files:
-        return {str(label): as_pandas(source) for label, source in files.items()}
+        return {str(label): source for label, source in files.items()}
     listed = list(files) if isinstance(files, Sequence) and not isinstance(files, str) else [files]
-    listed = list(map(as_pandas, listed))
     if not listed or isinstance(files, Mapping):
         raise InputError("There is nothing to score. Name a file.")
     stems = [
-        f"table {n}" if isinstance(source, pd.DataFrame) else table_stem(source)
+        table_stem(source) if isinstance(source, str | os.PathLike) else f"table {n}"
         for n, source in enumerate(listed, 1)
     ]
     labels = [
@@ -127,6 +129,35 @@ def _labelled(files: Any) -> dict[str, Any]:
     for label in (label for label in labels if labels.count(label) > 1):
         raise InputError(f"{label} is named twice. Keep one.")
     return dict(zip(labels, listed, strict=True))
+
+
+def _with_truth(sources: dict[str, Any], target: Any) -> tuple[dict[str, Any], Any]:
+    """Return the tables, with the true classes as a column if those were given apart."""
+    if not np.ndim(target):
+        if any(isinstance(s, np.ndarray) and not s.dtype.names for s in sources.values()):
+            raise InputError(
+                "An array has no column names, so give the true classes themselves as the target, "
+                "as in score(model.predict_proba(X), y)."
+            )
+        return {label: as_pandas(source) for label, source in sources.items()}, target
+    tables, classes = {}, sorted(pd.Series(np.ravel(target)).dropna().unique())
+    for label, source in sources.items():
+        if isinstance(source, np.ndarray):
+            values = source.reshape(len(source), -1)
+            names = classes[1:] if values.shape[1] == 1 and len(classes) == 2 else classes
+            if values.shape[1] != len(names):
+                raise InputError(
+                    f"{label}: the array has {values.shape[1]} columns for {len(classes)} classes. "
+                    "Give a DataFrame whose columns are named after their classes."
+                )
+            source = pd.DataFrame(values, getattr(target, "axes", [None])[0], [*map(str, names)])
+        if not isinstance(source := as_pandas(source), pd.DataFrame):
+            raise InputError(f"{label}: for a file, the target is the name of a column.")
+        try:
+            tables[label], name = with_labels(source, target)
+        except InputError as error:
+            raise InputError(f"target: {error}") from None
+    return tables, name
 
 
 def _said(read: dict[str, Memberships], what: str) -> tuple[str, ...]:
