@@ -82,6 +82,7 @@ def shell(cli, monkeypatch):
         server.wait()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_every_command_and_snippet_runs(page, readers_files, shell):
     """A block that opens with "# name" is that file, and one with "# in name" sets keys in it."""

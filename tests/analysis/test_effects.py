@@ -24,6 +24,7 @@ def noise(runs, replicates, seed=0, size=0.01):
     return np.random.default_rng(seed).normal(0, size, (runs, replicates))
 
 
+@pytest.mark.slow
 def test_intervals_cover_under_a_hundredfold_spread_and_shared_draws():
     rng = np.random.default_rng(0)
     truth, spread = np.array([-0.13, 0.12, 0, -0.26, 0, 0.01, 0]), np.geomspace(0.001, 0.1, 8)

@@ -10,6 +10,7 @@ import spdoe
 from spdoe.evaluation import evaluate
 
 
+@pytest.mark.slow
 def test_report_renders_the_same_files_from_the_store_alone(
     cli, save, small, tmp_path, monkeypatch
 ):
@@ -75,6 +76,7 @@ def test_help_loads_no_numerical_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal to a process group")
 def test_ctrl_c_exits_130_and_keeps_the_finished_fits(save, small, tmp_path):
     command = ["screen", save(small), "--replicates", "5000", "--jobs", "2", "--out", tmp_path]

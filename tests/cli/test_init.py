@@ -9,6 +9,7 @@ from tests.helpers import blobs
 QUICK = ("--replicates", 1, "--no-report", "--jobs", 1)
 
 
+@pytest.mark.slow
 def test_vehicle_takes_two_commands_and_german_excel_gives_the_same(cli, shared, tmp_path):
     source = shared / "data" / "vehicle.csv"
     table = pd.read_csv(source)
@@ -41,6 +42,7 @@ def test_without_a_target_the_columns_are_listed(cli, tmp_path):
     assert not (tmp_path / "t.yaml").exists()
 
 
+@pytest.mark.slow
 def test_a_dry_run_shows_columns_plan_aliases_fits_and_time_and_writes_nothing(cli, tmp_path):
     blobs().to_csv("t.csv", index=False)
     cli("init", "t.csv", "--target", "y")

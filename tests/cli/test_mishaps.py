@@ -75,6 +75,7 @@ def test_the_loss_of_scikit_learns_private_parts_stops_only_what_needs_them(stud
     assert "_libsvm" in fits.message.first()["svm"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_standard_output_gives_a_message_and_loses_no_table(study):
     study()
@@ -100,6 +101,7 @@ def test_a_damaged_fit_is_named_and_then_made_again(study, cli, damage):
     assert Path("out/results.csv").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_stored_failure_says_how_to_retry_it_and_strict_makes_it_an_error(study, cli):
     Path("moody.py").write_text(MOODY)
     study('[lda, "moody.py:Moody"]')

@@ -81,6 +81,7 @@ def test_naive_bayes_is_a_product_of_predictive_t_densities():
     assert_allclose(NaiveBayes().fit(rows, labels).predict_proba(X), expected, atol=1e-10)
 
 
+@pytest.mark.slow
 def test_knn_takes_the_k_of_least_leave_one_out_error():
     rows, labels = load_wine(return_X_y=True)
     rows, labels = scale(rows[::2]), labels[::2]

@@ -169,6 +169,7 @@ def test_the_splitter_tests_on_complete_cycles_only():
     assert LeaveOneCycleOut(CYCLE).get_n_splits(y, y, groups) == 3
 
 
+@pytest.mark.slow
 def test_model_selection_gives_the_errors_of_the_study():
     X, y = series()
     model, cv = DynamicClassifier(cycle=CYCLE, start="c"), LeaveOneCycleOut(CYCLE)

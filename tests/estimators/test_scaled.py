@@ -29,6 +29,7 @@ def rows(count=150, **options):
     return table.drop(columns="y"), table.y.to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "estimator",
@@ -62,6 +63,7 @@ def test_beta_around_a_frozen_estimator_is_the_beta_scaler():
     assert_allclose(ours, spdoe.BetaScaler().fit_transform(fitted.predict_proba(X), y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [2, 4, 40])
 def test_dirichlet_undoes_a_known_distortion(width):
     rng = np.random.default_rng(width)
@@ -98,6 +100,7 @@ def test_it_mends_naive_bayes_and_survives_pickling():
     assert after.log_loss < before.log_loss / 2
 
 
+@pytest.mark.slow
 def test_groups_reach_the_splitter_with_and_without_routing():
     (X, y), groups = rows(), np.arange(150) // 10
     model = ScaledClassifier(LogisticRegression(), cv=GroupKFold(3), n_jobs=2)

@@ -84,6 +84,7 @@ def test_one_shot_works_on_a_log_scale_with_whole_numbers_and_categories():
     assert best == {"c": pytest.approx(3), "n": 8, "kind": "q"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("k", "budget"), [(1, 10), (2, 20), (4, 40), (8, 60)])
 def test_a_sequential_search_beats_five_times_as_many_random_points(k, budget):
     centre, weights = np.linspace(-0.5, 0.7, k), np.geomspace(1, 0.1, k)
@@ -139,6 +140,7 @@ def test_an_ample_budget_starts_with_the_central_composite_plan_and_a_larger_one
     assert long[:20] == short
 
 
+@pytest.mark.slow
 def test_the_results_are_those_of_a_grid_search_of_the_same_points():
     options = {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro", "return_train_score": True}
     ours = CCDSearchCV(SVC(), BOX, n_iter=12, **options).fit(X, y)
@@ -214,6 +216,7 @@ def test_the_built_in_svm_computes_each_folds_distances_once(monkeypatch):
     assert len(sizes) > 50
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("estimator", "name"), [(LogisticRegression(), "C"), (Ridge(), "alpha")])
 def test_it_passes_every_estimator_check_that_randomized_search_passes(estimator, name):

@@ -46,6 +46,7 @@ class TwoNormals(Population):
         return expit(self.values["gap"] * X * [-1, 1])
 
 
+@pytest.mark.slow
 def test_a_new_measure_serves_every_command_and_its_report(monkeypatch, tmp_path):
     monkeypatch.setitem(MEASURES, "doubt", DOUBT)
     keys, data = {"measures": ["doubt"]}, {"file": blobs(), "target": "y"}
@@ -81,6 +82,7 @@ def test_a_new_fault_is_a_factor_that_shares_its_fits(monkeypatch, tmp_path):
         spdoe.screen(study | {"factors": {"flip": [0, 2]}})
 
 
+@pytest.mark.slow
 def test_a_new_population_brings_its_settings_and_its_bayes_rule(monkeypatch):
     monkeypatch.setitem(POPULATIONS, "two-normals", TwoNormals)
     data = {"simulate": "two-normals", "test_size": 6000}

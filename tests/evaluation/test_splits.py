@@ -61,6 +61,7 @@ def test_days_that_differ_widen_the_interval_of_a_time_split():
     assert compared.CR_high - compared.CR > 2 * binomial
 
 
+@pytest.mark.slow
 def test_each_value_is_left_out_once_and_more_rounds_do_not_add_degrees_of_freedom():
     splits = selection.LeaveOneGroupOut().split(X, Y, TABLE.region)
     expected = selection.cross_val_score(customer_pipeline(), X, Y, cv=splits, scoring="roc_auc")
@@ -142,6 +143,7 @@ def test_a_split_that_cannot_be_made_is_refused(data, words):
         prepare(table_study(None, data={"file": TABLE, "target": "y"} | data))
 
 
+@pytest.mark.slow
 def test_inner_tuning_keeps_groups_together():
     """Copies of a row make one neighbour look perfect, unless they stay on one side."""
     people = blobs(100, "ab", gap=1.2).assign(person=range(100))
@@ -181,6 +183,7 @@ def test_without_the_rows_influence_the_interval_is_nadeau_and_bengios():
     assert_allclose([estimate.low, estimate.high], t.interval(0.95, 6, own.mean(), se))
 
 
+@pytest.mark.slow
 def test_intervals_on_a_table_cover_and_are_not_much_wider_than_needed():
     keys = {"classifiers": ["lda"], "replicates": 8, "analysis": {"responses": ["CR"]}}
     studies = (
@@ -205,6 +208,7 @@ def test_the_classes_of_a_leave_out_comparison_are_of_all_its_test_rows():
     assert churn.recall == pytest.approx(recall_score(Y[1:], assigned[1:] == "churn"))
 
 
+@pytest.mark.slow
 def test_precision_that_counts_as_zero_on_small_test_sets_is_pointed_out():
     table = TABLE[:200].assign(site=np.arange(200) % 20)
     study = split_study({"leave_out": "site"}, table, measures=["precision"])

@@ -12,6 +12,7 @@ from tests.helpers import blobs, loopback_cluster, table_study
 pytest.importorskip("distributed")
 
 
+@pytest.mark.slow
 def test_a_cluster_needs_none_of_the_files_and_survives_losing_a_worker(save, tmp_path):
     files = [
         save("from beside import make\ndef build():\n    return make()\n", "models.py"),
@@ -47,6 +48,7 @@ def test_a_scheduler_that_is_not_there_is_a_clear_error(small, save, cli, tmp_pa
     assert not (tmp_path / "reports").exists()
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_is_one_error_and_the_study_goes_on_without_it(small, tmp_path):
     def disturb(done, total):
         if done >= 5 and not lost:

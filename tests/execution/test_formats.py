@@ -24,6 +24,7 @@ def test_a_folder_of_every_format_gives_the_tables_it_gave_then(number, cli, tmp
         assert_frame_equal(now.iloc[:, : then.shape[1]], then)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old", sorted(FORMATS.glob("*-*")), ids=lambda path: path.name)
 def test_a_store_of_every_other_command_gives_the_tables_it_gave_then(old, cli, tmp_path):
     shutil.copy(old / "store.sqlite", tmp_path)

@@ -81,6 +81,7 @@ def stored(folder):
         return 0
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_crash_fails_its_own_fit_and_an_outside_kill_none(mishap, jobs):
@@ -91,6 +92,7 @@ def test_a_crash_fails_its_own_fit_and_an_outside_kill_none(mishap, jobs):
     assert len(result.results) == 8
 
 
+@pytest.mark.slow
 def test_a_fit_past_the_time_limit_fails_until_it_is_given_longer(mishap, tmp_path):
     def again(seconds):
         options = {"out": tmp_path / "out", "report": False, "time_limit": seconds}
@@ -116,6 +118,7 @@ def test_a_lack_of_memory_is_tried_again_and_other_failures_are_not(tmp_path):
     assert calls == [MemoryError, ValueError, MemoryError]
 
 
+@pytest.mark.slow
 @posix
 def test_a_killed_study_leaves_no_process_or_lock_and_ends_as_an_undisturbed_one(
     small, save, cli, tmp_path
@@ -177,6 +180,7 @@ def test_a_file_that_cannot_be_written_whole_leaves_the_old_one(small, tmp_path,
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.slow
 def test_runs_that_differ_only_in_their_test_rows_share_a_fit_and_change_no_number(
     small, monkeypatch
 ):

@@ -44,6 +44,7 @@ def blunt(save, tmp_path, monkeypatch):
     del sys.modules["blunt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", [True, False])
 def test_editing_a_module_that_a_factory_needs_refits_just_that_classifier(
     named, small, save, tmp_path, monkeypatch
@@ -79,6 +80,7 @@ def test_editing_a_module_that_a_factory_needs_refits_just_that_classifier(
     assert blunt > sharp + 0.1
 
 
+@pytest.mark.slow
 def test_workers_that_wait_do_not_run_a_module_as_it_was(small, blunt):
     def brier(module, jobs):
         study = small | {"classifiers": {"mine": module.Blunt()}}
@@ -89,6 +91,7 @@ def test_workers_that_wait_do_not_run_a_module_as_it_was(small, blunt):
     assert before != brier(edited, 2) == brier(edited, 1)
 
 
+@pytest.mark.slow
 def test_workers_that_wait_do_not_run_a_namesake_from_another_folder(small, tmp_path, monkeypatch):
     def brier(folder, jobs):
         monkeypatch.syspath_prepend(folder)
@@ -117,6 +120,7 @@ def test_old_code_never_goes_by_the_digest_of_its_new_file(blunt):
     assert fingerprint(module.Blunt()) != fingerprint(importlib.reload(module).Blunt())
 
 
+@pytest.mark.slow
 def test_a_scripts_own_class_keeps_its_digest_until_its_code_changes(save, tmp_path):
     def digests(smoothing, hash_seed):
         script = save(f"{BLUNT.format(smoothing)}\n{ending}", "script.py")
@@ -155,6 +159,7 @@ def test_own_modules_count_wherever_python_finds_them(line, tmp_path, monkeypatc
             del sys.modules[name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [
@@ -173,6 +178,7 @@ def test_a_scripts_digest_follows_late_imports_and_cached_helpers(body, save):
     assert digest(3) == digest(3) != digest(7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inside", [False, True])
 def test_a_value_given_to_a_modules_constant_reaches_workers_and_store(
     inside, small, blunt, tmp_path

@@ -77,6 +77,7 @@ def test_python_and_the_report_command_refuse_too(run, cli, tmp_path):
         assert cli("report", "out", "--out", "copy", "--no-report").exit_code == 0
 
 
+@pytest.mark.slow
 def test_another_commands_output_is_kept_and_its_place_is_told(run, cli):
     cli("screen", "s.yaml", "--out", "out", "--no-pdf", "--jobs", 1)
     before = contents(Path("out"))
@@ -99,6 +100,7 @@ def test_every_file_of_a_command_is_guarded_and_is_known_without_the_list(run, c
     assert run(command, "out").exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old", sorted(FORMATS.glob("1*")), ids=lambda path: path.name)
 def test_the_folder_of_an_earlier_version_counts_as_spdoes(old, cli, tmp_path):
     shutil.copytree(old, tmp_path / "old")

@@ -23,6 +23,7 @@ def fits_made(study, folder):
     return calls[-1] - calls[0]
 
 
+@pytest.mark.slow
 def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
     def interrupt(done, total):
         assert ask(tmp_path, "SELECT count(*) FROM fits") == (done,)
@@ -41,6 +42,7 @@ def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "new_fits"),
     [

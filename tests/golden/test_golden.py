@@ -91,6 +91,7 @@ def outcome(name, folder):
     return {"keys": keys, "numbers": np.concatenate([t.ravel() for t in tables]).round(7).tolist()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", json.loads(PINNED.read_text()) if PINNED.exists() else ())
 def test_keys_and_results_are_as_pinned(name, tmp_path):
     pinned, now = json.loads(PINNED.read_text())[name], outcome(name, tmp_path)

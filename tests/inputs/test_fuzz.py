@@ -148,6 +148,7 @@ TABLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_with_strange_bytes(name, tmp_path):
     content, read, path = TABLES[name][0](), TABLES[name][1], tmp_path / name

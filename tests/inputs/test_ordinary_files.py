@@ -230,6 +230,7 @@ def test_parquet_arff_and_gzip_give_the_table_that_csv_gives(load):
             load(text, name)
 
 
+@pytest.mark.slow
 def test_polars_frames_and_arrays_give_what_a_dataframe_gives():
     table, keys = blobs(60), {"classifiers": "lda", "repeats": 1, "jobs": 1}
     forms = (table, "y"), (pl.from_pandas(table), "y"), (table.to_numpy(), "4")

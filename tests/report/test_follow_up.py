@@ -53,6 +53,7 @@ def test_the_best_classifier_is_named_only_when_it_beats_every_other():
     assert "under label_noise, cannot tell" in repr(result)
 
 
+@pytest.mark.slow
 def test_next_yaml_folds_the_plan_over_and_reuses_every_fit(cli, save, example, tmp_path):
     study = example("pb7", classifiers=["qda", "nb"], replicates=8)
     first = cli("screen", save(study), "--no-report", "--jobs", 1)
@@ -88,6 +89,7 @@ def test_next_yaml_adds_replicates_and_finds_the_table_after_a_move(cli, save, t
     assert f"needs {2 * needed} fits, 4 of them already" in outcome.stderr
 
 
+@pytest.mark.slow
 def test_nothing_open_means_no_follow_up(small, tmp_path):
     spdoe.screen(small | {"classifiers": ["nb"]}, out=tmp_path, replicates=10, report=False, jobs=1)
     assert not (tmp_path / "next.yaml").exists()

@@ -11,6 +11,7 @@ from spdoe.inputs.document import from_yaml
 from tests.helpers import limits, text_of
 
 
+@pytest.mark.slow
 def test_page_one_of_pb7_and_the_furniture_of_the_pdf(designs, tmp_path, pdf_pages):
     result = spdoe.screen(designs / "pb7.yaml", out=tmp_path, replicates=6)
     pages = pdf_pages(tmp_path / "report.pdf")
@@ -31,6 +32,7 @@ def test_page_one_of_pb7_and_the_furniture_of_the_pdf(designs, tmp_path, pdf_pag
     assert "--seed 2002 --replicates 6" in html
 
 
+@pytest.mark.slow
 def test_the_finding_does_not_depend_on_which_level_is_low(small):
     small["classifiers"] = ["nb"]
     turned = small | {"factors": {name: levels[::-1] for name, levels in small["factors"].items()}}
@@ -47,6 +49,7 @@ def test_a_loss_is_hurt_by_rising(small):
     assert (finding["worse"], finding["change"] > 0) == ("sum-of-others", True)
 
 
+@pytest.mark.slow
 def test_the_alias_warning_follows_the_data_and_not_the_names(small):
     factors = small["factors"] | {"tails": {"sets": "kurtosis", "levels": [3, 3.1]}}
     factors["train_size"] = [1000, 45]
@@ -59,12 +62,14 @@ def test_the_alias_warning_follows_the_data_and_not_the_names(small):
     assert "resolution" in quiet
 
 
+@pytest.mark.slow
 def test_an_interaction_left_out_of_the_model_is_named(small):
     small["factors"]["train_size"] = [1000, 45]
     result = spdoe.screen(small | {"analysis": {"model": "linear"}}, replicates=10, jobs=1)
     assert limits(result)["omitted"].startswith("The model lacks train_size:dependence.")
 
 
+@pytest.mark.slow
 def test_the_advice_on_an_omitted_term_works(small):
     small["factors"]["train_size"] = [1000, 45]
     small |= {"replicates": 10, "analysis": {"model": ["train_size"]}}
@@ -80,6 +85,7 @@ def test_a_quadratic_that_swings_out_of_range_is_not_drawn(small, tmp_path):
     assert "Main effects." not in text_of(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_beaten_reference_is_reported(small):
     fixed = {"skewness": 1.15, "kurtosis": 2.7, "deflected_rows": 0.4}
     result = spdoe.screen(
@@ -90,6 +96,7 @@ def test_a_beaten_reference_is_reported(small):
     assert "loses significantly to lda" in limits(result)["beaten-reference"]
 
 
+@pytest.mark.slow
 def test_failed_fits_stop_nothing_and_are_counted(small, tmp_path):
     small["factors"]["train_size"] = [150, 24]
     small["classifiers"] = {
@@ -113,6 +120,7 @@ def test_a_study_in_which_everything_fails_still_gets_its_report(small, tmp_path
     assert "6 of 6 fits failed" in text_of(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_quadratic_gets_contours_and_one_replicate_half_normal_plots(example, tmp_path):
     study = example("ccd-size-deflection", classifiers=["lda"], replicates=1)
     result = spdoe.screen(study, out=tmp_path, pdf=False, jobs=1)
@@ -121,6 +129,7 @@ def test_a_quadratic_gets_contours_and_one_replicate_half_normal_plots(example, 
     assert "Lenth" in limits(result)["lenth"]
 
 
+@pytest.mark.slow
 def test_users_text_stays_text(small, tmp_path):
     small |= {"title": "<script>x</script>", "classifiers": {"=1+1": "lda", r"$\oops$": "nb"}}
     small["factors"] = {"@<b>": {"sets": "train_size", "levels": [150, 45]}}
@@ -134,6 +143,7 @@ def test_users_text_stays_text(small, tmp_path):
     assert ("'@<b>" in table, table.classifier[0]) == (True, "'=1+1")
 
 
+@pytest.mark.slow
 def test_without_pango_the_html_is_written_and_the_package_named(small, save, cli, monkeypatch):
     real = builtins.__import__
 
@@ -160,6 +170,7 @@ def test_a_result_shows_its_findings_and_writes_nothing_unasked(small, tmp_path,
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_report_left_from_another_run_is_pointed_out(small, tmp_path):
     spdoe.screen(small, out=tmp_path, pdf=False, jobs=1)
     with pytest.warns(spdoe.SpdoeWarning, match="report.html is left from an earlier run"):

@@ -19,6 +19,7 @@ def test_a_classifier_without_skill_does_not_pass_for_robust():
     assert "right for a share of 0.90" in limits(screen(rare, replicates=5))["rare-class"]
 
 
+@pytest.mark.slow
 def test_a_faulty_first_level_is_not_called_clean(tmp_path):
     study = table_study(blobs(), factors=TWO | {"train_size": [30, "all"]})
     result = spdoe.screen(study, out=tmp_path, pdf=False, jobs=1)

@@ -36,6 +36,7 @@ def test_samples_have_their_four_moments(skewness, kurtosis):
     assert stats.kurtosis(x, fisher=False) == pytest.approx(kurtosis, rel=0.03)
 
 
+@pytest.mark.slow
 @given(skewness=st.floats(-4, 4), room=st.floats(0.01, 80))
 @example(0, 2)
 @example(0, 1.999999)

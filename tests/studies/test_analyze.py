@@ -36,6 +36,7 @@ def test_a_square_predicts_0_at_the_centre():
     assert "exactly" in limits(result)["no-errors"]
 
 
+@pytest.mark.slow
 @given(st.floats(1e-3, 1e6), st.floats(-1e3, 1e3))
 @settings(max_examples=8)
 def test_a_pareto_chart_does_not_change_with_the_units(scale, shift):
@@ -197,6 +198,7 @@ def test_a_fault_in_the_data_is_named_and_only_then(spoil, kind, words):
     assert words in limits(spdoe.analyze(plan, runs.assign(y=spoil)))[kind]
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000))
 @settings(max_examples=5)
 def test_no_setting_on_a_grid_is_more_desirable_than_the_optimum(seed):
@@ -288,6 +290,7 @@ def test_the_shipped_results_are_those_of_the_simulated_process(name, designs):
     assert_frame_equal(pd.read_csv(designs / f"{name}.csv"), process.results(name))
 
 
+@pytest.mark.slow
 def test_the_example_finds_the_true_peak_and_reports_again_from_its_store(cli, tmp_path, pdf_pages):
     assert "spdoe analyze process.yaml process.csv" in cli("init", "process").stdout
     assert cli("analyze", "process.yaml", "process.csv").exit_code == 0
@@ -336,6 +339,7 @@ def test_a_target_is_sought_on_the_grid_of_whole_numbers(target, nearest):
     assert ("target" in limits(result)) == (target != nearest)
 
 
+@pytest.mark.slow
 def test_an_optimum_built_on_idle_factors_is_called_optimistic():
     plan = coded_plan(11, design={"type": "plackett-burman", "runs": 20}, responses={"y": "max"})
     runs = run(plan, lambda r: 3 * r.A, 1)

@@ -27,6 +27,7 @@ def errors(result):
     return result.estimates.pivot(index="classifier", columns="estimate", values="error")
 
 
+@pytest.mark.slow
 def test_the_corrected_t_test_and_holm_follow_from_scikit_learns_fold_scores():
     table, models = blobs(gap=1.2), {"lda": LDA(), "nb": NaiveBayes(), "knn": KNN(k=1)}
     result = compare(table, models, folds=4, repeats=2)
@@ -44,6 +45,7 @@ def test_the_corrected_t_test_and_holm_follow_from_scikit_learns_fold_scores():
     assert_allclose(pairs.p_adjusted, multipletests(pairs.p, method="holm")[1])
 
 
+@pytest.mark.slow
 def test_iris_has_the_errors_that_mass_gives():
     # R's MASS: lda gets 3 flowers wrong, also by leave-one-out; qda 3, and 4 by leave-one-out.
     found = spdoe.compare("iris", classifiers="lda,qda", estimates="loo", repeats=1, jobs=1)
@@ -66,6 +68,7 @@ def test_bootstraps_of_one_neighbour_on_noise_have_their_known_bias_and_are_flag
     assert "bootstrap" not in limits(compare(blobs(300), estimates="bootstrap", bootstraps=9))
 
 
+@pytest.mark.slow
 def test_selection_stays_inside_the_resampling():
     table = blobs(60, "ab", columns=400, gap=0)
     selected = make_pipeline(SelectKBest(k=5), LDA())
@@ -75,6 +78,7 @@ def test_selection_stays_inside_the_resampling():
     assert result.curves.query("classifier == 'nb'").error.mean() > 0.4
 
 
+@pytest.mark.slow
 def test_equally_good_classifiers_are_seldom_called_different_and_unequal_ones_are():
     pair = {"a": OnColumns(LDA(), 0), "b": OnColumns(LDA(), 3)}
     found = [compare(twin_blocks(80, 0.7, seed), pair, folds=3).pairs for seed in range(15)]
@@ -179,6 +183,7 @@ def test_influence_on_the_simulated_population(example):
     assert set(found.index[~found.telling]) == {"V10", "V11", "V12"}
 
 
+@pytest.mark.slow
 def test_the_chi_squared_rule_has_its_theoretical_rate(example):
     study = example("chi-squared", data={"simulate": "chi-squared", "test_size": 6000})
     bayes = spdoe.compare(study, classifiers="qda", jobs=1).measures.query("classifier == 'bayes'")
@@ -187,6 +192,7 @@ def test_the_chi_squared_rule_has_its_theoretical_rate(example):
     assert bayes.CR_low.iloc[0] < exact < bayes.CR_high.iloc[0]
 
 
+@pytest.mark.slow
 def test_the_chi_squared_example_shows_what_scaling_is_for(cli, tmp_path, pdf_pages):
     assert "spdoe compare chi-squared.yaml" in cli("init", "chi-squared").stdout
     assert cli("compare", "chi-squared.yaml", "--jobs", 1).exit_code == 0
@@ -196,6 +202,7 @@ def test_the_chi_squared_example_shows_what_scaling_is_for(cli, tmp_path, pdf_pa
     assert "Only 27 rows are tested" in pdf_pages(folder / "report.pdf")[0]
 
 
+@pytest.mark.slow
 def test_the_reports_study_repeats_the_options(cli, save, tmp_path):
     blobs().assign(x4=1.0 * (np.arange(120) % 3)).to_csv("t.csv", index=False)
     words = (

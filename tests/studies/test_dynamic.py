@@ -38,6 +38,7 @@ def test_the_thesis_table_7_3(b3):
     assert errors.sop == pytest.approx(33.27, abs=1)
 
 
+@pytest.mark.slow
 def test_every_inner_loop_picks_the_two_predictors_that_the_thesis_found(b3):
     chosen = run(b3, best_predictors=2, decoders=["sop"]).summary["chosen"]["lda"]["predictors"]
     assert chosen["sop"] == [["L", "LC"]] * 6
@@ -82,6 +83,7 @@ def test_a_fitted_simulator_gives_back_the_moments_of_its_table():
         )
 
 
+@pytest.mark.slow
 def test_the_hidden_markov_warning_follows_the_memory():
     def warned(memory, seed):
         study = cycles(memory=memory, cycles=10, seed=seed)
@@ -93,6 +95,7 @@ def test_the_hidden_markov_warning_follows_the_memory():
     assert all(warned(0.7, seed) for seed in range(5))
 
 
+@pytest.mark.slow
 def test_the_past_gets_no_credit_where_states_are_independent():
     verdicts = []
     for seed in range(12):
@@ -217,6 +220,7 @@ def test_a_gap_in_time_is_warned_of(table):
         run(of_table(table.assign(time=table.time + 50 * (table.time >= 20))))
 
 
+@pytest.mark.slow
 def test_text_gaps_and_a_failing_classifier_stop_nothing(table, tmp_path):
     messy = table.assign(
         x1=table.x1.mask(table.index % 7 == 0),
@@ -233,6 +237,7 @@ def test_text_gaps_and_a_failing_classifier_stop_nothing(table, tmp_path):
     assert "Singular covariance" in text_of(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_example_and_its_report(cli, designs, tmp_path, pdf_pages):
     done = cli("dynamic", designs / "cycles.yaml", "--jobs", 1)
     assert "Using the past helped lda" in done.stdout
@@ -258,6 +263,7 @@ def test_crake_leaves_out_a_set_point_and_says_so(table):
     assert "leaves out lot" in limits(stepped)["crake"]
 
 
+@pytest.mark.slow
 def test_noise_is_called_noise_and_the_lowest_error_is_the_lowest_shown():
     for seed in range(6):
         study = cycles(seed, means=dict.fromkeys(CYCLE, (0, 0)), cycles=12)

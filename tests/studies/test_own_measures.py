@@ -55,6 +55,7 @@ def plain():
     }
 
 
+@pytest.mark.slow
 def test_all_four_commands_give_a_plain_scripts_measures(plain, tmp_path):
     (p, expected), own = plain, {"own": customer_pipeline()}
     screened = spdoe.screen(table_study(None, data=DATA, classifiers=own, **KEYS), jobs=2)
@@ -92,6 +93,7 @@ def test_a_threshold_moves_cr_but_not_the_measures_of_the_memberships(plain):
     assert_frame_equal(usual[["Ac", "AS", "Brier"]], moved[["Ac", "AS", "Brier"]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("measure", "scoring", "sign"),
     [("roc_auc", "roc_auc", 1), ("raw_log_loss", "neg_log_loss", -1)],
@@ -127,6 +129,7 @@ class Counting(LDA):
         return super().fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["screen", "compare", "tune"])
 def test_another_measure_threshold_or_segment_needs_no_new_fit(command, tmp_path):
     data = {"file": TRAIN, "target": "y"}
@@ -150,6 +153,7 @@ def test_another_measure_threshold_or_segment_needs_no_new_fit(command, tmp_path
     )
 
 
+@pytest.mark.slow
 def test_the_store_keeps_predictions_within_its_budget_and_results_do_not_depend_on_it(tmp_path):
     def kept():
         with closing(sqlite3.connect(tmp_path / "store.sqlite")) as store:
@@ -178,6 +182,7 @@ def test_the_store_keeps_predictions_within_its_budget_and_results_do_not_depend
     assert len(Counting.fits) == 2  # the other studies' predictions gave way
 
 
+@pytest.mark.slow
 def test_cr_on_an_imbalanced_table_says_what_happens_to_the_rare_class(tmp_path, pdf_pages):
     timid = customer_pipeline(LogisticRegression(C=0.002))
     result = spdoe.screen(table_study(TRAIN, classifiers={"timid": timid}), out=tmp_path, jobs=1)
@@ -233,6 +238,7 @@ def test_a_clear_harm_of_uncertain_size_gets_its_own_verdict_beside_the_old_one(
     assert "test_noise hurts by an uncertain amount" in repr(result)
 
 
+@pytest.mark.slow
 def test_a_comparison_has_curves_recalls_and_chosen_parameters(plain, tmp_path):
     models = {"own": customer_pipeline(), "knn": "knn", "svm": {"class": "svm", "params": {"C": 1}}}
     study = {"data": DATA, "classifiers": models, "costs": COSTS}
@@ -262,6 +268,7 @@ def test_a_comparison_has_curves_recalls_and_chosen_parameters(plain, tmp_path):
     assert "ROC, precision-recall and cost curves" in text_of(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_brier_score_of_softmax_margins_is_never_called_worse_without_saying_what_it_is(tmp_path):
     result = spdoe.compare(
         "iris", classifiers="lda,svm", repeats=1, jobs=1, out=tmp_path, pdf=False
@@ -276,6 +283,7 @@ def test_a_brier_score_of_softmax_margins_is_never_called_worse_without_saying_w
     assert "† Of a classifier that gives no probabilities" in text_of(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_segment_that_suffers_more_is_found(tmp_path):
     table = blobs(3000, "ab", 1, gap=4).assign(site=["near", "near", "far", "far"] * 750)
     table["x1"] = np.where(table.site == "far", 8 * (table.x1 - 2), table.x1 - 2)
@@ -295,6 +303,7 @@ def test_a_segment_that_suffers_more_is_found(tmp_path):
     assert (segments.ci_low < segments.estimate).all()
 
 
+@pytest.mark.slow
 def test_options_override_the_file_and_the_reports_command_repeats_them(cli, save, tmp_path):
     TRAIN.to_csv("t.csv", index=False)
     save(PROFIT, "mine.py")
@@ -319,6 +328,7 @@ def test_options_override_the_file_and_the_reports_command_repeats_them(cli, sav
     )
 
 
+@pytest.mark.slow
 def test_init_chooses_measures_and_a_size_that_suit_the_table(cli, tmp_path):
     for name, table in {
         "rare": TRAIN,
@@ -364,6 +374,7 @@ def test_a_mistake_is_refused_before_any_work(keys, words):
         prepare(table_study(TRAIN, **keys))
 
 
+@pytest.mark.slow
 def test_label_noise_hurts_a_boosted_pipeline_on_later_flights(shared):
     from lightgbm import LGBMClassifier
     from sklearn.compose import make_column_transformer
@@ -420,6 +431,7 @@ def test_two_right_of_two_flagged_do_not_beat_thirty_of_sixty():
     assert pair.p > 0.05
 
 
+@pytest.mark.slow
 def test_exact_probabilities_have_a_calibration_error_whose_interval_reaches_zero():
     def low(seed, power):
         rng = np.random.default_rng(seed)
@@ -432,6 +444,7 @@ def test_exact_probabilities_have_a_calibration_error_whose_interval_reaches_zer
     assert low(0, 0.5) > 0.1
 
 
+@pytest.mark.slow
 def test_another_measure_is_not_announced_as_new_fits_and_old_segments_are_named(cli, tmp_path):
     TRAIN.to_csv("t.csv", index=False)
     (tmp_path / "s.yaml").write_text(json.dumps(table_study("t.csv")))

@@ -50,6 +50,7 @@ def study(save, tmp_path):
     return lambda **changes: save(table_study("t.csv", **changes))
 
 
+@pytest.mark.slow
 def test_own_models_give_the_same_numbers_in_worker_processes(study):
     path = study(
         classifiers={
@@ -74,6 +75,7 @@ def test_an_estimator_that_raises_or_returns_nan_is_recorded(study):
     assert set(results.message) == {"RuntimeError: no licence", "predict_proba returned NaN."}
 
 
+@pytest.mark.slow
 def test_a_parameter_is_a_factor_of_its_own_classifier_only(study):
     classifiers = {
         "mine": {"factory": "models.py:build"},
@@ -131,6 +133,7 @@ def test_class_columns_are_matched_by_label_when_training_lacks_one(estimator):
     assert_allclose(memberships[:, [0, 2]].sum(axis=1), 1)
 
 
+@pytest.mark.slow
 def test_every_built_in_learns_iris():
     study = table_study(None, data={"dataset": "iris"}, classifiers=list(BUILT_IN), replicates=1)
     results = spdoe.screen(study, jobs=1).results

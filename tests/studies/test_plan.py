@@ -39,6 +39,7 @@ def test_every_type_makes_a_sheet_whose_analysis_recovers_the_truth(kind):
     assert found == pytest.approx(expected | {"resin": 2}, abs=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["box-behnken", "definitive", "optimal", "latin-hypercube"])
 def test_screening_takes_the_same_design_block(kind, small, tmp_path):
     factors = {"train_size": [150, 60], "label_noise": [0.0, 0.2], "skewness": [0.0, 0.5]}

@@ -54,12 +54,14 @@ def test_raw_measures_and_their_intervals_are_the_textbook_ones():
     assert raw.Brier_high - raw.Brier == pytest.approx(1.976 * each.sem(), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_interval_of_scaled_as_includes_the_scalings_own_noise():
     found = [score(predictions(200, "ab", 1, seed)).measures.iloc[1] for seed in range(25)]
     errors = [(row.AS_high - row.AS) / 2.262 for row in found]
     assert 0.7 < np.mean(errors) / np.std([row.AS for row in found]) < 1.5
 
 
+@pytest.mark.slow
 def test_cross_fitting_gains_on_overconfidence_and_nothing_on_noise():
     brier = score(predictions(1500)).measures.set_index("scaling").Brier
     assert brier["dirichlet-crossfit"] < brier["none"] - 0.01
@@ -164,6 +166,7 @@ def test_copies_within_groups_do_not_make_a_difference_surer():
     assert score(copies, group="g").pairs.p[0] > score(tables).pairs.p[0] / 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [["-1", "<b>$1$"], list("abcd"), list("abcdefg")], ids=len)
 def test_the_folder_is_written_again_from_the_store(classes, cli, tmp_path):
     table = predictions(140, classes)

@@ -47,6 +47,7 @@ def test_a_row_of_results_can_be_redone_by_hand(small):
     assert_allclose([lda.CR, lda.Ac, lda.AS, lda.rAc], [cr, ac, as_, ac / bayes.Ac])
 
 
+@pytest.mark.slow
 def test_the_numbers_do_not_depend_on_the_number_of_jobs(small):
     small |= {"classifiers": ["lda", "qda", "tree", "nb", "knn", "nn", "svm"], "replicates": 2}
     one, two = spdoe.screen(small, jobs=1), spdoe.screen(small, jobs=2)
@@ -80,6 +81,7 @@ def test_without_a_reference_the_responses_are_the_measures(small):
     assert "bayes" not in set(result.results.classifier)
 
 
+@pytest.mark.slow
 def test_eight_runs_credit_kurtosis_and_the_fold_over_takes_it_back(example, tmp_path):
     options = {"out": tmp_path, "report": False, "jobs": 1}
     eight = spdoe.screen(example("pb7", classifiers=["nb"]), **options)
@@ -97,6 +99,7 @@ def test_eight_runs_credit_kurtosis_and_the_fold_over_takes_it_back(example, tmp
     assert k.effect - joint.effect == pytest.approx(effect(eight, "nb", "K").effect)
 
 
+@pytest.mark.slow
 def test_against_table_6_3(example, shared):
     thesis = pd.read_csv(shared / "reference/thesis/table-6-3.csv", index_col=[0, 1])
     names = ["lda", "qda", "nb", "knn"]

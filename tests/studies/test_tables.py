@@ -77,6 +77,7 @@ def test_groups_keep_a_classifier_from_recognising_its_training_rows():
     assert rates[1] < 0.7
 
 
+@pytest.mark.slow
 def test_a_planted_fault_is_found_at_its_known_size():
     # Two unit normals 2 apart. The column's deviation is sqrt(2), which the faults are counted in.
     factors = {"test_noise": [0, 1], "test_offset": [0, 0.5], "noise_features": [0, 1]}
@@ -98,6 +99,7 @@ def test_a_planted_fault_is_found_at_its_known_size():
     assert result.summary["findings"][0]["worst_alone"]["factor"] == "test_noise"
 
 
+@pytest.mark.slow
 def test_a_factor_that_does_nothing_is_rarely_significant():
     changes = {"classifiers": {"c": Subsampled(spdoe.estimators.LDA())}, "replicates": 6}
     changes |= {"factors": {"c.draw": [1, 2]}, "analysis": {"responses": ["CR"]}}
@@ -126,6 +128,7 @@ AWKWARD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AWKWARD)
 def test_an_awkward_table_gets_its_report(name, tmp_path):
     study = table_study(AWKWARD[name], classifiers=["logistic", "tree"])
@@ -147,6 +150,7 @@ def test_a_classifier_that_fails_in_some_runs_gets_no_effect_that_they_would_dec
     assert "among those that could be fitted" in repr(result)
 
 
+@pytest.mark.slow
 def test_labels_stay_text_everywhere(tmp_path, pdf_pages):
     labels = ["<script>", "$x$", "=1+1"]
     table = blobs(classes=labels).rename(columns={"x1": "<img src=x>"})

@@ -131,6 +131,7 @@ def test_the_search_never_sees_the_test_rows_and_groups_stay_together():
         assert set(groups[train]).isdisjoint(groups[test])
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_is_reported_and_goes_on_to_the_same_numbers(cli, save, tmp_path):
     path = save({"data": {"dataset": "iris"}, "evaluations": 12})
 
@@ -148,6 +149,7 @@ def test_an_interrupted_search_is_reported_and_goes_on_to_the_same_numbers(cli, 
     assert "62 of them already" in cli("tune", path, "--out", "out", "--no-report").stderr
 
 
+@pytest.mark.slow
 def test_the_example_writes_its_report_and_parameters_to_paste(cli, tmp_path, pdf_pages):
     assert "spdoe tune svm-ccd.yaml" in cli("init", "svm-ccd").stdout
     assert cli("tune", "svm-ccd.yaml", "--jobs", 1).exit_code == 0
@@ -219,6 +221,7 @@ def test_unseen_rows_unlike_the_search_are_pointed_out(fault, words):
     assert words in limits(tune(study | {"evaluations": 5}))["mismatch"]
 
 
+@pytest.mark.slow
 def test_on_noise_no_parameter_is_said_to_matter():
     for seed in range(6):
         table = blobs(160, "ab", 5, gap=0, seed=seed)
