@@ -67,6 +67,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_the_loss_of_scikit_learns_private_parts_stops_only_what_needs_them(study):
     study("[lda, svm]")
     subprocess.run([sys.executable, "-c", WITHOUT_PRIVATE_PARTS, *SCREEN], capture_output=True)

@@ -89,6 +89,7 @@ def test_full_factorial_is_in_standard_order():
     assert design.full_factorial(2, levels=[3, 2])["A"].tolist() == [-1, 0, 1, -1, 0, 1]
 
 
+@pytest.mark.slow
 def test_fractions_have_the_catalogued_minimum_aberration(shared):
     for case in json.loads((shared / "reference/plans/min_aberration_wlp.json").read_text()):
         plan = design.fractional_factorial(case["factors"], runs=case["runs"])

@@ -140,7 +140,6 @@ def test_an_ample_budget_starts_with_the_central_composite_plan_and_a_larger_one
     assert long[:20] == short
 
 
-@pytest.mark.slow
 def test_the_results_are_those_of_a_grid_search_of_the_same_points():
     options = {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro", "return_train_score": True}
     ours = CCDSearchCV(SVC(), BOX, n_iter=12, **options).fit(X, y)
@@ -159,6 +158,7 @@ def test_every_point_sees_the_same_folds_of_a_splitter_that_shuffles():
     assert len(set(search.fit(X, y).cv_results_["split0_test_score"])) == 1
 
 
+@pytest.mark.slow
 def test_it_serves_a_regressor_in_a_pipeline_with_groups_in_parallel():
     rows, target = load_diabetes(return_X_y=True)
     box = {
@@ -216,7 +216,6 @@ def test_the_built_in_svm_computes_each_folds_distances_once(monkeypatch):
     assert len(sizes) > 50
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("estimator", "name"), [(LogisticRegression(), "C"), (Ridge(), "alpha")])
 def test_it_passes_every_estimator_check_that_randomized_search_passes(estimator, name):

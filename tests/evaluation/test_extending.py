@@ -70,6 +70,7 @@ def test_a_new_measure_serves_every_command_and_its_report(monkeypatch, tmp_path
     assert repr(spdoe.load(tmp_path)) == repr(screened)
 
 
+@pytest.mark.slow
 def test_a_new_fault_is_a_factor_that_shares_its_fits(monkeypatch, tmp_path):
     monkeypatch.setitem(FAULTS, "flip", FLIP)
     table = blobs(2000, "ab", 1, gap=12).assign(x1=lambda t: t.x1 - 6)

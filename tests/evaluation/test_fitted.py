@@ -60,6 +60,7 @@ def test_the_clean_auc_of_a_fitted_model_has_about_delongs_interval():
     assert [clean["low"], clean["high"]] == pytest.approx(ends, abs=0.008)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block", [{"fitted": "prod.pkl"}, {"factory": "load.py:frozen"}])
 def test_a_replaced_pickle_gives_its_own_numbers(block, save, tmp_path):
     HOLDOUT.to_csv(tmp_path / "t.csv", index=False)

@@ -55,7 +55,6 @@ def by_scikit_learn(p):
     }
 
 
-@pytest.mark.slow
 @given(st.integers(2, 5), st.integers(8, 80), st.integers(0, 999), st.sampled_from([None, 0]))
 @needs_scikit_learn("1.7")
 def test_every_measure_is_scikit_learns(classes, rows, seed, decimals):

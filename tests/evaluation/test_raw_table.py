@@ -104,6 +104,7 @@ def test_a_change_of_type_alone_makes_the_fits_again():
     assert keys[0] == keys[1] != keys[2]
 
 
+@pytest.mark.slow
 def test_a_fault_that_cannot_reach_a_model_is_named_and_gets_no_verdict_of_safety():
     factors = {"noise_features": [0, 3], "test_noise": [0, 1]}
     text_only = make_pipeline(

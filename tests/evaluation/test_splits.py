@@ -78,6 +78,7 @@ def test_each_value_is_left_out_once_and_more_rounds_do_not_add_degrees_of_freed
     assert compared.measures.roc_auc[0] == pytest.approx(expected.mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "splitter",
     [
@@ -196,6 +197,7 @@ def test_intervals_on_a_table_cover_and_are_not_much_wider_than_needed():
     assert (effects.ci_high - effects.effect).mean() < 1.6 * 1.96 * effects.effect.std()
 
 
+@pytest.mark.slow
 def test_the_classes_of_a_leave_out_comparison_are_of_all_its_test_rows():
     table = TABLE.assign(region=["island", *TABLE.region[1:]])
     result = spdoe.compare(split_study({"leave_out": "region"}, table), jobs=1)

@@ -13,6 +13,7 @@ from tests.helpers import blobs, limits, table_study
 FORMATS = Path(__file__).parent / "formats"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_a_folder_of_every_format_gives_the_tables_it_gave_then(number, cli, tmp_path):
     old = FORMATS / str(number)

@@ -144,6 +144,7 @@ def test_a_killed_study_leaves_no_process_or_lock_and_ends_as_an_undisturbed_one
     assert_frame_equal(resumed.results, spdoe.screen(study, jobs=1).results, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_held_folder_refuses_writers_but_can_be_reported_elsewhere(small, cli, tmp_path):
     spdoe.screen(small, out=tmp_path / "out", report=False, jobs=1)
     with locked(tmp_path / "out"):
@@ -153,6 +154,7 @@ def test_a_held_folder_refuses_writers_but_can_be_reported_elsewhere(small, cli,
         assert cli("report", "out", "--no-report", "--out", "look").exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_study_and_keeps_its_fits(small, tmp_path, monkeypatch):
     def cramped(store, *records, add=Store.add):
         store._db.execute("PRAGMA max_page_count = 14")

@@ -239,6 +239,7 @@ def test_polars_frames_and_arrays_give_what_a_dataframe_gives():
     assert len({spdoe.compare(*form, **keys).measures.Brier[0] for form in forms}) == 1
 
 
+@pytest.mark.slow
 def test_score_takes_the_array_of_predict_proba_with_the_classes_apart():
     truth, p = (Y == "b").astype(int), 1 / (1 + np.exp(-X - (Y == "b")))
     both, frame = np.column_stack([1 - p, p]), pd.DataFrame({"0": 1 - p, "1": p})

@@ -174,6 +174,7 @@ def test_the_dissimilarity_representation_serves_any_classifier():
     assert found.drop("lda").max() < 0.15 < 0.35 < found["lda"]
 
 
+@pytest.mark.slow
 def test_influence_on_the_simulated_population(example):
     result = spdoe.compare(example("influence"), classifiers="lda", jobs=1)
     found = result.influence.query("classifier == 'lda'").set_index("predictor")

@@ -133,7 +133,6 @@ def test_class_columns_are_matched_by_label_when_training_lacks_one(estimator):
     assert_allclose(memberships[:, [0, 2]].sum(axis=1), 1)
 
 
-@pytest.mark.slow
 def test_every_built_in_learns_iris():
     study = table_study(None, data={"dataset": "iris"}, classifiers=list(BUILT_IN), replicates=1)
     results = spdoe.screen(study, jobs=1).results

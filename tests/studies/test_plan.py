@@ -110,6 +110,7 @@ def test_an_interaction_lost_to_blocks_is_named():
     assert limits(result)["blocks"].count(":") == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("k", "design", "model", "fewest"),
     [

@@ -23,6 +23,7 @@ def read(table, **options):
     return read_memberships(table, MembershipBlock(target="y", **options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["b3-lda", "glass-lda", "iris-lda", "iris-sepal-qda", "vehicle-lda"]
 )
@@ -159,6 +160,7 @@ def test_files_of_the_same_rows_get_mcnemars_test_and_others_none():
     assert "2 pairs cannot be tested" in limits(result)["unpaired"]
 
 
+@pytest.mark.slow
 def test_copies_within_groups_do_not_make_a_difference_surer():
     tables = [predictions(30, gap=gap, seed=seed) for gap, seed in ((2, 0), (0.9, 4))]
     copies = [pd.concat([t.assign(g=range(30))] * 10, ignore_index=True) for t in tables]

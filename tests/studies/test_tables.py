@@ -109,6 +109,7 @@ def test_a_factor_that_does_nothing_is_rarely_significant():
     assert found.significant.mean() <= 0.05
 
 
+@pytest.mark.slow
 def test_a_shared_test_file_adds_its_own_uncertainty():
     study = table_study(blobs(gap=1), factors={"train_size": ["all", 15]}, replicates=40)
     study["data"]["test_file"] = blobs(300, gap=1, seed=1)

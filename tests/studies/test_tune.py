@@ -72,6 +72,7 @@ def test_a_planted_bowl_is_found_and_described(strategy):
     assert not limits(result).keys() & {"edge", "plateau", "saddle", "mismatch"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "kind", "words"),
     [
@@ -105,6 +106,7 @@ def test_a_search_in_which_everything_fails_says_why(tmp_path):
     assert "4 of 4 evaluations failed" in text_of(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_svms_errors_are_scikit_learns_cross_validation_of_it():
     study = {"data": {"dataset": "wine"}, "evaluations": 8}
     rows, table = prepare(study).rows, tune(study).evaluations
@@ -163,6 +165,7 @@ def test_the_example_writes_its_report_and_parameters_to_paste(cli, tmp_path, pd
     assert "the evaluations in their order" in page
 
 
+@pytest.mark.slow
 def test_whole_numbers_and_categories_of_any_estimator(tmp_path):
     parameters = {
         "min_samples_leaf": {"range": [1, 30], "scale": "log"},
