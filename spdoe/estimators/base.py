@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spdoe.errors import FitError, InputError
+from spdoe.estimators.indicators import NumberScaler
 from spdoe.simulate.splits import commonest_class
 
 Tried = TypeVar("Tried")
@@ -68,7 +68,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise FitError("The training rows hold only one class; a classifier needs two.")
-        self._scaler = StandardScaler().fit(rows) if getattr(self, "standardize", False) else None
+        self._scaler = NumberScaler().fit(rows) if getattr(self, "standardize", False) else None
         self._learn(self._standardized(rows), codes)
         return self
 

@@ -4,37 +4,14 @@ An indicator column is far from that, and is often constant within a class. Thes
 therefore count the values of each text column, and treat only the other columns as numbers.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-
 import numpy as np
 from scipy.special import gammaln, softmax
 
 from spdoe.estimators.base import Classifier
+from spdoe.estimators.indicators import Indicators, known_indicators
 
-#: For each text column, the positions of its indicator columns.
-Indicators = Sequence[Sequence[int]]
-#: A variable, and no argument of `fit`, so that it reaches a classifier inside any wrapper.
-_indicators: ContextVar[Indicators] = ContextVar("indicators", default=())
 #: The numbers of imagined rows that may pull a class's shares towards those of all rows.
 _STRENGTHS = np.geomspace(1, 1e6, 13)
-
-
-@contextmanager
-def indicator_columns(indicators: Indicators) -> Iterator[None]:
-    token = _indicators.set(indicators)
-    try:
-        yield
-    finally:
-        _indicators.reset(token)
-
-
-def known_indicators(X: np.ndarray) -> Indicators:
-    """Return the announced indicators, unless an earlier step has changed the columns."""
-    columns = [j for own in _indicators.get() for j in own]
-    unchanged = columns and max(columns) == X.shape[1] - 1 and np.isin(X[:, columns], (0, 1)).all()
-    return _indicators.get() if unchanged else ()
 
 
 class CountsCategories(Classifier):

@@ -6,7 +6,8 @@ import numpy as np
 
 from spdoe.errors import FitError
 from spdoe.estimators.base import SHARE, spread
-from spdoe.estimators.categories import CountsCategories, known_indicators
+from spdoe.estimators.categories import CountsCategories
+from spdoe.estimators.indicators import known_indicators
 
 #: A correlation matrix whose eigenvalues differ by more than this is singular.
 _CONDITION = 1e12

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spdoe.errors import InputError
+from spdoe.estimators.indicators import NumberScaler
 from spdoe.simulate.splits import ranks_within
 
 Metric = Literal["euclidean", "cityblock", "chebyshev", "cosine"]
@@ -61,7 +61,7 @@ class Dissimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             raise InputError(f"prototypes must be a whole number from 1, not {count!r}.")
         rows = validate_data(self, X, dtype=np.float64)
         check_consistent_length(rows, y)
-        self._scaler = StandardScaler(with_mean=self.standardize, with_std=self.standardize)
+        self._scaler = NumberScaler(with_mean=self.standardize, with_std=self.standardize)
         self._scaler.set_output(transform="default").fit(rows)
         distinct = np.sort(np.unique(rows, axis=0, return_index=True)[1])
         labels = (

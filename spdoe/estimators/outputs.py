@@ -100,7 +100,7 @@ def raw_outputs(estimator: Any, X: Any, width: int) -> np.ndarray | None:
         raise FitError(f"{method} returned shape {values.shape}, not {(rows, width)}.")
     if method == "decision_function":
         return values
-    if values.min() < -1e-12 or np.abs(values.sum(axis=1) - 1).max() > SUM_TOLERANCE + 1e-9:
+    if values.min() < -1e-12 or np.abs(values.sum(axis=1) - 1).max() > SUM_TOLERANCE + 1e-6:
         raise FitError("predict_proba returned rows that are not probabilities with a sum of 1.")
     return values
 

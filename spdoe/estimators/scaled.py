@@ -23,6 +23,8 @@ from spdoe.membership.arrays import positions
 from spdoe.membership.scalings import SCALINGS
 
 _USUAL_SPREAD = 0.4, 4.0
+#: A class with no more rows than this can miss a fold by chance.
+_FEW_ROWS = 10
 
 
 class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -194,23 +196,38 @@ class ScaledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
 
 def _testable(splits: list[Any], y: np.ndarray) -> tuple[list[Any], list[bool]]:
-    """Keep the held-out rows whose class their fold has learnt. Say which folds learn every class.
+    """Keep the folds that the scaling can learn from, and say which of them learn every class.
 
-    A row of any other class gets a membership of 0, from which the scaling would learn that the
-    class never occurs.
+    A fold that lacks a class gives it a membership of 0, from which the scaling would learn that
+    the class never occurs. A class with a single row cannot be both learnt and tested.
     """
-    rows, (classes, sizes) = np.arange(len(y)), np.unique(y, return_counts=True)
+    rows, (classes, codes, sizes) = np.arange(len(y)), np.unique(y, False, True, True)
+    learnt = np.array([np.bincount(codes[train], minlength=len(sizes)) for train, _ in splits])
     given = [(train, rows[test]) for train, test in splits]
-    kept = [(train, test[np.isin(y[test], y[train])]) for train, test in given]
-    before, after = (y[np.concatenate([test for _, test in each])] for each in (given, kept))
-    if len(lost := classes[np.isin(classes, before) & ~np.isin(classes, after) & (sizes > 1)]):
+    kept = [(a, b[own[codes[b]] > 0]) for (a, b), own in zip(given, learnt, strict=True)]
+    sound = [
+        len(test) > 0 and own[sizes > _FEW_ROWS].all()
+        for (_, test), own in zip(kept, learnt, strict=True)
+    ]
+    kept, learnt = list(compress(kept, sound)), learnt[sound]
+    before, after = (
+        np.isin(classes, y[np.concatenate([rows[:0], *(test for _, test in each)])])
+        for each in (given, kept)
+    )
+    remedy = "Use stratified or shuffled folds, as with cv=5."
+    if len(lost := classes[~after & (sizes > np.where(before, 1, _FEW_ROWS))]):
         raise InputError(
-            f"The class {', '.join(map(repr, lost[:5].tolist()))} is absent from the training rows "
-            "of every fold that tests it, so its memberships cannot be scaled. Use stratified or "
-            "shuffled folds, as with cv=5."
+            f"The class {', '.join(map(repr, lost[:5].tolist()))} is absent from the training or "
+            f"the test rows of every usable fold, so its memberships cannot be scaled. {remedy}"
         )
-    kept = [(train, test) for train, test in kept if len(test)]
-    return kept, [len(np.unique(y[train])) == len(classes) for train, _ in kept]
+    shares = learnt / learnt.sum(axis=1, keepdims=True) / (sizes / len(y))
+    if len(thin := classes[(shares.min(axis=0) < 0.5) & (sizes > _FEW_ROWS)]):
+        message = (
+            f"The class {', '.join(map(repr, thin[:5].tolist()))} has under half its share of the "
+            f"training rows in some fold, which can distort the scaling. {remedy}"
+        )
+        warnings.warn(message, SpdoeWarning, stacklevel=4)
+    return kept, [bool(own.all()) for own in learnt]
 
 
 def _adjusted(

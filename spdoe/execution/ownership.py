@@ -1,7 +1,7 @@
 """Tell the files that spdoe wrote into an output folder from those that it must not replace.
 
 A folder's store lists the digest of every file written there. Without that list, as in a folder of
-an earlier version, a file is known by how it begins.
+an earlier version, a file is known by how it begins and by spdoe's summary beside it.
 """
 
 import hashlib
@@ -147,15 +147,16 @@ def _recognised(folder: Path) -> dict[str, str]:
                     return bool(re.match(pattern, file.read(_START)))
         return False
 
+    if not matches(SUMMARY, r'(?s)\{\n  "title": .*\n  "limits": \['):
+        return {}
     ran = {
         command: (folder / first).stat().st_mtime
         for command, files in FILES.items()
         for first in list(files)[:1]
         if matches(first, files[first])
+        and (command != "score" or matches("measures.csv", files["measures.csv"]))
     }
     last, own = "design", dict[str, str]()
     for last in sorted(ran, key=ran.__getitem__):
         own |= {name: last for name, pattern in FILES[last].items() if matches(name, pattern)}
-    if matches(SUMMARY, r'(?s)\{\n  "title": .*\n  "limits": \['):
-        own |= {name: last for name in (SUMMARY, HTML, PDF) if (folder / name).is_file()}
-    return own
+    return own | {name: last for name in (SUMMARY, HTML, PDF) if (folder / name).is_file()}

@@ -160,9 +160,11 @@ class Store:
         """Drop the failures that this run may mend, and any damaged fit, when first called."""
         if self._old_failures is not None:
             return
+        # Python writes NaN and Infinity, which SQLite's JSON does not know.
+        invalid = "NOT json_valid(replace(replace({}, 'NaN', '0'), 'Infinity', '0'))"
         damaged = (
-            "NOT json_valid(measures) OR measures NOT LIKE '{%' OR typeof(details) = 'text' AND "
-            "NOT json_valid(details)"
+            f"{invalid.format('measures')} OR measures NOT LIKE '{{%' OR "
+            f"typeof(details) = 'text' AND {invalid.format('details')}"
         )
         if count := self._db.execute(f"DELETE FROM fits WHERE {damaged}").rowcount:
             message = f"The store had damaged fits, {count:,} in all. They are made again."

@@ -8,9 +8,9 @@ from scipy.special import gammaln
 
 _WORD = re.compile(r"[A-Z]+(?=[A-Z][a-z]{2})|[A-Z]?[a-z]+|[A-Z]+s?|[^\W\d_]+|#")
 _OF = "(row|record|line|case|serial|sample|subject|patient|customer|user|order|obs)"
-_ID = re.compile(
-    rf"(.* )?(ids?|index|idx|nr|no|row|key|[gu]uid|{_OF} ?(ids?|index|names?|num|number|#))|id .*|#"
-)
+_ID = re.compile(rf"(.* )?(ids?|[gu]uid|{_OF} ?(ids?|index|names?|num|number|nr|no|key|#))|id .*|#")
+#: A body mass index, a musical key and the gas NO are named so too.
+_PERHAPS_ID = re.compile(r"(.* )?(index|idx|nr|s?no|num|number|row|key)")
 #: What pandas and readr call a column whose header was empty.
 _MADE_UP = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1")
 #: The logarithm of a chance that is too small to be luck, even among many columns.
@@ -18,8 +18,11 @@ _NO_LUCK = -14
 _FEW_VALUES = 10
 
 
-def named_like_an_id(name: str) -> bool:
-    return was_unnamed(name) or bool(_ID.fullmatch(" ".join(_WORD.findall(name)).casefold()))
+def named_like_an_id(name: str, *, distinct: bool = True) -> bool:
+    """A name that may as well be a measurement's counts only if the values are ``distinct``."""
+    words = " ".join(_WORD.findall(name)).casefold()
+    perhaps = distinct and _PERHAPS_ID.fullmatch(words)
+    return was_unnamed(name) or bool(_ID.fullmatch(words) or perhaps)
 
 
 def was_unnamed(name: str) -> bool:

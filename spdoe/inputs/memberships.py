@@ -52,6 +52,8 @@ class Memberships:
     lines: np.ndarray
     X: np.ndarray
     ids: np.ndarray | None
+    #: Whether they are from a column with a name, and not perhaps a count of the file's own rows.
+    named_ids: bool
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     #: The text of the columns that are named as segments.
@@ -64,7 +66,16 @@ class Memberships:
         if self.ids is None or other.ids is None or np.array_equal(self.ids, other.ids):
             return self
         order = pd.Index(self.ids).get_indexer(other.ids)
+        named = self.named_ids and other.named_ids
         if len(self.ids) != len(other.ids) or order.min() < 0:
+            if named and np.array_equal(self.truth, other.truth):
+                raise InputError(
+                    f"{self.name} and {other.name} have the same classes in the same order, but "
+                    "different IDs. If they hold the same rows, remove the IDs; if not, score each "
+                    "file alone."
+                )
+            return self
+        if not (named or np.array_equal(self.truth[order], other.truth)):
             return self
         return replace(
             self,
@@ -121,7 +132,7 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     ids = _identifiers(table, [c for c in free if c not in names], groups is not None, warnings)
     lines = table.rows if table.rows.dtype.kind in "iu" else np.arange(len(truth))
     return Memberships(
-        Path(table.name).name, target, classes, values, truth, groups, lines, X, ids,
+        Path(table.name).name, target, classes, values, truth, groups, lines, X, *ids,
         tuple(notes), tuple(warnings), segments, scores,
     )  # fmt: skip
 
@@ -222,17 +233,24 @@ def _chosen(matches: list[Match], table: Table, labels: np.ndarray, kind: str) -
 
 def _identifiers(
     table: Table, columns: list[str], grouped: bool, warnings: list[str]
-) -> np.ndarray | None:
-    """Return a digest of each row's ID, if some column is named like one and repeats no value."""
+) -> tuple[np.ndarray | None, bool]:
+    """Return a digest of each row's ID, if there is one, and whether its column has a name."""
     # An unnamed column is often only a count of the file's own rows, so it comes last.
     named = [c for c in columns if named_like_an_id(c) and not was_unnamed(c)]
     for column in [*named, *(c for c in columns if c in table.unnamed or was_unnamed(c))]:
-        keys = pd.util.hash_array(np.array(list(map(plain_spelling, table.text(column))), object))
+        keys = _hashed(table.text(column))
         if (distinct := len(pd.unique(keys))) == len(keys):
-            return keys
-        if distinct > 10 and not grouped:
+            return keys, column in named
+        if distinct > 10 and not grouped and named_like_an_id(column, distinct=False):
             warnings.append(
                 f"'{column}' has only {distinct:,} different values. If they name the same cases "
                 "again, the intervals are too narrow: give it as --group."
             )
-    return None
+    index = None if table.frame is None else table.frame.index
+    if index is None or isinstance(index, pd.RangeIndex) or not index.is_unique:
+        return None, False
+    return _hashed(map(str, index.tolist())), False
+
+
+def _hashed(texts: Iterable[str]) -> np.ndarray:
+    return pd.util.hash_array(np.array(list(map(plain_spelling, texts)), object))

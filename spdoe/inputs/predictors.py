@@ -73,7 +73,7 @@ def read_predictors(
         counts, trusted = values.value_counts(), name in as_text | as_numbers
         unnamed = name in main.unnamed or was_unnamed(name)
         first = name == next(iter(main.columns))
-        id_like = not trusted and _id_like(counts, named_like_an_id(name) or (unnamed and first))
+        id_like = not trusted and _id_like(counts, name, unnamed and first)
         if reason := _useless(counts, name in numbers, trusted, id_like, unnamed):
             columns[name] = Column(name, f"dropped as {reason}")
             dropped[reason].append(repr(name))
@@ -119,7 +119,7 @@ def text_with_gaps(tables: Sequence[Table], name: str) -> np.ndarray:
     return text
 
 
-def _id_like(counts: pd.Series, named_so: bool) -> bool:
+def _id_like(counts: pd.Series, name: str, unnamed: bool) -> bool:
     """Text that hardly repeats, or whole numbers that count the rows or are named like an ID."""
     rows = counts.sum()
     if counts.index.dtype.kind != "f":
@@ -127,7 +127,8 @@ def _id_like(counts: pd.Series, named_so: bool) -> bool:
     if len(counts) < 10 or (counts.index.to_numpy() % 1).any():
         return False
     consecutive = len(counts) == rows and np.ptp(counts.index.to_numpy()) < 1.1 * rows
-    return bool(consecutive or named_so)
+    distinct = len(counts) > 0.9 * rows
+    return bool(consecutive or unnamed or named_like_an_id(name, distinct=distinct))
 
 
 def _useless(counts: pd.Series, number: bool, trusted: bool, id_like: bool, unnamed: bool) -> str:
@@ -146,6 +147,11 @@ def _doubts(
         found.append(
             f"'{name}' looks like an ID but is used as a predictor, which can leak the class. "
             "List it under drop or group, or under numeric if it is a measurement."
+        )
+    if column.role == "number" and not trusted and _are_day_numbers(name, values):
+        found.append(
+            f"'{name}' seems to hold a spreadsheet's numbers for dates, and is used as a "
+            "predictor. List it under drop, or under numeric to keep it."
         )
     if column.role != "number" and not trusted:
         if twins := near_twins(counts.index):
@@ -172,6 +178,11 @@ def _doubts(
     return found
 
 
+def _are_day_numbers(name: str, values: pd.Series) -> bool:
+    named = re.search(r"(?<![a-z])(date|datum)(?![a-z])", name.casefold())
+    return bool(named) and values.min() > 20_000 and values.max() < 60_000
+
+
 def _unseen(name: str, train: np.ndarray, test: np.ndarray, values: tuple[str, ...]) -> list[str]:
     """Warn of a test file's values that the training rows lack, if they are many or look alike."""
     test = test[~np.isnan(test)]
@@ -191,6 +202,18 @@ def _unseen(name: str, train: np.ndarray, test: np.ndarray, values: tuple[str, .
     ][:1]
 
 
+def _require_one_unit(files: list[tuple[Table, str, np.ndarray]]) -> None:
+    """Refuse a column that has 5% in one file and 5 in the other. 5% and 0.05 agree."""
+    signed = [any("%" in str(cell) for cell in t.columns[c][:1000]) for t, c, _ in files]
+    if sum(signed) == 1:
+        (marked, _, shares), (other, column, bare) = files if signed[0] else files[::-1]
+        if np.nansum(np.abs(bare)) / len(bare) > 10 * np.nansum(np.abs(shares)) / len(shares):
+            raise InputError(
+                f"{other.name}: '{column}' has bare numbers here, but per cents in {marked.name}, "
+                "where 5% is read as 0.05. Write both alike."
+            )
+
+
 def _matrix(
     tables: Sequence[Table], kept: list[str], numbers: dict[str, np.ndarray], timed: set[str]
 ) -> tuple[np.ndarray, dict[int, tuple[str, ...]]]:
@@ -208,6 +231,8 @@ def _matrix(
         }
         read |= read_numbers(table, [c for c in own if c not in read], own)[0]
         parts.append({own[column]: values for column, values in read.items()})
+        for column, name in own.items():
+            _require_one_unit([(tables[0], name, numbers[name]), (table, column, read[column])])
     X, categories = np.empty((sum(len(table.rows) for table in tables), len(kept))), {}
     for j, name in enumerate(kept):
         if name in numbers:

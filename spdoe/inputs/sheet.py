@@ -1,5 +1,6 @@
 """Read a run sheet as it comes back from the bench."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,10 @@ import numpy as np
 
 from spdoe.design.factors import Factor
 from spdoe.design.plans import MAX_RUNS
-from spdoe.errors import InputError, unknown
+from spdoe.errors import InputError, SpdoeWarning, unknown
 from spdoe.inputs.table import Layout, Table, read_table
 from spdoe.inputs.table.cells import loose, truncate_list, unused_na_values
-from spdoe.inputs.table.numbers import read_numbers
+from spdoe.inputs.table.numbers import read_durations, read_numbers
 from spdoe.inputs.table.spelling import as_number
 
 RUN_ORDER, STD_ORDER = "run_order", "std_order"
@@ -71,12 +72,17 @@ def read_sheet(
     if len(set(found.values())) < len(found):
         raise InputError(f"{table.name}: two of the plan's names mean one column. Rename one.")
     numeric = [found[f.name] for f in factors if f.numeric] + [found[name] for name in responses]
-    numbers = read_numbers(table, numeric, numeric, _REMEDY)[0]
-    notes, in_units = [], {found[f.name]: f for f in factors if f.numeric}
+    timed = {name: d for name in numeric if (d := read_durations(table, name)) is not None}
+    plain = [name for name in numeric if name not in timed]
+    numbers = read_numbers(table, plain, plain, _REMEDY)[0] | timed
+    notes = [f"the durations in '{name}' are read as seconds, 1:30 as 90" for name in timed]
+    in_units = {found[f.name]: f for f in factors if f.numeric}
     for name in numeric:
         numbers[name], note = _in_the_plans_units(table, name, numbers[name], in_units.get(name))
         notes += [note] if note else []
-    notes += [f"{text[0].lower()}{text[1:]}" for text in unused_na_values([table])]
+    for text in unused_na_values([table]):
+        warnings.warn(text, SpdoeWarning, stacklevel=2)
+        notes.append(f"{text[0].lower()}{text[1:]}".rpartition(". ")[0])
     results = np.column_stack([numbers[found[name]] for name in responses])
     measured = ~np.isnan(results).all(axis=1)
 

@@ -21,7 +21,7 @@ def on_simplex(memberships: ArrayLike) -> np.ndarray:
             f"these have shape {values.shape}."
         )
     totals = values.sum(axis=1)
-    sound = (values >= -1e-12).all(axis=1) & (np.abs(totals - 1) <= SUM_TOLERANCE + 1e-9)
+    sound = (values >= -1e-12).all(axis=1) & (np.abs(totals - 1) <= SUM_TOLERANCE + 1e-6)
     if not sound.all():
         row = int(np.argmin(sound))
         raise InputError(

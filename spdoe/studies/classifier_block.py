@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
 from spdoe.estimators import LDA
+from spdoe.estimators.base import Classifier as BuiltInClassifier
 from spdoe.estimators.categories import CountsCategories
 from spdoe.estimators.dissimilarity import Metric
 from spdoe.estimators.registry import BUILT_IN
@@ -173,6 +174,11 @@ def _context(model: Model, estimator: Any, source: Source | None) -> dict[str, A
     parts = [part for part in parts_of(estimator).values() if not isinstance(part, LDA)]
     if source and source.categories and any(isinstance(p, CountsCategories) for p in parts):
         context["counts categories"] = True
+    scaled = (model.built_in and model.built_in.standardized) or model.dissimilarity is not None
+    own = [part for part in parts if isinstance(part, BuiltInClassifier)]
+    scaled = scaled or any(getattr(part, "standardize", False) for part in own)
+    if source and source.categories and scaled:
+        context["unscaled indicators"] = True
     # A factory may read such parts from a file, which its own code says nothing about.
     if frozen := frozen_parts(estimator):
         context["frozen"] = fingerprint(frozen)

@@ -12,8 +12,8 @@ from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from spdoe.estimators.categories import Indicators
 from spdoe.estimators.encoding import Encoder
+from spdoe.estimators.indicators import Indicators
 from spdoe.estimators.selection import forward_order
 from spdoe.evaluation.split import Split
 from spdoe.inputs.frames import as_strings

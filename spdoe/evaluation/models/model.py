@@ -11,12 +11,11 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import is_regressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from spdoe.errors import InputError
 from spdoe.estimators.base import groups_of_training_rows
-from spdoe.estimators.categories import indicator_columns
 from spdoe.estimators.dissimilarity import Dissimilarity
+from spdoe.estimators.indicators import NumberScaler, indicator_columns
 from spdoe.estimators.registry import BUILT_IN, BuiltIn
 from spdoe.evaluation.models import libraries
 from spdoe.evaluation.models.columns import select_by_clean_types
@@ -143,7 +142,7 @@ class Model:
         """Return a new estimator that takes any labels, runs on one thread and repeats itself."""
         estimator = self._make(self.params)
         if self.built_in and self.built_in.standardized:
-            estimator = make_pipeline(StandardScaler(), estimator)
+            estimator = make_pipeline(NumberScaler(), estimator)
         if self.dissimilarity is not None:
             estimator = make_pipeline(Dissimilarity(**self.dissimilarity), estimator)
         libraries.make_repeatable(estimator, seed)

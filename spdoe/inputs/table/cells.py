@@ -1,5 +1,6 @@
 """A table's cells before they have types, each knowing its place in the user's file."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -16,6 +17,7 @@ from spdoe.inputs.table.packed import Packed
 from spdoe.inputs.table.spelling import in_one_spelling, is_listed
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}
+_GROUPING = re.compile(r"\d([,. '’\xa0\u202f])\d{3}(?!\d)").findall
 #: It stands in a workbook's cell whose formula has no saved value.
 UNSAVED = "(formula without a value)"
 
@@ -140,6 +142,8 @@ def unused_na_values(tables: Sequence[Table]) -> list[str]:
             distinct = (
                 list(map(as_text, pd.unique(table.columns[column]).tolist())) if unused else []
             )
+            # A cell may have marks between its thousands.
+            distinct += [text.replace(mark, "") for text in distinct for mark in _GROUPING(text)]
             unused = [value for value in unused if not is_listed(distinct, [value]).any()]
     if not unused:
         return []

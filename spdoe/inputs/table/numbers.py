@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.inputs.table.cells import Table, as_text
-from spdoe.inputs.table.spelling import is_listed
+from spdoe.inputs.table.spelling import is_listed, listed_numbers
 
 #: In a column of numbers these mean "missing", in any letter case. Elsewhere they are text.
 MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "none", "?", "#n/a", "#nv", "<na>"})
@@ -164,6 +164,8 @@ def _convert(table: Table, column: str, survey: _Survey, mark: str, remedy: str)
         raise table.error(
             at, column, problem + (f" The column has {others:,} more." if others > 0 else "")
         )
+    listed = np.isin(values, listed_numbers(table.layout.na_values))  # such as -9,999.00
+    values[listed], good = np.nan, good & ~listed
     signed = good & np.array([type(cell) is str and "%" in cell for cell in cells])
     if signed.any() and (bare := good & ~signed & (values != 0)).any():
         example = as_text(cells[survey.positions[survey.first(bare)]])

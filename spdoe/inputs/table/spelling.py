@@ -29,6 +29,12 @@ def in_one_spelling(texts: np.ndarray) -> np.ndarray:
     return texts if len(set(plain)) == len(plain) else np.array(plain, dtype=object)[positions]
 
 
+def listed_numbers(values: Sequence[str]) -> list[float]:
+    """Return the numbers among some values, also as single precision would hold them."""
+    numbers = [number for value in values if abs(number := as_number(value)) < 1e38]
+    return numbers + np.array(numbers, np.float32).tolist()
+
+
 def is_listed(texts: Sequence[str] | np.ndarray, values: Sequence[str]) -> np.ndarray:
     """Tell which texts are among some values. A number matches however it is written."""
 
@@ -38,5 +44,5 @@ def is_listed(texts: Sequence[str] | np.ndarray, values: Sequence[str]) -> np.nd
     if not values:
         return np.zeros(len(texts), dtype=bool)
     positions, distinct = pd.factorize(np.asarray(texts, dtype=object))
-    wanted = set(map(meaning, values))
+    wanted = {*map(meaning, values), *listed_numbers(values)}
     return np.array([meaning(text) in wanted for text in distinct], dtype=bool)[positions]

@@ -1,5 +1,6 @@
 """Tables whose columns come with types: Parquet and ARFF files, and other libraries' frames."""
 
+import re
 from html import unescape
 from io import StringIO
 from pathlib import Path
@@ -26,6 +27,8 @@ def as_pandas(table: Any) -> Any:
         return pd.DataFrame(
             table, columns=[str(n + 1) for n in range(table.shape[1])]
         ).infer_objects()
+    if type(table).__name__ == "LazyFrame":
+        table = table.collect()
     if not hasattr(table, "to_pandas"):
         return table
     try:
@@ -80,9 +83,13 @@ def _arff(path: Path, layout: Layout, limit: int) -> pd.DataFrame:
     from scipy.io.arff import loadarff
 
     text = read_text(path, limit, "2 GB for a table", layout.encoding)
+    # scipy learns the quotes from the first row alone, so a row that has some is read first.
+    head, keyword, body = (*re.split(r"(?im)^(\s*@data\s*\n)", text, maxsplit=1), "", "")[:3]
+    quoted = re.findall(r"(?m)^(?!\s*%)(?:.*,\s*)?['\"].*", body)[:1]
+    text = head + keyword + "\n".join([*quoted, body])
     # scipy keeps nominal values as ASCII bytes, so other characters travel as references.
     rows, about = loadarff(StringIO(text.encode("ascii", "xmlcharrefreplace").decode(), None))
-    frame = pd.DataFrame(rows).rename(columns=unescape)
+    frame = pd.DataFrame(rows[len(quoted) :]).rename(columns=unescape)
     for name, kind in zip(frame.columns, about.types(), strict=True):
         if kind == "nominal":
             values = frame[name].str.decode("ascii").map(unescape)

@@ -10,10 +10,10 @@ from scipy.special import softmax
 from sklearn import config_context
 from sklearn.preprocessing import FunctionTransformer
 
-from spdoe.estimators.categories import indicator_columns
 from spdoe.estimators.dynamic.emitters import Emitter, emitter_of, rake_emitter
 from spdoe.estimators.dynamic.training import Columns, Rule, Trainer
 from spdoe.estimators.encoding import Encoder
+from spdoe.estimators.indicators import indicator_columns
 from spdoe.evaluation.models.fitting import seeded
 from spdoe.evaluation.models.inputs import as_frame
 from spdoe.evaluation.models.model import Model
