@@ -1,7 +1,7 @@
 """Tell the files that spdoe wrote into an output folder from those that it must not replace.
 
 A folder's store lists the digest of every file written there. Without that list, as in a folder of
-an earlier version, a file is known by how it begins and by spdoe's summary beside it.
+an earlier version, a file is known by how it begins and by spdoe's summary or store beside it.
 """
 
 import hashlib
@@ -147,7 +147,8 @@ def _recognised(folder: Path) -> dict[str, str]:
                     return bool(re.match(pattern, file.read(_START)))
         return False
 
-    if not matches(SUMMARY, r'(?s)\{\n  "title": .*\n  "limits": \['):
+    summary = matches(SUMMARY, r'(?s)\{\n  "title": .*\n  "limits": \[')
+    if not (summary or (folder / FILE_NAME).is_file()):
         return {}
     ran = {
         command: (folder / first).stat().st_mtime
@@ -159,4 +160,6 @@ def _recognised(folder: Path) -> dict[str, str]:
     last, own = "design", dict[str, str]()
     for last in sorted(ran, key=ran.__getitem__):
         own |= {name: last for name, pattern in FILES[last].items() if matches(name, pattern)}
-    return own | {name: last for name in (SUMMARY, HTML, PDF) if (folder / name).is_file()}
+    if summary:
+        own |= {name: last for name in (SUMMARY, HTML, PDF) if (folder / name).is_file()}
+    return own

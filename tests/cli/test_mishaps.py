@@ -102,6 +102,16 @@ def test_a_damaged_fit_is_named_and_then_made_again(study, cli, damage):
     assert Path("out/results.csv").read_bytes() == before
 
 
+def test_an_undefined_value_in_a_stored_fit_is_no_damage(study, cli):
+    study()
+    cli(*SCREEN)
+    with closing(sqlite3.connect("out/store.sqlite")) as store, store:
+        store.execute("""UPDATE fits SET measures = '{"a": NaN, ' || substr(measures, 2)""")
+    again = cli(*SCREEN)
+    assert again.exit_code == 0
+    assert "damaged" not in again.stderr
+
+
 @pytest.mark.slow
 def test_a_stored_failure_says_how_to_retry_it_and_strict_makes_it_an_error(study, cli):
     Path("moody.py").write_text(MOODY)

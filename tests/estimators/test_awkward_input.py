@@ -28,6 +28,11 @@ def test_scaling_names_a_class_that_its_folds_never_learn():
     assert spdoe.ScaledClassifier(LDA(), cv=folds).fit(X, Y).score(X, Y) > 0.95
 
 
+def test_folds_that_thin_out_a_class_are_pointed_out():
+    with pytest.warns(spdoe.SpdoeWarning, match="under half its share"):
+        assert spdoe.ScaledClassifier(LDA(), cv=KFold(4)).fit(X, Y).score(X, Y) > 0.9
+
+
 def test_scores_of_pairs_are_refused_inside_any_wrapper():
     pairs = SVC(decision_function_shape="ovo")
     search = GridSearchCV(SVC(), {"decision_function_shape": ["ovo"]}, cv=2)

@@ -54,6 +54,11 @@ def test_a_users_file_is_refused_before_any_work(run, command, name):
     assert contents() == before
 
 
+def test_a_users_file_that_begins_like_spdoes_is_still_the_users(run):
+    Path("scaled.csv").write_text("ticket,assigned,owner\n1,yes,Ada\n")
+    assert "would replace scaled.csv," in run("score").stderr
+
+
 def test_a_folder_that_spdoe_has_used_still_guards_new_and_edited_files(run):
     Path("report.pdf").write_text("mine, and not written without a report")
     Path(".notes.part").write_text("mine")

@@ -58,6 +58,14 @@ def test_a_code_for_a_gap_matches_however_its_number_is_written(load):
     assert len(load({"y": ["-99.0", *Y[1:]]}, na_values=[-99]).y) == 59
 
 
+def test_a_code_for_a_gap_matches_with_thousands_marks_and_in_single_precision(load):
+    marked = load({"z": ["-9,999.00", "1,200.50", "3.25"] * 20}, na_values=[-9999])
+    single = pd.DataFrame({"z": np.float32([-99.9, 1.5, 2] * 20), "y": Y}).to_parquet()
+    for data in marked, load(single, "t.parquet", na_values=[-99.9]):
+        assert np.isnan(column(data, "z")).sum() == 20
+        assert "No cell has" not in warned(data)
+
+
 @pytest.mark.parametrize(
     ("spellings", "classes"),
     [
@@ -146,6 +154,21 @@ def test_per_cents_beside_bare_numbers_are_refused(load):
         load({"p": ["14", "62%"] * 30})
 
 
+def test_per_cents_in_one_file_need_the_same_unit_in_the_other(load, tmp_path):
+    train = {"p": ["62%", "40%", "5%"] * 20}
+    (tmp_path / "test.csv").write_text("x,p,y\n1,0.62,a\n2,0.4,b\n")
+    assert_allclose(column(load(train, test_file="test.csv"), "p")[-2:], [0.62, 0.4])
+    (tmp_path / "test.csv").write_text("x,p,y\n1,62,a\n2,40,b\n")
+    with pytest.raises(InputError, match="'p' has bare numbers here, but per cents in"):
+        load(train, test_file="test.csv")
+
+
+def test_a_spreadsheets_numbers_for_dates_are_pointed_out(load):
+    days = 45_000 + np.arange(60) // 3 * 7
+    assert "numbers for dates" in warned(load({"order_date": days}))
+    assert not warned(load({"salary": days}))
+
+
 def test_accountants_negative_numbers_are_read(load):
     cells = ["(2.50)", "$(1,200.00)", "($3)", "4.25-", "7.5"]
     assert column(load({"m": cells * 12}), "m")[:5].tolist() == [-2.5, -1200, -3, -4.25, 7.5]
@@ -173,6 +196,11 @@ def test_names_of_ids_are_told_from_names_of_measurements():
     assert not any(map(named_like_an_id, ["humid", "Acid", "paid", "number of rooms", "arrow"]))
 
 
+def test_a_name_that_may_be_a_measurements_marks_an_id_only_if_its_values_are_distinct(load):
+    assert not warned(load({"body mass index": 18 + np.arange(60) % 17}))
+    assert "looks like an ID" in warned(load({"index": np.arange(60) // 2 * 50 + np.arange(60)}))
+
+
 @pytest.mark.parametrize(
     ("values", "leaks"),
     [
@@ -192,6 +220,28 @@ def test_score_pairs_rows_by_their_ids():
     shuffled = second.sample(frac=1, random_state=0)
     p = [spdoe.score([first, b], "y", jobs=1).pairs.p.tolist() for b in (second, shuffled)]
     assert p[0] == p[1]
+
+
+def test_score_pairs_rows_by_a_frames_index_and_refuses_other_ids():
+    first, second = (predictions(seed=seed).set_axis(np.arange(90) * 3 + 1) for seed in (0, 1))
+    shuffled = second.sample(frac=1, random_state=0)
+    p = [spdoe.score([first, b], "y", jobs=1).pairs.p.tolist() for b in (second, shuffled)]
+    assert p[0] == p[1]
+    with pytest.raises(InputError, match="different IDs"):
+        spdoe.score([first.assign(id=first.index), second.assign(id=first.index + 900)], "y")
+
+
+def test_a_run_sheets_durations_are_seconds_and_an_unused_code_is_pointed_out():
+    sheet = pd.DataFrame({"A": [-1, 1] * 2, "y": ["1:00", "2:00", "1:02", "2:02"]})
+    plan = {"factors": {"A": [-1, 1]}, "responses": ["y"], "data": {"na_values": ["lost"]}}
+    with pytest.warns(spdoe.SpdoeWarning, match="No cell has the value 'lost'"):
+        assert_allclose(spdoe.analyze(plan, sheet).coefficients.coefficient, [91, 30])
+
+
+def test_arff_may_have_its_first_quotes_after_the_first_row(load):
+    head = "@relation t\n@attribute town {Ulm,'Bad Ems'}\n@attribute y {a,b}\n@data\n"
+    data = load(head + "Ulm,a\n'Bad Ems',b\nUlm,b\n'Bad Ems',a\n" * 15, "t.arff")
+    assert [data.categories[0][int(n)] for n in data.X.ravel()] == ["Ulm", "Bad Ems"] * 30
 
 
 def test_a_run_sheets_quoted_commas_are_ambiguous(tmp_path):
@@ -233,7 +283,7 @@ def test_parquet_arff_and_gzip_give_the_table_that_csv_gives(load):
 @pytest.mark.slow
 def test_polars_frames_and_arrays_give_what_a_dataframe_gives():
     table, keys = blobs(60), {"classifiers": "lda", "repeats": 1, "jobs": 1}
-    forms = (table, "y"), (pl.from_pandas(table), "y"), (table.to_numpy(), "4")
+    forms = (table, "y"), (pl.from_pandas(table).lazy(), "y"), (table.to_numpy(), "4")
     X = table.drop(columns="y")
     forms += (X, table.y), (X.to_numpy(), table.y.to_numpy()), (pl.from_pandas(X), list(table.y))
     assert len({spdoe.compare(*form, **keys).measures.Brier[0] for form in forms}) == 1
@@ -268,9 +318,10 @@ def test_every_built_in_copes_with_a_text_column_of_many_values():
     noisy = table.assign(town=[f"t{n}" for n in town], land=[f"l{n % 3}" for n in town])
     telling = table[["y"]].assign(sign=np.where(table.x1 > 0.9, "up", "down"))
 
-    def rates(data):
-        result = spdoe.compare(data, "y", classifiers="nb,qda,lda", folds=4, repeats=1, jobs=1)
+    def rates(data, names="nb,qda,lda"):
+        result = spdoe.compare(data, "y", classifiers=names, folds=4, repeats=1, jobs=1)
         return result.measures.groupby("classifier").CR.first()
 
     assert_allclose(rates(noisy), rates(table), atol=0.02)
+    assert_allclose(rates(noisy, "knn,parzen"), rates(table, "knn,parzen"), atol=0.04)
     assert_allclose(rates(telling), np.mean((telling.sign == "up") == (table.y == "b")))
