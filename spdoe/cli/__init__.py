@@ -17,6 +17,6 @@ def main() -> None:
     except OSError as error:  # the parser prints the help by itself
         if error.errno != errno.ENOSPC:
             raise
-        say("")
+        say("")  # this fails too, and so disposes of what is left in the buffer
         say(f"Error: the output cannot be written: {error.strerror}.", err=True)
         sys.exit(1)

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from spdoe.errors import FitError
 from spdoe.estimators.base import Classifier
-from spdoe.membership.arrays import SUM_TOLERANCE, positions
+from spdoe.membership.arrays import are_probabilities, positions
 
 #: What a classifier's memberships are made from. Scores have passed through softmax.
 OutputKind = Literal["probabilities", "scores", "labels"]
@@ -100,7 +100,7 @@ def raw_outputs(estimator: Any, X: Any, width: int) -> np.ndarray | None:
         raise FitError(f"{method} returned shape {values.shape}, not {(rows, width)}.")
     if method == "decision_function":
         return values
-    if values.min() < -1e-12 or np.abs(values.sum(axis=1) - 1).max() > SUM_TOLERANCE + 1e-6:
+    if not are_probabilities(values).all():
         raise FitError("predict_proba returned rows that are not probabilities with a sum of 1.")
     return values
 

@@ -201,33 +201,36 @@ def _testable(splits: list[Any], y: np.ndarray) -> tuple[list[Any], list[bool]]:
     A fold that lacks a class gives it a membership of 0, from which the scaling would learn that
     the class never occurs. A class with a single row cannot be both learnt and tested.
     """
-    rows, (classes, codes, sizes) = np.arange(len(y)), np.unique(y, False, True, True)
-    learnt = np.array([np.bincount(codes[train], minlength=len(sizes)) for train, _ in splits])
-    given = [(train, rows[test]) for train, test in splits]
-    kept = [(a, b[own[codes[b]] > 0]) for (a, b), own in zip(given, learnt, strict=True)]
-    sound = [
-        len(test) > 0 and own[sizes > _FEW_ROWS].all()
-        for (_, test), own in zip(kept, learnt, strict=True)
-    ]
-    kept, learnt = list(compress(kept, sound)), learnt[sound]
-    before, after = (
-        np.isin(classes, y[np.concatenate([rows[:0], *(test for _, test in each)])])
-        for each in (given, kept)
-    )
+    classes, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    common = sizes > _FEW_ROWS
+    offered, tested, thin = np.zeros((3, len(classes)), dtype=bool)
+    kept, whole = [], []
+    for train, test in splits:
+        learnt = np.bincount(codes[train], minlength=len(classes))
+        offered[codes[test]] = True
+        rows = np.arange(len(y))[test][learnt[codes[test]] > 0]
+        if len(rows) and learnt[common].all():
+            kept.append((train, rows))
+            whole.append(bool(learnt.all()))
+            tested[codes[rows]] = True
+            thin |= common & (learnt / learnt.sum() / (sizes / len(y)) < 0.5)
+
+    def named(which: np.ndarray) -> str:
+        return ", ".join(map(repr, classes[which][:5].tolist()))
+
     remedy = "Use stratified or shuffled folds, as with cv=5."
-    if len(lost := classes[~after & (sizes > np.where(before, 1, _FEW_ROWS))]):
+    if (lost := ~tested & (common | offered & (sizes > 1))).any():
         raise InputError(
-            f"The class {', '.join(map(repr, lost[:5].tolist()))} is absent from the training or "
-            f"the test rows of every usable fold, so its memberships cannot be scaled. {remedy}"
+            f"The class {named(lost)} is absent from the training or the test rows of every "
+            f"usable fold, so its memberships cannot be scaled. {remedy}"
         )
-    shares = learnt / learnt.sum(axis=1, keepdims=True) / (sizes / len(y))
-    if len(thin := classes[(shares.min(axis=0) < 0.5) & (sizes > _FEW_ROWS)]):
+    if thin.any():
         message = (
-            f"The class {', '.join(map(repr, thin[:5].tolist()))} has under half its share of the "
-            f"training rows in some fold, which can distort the scaling. {remedy}"
+            f"The class {named(thin)} has under half its share of the training rows in some fold, "
+            f"which can distort the scaling. {remedy}"
         )
         warnings.warn(message, SpdoeWarning, stacklevel=4)
-    return kept, [bool(own.all()) for own in learnt]
+    return kept, whole
 
 
 def _adjusted(

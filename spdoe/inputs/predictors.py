@@ -62,7 +62,7 @@ def read_predictors(
     declared = (as_text | main.categorical) - as_numbers
     open_ = [name for name in free if name not in declared]
     numbers, commas = read_numbers(main, open_, as_numbers)
-    timed = {n: d for n in open_ if n not in numbers and (d := read_durations(main, n)) is not None}
+    timed = read_durations(main, [name for name in open_ if name not in numbers])
     numbers |= timed
 
     columns = {name: Column(name, role) for name, role in roles.items()}
@@ -226,9 +226,7 @@ def _matrix(
                 "it there, or list it under drop."
             )
         own = {table.find(name): name for name in kept if name in numbers}
-        read = {
-            c: d for c in own if own[c] in timed and (d := read_durations(table, c)) is not None
-        }
+        read = read_durations(table, [c for c in own if own[c] in timed])
         read |= read_numbers(table, [c for c in own if c not in read], own)[0]
         parts.append({own[column]: values for column, values in read.items()})
         for column, name in own.items():

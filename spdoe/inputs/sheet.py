@@ -72,7 +72,7 @@ def read_sheet(
     if len(set(found.values())) < len(found):
         raise InputError(f"{table.name}: two of the plan's names mean one column. Rename one.")
     numeric = [found[f.name] for f in factors if f.numeric] + [found[name] for name in responses]
-    timed = {name: d for name in numeric if (d := read_durations(table, name)) is not None}
+    timed = read_durations(table, numeric)
     plain = [name for name in numeric if name not in timed]
     numbers = read_numbers(table, plain, plain, _REMEDY)[0] | timed
     notes = [f"the durations in '{name}' are read as seconds, 1:30 as 90" for name in timed]

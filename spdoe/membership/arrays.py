@@ -9,6 +9,12 @@ from spdoe.errors import InputError
 SUM_TOLERANCE = 5e-3
 
 
+def are_probabilities(values: np.ndarray) -> np.ndarray:
+    """Tell which rows are probabilities with a sum of 1, as far as rounding lets them be."""
+    missed = np.abs(values.sum(axis=1) - 1)
+    return (values >= -1e-12).all(axis=1) & (missed <= SUM_TOLERANCE + 1e-6)
+
+
 def on_simplex(memberships: ArrayLike) -> np.ndarray:
     """Return the memberships as floats, refusing anything that is not a table of probabilities."""
     try:
@@ -20,8 +26,7 @@ def on_simplex(memberships: ArrayLike) -> np.ndarray:
             "Memberships need a row per object and a column for each of at least two classes; "
             f"these have shape {values.shape}."
         )
-    totals = values.sum(axis=1)
-    sound = (values >= -1e-12).all(axis=1) & (np.abs(totals - 1) <= SUM_TOLERANCE + 1e-6)
+    sound = are_probabilities(values)
     if not sound.all():
         row = int(np.argmin(sound))
         raise InputError(
@@ -30,6 +35,7 @@ def on_simplex(memberships: ArrayLike) -> np.ndarray:
             "Pass raw scores through softmax first."
         )
     # Dividing rows that are already exact would only move their last bit, and with it a tie.
+    totals = values.sum(axis=1)
     rounded = np.abs(totals - 1) > 1e-12
     values[rounded] /= totals[rounded, None]
     return values.clip(0, 1, out=values)

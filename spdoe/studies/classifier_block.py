@@ -170,21 +170,26 @@ def _context(model: Model, estimator: Any, source: Source | None) -> dict[str, A
     context: dict[str, Any] = {}
     if source is not None and source.groups is not None and validates_itself(estimator):
         context["groups"] = True
-    # LDA counts categories only where it would otherwise fail, so its stored results still hold.
-    parts = [part for part in parts_of(estimator).values() if not isinstance(part, LDA)]
-    if source and source.categories and any(isinstance(p, CountsCategories) for p in parts):
-        context["counts categories"] = True
-    scaled = (model.built_in and model.built_in.standardized) or model.dissimilarity is not None
-    own = [part for part in parts if isinstance(part, BuiltInClassifier)]
-    scaled = scaled or any(getattr(part, "standardize", False) for part in own)
-    if source and source.categories and scaled:
-        context["unscaled indicators"] = True
+    if source is not None and source.categories:
+        # LDA counts categories only where it would otherwise fail, so its stored results hold.
+        parts = [part for part in parts_of(estimator).values() if not isinstance(part, LDA)]
+        if any(isinstance(part, CountsCategories) for part in parts):
+            context["counts categories"] = True
+        if _standardizes(model, parts):
+            context["unscaled indicators"] = True
     # A factory may read such parts from a file, which its own code says nothing about.
     if frozen := frozen_parts(estimator):
         context["frozen"] = fingerprint(frozen)
     elif model.load and is_fitted(estimator):
         context["loaded"] = fingerprint(fresh_copy(estimator))
     return context
+
+
+def _standardizes(model: Model, parts: list[Any]) -> bool:
+    """Tell whether spdoe's own scaler, which leaves indicators alone, is part of the model."""
+    if model.dissimilarity is not None or (model.built_in and model.built_in.standardized):
+        return True
+    return any(isinstance(p, BuiltInClassifier) and getattr(p, "standardize", False) for p in parts)
 
 
 def as_parameter(value: Any) -> Any:

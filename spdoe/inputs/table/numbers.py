@@ -184,8 +184,12 @@ def _as_float(text: str, plain: dict[int, Any]) -> float:
     return -float(text[:-1]) if text[-1] == "-" else float(text)
 
 
-def read_durations(table: Table, column: str) -> np.ndarray | None:
-    """Return a column of durations, such as 1:02:03 or 59:30, in seconds. None if it is not one."""
+def read_durations(table: Table, columns: Iterable[str]) -> dict[str, np.ndarray]:
+    """Return those of the columns that hold durations, such as 1:02:03 or 59:30, in seconds."""
+    return {c: seconds for c in columns if (seconds := _as_seconds(table, c)) is not None}
+
+
+def _as_seconds(table: Table, column: str) -> np.ndarray | None:
     positions, distinct = pd.factorize(table.text_with_gaps(column))
     seconds = np.full(len(distinct), np.nan)
     for i, text in enumerate(distinct):
