@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from spdoe.api.plotting import plot_confusion, plot_influence, plot_reliability, plot_simplex
     from spdoe.api.screen import screen
     from spdoe.api.stored import load
+    from spdoe.api.stress import stress
     from spdoe.api.tune import tune
     from spdoe.estimators.dynamic.splitter import LeaveOneCycleOut
     from spdoe.estimators.dynamic.wrapper import CRAKE, DynamicClassifier
@@ -53,6 +54,7 @@ __all__ = [
     "score",
     "screen",
     "simulate_series",
+    "stress",
     "tune",
 ]
 
@@ -76,6 +78,7 @@ _HOMES = {
     "score": "spdoe.api.compare",
     "screen": "spdoe.api.screen",
     "simulate_series": "spdoe.api.dynamic",
+    "stress": "spdoe.api.stress",
     "tune": "spdoe.api.tune",
 }
 

@@ -40,6 +40,14 @@ class Estimate:
             return float(self.value == 0)
         return float(2 * stdtr(self.df, -abs(self.value) / self.se))
 
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(factor * self.value + 0.0, abs(factor) * self.se, self.df)
+
+    def among(self, tests: int) -> "Estimate":
+        """Widen the interval so that those of so many estimates all hold at once (Bonferroni)."""
+        wide, usual = (stdtrit(self.df, 1 - LEVEL / 2 / count) for count in (max(tests, 1), 1))
+        return Estimate(self.value, float(self.se * wide / usual), self.df)
+
 
 def holm(p: np.ndarray) -> np.ndarray:
     """Adjust the p values that are not NaN."""

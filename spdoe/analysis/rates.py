@@ -91,6 +91,20 @@ class RowEstimate:
         return Bounded(gap.value, float(low), float(high)), p
 
 
+def from_parts(value: float, influence: np.ndarray) -> Estimate:
+    """Estimate a quantity from what each of some independent parts of the rows adds to it.
+
+    If a few parts carry most of the spread, as when a fault changes few predictions, the spread is
+    itself uncertain. Satterthwaite's degrees of freedom allow for that.
+    """
+    squares, count = np.square(influence), len(influence)
+    if count < 2:
+        return Estimate(value, np.nan, 0)
+    unevenness = count * squares.var()
+    df = min(2 * squares.sum() ** 2 / unevenness, count - 1) if unevenness > 0 else count - 1
+    return Estimate(value, float(np.sqrt(squares.sum() * count / (count - 1))), float(df))
+
+
 def _margin_below(first: RowEstimate, second: RowEstimate) -> float:
     """Return how far below its value a difference of shares may lie, by Newcombe's method."""
     fall = first.value - first.bounded((0, 1)).low

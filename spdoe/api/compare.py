@@ -1,6 +1,5 @@
 """Compare classifiers on a table, or judge memberships made elsewhere."""
 
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,20 +7,15 @@ from typing import Any
 import pandas as pd
 
 from spdoe.api.result import Folder, Result, run_and_write
-from spdoe.errors import InputError
+from spdoe.api.table_study import study_of
 from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Store, open_store
-from spdoe.inputs.document import Document, read_document
-from spdoe.inputs.table import BUNDLED, read_table
-from spdoe.inputs.table.cells import truncate_list
-from spdoe.inputs.table.typed import as_pandas
 from spdoe.report.compare.summary import summarize
 from spdoe.studies.compare.prepare import prepare
 from spdoe.studies.compare.result import Comparison, collect
 from spdoe.studies.compare.run import run_comparison
 from spdoe.studies.compare.study import CompareStudy
 from spdoe.studies.score.prepare import prepare as prepare_score
-from spdoe.studies.spec import DATA_OPTIONS, DataBlock
 
 
 class CompareResult(Result):
@@ -143,30 +137,10 @@ def run_compare(
     folder: Path | None,
     progress: Progress | None = None,
 ) -> CompareResult:
-    keys = {k: v for k, v in keys.items() if v is not None}
-    of_data = {key: keys.pop(key) for key in DataBlock.model_fields if key in keys}
-    prepared = prepare(_document(source, of_data), keys, workers.count)
+    prepared = prepare(*study_of(source, keys), workers.count)
     with open_store(folder, write=True, budget=prepared.budget) as store:
         run_comparison(prepared, store, workers, progress)
         return CompareResult(collect(prepared.study, store))
-
-
-def _document(source: Any, of_data: dict[str, Any]) -> Document:
-    frame = isinstance(source := as_pandas(source), pd.DataFrame)
-    if isinstance(source, Mapping) or not (
-        frame or Path(source).suffix.casefold() not in (".yaml", ".yml")
-    ):
-        if misplaced := [key for key in of_data if key not in DATA_OPTIONS]:
-            raise InputError(
-                f"With a study file, {truncate_list(misplaced)} belongs under data in that file."
-            )
-        return read_document(source).overridden(of_data, DATA_OPTIONS)
-    if not frame and str(source).casefold() in BUNDLED and not Path(source).is_file():
-        return Document({"data": {"dataset": str(source)} | of_data}, name="options")
-    if "target" not in of_data:
-        columns = truncate_list(read_table(source).columns, 60)
-        raise InputError(f"Name the column of classes with --target: {columns}.")
-    return Document({"data": {"file": source} | of_data}, name="options")
 
 
 def run_score(

@@ -1,7 +1,7 @@
 """What the results of all commands can do."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from html import escape
 from importlib import import_module
@@ -9,9 +9,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+import pandas as pd
+
 from spdoe.execution.ownership import FILES, claimed
 from spdoe.inputs.shell import printable
 from spdoe.report.folder import write_folder
+from spdoe.report.requirements import XML_FILE, junit
+from spdoe.studies.requirements import PASSED, Outcome
 
 if TYPE_CHECKING:
     from spdoe.report.blocks import Block, Report
@@ -69,6 +73,24 @@ class Result:
     def _others(self, folder: Path) -> dict[str, str | None]:
         """Return any further files, as `write_folder` takes them."""
         return {}
+
+
+class GatedResult(Result):
+    """The result of a study that may have requirements."""
+
+    _outcomes: Sequence[Outcome]
+
+    @property
+    def requirements(self) -> pd.DataFrame:
+        columns = "requirement", "status", "measure", "classifier", "limit", "value", "low", "high"
+        return pd.DataFrame(self.summary["requirements"], columns=[*columns, "text"])
+
+    @property
+    def passed(self) -> bool:
+        return all(outcome.status == PASSED for outcome in self._outcomes)
+
+    def _others(self, folder: Path) -> dict[str, str | None]:
+        return {XML_FILE: junit(self._outcomes, self.summary["title"]) if self._outcomes else None}
 
 
 Made = TypeVar("Made", bound=Result)

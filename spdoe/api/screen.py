@@ -10,25 +10,27 @@ from typing import Any
 
 import pandas as pd
 
-from spdoe.api.result import Folder, Result, run_and_write
+from spdoe.api.result import Folder, GatedResult, run_and_write
 from spdoe.errors import SpdoeWarning
 from spdoe.execution.formats import FILE_NAME
 from spdoe.execution.jobs import Job
 from spdoe.execution.ownership import is_follow_up
-from spdoe.execution.runner import Progress, Workers, run
+from spdoe.execution.runner import Progress, Rounds, Workers
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Source
 from spdoe.report.screen.follow_up import NEXT_FILE
 from spdoe.report.screen.preview import preview
 from spdoe.report.screen.summary import summarize
+from spdoe.studies.breaking import breaking_table
+from spdoe.studies.screen.alone import each_alone, make_further_runs
 from spdoe.studies.screen.forecast import forecast
 from spdoe.studies.screen.output import effects_table, plan_table
 from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.screen.result import Screening, collect
+from spdoe.studies.screen.result import collect
 from spdoe.studies.screen.study import Study
 
 
-class ScreenResult(Result):
+class ScreenResult(GatedResult):
     """What `screen` and `load` return. It prints its findings, and shows them in a notebook.
 
     Attributes
@@ -37,14 +39,22 @@ class ScreenResult(Result):
         The tables of ``plan.csv``, ``results.csv`` and ``effects.csv``.
     segments : DataFrame
         The table of ``segments.csv``; empty if the study names no segments.
+    breaking : DataFrame
+        The table of ``breaking.csv``; empty unless the study asks for breaking points.
+    requirements : DataFrame
+        A row for each requirement, with its ``status``.
+    passed : bool
+        Whether every requirement has passed.
     summary : dict
         The content of ``summary.json``.
     """
 
     _kind = "screen"
 
-    def __init__(self, screening: Screening, store: Path | None) -> None:
-        self._summary, self._store = summarize(screening), store
+    def __init__(self, study: Study, store: Store, folder: Path | None) -> None:
+        screening = collect(study, store)
+        self._summary, self._store = summarize(screening, each_alone(study, store)), folder
+        self._outcomes = self._summary.outcomes
         self.plan: pd.DataFrame = plan_table(screening.study)
         self.results: pd.DataFrame = screening.results.copy()
         self.effects: pd.DataFrame = effects_table(screening)
@@ -53,10 +63,14 @@ class ScreenResult(Result):
         self.segments: pd.DataFrame = self._summary.segments
         if screening.study.judging.segments:
             self._tables["segments"] = self.segments
+        self.breaking: pd.DataFrame = breaking_table(self._summary.breaking)
+        if study.breaking_points:
+            self._tables["breaking"] = self.breaking
 
     def _others(self, folder: Path) -> dict[str, str | None]:
         follow = self._summary.follow_up
-        return {NEXT_FILE: follow.file(folder, self._store or folder) if follow.has_file else None}
+        text = follow.file(folder, self._store or folder) if follow.has_file else None
+        return super()._others(folder) | {NEXT_FILE: text}
 
 
 def screen(
@@ -76,6 +90,8 @@ def screen(
     costs: Any = None,
     positive: Any = None,
     segments: Any = None,
+    matters_if: Any = None,
+    require: Any = None,
 ) -> ScreenResult:
     """Find which data conditions hurt which classifier.
 
@@ -98,7 +114,7 @@ def screen(
         Whether to try again the fits that failed in an earlier run into ``out``.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then make the fits.
-    measures, threshold, costs, positive, segments : optional
+    measures, threshold, costs, positive, segments, matters_if, require : optional
         Override the study's keys of these names.
 
     Raises
@@ -108,7 +124,12 @@ def screen(
     """
     workers = Workers.of(jobs, time_limit, retry_failed)
     options = {"measures": measures, "threshold": threshold, "costs": costs}
-    options |= {"positive": positive, "segments": segments}
+    options |= {
+        "positive": positive,
+        "segments": segments,
+        "matters_if": matters_if,
+        "require": require,
+    }
     make = partial(run_screen, study, seed, replicates, workers, scheduler, options=options)
     return run_and_write("screen", make, out, report, pdf, study)
 
@@ -124,15 +145,19 @@ def run_screen(
     options: Mapping[str, Any] | None = None,
 ) -> ScreenResult:
     at_once = 1 if scheduler else workers.count
-    study, work, reuse, budget = prepare(
+    study, work, reuse, budget, jobs_of = prepare(
         source, seed=seed, replicates=replicates, workers=at_once, options=options
     )
     with workers.on(scheduler) as able, open_store(folder, write=True, budget=budget) as store:
-        study = _set_aside(study, folder)
-        store.describe("screen", study.kept_in(folder).to_json())
-        _reuse(store, reuse, folder, work)
-        run(work, study.replicates, store, able, progress)
-        return ScreenResult(collect(study, store), folder)
+        rounds = Rounds(study.replicates, store, able, progress)
+
+        def make(planned: Study, jobs: list[Job]) -> None:
+            store.describe("screen", planned.kept_in(folder).to_json())
+            _reuse(store, reuse, folder, jobs)
+            rounds.run(jobs)
+
+        make(study := _set_aside(study, folder), work)
+        return ScreenResult(make_further_runs(study, store, jobs_of, make), store, folder)
 
 
 def preview_screen(
@@ -145,7 +170,7 @@ def preview_screen(
 ) -> list[str]:
     """Describe what `run_screen` would do, writing nothing."""
     workers = Workers.of(jobs).count
-    study, work, reuse, _ = prepare(
+    study, work, reuse, *_ = prepare(
         source, seed=seed, replicates=replicates, workers=workers, options=options
     )
     with open_store(None, write=True) as store:
@@ -181,4 +206,4 @@ def _reuse(store: Store, other: Path | None, own: Path | None, work: list[Job]) 
 
 
 def load_screen(description: str, store: Store, folder: Path) -> ScreenResult:
-    return ScreenResult(collect(Study.from_json(description).found_in(folder), store), folder)
+    return ScreenResult(Study.from_json(description).found_in(folder), store, folder)

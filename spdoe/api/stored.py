@@ -10,6 +10,7 @@ from spdoe.api.design import load_plan
 from spdoe.api.dynamic import load_dynamic
 from spdoe.api.result import Folder, Result
 from spdoe.api.screen import load_screen
+from spdoe.api.stress import load_stress
 from spdoe.api.tune import load_tune
 from spdoe.errors import InputError
 from spdoe.execution.store import Store, open_store
@@ -21,6 +22,7 @@ _LOADERS: dict[str, Callable[[str, Store, Path], Result]] = {
     "dynamic": load_dynamic,
     "score": load_comparison,
     "screen": load_screen,
+    "stress": load_stress,
     "tune": load_tune,
 }
 

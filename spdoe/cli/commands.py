@@ -11,12 +11,14 @@ from spdoe.cli import measure_options as measure
 from spdoe.cli.compare import compare, score
 from spdoe.cli.delivery import (
     KEPT,
+    DryRun,
     Jobs,
     NoPdf,
     NoReport,
     Out,
     Quiet,
     RetryFailed,
+    Scheduler,
     Seed,
     Strict,
     TimeLimit,
@@ -26,6 +28,7 @@ from spdoe.cli.delivery import (
 )
 from spdoe.cli.experiments import analyze, design
 from spdoe.cli.init import init
+from spdoe.cli.stress import stress
 from spdoe.cli.terminal import guarded, progress_bar, say
 
 app = typer.Typer(
@@ -51,10 +54,14 @@ def _root(
 ) -> None:
     """What breaks my classifier, by how much, and how sure is that?
 
-    Start with `spdoe init data.csv --target COLUMN`, then `spdoe screen data.yaml`. Without a
-    table, `spdoe init` writes an example on simulated data. For an ordinary experiment, start
-    with `spdoe init process`.
+    With a fitted model, start with `spdoe stress model.pkl data.csv --target COLUMN`. To study
+    training too, start with `spdoe init data.csv --target COLUMN`, then `spdoe screen data.yaml`.
+    Without a table, `spdoe init` writes an example on simulated data. For an ordinary experiment,
+    start with `spdoe init process`.
     """
+
+
+app.command()(stress)
 
 
 @app.command()
@@ -68,16 +75,14 @@ def screen(
     threshold: measure.Threshold = None,
     costs: measure.Costs = None,
     segments: measure.Segments = None,
+    matters_if: measure.MattersIf = None,
+    require: measure.Require = None,
     jobs: Jobs = None,
     time_limit: TimeLimit = None,
     retry_failed: RetryFailed = False,
     strict: Strict = False,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Make the fits on this Dask cluster.")
-    ] = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the columns, plan, fits and time; write nothing.")
-    ] = False,
+    scheduler: Scheduler = None,
+    dry_run: DryRun = False,
     no_pdf: NoPdf = False,
     no_report: NoReport = False,
     quiet: Quiet = False,
@@ -87,8 +92,13 @@ def screen(
     Every finished fit is kept in the output folder, and a second run goes on from the first.
     """
     folder = out or Path("reports", study.stem)
-    options = {"measures": measures, "threshold": threshold, "costs": costs}
-    options |= {"positive": positive, "segments": segments}
+    options: dict[str, object] = {"measures": measures, "threshold": threshold, "costs": costs}
+    options |= {
+        "positive": positive,
+        "segments": segments,
+        "matters_if": matters_if,
+        "require": require,
+    }
     if dry_run:
         with guarded():
             from spdoe.api.screen import preview_screen

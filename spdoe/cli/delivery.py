@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from spdoe.cli.terminal import guarded, say
 from spdoe.errors import SpdoeError
@@ -27,6 +27,12 @@ RetryFailed = Annotated[
     bool, Option("--retry-failed", help="Try again the fits that failed in an earlier run.")
 ]
 Strict = Annotated[bool, Option("--strict", help="Exit with status 1 if any fit failed.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Make the fits on this Dask cluster.")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Show the columns, plan, fits and time; write nothing.")
+]
 NoPdf = Annotated[bool, Option("--no-pdf", help="Write the HTML report but not the PDF.")]
 NoReport = Annotated[bool, Option("--no-report", help="Write only the tables and summary.json.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
@@ -78,9 +84,13 @@ def deliver(
             if reports
             else f"Wrote the tables to {folder}."
         )
-        for path in (path for path in written if path.suffix == ".yaml"):
+        for path in (path for path in written if path.name == "next.yaml"):
             beside = f"{folder if folder.name not in ('', '..') else folder.resolve()}-next"
             command = command_line(["spdoe", "screen", str(path), "--out", beside])
             say(f"To follow up with {result.summary['follow_up']}: {command}")
     if strict and any(limit["kind"] == "failed" for limit in result.summary["limits"]):
         raise SpdoeError("some fits failed, and --strict is set. The output is written.")
+    if unmet := [r for r in result.summary.get("requirements", ()) if r["status"] != "passed"]:
+        for requirement in unmet if quiet else ():
+            say(requirement["text"], err=True)
+        raise Exit(3)

@@ -22,3 +22,10 @@ Costs = Annotated[str | None, Option(metavar="TEXT", help="As false_negative=10,
 Segments = Annotated[
     list[str] | None, Option(metavar="COLUMNS", help="Also report each value of these columns.")
 ]
+MattersIf = Annotated[
+    float | None, Option(metavar="NUMBER", help="The loss in the first measure that is serious.")
+]
+Require = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="As measure=roc_auc,at_least=0.75. Repeatable."),
+]

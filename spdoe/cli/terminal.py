@@ -67,14 +67,17 @@ def guarded(on_interrupt: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(quiet: bool) -> Iterator[Callable[[int, int], None]]:
-    """Show fits done and time left: as a bar on a terminal, else as a line every few seconds."""
+def progress_bar(quiet: bool, *, passes: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """Show fits done and time left: as a bar on a terminal, else as a line every few seconds.
+
+    With ``passes`` it counts a fitted model's passes over the rows, whose number is only a guess.
+    """
     from rich import progress
     from rich.console import Console
 
     console = Console(stderr=True)
     bar = progress.Progress(
-        "Fitting",
+        "Testing" if passes else "Fitting",
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
@@ -92,7 +95,8 @@ def progress_bar(quiet: bool) -> Iterator[Callable[[int, int], None]]:
             return
         if task is None:
             reused = f", {done:,} of them already in the store" if done > 0 else ""
-            say(f"The study needs {total:,} fits{reused}.", err=True)
+            work = f"about {total:,} passes over the rows" if passes else f"{total:,} fits{reused}"
+            say(f"The study needs {work}.", err=True)
             task = bar.add_task("", total=total, completed=done)
             if console.is_terminal and done < total:
                 stack.enter_context(bar)
@@ -103,7 +107,7 @@ def progress_bar(quiet: bool) -> Iterator[Callable[[int, int], None]]:
         ):
             left, last_line = bar.tasks[0].time_remaining, monotonic()
             rest = f", about {timedelta(seconds=round(left))} left" if left else ""
-            say(f"{done:,}/{total:,} fits{rest}", err=True)
+            say(f"{done:,}/{total:,} {'passes' if passes else 'fits'}{rest}", err=True)
 
     with ExitStack() as stack:
         yield update

@@ -28,19 +28,26 @@ class Classified:
     scores: np.ndarray | None = None
 
 
-def classify(estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray) -> Classified:
+def classify(
+    estimator: Any, X: Any, trained: np.ndarray, labels: np.ndarray, *, by_largest: bool = False
+) -> Classified:
     """Return memberships with a column for each of ``labels``, and the positions assigned.
 
     ``trained`` holds the sorted labels that it was fitted on. A class that they lack has
-    membership 0.
+    membership 0. An estimator that is known to assign ``by_largest`` probability is not asked to
+    predict, which halves the time.
     """
     assigned = None
-    if not isinstance(estimator, Classifier) and hasattr(estimator, "predict"):
+    if not by_largest and not isinstance(estimator, Classifier) and hasattr(estimator, "predict"):
         # A threshold or a one-against-one vote can choose other than the largest membership.
         assigned = _positions(np.ravel(estimator.predict(X)), labels, len(X))
     memberships, scores = _outputs(estimator, X, trained, labels)
     if memberships is None:
         memberships = np.eye(len(labels))[assigned]
+    elif by_largest:  # of tied classes, it takes the first in its own order
+        known = np.asarray(getattr(estimator, "classes_", trained))
+        order = _positions(known, labels, len(known))
+        assigned = order[memberships[:, order].argmax(axis=1)]
     assigned = memberships.argmax(axis=1) if assigned is None else assigned
     return Classified(memberships, assigned, scores)
 

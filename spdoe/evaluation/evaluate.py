@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from spdoe.estimators.outputs import Classified
-from spdoe.evaluation.faults import TEST, Fault, fault_of
+from spdoe.evaluation.faults import TEST, Fault
+from spdoe.evaluation.faults.own import FAULT_FAILED
 from spdoe.evaluation.measures.measure import Measure
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import output_of
@@ -61,7 +62,7 @@ class Trial:
         trained_under = {
             name: value
             for name, value in self.values.items()
-            if not ((fault := fault_of(name)) and fault.stages == TEST)
+            if not ((fault := self.source.known_faults.of(name)) and fault.stages == TEST)
         }
         about = [self.seed, self.source.token, self.first, self.rule.identity, trained_under]
         return cache_key_of([*about, self.rule.inputs.key])
@@ -132,6 +133,12 @@ def evaluate(trial: Trial, replicate: int, stored: Arrays | None = None) -> Eval
         arrays.get("scores"),
     )
     return Evaluation(trial, replicate, trial.scoring.decision.apply(predictions), arrays, facts)
+
+
+def is_models_error(message: str) -> bool:
+    """Tell whether the model made a fit fail, and not a fault's code or the machine."""
+    others = "The fit passed the time limit", "Its process was killed", "MemoryError"
+    return not message.startswith((FAULT_FAILED, *others))
 
 
 def _work(

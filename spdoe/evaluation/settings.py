@@ -24,6 +24,8 @@ class Setting:
     description: str
     #: Whether a larger value is plainly a worse fault.
     graded: bool = True
+    #: What a message calls it, if not by its name.
+    title: str = ""
 
     def check(self, value: Any) -> Any:
         """Return a value in its proper form, or refuse it."""
@@ -32,7 +34,7 @@ class Setting:
 
 @lru_cache(maxsize=200)
 def _checker(setting: Setting) -> Any:
-    return checker(setting.name, setting.kind)
+    return checker(setting.title or setting.name, setting.kind)
 
 
 def between(low: float, high: float | None = None, kind: type = float) -> Any:

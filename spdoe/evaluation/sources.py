@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from spdoe.errors import InputError
 from spdoe.estimators.encoding import MOST_INDICATORS
-from spdoe.evaluation.faults import FAULTS, TRAIN_SIZE, Fault, acting, fault_settings, with_faults
+from spdoe.evaluation.faults import FAULTS, TRAIN_SIZE, Fault, Faults, with_faults
 from spdoe.evaluation.populations import Population
 from spdoe.evaluation.settings import Setting, Values, size
 from spdoe.evaluation.split import Split
@@ -49,9 +49,9 @@ class Simulated:
         #: It tells this source from others in a worker's memory of recent work.
         self.token = uuid4().hex
         train_size = replace(TRAIN_SIZE, default=kind.train_rows, kind=_SIMULATED_SIZE)
-        self.settings: dict[str, Setting] = fault_settings() | {
-            setting.name: setting for setting in (train_size, *kind.settings)
-        }
+        self.known_faults = Faults()
+        self.settings: dict[str, Setting] = self.known_faults.settings
+        self.settings |= {setting.name: setting for setting in (train_size, *kind.settings)}
         of_faults = [setting for name in kind.own_faults for setting in FAULTS[name].settings]
         self._own_settings = [setting.name for setting in (*of_faults, *kind.settings)]
 
@@ -60,7 +60,8 @@ class Simulated:
 
     def faults(self, values: Values) -> tuple[Fault, ...]:
         """Return the faults that act in a run, less those that the population applies itself."""
-        return tuple(fault for fault in acting(values) if fault.name not in self.kind.own_faults)
+        acting = self.known_faults.acting(values)
+        return tuple(fault for fault in acting if fault.name not in self.kind.own_faults)
 
     def split(self, values: Values, faults: Iterable[Fault], streams: Streams) -> Split:
         rows = int(self.class_sizes(values).sum())
@@ -119,7 +120,8 @@ class Tabular:
         self._replicates, self.token = replicates, uuid4().hex
         self.name, self.names, self.categories = data.name, data.names, data.categories
         self.classes, self.labels, self.parts = data.classes, data.labels, splitting.parts
-        self.settings = fault_settings()
+        self.known_faults = Faults()
+        self.settings = self.known_faults.settings
         #: How the user's table was read. Simulated rows were not.
         self.table = data.facts if data.facts.columns else None
         splitter: Any = splitting.splitter
@@ -152,13 +154,12 @@ class Tabular:
         return self.splitting.splitter.positions(replicate)
 
     def faults(self, values: Values) -> tuple[Fault, ...]:
-        return acting(values)
+        return self.known_faults.acting(values)
 
     def split(self, values: Values, faults: Iterable[Fault], streams: Streams) -> Split:
         (train, test), X, y = self.positions(streams.replicate), self.data.X, self.data.y
-        clean = Split(
-            X[train], y[train], X[test], y[test], self.names, self.categories, train, test
-        )
+        tested = X if np.array_equal(test, np.arange(len(X))) else X[test]
+        clean = Split(X[train], y[train], tested, y[test], self.names, self.categories, train, test)
         return with_faults(clean, faults, values, streams)
 
     def posteriors(self, rule: str, values: Values, streams: Streams) -> tuple[Split, np.ndarray]:

@@ -1,10 +1,13 @@
 """Training and test rows on their way to a classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
+
+Side = Literal["train", "test"]
+_UNCHANGED = {"train": "unchanged", "test": "unchanged_test"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,9 @@ class Split:
     kept: np.ndarray | None = None
     #: The rows that are left, before any fault changed them.
     unchanged: np.ndarray | None = None
+    unchanged_test: np.ndarray | None = None
+    #: By side, the table's columns in which a user's fault has put what ``X`` cannot hold.
+    edited: Mapping[Side, Mapping[Any, Any]] = field(default_factory=dict)
 
     @property
     def numeric(self) -> np.ndarray:
@@ -45,7 +51,44 @@ class Split:
         return draws if self.kept is None else draws[self.kept]
 
     def keep(self, kept: np.ndarray) -> Self:
-        X, rows = self.X_train[kept], None if self.train_rows is None else self.train_rows[kept]
-        return replace(
-            self, X_train=X, y_train=self.y_train[kept], train_rows=rows, kept=kept, unchanged=X
-        )
+        """Keep the training rows that are marked."""
+        of_all = np.ones(self.drawn, bool) if self.kept is None else self.kept.copy()
+        of_all[of_all] = kept
+        return replace(self.take("train", kept), kept=of_all)
+
+    def take(self, side: Side, rows: np.ndarray) -> Self:
+        """Take some rows of one side, by a mask or by their positions."""
+        names = f"X_{side}", f"y_{side}", f"{side}_rows", _UNCHANGED[side]
+        taken = {name: old[rows] for name in names if (old := getattr(self, name)) is not None}
+        edited = {name: column[rows] for name, column in self.edited.get(side, {}).items()}
+        return replace(self, **taken, edited={**self.edited, side: edited})
+
+    def X(self, side: Side) -> np.ndarray:
+        return self.X_train if side == "train" else self.X_test
+
+    def y(self, side: Side) -> np.ndarray:
+        return self.y_train if side == "train" else self.y_test
+
+    def rows(self, side: Side) -> np.ndarray | None:
+        return self.train_rows if side == "train" else self.test_rows
+
+    def clean(self, side: Side) -> np.ndarray:
+        return self.X(side) if (rows := getattr(self, _UNCHANGED[side])) is None else rows
+
+    def writable(self, side: Side) -> Self:
+        """Return a split whose ``X`` on this side may be changed in place.
+
+        It is copied only once, however many faults ask.
+        """
+        X = self.X(side)
+        return self.with_side(side, X=X.copy()) if X is self.clean(side) else self
+
+    def with_side(self, side: Side, **arrays: np.ndarray) -> Self:
+        """Replace ``X`` or ``y`` on one side."""
+        changes: dict[str, Any] = {f"{name}_{side}": array for name, array in arrays.items()}
+        return replace(self, **changes)
+
+    def with_categories(self, column: int, values: Sequence[str]) -> Self:
+        """Let a text column have these values too."""
+        known = tuple(dict.fromkeys((*self.categories[column], *values)))
+        return replace(self, categories={**self.categories, column: known})

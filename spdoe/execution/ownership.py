@@ -25,15 +25,28 @@ _BY_CLASSIFIER = {
     "influence.csv": "classifier,predictor,",
     "segments.csv": "classifier,column,value,",
 }
+_OF_FAULTS = {
+    "segments.csv": "classifier,column,value,",
+    "breaking.csv": "classifier,factor,measure,",
+    "requirements.xml": r"<\?xml .*\n<testsuites>\n  <testsuite name=",
+}
 #: Each command's own files, with a pattern for how each begins. It always writes the first.
 FILES = {
     "screen": {
         "effects.csv": "classifier,response,term,effect,",
         "plan.csv": "run,",
         "results.csv": "run,replicate,",
-        "segments.csv": "classifier,column,value,",
         "next.yaml": "# The same study with ",
-    },
+    }
+    | _OF_FAULTS,
+    "stress": {
+        "scan.csv": "column,fault,level,",
+        "pairs.csv": "first,second,measure,change,",
+        "crossed.csv": "faults,measure,",
+        "interactions.csv": "first,second,measure,interaction,",
+        "repeat.yaml": "# The study that spdoe stress ran",
+    }
+    | _OF_FAULTS,
     "compare": {
         "estimates.csv": "classifier,estimate,error,",
         "repeats.csv": "classifier,scaling,repeat,",

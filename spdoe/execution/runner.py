@@ -24,6 +24,8 @@ Progress = Callable[[int, int], None]
 #: Some jobs of one family, and a replicate.
 Task = tuple[worker.Fits, int]
 _LARGEST_TASK = 16
+#: The seconds that a dry run spends on trial fits.
+TRIAL_SECONDS = 20.0
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,30 @@ def run(
         raise_if_interrupted()
         if work:
             _execute(work, tasks, workers, keep)
+
+
+@dataclass
+class Rounds:
+    """It runs a study whose later jobs depend on its earlier results, and counts them as one."""
+
+    replicates: int
+    store: Store
+    workers: Workers
+    progress: Progress | None
+    #: The cache keys of the rounds so far.
+    made: set[str] = field(default_factory=set)
+
+    def run(self, jobs: Iterable[Job], expected: int = 0) -> None:
+        """If more rounds follow, ``expected`` is a guess at the number of fits in all."""
+        new = {job.cache_key: job for job in jobs if job.cache_key not in self.made}
+        before = len(self.made) * self.replicates
+
+        def report(done: int, total: int) -> None:
+            if self.progress:
+                self.progress(before + done, max(expected, before + total + bool(expected)))
+
+        run(new.values(), self.replicates, self.store, self.workers, report)
+        self.made |= new.keys()
 
 
 def _lacking(store: Store, job: Job, replicates: int) -> bytes:

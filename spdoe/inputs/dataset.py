@@ -152,16 +152,26 @@ class Dataset:
 
 
 def load_dataset(
-    block: TableBlock, folder: Path, taken: Mapping[str, str] | None = None
+    block: TableBlock,
+    folder: Path,
+    taken: Mapping[str, str] | None = None,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> Dataset:
     """Read the table, and its test file if it has one. Paths are relative to ``folder``.
 
-    ``taken`` gives the role of any further column that is no predictor.
+    ``taken`` gives the role of any further column that is no predictor. Of a table with more
+    rows than the ``sample``, so many are drawn at random.
     """
     wanted = block.target or "class"
 
     def read(source: Any) -> Table:
-        return read_table(locate(source, folder), block, [wanted])
+        table = read_table(locate(source, folder), block, [wanted])
+        if sample is None or (rows := len(table.rows)) <= sample:
+            return table
+        note = f"{sample:,} of the {rows:,} rows are drawn at random, as `sample` asks"
+        kept = np.random.default_rng(seed).permutation(rows) < sample
+        return replace(table.take(kept), notes=(*table.notes, note))
 
     first = block.frame if block.file is None else block.file
     tables = [bundled(block.dataset) if block.dataset else read(first)]

@@ -11,7 +11,7 @@ from spdoe.analysis.effects import ResponseModel
 from spdoe.analysis.inference import Estimate
 from spdoe.design.factors import Factor
 from spdoe.design.terms import model_matrix
-from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, short
+from spdoe.plots.style import BLUE, GREY, INK, key, legend, level_axis, panels, series, short
 
 
 def main_effects(
@@ -25,8 +25,7 @@ def main_effects(
     for ax, model in zip(axes, models.values(), strict=True):
         ax.axhline(model.observed.mean(), color=GREY, lw=0.6, ls=":")
         for i in range(len(factors)):
-            held = [np.where(np.arange(len(factors)) == i, x, model.coded) for x in along]
-            rows = np.array([model_matrix(runs, model.fit.terms).mean(axis=0) for runs in held])
+            rows = _averaged(model, i, along)
             if (i,) not in model.effects or not model.fit.estimable(rows).all():
                 continue
             curve = rows @ model.fit.coefficients.mean(axis=1)
@@ -46,6 +45,45 @@ def main_effects(
     legend(figure, [*levels, *lines, key("overall mean", GREY, "", ls=":")])
     figure.supylabel(f"Fitted {response}")
     return figure
+
+
+def along_levels(
+    chosen: Mapping[str, tuple[ResponseModel, int]], response: str, factors: Sequence[Factor]
+) -> Figure:
+    """Draw the fitted response along one factor per panel, with the mean at each of its settings.
+
+    A mean is adjusted for the other factors: it is the fitted value plus the runs' mean residual.
+    """
+    figure, axes = panels(list(chosen), 3, 1.6)
+    for ax, (model, i) in zip(axes, chosen.values(), strict=True):
+        factor, coded, settings = factors[i], model.coded[:, i], np.unique(model.coded[:, i])
+        along = np.linspace(settings[0], settings[-1], 41)
+        curve = _averaged(model, i, along) @ model.fit.coefficients.mean(axis=1)
+        ax.plot(factor.natural(along), curve, color=BLUE)
+        matrix = model_matrix(model.coded, model.fit.terms)
+        shares = (coded == settings[:, None]) / (coded == settings[:, None]).sum(axis=1)[:, None]
+        weights = shares + (_averaged(model, i, settings) - shares @ matrix) @ np.linalg.pinv(
+            matrix
+        )
+        means = [model.replication.estimate(draws) for draws in weights @ model.draws]
+        values, margins = [m.value for m in means], np.nan_to_num([m.margin for m in means])
+        ax.errorbar(at := factor.natural(settings), values, margins, fmt="o", color=INK, lw=0.7)
+        level_axis(ax, factor.name, log=factor.log)
+        gaps = np.diff(settings) / np.ptp(settings)
+        if gaps.min() > 0.12:
+            ax.set_xticks(
+                at, [f"{x:.3g}" if abs(x) < 1000 else f"{x:.0f}" for x in at.round(12) + 0.0]
+            )
+    legend(figure, [key("mean, with its 95% interval", INK, "o"), key("fitted", BLUE, "", ls="-")])
+    figure.supylabel(response)
+    return figure
+
+
+def _averaged(model: ResponseModel, factor: int, settings: np.ndarray) -> np.ndarray:
+    """Return the model matrix's mean row with one factor held at each of these coded settings."""
+    chosen = np.arange(model.coded.shape[1]) == factor
+    held = (np.where(chosen, x, model.coded) for x in settings)
+    return np.array([model_matrix(runs, model.fit.terms).mean(axis=0) for runs in held])
 
 
 def corner_runs(model: ResponseModel, pair: tuple[int, int]) -> list[list[np.ndarray]] | None:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps, style
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap, ListedColormap
+from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart. No figure relies on colour
 #: alone: marker, line style or fill says the same.
@@ -20,6 +21,8 @@ INK, GREY = "#1b2430", "#8a929c"
 _SERIES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PINK, "D"), (INK, "v"), (SKY, "P"),
            (GREY, "X"), ("#e69f00", "<"))  # fmt: skip
 WIDTH, MOST_SERIES = 7.0, len(_SERIES)
+#: Orange to blue stays apart for colour-blind readers, and is light enough for black type.
+_HEAT = LinearSegmentedColormap.from_list("heat", ["#e8833a", "#ffffff", "#6db3e0"])
 
 _RC = {
     "font.size": 7.5,
@@ -80,6 +83,19 @@ def series(count: int) -> list[tuple[str, str]]:
 def shades() -> Colormap:
     """Return blues from middling to white, light enough for black lines and type."""
     return ListedColormap(colormaps["Blues_r"](np.linspace(0.35, 1, 64)))
+
+
+def heat(gain: float) -> str:
+    """Return the shade of a table's cell, from -1 for the worst change to 1 for the best."""
+    return to_hex(_HEAT(0.5 + np.sign(gain) * min(abs(gain), 1) ** 0.5 / 2))
+
+
+def level_axis(ax: Axes, label: str, *, log: bool) -> None:
+    ax.set_xlabel(short(label, 30))
+    if log:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def key(label: str, colour: str, marker: str, **options: Any) -> Line2D:

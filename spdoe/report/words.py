@@ -77,6 +77,10 @@ def level(value: Any) -> str:
     return f"{value:.{6 if abs(value) < 1e5 else 12}g}" if isinstance(value, float) else str(value)
 
 
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def quoted(message: str, width: int) -> str:
     return f"“{shorten(message, width, placeholder='…')}”"
 

@@ -24,6 +24,7 @@ def open_source(
     folder: Path,
     models: Mapping[str, Classifier],
     replicates: int = 1,
+    sample: int | None = None,
 ) -> Source:
     block, size = spec.data, spec.data.test_size
     if block.simulate:
@@ -41,7 +42,7 @@ def open_source(
             "has not seen under data.test_file, or give it a study of its own.",
         )
     with document.at("data"):
-        data = load_dataset(block, folder, split_columns(block.split))
+        data = load_dataset(block, folder, split_columns(block.split), sample, spec.seed)
     for label, model in fitted.items():
         with document.at("classifiers", label):
             extra = model.unmatched(data.classes)[0]

@@ -53,6 +53,8 @@ class Classes:
 class Measuring:
     scoring: Scoring
     judging: Judging
+    #: The measures that requirements name, by their spelling there.
+    required: Mapping[str, MeasureInfo]
 
 
 def measuring_of(
@@ -62,6 +64,7 @@ def measuring_of(
     folder: Path,
     usual: Sequence[str],
     others: Sequence[str] = (),
+    required: Sequence[str] = (),
 ) -> Measuring:
     classes = Classes(source.classes, source.labels, np.arange(60) % len(source.classes))
     if isinstance(source, Tabular):
@@ -69,7 +72,7 @@ def measuring_of(
             columns = source.data.tables[0].find_all(spec.data.segments)
             segments = {name: source.data.text(name) for name in columns}
         classes = Classes(source.classes, source.labels, source.data.y, segments)
-    return measuring(spec, spec.data.positive, classes, document, folder, usual, others)
+    return measuring(spec, spec.data.positive, classes, document, folder, usual, others, required)
 
 
 def measuring(
@@ -80,8 +83,12 @@ def measuring(
     folder: Path,
     usual: Sequence[str],
     others: Sequence[str] = (),
+    required: Sequence[str] = (),
 ) -> Measuring:
-    """``usual`` names the measures of a study that names none, and ``others`` any further ones."""
+    """``usual`` names the measures of a study that names none, and ``others`` any further ones.
+
+    Those that are ``required`` come last, unless the study has them already.
+    """
     with document.at("data", "positive"):
         at = _positive(positive, classes)
     with document.at("costs"):
@@ -98,17 +105,21 @@ def measuring(
                 raise InputError(f"{measure.name} is listed twice. Keep one.")
             named[measure.name] = measure
     rest = others if named or others else [*usual, *(["cost"] if costs and usual else [])]
+
+    def added(name: str, *at: str | int) -> MeasureInfo:
+        with document.at(*at):
+            measure = named.get(name) or _measure(None, name, classes, decision, folder)
+        return named.setdefault(measure.name, measure)
+
     for name in rest:
-        with document.at("analysis", "responses"):
-            if name not in named:
-                measure = _measure(None, name, classes, decision, folder)
-                named.setdefault(measure.name, measure)
+        added(name, "analysis", "responses")
+    spelled = {name: added(name, "require", i, "measure") for i, name in enumerate(required)}
     with document.at("data", "segments"):
         masks = tuple(_segments(classes))
     # A ratio is made from the stored measures of the classifier and the reference.
     computed = tuple(m for m in named.values() if isinstance(m, Measure))
     scoring = Scoring(computed, decision, masks)
-    return Measuring(scoring, scoring.stored(tuple(named.values())))
+    return Measuring(scoring, scoring.stored(tuple(named.values())), spelled)
 
 
 def rarer(truth: np.ndarray) -> int:
@@ -156,7 +167,7 @@ def _number(value: Any) -> float:
     return number if abs(number) < 1e15 else np.nan
 
 
-def _mapping_in(text: str) -> Any:
+def mapping_in(text: str) -> Any:
     """Read an option such as ``a=1,b=2``, or one in YAML's braces."""
     if not text.lstrip().startswith("{"):
         return dict(pair.partition("=")[::2] for pair in text.split(","))
@@ -167,7 +178,7 @@ def _mapping_in(text: str) -> Any:
 
 
 def _costs(given: Any, classes: tuple[str, ...], positive: int | None) -> tuple[Any, ...]:
-    given = _mapping_in(given) if isinstance(given, str) else given
+    given = mapping_in(given) if isinstance(given, str) else given
     if not (isinstance(given, Mapping) and given):
         raise InputError(
             "should be like {false_negative: 10, false_positive: 1}, or like "
@@ -203,7 +214,7 @@ def _entries(given: Any) -> Iterator[tuple[str | None, Any]]:
     items = list(given) if isinstance(given, list | tuple) else [given]
     entries: list[tuple[str | None, Any]] = []
     for item in items:
-        item = _mapping_in(item) if isinstance(item, str) and item.startswith("{") else item
+        item = mapping_in(item) if isinstance(item, str) and item.startswith("{") else item
         if isinstance(item, str):
             entries += [(None, word.strip()) for word in item.split(",") if word.strip()]
         elif isinstance(item, Mapping):

@@ -78,8 +78,12 @@ class StudySpec(Block):
 
     def as_run(self, **spelled: Any) -> dict[str, Any]:
         """Return the study file that repeats this study, some keys as the caller spells them."""
-        plain = {k: given(v) if isinstance(v, Block) else v for k, v in given(self).items()}
+        plain: dict[str, Any] = {
+            k: given(v) if isinstance(v, Block) else v for k, v in given(self).items()
+        }
         plain |= {"seed": self.seed} | spelled
+        if "require" in plain:
+            plain["require"] = list(map(given, plain["require"]))
         return {key: plain[key] for key in type(self).model_fields if key in plain}
 
 

@@ -1,5 +1,6 @@
 """A study's description in the store."""
 
+from dataclasses import replace
 from functools import cache
 from os.path import relpath
 from pathlib import Path
@@ -31,3 +32,20 @@ def relative(path: Path, start: Path) -> str:
         return Path(relpath(path.resolve(), start.resolve())).as_posix()
     except ValueError:  # on another drive
         return str(path.resolve())
+
+
+class Located(Stored):
+    """A study that knows the ``folder`` where its paths start."""
+
+    folder: str | None
+
+    def kept_in(self, store: Path | None) -> Self:
+        """Make its folder relative, so that a study and its output can be moved together."""
+        own: Any = self
+        return replace(
+            own, folder=relative(Path(self.folder), store) if self.folder and store else None
+        )
+
+    def found_in(self, store: Path) -> Self:
+        own: Any = self
+        return replace(own, folder=self.folder and str((store / self.folder).resolve()))

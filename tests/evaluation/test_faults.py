@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from spdoe.evaluation.faults import acting, fault_settings, with_faults
+from spdoe.evaluation.faults import Faults, with_faults
 from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.split import Split
 from spdoe.simulate.splits import class_quotas, holdout
@@ -24,8 +24,8 @@ SPREAD = CLEAN.X_train[:, :3].std(axis=0, ddof=1)
 
 
 def stressed(split=CLEAN, **faults):
-    values = defaults(fault_settings()) | faults
-    return with_faults(split, acting(values), values, Streams(1, 1))
+    values = defaults(Faults().settings) | faults
+    return with_faults(split, Faults().acting(values), values, Streams(1, 1))
 
 
 @pytest.mark.parametrize(

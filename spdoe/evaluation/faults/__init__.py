@@ -5,7 +5,8 @@ numbers are drawn for all the training rows before any is dropped. So a row meet
 in every run of a replicate, and a milder fault is part of a stronger one.
 """
 
-from collections.abc import Callable, Iterable
+from bisect import insort
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -13,10 +14,10 @@ from pydantic import BeforeValidator
 
 from spdoe.evaluation.faults import columns, rows
 from spdoe.evaluation.settings import Setting, Values, between, size, word_or_number
-from spdoe.evaluation.split import Split
+from spdoe.evaluation.split import Side, Split
 from spdoe.simulate.streams import Streams
 
-Stages = frozenset[Literal["train", "test"]]
+Stages = frozenset[Side]
 TRAIN: Stages = frozenset({"train"})
 TEST: Stages = frozenset({"test"})
 
@@ -36,17 +37,26 @@ class Fault:
     numeric_columns: int = 0
     #: Whether it is drawn anew in each replicate. More replicates then tell more of its effect.
     drawn: bool = False
+    #: A study's own faults act after those of `FAULTS`, in the order of this number.
+    order: int = 0
+    #: If a study defines it, what it brings about, as in "missing values in temp".
+    noun: str = ""
 
     @property
     def name(self) -> str:
         return self.switches[0].name
 
     @property
+    def title(self) -> str:
+        """What a message calls it."""
+        return self.noun or self.name
+
+    @property
     def settings(self) -> tuple[Setting, ...]:
         return self.switches + self.options
 
     def acts(self, values: Values) -> bool:
-        return any(values[switch.name] != switch.default for switch in self.switches)
+        return any(values.get(s.name, s.default) != s.default for s in self.switches)
 
 
 TRAIN_SIZE = Setting(
@@ -149,22 +159,38 @@ _DEFINITIONS = [
 FAULTS = {fault.name: fault for fault in _DEFINITIONS}
 
 
-def fault_settings() -> dict[str, Setting]:
-    return {setting.name: setting for fault in FAULTS.values() for setting in fault.settings}
+class Faults:
+    """The faults that a source of rows can have: those of `FAULTS`, and a study's own."""
 
+    def __init__(self) -> None:
+        self._faults: list[Fault] = []
+        self._by_setting: dict[str, Fault] = {}
+        self.settings: dict[str, Setting] = {}
+        for fault in FAULTS.values():
+            self.add(fault)
 
-def fault_of(setting: str) -> Fault | None:
-    """Return the fault that a setting belongs to, or None for a setting of a population."""
-    return next((f for f in FAULTS.values() if any(s.name == setting for s in f.settings)), None)
+    def add(self, fault: Fault) -> None:
+        if fault.name not in self._by_setting:
+            # The order must not depend on the study file's, since a cache key does not.
+            insort(self._faults, fault, key=lambda f: (f.order, f.name if f.order else ""))
+            self._by_setting |= {setting.name: fault for setting in fault.settings}
+            self.settings |= {setting.name: setting for setting in fault.settings}
 
+    def __iter__(self) -> Iterator[Fault]:
+        return iter(self._faults)
 
-def acting(values: Values) -> tuple[Fault, ...]:
-    return tuple(fault for fault in FAULTS.values() if fault.acts(values))
+    def of(self, setting: str) -> Fault | None:
+        """Return the fault that a setting belongs to, or None for a setting of a population."""
+        return self._by_setting.get(setting)
+
+    def acting(self, values: Values) -> tuple[Fault, ...]:
+        return tuple(fault for fault in self if fault.acts(values))
 
 
 def with_faults(split: Split, faults: Iterable[Fault], values: Values, streams: Streams) -> Split:
     # A model that is already fitted has no training rows, so the clean test rows stand in.
-    split = replace(split, unchanged=split.X_train if len(split.y_train) else split.X_test)
+    reference = split.X_train if len(split.y_train) else split.X_test
+    split = replace(split, unchanged=reference, unchanged_test=split.X_test)
     for fault in faults:
         split = fault.apply(split, values, streams)
     return split

@@ -45,7 +45,10 @@ def _scaled_influence(name: str, predictions: Predictions) -> np.ndarray:
     return _scaled_rows(name, predictions) + predictions.scaling_influence[NAMES.index(name)]
 
 
-def _scaled_and_raw(name: str, description: str, **about: Any) -> tuple[Measure, Measure]:
+def _scaled_and_raw(
+    name: str, description: str, title: str = "", **about: Any
+) -> tuple[Measure, Measure]:
+    """The ``title`` is the raw one's."""
     scaled = Measure(
         name=name,
         description=description.format("scaled memberships"),
@@ -55,6 +58,7 @@ def _scaled_and_raw(name: str, description: str, **about: Any) -> tuple[Measure,
         **about,
     )
     about |= {"name": f"raw_{name}", "description": description.format("probabilities")}
+    about["title"] = title
     return scaled, mean_of(partial(_raw_rows, name), reads="probabilities", **about)
 
 
@@ -82,6 +86,7 @@ def _against_the_rest(of_class: ranking.OfClass, description: str, **about: Any)
 _CR = mean_of(
     _correct,
     name="CR",
+    title="accuracy",
     description="the share of test rows classified correctly",
     share_of=_all_rows,
     is_accuracy=True,
@@ -92,18 +97,24 @@ _DEFINITIONS = (
     _CR,
     *_scaled_and_raw("Ac", "how close the {} come to the true class", bounds=(-1, 1)),
     *_scaled_and_raw("AS", "how close the {} come to the assigned class", bounds=(-1, 1)),
-    *_scaled_and_raw("Brier", "the squared error of the {}", bounds=(0, 2), **_LOSS),
-    *_scaled_and_raw("log_loss", "the log loss of the {}", bounds=(0, None), **_LOSS),
+    *_scaled_and_raw("Brier", "the squared error of the {}", "Brier score", bounds=(0, 2), **_LOSS),
+    *_scaled_and_raw("log_loss", "the log loss of the {}", "log loss", bounds=(0, None), **_LOSS),
     _CR.renamed("accuracy"),
-    _counted(counting.balanced_accuracy, "the mean of the classes' shares of correct rows"),
+    _counted(
+        counting.balanced_accuracy,
+        "the mean of the classes' shares of correct rows",
+        title="balanced accuracy",
+    ),
     _against_the_rest(
         ranking.roc_auc,
         "the chance that a row of {} gets a higher score than another row, 0.5 for guessing",
+        title="AUC",
         reads="ranks",
     ),
     _against_the_rest(
         ranking.average_precision,
         "the precision for {}, averaged over all thresholds",
+        title="average precision",
         reads="ranks",
     ),
     _counted(
@@ -122,10 +133,16 @@ _DEFINITIONS = (
     _counted(
         counting.f1,
         "the harmonic mean of recall and precision for {}",
+        title="F1 score",
         by_class=True,
         zero_unless_assigned=True,
     ),
-    _counted(counting.mcc, "the correlation of the true and assigned classes", bounds=(-1, 1)),
+    _counted(
+        counting.mcc,
+        "the correlation of the true and assigned classes",
+        title="Matthews correlation",
+        bounds=(-1, 1),
+    ),
     mean_of(
         counting.costs,
         name="cost",
@@ -138,6 +155,7 @@ _DEFINITIONS = (
         ranking.calibration_error,
         "the mean gap between the probability of {} and its observed share, in ten bins, which "
         "chance alone keeps above 0",
+        title="calibration error",
         reads="probabilities",
         excess=partial(ranking.value, ranking.chance_calibration_error),
         **_LOSS,

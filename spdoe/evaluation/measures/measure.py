@@ -34,6 +34,12 @@ class MeasureInfo:
     ratio_of: str | None = None
     #: The built-in measure that it is, if a study calls that by another name.
     alias_of: str | None = None
+    #: What a sentence calls it, if not by its name.
+    title: str = ""
+
+    @property
+    def spoken(self) -> str:
+        return self.title or self.name
 
     @property
     def sign(self) -> int:
@@ -68,7 +74,7 @@ class Measure(MeasureInfo):
     identity: str = ""
 
     def renamed(self, name: str) -> Self:
-        return replace(self, name=name, alias_of=self.alias_of or self.name)
+        return replace(self, name=name, alias_of=self.alias_of or self.name, title="")
 
     def of_class(self, position: int, label: str) -> Self:
         """Return the measure with this class as the positive one."""
@@ -78,7 +84,13 @@ class Measure(MeasureInfo):
         bound: dict[str, Any] = {
             name: f and partial(_with_positive, f, position) for name, f in functions.items()
         }
-        return replace(self, name=f"{self.name}_{label}", by_class=False, **bound)
+        return replace(
+            self,
+            name=f"{self.name}_{label}",
+            title=f"{self.spoken} for '{label}'",
+            by_class=False,
+            **bound,
+        )
 
     def influence(self, predictions: Predictions, parts: np.ndarray, count: int) -> np.ndarray:
         """Return what each of so many parts of the rows adds to the value. The sum is 0.

@@ -20,6 +20,14 @@ from spdoe.inputs.document import is_plain
 
 #: The estimators of these packages are not changed by predicting.
 _UNCHANGING = ("spdoe", "sklearn", "imblearn", *BOOSTERS)
+#: These predict the class of the largest probability, and are slow enough for that to matter.
+_BY_LARGEST = (
+    "lightgbm.LGBMClassifier",
+    "xgboost.XGBClassifier",
+    "sklearn.RandomForestClassifier",
+    "sklearn.ExtraTreesClassifier",
+    "sklearn.HistGradientBoostingClassifier",
+)
 #: The states of numpy's and Python's global generators, which a user's estimator may draw from.
 RandomStates = tuple[Any, Any]
 
@@ -35,9 +43,10 @@ class Fit:
     warned: list[Warning | str] = field(default_factory=list)
 
     def classify(self, X: Any, labels: np.ndarray) -> Classified:
+        by_largest = _assigns_by_largest(_unwrapped(self.estimator))
         with _random_states(self.states), config_context(**self.config):
             # It gets a copy, since a classifier may change its input in place.
-            return classify(self.estimator, X.copy(), self.trained, labels)
+            return classify(self.estimator, X.copy(), self.trained, labels, by_largest=by_largest)
 
     @cached_property
     def _parts(self) -> list[Any]:
@@ -72,6 +81,14 @@ def output_of(estimator: Any) -> OutputKind:
     ):
         return "probabilities"
     return "scores" if hasattr(estimator, "decision_function") else "labels"
+
+
+def _assigns_by_largest(estimator: Any) -> bool:
+    """A subclass may have a rule of its own, so only the libraries' very classes count."""
+    name = f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__name__}"
+    if name in ("sklearn.Pipeline", "imblearn.Pipeline"):
+        return _assigns_by_largest(estimator.steps[-1][1])
+    return name in _BY_LARGEST
 
 
 def _unwrapped(estimator: Any) -> Any:

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from spdoe.estimators.encoding import Encoder
 from spdoe.estimators.indicators import Indicators
 from spdoe.estimators.selection import forward_order
-from spdoe.evaluation.split import Split
+from spdoe.evaluation.split import Side, Split
 from spdoe.inputs.frames import as_strings
 
 
@@ -87,22 +87,25 @@ class AsTable:
         return digest.hexdigest()
 
     def __call__(self, split: Split) -> Inputs:
-        return Inputs(
-            self._rows(split, split.X_train, split.train_rows),
-            self._rows(split, split.X_test, split.test_rows),
-        )
+        tables = [self.rows(split, side) for side in ("train", "test")]
+        if self.fixed is not None:
+            tables = [table[list(self.fixed)] for table in tables]
+        train, test = (table.to_numpy() if self.as_array else table for table in tables)
+        return Inputs(train, test)
 
-    def _rows(self, split: Split, X: np.ndarray, rows: np.ndarray | None) -> Any:
-        if self.frame is None or self.clean is None:
+    def rows(self, split: Split, side: Side) -> pd.DataFrame:
+        X, rows = split.X(side), split.rows(side)
+        if self.frame is None or self.clean is None or rows is None:
             table = as_frame(X, split.names, split.categories)
         else:
-            table, width = self.frame.iloc[rows], self.clean.shape[1]
-            faulty, clean = X[:, :width], self.clean[rows]
-            differs = (faulty != clean) & ~(np.isnan(faulty) & np.isnan(clean))
-            table = table.copy()
+            whole = np.array_equal(rows, np.arange(len(self.frame)))
+            table = (self.frame if whole else self.frame.iloc[rows]).copy(deep=False)
+            clean, width = self.clean if whole else self.clean[rows], self.clean.shape[1]
+            # Comparing the bits takes one pass, in which a gap equals a gap.
+            touched = (X[:, :width].view(np.int64) != clean.view(np.int64)).any(axis=0)
             for j, name in self.columns.items():
-                if differs[:, j].any():
-                    table[name] = self._column(split, j, table[name], faulty[:, j], differs[:, j])
+                if touched[j] and (differs := _differs(X[:, j], clean[:, j])).any():
+                    table[name] = self._column(split, j, table[name], X[:, j].copy(), differs)
             if X.shape[1] > width:
                 added = pd.DataFrame(X[:, width:], table.index, split.names[width:])
                 named = all(isinstance(name, str) for name in table.columns)
@@ -110,8 +113,17 @@ class AsTable:
                     added.columns if named else len(table.columns) + np.arange(added.shape[1])
                 )
                 table = pd.concat([table, added], axis=1)
-        table = table if self.fixed is None else table[list(self.fixed)]
-        return table.to_numpy() if self.as_array else table
+        for name, column in split.edited.get(side, {}).items():
+            if name in table.columns:
+                table[name] = column
+        return table
+
+    def positions(self, split: Split, table: pd.DataFrame) -> dict[Any, int]:
+        """Return the position in the split's ``X`` of each of the table's predictors."""
+        width = 0 if self.clean is None else self.clean.shape[1]
+        added = range(width, len(split.names))
+        names = table.columns[len(table.columns) - len(added) :]
+        return {name: j for j, name in self.columns.items()} | dict(zip(names, added, strict=True))
 
     def _column(
         self, split: Split, j: int, before: pd.Series, values: np.ndarray, differs: np.ndarray
@@ -129,12 +141,32 @@ class AsTable:
         if j in split.categories:
             codes, examples = np.unique(self.clean[:, j], return_index=True)
             taken = examples[np.searchsorted(codes, values).clip(max=len(codes) - 1)]
-            return self.frame[before.name].iloc[taken].mask(np.isnan(values)).array
+            after = self.frame[before.name].iloc[taken].mask(np.isnan(values))
+            for code in np.unique(values[values > np.nanmax(codes)]):
+                after = _with_new_value(after, values == code, split.categories[j][int(code)])
+            return after.array
         fits = before.dtype.kind == "f" or (before.dtype.kind == "i" and not (values % 1).any())
         return pd.Series(values).astype(before.dtype if fits else float).array
 
 
 InputForm = Encoded | AsTable
+
+
+def _differs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (first != second) & ~(np.isnan(first) & np.isnan(second))
+
+
+def _with_new_value(column: pd.Series, marked: np.ndarray, text: str) -> pd.Series:
+    """Put in a category that the table lacks, as a number if the others are numbers."""
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    kind = (column.cat.categories if categorical else column).dtype.kind
+    value = pd.to_numeric(text, errors="coerce") if kind in "iuf" else text
+    value = text if pd.isna(value) else value
+    if categorical:
+        known = list(dict.fromkeys([*column.cat.categories, value]))
+        return column.cat.set_categories(known).mask(marked, value)
+    fits = kind == "O" or not isinstance(value, str)
+    return (column if fits else column.astype(object)).mask(marked, value)
 
 
 def as_frame(

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from spdoe.design.aliasing import aliases
 from spdoe.design.factors import Plan
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Table
+from spdoe.report.breaking import curve_pictures, points_table
 from spdoe.report.paging import batches
 from spdoe.report.provenance import THESIS, provenance
+from spdoe.report.requirements import requirement_blocks
 from spdoe.report.screen import pictures, tables, verdicts
 from spdoe.report.screen.best import best_table
 from spdoe.report.screen.clean import clean_table
 from spdoe.report.screen.follow_up import NEXT_FILE
-from spdoe.report.screen.front import front
+from spdoe.report.screen.front import MOST_REQUIREMENTS, front
 from spdoe.report.screen.guide import guide
-from spdoe.report.screen.segments import segment_blocks
 from spdoe.report.screen.summary import Summary
+from spdoe.report.segments import segment_blocks
 from spdoe.report.table_facts import table_facts
 from spdoe.report.words import alias_chain, level
 from spdoe.studies.screen.result import Screening
@@ -26,7 +28,20 @@ def build(summary: Summary) -> Report:
     sections = {
         "How to read this report": list(guide(result)),
         verdicts.title(result.study): list(verdicts.verdicts(result)),
-        "Segments": list(segment_blocks(result.study, summary.segments)),
+        "Breaking points": list(_breaking(summary)),
+        "All requirements": list(
+            requirement_blocks(
+                summary.outcomes if len(summary.outcomes) > MOST_REQUIREMENTS else []
+            )
+        ),
+        "Segments": list(
+            segment_blocks(
+                summary.segments,
+                result.study.judging.measures,
+                "Main effects on",
+                "Rows in the table",
+            )
+        ),
         "Effects with their intervals": list(_effects(result)),
         "The best classifier": list(best_table(result.study, summary.contests)),
     }
@@ -55,6 +70,16 @@ def build(summary: Summary) -> Report:
         "Repeating this study": list(_provenance(summary)),
     }
     return Report.of(result.study.title, front(summary), sections)
+
+
+def _breaking(summary: Summary) -> Iterator[Block]:
+    if points := summary.breaking:
+        yield Paragraph(
+            f"A breaking point is the level at which {points[0].measure.name} has lost "
+            f"{points[0].curve.limit:g}, while every other factor is low."
+        )
+        yield points_table(points, "")
+        yield from curve_pictures(points)
 
 
 def _effects(result: Screening) -> Iterator[Block]:

@@ -1,15 +1,15 @@
 """What hurts each classifier most."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Effect, ResponseModel
 from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.verdicts import INCONCLUSIVE, NEGLIGIBLE
-from spdoe.evaluation.faults import fault_of
+from spdoe.evaluation.faults import FAULTS
 from spdoe.report.words import change, count, interval, level, listed, shared_settings
-from spdoe.studies.screen.contrasts import Alone, alone
+from spdoe.studies.screen.contrasts import Alone, alone, failing_factors
 from spdoe.studies.screen.output import judged
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import REFERENCE, Study
@@ -51,6 +51,8 @@ class Finding:
     worst_alone: WorstAlone | None = None
     #: Whether every main effect is negligible against the size that matters.
     negligible: bool = False
+    #: The faults under which the classifier raises an error.
+    fails_on: tuple[str, ...] = ()
 
     @property
     def clear(self) -> bool:
@@ -77,15 +79,22 @@ class Finding:
             f" Worst alone: {worst.phrase()}." if worst else " No harm is seen from a factor alone."
         )
         single *= self.singles
+        fails = f"fails on {listed(self.fails_on)}" if self.fails_on else ""
+        if fails and self.harm is None:
+            return f"{self.classifier}: {fails}.{single if worst else ''}"
+        fails += ". Of the rest, " * bool(fails)
+        return f"{self.classifier}: {fails}{self.effect_phrase()}.{single}"
+
+    def effect_phrase(self) -> str:
         if self.harm is None:
-            return f"{self.classifier}: no main effect can be estimated.{single}"
+            return "no main effect can be estimated"
         if self.harm.value == 0:
-            return f"{self.classifier}: no main effect changes {self.response}.{single}"
+            return f"no main effect changes {self.response}"
         size = f"{self.response} {change(self.harm)} (95%: {interval(self.harm)})"
         opening = "hurt most by" if self.clear else "not settled; the largest effect is"
         opening = "no factor matters; the largest effect is" if self.negligible else opening
         caveats = "".join(f"; {caveat}" for caveat in self.caveats)
-        return f"{self.classifier}: {opening} {self.name}, {self.cause}: {size}{caveats}.{single}"
+        return f"{opening} {self.name}, {self.cause}: {size}{caveats}"
 
 
 def _insignificant(estimate: Estimate) -> str:
@@ -94,7 +103,11 @@ def _insignificant(estimate: Estimate) -> str:
 
 
 def findings(result: Screening) -> list[Finding]:
-    return [_finding(result, label) for label in result.study.classifiers]
+    nouns = result.study.nouns
+    return [
+        replace(_finding(result, c), fails_on=tuple(nouns[i] for i in failing_factors(result, c)))
+        for c in result.study.classifiers
+    ]
 
 
 def _finding(result: Screening, label: str) -> Finding:
@@ -121,7 +134,7 @@ def _finding(result: Screening, label: str) -> Finding:
 
     setting = study.settings[top.term[0]]
     # What the Bayes rule cannot notice seems to move it only through an alias.
-    fault = fault_of(setting)
+    fault = next((f for f in FAULTS.values() if setting in (s.name for s in f.settings)), None)
     noticed = not (fault and fault.keeps_bayes_rule) and top.term[0] not in study.owners
     complete = len(model.runs) == len(study.core.runs) and label not in study.unreached
     negligible = complete and all(

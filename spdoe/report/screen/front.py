@@ -2,27 +2,26 @@
 
 from itertools import product
 
-from matplotlib.colors import LinearSegmentedColormap, to_hex
-
 from spdoe.analysis.doubts import confusions
 from spdoe.design.terms import Term
+from spdoe.plots.style import heat
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
 from spdoe.report.caveat import as_blocks
 from spdoe.report.measures import decision_rule, definitions
+from spdoe.report.requirements import requirement_blocks
 from spdoe.report.screen.best import best_cell, by_factor
 from spdoe.report.screen.findings import Finding
 from spdoe.report.screen.summary import Summary
 from spdoe.report.screen.verdicts import in_words, sizes_that_matter
 from spdoe.report.words import BLANK, bounds, change, count, interval, level, listed, number
-from spdoe.studies.screen.contrasts import single_runs
+from spdoe.studies.screen.contrasts import failing_factors, single_runs
 from spdoe.studies.screen.output import judged_in_detail
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import Study
 
 #: With up to so many classifiers times measures, the heat map shows every measure.
 _MOST_ROWS = 12
-#: Orange to blue stays apart for colour-blind readers, and is light enough for black type.
-_HEAT = LinearSegmentedColormap.from_list("heat", ["#e8833a", "#ffffff", "#6db3e0"])
+MOST_REQUIREMENTS = 6
 
 
 def front(summary: Summary) -> list[Block]:
@@ -48,6 +47,7 @@ def front(summary: Summary) -> list[Block]:
         Heading("What hurts each classifier most"),
         _findings_table(summary),
     ]
+    blocks += requirement_blocks(summary.outcomes, MOST_REQUIREMENTS)
     blocks += as_blocks(summary.caveats)
     if result.leading():
         blocks += [
@@ -85,6 +85,18 @@ def _findings_table(summary: Summary) -> Table:
             finding.classifier, summary.result.study.classifiers[finding.classifier], "name"
         )
         single = [_worst_alone(finding)] if singles else []
+        if finding.fails_on:
+            failure = Cell(
+                f"Fails on {listed(finding.fails_on, 3)}", "It raises an error.", "strong"
+            )
+            rest = f"Of the rest, {finding.effect_phrase()}" if finding.harm else ""
+            return [
+                name,
+                failure,
+                *[BLANK] * (2 - singles + ratio),
+                Cell(rest, style="remark"),
+                *single,
+            ]
         if finding.harm is None or finding.harm.value == 0:
             why = f"changes {response}" if finding.harm else "can be estimated"
             nothing = Cell(f"No main effect {why}", style="faint")
@@ -168,6 +180,7 @@ def _heat_map(summary: Summary) -> Table:
         )
 
     rows, marked, singles = [], False, single_runs(study)
+    failing = {label: failing_factors(result, label) for label in study.classifiers}
     for label, response in product(study.classifiers, responses):
         model, sign = result.models[label, response], study.measure(response).sign
         doubtful = {found.term for found in confusions(model)} if model else set()
@@ -184,11 +197,12 @@ def _heat_map(summary: Summary) -> Table:
         for term in terms:
             effect = model.effects.get(term) if model else None
             verdict = judged_in_detail(study, label, effect, response) if effect else ""
-            if effect is None:
+            if len(term) == 1 and term[0] in failing[label]:
+                row.append(Cell("fails", style="strong", background=heat(-1)))
+            elif effect is None:
                 row.append(BLANK if study.applies(term, label) else "")
             elif effect.significant:
-                depth = min(abs(effect.value) / strongest[response], 1) ** 0.5
-                shade = to_hex(_HEAT(0.5 + depth / 2 * sign * (1 if effect.value > 0 else -1)))
+                shade = heat(sign * effect.value / strongest[response])
                 text = change(effect, 3 + (abs(effect.value) < 0.0005)) + (
                     "†" if term in doubtful else ""
                 )

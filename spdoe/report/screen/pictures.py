@@ -75,6 +75,26 @@ def ranking(result: Screening) -> Iterator[Block]:
 
 def main_effects(result: Screening) -> Iterator[Block]:
     study = result.study
+    curved = {
+        f"{label}: {factor.name}" if len(study.classifiers) > 1 else factor.name: (model, i)
+        for label, model in result.leading().items()
+        for i, factor in enumerate(study.plan.factors)
+        if factor.numeric and (i,) in model.effects and len(np.unique(model.coded[:, i])) > 2
+    }
+    caption = (
+        "The mean at each level that was run, adjusted for the other factors, and the response "
+        "model's curve. Where the two part, believe the means. Each panel has its own scale."
+    )
+    yield from _pictures(
+        means.along_levels,
+        curved,
+        "Level by level",
+        caption,
+        study.responses[0],
+        study.plan.factors,
+    )
+    if curved and len(curved) == len(result.leading()) * len(study.plan.factors):
+        return
     caption = (
         "The fitted response from each factor's low level to its high, averaged over the settings "
         "of the others. Each panel has its own scale."

@@ -1,21 +1,27 @@
 """A screening study's conclusions, computed once for the terminal, summary.json and the report."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
 
 from spdoe.inputs.shell import command_line
+from spdoe.report.breaking import breaking_sentence
 from spdoe.report.caveat import Caveat, notes
+from spdoe.report.requirements import requirement_dicts, requirement_lines
 from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
 from spdoe.report.screen.best import best_line, condition
 from spdoe.report.screen.caveats import caveats
 from spdoe.report.screen.clean import Clean, clean_dict, clean_lines, clean_values
 from spdoe.report.screen.findings import Finding, findings
 from spdoe.report.screen.follow_up import FollowUp, follow_up
-from spdoe.report.screen.segments import segment_sentence
 from spdoe.report.screen.verdicts import verdict_lines
+from spdoe.report.segments import segment_sentence
 from spdoe.report.table_facts import table_lines
+from spdoe.studies.breaking import Breaking
+from spdoe.studies.requirements import Outcome
+from spdoe.studies.screen.alone import breaking_points, outcomes
 from spdoe.studies.screen.contrasts import Contest, contests
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.segments import segments_table
@@ -31,6 +37,8 @@ class Summary:
     follow_up: FollowUp
     clean: Clean
     segments: pd.DataFrame
+    breaking: list[Breaking]
+    outcomes: list[Outcome]
 
     @property
     def command(self) -> str:
@@ -45,9 +53,10 @@ class Summary:
         lines += clean_lines(self.result, self.clean)
         lines += [finding.sentence() for finding in self.findings]
         lines += verdict_lines(self.result)
-        lines += filter(None, [segment_sentence(self.result.study, self.segments)])
+        lines += filter(None, [segment_sentence(self.segments, self.result.study.judging.measures)])
+        lines += map(breaking_sentence, self.breaking)
         lines += filter(None, [best_line(self.result.study, self.contests)])
-        return lines + notes(self.caveats)
+        return lines + requirement_lines(self.outcomes) + notes(self.caveats)
 
     def as_dict(self) -> dict[str, Any]:
         result, study = self.result, self.result.study
@@ -69,6 +78,7 @@ class Summary:
             "fits": {"planned": study.fits, "ok": len(result.results) - failed, "failed": failed},
             "findings": [_finding(finding) for finding in self.findings],
             "limits": [caveat.as_dict() for caveat in self.caveats],
+            "requirements": requirement_dicts(self.outcomes),
             "alias_warnings": [
                 {
                     "term": study.spell(w.term),
@@ -99,7 +109,8 @@ class Summary:
         }
 
 
-def summarize(result: Screening) -> Summary:
+def summarize(result: Screening, alone: Mapping[str, Screening]) -> Summary:
+    """``alone`` has each classifier's runs for breaking points and requirements."""
     found, warnings = findings(result), alias_warnings(result)
     follow = follow_up(result, warnings)
     doubts = caveats(result, found, warnings, follow)
@@ -112,6 +123,8 @@ def summarize(result: Screening) -> Summary:
         follow,
         clean_values(result),
         segments_table(result),
+        [found for own in alone.values() for found in breaking_points(own)],
+        outcomes(result.study, alone),
     )
 
 
@@ -135,5 +148,6 @@ def _finding(finding: Finding) -> dict[str, Any]:
             "ci_high": worst.change.high,
             "significant": worst.change.significant,
         },
+        "fails_on": list(finding.fails_on),
         "text": finding.sentence(),
     }

@@ -6,13 +6,15 @@ from typing import Any
 from spdoe.design.factors import Plan
 from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import Classifier
-from spdoe.evaluation.faults import FAULTS, TRAIN, fault_of
+from spdoe.evaluation.faults import TRAIN
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.settings import Values, defaults
 from spdoe.evaluation.sources import Simulated, Source, check_memory, encoded_width
 from spdoe.inputs.document import Document
+from spdoe.inputs.table.cells import truncate_list
 from spdoe.simulate.splits import class_quotas, row_count
 from spdoe.studies.screen.conditions import Conditions
+from spdoe.studies.screen.study import Study
 
 
 def settings_of_runs(
@@ -50,12 +52,12 @@ def check_runs(
         with document.at(*conditions.where(*own)):
             for run in {tuple(run[name] for name in own): run for run in runs}.values():
                 source.population(run)
-    _check_idle_factors(runs, conditions, document)
-    used = [fault for fault in FAULTS.values() if any(map(fault.acts, runs))]
+    _check_idle_factors(runs, conditions, source, document)
+    used = [fault for fault in source.known_faults if any(map(fault.acts, runs))]
     for fault in used if reference and isinstance(source, Simulated) else ():
         assert isinstance(source, Simulated)
         if not (fault.keeps_bayes_rule or fault.name in source.kind.own_faults):
-            message = f"there is no exact Bayes rule under {fault.name}. Set reference: none."
+            message = f"there is no exact Bayes rule under {fault.title}. Set reference: none."
             raise document.error(conditions.where(fault.name), message)
 
     numeric = len(source.names) - len(source.categories)
@@ -72,9 +74,11 @@ def check_runs(
     _check_sizes(runs, conditions, source, document)
 
 
-def _check_idle_factors(runs: list[Values], conditions: Conditions, document: Document) -> None:
+def _check_idle_factors(
+    runs: list[Values], conditions: Conditions, source: Source, document: Document
+) -> None:
     """Refuse a factor of a fault that some other setting of 0 switches off in every run."""
-    for fault in (fault for fault in FAULTS.values() if fault.options):
+    for fault in (fault for fault in source.known_faults if fault.options):
         names = [setting.name for setting in fault.settings]
         varied = [t.name for t in conditions.factors if t.name in names and not t.label]
         if varied and not any(all(run[name] for name in names) for run in runs):
@@ -116,17 +120,37 @@ def _check_memory(
 
 
 def refuse_training_faults(
-    conditions: Conditions, models: Mapping[str, Classifier], document: Document
+    conditions: Conditions, source: Source, models: Mapping[str, Classifier], document: Document
 ) -> None:
     """A model that is already fitted would seem to be immune to them."""
     fitted = [label for label, model in models.items() if isinstance(model, FittedModel)]
     for target, place in conditions.places.items() if fitted else ():
-        fault = None if target.label else fault_of(target.name)
+        fault = None if target.label else source.known_faults.of(target.name)
         # Beside models that are trained, a fixed value only describes their training rows.
         applies = target in conditions.factors or len(fitted) == len(models)
         if fault and fault.stages == TRAIN and applies:
+            other_stage = " give it stage: test," if fault.order else ""
             raise document.error(
                 place,
-                f"{target.name} only affects training, and {fitted[0]} is already fitted. Remove "
-                "it, or name the model's class or factory so that spdoe can train it.",
+                f"{fault.title if fault.order else target.name} only affects training, and "
+                f"{fitted[0]} is already fitted. Remove it,{other_stage} "
+                "or name the model's class or factory so that spdoe can train it.",
             )
+
+
+def check_single_faults(study: Study, document: Document) -> None:
+    """Breaking points and requirements start from the run with every factor low."""
+    for key in ("breaking_points",) * study.breaking_points + ("require",) * bool(
+        study.requirements
+    ):
+        if study.fault_first:
+            raise document.error(
+                [key],
+                "takes each factor's first level as clean data. Reverse the levels of "
+                f"{truncate_list(study.fault_first)}.",
+            )
+    if study.breaking_points and study.matters_if is None:
+        raise document.error(
+            ["breaking_points"],
+            f"needs the loss of {study.responses[0]} that counts as broken. Set matters_if.",
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from spdoe.design.factors import Factor
@@ -16,8 +17,10 @@ from spdoe.inputs.schema import choose
 from spdoe.simulate.splits import row_count
 from spdoe.studies.classifier_block import as_parameter
 from spdoe.studies.design_types import DESIGN_TYPES
+from spdoe.studies.fault_block import Defined, define_fault
+from spdoe.studies.fault_spec import FactorBlock
 from spdoe.studies.screen.result import LOCAL_CR, RESULT_COLUMNS
-from spdoe.studies.screen.spec import FactorBlock, ScreenSpec
+from spdoe.studies.screen.spec import ScreenSpec
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Conditions:
     spelled: dict[tuple[FactorTarget, str], Any]
     #: Where in the study file each is set.
     places: dict[FactorTarget, tuple[str, ...]]
+    #: The faults that the study defines.
+    defined: dict[FactorTarget, Defined]
 
     def of(self, run: tuple[Any, ...], label: str | None) -> dict[str, Any]:
         """Return a run's data settings or, given a label, that classifier's parameters."""
@@ -50,6 +55,8 @@ class Conditions:
         def severity(setting: str, value: Any) -> float:
             if setting == "train_size":
                 return -row_count(value, rows)
+            if defined := self.defined.get(FactorTarget(setting)):
+                return abs(value - defined.kind.neutral)
             return 0 if value in ("none", "natural") else 1 if isinstance(value, str) else value
 
         return tuple(
@@ -67,17 +74,25 @@ class Conditions:
 
 
 def read_conditions(
-    spec: ScreenSpec, source: Source, models: Mapping[str, Classifier], document: Document
+    spec: ScreenSpec,
+    source: Source,
+    models: Mapping[str, Classifier],
+    document: Document,
+    folder: Path,
 ) -> Conditions:
-    found = Conditions({}, {}, {}, {})
+    found = Conditions({}, {}, {}, {}, {})
     in_between = DESIGN_TYPES[spec.design.type].in_between or bool(spec.design.center)
+    in_between |= spec.breaking_points
+    known = list(source.settings)
 
-    def claim(text: Any, place: tuple[str, ...]) -> FactorTarget:
-        target = _target(text, source, models)
+    def claim(text: Any, place: tuple[str, ...], own: Defined | None = None) -> FactorTarget:
+        target = FactorTarget(own.setting.name) if own else _target(text, source, models, known)
+        found.defined.update({target: own} if own else {})
         if target in found.places:
             block, key = found.places[target]
             other = "`fixed`" if block == "fixed" else f"the factor {key}"
-            raise InputError(f"{target} is also set by {other}. Keep one of the two.")
+            what = "the same fault" if own else target
+            raise InputError(f"{what} is also set by {other}. Keep one of the two.")
         found.places[target] = place
         return target
 
@@ -86,8 +101,11 @@ def read_conditions(
             target = claim(key, ("fixed", str(key)))
             found.fixed[target] = _value(target, value, source)
     for name, block in spec.factors.items():
+        own = None
+        if block.fault is not None:
+            own = define_fault(block, source, spec.data.positive, document, folder, "factors", name)
         with document.at("factors", name, *(["sets"] if block.sets else [])):
-            target = claim(block.sets or name, ("factors", name))
+            target = claim(block.sets or name, ("factors", name), own)
             taken = name in {*RESULT_COLUMNS, "Baseline", "role"} or name.startswith(LOCAL_CR)
             if taken or not 0 < len(name.strip()) <= 60 or set(name) & set(":^"):
                 raise InputError(
@@ -110,7 +128,9 @@ def read_conditions(
     return found
 
 
-def _target(text: Any, source: Source, models: Mapping[str, Classifier]) -> FactorTarget:
+def _target(
+    text: Any, source: Source, models: Mapping[str, Classifier], known: list[str]
+) -> FactorTarget:
     label, _, parameter = str(text).strip().rpartition(".")
     if label:
         try:
@@ -120,9 +140,8 @@ def _target(text: Any, source: Source, models: Mapping[str, Classifier]) -> Fact
         if isinstance(model := models[label], FittedModel):
             raise InputError(f"{label} is already fitted, so its parameters cannot be set.")
         return FactorTarget(model.parameter(parameter), label)
-    known = source.settings
     simulated = {setting.name for kind in POPULATIONS.values() for setting in kind.settings}
-    if source.table and normalize_key(text) in map(normalize_key, simulated - known.keys()):
+    if source.table and normalize_key(text) in map(normalize_key, simulated - set(known)):
         raise InputError(f"{text} applies only to simulated data, not to a table. Remove it.")
     return FactorTarget(choose("setting", text, known))
 

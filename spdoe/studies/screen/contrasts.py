@@ -9,6 +9,7 @@ from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.design.choice import singles
 from spdoe.design.factors import Plan
 from spdoe.design.terms import model_matrix
+from spdoe.evaluation.evaluate import is_models_error
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import Study
 
@@ -127,3 +128,16 @@ def _contest(
         factor, single, leader, sign * scores[leader], second, leads[second] if second else None,
         tied, [label for label in means if label not in scores],
     )  # fmt: skip
+
+
+def failing_factors(result: Screening, label: str) -> list[int]:
+    """Return the study's own faults that are each enough to make a classifier raise an error.
+
+    All fits at some level of such a fault fail, and one of them has no other such fault to blame.
+    """
+    fits, names = result.results[result.results.classifier == label], result.study.plan.names
+    raised = (fits.status == "failed") & fits.message.map(is_models_error).astype(bool)
+    if raised.all():
+        return []
+    fatal = {i: raised.groupby(fits[names[i]]).transform("all") for i in result.study.nouns}
+    return [i for i, own in fatal.items() if (own & (sum(fatal.values()) == 1)).any()]

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from spdoe.execution.jobs import Job
-from spdoe.execution.runner import trial
+from spdoe.execution.runner import TRIAL_SECONDS, trial
 from spdoe.execution.store import Store
 from spdoe.studies.screen.study import Study
-
-_PATIENCE = 20.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def forecast(
     chosen = dict.fromkeys(
         r for families in zip(*kin.values(), strict=True) for f in families for r in f
     )
-    records = trial([jobs[cache_key] for cache_key in chosen], _PATIENCE) if chosen else {}
+    records = trial([jobs[cache_key] for cache_key in chosen], TRIAL_SECONDS) if chosen else {}
     seconds, failures = {}, dict[str, str]()
     for label in labels:
         own = [records[r] for family in kin[label] for r in family if r in records]

@@ -12,7 +12,7 @@ from spdoe.analysis.verdicts import (
     replicates_to_settle,
     verdict,
 )
-from spdoe.studies.screen.contrasts import alone
+from spdoe.studies.screen.contrasts import alone, failing_factors
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import Study
 
@@ -21,7 +21,7 @@ _EFFECT_COLUMNS = (
     "aliases", "df", "significant", "runs", "replicates", "verdict", "replicates_needed",
     "alone", "alone_ci_low", "alone_ci_high", "detailed_verdict",
 )  # fmt: skip
-NOT_REACHED = "not reached"
+NOT_REACHED, FAILS = "not reached", "fails"
 _NIL = {"effect": 0.0, "se": 0.0, "ci_low": 0.0, "ci_high": 0.0, "p": 1.0, "p_adjusted": 1.0}
 
 
@@ -52,7 +52,7 @@ def effects_table(result: Screening) -> pd.DataFrame:
     """What the finished runs cannot estimate has a row of blanks."""
     study, rows = result.study, []
     for (classifier, response), model in result.models.items():
-        single = alone(result, classifier, response)
+        single, failing = alone(result, classifier, response), failing_factors(result, classifier)
         for term in ((), *study.terms):
             row: dict[str, Any] = {"classifier": classifier, "response": response, "aliases": ""}
             row |= {"term": study.spell(term) or "Baseline", "significant": False, "verdict": ""}
@@ -69,6 +69,8 @@ def effects_table(result: Screening) -> pd.DataFrame:
                 row |= _NIL | {"verdict": nil, "detailed_verdict": nil}
             if len(term) == 1 and (one := single.get(term[0])):
                 row |= {"alone": one.value, "alone_ci_low": one.low, "alone_ci_high": one.high}
+            if len(term) == 1 and term[0] in failing:
+                row["detailed_verdict"] = FAILS
             rows.append(row)
     return pd.DataFrame(rows, columns=_EFFECT_COLUMNS).astype({"replicates_needed": "Int64"})
 

@@ -1,6 +1,6 @@
 """Turn a study file into a study and its jobs, finding every mistake before any work starts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import BayesRule, Classifier, Trial
-from spdoe.evaluation.faults import FAULTS, TEST, fault_of
+from spdoe.evaluation.faults import FAULTS, TEST
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.populations import POPULATIONS
 from spdoe.evaluation.settings import Values
@@ -25,11 +25,14 @@ from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.data_block import open_source
 from spdoe.studies.design_block import make_plan, stated_terms
 from spdoe.studies.design_types import DESIGN_TYPES
+from spdoe.studies.fault_spec import sizes_that_matter
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.require_block import Known, read_requirements
 from spdoe.studies.screen import checks, fit
+from spdoe.studies.screen.alone import JobMaker, Run
 from spdoe.studies.screen.conditions import Conditions, read_conditions
 from spdoe.studies.screen.reach import unreached_factors, unreached_notices
-from spdoe.studies.screen.responses import read_responses, sizes_that_matter
+from spdoe.studies.screen.responses import read_responses
 from spdoe.studies.screen.spec import ScreenSpec
 from spdoe.studies.screen.study import REFERENCE, Study
 from spdoe.studies.spec import DATA_OPTIONS, MAX_FITS, as_flags, given
@@ -42,6 +45,7 @@ class Prepared(NamedTuple):
     reuse: Path | None
     #: The megabytes of predictions to keep.
     budget: float
+    jobs_of: JobMaker
 
 
 def prepare(
@@ -65,8 +69,8 @@ def prepare(
     }
     source = open_source(spec, document, folder, models, spec.replicates)
     spec = _in_whole_rounds(spec, source)
-    conditions = read_conditions(spec, source, models, document)
-    checks.refuse_training_faults(conditions, models, document)
+    conditions = read_conditions(spec, source, models, document, folder)
+    checks.refuse_training_faults(conditions, source, models, document)
     core = _core_plan(spec, conditions, document)
     plan = _with_singles(core, spec)
     if (fits := len(plan.runs) * spec.replicates * (len(models) + bool(reference))) > MAX_FITS:
@@ -81,24 +85,31 @@ def prepare(
     responses = measuring.judging.measures
     sizes = sizes_that_matter(spec, responses, document)
 
-    rules: dict[str, list[Any]] = {
-        label: _models_of_runs(label, model, spec, conditions, plan, source, document)
-        for label, model in models.items()
-    }
-    first = {label: row[0] for label, row in rules.items()}
-    rules |= {REFERENCE: [BayesRule(reference)] * len(runs)} if reference else {}
-    faults = list(map(source.faults, runs))
-    jobs = {
-        label: [
-            fit.job(Trial(spec.seed, source, rule, measuring.scoring, values, acting))
-            for rule, values, acting in zip(row, runs, faults, strict=True)
-        ]
-        for label, row in rules.items()
-    }
+    def rules_of(some: Plan, label: str) -> list[Any]:
+        if label == REFERENCE:
+            return [BayesRule(str(reference))] * len(some.runs)
+        return _models_of_runs(label, models[label], spec, conditions, some, source, document)
+
+    def jobs_of(wanted: Iterable[Run], labels: Iterable[str]) -> dict[str, list[Job]]:
+        some = replace(plan, runs=tuple(wanted))
+        settings = checks.settings_of_runs(conditions, some, source, document)
+        return {
+            label: [
+                fit.job(Trial(spec.seed, source, rule, measuring.scoring, own, source.faults(own)))
+                for rule, own in zip(rules_of(some, label), settings, strict=True)
+            ]
+            for label in (*labels, *([REFERENCE] if reference else []))
+        }
+
+    jobs = jobs_of(plan.runs, models)
+    first = {label: rules_of(replace(plan, runs=plan.runs[:1]), label)[0] for label in models}
     table, notices = table_facts(source, first), model_notices(first, source, spec.seed, document)
     unreached = unreached_factors(conditions, runs[0], first, source, spec.seed)
     as_run, targets = _as_run(spec, conditions), list(conditions.factors)
-    varied = {i: f for i, t in enumerate(targets) if not t.label and (f := fault_of(t.name))}
+    varied = {
+        i: f for i, t in enumerate(targets) if not t.label and (f := source.known_faults.of(t.name))
+    }
+    defined = {i: conditions.defined[t] for i, t in enumerate(targets) if t in conditions.defined}
     study = Study(
         title=spec.title or document.stem("Screening study"),
         seed=spec.seed,
@@ -107,7 +118,9 @@ def prepare(
         classes=source.classes,
         plan=plan,
         folded=bool(spec.design.fold_over or spec.design.add_runs),
-        settings=tuple(map(str, targets)),
+        settings=tuple(
+            defined[i].kind.name if i in defined else str(t) for i, t in enumerate(targets)
+        ),
         meanings=tuple(
             f"a parameter of {t.label}" if t.label else source.settings[t.name].description
             for t in targets
@@ -145,11 +158,18 @@ def prepare(
         raw=tuple(label for label, model in first.items() if model.raw),
         notices=(*notices, *unreached_notices(unreached, plan)),
         options=tuple(as_flags(options or {})),
+        nouns={i: each.fault.noun for i, each in defined.items()},
+        units={i: each.kind.unit for i, each in defined.items()},
+        breaking_points=spec.breaking_points,
+        requirements=read_requirements(
+            spec.require, Known(measuring.required, models, plan.names), document, folder
+        ),
     )
+    checks.check_single_faults(study, document)
     study = _on_a_table(study, source) if isinstance(source, Tabular) else study
     ordered = [job for run in zip(*jobs.values(), strict=True) for job in run]
     reuse = None if spec.reuse is None else document.folder / spec.reuse
-    return Prepared(study, ordered, reuse, spec.keep_predictions)
+    return Prepared(study, ordered, reuse, spec.keep_predictions, jobs_of)
 
 
 def _on_a_table(study: Study, source: Tabular) -> Study:

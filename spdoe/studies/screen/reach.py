@@ -7,12 +7,12 @@ import numpy as np
 
 from spdoe.design.factors import Plan
 from spdoe.evaluation.evaluate import Classifier
-from spdoe.evaluation.faults import TRAIN, fault_of
+from spdoe.evaluation.faults import TRAIN
 from spdoe.evaluation.models.columns import columns_read
 from spdoe.evaluation.models.inputs import AsTable
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
-from spdoe.evaluation.split import Split
+from spdoe.evaluation.split import Side, Split
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.simulate.streams import Streams
 from spdoe.studies.notices import Notice, estimator_of
@@ -30,19 +30,26 @@ def unreached_factors(
     picky = {label: m for label, m in models.items() if isinstance(m.inputs, AsTable)}
     unreached: dict[str, tuple[int, ...]] = {}
     for i, (target, factor) in enumerate(conditions.factors.items()) if picky else ():
-        fault = None if target.label else fault_of(target.name)
-        if fault is None or fault.stages == TRAIN:
+        fault = None if target.label else source.known_faults.of(target.name)
+        if fault is None or (fault.stages == TRAIN and not fault.order):
             continue
         low, high = (
             source.split(values, source.faults(values), Streams(seed, 1))
             for level in (factor.levels[0], factor.levels[-1])
             for values in [{**clean, target.name: level}]
         )
+        if any(_differ_in_rows(low, high, side) for side in ("train", "test")):
+            continue
         wider, changed = max(low, high, key=lambda s: len(s.names)), _changed_columns(low, high)
         for label, model in picky.items():
-            if changed and not changed & _read_by(model, wider, source):
+            if changed and not changed & read_by(model, wider, source):
                 unreached[label] = (*unreached.get(label, ()), i)
     return unreached
+
+
+def _differ_in_rows(first: Split, second: Split, side: Side) -> bool:
+    """Tell whether a fault has changed more than the predictors' cells."""
+    return bool(second.edited.get(side)) or not np.array_equal(first.y(side), second.y(side))
 
 
 def _changed_columns(first: Split, second: Split) -> set[int]:
@@ -55,7 +62,7 @@ def _changed_columns(first: Split, second: Split) -> set[int]:
     }
 
 
-def _read_by(model: Classifier, split: Split, source: Source) -> set[int]:
+def read_by(model: Classifier, split: Split, source: Source) -> set[int]:
     """Return the positions of the split's columns that a model with the raw table reads."""
     assert isinstance(model.inputs, AsTable)
     names: list[Any] = list(split.names)

@@ -86,6 +86,11 @@ class Screening:
 
     def combined(self, weights: Grids, factor: int | None = None) -> Estimate | None:
         """Estimate such a sum over several classifiers or measures."""
+        replication, draws = self.draws(weights, factor)
+        return replication.estimate(draws) if len(draws) else None
+
+    def draws(self, weights: Grids, factor: int | None = None) -> tuple[Replication, np.ndarray]:
+        """Return what that estimate is made from, which is empty if no replicate is complete."""
         replication = self._replication(weights)
         if factor is not None and (persistence := self._persistence(next(iter(weights))[0])):
             replication = replace(replication, persistence=persistence[factor])
@@ -96,9 +101,9 @@ class Screening:
             if replication.parts:
                 added = added + np.tensordot(weight[used], self.influence[key][used], 1)
         if not len(complete := np.flatnonzero(~np.isnan(own))):
-            return None
+            return replication, np.empty(0)
         draws = replication.draws(own[complete], added[complete])
-        return replication.among(complete).estimate(np.where(abs(draws) < ROUNDING, 0, draws))
+        return replication.among(complete), np.where(abs(draws) < ROUNDING, 0, draws)
 
     def in_run(self, classifier: str, response: str, run: int) -> Estimate | None:
         weights = (np.arange(len(self.study.plan.runs)) == run).astype(float)

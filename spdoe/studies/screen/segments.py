@@ -1,4 +1,4 @@
-"""The table segments.csv: each factor's effect among the rows that have one value of a column."""
+"""Each factor's main effect among the rows that have one value of a column."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,31 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.inference import holm
 from spdoe.design.terms import model_matrix
 from spdoe.evaluation.scoring import in_segment
 from spdoe.studies.screen.contrasts import clean_run
 from spdoe.studies.screen.result import Screening
-
-_COLUMNS = (
-    "classifier", "column", "value", "rows", "factor", "measure", "change", "ci_low", "ci_high",
-    "p_adjusted", "change_elsewhere", "clean",
-)  # fmt: skip
+from spdoe.studies.segments import segment_row, segments_frame
 
 
 def segments_table(result: Screening) -> pd.DataFrame:
-    """``p_adjusted`` tests a main effect in the segment against that in all other rows."""
-    study, rows = result.study, []
+    study = result.study
     measures = [m.name for m in study.judging.measures if m.reads != "scaled"]
-    for label in study.classifiers:
-        for measure in measures:
-            family = list(_effects(result, label, measure))
-            adjusted = holm(np.array([row["p_adjusted"] for row in family]))
-            rows += [row | {"p_adjusted": p} for row, p in zip(family, adjusted, strict=True)]
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    return segments_frame(
+        [row for label in study.classifiers for m in measures for row in _effects(result, label, m)]
+    )
 
 
-def _effects(result: Screening, label: str, measure: str) -> Iterator[dict[str, Any]]:
+def _effects(result: Screening, label: str, measure: str) -> Iterator[tuple[Any, ...]]:
     study, model = result.study, result.models[label, measure]
     if model is None:
         return
@@ -45,15 +36,6 @@ def _effects(result: Screening, label: str, measure: str) -> Iterator[dict[str, 
             own = weights[1 + model.fit.terms.index(term)]
             change, elsewhere = (result.combined({key: own}, *term) for key in (inside, outside))
             gap = result.combined({inside: own, outside: -own}, *term)
-            yield {
-                "classifier": label,
-                **vars(segment),
-                "factor": study.spell(term),
-                "measure": measure,
-                "change": change.value if change else np.nan,
-                "ci_low": change.low if change else np.nan,
-                "ci_high": change.high if change else np.nan,
-                "p_adjusted": gap.p if gap else np.nan,
-                "change_elsewhere": elsewhere.value if elsewhere else np.nan,
-                "clean": start.value if start else np.nan,
-            }
+            yield segment_row(
+                label, segment, study.spell(term), measure, change, elsewhere, gap, start
+            )

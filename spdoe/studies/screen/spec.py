@@ -1,26 +1,14 @@
 """The keys of a screening study file."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from spdoe.errors import InputError
 from spdoe.inputs.document import normalize_key
-from spdoe.inputs.schema import Block, MistakeAt, Text, checker, choose
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.studies.classifier_block import Classifiers
 from spdoe.studies.design_block import DesignBlock, ModelKey
-from spdoe.studies.spec import EvaluationSpec
-
-
-class FactorBlock(Block):
-    sets: str | None = None
-    levels: list[Any] = Field(min_length=2)
-    scale: Literal["linear", "log"] = "linear"
-
-    @classmethod
-    def long_form(cls, short: Any) -> Any:
-        return {"levels": short}
+from spdoe.studies.fault_spec import FactorBlock, FaultSpec
 
 
 class AnalysisBlock(Block):
@@ -29,7 +17,7 @@ class AnalysisBlock(Block):
     responses: list[Text] | None = Field(default=None, min_length=1)
 
 
-class ScreenSpec(EvaluationSpec):
+class ScreenSpec(FaultSpec):
     replicates: int = Field(10, ge=1)
     design: DesignBlock = DesignBlock.model_validate({})
     factors: dict[Text, FactorBlock] = Field(min_length=1)
@@ -37,11 +25,8 @@ class ScreenSpec(EvaluationSpec):
     classifiers: Classifiers
     #: By default bayes for simulated data, and none for a table.
     reference: str | None = None
-    #: One size for every measure, or a size for each that is named.
-    matters_if: Any = None
     analysis: AnalysisBlock = AnalysisBlock()
-    #: Two folders, relative to the study file: where its paths start, and whose fits it may take.
-    paths_from: Text | None = None
+    #: A folder whose fits it may take, relative to the study file.
     reuse: Text | None = None
 
     @model_validator(mode="before")
@@ -53,17 +38,6 @@ class ScreenSpec(EvaluationSpec):
     @classmethod
     def _known_reference(cls, value: Any) -> str:
         return choose("reference", value, ["bayes", "bayes-undeflected", "none"])
-
-    @field_validator("matters_if")
-    @classmethod
-    def _sizes(cls, value: Any) -> Any:
-        check = checker("", Annotated[float, Field(gt=0)])
-        try:
-            if isinstance(value, Mapping) and value:
-                return {str(name): check(size) for name, size in value.items()}
-            return check(value)
-        except InputError as error:
-            raise InputError(str(error).strip()) from None
 
     @field_validator("classifiers")
     @classmethod

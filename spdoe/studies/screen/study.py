@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term, spell
 from spdoe.estimators.outputs import OutputKind
+from spdoe.evaluation.faults.kinds import Unit
 from spdoe.evaluation.measures import RATIOS, SKILL, known_measure
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import Judging
@@ -15,14 +15,24 @@ from spdoe.evaluation.splitting import SplitFacts
 from spdoe.inputs.dataset import TableFacts
 from spdoe.membership.measures import NAMES
 from spdoe.studies.notices import Notice
-from spdoe.studies.stored import Stored, relative, renamed
+from spdoe.studies.requirements import Requirement
+from spdoe.studies.stored import Located, renamed
 
 #: The reference's label in the results.
 REFERENCE = "bayes"
 
 
 @dataclass(frozen=True)
-class Study(Stored):
+class FurtherRun:
+    """A run outside the plan, with the cache keys of one classifier and of the reference."""
+
+    settings: tuple[Any, ...]
+    key: str
+    reference: str = ""
+
+
+@dataclass(frozen=True)
+class Study(Located):
     title: str
     seed: int
     replicates: int
@@ -84,6 +94,13 @@ class Study(Stored):
     notices: tuple[Notice, ...] = ()
     #: The options that replaced keys of the study file, as words of a command.
     options: tuple[str, ...] = ()
+    #: By factor, for the faults that the study defines: what each brings about, and its unit.
+    nouns: dict[int, str] = field(default_factory=dict)
+    units: dict[int, Unit] = field(default_factory=dict)
+    breaking_points: bool = False
+    requirements: tuple[Requirement, ...] = ()
+    #: By classifier, the runs that those two need beside the plan's.
+    further: dict[str, tuple[FurtherRun, ...]] = field(default_factory=dict)
 
     def measure(self, name: str) -> MeasureInfo:
         return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
@@ -132,12 +149,3 @@ class Study(Stored):
 
     def spell(self, term: Term) -> str:
         return spell(term, self.plan.names)
-
-    def kept_in(self, store: Path | None) -> Self:
-        """Make its folder relative, so that a study and its output can be moved together."""
-        return replace(
-            self, folder=relative(Path(self.folder), store) if self.folder and store else None
-        )
-
-    def found_in(self, store: Path) -> Self:
-        return replace(self, folder=self.folder and str((store / self.folder).resolve()))

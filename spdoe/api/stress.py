@@ -1,0 +1,175 @@
+"""Find what breaks one model, at what level, and for whom."""
+
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spdoe.api.result import Folder, GatedResult, run_and_write
+from spdoe.api.table_study import is_study, study_of
+from spdoe.errors import InputError
+from spdoe.evaluation.models.inspection import is_fitted
+from spdoe.execution.formats import FILE_NAME
+from spdoe.execution.runner import TRIAL_SECONDS, Progress, Workers, trial
+from spdoe.execution.store import Store, open_store
+from spdoe.inputs.document import Document
+from spdoe.report.stress.preview import preview
+from spdoe.report.stress.summary import STUDY_FILE, summarize
+from spdoe.studies.breaking import breaking_table
+from spdoe.studies.classifier_block import by_label
+from spdoe.studies.stress.prepare import prepare
+from spdoe.studies.stress.result import Stressed, collect
+from spdoe.studies.stress.stages import Stages, usual_passes
+from spdoe.studies.stress.study import StressStudy
+from spdoe.usercode.pickles import SUFFIXES
+
+
+class StressResult(GatedResult):
+    """What `stress` returns. It prints its findings, and shows them in a notebook.
+
+    Attributes
+    ----------
+    scan, pairs, crossed, interactions, breaking, segments : DataFrame
+        The tables of the output folder.
+    requirements : DataFrame
+        A row for each requirement, with its ``status``.
+    passed : bool
+        Whether every requirement has passed.
+    summary : dict
+        The content of ``summary.json``.
+    """
+
+    scan: pd.DataFrame
+    pairs: pd.DataFrame
+    crossed: pd.DataFrame
+    interactions: pd.DataFrame
+    breaking: pd.DataFrame
+    segments: pd.DataFrame
+
+    _kind = "stress"
+
+    def __init__(self, result: Stressed) -> None:
+        self._summary, self._outcomes = summarize(result), result.outcomes
+        self.summary = self._summary.as_dict()
+        tables = {
+            "scan": result.scan,
+            "pairs": result.pairs[result.pairs.confirmed].drop(columns="confirmed"),
+            "crossed": result.crossed,
+            "interactions": result.interactions,
+            "breaking": breaking_table(result.breaking.values()),
+            "segments": result.segments,
+        }
+        self._tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
+        vars(self).update(self._tables)
+
+    def _others(self, folder: Path) -> dict[str, str | None]:
+        return super()._others(folder) | {STUDY_FILE: self._summary.study_file(folder)}
+
+
+def stress(
+    model: Any,
+    table: Any = None,
+    target: Any = None,
+    *,
+    out: Folder | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+    pdf: bool = True,
+    time_limit: float | None = None,
+    retry_failed: bool = False,
+    scheduler: str | None = None,
+    **keys: Any,
+) -> StressResult:
+    """Find which faults in which columns break a model, at what level, and for which rows.
+
+    Parameters
+    ----------
+    model : fitted model, path or dict
+        A fitted model or its file. A model that is not fitted is trained once on part of the table.
+        Without a table, this is a study file or its content.
+    table : path, DataFrame or array
+        Rows that the model has not seen.
+    target : str or array
+        The table's column of classes or, with a frame or an array, the classes themselves.
+    out, jobs, report, pdf, time_limit, retry_failed, scheduler : as for `screen`
+    **keys
+        Keys of the study file, such as ``faults``, ``measures``, ``matters_if`` or ``require``, and
+        those of ``data``, such as ``segments``. ``classes`` renames a fitted model's classes.
+
+    Raises
+    ------
+    InputError
+        For a mistake in the study. A requirement that is not met raises nothing; see ``passed``.
+    """
+    workers = Workers.of(jobs, time_limit, retry_failed)
+    make = partial(run_stress, model, table, keys | {"target": target}, workers, scheduler)
+    return run_and_write("stress", make, out, report, pdf)
+
+
+def _document(model: Any, table: Any, keys: dict[str, Any]) -> Document:
+    if is_study(model) != (table is None):
+        raise InputError(
+            "stress takes a model and a table, as in `spdoe stress prod.pkl holdout.csv --target "
+            "late`, or else a study file alone."
+        )
+    document, others = study_of(model if table is None else table, keys)
+    if table is None:
+        return document.overridden(others, ())
+    if is_study(table):
+        raise InputError("The second argument should be a table. Give a study file alone.")
+    classes = others.pop("classes", None)
+    return replace(document, data=document.data | {"classifiers": _named(model, classes)} | others)
+
+
+def _named(model: Any, classes: Any) -> dict[str, Any]:
+    """Return the ``classifiers`` block for a model, a file or a name."""
+    if isinstance(model, str | PathLike):
+        model, label = str(model), Path(model).stem
+        fitted = model.casefold().endswith(SUFFIXES) or (
+            Path(model).is_file() and not model.endswith(".py")
+        )
+    else:
+        label = getattr(model, "__name__", type(model).__name__)
+        unfitted = hasattr(model, "__sklearn_tags__") and not is_fitted(model)
+        fitted = not (hasattr(model, "__name__") or unfitted)
+    if isinstance(classes, str):
+        classes = classes.split(",")
+    renamed = {} if classes is None else {"classes": list(classes)}
+    if fitted:
+        return {label: {"fitted": model} | renamed}
+    return {label: {"class": model} | renamed for label in by_label([model])}
+
+
+def run_stress(
+    model: Any,
+    table: Any,
+    keys: dict[str, Any],
+    workers: Workers,
+    scheduler: str | None,
+    folder: Path | None,
+    progress: Progress | None = None,
+) -> StressResult:
+    prepared = prepare(_document(model, table, keys), 1 if scheduler else workers.count)
+    with workers.on(scheduler) as able, open_store(folder, write=True) as store:
+        return StressResult(collect(Stages(prepared, store, able, progress, folder).run(), store))
+
+
+def preview_stress(
+    model: Any, table: Any, keys: dict[str, Any], jobs: int | None, folder: Path
+) -> list[str]:
+    """Describe what `run_stress` would do, writing nothing."""
+    workers = Workers.of(jobs).count
+    prepared = prepare(_document(model, table, keys), workers)
+    scan, stored = prepared.scan(), 0
+    if (folder / FILE_NAME).is_file():
+        with open_store(folder, write=False) as store:
+            stored = sum(bool(store.finished(job.cache_key)) for job in scan)
+    tried = list(trial(scan[:2], TRIAL_SECONDS).values())
+    return list(preview(prepared.study, usual_passes(prepared), stored, tried, workers))
+
+
+def load_stress(description: str, store: Store, folder: Path) -> StressResult:
+    return StressResult(collect(StressStudy.from_json(description).found_in(folder), store))

@@ -1,0 +1,116 @@
+"""``spdoe stress``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from spdoe.cli import measure_options as measure
+from spdoe.cli import table_options as table
+from spdoe.cli.delivery import (
+    KEPT,
+    DryRun,
+    Jobs,
+    NoPdf,
+    NoReport,
+    Out,
+    Quiet,
+    RetryFailed,
+    Scheduler,
+    Seed,
+    Strict,
+    TimeLimit,
+    deliver,
+    job,
+    workers_for,
+)
+from spdoe.cli.terminal import guarded, progress_bar, say
+
+Words = list[str] | None
+
+
+def stress(
+    model: Annotated[
+        str, Argument(help="A fitted model's file, a classifier to train once, or a study file.")
+    ],
+    data: Annotated[
+        Path | None,
+        Argument(help=f"{table.FORMATS} of unseen rows; or iris, wine, breast_cancer, digits."),
+    ] = None,
+    target: table.Target = None,
+    faults: Annotated[
+        Words,
+        Option(metavar="NAMES", help="As blank,scale or, with a level, scale=60.  [default: all]"),
+    ] = None,
+    columns: Annotated[
+        Words,
+        Option(metavar="NAMES", help="Break only these; * stands for any text.  [default: all]"),
+    ] = None,
+    matters_if: measure.MattersIf = None,
+    require: measure.Require = None,
+    measures: measure.Measures = None,
+    positive: measure.Positive = None,
+    threshold: measure.Threshold = None,
+    costs: measure.Costs = None,
+    segments: measure.Segments = None,
+    classes: Annotated[
+        str | None,
+        Option(metavar="LABELS", help="The table's label for each of the model's, as no,yes."),
+    ] = None,
+    sample: Annotated[
+        int | None,
+        Option(metavar="ROWS", help="Draw so many from a larger table.  [default: 100000]"),
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Rows of one group are not independent.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Rows that are close in it are not independent.")
+    ] = None,
+    drop: table.Drop = None,
+    categorical: table.Categorical = None,
+    numeric: table.Numeric = None,
+    na_values: table.NaValues = None,
+    sheet: table.Sheet = None,
+    separator: table.Separator = None,
+    decimal: table.Decimal = None,
+    header_row: table.HeaderRow = None,
+    encoding: table.Encoding = None,
+    out: Out = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    time_limit: TimeLimit = None,
+    retry_failed: RetryFailed = False,
+    strict: Strict = False,
+    scheduler: Scheduler = None,
+    dry_run: DryRun = False,
+    no_pdf: NoPdf = False,
+    no_report: NoReport = False,
+    quiet: Quiet = False,
+) -> None:
+    """Find what breaks a fitted model, at what level, and for whom.
+
+    Every finished pass over the rows is kept in the output folder, and a second run goes on from
+    the first. The exit status is 3 if a requirement is not met.
+    """
+    keys = {
+        "target": target, "faults": faults, "columns": columns, "matters_if": matters_if,
+        "require": require, "measures": measures, "positive": positive, "threshold": threshold,
+        "costs": costs, "segments": segments, "classes": classes, "sample": sample, "group": group,
+        "split": table.split_of(time, None), "drop": drop, "categorical": categorical,
+        "numeric": numeric, "na_values": na_values, "sheet": sheet, "separator": separator,
+        "decimal": decimal, "header_row": header_row, "encoding": encoding, "seed": seed,
+    }  # fmt: skip
+    folder = out or Path("reports", Path(model).stem)
+    if dry_run:
+        with guarded():
+            from spdoe.api.stress import preview_stress
+
+            return say("\n".join(preview_stress(model, data, keys, jobs, folder)))
+    with job("stress", folder, no_report, no_pdf, KEPT):
+        workers = workers_for("stress", 1 if scheduler else jobs, time_limit, retry_failed)
+        from spdoe.api.stress import run_stress
+
+        with progress_bar(quiet, passes=True) as progress:
+            result = run_stress(model, data, keys, workers, scheduler, folder, progress)
+        deliver(result, folder, no_report, no_pdf, quiet, strict)

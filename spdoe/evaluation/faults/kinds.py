@@ -1,0 +1,229 @@
+"""The kinds of fault that a study aims at columns, classes and rows of its choice.
+
+A kind changes one side of a split at a time. A kind that is added to `KINDS` can be named in a
+study file, and `stress` tries it if it has a ``scanned`` level.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from spdoe.errors import InputError
+from spdoe.evaluation.faults.aim import Draws
+from spdoe.evaluation.settings import between
+from spdoe.evaluation.split import Side, Split
+
+#: What a level counts: a share of the rows, standard deviations, a multiplier, or something else.
+Unit = Literal["share", "deviations", "times", "other"]
+NATURAL = "natural"
+_UNSEEN = "unseen"
+#: An outlier lies beyond its column's range by so many times the width of that range.
+_RANGES_OUTSIDE = 3
+
+
+def _share_or_natural(value: Any) -> Any:
+    if str(value).casefold() == NATURAL:
+        return NATURAL
+    if type(value) not in (int, float) or not 0 < value < 1:
+        raise InputError(f"should be natural or a share between 0 and 1, not {value!r:.40}.")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    change: Callable[[Split, Side, Any, Draws], Split]
+    #: What it brings about, as a noun and as a clause that a level completes. {} is the columns.
+    noun: str
+    clause: str = ""
+    #: The columns that it can change, or None if it changes labels or drops rows.
+    suits: Literal["numbers", "text", "any"] | None = "any"
+    unit: Unit = "share"
+    #: The type of its levels, and the level at which it changes nothing.
+    levels: Any = between(0, 1)  # noqa: RUF009
+    neutral: Any = 0.0
+    side: Side = "test"
+    #: The keys that it takes in a study file, beside ``stage``.
+    keys: tuple[str, ...] = ("columns", "where", "depends_on")
+    #: The level that `stress` tries.
+    scanned: float | None = None
+    #: What the level is, for the report of `stress`.
+    meaning: str = ""
+
+
+def _each_column(split: Split, side: Side, draws: Draws) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each column to change in place, with its clean values that are not missing."""
+    for j in draws.aim.columns:
+        known = split.reference_rows[:, j]
+        if len(known := known[~np.isnan(known)]):
+            yield split.X(side)[:, j], known
+
+
+def _spread(known: np.ndarray) -> float:
+    return float(known.std(ddof=1)) if len(known) > 1 else 0.0
+
+
+def _blank(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    split.X(side)[np.ix_(draws.hit(level), np.array(draws.aim.columns))] = np.nan
+    return split
+
+
+def _stuck(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    hit, given = draws.hit(level), draws.aim.value
+    for j in draws.aim.columns:
+        known = split.reference_rows[:, j]
+        known = known[~np.isnan(known)]
+        if given is not None and j in split.categories:
+            split = split.with_categories(j, [given[j]])
+            value: float = split.categories[j].index(given[j])
+        elif given is not None or not len(known):
+            value = np.nan if given is None else given[j]
+        elif j in split.categories:
+            value = int(np.bincount(known.astype(int)).argmax())
+        else:  # whole numbers stay whole
+            value = np.median(known) if (known % 1).any() else np.floor(np.median(known))
+        split.X(side)[hit, j] = value
+    return split
+
+
+def _shuffle(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    X, hit, order = split.X(side), draws.hit(level), np.argsort(draws.uniform("donors"))
+    donors = np.empty(len(order), int)
+    donors[order] = np.roll(order, 1)
+    X[np.ix_(hit, np.array(draws.aim.columns))] = X[np.ix_(donors[hit], list(draws.aim.columns))]
+    return split
+
+
+def _scale(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    split.X(side)[np.ix_(draws.eligible, np.array(draws.aim.columns))] *= level
+    return split
+
+
+def _shift(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    for column, known in _each_column(split, side, draws):
+        column[draws.eligible] += level * _spread(known)
+    return split
+
+
+def _noise(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    for n, (column, known) in enumerate(_each_column(split, side, draws)):
+        column += level * _spread(known) * draws.eligible * draws.normal(f"noise {n}")
+    return split
+
+
+def _outliers(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    hit = draws.hit(level)
+    for n, (column, known) in enumerate(_each_column(split, side, draws)):
+        beyond = _RANGES_OUTSIDE * (np.ptp(known) or 1)
+        ends = np.where(draws.uniform(f"end {n}") < 0.5, known.min() - beyond, known.max() + beyond)
+        np.copyto(column, ends, where=hit & ~np.isnan(column))
+    return split
+
+
+def _new_category(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    hit = draws.hit(level)
+    for j, values in draws.aim.categories.items():
+        name = _UNSEEN
+        if all(value.removeprefix("-").isdecimal() for value in values):  # codes stay numbers
+            name = str(max(map(int, values)) + 1)
+        while name in values:
+            name += "!"
+        split = split.with_categories(j, [name])
+        split.X(side)[hit, j] = split.categories[j].index(name)
+    return split
+
+
+def _swap_categories(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    hit = draws.hit(level)
+    for j, values in draws.aim.categories.items():
+        column, steps = split.X(side)[:, j], draws.uniform(f"other {j}") * (len(values) - 1)
+        np.copyto(column, (column + 1 + np.floor(steps)) % len(values), where=hit)
+    return split
+
+
+def _mislabel(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    y, (source, target) = split.y(side), draws.aim.classes
+    return split.with_side(side, y=np.where(draws.hit(level, y == source), target, y))
+
+
+def _new_class(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    return _keep(split, side, ~draws.hit(level, split.y(side) == draws.aim.classes[0]))
+
+
+def _prior(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    """Rows are dropped and none is repeated, so that they stay independent."""
+    inside = split.y(side) == draws.aim.classes[0]
+    if inside.all() or not inside.any():
+        return split
+    # The odds of the class have to change by this factor.
+    ratio = level / (1 - level) * (~inside).sum() / inside.sum()
+    surplus = inside if ratio < 1 else ~inside
+    dropped = min(1 - min(ratio, 1 / ratio), 1 - 1 / surplus.sum())
+    return _keep(split, side, ~draws.hit(dropped, surplus))
+
+
+def _keep(split: Split, side: Side, kept: np.ndarray) -> Split:
+    return split.keep(kept) if side == "train" else split.take(side, kept)
+
+
+_SIZED: dict[str, Any] = {"suits": "numbers", "keys": ("columns", "where")}
+_OF_CLASSES: dict[str, Any] = {"suits": None, "side": "train"}
+#: They act in this order, so a blanked cell stays blank, and rows are dropped last.
+_DEFINITIONS = (
+    Kind(
+        "shuffle", _shuffle, "shuffled values in {}", "{} is mixed up between rows", scanned=1,
+        meaning="The share of the rows that get another row's value.",
+    ),
+    Kind(
+        "swap-categories", _swap_categories, "wrong categories in {}", "{} has a wrong category",
+        "text", scanned=0.2, meaning="The share of the rows that get another of the categories.",
+    ),
+    Kind(
+        "new-category", _new_category, "an unseen category in {}", "{} has an unseen category",
+        "text", scanned=1, meaning="The share of the rows that get a category that is new.",
+    ),
+    Kind(
+        "outliers", _outliers, "extreme values in {}", "{} has extreme values", "numbers",
+        scanned=0.1, meaning="The share of the rows that are moved three ranges outside the range.",
+    ),
+    Kind(
+        "noise", _noise, "noise in {}", "{} has noise of", unit="deviations",
+        levels=between(0, 1e6), scanned=1, **_SIZED,
+        meaning="The size of the added normal noise, in the column's standard deviations.",
+    ),
+    Kind(
+        "shift", _shift, "shifted values in {}", "{} is shifted by", unit="deviations",
+        levels=between(-1e6, 1e6), scanned=1, **_SIZED,
+        meaning="What is added to every value, in the column's standard deviations.",
+    ),
+    Kind(
+        "scale", _scale, "rescaled values in {}", "{} is multiplied by", unit="times",
+        levels=between(-1e12, 1e12), neutral=1.0, scanned=10, **_SIZED,
+        meaning="What every value is multiplied by, as after a change of units.",
+    ),
+    Kind(
+        "stuck", _stuck, "a constant value in {}", "{} is stuck at one value",
+        keys=("columns", "where", "depends_on", "value"), scanned=1,
+        meaning="The share of the rows that get the median, or the commonest category.",
+    ),
+    Kind(
+        "blank", _blank, "missing values in {}", "{} is missing", scanned=1,
+        meaning="The share of the rows in which the value is missing.",
+    ),
+    Kind(
+        "mislabel", _mislabel, "wrong labels on rows of {}",
+        keys=("from", "to", "where", "depends_on"), **_OF_CLASSES,
+    ),
+    Kind(
+        "new-class", _new_class, "withheld rows of {}", keys=("class", "where", "depends_on"),
+        **_OF_CLASSES,
+    ),
+    Kind(
+        "prior", _prior, "another share of {}", suits=None, neutral=NATURAL, keys=("class",),
+        levels=Annotated[float | str, BeforeValidator(_share_or_natural)],
+    ),
+)  # fmt: skip
+KINDS = {kind.name: kind for kind in _DEFINITIONS}

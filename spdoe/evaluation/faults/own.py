@@ -1,0 +1,131 @@
+"""A fault that the user wrote, as ``name(X, y, level, rng)``."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spdoe.errors import FitError, InputError
+from spdoe.evaluation.faults.aim import Draws
+from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.split import Side, Split
+from spdoe.inputs.labels import class_position
+from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
+from spdoe.usercode.code import Code, cause_of
+
+#: A failure's message opens with this if the fault failed, and not the classifier.
+FAULT_FAILED = "The fault "
+
+
+@dataclass(frozen=True, eq=False)
+class OwnFault:
+    name: str
+    #: A Python function, or the `Code` that names one.
+    function: Any
+    #: It gives the function the rows with all the columns that the user did not drop.
+    table: AsTable
+    classes: tuple[str, ...]
+    labels: np.ndarray
+    #: If the study names columns, the changes to all others are ignored.
+    only: frozenset[Any] | None = None
+
+    def __call__(self, split: Split, side: Side, level: Any, draws: Draws) -> Split:
+        before = self.table.rows(split, side)
+        if not before.index.is_unique:
+            before = before.reset_index(drop=True)
+        truth = pd.Series(self.labels[split.y(side)], before.index)
+        after, labels = self._call(before.copy(), truth, level, draws.rng("own"))
+        rows = self._positions(before, after, labels, bool(draws.aim.where))
+        if len(rows) == len(before) and len(np.unique(rows)) == len(rows):
+            order = np.argsort(rows)  # the function may have sorted the rows
+            after, labels = after.iloc[order], None if labels is None else labels[order]
+            eligible = draws.eligible
+        else:
+            split, before = split.take(side, rows), before.iloc[rows]
+            eligible = np.ones(len(rows), bool)
+        if labels is not None:
+            split = split.with_side(side, y=np.where(eligible, labels, split.y(side)))
+        after = after.set_axis(before.index)
+        positions = self.table.positions(split, before)
+        for name in (name for name in before.columns if self.only is None or name in self.only):
+            if not after[name].equals(before[name]):
+                column = _merged(after[name], before[name], eligible)
+                split = _with_column(split, side, name, positions.get(name), column, before[name])
+        return split
+
+    def _call(
+        self, X: pd.DataFrame, y: pd.Series, level: Any, rng: np.random.Generator
+    ) -> tuple[pd.DataFrame, np.ndarray | None]:
+        named, columns = isinstance(self.function, Code), list(X.columns)
+        try:
+            result = (self.function.load() if named else self.function)(X, y, level, rng)
+        except Exception as error:
+            cause = cause_of(error, self.function.path if named else None)
+            raise self._error(f"raised {cause}.") from None
+        X, y = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+        if not isinstance(X, pd.DataFrame):
+            raise self._error(f"must return the DataFrame X, or (X, y), not {type(X).__name__}.")
+        if differing := set(columns) ^ set(X.columns) or set(X.columns[X.columns.duplicated()]):
+            raise self._error(
+                f"must return the columns that it gets, but adds or drops "
+                f"{truncate_list(sorted(map(repr, differing)))}. To lose a column, set it to NaN."
+            )
+        if y is None:
+            return X, None
+        if np.shape(y) != (len(X),):
+            raise self._error(f"must return one label for each of its {len(X):,} rows.")
+        if isinstance(y, pd.Series) and y.index.is_unique and X.index.isin(y.index).all():
+            y = y.loc[X.index]
+        codes, distinct = pd.factorize(np.asarray(y), use_na_sentinel=False)
+        try:
+            known = [class_position(label, self.classes) for label in distinct.tolist()]
+        except InputError as error:
+            raise self._error(f"returned a label that the table lacks: {error}") from None
+        return X, np.array(known, int)[codes]
+
+    def _positions(
+        self, before: pd.DataFrame, after: pd.DataFrame, labels: object, restricted: bool
+    ) -> np.ndarray:
+        """Find each returned row among those that were given, by its index."""
+        rows = before.index.get_indexer(after.index)
+        if len(after) == len(before) and (rows < 0).any():
+            return np.arange(len(after))
+        resampled = len(after) != len(before) or len(np.unique(rows)) < len(rows)
+        if resampled and (labels is None or restricted or len(after) < 2 or (rows < 0).any()):
+            raise self._error(
+                "drops or repeats rows. It must then return (X, y) with their index kept, "
+                "leave at least two rows, and have no `where`."
+            )
+        return rows
+
+    def _error(self, message: str) -> FitError:
+        return FitError(f"{FAULT_FAILED}{self.name} {message}")
+
+
+def _merged(after: pd.Series, before: pd.Series, eligible: np.ndarray) -> pd.Series:
+    if eligible.all():
+        return after
+    merged = after.astype(object).where(eligible, before.astype(object))
+    return merged.infer_objects()
+
+
+def _with_column(
+    split: Split, side: Side, name: Any, j: int | None, column: pd.Series, before: pd.Series
+) -> Split:
+    """Put a column into ``X`` if it is a predictor, and beside ``X`` if that cannot hold it."""
+    edited = {key: old for key, old in split.edited.get(side, {}).items() if key != name}
+    if j is not None and j in split.categories:
+        # A value that the column had keeps its code, however the frame spells it.
+        known = dict(zip(before.dropna().tolist(), split.X(side)[before.notna(), j], strict=True))
+        texts = {v: as_text(as_cell(v)) for v in column.dropna().unique().tolist()}
+        split = split.with_categories(j, [text for v, text in texts.items() if v not in known])
+        codes = {text: code for code, text in enumerate(split.categories[j])}
+        known = {v: known[v] if v in known else codes[text] for v, text in texts.items()}
+        split.X(side)[:, j] = column.astype(object).map(known).to_numpy(float)
+    elif j is not None:
+        numbers = pd.to_numeric(column, errors="coerce")
+        split.X(side)[:, j] = numbers.to_numpy(float, na_value=np.nan)
+    if j is None or (j not in split.categories and column.dtype.kind not in "biuf"):
+        edited[name] = column.array
+    return replace(split, edited={**split.edited, side: edited})

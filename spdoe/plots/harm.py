@@ -1,0 +1,40 @@
+"""The chart on page one of `spdoe stress`."""
+
+from collections.abc import Sequence
+from textwrap import fill
+
+from matplotlib.figure import Figure
+
+from spdoe.analysis.rates import Bounded
+from spdoe.plots.style import GREY, INK, ORANGE, WIDTH, short
+
+
+def worst_faults(
+    labels: Sequence[str], losses: Sequence[Bounded], notes: Sequence[str], limit: float, axis: str
+) -> Figure:
+    """Draw each loss as a bar with its interval, and its note on the right."""
+    figure = Figure(figsize=(WIDTH, 0.72 + 0.235 * len(labels)), layout="constrained")
+    ax, rows = figure.add_subplot(), range(len(labels))
+    colours = [
+        "#e8833a" if loss.low >= limit else "#f8d3b8" if loss.high >= limit else "#d5d9de"
+        for loss in losses
+    ]
+    ax.barh(rows, [loss.value for loss in losses], 0.62, color=colours)
+    ax.hlines(rows, [loss.low for loss in losses], [loss.high for loss in losses], INK, lw=0.9)
+    ax.axvline(0, color=GREY, lw=0.7)
+    ax.axvline(limit, color=ORANGE, ls="--", lw=1)
+    ax.annotate(
+        f"limit {limit:g}", (limit, 1), (0, 2), ("data", "axes fraction"), "offset points",
+        color=ORANGE, ha="center", va="bottom",
+    )  # fmt: skip
+    ax.set_yticks(
+        rows, [fill(short(label, 100), 54) for label in labels], size=7.5, linespacing=0.95
+    )
+    ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel=axis)
+    ax.spines["left"].set_visible(False)
+    right = ax.secondary_yaxis("right")
+    right.set_ticks(rows, notes, size=7.5)
+    right.spines["right"].set_visible(False)
+    for side in (ax, right):
+        side.tick_params(axis="y", length=0)
+    return figure

@@ -1,0 +1,110 @@
+"""What could change a decision that rests on a stress study."""
+
+from collections.abc import Iterator
+
+from spdoe.report.caveat import Caveat
+from spdoe.report.measures import few_rare_rows, not_probabilities, notice_caveats, rare_class
+from spdoe.report.stress.findings import errors, losses
+from spdoe.report.table_facts import table_caveats
+from spdoe.report.words import count, listed, number, quoted
+from spdoe.studies.stress.result import Stressed
+
+#: A class with a smaller share of the rows is hidden in the share of correct rows.
+_RARE = 0.2
+
+
+def caveats(result: Stressed) -> list[Caveat]:
+    """Return the caveats, the gravest first."""
+    study = result.study
+    outputs = {} if study.output == "probabilities" else {study.label: study.output}
+    return [
+        *_gaps(result),
+        *table_caveats(study.table),
+        *_guessing(result),
+        *_rare(result),
+        *_undecided(result),
+        *not_probabilities(outputs, study.judging.measures, study.judging.decision),
+        *_untested(result),
+        *notice_caveats(study.notices),
+    ]
+
+
+def _gaps(result: Stressed) -> Iterator[Caveat]:
+    study, rows, raised = result.study, result.leading, errors(result)
+    if not study.finished:
+        lead = "The study is unfinished."
+        yield Caveat("unfinished", lead, "Worse faults may be missing. Run it again to go on.")
+    if len(raised):
+        lead = f"The model raised an error under {count(len(raised), 'fault')}."
+        text = (
+            f"Under {study.probes[raised.index[0]].noun} it was "
+            f"{quoted(raised.message.iloc[0], 150)}"
+        )
+        yield Caveat("failed", lead, text)
+    if len(lost := rows[(rows.status == "failed") & ~rows.index.isin(raised.index)]):
+        lead = f"{count(len(lost), 'fault')} could not be tried, through no error of the model."
+        yield Caveat("failed", lead, f"{lost.factor.iloc[0]}: {quoted(lost.message.iloc[0], 200)}")
+    if len(blank := rows[(rows.status == "ok") & rows.change.isna()]):
+        lead = f"{study.lead.name} has no value under {listed(blank.factor, 3)}."
+        yield Caveat("undefined", lead, "The rows that are left do not determine it.")
+    if result.warning:
+        yield Caveat("warned", "The model gave a warning.", quoted(result.warning, 150))
+
+
+def _guessing(result: Stressed) -> Iterator[Caveat]:
+    study = result.study
+    chance = {"roc_auc": 0.5, "balanced_accuracy": 1 / sum(map(bool, study.class_rows)), "mcc": 0}
+    judged = [
+        m
+        for m in study.judging.measures
+        if (m.alias_of or m.name) in chance and m.name in result.clean
+    ]
+    poor = [m for m in judged if result.clean[m.name].low <= chance[m.alias_of or m.name]]
+    if poor and len(poor) == len(judged):
+        yield Caveat(
+            "guessing",
+            "The model is not clearly better than guessing, even on clean data.",
+            f"{poor[0].spoken} is {number(result.clean[poor[0].name].value)}. A model that has "
+            "little to lose looks robust. Check that the columns and classes are the right ones.",
+        )
+
+
+def _rare(result: Stressed) -> Iterator[Caveat]:
+    study, rows = result.study, result.study.rows
+    label = study.classes[study.class_rows.index(int(rows.rarest))]
+    if study.lead.is_accuracy and (share := rows.rarest / rows.every) < _RARE * 2 / len(
+        study.classes
+    ):
+        yield rare_class(study.lead.name, label, share, max(study.class_rows) / rows.every, "")
+    yield from few_rare_rows(label, int(rows.rarest), [study.lead])
+
+
+def _undecided(result: Stressed) -> Iterator[Caveat]:
+    every = losses(result)
+    if open_ := [
+        i for i, loss in every.items() if not (loss.low >= result.limit or loss.high < result.limit)
+    ]:
+        places = dict.fromkeys(
+            p.noun if p.named else p.column for p in map(result.study.probes.__getitem__, open_)
+        )
+        yield Caveat(
+            "undecided",
+            f"{count(len(open_), 'fault')} may or may not pass the limit.",
+            f"More rows would tell. This concerns {listed(places, 5)}.",
+        )
+
+
+def _untested(result: Stressed) -> Iterator[Caveat]:
+    study = result.study
+    if study.untested:
+        yield Caveat(
+            "untested",
+            f"{listed(study.untested, 4)} got no fault.",
+            "The scan says nothing about what happens if such a column goes wrong.",
+        )
+    if not study.fitted:
+        yield Caveat(
+            "one-fit",
+            "The model was trained once, on the rows that are not tested.",
+            "The results are about that fit. Another training set could give other weak points.",
+        )

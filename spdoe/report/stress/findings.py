@@ -1,0 +1,231 @@
+"""What a stress study found, in sentences that need no statistics."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from spdoe.analysis.breaking import REACHED
+from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.rates import Bounded
+from spdoe.evaluation.evaluate import is_models_error
+from spdoe.evaluation.faults.kinds import KINDS
+from spdoe.report.breaking import amount, rounded
+from spdoe.report.segments import hurt_more
+from spdoe.report.words import count, level, listed, quoted, sentence_case, to_scale
+from spdoe.studies.stress.result import Stressed
+from spdoe.studies.stress.stages import MOST_OF_A_COLUMN
+from spdoe.studies.stress.study import Probe
+
+_FEWEST_SHOWN, MOST_SHOWN = 5, 8
+
+
+def condition(probe: Probe, at: Any = None) -> str:
+    """Spell a fault at a level as a clause, such as "temp is missing in 20% of the rows"."""
+    scanned, at = at is None, probe.level if at is None else at
+    if probe.named:
+        return f"{probe.noun} is at {rounded(at, probe.unit) if probe.span else level(at)}"
+    if probe.unit == "share":
+        every = "" if scanned else " in all rows"
+        return probe.clause + (every if at == 1 else f" in {rounded(at, 'share')} of the rows")
+    return f"{probe.clause} {(rounded if probe.unit == 'times' else amount)(at, probe.unit)}"
+
+
+def loss_of(row: Any, sign: int) -> Bounded:
+    """Return a scanned fault's loss, with the interval that allows for the number of faults."""
+    low, high = sorted((-sign * row.ci_low_adjusted, -sign * row.ci_high_adjusted))
+    return Bounded(-sign * row.change + 0.0, low, high)
+
+
+def losses(result: Stressed, measure: str = "") -> dict[int, Bounded]:
+    """Return the loss of each probe that has one, the largest first."""
+    info = next(m for m in result.study.judging.measures if measure in ("", m.name))
+    rows = result.scan[(result.scan.measure == info.name) & result.scan.change.notna()]
+    return {row.Index: loss_of(row, info.sign) for row in rows.itertuples()}
+
+
+def charted(result: Stressed) -> dict[int, Bounded]:
+    """Return the worst probes, with the next worst if they are few."""
+    every, taken, chosen = losses(result), Counter[str](), set(result.study.worst)
+    for i in every:
+        taken[column := result.study.probes[i].column] += 1
+        if len(chosen) < _FEWEST_SHOWN and taken[column] <= MOST_OF_A_COLUMN:
+            chosen.add(i)
+    return {i: every[i] for i in [i for i in every if i in chosen][:MOST_SHOWN]}
+
+
+def errors(result: Stressed) -> pd.DataFrame:
+    """Return the scanned faults under which the model itself raised an error."""
+    failed = result.leading[result.leading.status == "failed"]
+    return failed[failed.message.map(is_models_error).astype(bool)]
+
+
+def _shown(result: Stressed, value: float) -> str:
+    return to_scale(value, result.limit)
+
+
+def _falls(result: Stressed) -> str:
+    return "falls" if result.study.lead.greater_is_better else "rises"
+
+
+def opening(result: Stressed) -> list[str]:
+    study = result.study
+    if study.lead.name not in result.clean:
+        return ["The study was interrupted before it had measured anything."]
+    clean = _shown(result, result.clean[study.lead.name].value)
+    first = f"{sentence_case(study.lead.spoken)} is {clean} on clean data."
+    return [first, *filter(None, [_worst(result), failure_sentence(result) or _extent(result)])]
+
+
+def _worst(result: Stressed) -> str:
+    if not (every := losses(result)):
+        return ""
+    rows, limit = result.leading, f"the limit of {result.limit:g}"
+    clear = (i for i, loss in every.items() if loss.value > 0 and rows.p_adjusted[i] < LEVEL)
+    worst = next(clear, None)
+    at = next(iter(every)) if worst is None else worst
+    probe, value = result.study.probes[at], _shown(result, rows.value[at])
+    safe = all(loss.high < result.limit for loss in every.values())
+    tried = "fault tried" if errors(result).empty else "fault that it survives"
+    if worst is None and safe:
+        return f"No single {tried} makes it worse by as much as {limit}."
+    if worst is None:
+        if every[at].value <= 0:
+            return f"No single {tried} is seen to make it worse."
+        return (
+            f"At worst it {_falls(result)} to {value}, if {condition(probe)}, but with so few rows "
+            "that may be chance."
+        )
+    text = f"It {_falls(result)} to {value} if {condition(probe)}"
+    if every[at].value < result.limit:
+        sure = "is" if every[at].high < result.limit else "is probably"
+        return f"{text}, a loss that {sure} within {limit}."
+    found = result.breaking.get(at)
+    if found is None or found.curve.status != REACHED or found.curve.point == probe.level:
+        return f"{text}, a loss that passes {limit}."
+    point = amount(found.curve.point, probe.unit)
+    when = (
+        f"once {point} of the rows are affected"
+        if probe.unit == "share" and not probe.named
+        else f"at {point}"
+    )
+    return f"{text}, and the loss reaches {limit} {when}."
+
+
+def _extent(result: Stressed) -> str:
+    every, probes = losses(result), result.study.probes
+    if not (past := [probes[i] for i, loss in every.items() if loss.low >= result.limit]):
+        return pair_sentence(result)
+    places = dict.fromkeys(probe.noun if probe.named else probe.column for probe in past)
+    if len(every) == 1:
+        return ""
+    if len(past) == 1:
+        return f"Of the {len(probes):,} faults tried, only one clearly passes that limit."
+    return (
+        f"Of the {len(probes):,} faults tried, {len(past):,} clearly pass that limit, and all of "
+        f"those concern {listed(places, 5)}."
+    )
+
+
+def failure_sentence(result: Stressed) -> str:
+    if (failed := errors(result)).empty:
+        return ""
+    parts = []
+    for fault, rows in failed.groupby("fault", sort=False):
+        first = result.study.probes[rows.index[0]]
+        parts.append(
+            first.noun
+            if first.named
+            else KINDS[str(fault)].noun.replace("{}", listed(rows.column, 3))
+        )
+    return (
+        f"The model fails on {'; on '.join(parts[:3])}{'; and on more' * (len(parts) > 3)}: it "
+        "stops with an error."
+    )
+
+
+def pair_sentence(result: Stressed) -> str:
+    if (pairs := result.pairs[result.pairs.confirmed]).empty:
+        return ""
+    pair, sign = pairs.iloc[0], result.study.lead.sign
+    names = f"{pair['first']} and {pair['second']}"
+    others = f" The search found {count(len(pairs) - 1, 'more such pair')}." * (len(pairs) > 1)
+    if pair.message:
+        return f"The model fails if {names} are lost together: {quoted(pair.message, 120)}{others}"
+    together, *alone = (
+        _shown(result, -sign * pair[c] + 0.0) for c in ("change", "first_alone", "second_alone")
+    )
+    return (
+        f"Losing {names} together costs {together}, although losing one of them costs only "
+        f"{' or '.join(alone)}.{others}"
+    )
+
+
+def _combination(result: Stressed) -> str:
+    study, runs = result.study, result.crossed.dropna(subset="change")
+    if runs.empty or len(probes := study.crossed[runs.index[0]].probes) < 2:
+        return ""
+    nouns = listed(study.probes[i].noun for i in probes)
+    return (
+        f"With {nouns} at once, {study.lead.spoken} {_falls(result)} to "
+        f"{_shown(result, runs.value.iloc[0])}."
+    )
+
+
+def _groups(result: Stressed) -> str:
+    study = result.study
+    if (worse := hurt_more(result.segments, study.judging.measures)).empty:
+        return ""
+    row, measure = (
+        worse.iloc[0],
+        next(m for m in study.judging.measures if m.name == worse.measure.iloc[0]),
+    )
+    probe = next(probe for probe in study.probes if probe.name == row.factor)
+    inside, outside = (
+        to_scale(-measure.sign * row[c], result.sizes[measure.name])
+        for c in ("change", "change_elsewhere")
+    )
+    more = f" “Groups of rows” has {count(len(worse) - 1, 'more such case')}." * (len(worse) > 1)
+    return (
+        f"If {condition(probe)}, {measure.spoken} loses {inside} in the rows where {row.column} is "
+        f"{row.value}, against {outside} in the others.{more}"
+    )
+
+
+def _other_measures(result: Stressed) -> str:
+    """A fault can leave the order of the rows alone and yet ruin the probabilities."""
+    study, leading, parts = result.study, losses(result), []
+    for measure in study.judging.measures[1:]:
+        missed = [
+            i
+            for i, loss in losses(result, measure.name).items()
+            if loss.low >= result.sizes[measure.name]
+            and i in leading
+            and leading[i].value < result.limit
+        ]
+        if missed:
+            rows, size = (
+                result.scan[result.scan.measure == measure.name],
+                result.sizes[measure.name],
+            )
+            before, after = (
+                to_scale(x, size) for x in (result.clean[measure.name].value, rows.value[missed[0]])
+            )
+            parts.append(
+                f"If {condition(study.probes[missed[0]])}, {measure.spoken} goes from {before} to "
+                f"{after}, while {study.lead.spoken} stays within the limit."
+            )
+    return " ".join(parts[:2])
+
+
+def further(result: Stressed) -> Iterator[tuple[str, str]]:
+    """Yield a lead and a text for each finding that the opening leaves out."""
+    pair = pair_sentence(result)
+    found = {
+        "Columns that back each other up.": "" if pair in opening(result) else pair,
+        "Some rows suffer more.": _groups(result),
+        "Other measures suffer too.": _other_measures(result),
+        "The worst combination tried.": _combination(result),
+    }
+    return ((lead, text) for lead, text in found.items() if text)

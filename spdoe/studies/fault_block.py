@@ -1,0 +1,288 @@
+"""A factor that names a kind of fault, with the columns and rows that it is aimed at."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from spdoe.errors import InputError, unknown
+from spdoe.evaluation.faults import TEST, TRAIN, Fault
+from spdoe.evaluation.faults.aim import Aim, Draws
+from spdoe.evaluation.faults.kinds import KINDS, Kind
+from spdoe.evaluation.faults.own import OwnFault
+from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.settings import Setting, Values
+from spdoe.evaluation.sources import Source, Tabular
+from spdoe.evaluation.split import Side, Split
+from spdoe.execution.jobs import cache_key_of
+from spdoe.inputs.document import Document, Location
+from spdoe.inputs.labels import class_position
+from spdoe.inputs.schema import Block, Text, Texts, choose
+from spdoe.inputs.table.cells import as_cell, as_text, loose, truncate_list
+from spdoe.inputs.table.spelling import as_number
+from spdoe.simulate.streams import Streams
+from spdoe.studies.measure_block import rarer
+from spdoe.studies.row_filter import clean_numbers, read_where
+from spdoe.usercode.code import Code, find_code
+from spdoe.usercode.objects import fingerprint
+
+_STAGES = {"train": TRAIN, "test": TEST, "both": TRAIN | TEST}
+_SUITS = {"numbers": "numeric columns", "text": "text columns", "any": "columns"}
+_UNITS = {
+    "share": "as a share of the rows",
+    "deviations": "in standard deviations",
+    "times": "as a multiplier",
+    "other": "at the function's own level",
+}
+
+
+class FaultKeys(Block):
+    #: The name of a kind, ``file.py:name`` or, from Python, a function.
+    fault: Any = None
+    columns: Texts = ()
+    stage: Literal["train", "test", "both"] = "test"
+    where: dict[Text, Any] = Field(default_factory=dict)
+    depends_on: Text | None = None
+    value: Any = None
+    class_: Any = Field(None, alias="class")
+    from_: Any = Field(None, alias="from")
+    to: Any = None
+
+    @property
+    def given(self) -> list[str]:
+        """The keys of the fault that are set, as a study file spells them."""
+        fields = FaultKeys.model_fields.items()
+        return [field.alias or name for name, field in fields if name in self.model_fields_set]
+
+
+@dataclass(frozen=True)
+class Defined:
+    fault: Fault
+    kind: Kind
+    aim: Aim
+
+    @property
+    def setting(self) -> Setting:
+        return self.fault.switches[0]
+
+
+def define_fault(
+    keys: FaultKeys, source: Source, positive: Any, document: Document, folder: Path, *at: str
+) -> Defined:
+    """Check a fault against the data, and make its level a setting of the ``source``."""
+    with document.at(*at, "fault"):
+        kind, code = _kind(keys.fault, folder)
+    for key in (key for key in keys.given if key not in ("fault", "stage", *kind.keys)):
+        message = f"does not apply to {kind.name}, which takes {', '.join(kind.keys)} and stage."
+        raise document.error([*at, key], f"{message} Remove it.")
+    with document.at(*at, "columns" if keys.columns else "fault"):
+        columns = chosen_columns(keys.columns, kind, source) if kind.suits else ()
+    aim = Aim(
+        columns,
+        {j: source.categories[j] for j in columns if j in source.categories},
+        classes=_classes(keys, kind, source, positive, document, at),
+        where=read_where(keys.where, source, document, (*at, "where")),
+    )
+    if keys.depends_on is not None:
+        with document.at(*at, "depends_on"):
+            aim = replace(aim, depends_on=clean_numbers(keys.depends_on, source))
+    if keys.value is not None:
+        with document.at(*at, "value"):
+            aim = replace(aim, value={j: _stuck_at(keys.value, j, source) for j in columns})
+    if code is not None:
+        kind = replace(kind, change=_own_fault(kind.name, code, source, keys.columns and columns))
+    stage = keys.stage if "stage" in keys.given else kind.side
+    return aimed(kind, aim, source, stage, code, tuple(keys.where))
+
+
+def aimed(
+    kind: Kind,
+    aim: Aim,
+    source: Source,
+    stage: str = "test",
+    code: Any = None,
+    where: tuple[str, ...] = (),
+) -> Defined:
+    """The setting's name is a digest of the fault, so equal faults share their draws and fits."""
+    depends_on = [] if aim.depends_on is None else [(aim.depends_on, 0, 0)]
+    about = [
+        [(c.position if c.numbers is None else _digest(c.numbers), *ends) for c, *ends in part]
+        for part in (aim.where, depends_on)
+    ]
+    stream = f"{kind.name} {cache_key_of([aim.columns, aim.classes, about])[:12]}"
+    identity = code and (code.identity() if isinstance(code, Code) else fingerprint(code))
+    name = f"{stream} {cache_key_of([stage, aim.value, identity])[:12]}"
+    if kind.suits is None:
+        what = f"the class '{source.classes[aim.classes[0]]}'"
+    elif len(aim.columns) > 3 and len(aim.columns) == len(suitable(kind, source)):
+        what = f"all {_SUITS[kind.suits]}"
+    else:
+        what = truncate_list((source.names[j] for j in aim.columns), 4)
+    noun = kind.noun.replace("{}", what)
+    rows = {"train": " in training", "both": " in training and test"}.get(stage, "")
+    rows += f", restricted by {truncate_list(where)}" if where else ""
+    setting = Setting(
+        name,
+        kind.neutral,
+        kind.levels,
+        f"{noun}{rows}, {_UNITS[kind.unit]}",
+        graded=type(kind.neutral) is float,
+        title=f"the level of {kind.name}",
+    )
+    sides = sorted(_STAGES[stage], reverse=True)
+    fault = Fault(
+        (setting,),
+        _STAGES[stage],
+        partial(_apply, kind, aim, sides, name, stream),
+        keeps_bayes_rule=stage == "train",
+        # What the loss of chosen columns costs depends on what was learnt, more than on the draw.
+        drawn=kind.name == "mislabel",
+        order=1 + (list(KINDS).index(kind.name) if code is None else len(KINDS)),
+        noun=noun,
+    )
+    source.known_faults.add(fault)
+    return Defined(fault, kind, aim)
+
+
+def _digest(numbers: np.ndarray) -> str:
+    return sha256(np.nan_to_num(numbers, nan=np.inf).astype("<f8").tobytes()).hexdigest()
+
+
+def _apply(
+    kind: Kind,
+    aim: Aim,
+    sides: list[Side],
+    setting: str,
+    stream: str,
+    split: Split,
+    values: Values,
+    streams: Streams,
+) -> Split:
+    for side in (side for side in sides if len(split.y(side))):
+        split = split.writable(side) if kind.suits else split
+        split = kind.change(split, side, values[setting], Draws(aim, split, side, streams, stream))
+    return split
+
+
+def _kind(given: Any, folder: Path) -> tuple[Kind, Any]:
+    """Return the kind and, if it is the user's own, its code."""
+    if isinstance(given, str) and not set(given) & set(".:"):
+        try:
+            return KINDS[choose("fault", given, KINDS)], None
+        except InputError as error:
+            raise InputError(f"{error} Or name your own: file.py:name.") from None
+    code = find_code(given, folder) if isinstance(given, str) else given
+    if not callable(code.load() if isinstance(code, Code) else code):
+        raise InputError(
+            "should name a fault, such as blank, or a function, as in faults.py:stale."
+        )
+    name = code.describe() if isinstance(code, Code) else getattr(code, "__name__", "own")
+    # The function is called at every level, since only it knows which level changes nothing.
+    own = {"unit": "other", "levels": Any, "neutral": None, "keys": ("columns", "where")}
+    return Kind(name, code, f"the changes of {name}", **own), code  # type: ignore[arg-type]
+
+
+def _own_fault(name: str, code: Any, source: Source, columns: Any) -> OwnFault:
+    table, names = AsTable(), list[Any](source.names)
+    if isinstance(source, Tabular) and source.table:
+        names = source.original.predictors
+        table = AsTable(source.original.frame, source.data.X, dict(enumerate(names)))
+    only = frozenset(names[j] for j in columns) if columns else None
+    return OwnFault(name, code, table, source.classes, source.labels, only)
+
+
+def suitable(kind: Kind, source: Source) -> list[int]:
+    """Return the positions of the predictors that a kind of fault can change."""
+
+    def suits(j: int) -> bool:
+        if j not in source.categories:
+            return kind.suits != "text"
+        only_two = {value.casefold() for value in source.categories[j]} == {"true", "false"}
+        return kind.suits != "numbers" and not (only_two and kind.name == "new-category")
+
+    return list(filter(suits, range(len(source.names))))
+
+
+def chosen_columns(patterns: tuple[str, ...], kind: Kind | None, source: Source) -> tuple[int, ...]:
+    """A column that is named must suit the kind. A pattern takes those of its matches that do."""
+    able = range(len(source.names)) if kind is None else suitable(kind, source)
+    wanted = "columns" if kind is None else _SUITS[kind.suits or "any"]
+    applies = "" if kind is None else f"{kind.name} applies to {wanted}"
+    if not able:
+        raise InputError(f"{applies}, and the data have none. Remove this fault.")
+    chosen: set[int] = set()
+    for pattern in patterns:
+        exact = [j for j, name in enumerate(source.names) if name == pattern]
+        exact = exact or [j for j, name in enumerate(source.names) if loose(name) == loose(pattern)]
+        if exact or "*" not in pattern:
+            if len(exact) != 1:
+                raise InputError(_no_predictor(pattern, source))
+            if exact[0] not in able:
+                content = "text" if exact[0] in source.categories else "numbers"
+                content = "only true and false" if kind and kind.suits == content else content
+                hint = " If they are codes, list it under categorical." * (content == "numbers")
+                raise InputError(f"{applies}, and '{pattern}' holds {content}. Remove it.{hint}")
+            chosen |= set(exact)
+            continue
+        escaped = loose(pattern).replace("[", "[[]").replace("?", "[?]")
+        if not (matched := {j for j in able if fnmatchcase(loose(source.names[j]), escaped)}):
+            names = truncate_list((source.names[j] for j in able), 12)
+            raise InputError(f"'{pattern:.40}' matches none of the {wanted}: {names}.")
+        chosen |= matched
+    return tuple(sorted(chosen or able))
+
+
+def _no_predictor(name: str, source: Source) -> str:
+    roles = {loose(c.name): c.role for c in source.table.columns} if source.table else {}
+    if loose(name) in roles and loose(name) not in map(loose, source.names):
+        return f"'{name}' is not a predictor ({roles[loose(name)]}), so no fault can change it."
+    return unknown("column", name, source.names)
+
+
+def _stuck_at(value: Any, j: int, source: Source) -> str | float:
+    text = as_text(as_cell(value))
+    if isinstance(value, Mapping | list | tuple) or not text:
+        raise InputError("should be one number or one category.")
+    if j in source.categories:
+        try:
+            return source.categories[j][class_position(value, source.categories[j])]
+        except InputError:
+            return text
+    if not np.isfinite(number := as_number(text)):
+        raise InputError(
+            f"'{source.names[j]}' holds numbers, and {value!r:.40} is none. Write decimals with a "
+            "point, or name only text columns."
+        )
+    return number
+
+
+def _classes(
+    keys: FaultKeys, kind: Kind, source: Source, positive: Any, document: Document, at: Location
+) -> tuple[int, ...]:
+    """Of two classes, the positive one is meant unless the fault names another."""
+    names = [key for key in ("class", "from", "to") if key in kind.keys]
+    given = {"class": keys.class_, "from": keys.from_, "to": keys.to}
+    found = {}
+    for key in (key for key in names if given[key] is not None):
+        with document.at(*at, key):
+            found[key] = class_position(given[key], source.classes)
+    for key in (key for key in names if key not in found):
+        if len(source.classes) > 2:
+            classes = truncate_list(source.classes, 12)
+            raise document.error(at, f"{kind.name} needs `{key}`. Choose from: {classes}.")
+        if found:
+            found[key] = 1 - next(iter(found.values()))
+        elif positive is not None:
+            with document.at("data", "positive"):
+                found[key] = class_position(positive, source.classes)
+        else:
+            found[key] = rarer(source.data.y) if isinstance(source, Tabular) else 1
+    if len(set(found.values())) < len(found):
+        raise document.error([*at, "to"], "is the same class as `from`. Name another.")
+    return tuple(found[key] for key in names)

@@ -1,0 +1,97 @@
+"""The ``require`` block of a study file."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from spdoe.errors import InputError
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.inputs.document import Document, normalize_key
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose
+from spdoe.studies.baseline import read_baseline
+from spdoe.studies.measure_block import mapping_in
+from spdoe.studies.requirements import ANY, Requirement
+
+MOST_REQUIREMENTS = 100
+_LIMITS = ("at_least", "at_most", "loses_at_most")
+
+
+class RequireBlock(Block):
+    measure: Text
+    at_least: float | None = None
+    at_most: float | None = None
+    loses_at_most: float | None = Field(None, ge=0)
+    under: Text | None = None
+    baseline: Text | None = None
+    #: By default every classifier must meet it.
+    classifier: Text | None = None
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        return mapping_in(short) if isinstance(short, str) else short
+
+    @field_validator("baseline", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, Path) else value
+
+    @model_validator(mode="after")
+    def _one_limit(self) -> Self:
+        if len(self.model_fields_set & set(_LIMITS)) != 1:
+            raise InputError("needs exactly one of at_least, at_most and loses_at_most. Give one.")
+        if self.baseline is not None and self.loses_at_most is None:
+            raise MistakeAt("baseline", "goes with loses_at_most. Give that instead.")
+        if self.loses_at_most is not None and (self.under is None) == (self.baseline is None):
+            raise MistakeAt("loses_at_most", "needs either under or baseline. Give one of the two.")
+        return self
+
+
+Require = Annotated[
+    list[RequireBlock],
+    BeforeValidator(lambda value: [value] if isinstance(value, Mapping | str) else value),
+    Field(default_factory=list, max_length=MOST_REQUIREMENTS),
+]
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the requirements of a study can name."""
+
+    #: By the name that a requirement gives, whatever its spelling.
+    measures: Mapping[str, MeasureInfo]
+    classifiers: Collection[str]
+    faults: Collection[str]
+
+
+def read_requirements(
+    blocks: list[RequireBlock], known: Known, document: Document, folder: Path
+) -> tuple[Requirement, ...]:
+    return tuple(
+        _requirement(block, known, document, folder, "require", number)
+        for number, block in enumerate(blocks)
+    )
+
+
+def _requirement(
+    block: RequireBlock, known: Known, document: Document, folder: Path, *at: str | int
+) -> Requirement:
+    measure, under, labels = known.measures[block.measure], block.under, tuple(known.classifiers)
+    kind = next(name for name in _LIMITS if name in block.model_fields_set)
+    limit, (low, high) = getattr(block, kind), measure.limits
+    if not (limit < high - low if kind == "loses_at_most" else low <= limit <= high):
+        message = f"{measure.name} lies between {low:g} and {high:g}. For 75% write 0.75."
+        raise document.error([*at, kind], message)
+    if under is not None and under not in known.faults:
+        with document.at(*at, "under"):
+            under = ANY if normalize_key(under) == ANY else choose("fault", under, known.faults)
+    if block.classifier is not None:
+        with document.at(*at, "classifier"):
+            labels = (choose("classifier", block.classifier, labels),)
+    earlier = {}
+    if block.baseline is not None:
+        with document.at(*at, "baseline"):
+            earlier = read_baseline(folder / Path(block.baseline).expanduser(), labels, measure)
+    return Requirement(measure.name, kind, limit, labels, under, block.baseline, earlier)

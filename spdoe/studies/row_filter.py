@@ -1,0 +1,109 @@
+"""Read ``where`` and ``depends_on``, which choose a fault's rows by their clean values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spdoe.errors import InputError, unknown
+from spdoe.evaluation.faults.aim import CleanColumn
+from spdoe.evaluation.sources import Source, Tabular
+from spdoe.inputs.document import Document, Location
+from spdoe.inputs.labels import class_position, in_order
+from spdoe.inputs.schema import choose
+from spdoe.inputs.table.cells import as_cell, as_text, joined_text
+from spdoe.inputs.table.numbers import read_numbers
+from spdoe.inputs.table.spelling import as_number
+from spdoe.inputs.times import read_times
+
+Condition = tuple[CleanColumn, float, float]
+
+
+def read_where(
+    where: Mapping[str, Any], source: Source, document: Document, at: Location
+) -> tuple[Condition, ...]:
+    conditions = []
+    for name, wanted in where.items():
+        with document.at(*at, name):
+            values = list(wanted) if isinstance(wanted, list | tuple) else [wanted]
+            if not values or any(isinstance(v, Mapping | list | tuple) for v in values):
+                raise InputError("should be a value, a list of values, or a range as [low, high].")
+            conditions.append(_condition(name, values, source))
+    if not (conditions and isinstance(source, Tabular)):
+        return tuple(conditions)
+    marks = [(low <= c.numbers) & (c.numbers <= high) for c, low, high in conditions]  # type: ignore[operator]
+    if not (marked := np.all(np.array(marks), axis=0)).any():
+        raise document.error(at, "no row of the table meets this. Check the values.")
+    return ((CleanColumn(marked.astype(float)), 1.0, 1.0),)
+
+
+def clean_numbers(name: str, source: Source) -> CleanColumn:
+    """Return a column whose values have an order: numbers or dates."""
+    if not isinstance(source, Tabular):
+        return CleanColumn(position=source.names.index(choose("column", name, source.names)))
+    column = source.data.tables[0].find(name)
+    numbers = _times(column, [], source) if _is_date(column, source) else _numbers(column, source)
+    if numbers is None:
+        raise InputError(f"'{column}' holds text, which has no higher values. Use where instead.")
+    return CleanColumn(numbers)
+
+
+def _condition(name: str, values: list[Any], source: Source) -> Condition:
+    """Two numbers or two dates are a range with its ends, and any other list is a choice."""
+    if isinstance(source, Tabular):
+        column = source.data.tables[0].find(name)
+        if _is_date(column, source):
+            times = _times(column, values, source)
+            return _among(CleanColumn(times[: -len(values)]), times[-len(values) :].tolist())
+        if column == source.data.target or _numbers(column, source) is None:
+            cells = joined_text(source.data.tables, column, gaps=True)
+            marked = np.isin(cells, [_category(value, in_order(cells)) for value in values])
+            return CleanColumn(marked.astype(float)), 1, 1
+    numbers = [as_number(as_text(as_cell(value))) for value in values]
+    if not np.isfinite(numbers).all():
+        raise InputError("this column holds numbers. Give one, or a range as [low, high].")
+    return _among(clean_numbers(name, source), numbers)
+
+
+def _among(column: CleanColumn, wanted: list[float]) -> Condition:
+    if len(wanted) > 2 and column.numbers is not None:
+        return CleanColumn(np.isin(column.numbers, wanted).astype(float)), 1, 1
+    if len(wanted) > 2 or wanted[0] > wanted[-1]:
+        raise InputError("a range is written as [low, high].")
+    return column, wanted[0], wanted[-1]
+
+
+def _category(value: Any, known: tuple[str, ...]) -> str:
+    try:
+        return known[class_position(value, known)]
+    except InputError:
+        raise InputError(unknown("value", as_text(as_cell(value)), known[:100])) from None
+
+
+def _numbers(column: str, source: Tabular) -> np.ndarray | None:
+    data = source.data
+    if column in data.names:
+        j = data.names.index(column)
+        return None if j in data.categories else data.X[:, j]
+    each = [read_numbers(t, [t.find(column)])[0].get(t.find(column)) for t in data.tables]
+    return None if any(numbers is None for numbers in each) else np.concatenate(each)  # type: ignore[arg-type]
+
+
+def _is_date(column: str, source: Tabular) -> bool:
+    roles = {c.name: c.role for c in source.data.facts.columns}
+    return roles[column] in ("dropped as a date", "time of the split")
+
+
+def _times(column: str, values: list[Any], source: Tabular) -> np.ndarray:
+    """Read a column's dates and then these further ones, all on one scale."""
+    texts = np.array([*source.data.text(column), *(as_text(as_cell(v)) for v in values)], object)
+    rows = np.arange(1, len(texts) + 1)
+    table = replace(source.data.tables[0], columns={column: texts}, rows=rows, frame=None)
+    try:
+        return read_times(table, column, np.zeros(len(texts), int))
+    except InputError:
+        if not values:
+            raise
+        _times(column, [], source)
+        raise InputError(f"write these dates as the table does, as in {texts[0]}.") from None

@@ -1,0 +1,1 @@
+"""`spdoe stress`: one fitted model under faults in each of its columns."""

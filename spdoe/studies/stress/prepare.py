@@ -1,0 +1,201 @@
+"""Turn a stress study's file into its scan, finding every mistake before any work starts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spdoe.errors import InputError
+from spdoe.evaluation.evaluate import Classifier, Trial
+from spdoe.evaluation.faults import Fault
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.models.columns import columns_read
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.scoring import Scoring, is_defined
+from spdoe.evaluation.sources import Tabular, check_memory
+from spdoe.execution.jobs import Job
+from spdoe.inputs.document import Document, as_yaml, is_plain
+from spdoe.inputs.schema import validate
+from spdoe.simulate.streams import Streams
+from spdoe.studies.classifier_block import make_model, settled
+from spdoe.studies.data_block import open_source
+from spdoe.studies.fault_spec import sizes_that_matter
+from spdoe.studies.measure_block import MOST_SEGMENTS, measuring_of
+from spdoe.studies.notices import estimator_of, model_notices, outputs_of, table_facts
+from spdoe.studies.require_block import Known, read_requirements
+from spdoe.studies.screen.reach import read_by
+from spdoe.studies.spec import given
+from spdoe.studies.stress import fit
+from spdoe.studies.stress.probes import of_columns, of_factor
+from spdoe.studies.stress.spec import StressSpec
+from spdoe.studies.stress.study import Probe, StressStudy
+
+#: The usual measures, by what the model gives.
+_MEASURES = {
+    "probabilities": ("roc_auc", "balanced_accuracy", "raw_Brier"),
+    "scores": ("roc_auc", "balanced_accuracy"),
+    "labels": ("balanced_accuracy",),
+}
+#: Unless the study names segments, text columns with up to so many values give them.
+_FEW_VALUES = 20
+#: A segment is tested if it has so many rows, in so many parts, and so many of each of its classes.
+FEWEST_ROWS, _FEWEST_PARTS, FEWEST_OF_A_CLASS = 30, 5, 10
+
+
+@dataclass(frozen=True)
+class Passes:
+    """It makes the job of a pass over the rows with some of the probes' faults."""
+
+    clean: Trial
+    faults: Sequence[Fault]
+
+    def job(self, levels: Mapping[int, Any], *, by_segment: bool = False) -> Job:
+        """``levels`` has the level of each probe that is in the run, by its position."""
+        trial, known = self.clean, self.clean.source.known_faults
+        settings = {self.faults[i].switches[0]: level for i, level in levels.items()}
+        values = {s.name: level for s, level in settings.items() if level != s.default}
+        scoring = trial.scoring if by_segment else replace(trial.scoring, segments=())
+        return fit.job(replace(trial, values=values, faults=known.acting(values), scoring=scoring))
+
+
+@dataclass(frozen=True)
+class Prepared:
+    study: StressStudy
+    spec: StressSpec
+    passes: Passes
+
+    def scan(self) -> list[Job]:
+        """Return the job of the clean run, and then each probe's."""
+        each = ({i: probe.level} for i, probe in enumerate(self.study.probes))
+        return [self.passes.job(levels) for levels in ({}, *each)]
+
+
+def prepare(document: Document, workers: int = 1) -> Prepared:
+    spec = validate(document, StressSpec)
+    folder, ((label, block),) = document.folder / (spec.paths_from or ""), spec.classifiers.items()
+    model = make_model(block, document, folder, "classifiers", label)
+    source = open_source(spec, document, folder, {label: model}, sample=spec.sample)
+    assert isinstance(source, Tabular)
+    if source.splitting.facts.count > 1:
+        message = "stress tests a single fit, and this makes several splits. Use `spdoe screen`."
+        raise document.error(["data", "split"], message)
+    with document.at("sample"):
+        check_memory(source, int(source.class_sizes().sum()), 0, workers)
+    with document.at("classifiers", label):
+        model = settled(model, block, source)
+
+    output = outputs_of({label: model}).get(label, "probabilities")
+    required, tested = [each.measure for each in spec.require], source.positions(1)[1]
+    measuring = measuring_of(
+        _with_segments(spec, source), source, document, folder, _MEASURES[output], (), required
+    )
+    measures = measuring.judging.measures
+    with document.at("measures"):
+        _check_measures(measures, measuring.scoring, source)
+    sizes = sizes_that_matter(spec, measures, document)
+    read = _columns_read(model, source, spec.seed)
+    planned = [of_factor(name, spec, source, document, folder) for name in spec.factors]
+    planned += of_columns(spec, source, read, document)
+    if not planned:
+        message = "none of these faults applies to a column that the model reads. Name others."
+        raise document.error(["faults"], message)
+    passes = Passes(Trial(spec.seed, source, model, measuring.scoring), [f for f, _ in planned])
+    probes = [
+        replace(p, key=passes.job({i: p.level}).cache_key) for i, (_, p) in enumerate(planned)
+    ]
+    names = dict.fromkeys([*(p.fault for p in probes), *(p.name for p in probes)])
+    known, as_run = Known(measuring.required, [label], names), _as_run(spec)
+    segments = [(segment, mask[tested]) for segment, mask in measuring.scoring.segments]
+    study = StressStudy(
+        title=spec.title or f"What breaks {label}?",
+        seed=spec.seed,
+        label=label,
+        model=model.describe(),
+        fitted=isinstance(model, FittedModel),
+        output=output,
+        source=source.name,
+        target=source.data.target,
+        data=source.describe(),
+        classes=source.classes,
+        class_rows=tuple(np.bincount(source.data.y[tested], None, len(source.classes)).tolist()),
+        parts=len(np.unique(source.parts[tested])),
+        requirements=read_requirements(spec.require, known, document, folder),
+        table=table_facts(source, {label: model}),
+        judging=replace(
+            measuring.judging, segments=tuple(replace(s, rows=int(m.sum())) for s, m in segments)
+        ),
+        sizes=sizes or ({measures[0].name: spec.matters_if} if spec.matters_if else {}),
+        notices=tuple(model_notices({label: model}, source, spec.seed, document)),
+        unread=tuple(name for j, name in enumerate(source.names) if j not in read),
+        untested=_untested(model, source, read, probes) if spec.faults else (),
+        text=as_yaml(as_run),
+        path=None if document.options else document.file,
+        folder=str(folder.resolve()) if is_plain(as_run) else None,
+        clean=passes.job({}).cache_key,
+        probes=tuple(probes),
+        testable=tuple(_testable(measures, source, tested[mask]) for _, mask in segments),
+    )
+    return Prepared(study, spec, passes)
+
+
+def _with_segments(spec: StressSpec, source: Tabular) -> StressSpec:
+    if "segments" in spec.data.model_fields_set:
+        return spec
+    counts = {
+        source.names[j]: len(np.unique(source.data.text(source.names[j])))
+        for j, values in source.categories.items()
+        if len(values) <= _FEW_VALUES
+    }
+    ranked = sorted(counts, key=counts.__getitem__)
+    fitting = np.cumsum([counts[name] for name in ranked]) <= MOST_SEGMENTS
+    chosen = tuple(name for name, fits in zip(ranked, fitting, strict=True) if fits)
+    return spec.model_copy(update={"data": spec.data.model_copy(update={"segments": chosen})})
+
+
+def _check_measures(measures: Sequence[MeasureInfo], scoring: Scoring, source: Tabular) -> None:
+    for measure in (measure for measure in measures if measure.ratio_of):
+        raise InputError(f"{measure.name} needs simulated data. Use {measure.ratio_of}.")
+    if not is_defined(scoring, source.data.y[source.positions(1)[1]], source.labels):
+        raise InputError(
+            f"the test rows lack a class, and so do not determine {measures[0].name}. Add rows, or "
+            "put another measure first."
+        )
+
+
+def _columns_read(model: Classifier, source: Tabular, seed: int) -> set[int]:
+    if not isinstance(model.inputs, AsTable):
+        return set(range(len(source.names)))
+    return read_by(model, source.split({}, (), Streams(seed, 1)), source)
+
+
+def _untested(
+    model: Classifier, source: Tabular, read: set[int], probes: Sequence[Probe]
+) -> tuple[str, ...]:
+    """A raw pipeline also gets dates, IDs and constant columns, which are no predictors."""
+    frame = model.inputs.frame if isinstance(model.inputs, AsTable) else None
+    wanted = [] if frame is None else columns_read(estimator_of(model), frame)
+    others = sorted({str(name) for name in wanted} - set(source.names))
+    scanned = {probe.column for probe in probes}
+    return tuple(n for n in (*(source.names[j] for j in sorted(read)), *others) if n not in scanned)
+
+
+def _testable(
+    measures: Sequence[MeasureInfo], source: Tabular, rows: np.ndarray
+) -> tuple[str, ...]:
+    """Return the measures whose spread can be judged both among these rows and among the others."""
+    sides = rows, np.setdiff1d(source.positions(1)[1], rows)
+    if any(len(s) < FEWEST_ROWS or len(np.unique(source.parts[s])) < _FEWEST_PARTS for s in sides):
+        return ()
+    fewest = min(np.unique(source.data.y[side], return_counts=True)[1].min() for side in sides)
+    return tuple(m.name for m in measures if m.is_accuracy or fewest >= FEWEST_OF_A_CLASS)
+
+
+def _as_run(spec: StressSpec) -> dict[str, Any]:
+    factors = {name: given(block) for name, block in spec.factors.items()}
+    return spec.as_run(
+        classifiers={label: block.as_written() for label, block in spec.classifiers.items()},
+        faults=spec.faults,
+        **({"factors": factors} if factors else {}),
+    )

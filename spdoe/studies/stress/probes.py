@@ -1,0 +1,94 @@
+"""The faults that a stress study scans: each kind in each column, and the study's own factors."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from spdoe.analysis.breaking import Span
+from spdoe.errors import InputError
+from spdoe.evaluation.faults import TEST, Fault
+from spdoe.evaluation.faults.aim import Aim
+from spdoe.evaluation.faults.kinds import KINDS, Kind
+from spdoe.evaluation.sources import Tabular
+from spdoe.inputs.document import Document, is_plain
+from spdoe.inputs.table.cells import truncate_list
+from spdoe.studies.fault_block import Defined, aimed, chosen_columns, define_fault, suitable
+from spdoe.studies.stress.spec import StressSpec
+from spdoe.studies.stress.study import Probe
+
+MOST_COLUMNS = 2000
+#: A breaking point is sought up to so many standard deviations.
+_FARTHEST = 3.0
+#: A fault, and its probe, which has no cache key yet.
+Planned = tuple[Fault, Probe]
+
+
+def of_columns(
+    spec: StressSpec, source: Tabular, read: set[int], document: Document
+) -> Iterator[Planned]:
+    """``read`` holds the positions of the columns that the model reads."""
+    words = (word for text in spec.columns for word in _split(text, source))
+    with document.at("columns"):
+        columns = [j for j in chosen_columns(tuple(words), None, source) if j in read]
+        if spec.faults and len(columns) > MOST_COLUMNS:
+            raise InputError(
+                f"{len(columns):,} columns pass the limit of {MOST_COLUMNS:,}. Name some of them."
+            )
+    able = {name: set(suitable(KINDS[name], source)) for name in spec.faults}
+    for j in columns:
+        aim = Aim((j,), {j: source.categories[j]} if j in source.categories else {})
+        for name in (name for name in spec.faults if j in able[name]):
+            yield _of_column(aimed(KINDS[name], aim, source), source.names[j], spec.faults[name])
+
+
+def _split(text: str, source: Tabular) -> list[str]:
+    return [text] if text in source.names else [word.strip() for word in text.split(",")]
+
+
+def _of_column(defined: Defined, column: str, level: float) -> Planned:
+    kind = defined.kind
+    words = defined.fault.noun, kind.clause.replace("{}", column)
+    about = f"{kind.name} {column}", kind.name, column, level, *words, kind.unit, _span(kind, level)
+    return defined.fault, Probe(*about, named=False)
+
+
+def _span(kind: Kind, level: float) -> Span:
+    if kind.unit == "times":
+        return Span(1.0, float(f"{level**2:.12g}"), log=True) if level > 0 else Span(1.0, level)
+    farthest = float(np.sign(level)) * max(abs(level), _FARTHEST)
+    return Span(0.0, farthest if kind.unit == "deviations" else 1.0)
+
+
+def of_factor(
+    name: str, spec: StressSpec, source: Tabular, document: Document, folder: Path
+) -> Planned:
+    block, at = spec.factors[name], ("factors", name)
+    if block.fault is None:
+        message = "needs a fault, as in {fault: blank, columns: [a, b], levels: [0, 1]}. Add one."
+        raise document.error(at, message)
+    defined = define_fault(block, source, spec.data.positive, document, folder, *at)
+    if defined.fault.stages != TEST:
+        raise document.error(
+            at,
+            "this fault changes the training rows, and stress tests a single fit. Give it stage: "
+            "test, or use `spdoe screen`.",
+        )
+    with document.at(*at, "levels"):
+        levels = [defined.setting.check(level) for level in block.levels]
+        start, level = (
+            levels[0] if defined.kind.neutral is None else defined.kind.neutral,
+            levels[-1],
+        )
+        if level == start or not is_plain(level):
+            raise InputError("should go from the harmless level to the one to test, as in [0, 1].")
+    span = None
+    if {type(start), type(level)} <= {int, float}:
+        log = min(start, level) > 0 and (block.scale == "log" or defined.kind.unit == "times")
+        span = Span(start, level, log, type(start) is type(level) is int)
+    columns = (
+        truncate_list((source.names[j] for j in defined.aim.columns), 4) if block.columns else ""
+    )
+    words = f"“{name}”", f"“{name}” occurs"
+    about = name, name, columns, level, *words, defined.kind.unit, span
+    return defined.fault, Probe(*about, named=True)

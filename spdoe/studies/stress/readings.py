@@ -1,0 +1,106 @@
+"""Estimates from a stress study's stored runs.
+
+Every run tests the same rows with the same fit. So any weighted sum of runs has a standard error
+from what each part of the rows adds to it.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from spdoe.analysis.breaking import Curve
+from spdoe.analysis.inference import ROUNDING, Estimate, holm
+from spdoe.analysis.rates import from_parts
+from spdoe.evaluation.scoring import INFLUENCE, unpacked
+from spdoe.execution.store import Record, Store
+from spdoe.studies.requirements import CleanValue
+from spdoe.studies.stress.fit import TRACE
+from spdoe.studies.stress.study import StressStudy
+
+#: Each term is a weight, a run's cache key and a measure.
+Terms = Iterable[tuple[float, str, str]]
+#: The usual size that matters. For a measure without bounds it is a share of the clean value.
+USUAL_SIZE, USUAL_SHARE = 0.02, 0.05
+
+
+def as_estimate(draws: np.ndarray) -> Estimate:
+    """``draws`` holds a value, and then what each part adds to it."""
+    return from_parts(float(draws[0]), draws[1:])
+
+
+class Readings:
+    def __init__(self, study: StressStudy, store: Store) -> None:
+        self.study, self._store, self.seen = study, store, dict[str, Record]()
+
+    def record(self, key: str) -> Record | None:
+        if key not in self.seen:
+            self.seen |= {r.cache_key: r for r in self._store.records(key, 1, details=False)}
+        return self.seen.get(key)
+
+    def failure(self, key: str) -> str:
+        record = self.record(key)
+        return record.message if record and record.status == "failed" else ""
+
+    def value(self, key: str, measure: str) -> float:
+        record = self.record(key)
+        return record.measures.get(measure, np.nan) if record else np.nan
+
+    def draws(self, terms: Terms) -> np.ndarray | None:
+        total, scale = np.zeros(1), 0.0
+        for weight, key, measure in terms:
+            if np.isnan(value := self.value(key, measure)):
+                return None
+            added = unpacked(self.seen[key].measures[INFLUENCE][measure])
+            total, scale = (
+                total + weight * np.r_[value, added.astype(float)],
+                max(scale, abs(value)),
+            )
+        return np.where(abs(total) < ROUNDING * scale, 0, total)
+
+    def estimate(self, terms: Terms) -> Estimate | None:
+        draws = self.draws(terms)
+        return None if draws is None else as_estimate(draws)
+
+    def level(self, key: str, measure: str) -> Estimate | None:
+        return self.estimate([(1, key, measure)])
+
+    def change(self, key: str, measure: str, since: str = "") -> Estimate | None:
+        """Return the change from another run, by default from the clean one."""
+        return self.estimate([(1, key, measure), (-1, since or self.study.clean, measure)])
+
+    def clean_value(self, measure: str) -> CleanValue | None:
+        if (draws := self.draws([(1, self.study.clean, measure)])) is None:
+            return None
+        own, trace = as_estimate(draws), self.value(self.study.clean, TRACE)
+        return CleanValue(own.value, own.se, own.df, tuple(draws.tolist()), "parts", trace)
+
+    @cached_property
+    def sizes(self) -> dict[str, float]:
+        """By measure, the size of a change that matters."""
+
+        def usual(name: str, bounded: bool) -> float:
+            share = USUAL_SHARE * abs(np.nan_to_num(self.value(self.study.clean, name)))
+            return USUAL_SIZE if bounded else float(f"{share:.1g}") or USUAL_SIZE
+
+        measures = self.study.judging.measures
+        return {m.name: usual(m.name, None not in m.bounds) for m in measures} | self.study.sizes
+
+    @property
+    def limit(self) -> float:
+        return self.sizes[self.study.lead.name]
+
+    def scanned(self, measure: str) -> tuple[list[Estimate | None], np.ndarray]:
+        """Return each probe's change, and its p value adjusted for the number of probes."""
+        changes = [self.change(probe.key, measure) for probe in self.study.probes]
+        return changes, holm(np.array([change.p if change else np.nan for change in changes]))
+
+    def curve(self, probe: int, points: Iterable[tuple[float, str]]) -> Curve:
+        span, keys, lead = self.study.probes[probe].span, dict(points), self.study.lead
+        assert span is not None
+
+        def loss(first: float, second: float) -> Estimate | None:
+            change = self.change(keys[second], lead.name, keys[first])
+            return change and change.times(-lead.sign)
+
+        return Curve.of(span, self.limit, keys, loss)

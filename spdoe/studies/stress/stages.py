@@ -1,0 +1,167 @@
+"""Run a stress study in stages, each planned from what the earlier ones found.
+
+The plans depend on nothing but the stored runs. So a study that is run again makes the same plans,
+and goes on where it was interrupted.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis import group_screening
+from spdoe.analysis.breaking import MOST_ROUNDS
+from spdoe.analysis.group_screening import Columns
+from spdoe.analysis.inference import LEVEL
+from spdoe.design.choice import smallest_plan
+from spdoe.errors import InputError
+from spdoe.execution.jobs import Job
+from spdoe.execution.runner import Progress, Rounds, Workers
+from spdoe.execution.store import Store
+from spdoe.studies.stress.fit import SEARCH
+from spdoe.studies.stress.prepare import Prepared
+from spdoe.studies.stress.readings import Readings
+from spdoe.studies.stress.study import Joint, StressStudy
+
+#: In the search for pairs, a column is lost by the first of these that the model survives.
+_LOSING = ("blank", "stuck", "shuffle")
+#: The loss that stands for an error of the model, so that the search traces that too.
+_FAILED = 1e12
+MOST_OF_A_COLUMN, _MOST_CROSSED, _USUAL_CURVE = 3, 5, 14
+
+
+def usual_passes(prepared: Prepared) -> dict[str, int]:
+    """Return about how many passes over the rows each stage takes."""
+    spec, study = prepared.spec, prepared.study
+    worst = min(spec.worst, len(study.probes))
+    columns = len({probe.column for probe in study.probes if not probe.named})
+    return {
+        "the scan": 1 + len(study.probes),
+        "pairs": group_screening.usual_runs(columns) if spec.pairs else 0,
+        "crossed faults": 2 ** min(worst, 4) - 1 - min(worst, 4),
+        "breaking points": worst * _USUAL_CURVE if spec.breaking_points else 0,
+        "segments": 1 + worst if study.judging.segments else 0,
+    }
+
+
+class Stages:
+    def __init__(
+        self,
+        prepared: Prepared,
+        store: Store,
+        workers: Workers,
+        progress: Progress | None,
+        folder: Path | None,
+    ) -> None:
+        self.study, self._prepared, self._job = prepared.study, prepared, prepared.passes.job
+        self._store, self._folder = store, folder
+        self._readings, self._rounds = (
+            Readings(prepared.study, store),
+            Rounds(1, store, workers, progress),
+        )
+        self._ahead = usual_passes(prepared)
+
+    def run(self) -> StressStudy:
+        stages = self._scan, self._pairs, self._crossed, self._curves, self._segments
+        for (name, passes), stage in zip(list(self._ahead.items()), stages, strict=True):
+            self._expected = len(self._rounds.made) + sum(self._ahead.values())
+            del self._ahead[name]
+            if passes:
+                stage()
+        self._expected = 0
+        self._make([], finished=True)
+        return self.study
+
+    def _make(self, jobs: Iterable[Job], **planned: Any) -> None:
+        """Note what has been ``planned`` in the store, and make the jobs."""
+        self.study = replace(self.study, passes=len(self._rounds.made), **planned)
+        self._store.describe("stress", self.study.kept_in(self._folder).to_json())
+        self._rounds.run(jobs, self._expected)
+
+    def _together(self, probes: Iterable[int]) -> Job:
+        return self._job({i: self.study.probes[i].level for i in probes})
+
+    def _scan(self) -> None:
+        clean, *others = self._prepared.scan()
+        study, readings = self.study, self._readings
+        self._make([clean])
+        if np.isnan(readings.value(study.clean, study.lead.name)):
+            cause = readings.failure(study.clean) or f"{study.lead.name} has no value."
+            raise InputError(f"{study.label} fails on the clean rows already: {cause}")
+        self._make(others)
+        changes, adjusted = readings.scanned(study.lead.name)
+        harm = {i: -study.lead.sign * c.value for i, c in enumerate(changes) if c}
+        named = [i for i in harm if study.probes[i].named]
+        worst, taken = list[int](), Counter[str]()
+        for i in sorted(harm.keys() - named, key=lambda i: (-harm[i], i)):
+            taken[column := study.probes[i].column] += 1
+            clear = harm[i] > 0 and adjusted[i] < LEVEL
+            if taken[column] <= MOST_OF_A_COLUMN and (clear or harm[i] >= readings.limit / 2):
+                worst.append(i)
+        chosen = sorted([*worst[: self._prepared.spec.worst], *named], key=lambda i: -harm[i])
+        self._make([], worst=tuple(chosen))
+
+    def _search_loss(self, key: str) -> float:
+        if self._readings.failure(key):
+            return _FAILED
+        clean, value = (self._readings.value(each, SEARCH) for each in (self.study.clean, key))
+        return self.study.lead.sign * (clean - value)
+
+    def _pairs(self) -> None:
+        probes, by_column = self.study.probes, dict[str, int]()
+        order = {name: rank for rank, name in enumerate(_LOSING)}
+        for i in sorted(range(len(probes)), key=lambda i: order.get(probes[i].fault, len(order))):
+            if not probes[i].named and self._search_loss(probes[i].key) < _FAILED:
+                by_column.setdefault(probes[i].column, i)
+        if len(by_column) < 2:
+            return
+
+        def losses(sets: list[Columns]) -> Mapping[Columns, float]:
+            jobs = {each: self._together(each) for each in sets}
+            self._make(jobs.values(), pair_runs=self.study.pair_runs + len(jobs))
+            return {each: self._search_loss(job.cache_key) for each, job in jobs.items()}
+
+        alone = {i: self._search_loss(probes[i].key) for i in sorted(by_column.values())}
+        pairs = group_screening.search(alone, losses, self._readings.limit)
+        candidates = tuple(Joint(pair, self._together(pair).cache_key) for pair in pairs)
+        self._make([], paired=tuple(alone), candidates=candidates)
+
+    def _crossed(self) -> None:
+        """Two faults of one column would overwrite each other, so each column gives its worst."""
+        probes = self.study.probes
+        first = {probes[i].column or probes[i].name: i for i in reversed(self.study.worst)}
+        chosen = [i for i in self.study.worst if i in first.values()][:_MOST_CROSSED]
+        if len(chosen) < 2:
+            return
+        name, plan = smallest_plan(len(chosen))
+        runs = [tuple(np.array(chosen)[row > 0].tolist()) for row in plan.to_numpy()]
+        jobs = {each: self._together(each) for each in (*runs, tuple(chosen))}
+        crossed = tuple(Joint(each, job.cache_key) for each, job in jobs.items())
+        self._make(jobs.values(), crossed=crossed, crossed_plan=name)
+
+    def _curves(self) -> None:
+        probes = self.study.probes
+        wanted = {
+            i: [span.start, *span.first_levels([probes[i].level])]
+            for i in self.study.worst
+            if (span := probes[i].span)
+        }
+        for _ in range(MOST_ROUNDS):
+            jobs = {(i, x): self._job({i: x}) for i, levels in wanted.items() for x in levels}
+            curves = dict(self.study.curves)
+            for (i, level), job in jobs.items():
+                curves[i] = (*curves.get(i, ()), (level, job.cache_key))
+            self._make(jobs.values(), curves=curves)
+            wanted = {i: self._readings.curve(i, own).next_levels() for i, own in curves.items()}
+            if not any(wanted.values()):
+                break
+
+    def _segments(self) -> None:
+        levels: dict[int, dict[int, Any]] = {-1: {}}
+        levels |= {i: {i: self.study.probes[i].level} for i in self.study.worst}
+        jobs = {i: self._job(own, by_segment=True) for i, own in levels.items()}
+        if self.study.worst:
+            self._make(jobs.values(), by_segment={i: job.cache_key for i, job in jobs.items()})
