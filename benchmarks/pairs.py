@@ -1,4 +1,4 @@
-"""How often `spdoe stress` finds a planted pair of columns, and how often it reports a false one."""
+"""How often `spdoe stress` finds a planted pair of columns, and how often a false one."""
 
 import warnings
 from argparse import ArgumentParser

@@ -12,6 +12,7 @@ import pytest
 
 import spdoe
 from spdoe.estimators.registry import BUILT_IN
+from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.measures import MEASURES
 from spdoe.evaluation.populations import POPULATIONS
 from spdoe.evaluation.sources import Simulated
@@ -109,6 +110,11 @@ def test_every_setting_design_and_classifier_has_its_row():
     settings = [name for kind in POPULATIONS.values() for name in Simulated(kind, 6).settings]
     names = [*settings, *DESIGN_TYPES, *BUILT_IN]
     assert [name for name in names if f"| `{name}` |" not in page] == []
+
+
+def test_every_kind_of_fault_has_its_row():
+    page = (DOCS / "faults.md").read_text("utf-8")
+    assert [name for name in KINDS if f"| `{name}` |" not in page] == []
 
 
 def test_every_measure_has_its_row():

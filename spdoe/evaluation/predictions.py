@@ -54,6 +54,17 @@ class Predictions:
         scores = np.log(self.probabilities.clip(1e-320)) if self.scores is None else self.scores
         return scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1)
 
+    def ranks(self, label: int) -> np.ndarray:
+        """Number the distinct values of that evidence, from 0 for the highest."""
+        if label not in self._last_ranks:
+            self._last_ranks.clear()
+            self._last_ranks[label] = np.unique(-self.evidence(label), return_inverse=True)[1]
+        return self._last_ranks[label]
+
+    @cached_property
+    def _last_ranks(self) -> dict[int, np.ndarray]:
+        return {}
+
     @cached_property
     def counts(self) -> np.ndarray:
         """Three rows with a column per class: its hits, its true rows and its assigned rows."""

@@ -18,7 +18,7 @@ def tally(predictions: Predictions, label: int) -> tuple[np.ndarray, np.ndarray,
 
     The counts are of the level's rows that belong to the class, and of its other rows.
     """
-    levels = np.unique(-predictions.evidence(label), return_inverse=True)[1]
+    levels = predictions.ranks(label)
     members = np.bincount(levels, predictions.truth == label)
     return levels, members, np.bincount(levels) - members
 

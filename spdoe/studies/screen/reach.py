@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.design.factors import Plan
+from spdoe.errors import FitError
 from spdoe.evaluation.evaluate import Classifier
 from spdoe.evaluation.faults import TRAIN
 from spdoe.evaluation.models.columns import columns_read
@@ -33,11 +34,11 @@ def unreached_factors(
         fault = None if target.label else source.known_faults.of(target.name)
         if fault is None or (fault.stages == TRAIN and not fault.order):
             continue
-        low, high = (
-            source.split(values, source.faults(values), Streams(seed, 1))
-            for level in (factor.levels[0], factor.levels[-1])
-            for values in [{**clean, target.name: level}]
-        )
+        ends = ({**clean, target.name: level} for level in (factor.levels[0], factor.levels[-1]))
+        try:
+            low, high = (source.split(v, source.faults(v), Streams(seed, 1)) for v in ends)
+        except FitError:
+            continue  # the fits themselves will say why the user's fault fails
         if any(_differ_in_rows(low, high, side) for side in ("train", "test")):
             continue
         wider, changed = max(low, high, key=lambda s: len(s.names)), _changed_columns(low, high)

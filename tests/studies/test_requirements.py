@@ -1,0 +1,168 @@
+"""Requirements in `stress` and `screen`, and the breaking points of `screen`."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy.stats import binomtest
+
+import spdoe
+from benchmarks.planted import Formula, one_signal, true_breaking_point
+from spdoe.plots.means import along_levels
+from tests.helpers import blobs, table_study, text_of
+
+TABLE, MODEL = one_signal(3000, 2, 0)
+FACTORS = {
+    "lost": {"fault": "blank", "columns": ["x0"], "levels": [0, 0.5]},
+    "idle": {"fault": "blank", "columns": ["x1"], "levels": [0, 1]},
+}
+
+
+@pytest.fixture(params=["stress", "screen"])
+def gate(request):
+    def run(*require, model=MODEL, table=TABLE, factors=FACTORS, measures="roc_auc", **options):
+        study = {"data": {"file": table, "target": "y"}, "classifiers": {"m": {"fitted": model}}}
+        study |= {"factors": factors, "require": list(require), "measures": [measures]}
+        study |= (
+            {"faults": [], "breaking_points": False}
+            if request.param == "stress"
+            else {"replicates": 2}
+        )
+        return getattr(spdoe, request.param)(study, jobs=1, **{"report": False} | options)
+
+    return run
+
+
+def accuracy(**keys):
+    return {"measure": "accuracy"} | keys
+
+
+def test_a_requirement_passes_only_if_its_whole_interval_does(gate, tmp_path):
+    hits = int((MODEL.predict(TABLE.drop(columns="y")) == TABLE.y).sum())
+    low, high = binomtest(hits, len(TABLE)).proportion_ci(method="wilson")
+    wanted = [
+        (accuracy(at_least=low - 0.005), "passed"),
+        (accuracy(at_least=low + 0.005), "undecided"),
+        (accuracy(at_least=high + 0.005), "failed"),
+        (accuracy(at_most=high + 0.005), "passed"),
+        (accuracy(under="lost", loses_at_most=0.05), "failed"),
+        (accuracy(under="lost", loses_at_most=0.25), "passed"),
+        (accuracy(under="lost", at_least=0.8), "failed"),
+        (accuracy(under="idle", loses_at_most=0), "passed"),
+        (accuracy(under="any", loses_at_most=0.05), "failed"),
+        ({"measure": "raw_Brier", "under": "lost", "loses_at_most": 0.01}, "failed"),
+    ]
+    result = gate(*(each for each, _ in wanted), out=tmp_path, report=True, pdf=False)
+    assert result.requirements.status.tolist() == [status for _, status in wanted]
+    assert not result.passed
+    cases = ElementTree.parse(tmp_path / "requirements.xml").findall("testsuite/testcase")
+    kinds = [next((f.get("type") for f in case.iter("failure")), "passed") for case in cases]
+    assert kinds == result.requirements.status.tolist()
+    assert "Requirements: 5 failed, 1 undecided and 4 passed" in text_of(tmp_path)
+    assert_frame_equal(spdoe.load(tmp_path).requirements, result.requirements)
+
+
+class Fussy(Formula):
+    def predict_proba(self, X):
+        return super().predict_proba(np.asarray_chkfinite(X))
+
+
+def test_a_model_that_raises_an_error_leaves_a_requirement_unmeasured(gate):
+    result = gate(
+        accuracy(under="any", loses_at_most=0.9), accuracy(at_least=0.5), model=Fussy([2, 0])
+    )
+    assert result.requirements.status.tolist() == ["unmeasured", "passed"]
+    assert "NaN" in result.requirements.text[0]
+
+
+@pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
+def test_few_rows_without_an_error_do_not_prove_a_perfect_model(gate):
+    result = gate(accuracy(at_least=0.99), table=one_signal(40, 12, 0)[0])
+    assert (result.requirements.value[0], result.requirements.status[0]) == (1, "undecided")
+
+
+def test_a_baseline_is_compared_row_by_row(gate, tmp_path):
+    gate(out=tmp_path)
+
+    def status(model, limit, measure="roc_auc", **keys):
+        require = {"measure": measure, "baseline": tmp_path, "loses_at_most": limit}
+        return gate(require, model=model, **keys).requirements.status[0]
+
+    assert status(MODEL, 0) == "passed"
+    # The AUC itself is known only to about 0.01.
+    assert status(Formula([2, 0.1]), 0.003) == "passed"
+    assert status(Formula([2, 1.5]), 0.01) == "failed"
+    assert status(MODEL, 0.003, table=one_signal(3000, 2, 1)[0]) == "undecided"
+    assert status(MODEL, 0.1, "recall") == "unmeasured"
+
+
+@pytest.mark.parametrize(
+    ("require", "message"),
+    [
+        (accuracy(), "exactly one of"),
+        (accuracy(at_least=75), "write 0.75"),
+        (accuracy(loses_at_most=0.1), "either under or baseline"),
+        (accuracy(under="lots", loses_at_most=0.1), "lost"),
+        (accuracy(baseline="nowhere", loses_at_most=0.1), "nowhere"),
+        ({"measure": "auc", "at_least": 0.5}, "roc_auc"),
+    ],
+)
+def test_a_mistaken_requirement_is_refused(gate, require, message):
+    with pytest.raises(spdoe.InputError, match=message):
+        gate(require)
+
+
+@pytest.mark.parametrize(("limit", "code"), [(0.5, 0), (0.999, 3)])
+def test_the_exit_status_and_the_xml_follow_the_requirements(cli, save, tmp_path, limit, code):
+    blobs(200, "ab").to_csv(tmp_path / "t.csv", index=False)
+    study = save(table_study("t.csv", title="a <&\x07 b", replicates=5))
+    outcome = cli(
+        "screen",
+        study,
+        "--require",
+        f"measure=CR,at_least={limit}",
+        "-q",
+        "--no-report",
+        "--jobs",
+        1,
+    )
+    assert outcome.exit_code == code
+    assert ("Requirement failed" in outcome.stderr) == bool(code)
+    suite = ElementTree.parse(tmp_path / "reports/study/requirements.xml").find("testsuite")
+    assert (suite.get("name"), suite.get("failures")) == ("a <&  b", str(code // 3))
+
+
+def test_screen_finds_breaking_points_without_changing_its_other_tables(tmp_path):
+    study = table_study(TABLE, factors=FACTORS, classifiers={"m": {"fitted": MODEL}})
+    study |= {"measures": ["accuracy"], "matters_if": 0.05}
+    result = spdoe.screen(study | {"breaking_points": True}, jobs=1, out=tmp_path, pdf=False)
+    lost, idle = result.breaking.itertuples()
+    assert (
+        0.1
+        < lost.level_low
+        < true_breaking_point("blank", "accuracy", 2, 0.05)
+        < lost.level_high
+        < 0.2
+    )
+    assert (np.isnan(idle.level), idle.status) == (True, "not reached")
+    assert_frame_equal(result.effects, spdoe.screen(study, jobs=1).effects)
+    assert_frame_equal(spdoe.load(tmp_path).breaking, result.breaking)
+    assert pd.read_csv(tmp_path / "breaking.csv").factor.tolist() == ["lost", "idle"]
+    assert "How the harm grows" in text_of(tmp_path)
+    with pytest.raises(spdoe.InputError, match="Set matters_if"):
+        spdoe.screen(table_study(TABLE, breaking_points=True), jobs=1)
+
+
+def test_a_factor_with_five_levels_is_drawn_at_its_levels_with_the_observed_means():
+    levels = [0, 0.1, 0.2, 0.35, 0.5]
+    result = spdoe.screen(
+        table_study(blobs(), factors={"label_noise": levels, "test_noise": [0, 1]}), jobs=1
+    )
+    screening = result._summary.result
+    model = screening.models["logistic", "CR"]
+    ax = along_levels({"noise": (model, 0)}, "CR", screening.study.plan.factors).axes[0]
+    x, y = ax.containers[0].lines[0].get_data()
+    assert list(x) == list(ax.get_xticks()) == pytest.approx(levels)
+    assert list(y) == pytest.approx(result.results.groupby("label_noise").CR.mean().tolist())
