@@ -1,7 +1,12 @@
-"""The name that a table's file gives to a study and its output folder."""
+"""The names of a user's files and columns, as a folder or a sentence uses them."""
 
 from os import PathLike
 from pathlib import Path
+
+
+def set_off(column: str) -> str:
+    """Quote a name of several words, which would otherwise run into the sentence around it."""
+    return f"“{column}”" if len(column.split()) > 1 else column
 
 
 def table_stem(path: str | PathLike[str]) -> str:

@@ -52,7 +52,7 @@ def _remarks(found: Breaking) -> str:
         remarks.append("The harm does not grow steadily (the curve is not monotone).")
     if curve.lacking:
         levels = listed((rounded(level, found.unit) for level in curve.lacking), 3)
-        remarks.append(f"There is no result at {levels}.")
+        remarks.append(f"The model fails, or gives no value, at {levels}.")
     return " ".join(remarks)
 
 
@@ -88,4 +88,5 @@ def curve_pictures(points: Sequence[Breaking]) -> Iterator[Block]:
         "Each dot is a measured level, with the 95% interval of its change from the start. The "
         "lines only join the dots. More levels were measured near the breaking point."
     )
-    return paged(curves, batches(points, 12, 3), "How the harm grows", caption)
+    measured = [found for found in points if len(found.curve.levels) > 1]
+    return paged(curves, batches(measured, 12, 3), "How the harm grows", caption)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from textwrap import shorten
 from typing import Any
 from xml.etree import ElementTree
 
@@ -42,14 +43,15 @@ def evidence(outcome: Outcome) -> str:
     case = " with ".join(filter(None, [who, reading.condition if outcome.readings > 1 else ""]))
     opening = f"The deciding case is {case}. " if case else ""
     if outcome.status == UNMEASURED:
-        return f"{opening}There is no value: {reading.lacking or 'the rows do not determine it'}."
+        why = shorten(reading.lacking or "the rows do not determine it", 160, placeholder="…”")
+        return f"{opening}There is no value: {why}."
     width = (shown.high - shown.low) / 2
     scale = min(width, 0.01) if 0 < width < 0.1 else width if width > 0 else 0.01
     value, low, high = (to_scale(x, scale) for x in (shown.value, shown.low, shown.high))
     what = "The loss" if outcome.requirement.kind == "loses_at_most" else "The value"
     if not shown.low <= shown.high:
         return f"{opening}{what} is {value}, but one test gives no interval."
-    doubt = " The rows are too few to tell on which side of the limit it lies."
+    doubt = " It could lie on either side of the limit."
     return (
         f"{opening}{what} is {value} (95%: {low} to {high}).{doubt * (outcome.status == UNDECIDED)}"
     )

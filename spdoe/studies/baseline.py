@@ -1,11 +1,14 @@
 """Read the values on clean data from an earlier output folder."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from spdoe.errors import InputError
+from spdoe.evaluation.measures import MEASURES
 from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.scoring import Decision
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.studies.requirements import CleanValue
@@ -14,12 +17,25 @@ from spdoe.studies.screen.study import Study
 from spdoe.studies.stress.readings import Readings
 from spdoe.studies.stress.study import StressStudy
 
-#: The measures, and by classifier a function that gives the value of one.
-_Stored = tuple[list[MeasureInfo], dict[str, Callable[[str], CleanValue | None]]]
+#: What a measure's value depends on, beside the predictions and the rows.
+Meaning = tuple[Any, ...]
+#: The measures' names by their meaning, and by classifier a function that gives the value of one.
+_Stored = tuple[dict[Meaning, str], dict[str, Callable[[str], CleanValue | None]]]
+
+
+def meaning_of(measure: MeasureInfo, decision: Decision, classes: Sequence[str]) -> Meaning:
+    """The threshold is no part of it, since a release may well change that."""
+    name = measure.alias_of or measure.name
+    by_class = name in MEASURES and MEASURES[name].by_class and decision.positive is not None
+    return name, by_class and classes[decision.positive or 0], name == "cost" and decision.costs
+
+
+def _meanings(measures: Iterable[MeasureInfo], study: Study | StressStudy) -> dict[Meaning, str]:
+    return {meaning_of(m, study.judging.decision, study.classes): m.name for m in measures}
 
 
 def read_baseline(
-    folder: Path, labels: Iterable[str], measure: MeasureInfo
+    folder: Path, labels: Iterable[str], measure: MeasureInfo, meaning: Meaning
 ) -> dict[str, CleanValue | str]:
     """Return each classifier's earlier value, or why there is none.
 
@@ -31,10 +47,10 @@ def read_baseline(
         def earlier(label: str) -> CleanValue | str:
             if label not in values and len(values) > 1:
                 return f"the baseline has {truncate_list(values)}, but no {label}"
-            # The description names the positive class, which must be the same too.
-            same = (m.name for m in measures if m.description == measure.description)
-            if (name := next(same, None)) is None:
-                return f"the baseline did not record this {measure.name}"
+            if (name := measures.get(meaning)) is None:
+                other = any(known[0] == meaning[0] for known in measures)
+                how = " with this positive class and these costs" * other
+                return f"the baseline did not record {measure.name}{how}"
             value = values.get(label, next(iter(values.values())))(name)
             return value or f"the baseline has no {measure.name} on clean data"
 
@@ -45,7 +61,7 @@ def _stored(store: Store, folder: Path) -> _Stored:
     kind, description = store.study()
     if kind == "stress":
         readings = Readings(stress := StressStudy.from_json(description), store)
-        return list(stress.judging.measures), {stress.label: readings.clean_value}
+        return _meanings(stress.judging.measures, stress), {stress.label: readings.clean_value}
     if kind != "screen":
         raise InputError(f"{folder} holds the output of `{kind}`. Name one of stress or screen.")
     study = Study.from_json(description)
@@ -53,5 +69,5 @@ def _stored(store: Store, folder: Path) -> _Stored:
     def value(label: str, measure: str) -> CleanValue | None:
         return clean_value(with_further_runs(study, label, store), measure)
 
-    measures = list(map(study.measure, study.responses))
+    measures = _meanings(map(study.measure, study.responses), study)
     return measures, {label: partial(value, label) for label in study.classifiers}

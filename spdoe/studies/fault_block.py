@@ -23,6 +23,7 @@ from spdoe.evaluation.split import Side, Split
 from spdoe.execution.jobs import cache_key_of
 from spdoe.inputs.document import Document, Location
 from spdoe.inputs.labels import class_position
+from spdoe.inputs.names import set_off
 from spdoe.inputs.schema import Block, Text, Texts, choose
 from spdoe.inputs.table.cells import as_cell, as_text, loose, truncate_list
 from spdoe.inputs.table.spelling import as_number
@@ -123,7 +124,7 @@ def aimed(
     elif len(aim.columns) > 3 and len(aim.columns) == len(suitable(kind, source)):
         what = f"all {_SUITS[kind.suits]}"
     else:
-        what = truncate_list((source.names[j] for j in aim.columns), 4)
+        what = truncate_list((set_off(source.names[j]) for j in aim.columns), 4)
     noun = kind.noun.replace("{}", what)
     rows = {"train": " in training", "both": " in training and test"}.get(stage, "")
     rows += f", restricted by {truncate_list(where)}" if where else ""

@@ -8,11 +8,10 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
-from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.inputs.document import Document, normalize_key
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
-from spdoe.studies.baseline import read_baseline
-from spdoe.studies.measure_block import mapping_in
+from spdoe.studies.baseline import meaning_of, read_baseline
+from spdoe.studies.measure_block import Measuring, mapping_in
 from spdoe.studies.requirements import ANY, Requirement
 
 MOST_REQUIREMENTS = 100
@@ -60,8 +59,8 @@ Require = Annotated[
 class Known:
     """What the requirements of a study can name."""
 
-    #: By the name that a requirement gives, whatever its spelling.
-    measures: Mapping[str, MeasureInfo]
+    measuring: Measuring
+    classes: tuple[str, ...]
     classifiers: Collection[str]
     faults: Collection[str]
 
@@ -78,7 +77,11 @@ def read_requirements(
 def _requirement(
     block: RequireBlock, known: Known, document: Document, folder: Path, *at: str | int
 ) -> Requirement:
-    measure, under, labels = known.measures[block.measure], block.under, tuple(known.classifiers)
+    measure, under, labels = (
+        known.measuring.required[block.measure],
+        block.under,
+        tuple(known.classifiers),
+    )
     kind = next(name for name in _LIMITS if name in block.model_fields_set)
     limit, (low, high) = getattr(block, kind), measure.limits
     if not (limit < high - low if kind == "loses_at_most" else low <= limit <= high):
@@ -92,6 +95,9 @@ def _requirement(
             labels = (choose("classifier", block.classifier, labels),)
     earlier = {}
     if block.baseline is not None:
+        meaning = meaning_of(measure, known.measuring.judging.decision, known.classes)
         with document.at(*at, "baseline"):
-            earlier = read_baseline(folder / Path(block.baseline).expanduser(), labels, measure)
+            earlier = read_baseline(
+                folder / Path(block.baseline).expanduser(), labels, measure, meaning
+            )
     return Requirement(measure.name, kind, limit, labels, under, block.baseline, earlier)

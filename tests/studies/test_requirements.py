@@ -30,6 +30,7 @@ def gate(request):
             if request.param == "stress"
             else {"replicates": 2}
         )
+        study["data"] |= {"positive": options.pop("positive", 1)}
         return getattr(spdoe, request.param)(study, jobs=1, **{"report": False} | options)
 
     return run
@@ -96,6 +97,13 @@ def test_a_baseline_is_compared_row_by_row(gate, tmp_path):
     assert status(Formula([2, 1.5]), 0.01) == "failed"
     assert status(MODEL, 0.003, table=one_signal(3000, 2, 1)[0]) == "undecided"
     assert status(MODEL, 0.1, "recall") == "unmeasured"
+
+
+def test_a_baseline_must_mean_the_same_by_its_measure(gate, tmp_path):
+    gate(out=tmp_path, measures="recall", positive=1)
+    require = {"measure": "recall", "baseline": tmp_path, "loses_at_most": 0.1}
+    assert gate(require, positive=1).passed
+    assert "with this positive class" in gate(require, positive=0).requirements.text[0]
 
 
 @pytest.mark.parametrize(

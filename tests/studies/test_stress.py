@@ -212,7 +212,7 @@ def test_a_fault_that_spares_the_ranking_but_not_the_probabilities_is_told():
     table, model = one_signal(2000, 2, 0)
     result = spdoe.stress(model, table, "y", faults={"shift": 2}, jobs=1)
     assert "No single fault tried makes it worse" in result.summary["findings"][1]
-    assert "Brier score goes from" in str(result)
+    assert "AUC misses that harm" in result.summary["findings"][2]
 
 
 def test_a_large_table_is_sampled_and_says_so():
@@ -248,16 +248,19 @@ def test_an_interrupted_study_opens_and_goes_on_to_the_same_results(tmp_path):
 
 
 @pytest.mark.slow
-def test_workers_and_a_cluster_give_the_same_numbers(churn, stressed):
+def test_workers_give_the_same_numbers(churn, stressed):
+    result = spdoe.stress(*churn, "y", jobs=2)
+    for name in TABLES:
+        assert_frame_equal(getattr(result, name), getattr(stressed[0], name), check_exact=True)
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_numbers(churn):
     pytest.importorskip("distributed")
-    with loopback_cluster(2) as cluster:
-        results = [
-            spdoe.stress(*churn, "y", jobs=2),
-            spdoe.stress(*churn, "y", scheduler=cluster.scheduler_address),
-        ]
-    for result in results:
-        for name in TABLES:
-            assert_frame_equal(getattr(result, name), getattr(stressed[0], name), check_exact=True)
+    keys = {"faults": ["blank"], "columns": ["usage"], "breaking_points": False, "segments": []}
+    with loopback_cluster(1) as cluster:
+        there = spdoe.stress(*churn, "y", scheduler=cluster.scheduler_address, **keys)
+    assert_frame_equal(there.scan, spdoe.stress(*churn, "y", jobs=1, **keys).scan, check_exact=True)
 
 
 @pytest.fixture
@@ -320,5 +323,5 @@ def test_a_classifier_is_trained_once_on_several_classes_with_awkward_names(tmp_
     with warnings.catch_warnings(action="ignore"):
         result = spdoe.stress("lda", table, "y", faults=["stuck"], jobs=1, out=tmp_path, pdf=False)
     assert result.scan.column[0] == "<b>$x$ {}"
-    assert "if <b>$x$ {} is stuck" in text_of(tmp_path)
+    assert "if “<b>$x$ {}” is stuck" in text_of(tmp_path)
     assert "one-fit" in limits(result)

@@ -102,7 +102,7 @@ _DEFINITIONS = (
     _CR.renamed("accuracy"),
     _counted(
         counting.balanced_accuracy,
-        "the mean of the classes' shares of correct rows",
+        "the share of each class's rows that are classified correctly, averaged over the classes",
         title="balanced accuracy",
     ),
     _against_the_rest(

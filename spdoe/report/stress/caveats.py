@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from spdoe.inputs.names import set_off
 from spdoe.report.caveat import Caveat
 from spdoe.report.measures import few_rare_rows, not_probabilities, notice_caveats, rare_class
 from spdoe.report.stress.findings import errors, losses
@@ -85,7 +86,8 @@ def _undecided(result: Stressed) -> Iterator[Caveat]:
         i for i, loss in every.items() if not (loss.low >= result.limit or loss.high < result.limit)
     ]:
         places = dict.fromkeys(
-            p.noun if p.named else p.column for p in map(result.study.probes.__getitem__, open_)
+            p.noun if p.named else set_off(p.column)
+            for p in map(result.study.probes.__getitem__, open_)
         )
         yield Caveat(
             "undecided",
@@ -99,7 +101,7 @@ def _untested(result: Stressed) -> Iterator[Caveat]:
     if study.untested:
         yield Caveat(
             "untested",
-            f"{listed(study.untested, 4)} got no fault.",
+            f"{listed(map(set_off, study.untested), 4)} got no fault.",
             "The scan says nothing about what happens if such a column goes wrong.",
         )
     if not study.fitted:

@@ -11,6 +11,7 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.rates import Bounded
 from spdoe.evaluation.evaluate import is_models_error
 from spdoe.evaluation.faults.kinds import KINDS
+from spdoe.inputs.names import set_off
 from spdoe.report.breaking import amount, rounded
 from spdoe.report.segments import hurt_more
 from spdoe.report.words import count, level, listed, quoted, sentence_case, to_scale
@@ -116,8 +117,8 @@ def _worst(result: Stressed) -> str:
 def _extent(result: Stressed) -> str:
     every, probes = losses(result), result.study.probes
     if not (past := [probes[i] for i, loss in every.items() if loss.low >= result.limit]):
-        return pair_sentence(result)
-    places = dict.fromkeys(probe.noun if probe.named else probe.column for probe in past)
+        return pair_sentence(result) or _other_measures(result)
+    places = dict.fromkeys(probe.noun if probe.named else set_off(probe.column) for probe in past)
     if len(every) == 1:
         return ""
     if len(past) == 1:
@@ -137,7 +138,7 @@ def failure_sentence(result: Stressed) -> str:
         parts.append(
             first.noun
             if first.named
-            else KINDS[str(fault)].noun.replace("{}", listed(rows.column, 3))
+            else KINDS[str(fault)].noun.replace("{}", listed(map(set_off, rows.column), 3))
         )
     return (
         f"The model fails on {'; on '.join(parts[:3])}{'; and on more' * (len(parts) > 3)}: it "
@@ -149,7 +150,7 @@ def pair_sentence(result: Stressed) -> str:
     if (pairs := result.pairs[result.pairs.confirmed]).empty:
         return ""
     pair, sign = pairs.iloc[0], result.study.lead.sign
-    names = f"{pair['first']} and {pair['second']}"
+    names = f"{set_off(pair['first'])} and {set_off(pair['second'])}"
     others = f" The search found {count(len(pairs) - 1, 'more such pair')}." * (len(pairs) > 1)
     if pair.message:
         return f"The model fails if {names} are lost together: {quoted(pair.message, 120)}{others}"
@@ -188,44 +189,37 @@ def _groups(result: Stressed) -> str:
     )
     more = f" “Groups of rows” has {count(len(worse) - 1, 'more such case')}." * (len(worse) > 1)
     return (
-        f"If {condition(probe)}, {measure.spoken} loses {inside} in the rows where {row.column} is "
-        f"{row.value}, against {outside} in the others.{more}"
+        f"If {condition(probe)}, {measure.spoken} loses {inside} in the rows where "
+        f"{set_off(row.column)} is {row.value}, against {outside} in the others.{more}"
     )
 
 
 def _other_measures(result: Stressed) -> str:
     """A fault can leave the order of the rows alone and yet ruin the probabilities."""
-    study, leading, parts = result.study, losses(result), []
+    study, leading = result.study, losses(result)
     for measure in study.judging.measures[1:]:
-        missed = [
-            i
-            for i, loss in losses(result, measure.name).items()
-            if loss.low >= result.sizes[measure.name]
-            and i in leading
-            and leading[i].value < result.limit
-        ]
-        if missed:
-            rows, size = (
-                result.scan[result.scan.measure == measure.name],
-                result.sizes[measure.name],
-            )
+        size, rows = result.sizes[measure.name], result.scan[result.scan.measure == measure.name]
+        harmed = (i for i, loss in losses(result, measure.name).items() if loss.low >= size)
+        if missed := [i for i in harmed if i in leading and leading[i].value < result.limit]:
             before, after = (
                 to_scale(x, size) for x in (result.clean[measure.name].value, rows.value[missed[0]])
             )
-            parts.append(
-                f"If {condition(study.probes[missed[0]])}, {measure.spoken} goes from {before} to "
-                f"{after}, while {study.lead.spoken} stays within the limit."
+            more = f", as it does {count(len(missed) - 1, 'more such fault')}" * (len(missed) > 1)
+            return (
+                f"If {condition(study.probes[missed[0]])}, {measure.spoken} "
+                f"({measure.description}) goes from {before} to {after}; {study.lead.spoken} "
+                f"misses that harm{more}."
             )
-    return " ".join(parts[:2])
+    return ""
 
 
 def further(result: Stressed) -> Iterator[tuple[str, str]]:
     """Yield a lead and a text for each finding that the opening leaves out."""
-    pair = pair_sentence(result)
+    told = opening(result)
     found = {
-        "Columns that back each other up.": "" if pair in opening(result) else pair,
+        "Columns that back each other up.": pair_sentence(result),
         "Some rows suffer more.": _groups(result),
         "Other measures suffer too.": _other_measures(result),
         "The worst combination tried.": _combination(result),
     }
-    return ((lead, text) for lead, text in found.items() if text)
+    return ((lead, text) for lead, text in found.items() if text and text not in told)

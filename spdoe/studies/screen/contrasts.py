@@ -136,8 +136,8 @@ def failing_factors(result: Screening, label: str) -> list[int]:
     All fits at some level of such a fault fail, and one of them has no other such fault to blame.
     """
     fits, names = result.results[result.results.classifier == label], result.study.plan.names
-    raised = (fits.status == "failed") & fits.message.map(is_models_error).astype(bool)
-    if raised.all():
+    fits = fits[(fits.status == "ok") | fits.message.map(is_models_error).astype(bool)]
+    if (raised := fits.status == "failed").all():
         return []
     fatal = {i: raised.groupby(fits[names[i]]).transform("all") for i in result.study.nouns}
     return [i for i, own in fatal.items() if (own & (sum(fatal.values()) == 1)).any()]

@@ -162,7 +162,7 @@ def prepare(
         units={i: each.kind.unit for i, each in defined.items()},
         breaking_points=spec.breaking_points,
         requirements=read_requirements(
-            spec.require, Known(measuring.required, models, plan.names), document, folder
+            spec.require, Known(measuring, source.classes, models, plan.names), document, folder
         ),
     )
     checks.check_single_faults(study, document)

@@ -106,7 +106,7 @@ def prepare(document: Document, workers: int = 1) -> Prepared:
         replace(p, key=passes.job({i: p.level}).cache_key) for i, (_, p) in enumerate(planned)
     ]
     names = dict.fromkeys([*(p.fault for p in probes), *(p.name for p in probes)])
-    known, as_run = Known(measuring.required, [label], names), _as_run(spec)
+    known, as_run = Known(measuring, source.classes, [label], names), _as_run(spec)
     segments = [(segment, mask[tested]) for segment, mask in measuring.scoring.segments]
     study = StressStudy(
         title=spec.title or f"What breaks {label}?",

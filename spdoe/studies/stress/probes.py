@@ -12,6 +12,7 @@ from spdoe.evaluation.faults.aim import Aim
 from spdoe.evaluation.faults.kinds import KINDS, Kind
 from spdoe.evaluation.sources import Tabular
 from spdoe.inputs.document import Document, is_plain
+from spdoe.inputs.names import set_off
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.studies.fault_block import Defined, aimed, chosen_columns, define_fault, suitable
 from spdoe.studies.stress.spec import StressSpec
@@ -48,7 +49,7 @@ def _split(text: str, source: Tabular) -> list[str]:
 
 def _of_column(defined: Defined, column: str, level: float) -> Planned:
     kind = defined.kind
-    words = defined.fault.noun, kind.clause.replace("{}", column)
+    words = defined.fault.noun, kind.clause.replace("{}", set_off(column))
     about = f"{kind.name} {column}", kind.name, column, level, *words, kind.unit, _span(kind, level)
     return defined.fault, Probe(*about, named=False)
 
