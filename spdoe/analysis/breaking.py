@@ -46,7 +46,9 @@ class Span:
         exact = start * (end / start) ** share if self.log else start + share * (end - start)
         if self.integer:
             return round(exact)
-        return float(f"{start + float(f'{exact - start:.3g}'):.12g}")
+        # Three digits of the level, or of its distance from the start if that is the smaller.
+        origin = start if abs(exact - start) < abs(exact) else 0
+        return float(f"{origin + float(f'{exact - origin:.3g}'):.12g}")
 
     def first_levels(self, given: Iterable[float] = ()) -> list[float]:
         levels = {*given, *map(self.level, _FIRST)} - {self.start}

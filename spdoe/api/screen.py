@@ -146,7 +146,7 @@ def run_screen(
 ) -> ScreenResult:
     at_once = 1 if scheduler else workers.count
     study, work, reuse, budget, jobs_of = prepare(
-        source, seed=seed, replicates=replicates, workers=at_once, options=options
+        source, seed=seed, replicates=replicates, workers=at_once, options=options, out=folder
     )
     with workers.on(scheduler) as able, open_store(folder, write=True, budget=budget) as store:
         rounds = Rounds(study.replicates, store, able, progress)
@@ -171,7 +171,7 @@ def preview_screen(
     """Describe what `run_screen` would do, writing nothing."""
     workers = Workers.of(jobs).count
     study, work, reuse, *_ = prepare(
-        source, seed=seed, replicates=replicates, workers=workers, options=options
+        source, seed=seed, replicates=replicates, workers=workers, options=options, out=folder
     )
     with open_store(None, write=True) as store:
         kept: set[tuple[str, int]] = set()

@@ -115,6 +115,10 @@ def _document(model: Any, table: Any, keys: dict[str, Any]) -> Document:
             "stress takes a model and a table, as in `spdoe stress prod.pkl holdout.csv --target "
             "late`, or else a study file alone."
         )
+    if isinstance(table, str | PathLike) and str(table).casefold().endswith(SUFFIXES):
+        raise InputError("The model comes first, and the table second. Swap the two.")
+    if (time := keys.get("time")) is not None:
+        keys = keys | {"time": None, "split": {"time": time}}
     document, others = study_of(model if table is None else table, keys)
     if table is None:
         return document.overridden(others, ())
@@ -152,7 +156,7 @@ def run_stress(
     folder: Path | None,
     progress: Progress | None = None,
 ) -> StressResult:
-    prepared = prepare(_document(model, table, keys), 1 if scheduler else workers.count)
+    prepared = prepare(_document(model, table, keys), 1 if scheduler else workers.count, folder)
     with workers.on(scheduler) as able, open_store(folder, write=True) as store:
         return StressResult(collect(Stages(prepared, store, able, progress, folder).run(), store))
 
@@ -162,7 +166,7 @@ def preview_stress(
 ) -> list[str]:
     """Describe what `run_stress` would do, writing nothing."""
     workers = Workers.of(jobs).count
-    prepared = prepare(_document(model, table, keys), workers)
+    prepared = prepare(_document(model, table, keys), workers, folder)
     scan, stored = prepared.scan(), 0
     if (folder / FILE_NAME).is_file():
         with open_store(folder, write=False) as store:

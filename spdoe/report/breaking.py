@@ -30,7 +30,10 @@ def amount(level: float, unit: Unit) -> str:
 def likely_range(found: Breaking) -> str:
     near, far = found.curve.ends
     if np.isnan(far):
-        return f"{rounded(near, found.unit)} to beyond {rounded(found.curve.span.end, found.unit)}"
+        return (
+            f"{rounded(near, found.unit)} or "
+            f"{'more' if found.curve.span.end > found.curve.span.start else 'less'}"
+        )
     return " to ".join(rounded(end, found.unit) for end in sorted((near, far)))
 
 

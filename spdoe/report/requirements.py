@@ -21,7 +21,7 @@ from spdoe.studies.requirements import (
 )
 
 XML_FILE = "requirements.xml"
-_SHADES = {PASSED: "#d9ebf7", FAILED: "#f2b68c", UNDECIDED: "#fbe3d2", UNMEASURED: "#fbe3d2"}
+_SHADES = {PASSED: "#d9ebf7", FAILED: "#f2b68c", UNDECIDED: "#fbe3d2", UNMEASURED: "#f2b68c"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -38,10 +38,14 @@ def wording(outcome: Outcome) -> str:
 
 
 def evidence(outcome: Outcome) -> str:
+    return f"{_measured(outcome)} {outcome.requirement.remark}".strip()
+
+
+def _measured(outcome: Outcome) -> str:
     reading, shown = outcome.reading, outcome.shown
     who = reading.classifier if len(outcome.requirement.classifiers) > 1 else ""
     case = " with ".join(filter(None, [who, reading.condition if outcome.readings > 1 else ""]))
-    opening = f"The deciding case is {case}. " if case else ""
+    opening = f"The worst case is {case}. " if case else ""
     if outcome.status == UNMEASURED:
         why = shorten(reading.lacking or "the rows do not determine it", 160, placeholder="…”")
         return f"{opening}There is no value: {why}."

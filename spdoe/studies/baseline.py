@@ -1,6 +1,7 @@
 """Read the values on clean data from an earlier output folder."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,49 +20,63 @@ from spdoe.studies.stress.study import StressStudy
 
 #: What a measure's value depends on, beside the predictions and the rows.
 Meaning = tuple[Any, ...]
-#: The measures' names by their meaning, and by classifier a function that gives the value of one.
-_Stored = tuple[dict[Meaning, str], dict[str, Callable[[str], CleanValue | None]]]
+#: The study, its measures, and by classifier a function that gives the value of one.
+_Stored = tuple[
+    Study | StressStudy, Sequence[MeasureInfo], dict[str, Callable[[str], CleanValue | None]]
+]
 
 
-def meaning_of(measure: MeasureInfo, decision: Decision, classes: Sequence[str]) -> Meaning:
+@dataclass(frozen=True)
+class Present:
+    """What the new study measures with."""
+
+    decision: Decision
+    classes: tuple[str, ...]
+    data_digest: str
+
+
+def _meaning(measure: MeasureInfo, decision: Decision, classes: Sequence[str]) -> Meaning:
     """The threshold is no part of it, since a release may well change that."""
     name = measure.alias_of or measure.name
     by_class = name in MEASURES and MEASURES[name].by_class and decision.positive is not None
     return name, by_class and classes[decision.positive or 0], name == "cost" and decision.costs
 
 
-def _meanings(measures: Iterable[MeasureInfo], study: Study | StressStudy) -> dict[Meaning, str]:
-    return {meaning_of(m, study.judging.decision, study.classes): m.name for m in measures}
-
-
 def read_baseline(
-    folder: Path, labels: Iterable[str], measure: MeasureInfo, meaning: Meaning
-) -> dict[str, CleanValue | str]:
-    """Return each classifier's earlier value, or why there is none.
+    folder: Path, labels: Iterable[str], measure: MeasureInfo, now: Present
+) -> tuple[dict[str, CleanValue | str], list[str]]:
+    """Return each classifier's earlier value or why there is none, and how the studies differ.
 
     A classifier is compared with the earlier one of its label, or with the only one.
     """
     with open_store(folder, write=False) as store:
-        measures, values = _stored(store, folder)
+        study, measures, values = _stored(store, folder)
+        then, meaning = study.judging.decision, _meaning(measure, now.decision, now.classes)
+        names = {_meaning(m, then, study.classes): m.name for m in measures}
 
         def earlier(label: str) -> CleanValue | str:
             if label not in values and len(values) > 1:
                 return f"the baseline has {truncate_list(values)}, but no {label}"
-            if (name := measures.get(meaning)) is None:
-                other = any(known[0] == meaning[0] for known in measures)
+            if (name := names.get(meaning)) is None:
+                other = any(known[0] == meaning[0] for known in names)
                 how = " with this positive class and these costs" * other
                 return f"the baseline did not record {measure.name}{how}"
             value = values.get(label, next(iter(values.values())))(name)
             return value or f"the baseline has no {measure.name} on clean data"
 
-        return {label: earlier(label) for label in labels}
+        remarks = []
+        if study.data_digest not in ("", now.data_digest):
+            remarks.append("The baseline had other data, which may be easier or harder.")
+        if measure.reads == "assignments" and then.threshold != now.decision.threshold:
+            remarks.append("The baseline had another threshold.")
+        return {label: earlier(label) for label in labels}, remarks
 
 
 def _stored(store: Store, folder: Path) -> _Stored:
     kind, description = store.study()
     if kind == "stress":
         readings = Readings(stress := StressStudy.from_json(description), store)
-        return _meanings(stress.judging.measures, stress), {stress.label: readings.clean_value}
+        return stress, stress.judging.measures, {stress.label: readings.clean_value}
     if kind != "screen":
         raise InputError(f"{folder} holds the output of `{kind}`. Name one of stress or screen.")
     study = Study.from_json(description)
@@ -69,5 +84,5 @@ def _stored(store: Store, folder: Path) -> _Stored:
     def value(label: str, measure: str) -> CleanValue | None:
         return clean_value(with_further_runs(study, label, store), measure)
 
-    measures = _meanings(map(study.measure, study.responses), study)
-    return measures, {label: partial(value, label) for label in study.classifiers}
+    measures = list(map(study.measure, study.responses))
+    return study, measures, {label: partial(value, label) for label in study.classifiers}

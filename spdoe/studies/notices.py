@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from spdoe.estimators.encoding import Encoder
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.evaluate import Classifier, Trial, evaluate
 from spdoe.evaluation.measures import SKILL
-from spdoe.evaluation.models.columns import selection_doubts
+from spdoe.evaluation.models.columns import columns_read, selection_doubts
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import output_of
 from spdoe.evaluation.models.inputs import AsTable
@@ -175,10 +176,18 @@ def _out_of_bag(X: np.ndarray, y: np.ndarray, like: Predictions) -> Predictions:
     return Predictions(probabilities, like.truth, probabilities.argmax(axis=1), like.labels)
 
 
+def _unread(model: Classifier) -> set[Any]:
+    """Return the columns that a pipeline gets and is seen not to read."""
+    if not isinstance(model.inputs, AsTable) or model.inputs.frame is None or model.inputs.as_array:
+        return set()
+    return set(model.inputs.frame) - set(columns_read(estimator_of(model), model.inputs.frame))
+
+
 def table_facts(source: Source, models: Mapping[str, Classifier]) -> TableFacts | None:
     """Return how the table was read, and warn of its doubts.
 
-    Dates and IDs are dropped only for the models that get numbers.
+    Dates and IDs are dropped only for the models that get numbers. A doubt about a column that no
+    model reads is left out.
     """
     if (facts := source.table) is None:
         return None
@@ -192,5 +201,8 @@ def table_facts(source: Source, models: Mapping[str, Classifier]) -> TableFacts 
         )
         kept = [w for w in facts.warnings if len(frames) < len(models) or KEEP_ONE not in w]
         facts = replace(facts, notes=(*facts.notes, note), warnings=tuple(kept))
+    unread = set.intersection(*(_unread(model) for model in models.values())) if models else ()
+    openings = tuple(f"'{name}' " for name in unread)
+    facts = replace(facts, warnings=tuple(w for w in facts.warnings if not w.startswith(openings)))
     facts.warn(stacklevel=6)
     return facts

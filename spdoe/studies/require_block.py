@@ -8,11 +8,15 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.sources import Source
+from spdoe.execution.jobs import cache_key_of
 from spdoe.inputs.document import Document, normalize_key
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
-from spdoe.studies.baseline import meaning_of, read_baseline
+from spdoe.inputs.table.cells import truncate_list
+from spdoe.studies.baseline import Present, read_baseline
 from spdoe.studies.measure_block import Measuring, mapping_in
-from spdoe.studies.requirements import ANY, Requirement
+from spdoe.studies.requirements import ANY, CleanValue, Requirement
 
 MOST_REQUIREMENTS = 100
 _LIMITS = ("at_least", "at_most", "loses_at_most")
@@ -60,9 +64,12 @@ class Known:
     """What the requirements of a study can name."""
 
     measuring: Measuring
-    classes: tuple[str, ...]
+    source: Source
     classifiers: Collection[str]
     faults: Collection[str]
+    #: The study's own output folder, and the columns that a scan leaves out.
+    out: Path | None
+    untested: Collection[str] = ()
 
 
 def read_requirements(
@@ -93,11 +100,33 @@ def _requirement(
     if block.classifier is not None:
         with document.at(*at, "classifier"):
             labels = (choose("classifier", block.classifier, labels),)
-    earlier = {}
+    earlier: dict[str, CleanValue | str] = {}
+    remarks: list[str] = []
     if block.baseline is not None:
-        meaning = meaning_of(measure, known.measuring.judging.decision, known.classes)
+        path, source = folder / Path(block.baseline).expanduser(), known.source
         with document.at(*at, "baseline"):
-            earlier = read_baseline(
-                folder / Path(block.baseline).expanduser(), labels, measure, meaning
-            )
-    return Requirement(measure.name, kind, limit, labels, under, block.baseline, earlier)
+            if known.out is not None and path.resolve() == known.out.resolve():
+                raise InputError(
+                    "is this study's own output folder, so the run would replace its baseline. "
+                    "Name another folder with --out."
+                )
+            now = Present(known.measuring.judging.decision, source.classes, data_digest(source))
+            earlier, remarks = read_baseline(path, labels, measure, now)
+    if under == ANY and known.untested:
+        remarks.append(f"No fault was tried in {truncate_list(known.untested)}.")
+    if measure.reads == "scaled":
+        remarks.append(hidden_by_scaling(measure))
+    return Requirement(
+        measure.name, kind, limit, labels, under, block.baseline, earlier, " ".join(remarks)
+    )
+
+
+def data_digest(source: Source) -> str:
+    return cache_key_of(source.identity())
+
+
+def hidden_by_scaling(measure: MeasureInfo) -> str:
+    return (
+        f"{measure.name} is measured after scaling on the test rows, which hides wrong "
+        f"probabilities; raw_{measure.alias_of or measure.name} does not."
+    )

@@ -10,12 +10,15 @@ from spdoe.analysis.rates import Bounded, clipped, rate_from
 from spdoe.evaluation.measures.measure import MeasureInfo
 
 ANY = "any"
+UNREACHED = "the fault changes nothing that the model reads"
 #: The gravest first.
 STATUSES = FAILED, UNMEASURED, UNDECIDED, PASSED = "failed", "unmeasured", "undecided", "passed"
 #: If none of n rows shows an event, its share may still be about this much over n.
 _UNSEEN_EVENTS = 3
 #: A smooth measure can be more precise than a share of all the rows, so their number is no cap.
 _MANY = 1e15
+#: With fewer rows of a class, its measures are skewed and their intervals too narrow for a gate.
+_ENOUGH_OF_A_CLASS = 50
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Requirement:
     baseline: str | None = None
     #: By classifier, the baseline's value, or why it has none.
     earlier: dict[str, CleanValue | str] = field(default_factory=dict)
+    #: What a reader must know beside the result.
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class TestRows:
-    """The number of rows in one test set, and of those in its rarest class."""
+    """The number of different rows that are tested, and of those in the rarest class."""
 
     every: float
     rarest: float
@@ -116,7 +121,7 @@ def decide(
 
     To fail, one must fail by an interval that is widened for their number.
     """
-    readings = list(readings) or [Reading("", lacking="the study has no such fault for it")]
+    readings = list(readings) or [Reading("", lacking="no such fault reaches the model")]
     # On this scale a smaller number is better.
     sign = -1 if requirement.kind == "at_least" else 1
 
@@ -142,7 +147,8 @@ def _shown(
     estimate = reading.change if requirement.kind == "loses_at_most" else reading.value
     if estimate is None:
         return Bounded(np.nan, np.nan, np.nan)
-    estimate = estimate.among(tests)
+    few = 1 if measure.is_accuracy else max(_ENOUGH_OF_A_CLASS / rows.behind(measure), 1)
+    estimate = replace(estimate, se=estimate.se * few**0.5).among(tests)
     if requirement.kind != "loses_at_most":
         return rows.bounded(measure, estimate)
     loss, margin = -measure.sign * estimate.value + 0.0, estimate.margin

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 import spdoe
 from benchmarks.planted import Formula, one_signal, true_breaking_point
 from spdoe.plots.means import along_levels
-from tests.helpers import blobs, table_study, text_of
+from tests.helpers import blobs, customer_pipeline, customers, table_study, text_of
 
 TABLE, MODEL = one_signal(3000, 2, 0)
 FACTORS = {
@@ -97,6 +97,49 @@ def test_a_baseline_is_compared_row_by_row(gate, tmp_path):
     assert status(Formula([2, 1.5]), 0.01) == "failed"
     assert status(MODEL, 0.003, table=one_signal(3000, 2, 1)[0]) == "undecided"
     assert status(MODEL, 0.1, "recall") == "unmeasured"
+
+
+def test_a_baseline_is_not_replaced_and_its_other_data_are_named(gate, tmp_path):
+    gate(out=tmp_path)
+    require = {"measure": "roc_auc", "baseline": tmp_path, "loses_at_most": 0.1}
+    with pytest.raises(spdoe.InputError, match="own output folder"):
+        gate(require, out=tmp_path)
+    assert "other data" not in gate(require).requirements.text[0]
+    assert "other data" in gate(require, table=TABLE[:2000]).requirements.text[0]
+
+
+@pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
+@pytest.mark.parametrize(("column", "level"), [("region", 1), ("usage", 1e-6)])
+def test_a_fault_that_does_not_reach_the_model_passes_nothing(gate, column, level):
+    train, test = customers(300, 1), customers(300, 2).rename(columns={"y": "label"})
+    model = customer_pipeline().fit(train.drop(columns="y"), (train.y == "churn") * 1)
+    table = test.drop(columns="label").assign(y=(test.label == "churn") * 1)
+    factors = {"f": {"fault": "blank", "columns": [column], "levels": [0, level]}}
+    require = (accuracy(under=name, loses_at_most=0.1) for name in ("f", "any"))
+    result = gate(*require, model=model, table=table, factors=factors)
+    assert result.requirements.status.tolist() == ["unmeasured"] * 2
+
+
+def test_every_level_of_a_factor_must_meet_a_requirement(gate):
+    def dip(X, y, level, rng):
+        return X.assign(x0=X.x0 * (level != 1))
+
+    result = gate(
+        accuracy(under="dip", loses_at_most=0.1),
+        factors={"dip": {"fault": dip, "levels": [0, 1, 2]}},
+    )
+    assert result.requirements.status[0] == "failed"
+
+
+def test_a_scaled_measure_names_what_it_hides(gate):
+    assert "raw_log_loss" in gate({"measure": "log_loss", "at_most": 1}).requirements.text[0]
+
+
+def test_screen_takes_no_faulty_level_for_clean_data():
+    study = table_study(blobs(), factors={"label_noise": [0.2, 0.4]}, measures=["recall"])
+    assert "with every factor low" in str(spdoe.screen(study, jobs=1))
+    with pytest.raises(spdoe.InputError, match="start where the fault changes nothing"):
+        spdoe.screen(study, require=accuracy(at_least=0.5), jobs=1)
 
 
 def test_a_baseline_must_mean_the_same_by_its_measure(gate, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
+from scipy.special import ndtr, ndtri
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -156,6 +157,39 @@ def test_a_breaking_point_agrees_with_the_closed_form(fault, measure):
     assert 0.7 * truth < found.level_low <= truth <= found.level_high < 1.3 * truth
     assert found.level_low < found.level < found.level_high
     assert found.monotone
+
+
+def test_the_breaking_point_of_a_tiny_multiplier_is_found():
+    table = one_signal(4000, 2, 0)[0]
+    table, keys = table.assign(x1=table.x1 / 5000), {"columns": ["x0"], "jobs": 1}
+    found = spdoe.stress(Formula([1, 1]), table, "y", faults={"scale": 1e-4}, **keys).breaking.iloc[
+        0
+    ]
+    # At this multiplier the noise in x1 lowers the AUC from Φ(√2) by 0.02.
+    truth = 1 / 5000 / np.sqrt((2**0.5 / ndtri(ndtr(2**0.5) - 0.02)) ** 2 - 1)
+    assert 0.7 * truth < found.level_low < truth < found.level_high < 1.4 * truth
+
+
+def test_swapped_classes_open_the_report():
+    table, model = one_signal(300, 2, 0)
+    result = spdoe.stress(model, table, "y", faults=["blank"], classes=[1, 0], jobs=1)
+    assert "worse than guessing" in result.summary["findings"][1]
+
+
+def test_an_id_that_the_model_does_not_read_gives_no_warning(churn):
+    table = churn[1].assign(customer_id=np.arange(len(churn[1])) * 7 % 2003)
+    pipeline = customer_pipeline().fit(table.drop(columns="y"), table.y)
+    result = spdoe.stress(
+        pipeline,
+        table,
+        "y",
+        faults=["blank"],
+        time="day",
+        pairs=False,
+        breaking_points=False,
+        jobs=1,
+    )
+    assert "data" not in limits(result)
 
 
 def test_a_curve_that_recovers_or_never_breaks_says_so(tmp_path):

@@ -174,7 +174,7 @@ _OF_CLASSES: dict[str, Any] = {"suits": None, "side": "train"}
 #: They act in this order, so a blanked cell stays blank, and rows are dropped last.
 _DEFINITIONS = (
     Kind(
-        "shuffle", _shuffle, "shuffled values in {}", "{} is mixed up between rows", scanned=1,
+        "shuffle", _shuffle, "mixed-up values in {}", "{} is mixed up between rows", scanned=1,
         meaning="The share of the rows that get another row's value.",
     ),
     Kind(
@@ -205,7 +205,7 @@ _DEFINITIONS = (
         meaning="What every value is multiplied by, as after a change of units.",
     ),
     Kind(
-        "stuck", _stuck, "a constant value in {}", "{} is stuck at one value",
+        "stuck", _stuck, "a stuck value in {}", "{} is stuck at one value",
         keys=("columns", "where", "depends_on", "value"), scanned=1,
         meaning="The share of the rows that get the median, or the commonest category.",
     ),

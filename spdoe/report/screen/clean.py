@@ -29,7 +29,11 @@ def clean_values(result: Screening) -> Clean:
 
 
 def _condition(result: Screening) -> str:
-    return "with every factor low" if result.study.fault_first else "on clean data"
+    return (
+        "with every factor low"
+        if result.study.fault_first or result.study.faulty_when_low
+        else "on clean data"
+    )
 
 
 def clean_lines(result: Screening, clean: Clean) -> Iterator[str]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from spdoe.inputs.names import set_off
 from spdoe.report.caveat import Caveat
 from spdoe.report.measures import few_rare_rows, not_probabilities, notice_caveats, rare_class
-from spdoe.report.stress.findings import errors, losses
+from spdoe.report.stress.findings import against_chance, errors, losses
 from spdoe.report.table_facts import table_caveats
-from spdoe.report.words import count, listed, number, quoted
+from spdoe.report.words import count, listed, quoted
+from spdoe.studies.require_block import hidden_by_scaling
 from spdoe.studies.stress.result import Stressed
 
 #: A class with a smaller share of the rows is hidden in the share of correct rows.
@@ -53,21 +54,15 @@ def _gaps(result: Stressed) -> Iterator[Caveat]:
 
 
 def _guessing(result: Stressed) -> Iterator[Caveat]:
-    study = result.study
-    chance = {"roc_auc": 0.5, "balanced_accuracy": 1 / sum(map(bool, study.class_rows)), "mcc": 0}
-    judged = [
-        m
-        for m in study.judging.measures
-        if (m.alias_of or m.name) in chance and m.name in result.clean
-    ]
-    poor = [m for m in judged if result.clean[m.name].low <= chance[m.alias_of or m.name]]
-    if poor and len(poor) == len(judged):
+    if (judged := against_chance(result)) and all(value.low <= chance for value, chance in judged):
         yield Caveat(
             "guessing",
             "The model is not clearly better than guessing, even on clean data.",
-            f"{poor[0].spoken} is {number(result.clean[poor[0].name].value)}. A model that has "
-            "little to lose looks robust. Check that the columns and classes are the right ones.",
+            "A model that has little to lose looks robust. Check that the columns are the right "
+            "ones, and that `classes` has the labels in the model's order.",
         )
+    for measure in (m for m in result.study.judging.measures[:1] if m.reads == "scaled"):
+        yield Caveat("scaled", f"{measure.name} can hide harm.", hidden_by_scaling(measure))
 
 
 def _rare(result: Stressed) -> Iterator[Caveat]:
@@ -91,17 +86,20 @@ def _undecided(result: Stressed) -> Iterator[Caveat]:
         )
         yield Caveat(
             "undecided",
-            f"{count(len(open_), 'fault')} may or may not pass the limit.",
+            f"{count(len(open_), 'fault')} may or may not exceed the limit.",
             f"More rows would tell. This concerns {listed(places, 5)}.",
         )
 
 
 def _untested(result: Stressed) -> Iterator[Caveat]:
     study = result.study
+    if idle := [probe.noun for probe in study.probes if not (probe.reaches or probe.is_middle)]:
+        lead = f"{listed(idle, 4)} changes nothing that the model reads."
+        yield Caveat("unreached", lead, "A loss of 0 then says nothing of the model's robustness.")
     if study.untested:
         yield Caveat(
             "untested",
-            f"{listed(map(set_off, study.untested), 4)} got no fault.",
+            f"No fault was tried in {listed(map(set_off, study.untested), 4)}.",
             "The scan says nothing about what happens if such a column goes wrong.",
         )
     if not study.fitted:

@@ -62,6 +62,21 @@ def errors(result: Stressed) -> pd.DataFrame:
     return failed[failed.message.map(is_models_error).astype(bool)]
 
 
+def against_chance(result: Stressed) -> list[tuple[Bounded, float]]:
+    """Return the clean value of each measure for which guessing has a known value, with that."""
+    study = result.study
+    chance = {"roc_auc": 0.5, "balanced_accuracy": 1 / sum(map(bool, study.class_rows)), "mcc": 0}
+    return [
+        (result.clean[m.name], chance[name])
+        for m in study.judging.measures
+        if (name := m.alias_of or m.name) in chance and m.name in result.clean
+    ]
+
+
+def inverted(result: Stressed) -> bool:
+    return any(value.high < chance for value, chance in against_chance(result)[:1])
+
+
 def _shown(result: Stressed, value: float) -> str:
     return to_scale(value, result.limit)
 
@@ -76,6 +91,12 @@ def opening(result: Stressed) -> list[str]:
         return ["The study was interrupted before it had measured anything."]
     clean = _shown(result, result.clean[study.lead.name].value)
     first = f"{sentence_case(study.lead.spoken)} is {clean} on clean data."
+    if inverted(result):
+        return [
+            first,
+            "The model does worse than guessing. Are the model's classes matched to the wrong "
+            "labels?",
+        ]
     return [first, *filter(None, [_worst(result), failure_sentence(result) or _extent(result)])]
 
 
@@ -85,6 +106,8 @@ def _worst(result: Stressed) -> str:
     rows, limit = result.leading, f"the limit of {result.limit:g}"
     clear = (i for i, loss in every.items() if loss.value > 0 and rows.p_adjusted[i] < LEVEL)
     worst = next(clear, None)
+    if worst is None or every[worst].value < result.limit <= next(iter(every.values())).value:
+        worst = None  # a clear but small harm must not hide a larger one that is in doubt
     at = next(iter(every)) if worst is None else worst
     probe, value = result.study.probes[at], _shown(result, rows.value[at])
     safe = all(loss.high < result.limit for loss in every.values())
@@ -95,36 +118,39 @@ def _worst(result: Stressed) -> str:
         if every[at].value <= 0:
             return f"No single {tried} is seen to make it worse."
         return (
-            f"At worst it {_falls(result)} to {value}, if {condition(probe)}, but with so few rows "
-            "that may be chance."
+            f"At worst it {_falls(result)} to {value}, if {condition(probe)}, but with so little "
+            "data that may be chance."
         )
     text = f"It {_falls(result)} to {value} if {condition(probe)}"
     if every[at].value < result.limit:
         sure = "is" if every[at].high < result.limit else "is probably"
         return f"{text}, a loss that {sure} within {limit}."
-    found = result.breaking.get(at)
+    found, probably = result.breaking.get(at), "probably " * (every[at].low < result.limit)
     if found is None or found.curve.status != REACHED or found.curve.point == probe.level:
-        return f"{text}, a loss that passes {limit}."
+        return f"{text}, a loss that {probably}exceeds {limit}."
     point = amount(found.curve.point, probe.unit)
     when = (
         f"once {point} of the rows are affected"
         if probe.unit == "share" and not probe.named
         else f"at {point}"
     )
-    return f"{text}, and the loss reaches {limit} {when}."
+    return f"{text}, and the loss {probably}reaches {limit} {when}."
 
 
 def _extent(result: Stressed) -> str:
     every, probes = losses(result), result.study.probes
     if not (past := [probes[i] for i, loss in every.items() if loss.low >= result.limit]):
         return pair_sentence(result) or _other_measures(result)
+    pairs = result.pairs[result.pairs.confirmed]
+    if len(pairs) and abs(pairs.change.iloc[0]) > next(iter(every.values())).value:
+        return pair_sentence(result)
     places = dict.fromkeys(probe.noun if probe.named else set_off(probe.column) for probe in past)
     if len(every) == 1:
         return ""
     if len(past) == 1:
-        return f"Of the {len(probes):,} faults tried, only one clearly passes that limit."
+        return f"Of the {len(probes):,} faults tried, only one clearly exceeds that limit."
     return (
-        f"Of the {len(probes):,} faults tried, {len(past):,} clearly pass that limit, and all of "
+        f"Of the {len(probes):,} faults tried, {len(past):,} clearly exceed that limit, and all of "
         f"those concern {listed(places, 5)}."
     )
 
@@ -141,8 +167,8 @@ def failure_sentence(result: Stressed) -> str:
             else KINDS[str(fault)].noun.replace("{}", listed(map(set_off, rows.column), 3))
         )
     return (
-        f"The model fails on {'; on '.join(parts[:3])}{'; and on more' * (len(parts) > 3)}: it "
-        "stops with an error."
+        f"The model fails on {'; on '.join(parts[:3])}{'; and on more' * (len(parts) > 3)}. It "
+        "then gives no answer."
     )
 
 

@@ -11,7 +11,8 @@ from spdoe.report.measures import decision_rule
 from spdoe.report.requirements import requirement_blocks
 from spdoe.report.stress.findings import charted, condition
 from spdoe.report.stress.summary import Summary
-from spdoe.report.words import sentence_case, to_scale
+from spdoe.report.words import count, sentence_case, to_scale
+from spdoe.studies.requirements import PASSED
 from spdoe.studies.stress.result import Stressed
 
 MOST_REQUIREMENTS = 4
@@ -23,6 +24,7 @@ def front(summary: Summary) -> list[Block]:
     findings[:0] = [Heading("Also found")] * bool(findings)
     return [
         Paragraph(" ".join(summary.opening), style="conclusion"),
+        *_verdict(result),
         Paragraph(_setting(result), style="lede"),
         *_chart(result),
         *_breaking(result, 4 if result.outcomes else 6),
@@ -32,11 +34,19 @@ def front(summary: Summary) -> list[Block]:
     ]
 
 
+def _verdict(result: Stressed) -> Iterator[Block]:
+    if total := len(result.outcomes):
+        unmet = sum(outcome.status != PASSED for outcome in result.outcomes)
+        text = (
+            f"Of your {count(total, 'requirement')}, {unmet} {'is' if unmet == 1 else 'are'} not "
+            "shown to be met."
+        )
+        yield Paragraph("", text if unmet else "Every requirement is met.", "conclusion")
+
+
 def _setting(result: Stressed) -> str:
     study, lead = result.study, result.study.lead
-    source = (
-        "" if lead.name in study.sizes else "; that is the default, and matters_if sets another"
-    )
+    source = "" if lead.name in study.sizes else " (the default)"
     rule = decision_rule(study.judging, study.classes) if lead.reads == "assignments" else ""
     return (
         f"The model {study.label}, which predicts “{study.target}”, was tested on "
@@ -60,7 +70,7 @@ def _chart(result: Stressed) -> Iterator[Block]:
     ]
     caption = (
         "The black line is the likely range (95%, allowing for the number of faults tried). Dark "
-        "bars clearly pass the limit, pale ones may, and grey ones do not."
+        "bars clearly exceed the limit, pale ones may, and grey ones do not."
     )
     if any(probe.unit == "deviations" for probe in probes):
         caption += " A standard deviation is a column's usual distance from its average."

@@ -59,7 +59,7 @@ class Summary:
             *(aligned([head, *rows], len(rows)) if rows else ()),
             *(text for _, text in self.further),
             *requirement_lines(result.outcomes),
-            *notes([c for c in self.caveats if c.kind not in ("failed", "unfinished")]),
+            *notes(self.caveats),
         ]
 
     def as_dict(self) -> dict[str, Any]:

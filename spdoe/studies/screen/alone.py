@@ -16,6 +16,7 @@ from spdoe.execution.store import Store
 from spdoe.studies.breaking import Breaking
 from spdoe.studies.requirements import (
     ANY,
+    UNREACHED,
     CleanValue,
     Outcome,
     Reading,
@@ -168,7 +169,10 @@ def clean_value(result: Screening, measure: str) -> CleanValue | None:
 
 def outcomes(study: Study, results: Mapping[str, Screening]) -> list[Outcome]:
     rarest = study.shares[study.rarest] if study.shares else 1 / len(study.classes)
-    rows = TestRows(study.test_rows, study.test_rows * rarest)
+    # Simulated replicates have rows of their own, and splits of a table share its rows.
+    sets = 1 + 1 / study.overlap if study.overlap else 1 if study.table else np.inf
+    tested = study.test_rows * min(sets, study.replicates)
+    rows = TestRows(tested, tested * rarest)
     return [
         decide(
             requirement,
@@ -195,8 +199,9 @@ def _readings(result: Screening, requirement: Requirement) -> Iterator[Reading]:
         run, name = run_with(study, i, level), f"{study.plan.names[i]} at {level}"
         if lacking := _lacking(result, run):
             yield Reading(label, name, lacking=lacking)
-        elif i in study.unreached.get(label, ()) and requirement.under != ANY:
-            yield Reading(label, name, lacking="the fault changes no column that the model reads")
+        elif i in study.unreached.get(label, ()):
+            if requirement.under != ANY:
+                yield Reading(label, name, lacking=UNREACHED)
         else:
             trace = _estimate(result, "raw_Brier", run, clean)
             values = _estimate(result, measure, run), _estimate(result, measure, run, clean, i)

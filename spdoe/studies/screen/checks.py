@@ -149,6 +149,12 @@ def check_single_faults(study: Study, document: Document) -> None:
                 "takes each factor's first level as clean data. Reverse the levels of "
                 f"{truncate_list(study.fault_first)}.",
             )
+    if study.requirements and study.faulty_when_low:
+        raise document.error(
+            ["require"],
+            "takes each factor's first level as clean data. Let the levels of "
+            f"{truncate_list(study.faulty_when_low)} start where the fault changes nothing.",
+        )
     if study.breaking_points and study.matters_if is None:
         raise document.error(
             ["breaking_points"],

@@ -12,7 +12,7 @@ from spdoe.design.factors import Plan
 from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import BayesRule, Classifier, Trial
-from spdoe.evaluation.faults import FAULTS, TEST
+from spdoe.evaluation.faults import FAULTS, TEST, TRAIN_SIZE, Fault
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.populations import POPULATIONS
 from spdoe.evaluation.settings import Values
@@ -27,7 +27,7 @@ from spdoe.studies.design_block import make_plan, stated_terms
 from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.fault_spec import sizes_that_matter
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
-from spdoe.studies.require_block import Known, read_requirements
+from spdoe.studies.require_block import Known, data_digest, read_requirements
 from spdoe.studies.screen import checks, fit
 from spdoe.studies.screen.alone import JobMaker, Run
 from spdoe.studies.screen.conditions import Conditions, read_conditions
@@ -55,6 +55,7 @@ def prepare(
     replicates: int | None = None,
     workers: int = 1,
     options: Mapping[str, Any] | None = None,
+    out: Path | None = None,
 ) -> Prepared:
     """``options`` replace the keys that say how the classifiers are measured."""
     document = read_document(study_file).overridden(options or {}, DATA_OPTIONS)
@@ -160,9 +161,16 @@ def prepare(
         options=tuple(as_flags(options or {})),
         nouns={i: each.fault.noun for i, each in defined.items()},
         units={i: each.kind.unit for i, each in defined.items()},
+        data_digest=data_digest(source),
+        faulty_when_low=tuple(
+            plan.names[i]
+            for i, fault in varied.items()
+            if fault.acts(runs[0])
+            and (defined[i].kind.neutral is not None if i in defined else table and _is_harm(fault))
+        ),
         breaking_points=spec.breaking_points,
         requirements=read_requirements(
-            spec.require, Known(measuring, source.classes, models, plan.names), document, folder
+            spec.require, Known(measuring, source, models, plan.names, out), document, folder
         ),
     )
     checks.check_single_faults(study, document)
@@ -170,6 +178,11 @@ def prepare(
     ordered = [job for run in zip(*jobs.values(), strict=True) for job in run]
     reuse = None if spec.reuse is None else document.folder / spec.reuse
     return Prepared(study, ordered, reuse, spec.keep_predictions, jobs_of)
+
+
+def _is_harm(fault: Fault) -> bool:
+    """Any number of training rows is clean data."""
+    return fault.name != TRAIN_SIZE.name
 
 
 def _on_a_table(study: Study, source: Tabular) -> Study:

@@ -43,9 +43,14 @@ def unreached_factors(
             continue
         wider, changed = max(low, high, key=lambda s: len(s.names)), _changed_columns(low, high)
         for label, model in picky.items():
-            if changed and not changed & read_by(model, wider, source):
+            if (changed or fault.order) and not changed & read_by(model, wider, source):
                 unreached[label] = (*unreached.get(label, ()), i)
     return unreached
+
+
+def reaches(clean: Split, faulty: Split, read: set[int]) -> bool:
+    """Tell whether a fault of the test rows changes them for a model that reads these columns."""
+    return _differ_in_rows(clean, faulty, "test") or bool(_changed_columns(clean, faulty) & read)
 
 
 def _differ_in_rows(first: Split, second: Split, side: Side) -> bool:

@@ -97,6 +97,10 @@ class Study(Located):
     #: By factor, for the faults that the study defines: what each brings about, and its unit.
     nouns: dict[int, str] = field(default_factory=dict)
     units: dict[int, Unit] = field(default_factory=dict)
+    #: The factors whose first level is a fault already.
+    faulty_when_low: tuple[str, ...] = ()
+    #: It tells whether a later study has the same data.
+    data_digest: str = ""
     breaking_points: bool = False
     requirements: tuple[Requirement, ...] = ()
     #: By classifier, the runs that those two need beside the plan's.

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spdoe.errors import InputError
+from spdoe.errors import FitError, InputError
 from spdoe.evaluation.evaluate import Classifier, Trial
 from spdoe.evaluation.faults import Fault
 from spdoe.evaluation.measures.measure import MeasureInfo
@@ -24,8 +25,8 @@ from spdoe.studies.data_block import open_source
 from spdoe.studies.fault_spec import sizes_that_matter
 from spdoe.studies.measure_block import MOST_SEGMENTS, measuring_of
 from spdoe.studies.notices import estimator_of, model_notices, outputs_of, table_facts
-from spdoe.studies.require_block import Known, read_requirements
-from spdoe.studies.screen.reach import read_by
+from spdoe.studies.require_block import Known, data_digest, read_requirements
+from spdoe.studies.screen.reach import reaches, read_by
 from spdoe.studies.spec import given
 from spdoe.studies.stress import fit
 from spdoe.studies.stress.probes import of_columns, of_factor
@@ -52,12 +53,15 @@ class Passes:
     faults: Sequence[Fault]
 
     def job(self, levels: Mapping[int, Any], *, by_segment: bool = False) -> Job:
+        return fit.job(self.trial(levels, by_segment=by_segment))
+
+    def trial(self, levels: Mapping[int, Any], *, by_segment: bool = False) -> Trial:
         """``levels`` has the level of each probe that is in the run, by its position."""
         trial, known = self.clean, self.clean.source.known_faults
         settings = {self.faults[i].switches[0]: level for i, level in levels.items()}
         values = {s.name: level for s, level in settings.items() if level != s.default}
         scoring = trial.scoring if by_segment else replace(trial.scoring, segments=())
-        return fit.job(replace(trial, values=values, faults=known.acting(values), scoring=scoring))
+        return replace(trial, values=values, faults=known.acting(values), scoring=scoring)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Prepared:
         return [self.passes.job(levels) for levels in ({}, *each)]
 
 
-def prepare(document: Document, workers: int = 1) -> Prepared:
+def prepare(document: Document, workers: int = 1, out: Path | None = None) -> Prepared:
     spec = validate(document, StressSpec)
     folder, ((label, block),) = document.folder / (spec.paths_from or ""), spec.classifiers.items()
     model = make_model(block, document, folder, "classifiers", label)
@@ -96,17 +100,25 @@ def prepare(document: Document, workers: int = 1) -> Prepared:
         _check_measures(measures, measuring.scoring, source)
     sizes = sizes_that_matter(spec, measures, document)
     read = _columns_read(model, source, spec.seed)
-    planned = [of_factor(name, spec, source, document, folder) for name in spec.factors]
+    planned = [
+        each for name in spec.factors for each in of_factor(name, spec, source, document, folder)
+    ]
     planned += of_columns(spec, source, read, document)
     if not planned:
         message = "none of these faults applies to a column that the model reads. Name others."
         raise document.error(["faults"], message)
     passes = Passes(Trial(spec.seed, source, model, measuring.scoring), [f for f, _ in planned])
     probes = [
-        replace(p, key=passes.job({i: p.level}).cache_key) for i, (_, p) in enumerate(planned)
+        replace(
+            p,
+            key=passes.job({i: p.level}).cache_key,
+            reaches=not p.named or _reaches(passes.trial({i: p.level}), read),
+        )
+        for i, (_, p) in enumerate(planned)
     ]
     names = dict.fromkeys([*(p.fault for p in probes), *(p.name for p in probes)])
-    known, as_run = Known(measuring, source.classes, [label], names), _as_run(spec)
+    untested = _untested(model, source, read, probes) if spec.faults else ()
+    known, as_run = Known(measuring, source, [label], names, out, untested), _as_run(spec)
     segments = [(segment, mask[tested]) for segment, mask in measuring.scoring.segments]
     study = StressStudy(
         title=spec.title or f"What breaks {label}?",
@@ -129,7 +141,8 @@ def prepare(document: Document, workers: int = 1) -> Prepared:
         sizes=sizes or ({measures[0].name: spec.matters_if} if spec.matters_if else {}),
         notices=tuple(model_notices({label: model}, source, spec.seed, document)),
         unread=tuple(name for j, name in enumerate(source.names) if j not in read),
-        untested=_untested(model, source, read, probes) if spec.faults else (),
+        untested=untested,
+        data_digest=data_digest(source),
         text=as_yaml(as_run),
         path=None if document.options else document.file,
         folder=str(folder.resolve()) if is_plain(as_run) else None,
@@ -168,6 +181,16 @@ def _columns_read(model: Classifier, source: Tabular, seed: int) -> set[int]:
     if not isinstance(model.inputs, AsTable):
         return set(range(len(source.names)))
     return read_by(model, source.split({}, (), Streams(seed, 1)), source)
+
+
+def _reaches(trial: Trial, read: set[int]) -> bool:
+    try:
+        both = [
+            trial.source.split(trial.values, f, Streams(trial.seed, 1)) for f in ((), trial.faults)
+        ]
+    except FitError:
+        return True  # the pass itself will say why the user's fault fails
+    return reaches(both[0], both[1], read)
 
 
 def _untested(

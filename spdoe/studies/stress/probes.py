@@ -1,6 +1,7 @@
 """The faults that a stress study scans: each kind in each column, and the study's own factors."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,8 @@ def of_columns(
     words = (word for text in spec.columns for word in _split(text, source))
     with document.at("columns"):
         columns = [j for j in chosen_columns(tuple(words), None, source) if j in read]
+        if spec.columns and not columns:
+            raise InputError("the model reads none of these columns. Name others.")
         if spec.faults and len(columns) > MOST_COLUMNS:
             raise InputError(
                 f"{len(columns):,} columns pass the limit of {MOST_COLUMNS:,}. Name some of them."
@@ -63,7 +66,7 @@ def _span(kind: Kind, level: float) -> Span:
 
 def of_factor(
     name: str, spec: StressSpec, source: Tabular, document: Document, folder: Path
-) -> Planned:
+) -> Iterator[Planned]:
     block, at = spec.factors[name], ("factors", name)
     if block.fault is None:
         message = "needs a fault, as in {fault: blank, columns: [a, b], levels: [0, 1]}. Add one."
@@ -91,5 +94,7 @@ def of_factor(
         truncate_list((source.names[j] for j in defined.aim.columns), 4) if block.columns else ""
     )
     words = f"“{name}”", f"“{name}” occurs"
-    about = name, name, columns, level, *words, defined.kind.unit, span
-    return defined.fault, Probe(*about, named=True)
+    last = Probe(name, name, columns, level, *words, defined.kind.unit, span, named=True)
+    for middle in (x for x in levels if is_plain(x) and x not in (start, level)):
+        yield defined.fault, replace(last, name=f"{name} at {middle}", level=middle)
+    yield defined.fault, last

@@ -17,6 +17,7 @@ from spdoe.execution.store import Environment, Store
 from spdoe.studies.breaking import Breaking
 from spdoe.studies.requirements import (
     ANY,
+    UNREACHED,
     Outcome,
     Reading,
     Requirement,
@@ -223,5 +224,8 @@ def _covered(requirement: Requirement, readings: Readings) -> Iterator[Reading]:
     elif requirement.under is None:
         yield reading(study.clean)
     for probe in study.probes:
-        if requirement.under in (ANY, probe.name, probe.fault):
-            yield reading(probe.key, probe.noun)
+        condition = f"{probe.noun} at {probe.level}" if probe.named else probe.noun
+        if probe.reaches and requirement.under in (ANY, probe.name, probe.fault):
+            yield reading(probe.key, condition)
+        elif requirement.under in (probe.name, probe.fault) and not probe.is_middle:
+            yield Reading(label, condition, lacking=UNREACHED)

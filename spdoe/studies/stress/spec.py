@@ -43,7 +43,9 @@ class StressSpec(FaultSpec):
                 if normalize_key(word) == "all":
                     levels |= SCANNED
                     continue
-                kind = KINDS[choose("fault", word, SCANNED)]
+                kind = KINDS[
+                    choose("fault", "blank" if normalize_key(word) == "missing" else word, SCANNED)
+                ]
                 level = kind.scanned if level in (None, "") else level
                 levels[kind.name] = checker(kind.name, kind.levels)(level)
                 if levels[kind.name] == kind.neutral:

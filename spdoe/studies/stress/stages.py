@@ -93,7 +93,11 @@ class Stages:
             raise InputError(f"{study.label} fails on the clean rows already: {cause}")
         self._make(others)
         changes, adjusted = readings.scanned(study.lead.name)
-        harm = {i: -study.lead.sign * c.value for i, c in enumerate(changes) if c}
+        harm = {
+            i: -study.lead.sign * c.value
+            for i, c in enumerate(changes)
+            if c and not study.probes[i].is_middle
+        }
         named = [i for i in harm if study.probes[i].named]
         worst, taken = list[int](), Counter[str]()
         for i in sorted(harm.keys() - named, key=lambda i: (-harm[i], i)):

@@ -33,6 +33,13 @@ class Probe:
     #: Whether it is one of the study's factors.
     named: bool
     key: str = ""
+    #: Whether it changes anything that the model reads.
+    reaches: bool = True
+
+    @property
+    def is_middle(self) -> bool:
+        """Whether it is a factor's level other than the last, which is only scanned."""
+        return self.named and self.name != self.fault
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,8 @@ class StressStudy(Located):
     text: str
     path: str | None
     folder: str | None
+    #: It tells whether a later study has the same data.
+    data_digest: str
     #: The cache key of the run on clean data.
     clean: str
     probes: tuple[Probe, ...]
