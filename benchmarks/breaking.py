@@ -37,7 +37,7 @@ def interval(command, fault, measure, rows, seed):
 
 def main():
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--studies", type=int, default=100)
     studies = parser.parse_args().studies
     settings = ("stress", 500), ("stress", 5000), ("screen", 2000)
     print("| Fault | Measure | True level |", *(f"{c}, {n:,} rows |" for c, n in settings))

@@ -34,7 +34,7 @@ def case(columns, seed, planted, trained):
 
 def main():
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=40)
+    parser.add_argument("--cases", type=int, default=25)
     cases = parser.parse_args().cases
     print("| Model | Columns | Pair found | Cases without one: a pair reported | Passes, at most |")
     for trained in (False, True):

@@ -34,14 +34,17 @@ def unreached_factors(
         fault = None if target.label else source.known_faults.of(target.name)
         if fault is None or (fault.stages == TRAIN and not fault.order):
             continue
-        ends = ({**clean, target.name: level} for level in (factor.levels[0], factor.levels[-1]))
+        # A user's own fault need not grow with its level.
+        levels = factor.levels if fault.order else (factor.levels[0], factor.levels[-1])
+        each = ({**clean, target.name: level} for level in levels)
         try:
-            low, high = (source.split(v, source.faults(v), Streams(seed, 1)) for v in ends)
+            low, *higher = (source.split(v, source.faults(v), Streams(seed, 1)) for v in each)
         except FitError:
             continue  # the fits themselves will say why the user's fault fails
-        if any(_differ_in_rows(low, high, side) for side in ("train", "test")):
+        if any(_differ_in_rows(low, high, side) for high in higher for side in ("train", "test")):
             continue
-        wider, changed = max(low, high, key=lambda s: len(s.names)), _changed_columns(low, high)
+        wider = max(low, *higher, key=lambda split: len(split.names))
+        changed = {j for high in higher for j in _changed_columns(low, high)}
         for label, model in picky.items():
             if (changed or fault.order) and not changed & read_by(model, wider, source):
                 unreached[label] = (*unreached.get(label, ()), i)
