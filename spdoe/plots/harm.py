@@ -28,7 +28,7 @@ def worst_faults(
         color=ORANGE, ha="center", va="bottom",
     )  # fmt: skip
     ax.set_yticks(
-        rows, [fill(short(label, 100), 54) for label in labels], size=7.5, linespacing=0.95
+        rows, [fill(short(label, 110), 64) for label in labels], size=7.5, linespacing=0.95
     )
     ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel=axis)
     ax.spines["left"].set_visible(False)

@@ -82,7 +82,7 @@ def _method(result: Stressed) -> Iterator[Block]:
         "their time, or the intervals will be too narrow. In the scan, p values are adjusted by "
         "Holm's method and the chart's intervals by Bonferroni's, for the faults tried."
         + (
-            f" The model does not read {listed(study.unread)}, so they got no fault."
+            f" No fault was tried in {listed(study.unread)}, which the model does not read."
             * bool(study.unread)
         ),
         "Intervals.",

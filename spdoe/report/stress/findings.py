@@ -20,6 +20,7 @@ from spdoe.studies.stress.stages import MOST_OF_A_COLUMN
 from spdoe.studies.stress.study import Probe
 
 _FEWEST_SHOWN, MOST_SHOWN = 5, 8
+COMBINATION = "The worst combination tried."
 
 
 def condition(probe: Probe, at: Any = None) -> str:
@@ -150,8 +151,8 @@ def _extent(result: Stressed) -> str:
     if len(past) == 1:
         return f"Of the {len(probes):,} faults tried, only one clearly exceeds that limit."
     return (
-        f"Of the {len(probes):,} faults tried, {len(past):,} clearly exceed that limit, and all of "
-        f"those concern {listed(places, 5)}."
+        f"Of the {len(probes):,} faults tried, {len(past):,} clearly exceed that limit; they "
+        f"concern {listed(places, 5)}."
     )
 
 
@@ -246,6 +247,6 @@ def further(result: Stressed) -> Iterator[tuple[str, str]]:
         "Columns that back each other up.": pair_sentence(result),
         "Some rows suffer more.": _groups(result),
         "Other measures suffer too.": _other_measures(result),
-        "The worst combination tried.": _combination(result),
+        COMBINATION: _combination(result),
     }
     return ((lead, text) for lead, text in found.items() if text and text not in told)

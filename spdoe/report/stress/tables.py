@@ -70,7 +70,7 @@ def _heat_map(result: Stressed, scanned: pd.DataFrame, measure: MeasureInfo) -> 
     leads = measure is result.study.lead
     levels = dict(zip(scanned.fault, scanned.level, strict=True))
     faults = [name for name in reversed(KINDS) if name in levels]
-    harm = (measure.sign * scanned.change).where(scanned.status != "failed", -np.inf)
+    harm = (measure.sign * scanned.change).mask(leads & (scanned.status == "failed"), -np.inf)
     order = scanned.column.iloc[np.argsort(harm.to_numpy(), kind="stable")].unique()
     shown, scale = (
         order[: _MOST_COLUMNS if leads else _FEW_COLUMNS],
@@ -108,12 +108,13 @@ def pairs(result: Stressed) -> Iterator[Block]:
     study, found = result.study, result.pairs
     if not study.paired:
         return
-    ways = listed(dict.fromkeys(study.probes[i].fault for i in study.paired))
+    ways = " or ".join(dict.fromkeys(study.probes[i].fault for i in study.paired))
     yield Paragraph(
         "Two columns that back each other up look harmless one at a time. A pair counts if losing "
         f"both costs at least {result.limit:g}, and more than twice the sum of losing each. A "
         f"column was lost by the fault {ways}. The search among {len(study.paired):,} columns "
-        f"took {count(study.pair_runs, 'further run')} and proposed {count(len(found), 'pair')}"
+        f"took {count(study.pair_runs, 'further run')} and proposed "
+        f"{count(len(found), 'pair') if len(found) else 'no pair'}"
         + (
             f", of which the other half of the rows confirmed {found.confirmed.sum() or 'none'}."
             if len(found)
