@@ -170,6 +170,21 @@ def test_the_breaking_point_of_a_tiny_multiplier_is_found():
     assert 0.7 * truth < found.level_low < truth < found.level_high < 1.4 * truth
 
 
+def test_a_header_in_another_letter_case_gives_the_same_result(churn):
+    (model, table), keys = churn, {"faults": ["blank"], "breaking_points": False, "jobs": 1}
+    plain, upper = (
+        spdoe.stress(model, t, "y", **keys) for t in (table, table.rename(columns=str.upper))
+    )
+    assert_frame_equal(
+        *(
+            r.scan.set_index(r.scan.column.str.lower()).loc[
+                ["plan", "calls", "usage"], ["change", "ci_low"]
+            ]
+            for r in (plain, upper)
+        )
+    )
+
+
 def test_swapped_classes_open_the_report():
     table, model = one_signal(300, 2, 0)
     result = spdoe.stress(model, table, "y", faults=["blank"], classes=[1, 0], jobs=1)

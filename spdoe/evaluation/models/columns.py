@@ -1,5 +1,6 @@
 """Decide which of a table's columns a model is given, and find which of them it really reads."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -39,9 +40,14 @@ def table_for(estimator: Any, source: Source | None, *, fitted: bool = False) ->
     usual = [name for name in frame.columns if name != original.group]
     if native:
         usual = _for_a_booster(frame, original, usual)
+    spelled = _as_the_model_spells(estimator, frame, original.predictors) if fitted else {}
+    frame = frame.rename(columns=spelled) if spelled else frame
+    usual, predictors = (
+        [spelled.get(n, n) for n in names] for names in (usual, original.predictors)
+    )
     options = _as_fitted(estimator, list(frame.columns), usual) if fitted else {}
     frame = frame[list(options.get("fixed", usual))]
-    columns = {j: name for j, name in enumerate(original.predictors) if name in frame.columns}
+    columns = {j: name for j, name in enumerate(predictors) if name in frame.columns}
     return AsTable(frame, source.data.X, columns, no_objects=native, **options)
 
 
@@ -55,6 +61,14 @@ def _for_a_booster(frame: pd.DataFrame, original: Original, names: list[Any]) ->
             frame[name] = frame[name].astype("category")
         kept.append(name)
     return kept
+
+
+def _as_the_model_spells(estimator: Any, frame: pd.DataFrame, names: list[Any]) -> dict[Any, Any]:
+    """Return the model's name for each predictor that differs only in letter case or spaces."""
+    known = [name for name in getattr(estimator, "feature_names_in_", ()) if name not in frame]
+    each = Counter(map(loose, [*known, *frame.columns]))
+    wanted = {loose(name): str(name) for name in known if each[loose(name)] == 2}
+    return {n: wanted[loose(n)] for n in names if isinstance(n, str) and loose(n) in wanted}
 
 
 def _as_fitted(estimator: Any, available: list[Any], usual: list[Any]) -> dict[str, Any]:

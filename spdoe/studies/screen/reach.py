@@ -76,7 +76,9 @@ def read_by(model: Classifier, split: Split, source: Source) -> set[int]:
     assert isinstance(model.inputs, AsTable)
     names: list[Any] = list(split.names)
     if isinstance(source, Tabular):
-        names[: len(source.names)] = source.original.predictors
+        names[: len(source.names)] = [
+            model.inputs.columns.get(j, name) for j, name in enumerate(source.original.predictors)
+        ]
     if model.inputs.as_array:
         read = list(model.inputs.fixed or ())
     else:

@@ -199,7 +199,8 @@ def _untested(
     """A raw pipeline also gets dates, IDs and constant columns, which are no predictors."""
     frame = model.inputs.frame if isinstance(model.inputs, AsTable) else None
     wanted = [] if frame is None else columns_read(estimator_of(model), frame)
-    others = sorted({str(name) for name in wanted} - set(source.names))
+    predictors = model.inputs.columns.values() if isinstance(model.inputs, AsTable) else ()
+    others = [str(name) for name in wanted if name not in predictors]
     scanned = {probe.column for probe in probes}
     return tuple(n for n in (*(source.names[j] for j in sorted(read)), *others) if n not in scanned)
 
