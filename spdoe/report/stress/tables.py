@@ -142,7 +142,7 @@ def pairs(result: Stressed) -> Iterator[Block]:
             "Both",
             "Excess",
             "95% interval",
-            "Confirmed",
+            "Counts as a pair",
         ]
         caption = (
             f"Changes in {study.lead.spoken}. The excess is what both add to the sum of the two "
