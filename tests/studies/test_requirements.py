@@ -135,6 +135,18 @@ def test_a_scaled_measure_names_what_it_hides(gate):
     assert "raw_log_loss" in gate({"measure": "log_loss", "at_most": 1}).requirements.text[0]
 
 
+def test_a_plan_may_begin_with_a_run_that_has_faults():
+    factors = {
+        name: {"fault": name, "columns": ["x0"], "levels": [0, 1]}
+        for name in ("shift", "noise", "blank")
+    }
+    study = table_study(TABLE, factors=factors, classifiers={"m": {"fitted": MODEL}})
+    study["design"] = {"type": "fractional", "runs": 4}
+    result = spdoe.screen(study, require=accuracy(under="shift", loses_at_most=0.5), jobs=1)
+    assert result.plan.blank[0] == 1
+    assert result.passed
+
+
 def test_screen_takes_no_faulty_level_for_clean_data():
     study = table_study(blobs(), factors={"label_noise": [0.2, 0.4]}, measures=["recall"])
     assert "with every factor low" in str(spdoe.screen(study, jobs=1))

@@ -105,7 +105,10 @@ def prepare(
     jobs = jobs_of(plan.runs, models)
     first = {label: rules_of(replace(plan, runs=plan.runs[:1]), label)[0] for label in models}
     table, notices = table_facts(source, first), model_notices(first, source, spec.seed, document)
-    unreached = unreached_factors(conditions, runs[0], first, source, spec.seed)
+    all_low = dict(runs[0]) | conditions.of(
+        tuple(factor.levels[0] for factor in plan.factors), None
+    )
+    unreached = unreached_factors(conditions, all_low, first, source, spec.seed)
     as_run, targets = _as_run(spec, conditions), list(conditions.factors)
     varied = {
         i: f for i, t in enumerate(targets) if not t.label and (f := source.known_faults.of(t.name))
@@ -165,7 +168,7 @@ def prepare(
         faulty_when_low=tuple(
             plan.names[i]
             for i, fault in varied.items()
-            if fault.acts(runs[0])
+            if fault.acts(all_low)
             and (defined[i].kind.neutral is not None if i in defined else table and _is_harm(fault))
         ),
         breaking_points=spec.breaking_points,
