@@ -29,11 +29,7 @@ def clean_values(result: Screening) -> Clean:
 
 
 def _condition(result: Screening) -> str:
-    return (
-        "with every factor low"
-        if result.study.fault_first or result.study.faulty_when_low
-        else "on clean data"
-    )
+    return "on clean data" if result.study.low_is_clean else "with every factor low"
 
 
 def clean_lines(result: Screening, clean: Clean) -> Iterator[str]:

@@ -7,7 +7,7 @@ from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Effect, ResponseModel
 from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.verdicts import INCONCLUSIVE, NEGLIGIBLE
-from spdoe.evaluation.faults import FAULTS
+from spdoe.evaluation.faults import Faults
 from spdoe.report.words import change, count, interval, level, listed, shared_settings
 from spdoe.studies.screen.contrasts import Alone, alone, failing_factors
 from spdoe.studies.screen.output import judged
@@ -134,7 +134,7 @@ def _finding(result: Screening, label: str) -> Finding:
 
     setting = study.settings[top.term[0]]
     # What the Bayes rule cannot notice seems to move it only through an alias.
-    fault = next((f for f in FAULTS.values() if setting in (s.name for s in f.settings)), None)
+    fault = Faults().of(setting)
     noticed = not (fault and fault.keeps_bayes_rule) and top.term[0] not in study.owners
     complete = len(model.runs) == len(study.core.runs) and label not in study.unreached
     negligible = complete and all(

@@ -223,13 +223,7 @@ def _heat_map(summary: Summary) -> Table:
             ]
         )
     what = "the mean of the run" if singles else "the model's value, not an observed one,"
-    first = (
-        "Baseline"
-        if not singles
-        else "All low"
-        if study.fault_first or study.faulty_when_low
-        else "Clean"
-    )
+    first = "Baseline" if not singles else "Clean" if study.low_is_clean else "All low"
     caption = (
         f"{first} is {what} with every factor low. Bold effects are "
         "significant, shaded by size, orange for worse and blue for better; those in brackets are "

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 
+from spdoe.inputs.labels import is_imbalanced
 from spdoe.inputs.names import set_off
 from spdoe.report.caveat import Caveat
 from spdoe.report.measures import few_rare_rows, not_probabilities, notice_caveats, rare_class
-from spdoe.report.stress.findings import against_chance, errors, losses
+from spdoe.report.stress.findings import against_chance, errors, losses, places
 from spdoe.report.table_facts import table_caveats
 from spdoe.report.words import count, listed, quoted
 from spdoe.studies.require_block import hidden_by_scaling
 from spdoe.studies.stress.result import Stressed
-
-#: A class with a smaller share of the rows is hidden in the share of correct rows.
-_RARE = 0.2
 
 
 def caveats(result: Stressed) -> list[Caveat]:
@@ -68,9 +66,8 @@ def _guessing(result: Stressed) -> Iterator[Caveat]:
 def _rare(result: Stressed) -> Iterator[Caveat]:
     study, rows = result.study, result.study.rows
     label = study.classes[study.class_rows.index(int(rows.rarest))]
-    if study.lead.is_accuracy and (share := rows.rarest / rows.every) < _RARE * 2 / len(
-        study.classes
-    ):
+    if study.lead.is_accuracy and is_imbalanced(study.class_rows):
+        share = rows.rarest / rows.every
         yield rare_class(study.lead.name, label, share, max(study.class_rows) / rows.every, "")
     yield from few_rare_rows(label, int(rows.rarest), [study.lead])
 
@@ -80,14 +77,10 @@ def _undecided(result: Stressed) -> Iterator[Caveat]:
     if open_ := [
         i for i, loss in every.items() if not (loss.low >= result.limit or loss.high < result.limit)
     ]:
-        places = dict.fromkeys(
-            p.noun if p.named else set_off(p.column)
-            for p in map(result.study.probes.__getitem__, open_)
-        )
         yield Caveat(
             "undecided",
             f"{count(len(open_), 'fault')} may or may not exceed the limit.",
-            f"More rows would tell. This concerns {listed(places, 5)}.",
+            f"More rows would tell. This concerns {places(result.study.probes[i] for i in open_)}.",
         )
 
 

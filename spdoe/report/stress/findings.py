@@ -1,7 +1,7 @@
 """What a stress study found, in sentences that need no statistics."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -23,15 +23,19 @@ _FEWEST_SHOWN, MOST_SHOWN = 5, 8
 COMBINATION = "The worst combination tried."
 
 
-def condition(probe: Probe, at: Any = None) -> str:
-    """Spell a fault at a level as a clause, such as "temp is missing in 20% of the rows"."""
-    scanned, at = at is None, probe.level if at is None else at
+def condition(probe: Probe) -> str:
+    """Spell a fault at its level as a clause, such as "temp is missing in 20% of the rows"."""
+    at = probe.level
     if probe.named:
-        return f"{probe.noun} is at {rounded(at, probe.unit) if probe.span else level(at)}"
+        return f"{probe.clause} {rounded(at, probe.unit) if probe.span else level(at)}"
     if probe.unit == "share":
-        every = "" if scanned else " in all rows"
-        return probe.clause + (every if at == 1 else f" in {rounded(at, 'share')} of the rows")
+        return probe.clause + ("" if at == 1 else f" in {rounded(at, 'share')} of the rows")
     return f"{probe.clause} {(rounded if probe.unit == 'times' else amount)(at, probe.unit)}"
+
+
+def places(probes: Iterable[Probe]) -> str:
+    """List the columns and factors that some probes concern."""
+    return listed(dict.fromkeys(p.noun if p.named else set_off(p.column) for p in probes), 5)
 
 
 def loss_of(row: Any, sign: int) -> Bounded:
@@ -107,7 +111,7 @@ def _worst(result: Stressed) -> str:
     rows, limit = result.leading, f"the limit of {result.limit:g}"
     clear = (i for i, loss in every.items() if loss.value > 0 and rows.p_adjusted[i] < LEVEL)
     worst = next(clear, None)
-    if worst is None or every[worst].value < result.limit <= next(iter(every.values())).value:
+    if worst is not None and every[worst].value < result.limit <= next(iter(every.values())).value:
         worst = None  # a clear but small harm must not hide a larger one that is in doubt
     at = next(iter(every)) if worst is None else worst
     probe, value = result.study.probes[at], _shown(result, rows.value[at])
@@ -145,14 +149,13 @@ def _extent(result: Stressed) -> str:
     pairs = result.pairs[result.pairs.confirmed]
     if len(pairs) and abs(pairs.change.iloc[0]) > next(iter(every.values())).value:
         return pair_sentence(result)
-    places = dict.fromkeys(probe.noun if probe.named else set_off(probe.column) for probe in past)
     if len(every) == 1:
         return ""
     if len(past) == 1:
         return f"Of the {len(probes):,} faults tried, only one clearly exceeds that limit."
     return (
         f"Of the {len(probes):,} faults tried, {len(past):,} clearly exceed that limit; they "
-        f"concern {listed(places, 5)}."
+        f"concern {places(past)}."
     )
 
 

@@ -135,6 +135,8 @@ def failing_factors(result: Screening, label: str) -> list[int]:
 
     All fits at some level of such a fault fail, and one of them has no other such fault to blame.
     """
+    if not result.study.nouns:
+        return []
     fits, names = result.results[result.results.classifier == label], result.study.plan.names
     fits = fits[(fits.status == "ok") | fits.message.map(is_models_error).astype(bool)]
     if (raised := fits.status == "failed").all():

@@ -120,6 +120,11 @@ class Study(Located):
         return self.measure("CR") if self.responses[0] in (*NAMES, *RATIOS) else self.lead
 
     @property
+    def low_is_clean(self) -> bool:
+        """Whether the run with every factor low is one on clean data."""
+        return not (self.fault_first or self.faulty_when_low)
+
+    @property
     def has_own_measures(self) -> bool:
         """Whether it asks for any measure beyond the thesis's."""
         return not set(self.responses) <= {*NAMES, *RATIOS}

@@ -93,7 +93,7 @@ def of_factor(
     columns = (
         truncate_list((source.names[j] for j in defined.aim.columns), 4) if block.columns else ""
     )
-    words = f"“{name}”", f"“{name}” occurs"
+    words = f"“{name}”", f"“{name}” is at"
     last = Probe(name, name, columns, level, *words, defined.kind.unit, span, named=True)
     for middle in (x for x in levels if is_plain(x) and x not in (start, level)):
         yield defined.fault, replace(last, name=f"{name} at {middle}", level=middle)
