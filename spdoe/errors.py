@@ -1,7 +1,11 @@
 """The package's errors and its warning."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 
 
 class SpdoeError(Exception):
@@ -28,3 +32,13 @@ def unknown(kind: str, name: object, choices: Iterable[str], meant: str | None =
     hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
     listed = ", ".join(known[:40]) + (", …" if len(known) > 40 else "")
     return f"unknown {kind} '{name!s:.80}'.{hint} Choose from: {listed}."
+
+
+def warn_the_caller(text: str) -> None:
+    """Give a warning, as from the line at which the user's code called spdoe."""
+    packages = (
+        frame.f_globals.get("__name__", "").partition(".")[0]
+        for frame, _ in walk_stack(currentframe())
+    )
+    inside = sum(1 for _ in takewhile(lambda package: package == "spdoe", packages))
+    warnings.warn(text, SpdoeWarning, stacklevel=inside + 1)

@@ -20,9 +20,9 @@ from spdoe.evaluation.sources import Simulated
 
 def thesis_sample(test_rows, streams, **settings):
     """Return a split of the thesis's population, and its Bayes rules by name."""
-    source = Simulated(Garczarek, test_rows)
+    source = Simulated(Garczarek(), test_rows)
     values = defaults(source.settings) | settings
-    return source.population(values).sample(values["train_size"], test_rows, streams)
+    return source.at(values).population.sample(values["train_size"], test_rows, streams)
 
 
 def text_of(folder):

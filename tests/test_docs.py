@@ -107,7 +107,7 @@ def test_every_command_and_snippet_runs(page, readers_files, shell):
 
 def test_every_setting_design_and_classifier_has_its_row():
     page = (DOCS / "study-file.md").read_text("utf-8")
-    settings = [name for kind in POPULATIONS.values() for name in Simulated(kind, 6).settings]
+    settings = [name for kind in POPULATIONS.values() for name in Simulated(kind(), 6).settings]
     names = [*settings, *DESIGN_TYPES, *BUILT_IN]
     assert [name for name in names if f"| `{name}` |" not in page] == []
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from spdoe.analysis.fitter import Fit, least_squares
 from spdoe.analysis.inference import LEVEL, ROUNDING, Estimate, holm, lenth
-from spdoe.analysis.replication import INDEPENDENT, Replication
+from spdoe.analysis.replication import INDEPENDENT, Replication, Variation
 from spdoe.design.aliasing import aliases
 from spdoe.design.terms import Term, model_matrix
 
@@ -58,8 +58,10 @@ class ResponseModel:
     effects: dict[Term, Effect]
     r2: float
     r2_significant: float
-    #: For each factor, the `Persistence` of its effect. Empty if all have the replication's.
-    persistence: tuple[float, ...] = ()
+    #: For each factor, how its effect varies. Empty if all vary as the replication says.
+    variations: tuple[Variation, ...] = ()
+    #: As `Plan.origins` gives them. Empty if each column is a whole factor.
+    origins: tuple[int, ...] = ()
 
     @property
     def observed(self) -> np.ndarray:
@@ -80,6 +82,18 @@ class ResponseModel:
     def predict(self, coded: np.ndarray) -> np.ndarray:
         return self.fit.predict(coded).mean(axis=1)
 
+    def at(self, coded: np.ndarray) -> list[Estimate | None]:
+        """Return the fitted mean at each point, or None where the runs do not determine it.
+
+        Its interval comes from the replicates, and does not allow for terms that the model lacks.
+        """
+        rows = model_matrix(coded, self.fit.terms)
+        each = rows @ least_squares(self.coded, self.fit.terms, self.draws).coefficients
+        known = self.fit.estimable(rows)
+        return [
+            self.replication.estimate(d) if k else None for d, k in zip(each, known, strict=True)
+        ]
+
 
 def fit_response(
     coded: np.ndarray,
@@ -88,7 +102,8 @@ def fit_response(
     errors: Errors = "replicates",
     replication: Replication = INDEPENDENT,
     influence: np.ndarray | None = None,
-    persistence: tuple[float, ...] = (),
+    variations: tuple[Variation, ...] = (),
+    origins: tuple[int, ...] = (),
 ) -> ResponseModel | None:
     """Fit a response given as a row per run and a column per replicate, NaN where it is missing.
 
@@ -100,7 +115,7 @@ def fit_response(
     runs, replicates = _without_gaps(coded, terms, ~np.isnan(values))
     used, replication = np.ix_(runs, replicates), replication.among(replicates)
     draws = replication.draws(values[used], None if influence is None else influence[used])
-    return _fit(runs, coded[runs], terms, draws, errors, replication, persistence)
+    return _fit(runs, coded[runs], terms, draws, errors, replication, variations, origins)
 
 
 def with_terms(model: ResponseModel, terms: Sequence[Term]) -> ResponseModel:
@@ -112,7 +127,8 @@ def with_terms(model: ResponseModel, terms: Sequence[Term]) -> ResponseModel:
         model.draws,
         "replicates",
         model.replication,
-        model.persistence,
+        model.variations,
+        model.origins,
     )
 
 
@@ -123,11 +139,13 @@ def _fit(
     draws: np.ndarray,
     errors: Errors,
     replication: Replication,
-    persistence: tuple[float, ...],
+    variations: tuple[Variation, ...],
+    origins: tuple[int, ...],
 ) -> ResponseModel:
     y, fit = replication.own(draws), least_squares(coded, terms, draws)
     contrasts = 2 * np.eye(1 + len(terms))
-    contrasts[0] = model_matrix(-np.ones((1, coded.shape[1])), terms)
+    low = [-2 / (1 + origins.count(origin)) for origin in origins] or [-1.0] * coded.shape[1]
+    contrasts[0] = model_matrix(np.array([low]), terms)
     each = contrasts @ fit.coefficients
     noise = ROUNDING * np.abs(y).max()
     each[np.abs(each) < noise] = 0
@@ -136,9 +154,7 @@ def _fit(
 
     # An interaction with a fault that is drawn anew is itself drawn anew.
     by_term = [replication] + [
-        replace(replication, persistence=min(persistence[i] for i in term))
-        if persistence
-        else replication
+        replication.of_factor(min(variations[i] for i in term)) if variations else replication
         for term in terms
     ]
     method: Method = "replicates" if replicates > 1 else "lenth"
@@ -161,7 +177,7 @@ def _fit(
     tested = (np.flatnonzero(estimable[1:]) + 1).tolist()
     p = np.array([estimates[i].p for i in tested])
     adjusted = p if method == "pooled" else holm(p)
-    mixed = aliases(coded, terms)
+    mixed = aliases(coded, terms, origins)
     effects = {
         term: Effect(e.value, e.se, e.df, term, float(q), mixed[term], each[i], by_term[i])
         for i, q in zip(tested, adjusted, strict=True)
@@ -185,7 +201,8 @@ def _fit(
         effects,
         r2,
         r2_significant,
-        persistence,
+        variations,
+        origins,
     )
 
 

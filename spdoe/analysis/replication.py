@@ -15,7 +15,7 @@ table that covariance is estimated as V + w (V + s²/3):
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -35,20 +35,28 @@ class Persistence:
     #: The effect of a fault that is drawn anew in each replicate. Most of its spread is that draw.
     DRAWN = 0.06
     #: The same in a plan that has a fixed change too, which adds spread that does persist.
-    DRAWN_BESIDE_FIXED = 0.15
-    #: A fixed change of the test rows has the full weight once it takes this share of the skill.
-    _FELT = 0.05
+    DRAWN_BESIDE_FIXED = 0.1
+    #: A fixed change of the test rows alone that leaves the ranking of the rows as it was.
+    FIXED_IN_TEST = 0.35
+    #: Such a change has the full weight once it takes this share of the skill.
+    _FELT = 0.15
 
     @classmethod
     def of_fault(cls, share: float, drawn: bool, test_only: bool, *, beside_fixed: bool) -> float:
         """``share`` is how much of the classifier's AUC above 0.5 the factor takes away."""
-        least = cls.DRAWN_BESIDE_FIXED if beside_fixed else cls.DRAWN
         if drawn:
             # A fault that takes away all that was learnt has the persistence of what was learnt.
-            return max(least, cls.LEVEL * share**2)
+            return max(cls.DRAWN_BESIDE_FIXED if beside_fixed else cls.DRAWN, cls.LEVEL * share**2)
         # Both levels have the same fit, so what the training rows did to it cancels at first.
         felt = min(share / cls._FELT, 1) if test_only else 1
-        return cls.FIXED - (cls.FIXED - least) * (1 - felt)
+        return cls.FIXED - (cls.FIXED - cls.FIXED_IN_TEST) * (1 - felt)
+
+
+class Variation(NamedTuple):
+    """How one factor's effect varies between splits."""
+
+    persistence: float
+    skewed: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,13 @@ class Replication:
     #: If the replicates go round a fixed list of splits, the split of each.
     splits: tuple[int, ...] = ()
     persistence: float = Persistence.LEVEL
+    #: Whether it is the effect of a fault with one draw for all the test rows. A few draws then do
+    #: most of the harm, and replicates that miss them show both too little harm and too little
+    #: spread.
+    skewed: bool = False
+
+    def of_factor(self, variation: Variation) -> Self:
+        return replace(self, **variation._asdict())
 
     def among(self, replicates: np.ndarray) -> Self:
         """Return the replication of the replicates at these positions."""
@@ -107,6 +122,8 @@ class Replication:
             shared = self.overlap * self.persistence / Persistence.LEVEL
             return np.sqrt(spread * (1 / replicates + shared)), np.minimum(df, self.most_df)
         variance = spread / replicates
+        if self.skewed and spread > 0:  # an effect that is lost in the rows' noise is not skewed
+            variance = variance * (1 + min(own.mean() ** 2 / spread, 1) ** 2)
         if self.overlap:
             tested, doubt = _through_test_rows(self._by_split(influence.reshape(made, self.parts)))
             variance = variance + self.persistence * spread / 3

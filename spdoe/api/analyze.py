@@ -13,9 +13,10 @@ from spdoe.design.factors import Plan
 from spdoe.errors import InputError
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Source
+from spdoe.inputs.sheet import setting_of
 from spdoe.report.analyze.summary import Summary
 from spdoe.studies.experiments import tables
-from spdoe.studies.experiments.experiment import prepare_experiment, setting_of
+from spdoe.studies.experiments.experiment import prepare_experiment
 from spdoe.studies.experiments.result import Analysis
 from spdoe.studies.experiments.study import Experiment
 

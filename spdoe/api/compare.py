@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from spdoe.api.result import Folder, Result, run_and_write
+from spdoe.api.several import on_each_table
 from spdoe.api.table_study import study_of
 from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Store, open_store
 from spdoe.report.compare.summary import summarize
-from spdoe.studies.compare.prepare import prepare
+from spdoe.studies.compare.prepare import Prepared, prepare
 from spdoe.studies.compare.result import Comparison, collect
 from spdoe.studies.compare.run import run_comparison
 from spdoe.studies.compare.study import CompareStudy
@@ -71,7 +72,7 @@ def compare(
     time_limit: float | None = None,
     retry_failed: bool = False,
     **keys: Any,
-) -> CompareResult:
+) -> Any:
     """Rank classifiers on one table, and test which of their differences are real.
 
     Parameters
@@ -84,6 +85,11 @@ def compare(
     **keys
         Keys of the study file, such as ``classifiers`` or ``seed``, which override it. With a
         table, also those of ``data``, such as ``group``.
+
+    Returns
+    -------
+    CompareResult
+        With several tables, a result that holds one of these for each.
 
     Raises
     ------
@@ -136,11 +142,22 @@ def run_compare(
     workers: Workers,
     folder: Path | None,
     progress: Progress | None = None,
-) -> CompareResult:
-    prepared = prepare(*study_of(source, keys), workers.count)
-    with open_store(folder, write=True, budget=prepared.budget) as store:
-        run_comparison(prepared, store, workers, progress)
-        return CompareResult(collect(prepared.study, store))
+) -> Result:
+    document, options = study_of(source, keys)
+
+    def compared(ready: Prepared, out: Path | None, progress: Progress | None) -> CompareResult:
+        with open_store(out, write=True, budget=ready.budget) as store:
+            run_comparison(ready, store, workers, progress)
+            return CompareResult(collect(ready.study, store))
+
+    return on_each_table(
+        "compare",
+        document,
+        lambda own, _: prepare(own, options, workers.count),
+        compared,
+        folder,
+        progress,
+    )
 
 
 def run_score(

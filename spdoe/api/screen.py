@@ -6,28 +6,38 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from spdoe.api.result import Folder, GatedResult, run_and_write
-from spdoe.errors import SpdoeWarning
+from spdoe.api.result import Folder, GatedResult, Result, run_and_write
+from spdoe.api.several import on_each_table
+from spdoe.errors import InputError, SpdoeWarning
 from spdoe.execution.formats import FILE_NAME
 from spdoe.execution.jobs import Job
 from spdoe.execution.ownership import is_follow_up
 from spdoe.execution.runner import Progress, Rounds, Workers
 from spdoe.execution.store import Store, open_store
-from spdoe.inputs.document import Source
+from spdoe.inputs.document import Document, Source, read_document
+from spdoe.inputs.schema import choose
 from spdoe.report.screen.follow_up import NEXT_FILE
 from spdoe.report.screen.preview import preview
 from spdoe.report.screen.summary import summarize
 from spdoe.studies.breaking import breaking_table
+from spdoe.studies.remedies import Remedied
 from spdoe.studies.screen.alone import each_alone, make_further_runs
 from spdoe.studies.screen.forecast import forecast
 from spdoe.studies.screen.output import effects_table, plan_table
-from spdoe.studies.screen.prepare import prepare
+from spdoe.studies.screen.plan import contour_axes
+from spdoe.studies.screen.predict import drawable, held_at, points_of, predictions
+from spdoe.studies.screen.prepare import Prepared, prepare
+from spdoe.studies.screen.remedies import fits_table, remedied, with_remedies
 from spdoe.studies.screen.result import collect
 from spdoe.studies.screen.study import Study
+from spdoe.studies.several.study import documents_by_table, subfolder
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class ScreenResult(GatedResult):
@@ -41,6 +51,8 @@ class ScreenResult(GatedResult):
         The table of ``segments.csv``; empty if the study names no segments.
     breaking : DataFrame
         The table of ``breaking.csv``; empty unless the study asks for breaking points.
+    remedies, remedy_results : DataFrame
+        The tables of the files of those names; empty unless the study has remedies.
     requirements : DataFrame
         A row for each requirement, with its ``status``.
     passed : bool
@@ -53,7 +65,9 @@ class ScreenResult(GatedResult):
 
     def __init__(self, study: Study, store: Store, folder: Path | None) -> None:
         screening = collect(study, store)
-        self._summary, self._store = summarize(screening, each_alone(study, store)), folder
+        tried = with_remedies(study, store) if study.remedies else None
+        gains = remedied(tried) if tried else Remedied()
+        self._summary, self._store = summarize(screening, each_alone(study, store), gains), folder
         self._outcomes = self._summary.outcomes
         self.plan: pd.DataFrame = plan_table(screening.study)
         self.results: pd.DataFrame = screening.results.copy()
@@ -66,6 +80,62 @@ class ScreenResult(GatedResult):
         self.breaking: pd.DataFrame = breaking_table(self._summary.breaking)
         if study.breaking_points:
             self._tables["breaking"] = self.breaking
+        self.remedies: pd.DataFrame = gains.table()
+        self.remedy_results: pd.DataFrame = fits_table(tried) if tried else pd.DataFrame()
+        if tried:
+            self._tables |= {"remedies": self.remedies, "remedy_results": self.remedy_results}
+
+    def predict(self, settings: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
+        """Predict every response of every classifier from the fitted response models.
+
+        Parameters
+        ----------
+        settings : dict or DataFrame
+            A setting of each factor, in natural units. A DataFrame has a row for each point.
+
+        Returns
+        -------
+        DataFrame
+            A row for each point, classifier and response, with the ``predicted`` mean, its 95%
+            interval (``ci_low``, ``ci_high``), and whether the point is ``extrapolated`` beyond
+            the runs. The interval does not allow for terms that the model lacks.
+        """
+        result = self._summary.result
+        return predictions(result, points_of(result.study.plan, settings))
+
+    def contour(
+        self, x: str, y: str, response: str | None = None, at: Mapping[str, Any] | None = None
+    ) -> "Figure":
+        """Draw each classifier's fitted response over two factors, on one scale.
+
+        Parameters
+        ----------
+        x, y : str
+            The names of two numeric factors.
+        response : str, optional
+            By default the study's first.
+        at : dict, optional
+            Settings of other factors. The rest are at their centre, or averaged over their
+            categories.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from spdoe.plots.style import house_style
+        from spdoe.plots.surface import contours
+
+        result, plan = self._summary.result, self._summary.result.study.core
+        response = choose("response", response or result.study.lead.name, result.study.responses)
+        pair, held = contour_axes(plan, [x, y]), held_at(plan, at or {})
+        if not (models := drawable(result, response)):
+            raise InputError(
+                f"no model of {response} can be trusted between the levels. See the report's notes."
+            )
+        with house_style():
+            figure = contours(models, plan.coded(), pair, held, plan.factors, list(models))
+            figure.suptitle(f"Fitted {response}")
+        return figure
 
     def _others(self, folder: Path) -> dict[str, str | None]:
         follow = self._summary.follow_up
@@ -92,7 +162,8 @@ def screen(
     segments: Any = None,
     matters_if: Any = None,
     require: Any = None,
-) -> ScreenResult:
+    remedies: Any = None,
+) -> Any:
     """Find which data conditions hurt which classifier.
 
     Parameters
@@ -114,8 +185,13 @@ def screen(
         Whether to try again the fits that failed in an earlier run into ``out``.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then make the fits.
-    measures, threshold, costs, positive, segments, matters_if, require : optional
+    measures, threshold, costs, positive, segments, matters_if, require, remedies : optional
         Override the study's keys of these names.
+
+    Returns
+    -------
+    ScreenResult
+        With several tables, a result that holds one of these for each.
 
     Raises
     ------
@@ -129,6 +205,7 @@ def screen(
         "segments": segments,
         "matters_if": matters_if,
         "require": require,
+        "remedies": remedies,
     }
     make = partial(run_screen, study, seed, replicates, workers, scheduler, options=options)
     return run_and_write("screen", make, out, report, pdf, study)
@@ -143,21 +220,28 @@ def run_screen(
     folder: Path | None,
     progress: Progress | None = None,
     options: Mapping[str, Any] | None = None,
-) -> ScreenResult:
+) -> Result:
     at_once = 1 if scheduler else workers.count
-    study, work, reuse, budget, jobs_of = prepare(
-        source, seed=seed, replicates=replicates, workers=at_once, options=options, out=folder
-    )
-    with workers.on(scheduler) as able, open_store(folder, write=True, budget=budget) as store:
-        rounds = Rounds(study.replicates, store, able, progress)
 
-        def make(planned: Study, jobs: list[Job]) -> None:
-            store.describe("screen", planned.kept_in(folder).to_json())
-            _reuse(store, reuse, folder, jobs)
-            rounds.run(jobs)
+    def prepared(document: Document, out: Path | None) -> Prepared:
+        return prepare(
+            document, seed=seed, replicates=replicates, workers=at_once, options=options, out=out
+        )
 
-        make(study := _set_aside(study, folder), work)
-        return ScreenResult(make_further_runs(study, store, jobs_of, make), store, folder)
+    def run(ready: Prepared, out: Path | None, progress: Progress | None) -> ScreenResult:
+        study, work, reuse, budget, jobs_of = ready
+        with workers.on(scheduler) as able, open_store(out, write=True, budget=budget) as store:
+            rounds = Rounds(study.replicates, store, able, progress)
+
+            def make(planned: Study, jobs: list[Job]) -> None:
+                store.describe("screen", planned.kept_in(out).to_json())
+                _reuse(store, reuse, out, jobs)
+                rounds.run(jobs)
+
+            make(study := _set_aside(study, out), work)
+            return ScreenResult(make_further_runs(study, store, jobs_of, make), store, out)
+
+    return on_each_table("screen", read_document(source), prepared, run, folder, progress)
 
 
 def preview_screen(
@@ -169,17 +253,25 @@ def preview_screen(
     options: Mapping[str, Any],
 ) -> list[str]:
     """Describe what `run_screen` would do, writing nothing."""
-    workers = Workers.of(jobs).count
-    study, work, reuse, *_ = prepare(
-        source, seed=seed, replicates=replicates, workers=workers, options=options, out=folder
+    workers, document = Workers.of(jobs).count, read_document(source)
+
+    def lines(document: Document, folder: Path) -> list[str]:
+        study, work, reuse, *_ = prepare(
+            document, seed=seed, replicates=replicates, workers=workers, options=options, out=folder
+        )
+        with open_store(None, write=True) as store:
+            kept: set[tuple[str, int]] = set()
+            for other in (f for f in (folder, reuse) if f and (f / FILE_NAME).is_file()):
+                _reuse(store, other, None, work)
+                with open_store(other, write=False) as earlier:
+                    kept |= earlier.kept_predictions()
+            return preview(study, forecast(study, work, store, workers, kept))
+
+    each = (
+        [f"The table {name}:", *lines(own, subfolder(folder, name)), ""]
+        for name, own in documents_by_table(document).items()
     )
-    with open_store(None, write=True) as store:
-        kept: set[tuple[str, int]] = set()
-        for other in (f for f in (folder, reuse) if f and (f / FILE_NAME).is_file()):
-            _reuse(store, other, None, work)
-            with open_store(other, write=False) as earlier:
-                kept |= earlier.kept_predictions()
-        return preview(study, forecast(study, work, store, workers, kept))
+    return [line for own in each for line in own] or lines(document, folder)
 
 
 def _set_aside(study: Study, folder: Path | None) -> Study:

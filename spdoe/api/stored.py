@@ -10,10 +10,12 @@ from spdoe.api.design import load_plan
 from spdoe.api.dynamic import load_dynamic
 from spdoe.api.result import Folder, Result
 from spdoe.api.screen import load_screen
+from spdoe.api.several import load_several
 from spdoe.api.stress import load_stress
 from spdoe.api.tune import load_tune
 from spdoe.errors import InputError
 from spdoe.execution.store import Store, open_store
+from spdoe.studies.several.study import SEVERAL
 
 _LOADERS: dict[str, Callable[[str, Store, Path], Result]] = {
     "analyze": load_analysis,
@@ -22,6 +24,7 @@ _LOADERS: dict[str, Callable[[str, Store, Path], Result]] = {
     "dynamic": load_dynamic,
     "score": load_comparison,
     "screen": load_screen,
+    SEVERAL: lambda *stored: load_several(load, *stored),
     "stress": load_stress,
     "tune": load_tune,
 }

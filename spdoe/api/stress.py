@@ -34,6 +34,8 @@ class StressResult(GatedResult):
     ----------
     scan, pairs, crossed, interactions, breaking, segments : DataFrame
         The tables of the output folder.
+    remedies : DataFrame
+        The table of ``remedies.csv``; empty unless the study has remedies.
     requirements : DataFrame
         A row for each requirement, with its ``status``.
     passed : bool
@@ -63,6 +65,9 @@ class StressResult(GatedResult):
             "segments": result.segments,
         }
         self._tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
+        self.remedies: pd.DataFrame = result.remedies.table()
+        if result.study.remedies:
+            self._tables["remedies"] = self.remedies
         vars(self).update(self._tables)
 
     def _others(self, folder: Path) -> dict[str, str | None]:

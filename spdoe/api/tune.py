@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from spdoe.api.result import Folder, Result, run_and_write
+from spdoe.api.several import on_each_table
 from spdoe.execution.runner import Progress, Workers
 from spdoe.execution.store import Store, open_store
-from spdoe.inputs.document import Source
+from spdoe.inputs.document import Document, Source, read_document
 from spdoe.report.tune.summary import summarize
-from spdoe.studies.tune.prepare import prepare
+from spdoe.studies.tune.prepare import Prepared, prepare
 from spdoe.studies.tune.result import Tuning, collect
 from spdoe.studies.tune.search import run_search
 from spdoe.studies.tune.study import TuneStudy
@@ -56,10 +57,15 @@ def tune(
     threshold: float | str | None = None,
     costs: Any = None,
     positive: Any = None,
-) -> TuneResult:
+) -> Any:
     """Tune a classifier's parameters by central-composite design, and test it on unseen rows.
 
     ``seed`` and ``evaluations`` override the study's. The other arguments are those of `screen`.
+
+    Returns
+    -------
+    TuneResult
+        With several tables, a result that holds one of these for each.
 
     Raises
     ------
@@ -86,12 +92,17 @@ def run_tune(
     folder: Path | None,
     progress: Progress | None = None,
     options: Mapping[str, Any] | None = None,
-) -> TuneResult:
-    prepared = prepare(
-        source, seed=seed, evaluations=evaluations, workers=workers.count, options=options
-    )
-    with open_store(folder, write=True, budget=prepared.budget) as store:
-        return TuneResult(collect(run_search(prepared, store, workers, progress), store))
+) -> Result:
+    def prepared(document: Document, out: Path | None) -> Prepared:
+        return prepare(
+            document, seed=seed, evaluations=evaluations, workers=workers.count, options=options
+        )
+
+    def run(ready: Prepared, out: Path | None, progress: Progress | None) -> TuneResult:
+        with open_store(out, write=True, budget=ready.budget) as store:
+            return TuneResult(collect(run_search(ready, store, workers, progress), store))
+
+    return on_each_table("tune", read_document(source), prepared, run, folder, progress)
 
 
 def load_tune(description: str, store: Store, folder: Path) -> TuneResult:

@@ -77,6 +77,7 @@ def screen(
     segments: measure.Segments = None,
     matters_if: measure.MattersIf = None,
     require: measure.Require = None,
+    remedies: measure.Remedies = None,
     jobs: Jobs = None,
     time_limit: TimeLimit = None,
     retry_failed: RetryFailed = False,
@@ -98,6 +99,7 @@ def screen(
         "segments": segments,
         "matters_if": matters_if,
         "require": require,
+        "remedies": remedies,
     }
     if dry_run:
         with guarded():

@@ -71,8 +71,14 @@ def compare(
     dissimilarity: Annotated[
         bool, Option("--dissimilarity", help="Also run each classifier on distances to prototypes.")
     ] = False,
+    nested: Annotated[
+        bool, Option("--nested", help="Estimate how well picking the winner does on new rows.")
+    ] = False,
     influence: Influence = None,
     group: table.Group = None,
+    bag: Annotated[
+        str | None, Option(metavar="COLUMN", help="Split, classify and score its bags whole.")
+    ] = None,
     drop: table.Drop = None,
     categorical: table.Categorical = None,
     numeric: table.Numeric = None,
@@ -110,7 +116,7 @@ def compare(
         "influence": influence, "group": group, "drop": drop, "categorical": categorical,
         "numeric": numeric, "na_values": na_values, "test_file": test_file, "sheet": sheet,
         "separator": separator, "decimal": decimal, "header_row": header_row, "seed": seed,
-        "encoding": encoding,
+        "encoding": encoding, "nested": nested or None, "bag": bag,
         "measures": measures, "positive": positive, "threshold": threshold, "costs": costs,
         "segments": segments, "split": table.split_of(time, leave_out),
     }  # fmt: skip

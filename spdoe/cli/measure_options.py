@@ -29,3 +29,7 @@ Require = Annotated[
     list[str] | None,
     Option(metavar="TEXT", help="As measure=roc_auc,at_least=0.75. Repeatable."),
 ]
+Remedies = Annotated[
+    list[str] | None,
+    Option(metavar="NAMES", help="Try these against the faults, as clip,align or file.py:name."),
+]

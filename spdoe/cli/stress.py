@@ -48,6 +48,7 @@ def stress(
     ] = None,
     matters_if: measure.MattersIf = None,
     require: measure.Require = None,
+    remedies: measure.Remedies = None,
     measures: measure.Measures = None,
     positive: measure.Positive = None,
     threshold: measure.Threshold = None,
@@ -95,7 +96,8 @@ def stress(
     """
     keys = {
         "target": target, "faults": faults, "columns": columns, "matters_if": matters_if,
-        "require": require, "measures": measures, "positive": positive, "threshold": threshold,
+        "require": require, "remedies": remedies, "measures": measures, "positive": positive,
+        "threshold": threshold,
         "costs": costs, "segments": segments, "classes": classes, "sample": sample, "group": group,
         "split": table.split_of(time, None), "drop": drop, "categorical": categorical,
         "numeric": numeric, "na_values": na_values, "sheet": sheet, "separator": separator,

@@ -61,9 +61,11 @@ def alias_weights(coded: np.ndarray, fitted: Sequence[Term], omitted: Sequence[T
     return weights.round(10) + 0.0
 
 
-def aliases(coded: np.ndarray, fitted: Sequence[Term]) -> dict[Term, dict[Term, float]]:
+def aliases(
+    coded: np.ndarray, fitted: Sequence[Term], origins: Sequence[int] = ()
+) -> dict[Term, dict[Term, float]]:
     """Return, for each fitted term, the omitted main effects and two-factor interactions in it."""
-    omitted = [term for term in model_terms("interactions", coded.shape[1]) if term not in fitted]
+    omitted = [t for t in model_terms("interactions", coded.shape[1], origins) if t not in fitted]
     weights = alias_weights(coded, fitted, omitted)[1:]
     return {
         term: {omitted[j]: float(row[j]) for j in np.flatnonzero(row)}
@@ -95,14 +97,16 @@ def require_estimable(coded: np.ndarray, terms: Sequence[Term], names: Sequence[
     )
 
 
-def named_model(coded: np.ndarray, model: str, names: Sequence[str]) -> list[Term]:
+def named_model(
+    coded: np.ndarray, model: str, names: Sequence[str], origins: Sequence[int] = ()
+) -> list[Term]:
     """Return the terms of a named model that this plan supports.
 
     Of interactions that are complete aliases of each other or of a main effect, the first stands
     for all. Only factors run at three or more levels get a square. If that leaves nothing of what
     the name promises, or the rest cannot be estimated together, the model is refused.
     """
-    wanted = model_terms(model, len(names))
+    wanted = model_terms(model, len(names), origins)
     seen, terms = set(), []
     for term in wanted:
         column = columns(coded, [term])[:, 0]

@@ -50,11 +50,6 @@ def smallest_plan(factors: Factors, *, max_runs: int | None = None) -> tuple[str
     )
 
 
-def singles(factors: int) -> np.ndarray:
-    """Return the run with every factor low, and then each factor high alone."""
-    return 2 * np.eye(factors + 1, factors, k=-1) - 1
-
-
 def runs_to_add(coded: np.ndarray, terms: Sequence[Term]) -> np.ndarray:
     """Return corner runs with which a plan can estimate all the terms.
 

@@ -1,6 +1,7 @@
 """Factors, and plans in their natural units."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,18 @@ class Factor:
     #: Settings between the levels are rounded to multiples of this.
     step: float | None = None
     unit: str = ""
+    #: If it only sets one category against the first: the whole factor's name and its levels.
+    parent: str = ""
+    categories: tuple[Any, ...] = ()
 
     @property
     def numeric(self) -> bool:
-        return all(type(level) in (int, float) for level in self.levels)
+        return not self.categories and all(type(level) in (int, float) for level in self.levels)
 
     def code(self, value: Any) -> float:
         """Return the coded position of a setting."""
+        if self.categories:  # 0 is then the mean of all the categories
+            return 2 * (value == self.levels[-1]) - 2 / len(self.categories)
         if value in (self.levels[0], self.levels[-1]):
             return -1.0 if value == self.levels[0] else 1.0
         if not self.numeric:  # three or more categories are spaced evenly, only to number them
@@ -62,6 +68,16 @@ class Factor:
             value = (round(value / step) or self.log) * step
         return round(value) if self.integer else float(f"{value:.12g}")
 
+    def by_category(self) -> tuple["Factor", ...]:
+        """Return, for three or more categories, a two-level factor for each but the first."""
+        if self.numeric or len(self.levels) == 2:
+            return (self,)
+        first, *others = self.levels
+        return tuple(
+            Factor(f"{self.name}[{x}]", (first, x), parent=self.name, categories=self.levels)
+            for x in others
+        )
+
     def _scaled(self, values: list[Any]) -> np.ndarray:
         numbers = np.array(values, dtype=float)
         return np.log(numbers) if self.log else numbers
@@ -95,8 +111,38 @@ class Plan:
             columns.append([codes[value] for value in column])
         return np.array(columns).T
 
+    def by_category(self) -> "Plan":
+        """Return the same runs in factors that each have one effect. See `Factor.by_category`."""
+        parts = [(i, part) for i, whole in enumerate(self.factors) for part in whole.by_category()]
+        runs = tuple(tuple(run[i] for i, _ in parts) for run in self.runs)
+        return Plan(self.description, tuple(part for _, part in parts), runs)
+
+    @cached_property
+    def origins(self) -> tuple[int, ...]:
+        """For each factor, the position in `whole` of the factor that it is, or is a part of."""
+        names = [factor.parent or factor.name for factor in self.factors]
+        return tuple(map(list(dict.fromkeys(names)).index, names))
+
+    def whole(self) -> "Plan":
+        """Undo `by_category`."""
+        first = [self.origins.index(origin) for origin in dict.fromkeys(self.origins)]
+        chosen = (self.factors[i] for i in first)
+        factors = tuple(Factor(f.parent, f.categories) if f.parent else f for f in chosen)
+        return Plan(self.description, factors, tuple(tuple(r[i] for i in first) for r in self.runs))
+
+    def alone(self, factor: int | None = None, level: Any = None) -> tuple[Any, ...]:
+        """Return the run with one factor at this level, and all others low."""
+        origin = None if factor is None else self.origins[factor]
+        pairs = zip(self.factors, self.origins, strict=True)
+        return tuple(level if own == origin else each.levels[0] for each, own in pairs)
+
+    def singles(self) -> list[tuple[Any, ...]]:
+        """Return the run with every factor low, and then each factor high alone."""
+        return [self.alone(), *(self.alone(i, f.levels[-1]) for i, f in enumerate(self.factors))]
+
     def table(self) -> pd.DataFrame:
         """Return the columns ``run``, from 1, and one per factor."""
-        table = pd.DataFrame(list(self.runs), columns=self.names)
+        whole = self.whole()
+        table = pd.DataFrame(list(whole.runs), columns=whole.names)
         table.insert(0, "run", range(1, len(table) + 1))
         return table

@@ -13,13 +13,17 @@ Term = tuple[int, ...]
 MODELS = ("linear", "interactions", "quadratic")
 
 
-def model_terms(model: str, factors: int) -> list[Term]:
-    """Return the terms of a named model, without the intercept."""
+def model_terms(model: str, factors: int, origins: Sequence[int] = ()) -> list[Term]:
+    """Return the terms of a named model, without the intercept.
+
+    Columns with one of the ``origins`` are categories of one factor, and have no interaction.
+    """
     if model not in MODELS:
         raise InputError(unknown("model", model, MODELS))
     terms: list[Term] = [(i,) for i in range(factors)]
     if model != "linear":
-        terms += combinations(range(factors), 2)
+        origins = origins or range(factors)
+        terms += [(i, j) for i, j in combinations(range(factors), 2) if origins[i] != origins[j]]
     if model == "quadratic":
         terms += [(i, i) for i in range(factors)]
     return terms

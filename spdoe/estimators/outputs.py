@@ -26,6 +26,8 @@ class Classified:
     assigned: np.ndarray
     #: If the probabilities are a softmax, the scores behind it, which it can round to ties.
     scores: np.ndarray | None = None
+    #: If rows may be rejected: what that costs for each, and NaN for a row that is classified.
+    rejection_costs: np.ndarray | None = None
 
 
 def classify(

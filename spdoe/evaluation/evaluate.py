@@ -4,19 +4,20 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from spdoe.estimators.outputs import Classified
+from spdoe.evaluation.bags import first_rows
 from spdoe.evaluation.faults import TEST, Fault
 from spdoe.evaluation.faults.own import FAULT_FAILED
+from spdoe.evaluation.learner import Classifier, Learner, without_test_labels
 from spdoe.evaluation.measures.measure import Measure
-from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.models.fitting import output_of
 from spdoe.evaluation.models.inputs import Inputs
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.remedies import Remedy
 from spdoe.evaluation.scoring import INFLUENCE, Scoring, packed
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source
@@ -37,9 +38,6 @@ class BayesRule:
     load = None
 
 
-Classifier = Model | FittedModel
-
-
 @dataclass(frozen=True)
 class Trial:
     """Everything but the replicate that a classifier's measures depend on."""
@@ -53,11 +51,12 @@ class Trial:
     faults: tuple[Fault, ...] = ()
     #: The number by which the random streams know the first replicate.
     first: int = 1
+    remedy: Remedy | None = None
 
     @cached_property
     def training_key(self) -> str | None:
         """Trials with the same key train the same classifier, and so share one fit."""
-        if not isinstance(self.rule, Model):
+        if isinstance(self.rule, BayesRule):
             return None
         trained_under = {
             name: value
@@ -78,7 +77,7 @@ class Trial:
             cache_key_of([fit_key, scored]) if scored else fit_key,
             partial(_work, self, record, keep),
             self.rule.load,
-            self.training_key,
+            self.training_key if isinstance(self.rule, Model) else None,
             fit_key if keep else None,
             "the Bayes rule" if isinstance(self.rule, BayesRule) else self.rule.describe(),
         )
@@ -131,6 +130,7 @@ def evaluate(trial: Trial, replicate: int, stored: Arrays | None = None) -> Eval
         trial.source.labels,
         facts["output"],
         arrays.get("scores"),
+        rejection_costs=arrays.get("rejection_costs"),
     )
     return Evaluation(trial, replicate, trial.scoring.decision.apply(predictions), arrays, facts)
 
@@ -159,27 +159,25 @@ def _predict(trial: Trial, streams: Streams) -> Arrays:
         result = Classified(posteriors, posteriors.argmax(axis=1))
     else:
         split, inputs = _data(trial, rule, streams)
-        seed = streams.integer("classifier")
-        if isinstance(rule, FittedModel):
-            fit = rule.as_fit(seed)
-        else:
-            groups = None if source.groups is None else source.groups[split.train_rows]
-            y, key = source.labels[split.y_train], (trial.training_key, streams.replicate)
-            fit = rule.fit(inputs, y, groups, seed, key)
-            facts |= {"train_rows": len(y), "chose": inputs.chosen | fit.chosen}
-        result, facts["output"] = fit.classify(inputs.test, source.labels), output_of(fit.estimator)
-    rows = {} if split.test_rows is None else {"rows": split.test_rows.astype(np.int32)}
-    scores = {} if result.scores is None else {"scores": result.scores}
-    return (
-        rows
-        | scores
-        | {
-            "probabilities": result.probabilities,
-            "truth": split.y_test.astype(np.int16),
-            "assigned": result.assigned.astype(np.int16),
-            "facts": np.array(json.dumps(facts)),
-        }
-    )
+        learner = Learner(
+            rule, source, without_test_labels(split), inputs, trial.values, trial.faults, streams,
+            (trial.training_key, streams.replicate),
+        )  # fmt: skip
+        result = trial.remedy.apply(learner) if trial.remedy else learner.classify()
+        facts = learner.facts
+    by_row = {
+        "rows": None if split.test_rows is None else split.test_rows.astype(np.int32),
+        "scores": result.scores,
+        "rejection_costs": result.rejection_costs,
+        "probabilities": result.probabilities,
+        "truth": split.y_test.astype(np.int16),
+        "assigned": result.assigned.astype(np.int16),
+    }
+    arrays = {name: values for name, values in by_row.items() if values is not None}
+    if split.test_bags is not None:
+        arrays = {name: values[first_rows(split.test_bags)] for name, values in arrays.items()}
+        arrays["rows"] = cast(Any, source).data.bags[arrays["rows"]]
+    return arrays | {"facts": np.array(json.dumps(facts))}
 
 
 def _data(trial: Trial, rule: Classifier, streams: Streams) -> tuple[Split, Inputs]:

@@ -30,6 +30,13 @@ class Predictions:
     costs: np.ndarray | None = None
     #: The classifier's own assignments, if a threshold has replaced them.
     overruled: np.ndarray | None = None
+    #: If rows may be rejected: what that costs for each, and NaN for a row that is classified.
+    rejection_costs: np.ndarray | None = None
+
+    def with_rejections(self, losses: np.ndarray) -> np.ndarray:
+        """Replace the loss of each rejected row by the cost of rejecting it."""
+        costs = self.rejection_costs
+        return losses if costs is None else np.where(np.isnan(costs), losses, costs)
 
     @property
     def own(self) -> np.ndarray:
@@ -44,6 +51,7 @@ class Predictions:
             truth=self.truth[rows],
             assigned=self.assigned[rows],
             overruled=self.own[rows],
+            rejection_costs=None if self.rejection_costs is None else self.rejection_costs[rows],
         )
 
     def evidence(self, label: int) -> np.ndarray:

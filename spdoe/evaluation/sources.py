@@ -1,9 +1,10 @@
 """Where a study's rows come from: a simulated population, or a user's table."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from uuid import uuid4
 
 import numpy as np
@@ -11,16 +12,21 @@ from pydantic import BeforeValidator, Field
 
 from spdoe.errors import InputError
 from spdoe.estimators.encoding import MOST_INDICATORS
+from spdoe.evaluation.bags import split_of_bags
 from spdoe.evaluation.faults import FAULTS, TRAIN_SIZE, Fault, Faults, with_faults
+from spdoe.evaluation.faults.rows import keep_left_out
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.populations import Population
-from spdoe.evaluation.settings import Setting, Values, size
+from spdoe.evaluation.populations.population import Rules
+from spdoe.evaluation.settings import Setting, Values, changed, defaults, size
 from spdoe.evaluation.split import Split
 from spdoe.evaluation.splitters import Listed, Splitter
 from spdoe.evaluation.splitting import Splitting, by_test_file
 from spdoe.inputs.dataset import Dataset, TableFacts
 from spdoe.inputs.frames import Original, original_table
-from spdoe.inputs.labels import as_given
+from spdoe.inputs.labels import as_given, in_order
 from spdoe.inputs.memory import memory_limit
+from spdoe.inputs.table.cells import truncate_list
 from spdoe.simulate.splits import row_count
 from spdoe.simulate.streams import Streams
 
@@ -34,89 +40,153 @@ _PER_ROW, _PER_CELL, _PER_CLASS = 800, 80, 64
 
 
 class Simulated:
-    """Fresh training and test rows in every replicate."""
+    """Fresh training and test rows in every replicate.
+
+    Its classes and predictors are those of its population under one run's settings; see `at`.
+    """
 
     parts = groups = table = None
+    remarks: tuple[Notice, ...] = ()
 
-    def __init__(self, kind: type[Population], test_rows: int) -> None:
-        self.kind, self.test_rows, self.name = kind, test_rows, kind.title
-        self.classes, self.names, self.labels = (
-            kind.classes,
-            kind.predictors,
-            as_given(kind.classes),
-        )
-        self.categories: dict[int, tuple[str, ...]] = {}
+    def __init__(self, population: Population, test_rows: int, start: Values | None = None) -> None:
+        """``start`` has those of the population's settings that the first run changes."""
+        self.test_rows, self.name, self._general = test_rows, population.title, population
         #: It tells this source from others in a worker's memory of recent work.
         self.token = uuid4().hex
-        train_size = replace(TRAIN_SIZE, default=kind.train_rows, kind=_SIMULATED_SIZE)
-        self.known_faults = Faults()
+        train_size = replace(TRAIN_SIZE, default=population.train_rows, kind=_SIMULATED_SIZE)
+        self.known_faults, self.own_faults = Faults(), population.own_faults
         self.settings: dict[str, Setting] = self.known_faults.settings
-        self.settings |= {setting.name: setting for setting in (train_size, *kind.settings)}
-        of_faults = [setting for name in kind.own_faults for setting in FAULTS[name].settings]
-        self._own_settings = [setting.name for setting in (*of_faults, *kind.settings)]
+        self.settings |= {setting.name: setting for setting in (train_size, *population.settings)}
+        of_faults = [setting for name in self.own_faults for setting in FAULTS[name].settings]
+        self.own_settings = [setting.name for setting in (*of_faults, *population.settings)]
+        self._variants: dict[str, Simulated] = {}
+        self._adopt(defaults(self.settings) | dict(start or {}))
 
-    def population(self, values: Values) -> Population:
-        return self.kind(**{name: values[name] for name in self._own_settings})
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_variants": {}}
+
+    def _key_of(self, values: Values) -> str:
+        return repr([values[name] for name in self.own_settings])
+
+    def _adopt(self, values: Values) -> None:
+        self.population = own = self._general.under({k: values[k] for k in self.own_settings})
+        self.classes, self.labels, self.names = own.classes, as_given(own.classes), own.predictors
+        self.categories, self.rules, self.warnings = own.categories, own.rules(), own.warnings
+        self._key, self._shapes = self._key_of(values), {(self.classes, self.names)}
+        self.shares = own.shares or (1 / len(own.classes),) * len(own.classes)
+
+    def at(self, values: Values) -> "Simulated":
+        """Return the source of one run."""
+        if (key := self._key_of(values)) == self._key:
+            return self
+        if key not in self._variants:
+            (variant := copy(self))._adopt(values)
+            self._variants[key] = variant
+        return self._variants[key]
+
+    def spanning(self, runs: Iterable[Values]) -> "Simulated":
+        """Return a source that has the classes of all these runs, and the widest's predictors."""
+        each, whole = [self.at(run) for run in runs], copy(self)
+        whole._key, whole._variants = "", self._variants | {self._key: self}
+        whole._shapes = {(own.classes, own.names) for own in each}
+        if whole.classes_vary:
+            whole.classes = in_order(label for own in each for label in own.classes)
+            whole.labels, whole.shares = as_given(whole.classes), ()
+        widest = max(each, key=lambda own: len(own.names))
+        whole.names, whole.categories = widest.names, widest.categories
+        whole.rules = min(own.rules for own in each)
+        whole.warnings = max((own.warnings for own in each), key=len)
+        return whole
+
+    @property
+    def classes_vary(self) -> bool:
+        return len({classes for classes, _ in self._shapes}) > 1
+
+    @property
+    def example_labels(self) -> np.ndarray:
+        """Positions of classes, in about the shares in which they are drawn."""
+        counts = np.ceil(np.multiply(self.shares or 1 / len(self.classes), 60)).astype(int)
+        return np.repeat(np.arange(len(self.classes)), counts)
 
     def faults(self, values: Values) -> tuple[Fault, ...]:
         """Return the faults that act in a run, less those that the population applies itself."""
         acting = self.known_faults.acting(values)
-        return tuple(fault for fault in acting if fault.name not in self.kind.own_faults)
+        return tuple(fault for fault in acting if fault.name not in self.own_faults)
 
     def split(self, values: Values, faults: Iterable[Fault], streams: Streams) -> Split:
-        rows = int(self.class_sizes(values).sum())
-        clean = self.population(values).sample(rows, self.test_rows, streams)[0]
-        return with_faults(clean, faults, values, streams)
+        return with_faults(self._sample(values, streams)[0], faults, values, streams)
+
+    def left_out(self, values: Values, faults: Iterable[Fault], streams: Streams) -> Split | None:
+        """Return, as training rows, as many fresh ones as ``train_size`` is short of "all"."""
+        if (rows := _ALL_SIMULATED - values["train_size"]) < 10 * len(self.classes):
+            return None
+        return self.split({**values, "train_size": rows}, faults, streams.apart("left out"))
 
     def posteriors(self, rule: str, values: Values, streams: Streams) -> tuple[Split, np.ndarray]:
-        rows = int(self.class_sizes(values).sum())
-        clean, rules = self.population(values).sample(rows, self.test_rows, streams)
+        clean, rules = self._sample(values, streams)
         return clean, rules[rule]()
 
+    def _sample(self, values: Values, streams: Streams) -> tuple[Split, Rules]:
+        rows = int(self.class_sizes(values).sum())
+        return self.at(values).population.sample(rows, self.test_rows, streams)
+
     def as_table(self, values: Values, seed: int) -> "Tabular":
-        """Draw the rows once, for a study that takes them as a table with a test file."""
-        streams, faults = Streams(seed, 1), self.faults(values)
-        split = self.split(values, faults, streams)
-        X, y = np.vstack([split.X_train, split.X_test]), np.r_[split.y_train, split.y_test]
-        changes = (f", {k} {v}" for k, v in values.items() if v != self.settings[k].default)
-        data = Dataset(
-            X, y, None, len(split.y_test), split.names, {}, self.classes,
-            self.name + "".join(changes), "class", TableFacts((), (), ()),
-        )  # fmt: skip
-        known = self.kind.rules() and all(fault.keeps_bayes_rule for fault in faults)
-        bayes = self.posteriors("bayes", values, streams)[1] if known else None
-        return Tabular(data, by_test_file(data, seed), bayes=bayes)
+        return drawn_once(self, values, seed)
 
     def class_sizes(self, values: Values) -> np.ndarray:
         """Return the training rows that each class has to choose from, were they equally common."""
-        rows, count = values["train_size"], len(self.classes)
+        rows, count = values["train_size"], len(self.at(values).classes)
         if values["imbalance"] != "natural":
             return np.full(count, rows)
         return rows // count + (np.arange(count) < rows % count)
 
     def identity(self) -> dict[str, Any]:
-        rows = {} if self.test_rows == self.kind.test_rows else {"test_size": self.test_rows}
-        return {"simulate": self.kind.name} | rows
+        rows = {} if self.test_rows == self._general.test_rows else {"test_size": self.test_rows}
+        return {"simulate": self._general.identity()} | rows
 
     def describe(self) -> str:
-        predictors = f"{len(self.names)} predictor{'s' if len(self.names) > 1 else ''}"
-        return (
-            f"{self.name} ({len(self.classes)} classes, {predictors}, {self.test_rows:,} test rows)"
+        classes, predictors = (
+            " to ".join(dict.fromkeys(str(end(map(len, side))) for end in (min, max)))
+            for side in zip(*self._shapes, strict=True)
         )
+        predictors += " predictor" if predictors == "1" else " predictors"
+        return f"{self.name} ({classes} classes, {predictors}, {self.test_rows:,} test rows)"
+
+
+def drawn_once(source: "Source", values: Values, seed: int) -> "Tabular":
+    """Draw one replicate's rows, for a study that takes them as a table with a test file."""
+    streams, faults = Streams(seed, 1), source.faults(values)
+    split = source.split(values, faults, streams)
+    X, y = np.vstack([split.X_train, split.X_test]), np.r_[split.y_train, split.y_test]
+    changes = (f", {k} {v}" for k, v in changed(values, source.settings).items())
+    data = Dataset(
+        X, y, None, len(split.y_test), split.names, dict(split.categories), source.classes,
+        source.name + "".join(changes), "class", TableFacts((), (), ()),
+    )  # fmt: skip
+    table = Tabular(data, by_test_file(data, seed))
+    table.warnings, table.remarks = source.warnings, source.remarks
+    if source.rules and (unknown := [f.title for f in faults if not f.keeps_bayes_rule]):
+        lead = f"The Bayes rule is not known under {truncate_list(unknown)}."
+        table.remarks += (Notice("no-bayes-rule", lead, "Nothing is compared with it here."),)
+    elif source.rules:
+        tested = source.posteriors("bayes", values, streams)[1]
+        table.bayes = np.vstack([np.full((len(split.y_train), tested.shape[1]), np.nan), tested])
+    return table
 
 
 class Tabular:
     """The splits of a table."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        splitting: Splitting,
-        replicates: int = 1,
-        bayes: np.ndarray | None = None,
-    ) -> None:
-        """``bayes`` holds the true posteriors of a simulated test file."""
-        self.data, self.splitting, self.bayes = data, splitting, bayes
+    #: For simulated rows, their true posteriors.
+    bayes: np.ndarray | None = None
+    #: What a user is warned of, and what only the report says.
+    warnings: tuple[Notice, ...] = ()
+    remarks: tuple[Notice, ...] = ()
+    own_faults: tuple[str, ...] = ()
+    classes_vary = False
+
+    def __init__(self, data: Dataset, splitting: Splitting, replicates: int = 1) -> None:
+        self.data, self.splitting = data, splitting
         self._replicates, self.token = replicates, uuid4().hex
         self.name, self.names, self.categories = data.name, data.names, data.categories
         self.classes, self.labels, self.parts = data.classes, data.labels, splitting.parts
@@ -127,6 +197,8 @@ class Tabular:
         splitter: Any = splitting.splitter
         #: The rows that a classifier's own tuning must keep together.
         self.groups = data.groups if data.groups is not None else getattr(splitter, "units", None)
+        if data.bags is not None:
+            self.groups = data.bags if self.groups is None else self.groups[data.bags]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "original"}
@@ -134,7 +206,21 @@ class Tabular:
     @cached_property
     def original(self) -> Original:
         """The table as a DataFrame. A model that needs it takes it along to the workers."""
-        return original_table(self.data)
+        return original_table(self.data.by_row)
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        return () if self.bayes is None else ("bayes",)
+
+    @property
+    def example_labels(self) -> np.ndarray:
+        return self.data.y
+
+    def at(self, values: Values) -> Self:
+        return self
+
+    def as_table(self, values: Values, seed: int) -> "Tabular":
+        return self
 
     @property
     def clusters(self) -> np.ndarray | None:
@@ -143,8 +229,8 @@ class Tabular:
 
     def split_by(self, splitter: Splitter) -> "Tabular":
         """Return the same table under other splits."""
-        other = Tabular(self.data, replace(self.splitting, splitter=splitter), bayes=self.bayes)
-        other.groups = self.groups
+        other = Tabular(self.data, replace(self.splitting, splitter=splitter))
+        other.groups, other.bayes = self.groups, self.bayes
         return other
 
     def only(self, train: np.ndarray, test: np.ndarray) -> "Tabular":
@@ -157,14 +243,30 @@ class Tabular:
         return self.known_faults.acting(values)
 
     def split(self, values: Values, faults: Iterable[Fault], streams: Streams) -> Split:
-        (train, test), X, y = self.positions(streams.replicate), self.data.X, self.data.y
-        tested = X if np.array_equal(test, np.arange(len(X))) else X[test]
-        clean = Split(X[train], y[train], tested, y[test], self.names, self.categories, train, test)
+        data, (train, test), y = self.data, self.positions(streams.replicate), self._labels(streams)
+        tested = data.X if np.array_equal(test, np.arange(len(y))) else data.X[test]
+        sides = data.X[train], y[train], tested, y[test]
+        clean = Split(*sides, self.names, self.categories, train, test)
+        if data.bags is not None:
+            return split_of_bags(clean, data, faults, values, streams)
         return with_faults(clean, faults, values, streams)
+
+    def _labels(self, streams: Streams) -> np.ndarray:
+        return self.data.y
+
+    def left_out(self, values: Values, faults: Iterable[Fault], streams: Streams) -> Split | None:
+        """Return, as training rows, those that ``train_size`` leaves out."""
+        others = (fault for fault in faults if fault.name != TRAIN_SIZE.name)
+        rest = replace(FAULTS[TRAIN_SIZE.name], apply=keep_left_out)
+        if values.get("train_size", "all") == "all":
+            return None
+        split = self.split(values, (rest, *others), streams)
+        return split if len(split.y_train) else None
 
     def posteriors(self, rule: str, values: Values, streams: Streams) -> tuple[Split, np.ndarray]:
         assert self.bayes is not None
-        return self.split(values, (), streams), self.bayes
+        split = self.split(values, (), streams)
+        return split, self.bayes[split.test_rows]
 
     @cached_property
     def _class_counts(self) -> np.ndarray:
@@ -202,7 +304,8 @@ class Tabular:
         data = self.data
         predictors = f"{len(data.names):,} predictor{'s' if len(data.names) > 1 else ''}"
         return (
-            f"{data.name} ({len(data.y) - data.test_rows:,} rows, {len(data.classes):,} classes, "
+            f"{self.name} ({len(data.y) - data.test_rows:,} {data.units}, {len(data.classes):,} "
+            "classes, "
             f"{predictors}; {self.splitting.facts.phrase})"
         )
 
@@ -219,6 +322,8 @@ def check_memory(source: Source, train: int, noise: int, workers: int) -> None:
     """Refuse fits to so many training rows, with so many noise columns, if they cannot be held."""
     width = encoded_width(source) + noise
     per_row = _PER_ROW + _PER_CELL * width + _PER_CLASS * len(source.classes)
+    if isinstance(source, Tabular):  # a bag counts with all its rows
+        per_row = per_row * len(source.data.by_row.y) // len(source.data.y)
     memory, need = memory_limit(), (train + source.test_rows) * per_row
     if need * workers > memory:
         raise InputError(

@@ -5,9 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 
 Side = Literal["train", "test"]
 _UNCHANGED = {"train": "unchanged", "test": "unchanged_test"}
+
+
+def _by_row(side: Side) -> tuple[str, ...]:
+    """Return the fields that have an entry for each row of one side."""
+    return f"X_{side}", f"y_{side}", f"{side}_rows", f"{side}_bags", _UNCHANGED[side]
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,11 @@ class Split:
     unchanged_test: np.ndarray | None = None
     #: By side, the table's columns in which a user's fault has put what ``X`` cannot hold.
     edited: Mapping[Side, Mapping[Any, Any]] = field(default_factory=dict)
+    #: The rows that give a fault its means and spreads, if those are not the training rows.
+    reference: np.ndarray | None = None
+    #: In a table of bags, each row's bag.
+    train_bags: np.ndarray | None = None
+    test_bags: np.ndarray | None = None
 
     @property
     def numeric(self) -> np.ndarray:
@@ -39,7 +50,7 @@ class Split:
     @property
     def reference_rows(self) -> np.ndarray:
         """The clean rows that give a fault its means and spreads."""
-        return self.X_train if self.unchanged is None else self.unchanged
+        return self.clean("train") if self.reference is None else self.reference
 
     @property
     def drawn(self) -> int:
@@ -58,10 +69,32 @@ class Split:
 
     def take(self, side: Side, rows: np.ndarray) -> Self:
         """Take some rows of one side, by a mask or by their positions."""
-        names = f"X_{side}", f"y_{side}", f"{side}_rows", _UNCHANGED[side]
-        taken = {name: old[rows] for name in names if (old := getattr(self, name)) is not None}
+        taken = {
+            name: old[rows] for name in _by_row(side) if (old := getattr(self, name)) is not None
+        }
         edited = {name: column[rows] for name, column in self.edited.get(side, {}).items()}
         return replace(self, **taken, edited={**self.edited, side: edited})
+
+    def with_rows(self, side: Side, *parts: "tuple[Split, Side]") -> Self:
+        """Fill one side with the rows of these sides of splits, which then count as clean."""
+        joined: dict[str, Any] = {}
+        for at, name in enumerate(_by_row(side)[:-1]):
+            each = [getattr(split, _by_row(own)[at]) for split, own in parts]
+            joined[name] = None if each[0] is None else np.concatenate(each)
+        joined |= {
+            _UNCHANGED[side]: joined[f"X_{side}"],
+            **({"kept": None} if side == "train" else {}),
+        }
+        edits = [split.edited.get(own, {}) for split, own in parts]
+        edited = {
+            name: pd.concat([pd.Series(own[name]) for own in edits]).array
+            for name in edits[0]
+            if all(name in own for own in edits)
+        }
+        return replace(self, **joined, edited={**self.edited, side: edited})
+
+    def bags(self, side: Side) -> np.ndarray | None:
+        return self.train_bags if side == "train" else self.test_bags
 
     def X(self, side: Side) -> np.ndarray:
         return self.X_train if side == "train" else self.X_test

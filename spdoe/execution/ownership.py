@@ -28,8 +28,10 @@ _BY_CLASSIFIER = {
 _OF_FAULTS = {
     "segments.csv": "classifier,column,value,",
     "breaking.csv": "classifier,factor,measure,",
+    "remedies.csv": "classifier,remedy,factor,",
     "requirements.xml": r"<\?xml .*\n<testsuites>\n  <testsuite name=",
 }
+_OF_TABLES = {"across.csv": "classifier,response,term,"}
 #: Each command's own files, with a pattern for how each begins. It always writes the first.
 FILES = {
     "screen": {
@@ -37,7 +39,9 @@ FILES = {
         "plan.csv": "run,",
         "results.csv": "run,replicate,",
         "next.yaml": "# The same study with ",
+        "remedy_results.csv": "run,replicate,",
     }
+    | _OF_TABLES
     | _OF_FAULTS,
     "stress": {
         "scan.csv": "column,fault,level,",
@@ -51,10 +55,12 @@ FILES = {
         "estimates.csv": "classifier,estimate,error,",
         "repeats.csv": "classifier,scaling,repeat,",
         "parameters.csv": "classifier,split,",
+        "ranks.csv": "classifier,mean_rank,",
     }
+    | _OF_TABLES
     | _BY_CLASSIFIER,
     "score": {"scaled.csv": r".*\bassigned,"} | _BY_CLASSIFIER,
-    "tune": {"evaluations.csv": "evaluation,.*status,message"},
+    "tune": {"evaluations.csv": "evaluation,.*status,message"} | _OF_TABLES,
     "dynamic": {
         "errors.csv": "classifier,scaling,decoder,",
         "cycles.csv": "classifier,",

@@ -8,13 +8,12 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
-from warnings import warn
 
 import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, field_validator, model_validator
 
-from spdoe.errors import InputError, SpdoeWarning
+from spdoe.errors import InputError, warn_the_caller
 from spdoe.inputs.independence import split_doubts
 from spdoe.inputs.labels import as_given, check_classes, in_order, labelled_rows
 from spdoe.inputs.predictors import Column, read_predictors
@@ -82,10 +81,9 @@ class TableFacts:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
-    def warn(self, stacklevel: int = 5) -> None:
-        """Give the warnings, as from the function that the user called."""
+    def warn(self) -> None:
         for text in self.warnings:
-            warn(text, SpdoeWarning, stacklevel=stacklevel)
+            warn_the_caller(text)
 
     def shown(self, most: int) -> list[Column]:
         """Return at most so many columns in their order, leaving out plain numbers first."""
@@ -118,9 +116,22 @@ class Dataset:
     declared: frozenset[str] = frozenset()
     #: Whether the labels must stay text, though they look like numbers or like true and false.
     text_labels: bool = False
+    #: If each row here stands for a bag: the table of the bags' own rows, and each one's bag.
+    instances: "Dataset | None" = None
+    bags: np.ndarray | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tables": ()}
+
+    @property
+    def by_row(self) -> "Dataset":
+        """The rows that models get and that faults change."""
+        return self.instances or self
+
+    @property
+    def units(self) -> str:
+        """What is split, classified and counted."""
+        return "rows" if self.bags is None else "bags"
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -145,6 +156,7 @@ class Dataset:
         """A digest of the content, which is the same however the file was saved."""
         about = [self.names, self.categories, self.classes, self.test_rows, self.groups is None]
         about += ["text labels"] if self.text_labels else []
+        about += [self.by_row.digest, self.bags.tolist()] if self.bags is not None else []
         digest = hashlib.sha256(json.dumps(about).encode())
         for values in (self.X, self.y, self.y if self.groups is None else self.groups):
             digest.update(np.ascontiguousarray(values, dtype=float).data)
@@ -246,15 +258,15 @@ def locate(source: Any, folder: Path) -> Any:
     return folder / Path(source).expanduser() if isinstance(source, str) else source
 
 
-def read_groups(tables: list[Table], name: str) -> np.ndarray:
+def read_groups(tables: list[Table], name: str, key: str = "group") -> np.ndarray:
     texts = _by_table(tables, name)
     for table, text in zip(tables, texts, strict=True):
         if (text == "").any():
             at = int((text == "").argmax())
-            raise table.error(at, table.find(name), "the group is missing. Fill it in.")
+            raise table.error(at, table.find(name), f"the {key} is missing. Fill it in.")
     if shared := set(texts[0]).intersection(*texts[1:]) if len(texts) > 1 else None:
         raise InputError(
-            f"{len(shared):,} of the groups, such as '{min(shared)}', are in both {tables[0].name} "
-            f"and {tables[1].name}. Move each to one file, or remove `group`."
+            f"{len(shared):,} of the {key}s, such as '{min(shared)}', are in both {tables[0].name} "
+            f"and {tables[1].name}. Move each to one file, or remove `{key}`."
         )
     return pd.factorize(np.concatenate(texts))[0]

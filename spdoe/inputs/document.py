@@ -32,6 +32,8 @@ class Document:
     name: str = "study"
     #: The keys whose values come from options, and so have no line in the file.
     options: tuple[str, ...] = ()
+    #: If its ``data`` is one of the file's several tables, that table's name.
+    table: str | None = None
 
     def overridden(self, options: Mapping[str, Any], of_data: Container[str]) -> "Document":
         """Let options replace keys: at the top or, if they are ``of_data``, under ``data``."""
@@ -64,13 +66,17 @@ class Document:
 
     def error(self, where: Location, message: str) -> InputError:
         """Return the error for a mistake at a path of keys and list positions."""
+        from_option = set(where[:2]) & set(self.options)
+        if self.table is not None and list(where[:1]) == ["data"]:
+            where = ["data", "tables", self.table, *where[1:]]
+        elif self.table is not None:
+            message = f"for the table {self.table}: {message}"
         place = self.name if self.path is None else f"{self.path}:{self._line(where)}"
-        if set(where[:2]) & set(self.options):
-            place = "options"
+        place = "options" if from_option else place
         keys = ".".join(key[:40] for key in where if isinstance(key, str))
         if self.name == "options" and keys == "data":  # the message names the table
             return InputError(message)
-        return InputError(f"{place}: {keys + ': ' if keys else ''}{message}")
+        return InputError(": ".join(filter(None, [place, keys, message])))
 
     @contextmanager
     def at(self, *where: str | int) -> Iterator[None]:
@@ -123,7 +129,9 @@ class _Constructor(SafeConstructor):
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-def read_document(source: Source) -> Document:
+def read_document(source: "Source | Document") -> Document:
+    if isinstance(source, Document):
+        return source
     if isinstance(source, Mapping):
         return Document(dict(source))
     path = Path(source)

@@ -1,7 +1,7 @@
 """Read a run sheet as it comes back from the bench."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from spdoe.design.factors import Factor
 from spdoe.design.plans import MAX_RUNS
 from spdoe.errors import InputError, SpdoeWarning, unknown
 from spdoe.inputs.table import Layout, Table, read_table
-from spdoe.inputs.table.cells import loose, truncate_list, unused_na_values
+from spdoe.inputs.table.cells import as_text, loose, truncate_list, unused_na_values
 from spdoe.inputs.table.numbers import read_durations, read_numbers
 from spdoe.inputs.table.spelling import as_number
 
@@ -83,8 +83,8 @@ def read_sheet(
     for text in unused_na_values([table]):
         warnings.warn(text, SpdoeWarning, stacklevel=2)
         notes.append(f"{text[0].lower()}{text[1:]}".rpartition(". ")[0])
-    results = np.column_stack([numbers[found[name]] for name in responses])
-    measured = ~np.isnan(results).all(axis=1)
+    results = np.reshape([numbers[found[name]] for name in responses], (-1, len(table.rows))).T
+    measured = np.logical_or(~np.isnan(results).all(axis=1), not responses)
 
     columns = [_settings(table, found[f.name], f, numbers, measured) for f in factors]
     kept = np.flatnonzero([None not in run for run in zip(*columns, strict=True)])
@@ -174,7 +174,9 @@ def _settings(
 def level_of(factor: Factor, text: str) -> str | None:
     """Return the category that a text means, whatever its letter case or decimal mark."""
     for same in (str, loose, _meaning):
-        alike = [x for x in factor.levels if same(x) in (same(text), same(text.removeprefix("'")))]
+        alike = [
+            x for x in factor.levels if same(str(x)) in (same(text), same(text.removeprefix("'")))
+        ]
         if len(alike) == 1:
             return alike[0]
     return None
@@ -195,3 +197,27 @@ def _order(table: Table, unused: list[str]) -> tuple[float, ...] | None:
         return None
     order = [as_number(text) for text in table.text(names[0])]
     return tuple(order) if np.isfinite(order).all() else None
+
+
+def setting_of(factor: Factor, values: Mapping[str, Any]) -> Any:
+    """Return a factor's setting among those that a user gave."""
+    if factor.name not in values:
+        raise InputError(f"there is no setting for '{factor.name}'. Give one for every factor.")
+    value = values[factor.name]
+    if not factor.numeric:
+        if (level := level_of(factor, str(value) if value is None else as_text(value))) is None:
+            raise InputError(unknown(f"level of {factor.name}", value, factor.levels))
+        return level
+    if checked_number(factor.name, value) <= 0 and factor.log:
+        raise InputError(f"'{factor.name}' has a log scale, and must be above 0.")
+    return checked_number(factor.name, value)
+
+
+def checked_number(name: str, value: Any) -> float:
+    if (
+        type(value) is bool
+        or not isinstance(value, int | float | np.number)
+        or not -1e100 < float(value) < 1e100
+    ):
+        raise InputError(f"'{name}' should be a number with a decimal point, not {value!r:.60}.")
+    return float(value)

@@ -1,6 +1,7 @@
 """Main-effect and interaction plots."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -26,6 +27,11 @@ def main_effects(
         ax.axhline(model.observed.mean(), color=GREY, lw=0.6, ls=":")
         for i in range(len(factors)):
             rows = _averaged(model, i, along)
+            if factors[i].parent:  # the line runs from the first category to this one
+                first = np.array([f.code(f.levels[0]) for f in factors])
+                siblings = [f.parent == factors[i].parent for f in factors]
+                start = replace(model, coded=np.where(siblings, first, model.coded))
+                rows = _averaged(start, i, first[i] + 1 + along)
             if (i,) not in model.effects or not model.fit.estimable(rows).all():
                 continue
             curve = rows @ model.fit.coefficients.mean(axis=1)

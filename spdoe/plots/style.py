@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from io import BytesIO
 from itertools import accumulate, cycle
 from typing import Any
@@ -51,10 +52,14 @@ _RC = {
 }
 
 
+def house_style() -> AbstractContextManager[None]:
+    return style.context(["default", _RC])
+
+
 def to_svg(draw: Callable[[], Figure]) -> bytes:
     """Draw a figure in the house style, and return the same bytes every time."""
     buffer = BytesIO()
-    with style.context(["default", _RC]), warnings.catch_warnings():
+    with house_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         draw().savefig(buffer, format="svg", dpi=220, metadata={"Date": None, "Creator": None})
     return buffer.getvalue()

@@ -4,24 +4,55 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 from scipy.spatial import ConvexHull
 
 from spdoe.analysis.effects import ResponseModel
 from spdoe.design.factors import Factor
 from spdoe.plots.style import GREY, INK, panels, shades, short
 
+_STEPS, _FLAT = 41, 1e-9
+#: The shading is cut this far outside the plan, so that it reaches the outline everywhere.
+_MARGIN = 0.1
+
 
 def contours(
-    chosen: Mapping[str, tuple[ResponseModel, tuple[int, int]]], factors: Sequence[Factor]
+    models: Mapping[str, ResponseModel],
+    coded: np.ndarray,
+    pair: tuple[int, int],
+    held: np.ndarray,
+    factors: Sequence[Factor],
+    shown: Sequence[str],
 ) -> Figure:
-    """Draw each fit over two factors, the others at their centre, only where the plan has been."""
-    figure, axes = panels(list(chosen), 3, 2.2)
-    for ax, (model, pair) in zip(axes, chosen.values(), strict=True):
-        draw_contours(ax, model.predict, model.coded, pair, np.zeros(len(factors)), factors)
+    """Draw some of the fits over two factors, on a scale that serves them all.
+
+    ``coded`` has the plan's runs, beyond which nothing is drawn.
+    """
+    points, outside = _grid(coded, pair, held)
+    values = [model.predict(points[outside <= _MARGIN]) for model in models.values()]
+    levels = np.asarray(MaxNLocator(12).tick_values(np.min(values), np.max(values)))
+    figure, axes = panels(shown, 3, 2.2)
+    for ax, label in zip(axes, shown, strict=True):
+        draw_contours(ax, models[label].predict, coded, pair, held, factors, levels)
+    if np.ptp(values) > _FLAT:
+        scale = ScalarMappable(BoundaryNorm(levels, shades().N), shades())
+        figure.colorbar(scale, ax=axes, aspect=25, format="%g")
     return figure
+
+
+def _grid(
+    coded: np.ndarray, pair: tuple[int, int], held: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the points of a square grid, and how far each lies outside the runs."""
+    runs = coded[:, pair]
+    x, y = np.meshgrid(*np.linspace(runs.min(axis=0), runs.max(axis=0), _STEPS).T)
+    points, sides = np.tile(held, (x.size, 1)), ConvexHull(runs).equations
+    points[:, pair] = np.column_stack([x.ravel(), y.ravel()])
+    return points, (points[:, pair] @ sides[:, :2].T + sides[:, 2]).max(axis=1)
 
 
 def draw_contours(
@@ -31,21 +62,17 @@ def draw_contours(
     pair: tuple[int, int],
     held: np.ndarray,
     factors: Sequence[Factor],
+    levels: np.ndarray | int = 7,
 ) -> None:
-    runs = coded[:, pair]
-    x, y = np.meshgrid(*np.linspace(runs.min(axis=0), runs.max(axis=0), 41).T)
-    points = np.tile(held, (x.size, 1))
-    points[:, pair] = np.column_stack([x.ravel(), y.ravel()])
+    runs, (points, outside) = coded[:, pair], _grid(coded, pair, held)
+    x, y = points[:, pair].T.reshape(2, _STEPS, _STEPS)
     fitted = predict(points).reshape(x.shape)
 
-    hull = ConvexHull(runs)
-    outline = Polygon(runs[hull.vertices], fill=False, edgecolor=GREY, lw=0.6)
+    outline = Polygon(runs[ConvexHull(runs).vertices], fill=False, edgecolor=GREY, lw=0.6)
     ax.add_patch(outline)
-    # Lines are cut a little outside the plan so that their labels fall inside the panel.
-    outside = (points[:, pair] @ hull.equations[:, :2].T + hull.equations[:, 2]).max(axis=1)
-    near = np.ma.masked_where(outside.reshape(x.shape) > 0.1, fitted)
-    if np.ptp(near) > 1e-9:
-        filled = ax.contourf(x, y, near, 7, cmap=shades())
+    near = np.ma.masked_where(outside.reshape(x.shape) > _MARGIN, fitted)
+    if np.ptp(near) > _FLAT:
+        filled = ax.contourf(x, y, near, levels, cmap=shades())
         filled.set_clip_path(outline)
         inside = np.ma.masked_where(outside.reshape(x.shape) > 0, fitted)
         lines = ax.contour(x, y, inside, filled.levels, colors=INK, linewidths=0.5)

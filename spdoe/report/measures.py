@@ -6,10 +6,10 @@ import numpy as np
 
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging
 from spdoe.report.caveat import Caveat
 from spdoe.report.words import count, listed, number
-from spdoe.studies.notices import Notice
 
 _MOST_COSTS, _FEW_RARE_ROWS = 6, 30
 #: In standard errors.

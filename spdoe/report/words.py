@@ -103,6 +103,7 @@ def in_runs(runs: list[int]) -> str:
 
 def shared_settings(plan: Plan, runs: Iterable[int]) -> list[str]:
     """Return "factor = level" for each factor that has one level in the runs at these positions."""
+    plan = plan.whole()
     columns = zip(*(plan.runs[run] for run in runs), strict=True)
     return [
         f"{name} = {level(column[0])}"

@@ -1,6 +1,6 @@
 """Random numbers keyed by seed, replicate and purpose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,10 +15,15 @@ class Streams:
 
     seed: int
     replicate: int
+    prefix: str = ""
 
     def __call__(self, purpose: str) -> np.random.Generator:
-        key = (self.replicate, *purpose.encode())
+        key = (self.replicate, *(self.prefix + purpose).encode())
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+    def apart(self, name: str) -> "Streams":
+        """Return streams for the same purposes, whose numbers are independent of these."""
+        return replace(self, prefix=f"{self.prefix}{name}/")
 
     def integer(self, purpose: str) -> int:
         """Return a ``random_state`` for scikit-learn."""

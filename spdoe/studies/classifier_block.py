@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self, overload
+from typing import Annotated, Any, Literal, Self, overload
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -14,14 +14,15 @@ from spdoe.estimators.base import Classifier as BuiltInClassifier
 from spdoe.estimators.categories import CountsCategories
 from spdoe.estimators.dissimilarity import Metric
 from spdoe.estimators.registry import BUILT_IN
-from spdoe.evaluation.evaluate import Classifier
+from spdoe.evaluation.bags import BagDistances
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.columns import table_for, wants_the_table
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.grouping import validates_itself
 from spdoe.evaluation.models.inspection import frozen_parts, is_a, is_fitted, parts_of
 from spdoe.evaluation.models.libraries import fresh_copy
 from spdoe.evaluation.models.model import Maker, Model
-from spdoe.evaluation.sources import Source
+from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.inputs.table.cells import as_cell, as_text
@@ -36,6 +37,7 @@ class ClassifierBlock(Block):
     factory: Any = None
     params: dict[str, Any] = Field(default_factory=dict)
     raw: bool | None = None
+    pooling: Literal["mean", "max"] = "mean"
     #: The file of a fitted model or, from Python, the model; and the table's labels for its own.
     fitted: Any = None
     classes: list[Any] = Field(default_factory=list)
@@ -65,7 +67,7 @@ class ClassifierBlock(Block):
             )
         if self.fitted is None and self.classes:
             raise MistakeAt("classes", "applies only to a fitted model. Remove it.")
-        for key in sorted(self.model_fields_set - {"fitted", "classes"}):
+        for key in sorted(self.model_fields_set - {"fitted", "classes", "pooling"}):
             if self.fitted is not None and not (key == "raw" and self.raw):
                 raise MistakeAt(key, "does not apply to a model that is already fitted. Remove it.")
         return self
@@ -96,7 +98,7 @@ class ListedClassifier(ClassifierBlock):
 
 
 def represented(model: Model, block: DissimilarityBlock) -> Model:
-    return replace(model, dissimilarity=block.model_dump(exclude_defaults=True))
+    return _on_bags(replace(model, dissimilarity=block.model_dump(exclude_defaults=True)))
 
 
 def make_model(block: ClassifierBlock, document: Document, folder: Path, *where: str) -> Classifier:
@@ -153,6 +155,10 @@ def settled(model: Model, block: ClassifierBlock, source: Source | None) -> Mode
 def settled(model: Classifier, block: ClassifierBlock, source: Source) -> Classifier: ...
 def settled(model: Classifier, block: ClassifierBlock, source: Source | None) -> Classifier:
     """Check a model that has all its parameters, and decide which form of the table it gets."""
+    if isinstance(source, Tabular) and source.data.bags is not None:
+        model = replace(model, pooling=block.pooling)
+    elif "pooling" in block.model_fields_set:
+        raise InputError("pooling applies to bags of rows. Name their column under data.bag.")
     if isinstance(model, FittedModel):
         assert source is not None
         return model.on(source)
@@ -163,7 +169,14 @@ def settled(model: Classifier, block: ClassifierBlock, source: Source | None) ->
     if raw and model.dissimilarity is not None:
         raise InputError("a classifier that takes the raw table cannot have a dissimilarity.")
     model = replace(model.under_this_config(), context=_context(model, estimator, source))
-    return replace(model, inputs=table_for(estimator, source)) if raw else model
+    return replace(model, inputs=table_for(estimator, source)) if raw else _on_bags(model)
+
+
+def _on_bags(model: Model) -> Model:
+    """In a table of bags, the dissimilarities are those between whole bags."""
+    if model.pooling and model.dissimilarity is not None:
+        return replace(model, inputs=BagDistances(**model.dissimilarity))
+    return model
 
 
 def _context(model: Model, estimator: Any, source: Source | None) -> dict[str, Any]:

@@ -1,21 +1,31 @@
 """Open the ``data`` block of a study file, and check the ``fixed`` block against it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from spdoe.errors import InputError
 from spdoe.evaluation import splitting
-from spdoe.evaluation.evaluate import Classifier
+from spdoe.evaluation.faults import Faults
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.populations import POPULATIONS
+from spdoe.evaluation.plasmode import Plasmode
+from spdoe.evaluation.populations import PLASMODE, POPULATIONS, Population
+from spdoe.evaluation.populations.own import OwnPopulation
 from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory
+from spdoe.inputs.bags import in_bags
 from spdoe.inputs.dataset import Dataset, load_dataset
-from spdoe.inputs.document import Document
-from spdoe.inputs.schema import choose
+from spdoe.inputs.document import Document, normalize_key
+from spdoe.inputs.schema import choose, validate
 from spdoe.simulate.splits import class_quotas
+from spdoe.studies.classifier_block import ClassifierBlock, make_model, settled
 from spdoe.studies.spec import DataBlock, EvaluationSpec, SplitBlock
+from spdoe.usercode.function import UserFunction
+
+#: A fully grown forest would hand each row little but its own label back.
+_TEACHER = {"class": "random-forest", "params": {"min_samples_leaf": 5}}
 
 
 def open_source(
@@ -27,12 +37,8 @@ def open_source(
     sample: int | None = None,
 ) -> Source:
     block, size = spec.data, spec.data.test_size
-    if block.simulate:
-        if size is not None and not (size >= 6 and size.is_integer()):
-            message = f"should be a whole number of rows from 6, not {size:g}."
-            raise document.error(["data", "test_size"], message)
-        kind = POPULATIONS[block.simulate]
-        return Simulated(kind, int(size or kind.test_rows))
+    if block.simulate not in (None, PLASMODE):
+        return _simulated(spec, document, folder)
     fitted = {label: model for label, model in models.items() if isinstance(model, FittedModel)}
     only_tested = len(fitted) == len(models) > 0 and block.test_file is None
     if fitted and not only_tested and block.test_file is None:
@@ -42,14 +48,67 @@ def open_source(
             "has not seen under data.test_file, or give it a study of its own.",
         )
     with document.at("data"):
-        data = load_dataset(block, folder, split_columns(block.split), sample, spec.seed)
+        roles = split_columns(block.split) | ({block.bag: "bag"} if block.bag else {})
+        data = load_dataset(block, folder, roles, sample, spec.seed)
+    if block.bag:
+        with document.at("data", "bag"):
+            data = in_bags(data, block.bag)
     for label, model in fitted.items():
         with document.at("classifiers", label):
             extra = model.unmatched(data.classes)[0]
         data = data.with_classes(extra) if extra else data
     with document.at("data", *("test_size",) if size else ("split",) if block.split else ()):
         chosen = _all_tested(block, data, spec.seed) if only_tested else None
-        return tabular(data, size, spec.seed, replicates, block.split, chosen)
+        table = tabular(data, size, spec.seed, replicates, block.split, chosen)
+    return _plasmode(table, spec, document, folder) if block.simulate else table
+
+
+def _simulated(spec: EvaluationSpec, document: Document, folder: Path) -> Simulated:
+    named, size = spec.data.simulate, spec.data.test_size
+    if size is not None and not (size >= 6 and size.is_integer()):
+        message = f"should be a whole number of rows from 6, not {size:g}."
+        raise document.error(["data", "test_size"], message)
+    with document.at("data", "simulate"):
+        population = POPULATIONS[named]() if named in list(POPULATIONS) else _own(named, folder)
+    own, start = {setting.name: setting for setting in population.settings}, {}
+    # A value that is wrong is refused later, at its own line and with all the other settings.
+    for name, value in _first_settings(spec):
+        with suppress(InputError):
+            setting = own[choose("setting", name, own)]
+            start[setting.name] = setting.check(value)
+    rows = int(size or population.test_rows)
+    if isinstance(population, OwnPopulation):
+        with document.at("data", "simulate"):
+            return Simulated(population, rows, start)
+    try:
+        return Simulated(population, rows, start)
+    except InputError:
+        return Simulated(population, rows)
+
+
+def _own(named: Any, folder: Path) -> Population:
+    population = OwnPopulation(UserFunction.find(named, folder, "world.py:population"))
+    taken = set(map(normalize_key, Faults().settings))
+    for name in (s.name for s in population.settings if normalize_key(s.name) in taken):
+        raise InputError(f"its argument {name} has the name of one of spdoe's settings. Rename it.")
+    return population
+
+
+def _first_settings(spec: EvaluationSpec) -> Iterator[tuple[Any, Any]]:
+    """Yield the name and the value of each setting that is fixed or at its low level."""
+    yield from getattr(spec, "fixed", {}).items()
+    for name, block in getattr(spec, "factors", {}).items():
+        if block.fault is None:
+            yield block.sets or name, block.levels[0]
+
+
+def _plasmode(table: Tabular, spec: EvaluationSpec, document: Document, folder: Path) -> Plasmode:
+    at = "data", "teacher"
+    with document.at(*at):
+        block = validate(Document(spec.data.teacher or _TEACHER, name=""), ClassifierBlock)
+    teacher = make_model(block, document, folder, *at)
+    with document.at(*at):
+        return Plasmode(table, settled(teacher, block, table), spec.seed)
 
 
 def split_columns(split: Any) -> dict[str, str]:
@@ -86,7 +145,7 @@ def tabular(
     share = splitting.TEST_SHARE if size is None else size if size < 1 else size / rows
     source = Tabular(data, chosen or _splitting(data, share, seed, split), replicates)
     if source.test_rows < 2 or source.parts.max() == 0:
-        unit = "rows" if data.groups is None else "groups"
+        unit = data.units if data.groups is None else "groups"
         raise InputError(
             f"{data.name}: there are too few {unit} to test on. Each class needs at least two "
             f"{unit}, and a test file needs two."
@@ -110,7 +169,7 @@ def fixed_values(
     fixed: dict[Any, Any], source: Source, document: Document, workers: int
 ) -> dict[str, Any]:
     """Check the ``fixed`` block of a study that has no factors, and that its rows fit in memory."""
-    if fixed and isinstance(source, Tabular):
+    if fixed and not isinstance(source, Simulated | Plasmode):
         raise document.error(
             ["fixed"], "sets up the simulator, and a table is taken as it is. Remove it."
         )
@@ -124,10 +183,11 @@ def fixed_values(
             check_memory(source, values["train_size"], values["noise_features"], workers)
         sizes = source.class_sizes(values)
         check_memory(source, int(sizes.sum()), values["noise_features"], workers)
-        if isinstance(source, Simulated):
-            source.population(values)
+        if fixed or isinstance(source, Simulated):
             class_quotas(sizes, values["train_size"], values["imbalance"])
             for fault in source.faults(values):
-                if fault.numeric_columns > len(source.names):
-                    raise InputError(f"{fault.name} needs more predictors than these data have.")
+                if fault.numeric_columns > len(source.names) - len(source.categories):
+                    raise InputError(
+                        f"{fault.name} needs more numeric predictors than these data have."
+                    )
     return values

@@ -126,7 +126,7 @@ def make_plan(
 ) -> Plan:
     """Make the plan. ``terms`` is the model that an optimal one is for.
 
-    ``categories`` admits three or more of them in a factor, and any in a composite plan.
+    ``categories`` admits categorical factors in a composite plan.
     """
     name, counts = block.type, [len(factor.levels) for factor in factors]
     options = block.model_dump(exclude={*block.common, "fold_over"}, exclude_defaults=True)
@@ -135,7 +135,7 @@ def make_plan(
             raise document.error(
                 ["design", "max_runs"],
                 f"more than two levels need the full factorial of {prod(counts):,} runs. Raise "
-                "max_runs, or give every factor two levels.",
+                "max_runs, give every factor two levels, or set type: optimal.",
             )
         name = "full"
     kind = DESIGN_TYPES[name]
@@ -156,12 +156,19 @@ def make_plan(
             made = kind.make(request, **options)
     title, coded = (kind.title, made) if kind.title else made
     title = f"{block.criterion}-{title}" if name == "optimal" else title
+    return with_added_runs(title, coded, block, factors, document)
+
+
+def with_added_runs(
+    title: str, coded: Any, block: DesignBlock, factors: tuple[Factor, ...], document: Document
+) -> Plan:
+    """Add the fold-over, the centre runs and the single runs that a block asks for."""
     if block.fold_over:
         with document.at("design", "fold_over"):
             mirrored = None if block.fold_over is True else block.fold_over
-            coded = design.fold_over(as_plan(coded, request.names), mirrored)
+            coded = design.fold_over(as_plan(coded, [f.name for f in factors]), mirrored)
         title += " with its fold-over"
-    if block.center and block.center[0] and not kind.crossed:
+    if block.center and block.center[0] and not DESIGN_TYPES[block.type].crossed:
         with document.at("design", "center"):
             coded = np.vstack([coded, centre_runs(factors, block.center[0])])
             check_size(len(coded))
@@ -191,12 +198,15 @@ def check_levels(factor: Factor, design_type: str, categories: bool) -> None:
             f"{levels!s:.200}. Use type: full or optimal for more, and write decimals with a point."
         )
     ordered = factor.numeric and levels in (sorted(levels), sorted(levels, reverse=True))
-    if len(levels) > 2 and not ordered and (factor.numeric or not categories):
-        raise InputError("three or more levels must be numbers, rising or falling. Reorder them.")
+    if len(levels) > 2 and factor.numeric and not ordered:
+        raise InputError(
+            "three or more levels must be numbers, rising or falling. Reorder them, or set type: "
+            "categorical."
+        )
     if kind.crossed and not (factor.numeric or categories):
         raise InputError(
             f"{design_type} needs numeric levels, to set a factor between them. "
-            "Move this setting to `fixed`, or use a two-level plan."
+            "Move this setting to `fixed`, or use a two-level or an optimal plan."
         )
     if factor.log and not (factor.numeric and min(levels) > 0):
         raise InputError("scale: log needs levels above 0. Remove it or change the levels.")

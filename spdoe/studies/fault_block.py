@@ -30,8 +30,7 @@ from spdoe.inputs.table.spelling import as_number
 from spdoe.simulate.streams import Streams
 from spdoe.studies.measure_block import rarer
 from spdoe.studies.row_filter import clean_numbers, read_where
-from spdoe.usercode.code import Code, find_code
-from spdoe.usercode.objects import fingerprint
+from spdoe.usercode.function import UserFunction
 
 _STAGES = {"train": TRAIN, "test": TEST, "both": TRAIN | TEST}
 _SUITS = {"numbers": "numeric columns", "text": "text columns", "any": "columns"}
@@ -107,7 +106,7 @@ def aimed(
     aim: Aim,
     source: Source,
     stage: str = "test",
-    code: Any = None,
+    code: UserFunction | None = None,
     where: tuple[str, ...] = (),
 ) -> Defined:
     """The setting's name is a digest of the fault, so equal faults share their draws and fits."""
@@ -117,7 +116,7 @@ def aimed(
         for part in (aim.where, depends_on)
     ]
     stream = f"{kind.name} {cache_key_of([aim.columns, aim.classes, about])[:12]}"
-    identity = code and (code.identity() if isinstance(code, Code) else fingerprint(code))
+    identity = code and code.identity
     name = f"{stream} {cache_key_of([stage, aim.value, identity])[:12]}"
     if kind.suits is None:
         what = f"the class '{source.classes[aim.classes[0]]}'"
@@ -146,6 +145,7 @@ def aimed(
         drawn=kind.name == "mislabel",
         order=1 + (list(KINDS).index(kind.name) if code is None else len(KINDS)),
         noun=noun,
+        whole_rows=kind.suits is None,
     )
     source.known_faults.add(fault)
     return Defined(fault, kind, aim)
@@ -171,29 +171,25 @@ def _apply(
     return split
 
 
-def _kind(given: Any, folder: Path) -> tuple[Kind, Any]:
+def _kind(given: Any, folder: Path) -> tuple[Kind, UserFunction | None]:
     """Return the kind and, if it is the user's own, its code."""
     if isinstance(given, str) and not set(given) & set(".:"):
         try:
             return KINDS[choose("fault", given, KINDS)], None
         except InputError as error:
             raise InputError(f"{error} Or name your own: file.py:name.") from None
-    code = find_code(given, folder) if isinstance(given, str) else given
-    if not callable(code.load() if isinstance(code, Code) else code):
-        raise InputError(
-            "should name a fault, such as blank, or a function, as in faults.py:stale."
-        )
-    name = code.describe() if isinstance(code, Code) else getattr(code, "__name__", "own")
+    code = UserFunction.find(given, folder, "faults.py:stale")
+    name = code.describe()
     # The function is called at every level, since only it knows which level changes nothing.
     own = {"unit": "other", "levels": Any, "neutral": None, "keys": ("columns", "where")}
     return Kind(name, code, f"the changes of {name}", **own), code  # type: ignore[arg-type]
 
 
-def _own_fault(name: str, code: Any, source: Source, columns: Any) -> OwnFault:
+def _own_fault(name: str, code: UserFunction, source: Source, columns: Any) -> OwnFault:
     table, names = AsTable(), list[Any](source.names)
     if isinstance(source, Tabular) and source.table:
         names = source.original.predictors
-        table = AsTable(source.original.frame, source.data.X, dict(enumerate(names)))
+        table = AsTable(source.original.frame, source.data.by_row.X, dict(enumerate(names)))
     only = frozenset(names[j] for j in columns) if columns else None
     return OwnFault(name, code, table, source.classes, source.labels, only)
 
@@ -283,7 +279,7 @@ def _classes(
             with document.at("data", "positive"):
                 found[key] = class_position(positive, source.classes)
         else:
-            found[key] = rarer(source.data.y) if isinstance(source, Tabular) else 1
+            found[key] = rarer(source.example_labels)
     if len(set(found.values())) < len(found):
         raise document.error([*at, "to"], "is the same class as `from`. Name another.")
     return tuple(found[key] for key in names)

@@ -15,7 +15,9 @@ from spdoe.studies.spec import EvaluationSpec
 
 
 class FactorBlock(FaultKeys):
-    sets: str | None = None
+    #: One setting, or the parameters of several classifiers.
+    sets: str | list[str] | None = Field(None, min_length=1)
+    type: Literal["numeric", "categorical"] = "numeric"
     levels: list[Any] = Field(min_length=2)
     scale: Literal["linear", "log"] = "linear"
 
@@ -36,6 +38,8 @@ class FaultSpec(EvaluationSpec):
     #: One size for every measure, or a size for each that is named.
     matters_if: Any = None
     breaking_points: bool = False
+    #: It is read by `remedy_block`, once the models are known.
+    remedies: Any = None
     require: Require
     #: Where its paths start, relative to the study file.
     paths_from: Text | None = None

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from spdoe.errors import FitError, InputError, SpdoeWarning
-from spdoe.evaluation.measures import RATIOS, THESIS, find_measure
+from spdoe.evaluation.measures import MEASURES, RATIOS, THESIS, find_measure
 from spdoe.evaluation.measures.measure import Measure, MeasureInfo
 from spdoe.evaluation.measures.own import own_measure
 from spdoe.evaluation.predictions import Predictions
@@ -21,7 +21,7 @@ from spdoe.inputs.labels import class_position, in_order, near_twins
 from spdoe.inputs.schema import Block, choose, validate
 from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
 from spdoe.studies.spec import EvaluationSpec, ScoringKeys
-from spdoe.usercode.code import find_code
+from spdoe.usercode.function import UserFunction
 
 MOST_MEASURES, MOST_SEGMENTS = 50, 50
 #: The other columns of the tables in which a measure is a column.
@@ -66,9 +66,11 @@ def measuring_of(
     others: Sequence[str] = (),
     required: Sequence[str] = (),
 ) -> Measuring:
-    classes = Classes(source.classes, source.labels, np.arange(60) % len(source.classes))
-    if isinstance(source, Tabular):
+    classes = Classes(source.classes, source.labels, source.example_labels)
+    if isinstance(source, Tabular) and spec.data.segments:
         with document.at("data", "segments"):
+            if not source.table:
+                raise InputError("does not apply together with `fixed`. Remove one of the two.")
             columns = source.data.tables[0].find_all(spec.data.segments)
             segments = {name: source.data.text(name) for name in columns}
         classes = Classes(source.classes, source.labels, source.data.y, segments)
@@ -120,6 +122,18 @@ def measuring(
     computed = tuple(m for m in named.values() if isinstance(m, Measure))
     scoring = Scoring(computed, decision, masks)
     return Measuring(scoring, scoring.stored(tuple(named.values())), spelled)
+
+
+def without_ratios(measuring: Measuring, source: Source) -> Measuring:
+    """Put each ratio's numerator in its place, for a study in which the denominator is constant."""
+    own = {measure.name: measure for measure in measuring.scoring.measures}
+    for ratio in (m for m in measuring.judging.measures if m.ratio_of and not source.rules):
+        raise InputError(
+            f"{ratio.name} needs the Bayes rule, which is not known here. Use {ratio.ratio_of}."
+        )
+    names = dict.fromkeys(m.ratio_of or m.name for m in measuring.judging.measures)
+    scoring = replace(measuring.scoring, measures=tuple((MEASURES | own)[name] for name in names))
+    return replace(measuring, scoring=scoring, judging=scoring.stored(scoring.measures))
 
 
 def rarer(truth: np.ndarray) -> int:
@@ -260,22 +274,15 @@ def _free(name: str) -> str:
 
 
 def _own(label: str | None, keys: Mapping[str, Any], classes: Classes, folder: Path) -> Measure:
-    try:
-        block = validate(Document(keys, name=""), _OwnBlock)
-    except InputError as error:
-        raise InputError(str(error).removeprefix(": ")) from None
+    block = validate(Document(keys, name=""), _OwnBlock)
     if block.better is None:
         raise InputError(
             "say which way is better, as in {function: 'mine.py:profit', better: higher}. On the "
             "command line, write mine.py:profit:higher."
         )
-    function = block.function
-    if isinstance(function, str):
-        function = find_code(function, folder)
-    elif not callable(function):
-        raise InputError("function should be like 'mine.py:profit' or, from Python, a function.")
-    name = label or getattr(function, "__name__", None) or getattr(function, "name", "own")
-    measure = own_measure(_free(name), function, greater_is_better=block.better == "higher")
+    function = UserFunction.find(block.function, folder, "mine.py:profit")
+    name = _free(label or function.name)
+    measure = own_measure(name, function, greater_is_better=block.better == "higher")
     _try_out(measure, classes)
     return measure
 

@@ -3,15 +3,16 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from spdoe.errors import InputError, SpdoeWarning
+from spdoe.errors import InputError
 from spdoe.estimators.encoding import Encoder
 from spdoe.estimators.outputs import OutputKind
-from spdoe.evaluation.evaluate import Classifier, Trial, evaluate
+from spdoe.evaluation.evaluate import Trial, evaluate
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.measures import SKILL
 from spdoe.evaluation.models.columns import columns_read, selection_doubts
 from spdoe.evaluation.models.fitted import FittedModel
@@ -20,6 +21,7 @@ from spdoe.evaluation.models.inputs import AsTable
 from spdoe.evaluation.models.inspection import frozen_parts, is_fitted
 from spdoe.evaluation.models.libraries import weights_the_last_class
 from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.scoring import as_estimate, row_estimate
 from spdoe.evaluation.sources import Source, Tabular
@@ -35,16 +37,6 @@ _TRIED_ROWS, _TRIED_CELLS = 5000, 500_000
 #: It may have seen the rows if it makes no error where a forest that learns from them makes so
 #: many; or if its AUC is significantly higher by so much, and so much nearer to 1.
 _FOREST_ERRORS, _AUC_LEAD, _AUC_NEARER = 5, 0.03, 0.6
-
-
-@dataclass(frozen=True)
-class Notice:
-    kind: str
-    lead: str
-    text: str
-
-    def warn(self) -> None:
-        warnings.warn(f"{self.lead} {self.text}", SpdoeWarning, stacklevel=6)
 
 
 def estimator_of(model: Classifier) -> object:
@@ -65,8 +57,10 @@ def model_notices(
     for label, model in models.items():
         with document.at(*where or ("classifiers", label)):
             doubts += [*_doubts(label, model, source, seed), *_weighted_class(label, model, source)]
+    doubts += source.warnings
     for doubt in doubts:
         doubt.warn()
+    doubts += source.remarks
     given = [c for c, m in models.items() if isinstance(m, FittedModel) or "frozen" in m.context]
     if given and isinstance(source, Tabular):
         text = (
@@ -204,5 +198,5 @@ def table_facts(source: Source, models: Mapping[str, Classifier]) -> TableFacts 
     unread = set.intersection(*(_unread(model) for model in models.values())) if models else ()
     openings = tuple(f"'{name}' " for name in unread)
     facts = replace(facts, warnings=tuple(w for w in facts.warnings if not w.startswith(openings)))
-    facts.warn(stacklevel=6)
+    facts.warn()
     return facts

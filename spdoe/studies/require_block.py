@@ -17,6 +17,7 @@ from spdoe.inputs.table.cells import truncate_list
 from spdoe.studies.baseline import Present, read_baseline
 from spdoe.studies.measure_block import Measuring, mapping_in
 from spdoe.studies.requirements import ANY, CleanValue, Requirement
+from spdoe.studies.several.study import subfolder
 
 MOST_REQUIREMENTS = 100
 _LIMITS = ("at_least", "at_most", "loses_at_most")
@@ -104,6 +105,7 @@ def _requirement(
     remarks: list[str] = []
     if block.baseline is not None:
         path, source = folder / Path(block.baseline).expanduser(), known.source
+        path = subfolder(path, document.table)
         with document.at(*at, "baseline"):
             if known.out is not None and path.resolve() == known.out.resolve():
                 raise InputError(

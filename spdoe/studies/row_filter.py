@@ -42,7 +42,7 @@ def clean_numbers(name: str, source: Source) -> CleanColumn:
     """Return a column whose values have an order: numbers or dates."""
     if not isinstance(source, Tabular):
         return CleanColumn(position=source.names.index(choose("column", name, source.names)))
-    column = source.data.tables[0].find(name)
+    column = source.data.by_row.tables[0].find(name)
     numbers = _times(column, [], source) if _is_date(column, source) else _numbers(column, source)
     if numbers is None:
         raise InputError(f"'{column}' holds text, which has no higher values. Use where instead.")
@@ -52,12 +52,12 @@ def clean_numbers(name: str, source: Source) -> CleanColumn:
 def _condition(name: str, values: list[Any], source: Source) -> Condition:
     """Two numbers or two dates are a range with its ends, and any other list is a choice."""
     if isinstance(source, Tabular):
-        column = source.data.tables[0].find(name)
+        column = source.data.by_row.tables[0].find(name)
         if _is_date(column, source):
             times = _times(column, values, source)
             return _among(CleanColumn(times[: -len(values)]), times[-len(values) :].tolist())
-        if column == source.data.target or _numbers(column, source) is None:
-            cells = joined_text(source.data.tables, column, gaps=True)
+        if column == source.data.by_row.target or _numbers(column, source) is None:
+            cells = joined_text(source.data.by_row.tables, column, gaps=True)
             marked = np.isin(cells, [_category(value, in_order(cells)) for value in values])
             return CleanColumn(marked.astype(float)), 1, 1
     numbers = [as_number(as_text(as_cell(value))) for value in values]
@@ -82,7 +82,7 @@ def _category(value: Any, known: tuple[str, ...]) -> str:
 
 
 def _numbers(column: str, source: Tabular) -> np.ndarray | None:
-    data = source.data
+    data = source.data.by_row
     if column in data.names:
         j = data.names.index(column)
         return None if j in data.categories else data.X[:, j]
@@ -91,15 +91,17 @@ def _numbers(column: str, source: Tabular) -> np.ndarray | None:
 
 
 def _is_date(column: str, source: Tabular) -> bool:
-    roles = {c.name: c.role for c in source.data.facts.columns}
+    roles = {c.name: c.role for c in source.data.by_row.facts.columns}
     return roles[column] in ("dropped as a date", "time of the split")
 
 
 def _times(column: str, values: list[Any], source: Tabular) -> np.ndarray:
     """Read a column's dates and then these further ones, all on one scale."""
-    texts = np.array([*source.data.text(column), *(as_text(as_cell(v)) for v in values)], object)
+    texts = np.array(
+        [*source.data.by_row.text(column), *(as_text(as_cell(v)) for v in values)], object
+    )
     rows = np.arange(1, len(texts) + 1)
-    table = replace(source.data.tables[0], columns={column: texts}, rows=rows, frame=None)
+    table = replace(source.data.by_row.tables[0], columns={column: texts}, rows=rows, frame=None)
     try:
         return read_times(table, column, np.zeros(len(texts), int))
     except InputError:

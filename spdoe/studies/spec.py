@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from spdoe.errors import InputError
-from spdoe.evaluation.populations import POPULATIONS
+from spdoe.evaluation.populations import PLASMODE, POPULATIONS
 from spdoe.execution.store import PREDICTIONS_MB
 from spdoe.inputs.dataset import TableBlock
 from spdoe.inputs.document import as_yaml
@@ -28,7 +28,13 @@ class SplitBlock(Block):
 
 
 class DataBlock(TableBlock):
-    simulate: str | None = None
+    #: A population's name, ``file.py:name`` or, from Python, a function.
+    simulate: Any = None
+    #: For a plasmode, the classifier that draws the labels.
+    teacher: Any = None
+    bag: Text | None = None
+    #: A study of several tables becomes a study of each before this block is read.
+    tables: Any = None
     #: A count of rows or, of a table, also a share.
     test_size: float | None = Field(None, gt=0)
     #: A `SplitBlock` or, from Python, a scikit-learn splitter.
@@ -38,8 +44,13 @@ class DataBlock(TableBlock):
 
     @field_validator("simulate", mode="before")
     @classmethod
-    def _known_population(cls, value: Any) -> str:
-        return choose("population", value, POPULATIONS)
+    def _known_population(cls, value: Any) -> Any:
+        if callable(value) or (isinstance(value, str) and set(value) & set(".:")):
+            return value
+        try:
+            return choose("population", value, [*POPULATIONS, PLASMODE])
+        except InputError as error:
+            raise InputError(f"{error} Or name your own: file.py:name.") from None
 
     @field_validator("split")
     @classmethod
@@ -56,9 +67,23 @@ class DataBlock(TableBlock):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         given = self.model_fields_set
+        if "tables" in given:
+            raise MistakeAt("tables", "applies only to the data of screen, tune and compare.")
+        if self.simulate == PLASMODE:
+            given = given - {"simulate"}
+            if not given & {"file", "dataset", "frame"}:
+                raise InputError("a plasmode keeps a table's predictors. Add file and target.")
+            for key in sorted(given & {"split", "test_file", "bag"}):
+                raise MistakeAt(key, "does not apply to a plasmode. Remove it.")
+        elif "teacher" in given:
+            raise MistakeAt(
+                "teacher", "applies only to simulate: plasmode. Add that, or remove it."
+            )
         if len(given & {"simulate", "file", "dataset", "frame"}) != 1:
             raise InputError("needs exactly one of file, dataset and simulate. Give one.")
-        for key in sorted(given - {"simulate", "test_size", "positive"}) if self.simulate else ():
+        for key in (
+            sorted(given - {"simulate", "test_size", "positive"}) if "simulate" in given else ()
+        ):
             raise MistakeAt(key, "applies to a table, not to simulated data. Remove it.")
         for key in sorted(given & {"test_size", "split"}) if "test_file" in given else ():
             raise MistakeAt(key, "does not apply with a test_file. Remove it.")

@@ -221,5 +221,5 @@ def test_a_fixed_fault_of_the_test_rows_gains_its_weight_as_it_takes_the_skill()
     def weight(share, test_only):
         return Persistence.of_fault(share, False, test_only, beside_fixed=True)
 
-    assert weight(0, True) == pytest.approx(Persistence.DRAWN_BESIDE_FIXED)
+    assert weight(0, True) == pytest.approx(Persistence.FIXED_IN_TEST)
     assert weight(0, True) < weight(0.02, True) < weight(0.3, True) == weight(0, False) == 1

@@ -37,10 +37,14 @@ class Fault:
     numeric_columns: int = 0
     #: Whether it is drawn anew in each replicate. More replicates then tell more of its effect.
     drawn: bool = False
+    #: Whether one draw, such as the direction of a drift, holds for all the test rows.
+    one_draw: bool = False
     #: A study's own faults act after those of `FAULTS`, in the order of this number.
     order: int = 0
     #: If a study defines it, what it brings about, as in "missing values in temp".
     noun: str = ""
+    #: Whether it only drops rows or changes labels. In a table of bags it then takes whole bags.
+    whole_rows: bool = False
 
     @property
     def name(self) -> str:
@@ -107,7 +111,14 @@ def _amount(name: str, most: float, description: str) -> tuple[Setting]:
 
 #: They are applied in this order. Deflection needs the true labels, so it precedes label noise.
 _DEFINITIONS = [
-    Fault((TRAIN_SIZE, _IMBALANCE), TRAIN, rows.drop_rows, keeps_bayes_rule=True, drawn=True),
+    Fault(
+        (TRAIN_SIZE, _IMBALANCE),
+        TRAIN,
+        rows.drop_rows,
+        keeps_bayes_rule=True,
+        drawn=True,
+        whole_rows=True,
+    ),
     Fault(
         _amount("deflected_rows", 1, "share of test rows deflected"),
         TEST,
@@ -123,6 +134,7 @@ _DEFINITIONS = [
         columns.offset,
         numeric_columns=1,
         drawn=True,
+        one_draw=True,
     ),
     Fault(
         _amount("test_noise", 1e6, "noise on the test rows, in standard deviations"),
@@ -154,6 +166,7 @@ _DEFINITIONS = [
         rows.mislabel,
         keeps_bayes_rule=True,
         drawn=True,
+        whole_rows=True,
     ),
 ]
 FAULTS = {fault.name: fault for fault in _DEFINITIONS}

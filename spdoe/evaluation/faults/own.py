@@ -12,7 +12,7 @@ from spdoe.evaluation.models.inputs import AsTable
 from spdoe.evaluation.split import Side, Split
 from spdoe.inputs.labels import class_position
 from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
-from spdoe.usercode.code import Code, cause_of
+from spdoe.usercode.function import UserFunction
 
 #: A failure's message opens with this if the fault failed, and not the classifier.
 FAULT_FAILED = "The fault "
@@ -21,8 +21,7 @@ FAULT_FAILED = "The fault "
 @dataclass(frozen=True, eq=False)
 class OwnFault:
     name: str
-    #: A Python function, or the `Code` that names one.
-    function: Any
+    function: UserFunction
     #: It gives the function the rows with all the columns that the user did not drop.
     table: AsTable
     classes: tuple[str, ...]
@@ -57,12 +56,11 @@ class OwnFault:
     def _call(
         self, X: pd.DataFrame, y: pd.Series, level: Any, rng: np.random.Generator
     ) -> tuple[pd.DataFrame, np.ndarray | None]:
-        named, columns = isinstance(self.function, Code), list(X.columns)
+        columns = list(X.columns)
         try:
-            result = (self.function.load() if named else self.function)(X, y, level, rng)
+            result = self.function.load()(X, y, level, rng)
         except Exception as error:
-            cause = cause_of(error, self.function.path if named else None)
-            raise self._error(f"raised {cause}.") from None
+            raise self._error(f"raised {self.function.cause(error)}.") from None
         X, y = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
         if not isinstance(X, pd.DataFrame):
             raise self._error(f"must return the DataFrame X, or (X, y), not {type(X).__name__}.")

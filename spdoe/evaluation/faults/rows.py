@@ -11,12 +11,21 @@ from spdoe.simulate.streams import Streams
 
 
 def drop_rows(split: Split, values: Values, streams: Streams) -> Split:
+    return split.keep(_kept(split, values, streams))
+
+
+def keep_left_out(split: Split, values: Values, streams: Streams) -> Split:
+    """Keep the training rows that `drop_rows` drops only because of ``train_size``."""
+    kept, of_all = (_kept(split, v, streams) for v in (values, {**values, "train_size": "all"}))
+    return replace(split.keep(of_all & ~kept), reference=split.X_train[kept])
+
+
+def _kept(split: Split, values: Values, streams: Streams) -> np.ndarray:
     y = split.y_train
     # Simulated rows are in random order already, so a smaller set is the start of a larger one.
     simulated = split.train_rows is None
     ranks = ranks_within(y, np.arange(len(y)) if simulated else streams("kept rows").random(len(y)))
-    quotas = class_quotas(np.bincount(y), values["train_size"], values["imbalance"])
-    return split.keep(ranks < quotas[y])
+    return ranks < class_quotas(np.bincount(y), values["train_size"], values["imbalance"])[y]
 
 
 def mislabel(split: Split, values: Values, streams: Streams) -> Split:

@@ -26,7 +26,7 @@ def _mean(per_row: Callable[[Predictions], np.ndarray], predictions: Predictions
 
 
 def _correct(predictions: Predictions) -> np.ndarray:
-    return (predictions.truth == predictions.assigned).astype(float)
+    return 1.0 - predictions.with_rejections(predictions.truth != predictions.assigned)
 
 
 def _all_rows(predictions: Predictions) -> float:

@@ -80,4 +80,4 @@ def flagged_rows(predictions: Predictions) -> float:
 
 def costs(predictions: Predictions) -> np.ndarray:
     assert predictions.costs is not None
-    return predictions.costs[predictions.truth, predictions.assigned]
+    return predictions.with_rejections(predictions.costs[predictions.truth, predictions.assigned])

@@ -48,7 +48,7 @@ def table_for(estimator: Any, source: Source | None, *, fitted: bool = False) ->
     options = _as_fitted(estimator, list(frame.columns), usual) if fitted else {}
     frame = frame[list(options.get("fixed", usual))]
     columns = {j: name for j, name in enumerate(predictors) if name in frame.columns}
-    return AsTable(frame, source.data.X, columns, no_objects=native, **options)
+    return AsTable(frame, source.data.by_row.X, columns, no_objects=native, **options)
 
 
 def _for_a_booster(frame: pd.DataFrame, original: Original, names: list[Any]) -> list[Any]:

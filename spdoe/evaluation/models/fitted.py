@@ -32,6 +32,8 @@ class FittedModel:
     inputs: AsTable = field(default_factory=AsTable)
     #: The table's label for each of its classes.
     labels: np.ndarray | None = None
+    #: In a table of bags, how the memberships of a bag's rows are combined.
+    pooling: str = ""
 
     load = None
     raw = True
@@ -88,4 +90,5 @@ class FittedModel:
     @cached_property
     def identity(self) -> dict[str, Any]:
         about = {"fitted": self.digest, "classes": self.classes, "raw": self.inputs.key}
+        about |= {"pooling": self.pooling} if self.pooling else {}
         return about | config_identity(self.config)

@@ -95,22 +95,36 @@ def _unwrapped(estimator: Any) -> Any:
     return estimator.inner if isinstance(estimator, Relabelled) else estimator
 
 
-_last_fit: dict[Hashable, Fit] = {}
+#: Some training rows, and one of the things that are learnt from them.
+FitKey = tuple[Hashable, Hashable]
+#: In each process, what has been learnt from the last training rows.
+_learnt: dict[Hashable, dict[Hashable, Any]] = {}
+
+
+def learnt_from(rows: Hashable) -> dict[Hashable, Any]:
+    """Return the place for what is learnt from these rows, and forget all other rows."""
+    if rows not in _learnt:
+        _learnt.clear()
+    return _learnt.setdefault(rows, {})
 
 
 def shared_fit(
-    key: Hashable, train: Callable[[], Any], y: np.ndarray, config: Mapping[str, Any], seed: int
+    key: FitKey | None,
+    train: Callable[[], Any],
+    y: np.ndarray,
+    config: Mapping[str, Any],
+    seed: int,
 ) -> Fit:
     """Call ``train``, unless this process has just made the fit that has this key."""
-    if (fit := _last_fit.get(key)) is None:
-        _last_fit.clear()
+    known, name = (learnt_from(key[0]), key[1]) if key else ({}, "")
+    if (fit := known.get(name)) is None:
         with seeded(seed), config_context(**config), warnings.catch_warnings(record=True) as caught:
             estimator = train()
             fit = Fit(estimator, np.unique(y), config, _states(), [w.message for w in caught])
     for message in fit.warned:  # so that a record does not depend on which fit came first
         warnings.warn(message, stacklevel=1)
-    if (copy := fit.for_one_use()) is not None:
-        _last_fit[key] = fit
+    if (copy := key and fit.for_one_use()) is not None:
+        known[name] = fit
     return copy or fit
 
 

@@ -1,10 +1,10 @@
-"""The two forms in which a classifier gets its rows: as numbers without gaps, or as the table."""
+"""The forms in which a classifier gets its rows: as numbers without gaps, or as the table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,16 @@ class Inputs:
     #: What was chosen on the way, from the training rows.
     chosen: dict[str, Any] = field(default_factory=dict)
     indicators: Indicators = ()
+    #: If ``train`` has a row for each bag, the split's training row that stands for each.
+    learnt: np.ndarray | None = None
+
+
+class InputForm(Protocol):
+    @property
+    def key(self) -> str:
+        """Forms with the same key make the same inputs."""
+
+    def __call__(self, split: Split) -> Inputs: ...
 
 
 @dataclass(frozen=True)
@@ -147,9 +157,6 @@ class AsTable:
             return after.array
         fits = before.dtype.kind == "f" or (before.dtype.kind == "i" and not (values % 1).any())
         return pd.Series(values).astype(before.dtype if fits else float).array
-
-
-InputForm = Encoded | AsTable
 
 
 def _differs(first: np.ndarray, second: np.ndarray) -> np.ndarray:

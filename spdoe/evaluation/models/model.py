@@ -1,6 +1,6 @@
 """A classifier of a study, built-in or the user's own, ready to be made afresh for each fit."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,7 +19,7 @@ from spdoe.estimators.indicators import NumberScaler, indicator_columns
 from spdoe.estimators.registry import BUILT_IN, BuiltIn
 from spdoe.evaluation.models import libraries
 from spdoe.evaluation.models.columns import select_by_clean_types
-from spdoe.evaluation.models.fitting import Fit, shared_fit
+from spdoe.evaluation.models.fitting import Fit, FitKey, shared_fit
 from spdoe.evaluation.models.grouping import keep_groups_together
 from spdoe.evaluation.models.inputs import AsTable, Encoded, InputForm, Inputs
 from spdoe.evaluation.models.inspection import (
@@ -102,6 +102,8 @@ class Model:
     config: Mapping[str, Any] = field(default_factory=lambda: _USUAL_CONFIG)
     #: What else its results depend on, such as a frozen part or the table's groups.
     context: dict[str, Any] = field(default_factory=dict)
+    #: In a table of bags, how the memberships of a bag's rows are combined.
+    pooling: str = ""
 
     @property
     def raw(self) -> bool:
@@ -119,14 +121,30 @@ class Model:
     def with_params(self, params: dict[str, Any]) -> "Model":
         return replace(self, params=self.params | params)
 
+    def with_balanced_classes(self) -> "Model | None":
+        """Return the model with its ``class_weight`` set, if it has such a parameter."""
+        parts = parts_of(estimator := self._make(self.params))
+        prefix, last = next(pair for pair in parts.items() if pair[1] is last_step(estimator))
+        if "class_weight" in params_of(last) or from_library(last, *libraries.BOOSTERS):
+            return self.with_params({f"{prefix}class_weight": "balanced"})
+        return None
+
     def under_this_config(self) -> "Model":
         """A built-in classifier keeps the defaults, whatever the user's program has set."""
         return self if self.built_in else replace(self, config=get_config())
 
     def fit(
-        self, inputs: Inputs, y: np.ndarray, groups: np.ndarray | None, seed: int, key: Hashable
+        self,
+        inputs: Inputs,
+        y: np.ndarray,
+        groups: np.ndarray | None,
+        seed: int,
+        key: FitKey | None,
     ) -> Fit:
         """``key`` names the fit, so that a process need not make it twice in a row."""
+
+        if inputs.learnt is not None:
+            y, groups = y[inputs.learnt], None if groups is None else groups[inputs.learnt]
 
         def train() -> Any:
             estimator = self.build(seed, groups)
@@ -143,7 +161,7 @@ class Model:
         estimator = self._make(self.params)
         if self.built_in and self.built_in.standardized:
             estimator = make_pipeline(NumberScaler(), estimator)
-        if self.dissimilarity is not None:
+        if self.dissimilarity is not None and not self.pooling:
             estimator = make_pipeline(Dissimilarity(**self.dissimilarity), estimator)
         libraries.make_repeatable(estimator, seed)
         if self.raw and from_library(reader := first_step(estimator), "xgboost"):
@@ -196,6 +214,8 @@ class Model:
         if (given := self.dissimilarity) is not None:
             count = f" {given['prototypes']}" if "prototypes" in given else ""
             text += f", on {given.get('metric', 'euclidean')} distances to{count} prototypes"
+        elif self.pooling:
+            text += f", pooled by the {self.pooling}"
         return f"{text}, on the raw table" if self.raw else text
 
     @cached_property
@@ -211,6 +231,8 @@ class Model:
             identity["raw"] = True if self.inputs.frame is None else self.inputs.key
         if self.dissimilarity is not None:
             identity["dissimilarity"] = self.dissimilarity
+        if self.pooling:
+            identity["pooling"] = self.pooling
         return identity | self.maker.identity | config_identity(self.config) | self.context
 
     def _bare(self) -> Any:

@@ -2,6 +2,11 @@
 
 from spdoe.evaluation.populations.chi_squared import ChiSquared
 from spdoe.evaluation.populations.garczarek import Garczarek
+from spdoe.evaluation.populations.gaussian import Gaussian
 from spdoe.evaluation.populations.population import Population
 
-POPULATIONS: dict[str, type[Population]] = {kind.name: kind for kind in (Garczarek, ChiSquared)}
+POPULATIONS: dict[str, type[Population]] = {
+    kind.name: kind for kind in (Garczarek, ChiSquared, Gaussian)
+}
+#: It keeps a table's predictors, and so is a `Tabular` source and no `Population`.
+PLASMODE = "plasmode"

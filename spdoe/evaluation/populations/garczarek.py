@@ -4,17 +4,17 @@ The classes are equally likely. Deflection uses the true class means, and the Ba
 """
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 from scipy.special import softmax
 
-from spdoe.evaluation.populations.population import Population, Rules
+from spdoe.evaluation.populations.population import JOHNSON_NOISE, Population, Rules
 from spdoe.evaluation.settings import Setting, between
 from spdoe.evaluation.split import Split
 from spdoe.simulate.deflection import Deflection, draw_deflection, sum_of_others
-from spdoe.simulate.johnson import MAX_KURTOSIS, check_moments, johnson
+from spdoe.simulate.johnson import check_moments, johnson
 from spdoe.simulate.streams import Streams
 
 _U = 1.64
@@ -37,14 +37,7 @@ class Garczarek(Population):
     predictors = tuple(f"V{j + 1}" for j in range(MEANS.shape[1]))
     own_faults = ("deflected_rows", "dependence")
     settings = (
-        Setting(
-            "kurtosis",
-            3.0,
-            Annotated[float, Field(le=MAX_KURTOSIS)],
-            "kurtosis of the noise (normal is 3)",
-            graded=False,
-        ),
-        Setting("skewness", 0.0, between(-100, 100), "skewness of the noise", graded=False),
+        *JOHNSON_NOISE,
         Setting(
             "correlation",
             0.0,
@@ -55,13 +48,15 @@ class Garczarek(Population):
         Setting("deflected_variables", 9, _NINE, "relevant variables deflected, of nine", False),
     )
 
-    def __init__(self, **values: Any) -> None:
-        super().__init__(**values)
-        self._moments = values["skewness"], values["kurtosis"]
+    def set_up(self) -> None:
+        self._moments = self.values["skewness"], self.values["kurtosis"]
         check_moments(*self._moments)
 
-    @classmethod
-    def rules(cls) -> tuple[str, ...]:
+    @property
+    def stated(self) -> list[str]:
+        return [setting.name for setting in JOHNSON_NOISE]
+
+    def rules(self) -> tuple[str, ...]:
         return "bayes", "bayes-undeflected"
 
     def draw(self, rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

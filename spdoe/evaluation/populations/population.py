@@ -1,45 +1,79 @@
 """What a simulated population must say and do."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from copy import copy
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field
 
-from spdoe.evaluation.settings import Setting
+from spdoe.evaluation.notice import Notice
+from spdoe.evaluation.settings import Setting, Values, between
 from spdoe.evaluation.split import Split
+from spdoe.simulate.johnson import MAX_KURTOSIS
 from spdoe.simulate.streams import Streams
 
 #: By the name of a Bayes rule, a function that gives the test rows' posteriors under that rule.
 Rules = Mapping[str, Callable[[], np.ndarray]]
+#: The settings of a population whose noise follows a Johnson distribution.
+JOHNSON_NOISE = (
+    Setting(
+        "kurtosis",
+        3.0,
+        Annotated[float, Field(le=MAX_KURTOSIS)],
+        "kurtosis of the noise (normal is 3)",
+        graded=False,
+    ),
+    Setting("skewness", 0.0, between(-100, 100), "skewness of the noise", graded=False),
+)
 
 
 class Population:
     """A subclass implements `draw` and, if it knows its Bayes rule, ``posterior(X)``.
 
-    It is made anew for each run, with the values of its `settings` as keyword arguments. It may
-    refuse them by raising an `InputError`.
+    Each run gets a copy from `under`, which holds the run's ``values`` of the `settings`.
     """
 
     #: Its name in a study file, and in a sentence.
-    name: ClassVar[str]
-    title: ClassVar[str] = "simulated data"
-    classes: ClassVar[tuple[str, ...]]
-    predictors: ClassVar[tuple[str, ...]]
-    settings: ClassVar[tuple[Setting, ...]] = ()
+    name: str
+    title: str = "simulated data"
+    classes: tuple[str, ...]
+    predictors: tuple[str, ...]
+    #: By position, the predictors that hold text, and their values.
+    categories: Mapping[int, tuple[str, ...]] = {}
+    #: Each class's share of the rows, unless the shares are equal.
+    shares: tuple[float, ...] = ()
+    settings: tuple[Setting, ...] = ()
     #: The faults that it applies itself, and that its Bayes rules therefore allow for. It gets the
     #: values of their settings too.
-    own_faults: ClassVar[tuple[str, ...]] = ()
+    own_faults: tuple[str, ...] = ()
     #: The rows that it has unless the study says otherwise.
-    train_rows: ClassVar[int] = 1000
-    test_rows: ClassVar[int] = 3000
+    train_rows: int = 1000
+    test_rows: int = 3000
+    warnings: tuple[Notice, ...] = ()
+    values: Values
 
-    def __init__(self, **values: Any) -> None:
-        self.values = values
+    def under(self, values: Values) -> Self:
+        own = copy(self)
+        own.values = values
+        own.set_up()
+        return own
 
-    @classmethod
-    def rules(cls) -> tuple[str, ...]:
+    def set_up(self) -> None:
+        """Derive what depends on ``values``, or refuse them by raising an `InputError`."""
+
+    @property
+    def stated(self) -> list[str]:
+        """The settings whose values a report gives."""
+        return [setting.name for setting in self.settings]
+
+    def identity(self) -> str:
+        """Return what its rows depend on, beside its settings and the random streams."""
+        return self.name
+
+    def rules(self) -> tuple[str, ...]:
         """Return the names of the Bayes rules that `sample` gives."""
-        return ("bayes",) if hasattr(cls, "posterior") else ()
+        return ("bayes",) if hasattr(self, "posterior") else ()
 
     def draw(self, rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return so many rows, and their positions among the classes."""

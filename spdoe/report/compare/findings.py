@@ -8,6 +8,7 @@ import pandas as pd
 
 from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
 from spdoe.report.words import bounds, listed, number
+from spdoe.studies.compare.nested import nested
 from spdoe.studies.compare.result import Comparison, Judged, Pair
 
 TEST_NAMES = {
@@ -73,17 +74,39 @@ def _stand_ins(result: Comparison, labels: list[str], measure: str) -> str:
 
 
 def reference_sentence(result: Comparison) -> str:
-    return "".join(
-        f"The true Bayes rule does not compete; on these rows its {result.study.lead.name} is "
-        f"{number(judged.value(result.study.lead.name))}."
-        for judged in result.ranked
-        if judged.candidate.reference
+    if (rule := result.reference) is None:
+        return ""
+    lead, best = result.study.lead.name, leader(result)
+    text = (
+        f"The true Bayes rule does not compete; on these rows its {lead} is "
+        f"{number(rule.value(lead))}."
+    )
+    each = listed(f"{name} {number(ratio)}" for name, ratio in result.ratios(best).items())
+    return text if best is rule else f"{text} Against it, {best.label} has {each}."
+
+
+def nested_sentence(result: Comparison) -> str:
+    if (found := nested(result)) is None:
+        return ""
+    splits = sum(found.picks.values())
+    picks = listed(f"{label} in {times}" for label, times in found.picks.items())
+    return (
+        f"If the winner is picked from the training rows alone, its {result.study.lead.name} on "
+        "new "
+        f"rows is {number(found.value.value)} (95%: {bounds(found.value)}), against "
+        f"{number(found.hindsight)} for the best with hindsight. "
+        + (
+            f"Of {splits} splits, the pick was {picks}."
+            if splits > 1
+            else f"The pick was {listed(found.picks)}."
+        )
     )
 
 
 def sentences(result: Comparison) -> list[str]:
     about_brier = () if result.study.added else (brier_sentence,)
-    return [*filter(None, (s(result) for s in (headline, *about_brier, reference_sentence)))]
+    each = headline, nested_sentence, *about_brier, reference_sentence
+    return [*filter(None, (sentence(result) for sentence in each))]
 
 
 def brier_sentence(result: Comparison) -> str:

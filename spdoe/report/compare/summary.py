@@ -13,6 +13,7 @@ from spdoe.report.compare.caveats import caveats
 from spdoe.report.table_facts import table_lines
 from spdoe.report.words import bounds, number
 from spdoe.studies.compare import tables
+from spdoe.studies.compare.nested import nested
 from spdoe.studies.compare.result import Comparison
 
 #: The measures that the terminal shows beside the leading one, unless the study names its own.
@@ -70,6 +71,7 @@ class Summary:
             "rows": study.rows,
             "finding": findings.headline(result),
             "ranking": ranking,
+            **({"nested": asdict(picked)} if (picked := nested(result)) else {}),
             "pairs": self.tables["pairs"].to_dict("records"),
             "failed": result.failures,
             "limits": [caveat.as_dict() for caveat in self.caveats],

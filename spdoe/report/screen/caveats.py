@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from spdoe.analysis.doubts import lack_of_fit, omitted_term, overshoot
 from spdoe.analysis.verdicts import INCONCLUSIVE
-from spdoe.design.aliasing import aliases
 from spdoe.design.terms import MODELS, is_square, model_terms
 from spdoe.report.caveat import Caveat
 from spdoe.report.measures import not_probabilities, notice_caveats
@@ -140,7 +139,7 @@ def _aliases(result: Screening, warnings: list[AliasWarning], follow: FollowUp) 
             "Other effects are in the same doubt.",
             f"The plan also confounds {listed(pairs, 4)}. See “The plan”.",
         )
-    mixed = aliases(result.study.core.coded(), result.study.terms)
+    mixed = result.study.aliases
     mains = [t for t, others in mixed.items() if len(t) == 1 and any(len(o) > 1 for o in others)]
     if mains and not warnings:
         cure = cure or "Only a larger plan, such as a fold-over, can part them."
@@ -207,7 +206,11 @@ def _open(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
     elif rest:
         which = f"the other {rest}" if more.settled else "it" if rest == 1 else "them"
         text += f"Even {more.most} replicates are unlikely to settle {which.removesuffix(' 1')}"
-        text += ": they all draw on the same rows, and it takes more rows." if study.table else "."
+        text += (
+            ": they all draw on the same rows, and it takes more rows."
+            if study.shares_rows
+            else "."
+        )
     yield Caveat("open", lead, text.strip())
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from spdoe.design.aliasing import aliases
 from spdoe.design.factors import Plan
+from spdoe.report import remedies
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Table
 from spdoe.report.breaking import curve_pictures, points_table
 from spdoe.report.paging import batches
@@ -26,6 +26,7 @@ def build(summary: Summary) -> Report:
     result = summary.result
     messages = tables.messages_table(result)
     sections = {
+        remedies.TITLE: list(summary.remedies.section()),
         "How to read this report": list(guide(result)),
         verdicts.title(result.study): list(verdicts.verdicts(result)),
         "Breaking points": list(_breaking(summary)),
@@ -110,12 +111,10 @@ def _plan(summary: Summary) -> Iterator[Block]:
         else ""
     )
     shown, which = tables.runs_shown(summary.result, "plan.csv")
-    yield from _runs(study.plan, shown, 1, f"{caption}. High levels are bold.{which}")
+    yield from _runs(study.plan.whole(), shown, 1, f"{caption}. High levels are bold.{which}")
 
     yield Heading("Aliases")
-    mixed = {
-        term: others for term, others in aliases(study.core.coded(), study.terms).items() if others
-    }
+    mixed = {term: others for term, others in study.aliases.items() if others}
     if not mixed:
         yield Paragraph(
             "No term of the model is confounded with a two-factor interaction left out of it."

@@ -64,7 +64,11 @@ class Finding:
 
     @property
     def name(self) -> str:
-        return self.factor if self.factor == self.setting else f"{self.factor} ({self.setting})"
+        return (
+            self.factor
+            if self.factor.partition("[")[0] == self.setting
+            else f"{self.factor} ({self.setting})"
+        )
 
     @property
     def mostly_the_reference(self) -> bool:

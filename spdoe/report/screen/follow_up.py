@@ -10,7 +10,7 @@ import numpy as np
 
 from spdoe.analysis.doubts import confusions
 from spdoe.analysis.verdicts import INCONCLUSIVE, replicates_to_settle
-from spdoe.design.aliasing import aliases, separable, settling_fold
+from spdoe.design.aliasing import separable, settling_fold
 from spdoe.design.choice import runs_to_add
 from spdoe.design.factors import Plan
 from spdoe.design.plans import MAX_RUNS
@@ -110,7 +110,9 @@ def _more_replicates(result: Screening) -> MoreReplicates:
 
 def _more_runs(result: Screening, warnings: list[AliasWarning]) -> MoreRuns:
     study, models = result.study, result.leading().values()
-    coded, mixed = study.core.coded(), aliases(study.core.coded(), study.terms)
+    if any(factor.parent for factor in study.plan.factors):
+        return MoreRuns()  # runs are only added at the corners of a two-level plan
+    coded, mixed = study.core.coded(), study.aliases
     found = sorted((e for m in models for e in m.significant), key=lambda e: -abs(e.value))
     pairs = [(warning.term, warning.rival) for warning in warnings]
     rivals = [b for _, b in pairs] + [c.rival for model in models for c in confusions(model)]

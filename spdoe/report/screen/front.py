@@ -34,7 +34,8 @@ def front(summary: Summary) -> list[Block]:
     extra = f" and {study.extra_runs} more for the factors alone," if study.extra_runs else ""
     opening = (
         f"{count(len(study.classifiers), 'classifier')} under "
-        f"{count(len(study.plan.factors), 'factor')}, on {study.data}: a {study.plan.description}, "
+        f"{count(len(study.plan.whole().factors), 'factor')}, on {study.data}: a "
+        f"{study.plan.description}, "
         f"{count(len(study.core.runs), 'run')}{extra} in "
         f"{count(study.replicates, study.replicate_noun)}."
     )
@@ -47,6 +48,7 @@ def front(summary: Summary) -> list[Block]:
         Heading("What hurts each classifier most"),
         _findings_table(summary),
     ]
+    blocks += summary.remedies.front()
     blocks += requirement_blocks(summary.outcomes, MOST_REQUIREMENTS)
     blocks += as_blocks(summary.caveats)
     if result.leading():
@@ -173,7 +175,7 @@ def _heat_map(summary: Summary) -> Table:
         if len(term) > 1:
             return Cell(study.spell(term))
         factor, setting = study.plan.factors[term[0]], study.settings[term[0]]
-        what = f"{setting.replace('_', ' ')}\n" if setting != factor.name else ""
+        what = f"{setting.replace('_', ' ')}\n" if setting != (factor.parent or factor.name) else ""
         return Cell(
             factor.name,
             f"{what}{level(factor.levels[0])} → {level(factor.levels[-1])}",

@@ -18,7 +18,7 @@ from spdoe.studies.screen.result import Screening
 
 def failed_under(result: Screening, failed: pd.DataFrame) -> str:
     """Name the settings that one classifier's fits share or, if there are none, their runs."""
-    plan, runs, results = result.study.plan, sorted(set(failed["run"])), result.results
+    plan, runs, results = result.study.plan.whole(), sorted(set(failed["run"])), result.results
     made = results["run"].isin(runs) & (results["classifier"] == failed["classifier"].iloc[0])
     each = "in every run" if len(failed) == made.sum() else "at times in every run"
     if len(runs) == len(plan.runs):

@@ -79,6 +79,8 @@ def guide(result: Screening) -> Iterator[Block]:
     )
     if any(len(set(term)) == 2 for term in study.terms):
         text += " That of A:B is half the change in A's effect as B goes from low to high."
+    if any(factor.parent for factor in study.plan.factors):
+        text += " That of A[b] is the change from A's first category to the category b."
     if curved:
         text += " That of A^2 is the response at A low plus at A high, less twice at its centre."
     text += (

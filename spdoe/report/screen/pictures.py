@@ -10,13 +10,14 @@ from matplotlib.figure import Figure
 
 from spdoe.analysis.doubts import overshoot
 from spdoe.analysis.effects import ResponseModel
-from spdoe.design.aliasing import aliases
 from spdoe.design.terms import is_square
 from spdoe.plots import effects, means, residuals, simplex, surface
 from spdoe.report.blocks import Block, Paragraph, Picture
 from spdoe.report.paging import batches, paged
 from spdoe.report.screen.front import largest_terms
 from spdoe.report.words import listed, number
+from spdoe.studies.screen.plan import spans_a_plane
+from spdoe.studies.screen.predict import drawable
 from spdoe.studies.screen.result import Screening
 from spdoe.studies.screen.study import REFERENCE
 
@@ -125,12 +126,13 @@ def _pairs_by_interest(model: ResponseModel) -> list[tuple[int, int]]:
 
 
 def interactions(result: Screening) -> Iterator[Block]:
-    study, chosen = result.study, {}
+    study, factors, chosen = result.study, result.study.plan.factors, {}
     for label, model in result.leading().items():
-        pair = next((p for p in _pairs_by_interest(model) if means.corner_runs(model, p)), None)
+        whole = (p for p in _pairs_by_interest(model) if not any(factors[i].parent for i in p))
+        pair = next((p for p in whole if means.corner_runs(model, p)), None)
         if pair:
             chosen[label] = model, pair
-    mixed = aliases(study.core.coded(), study.terms)
+    mixed = study.aliases
     twins = dict.fromkeys(
         f"{study.spell(pair)} from {study.spell(term)}"
         for _, pair in chosen.values()
@@ -149,29 +151,28 @@ def interactions(result: Screening) -> Iterator[Block]:
 
 
 def contours(result: Screening) -> Iterator[Block]:
-    study, chosen, misses = result.study, {}, {}
-    if not any(map(is_square, study.terms)):
+    """Every classifier gets the same axes: the study's, or else the pair that does most."""
+    study, models = result.study, drawable(result, result.study.lead.name)
+    pairs = study.contours
+    if not pairs and any(map(is_square, study.terms)):
+        ranks = [_pairs_by_interest(model) for model in models.values()]
+        varied = (pair for own in ranks[:1] for pair in own if spans_a_plane(study.core, pair))
+        pairs = tuple(sorted(varied, key=lambda pair: sum(own.index(pair) for own in ranks))[:1])
+    if not (pairs and models):
         return
-    for label, model in result.leading().items():
-        pairs = [
-            p for p in _pairs_by_interest(model) if all(study.plan.factors[i].numeric for i in p)
-        ]
-        pairs = [p for p in pairs if np.linalg.matrix_rank(np.diff(model.coded[:, p], axis=0)) == 2]
-        terms = [term for term in study.terms if study.applies(term, label)]
-        if pairs and len(model.effects) == len(terms) and overshoot(model) is None:
-            chosen[label] = model, pairs[0]
-            misses[label] = np.abs(model.observed.mean(axis=1) - model.predict(model.coded)).max()
-    if not chosen:
-        return
+    misses = {c: abs(m.observed.mean(axis=1) - m.predict(m.coded)).max() for c, m in models.items()}
     worst = max(misses, key=lambda label: misses[label])
     caption = (
         f"Fitted {study.responses[0]} within the region that the plan covers; darker is lower, and "
-        "dots are the runs."
+        "dots are the runs. All panels have the same scale."
         + (" The other factors are at their centre." if len(study.plan.factors) > 2 else "")
-        + " A quadratic only approximates the truth: it misses a run's mean by up to "
+        + " The model only approximates the truth: it misses a run's mean by up to "
         f"{number(misses[worst], 4)} ({worst})."
     )
-    yield from _pictures(surface.contours, chosen, "Response contours", caption, study.plan.factors)
+    for pair in pairs:
+        held, factors = np.zeros(len(study.plan.factors)), study.plan.factors
+        draw = partial(surface.contours, models, study.core.coded(), pair, held, factors)
+        yield from paged(draw, batches(list(models), 9), "Response contours", caption)
 
 
 def checks(result: Screening) -> Iterator[Block]:
@@ -222,7 +223,12 @@ def simplexes(result: Screening) -> Iterator[Block]:
             title = "Bayes rule" if label == REFERENCE else label
             clouds.append(
                 simplex.Cloud(
-                    title, note, study.classes, rows["scaled"], rows["truth"], rows["assigned"]
+                    title,
+                    note,
+                    tuple(kept.get("classes", study.classes)),
+                    rows["scaled"],
+                    rows["truth"],
+                    rows["assigned"],
                 )
             )
     if clouds:

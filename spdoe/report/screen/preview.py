@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from spdoe.design.aliasing import aliases
 from spdoe.report.preview import MOST_LINES, aligned, data_lines, duration
 from spdoe.report.words import alias_chain, count, level, listed
 from spdoe.studies.screen.forecast import Forecast
@@ -15,7 +14,7 @@ def preview(study: Study, ahead: Forecast) -> list[str]:
 
 
 def _plan(study: Study) -> Iterator[str]:
-    plan = study.plan
+    plan = study.plan.whole()
     extra = f", and {study.extra_runs} more for the factors alone" if study.extra_runs else ""
     yield f"Plan: {plan.description}, {count(len(study.core.runs), 'run')}{extra}."
     rows = [[str(n), *map(level, run)] for n, run in enumerate(plan.runs[:MOST_LINES], 1)]
@@ -23,9 +22,7 @@ def _plan(study: Study) -> Iterator[str]:
 
 
 def _aliases(study: Study) -> Iterator[str]:
-    mixed = [
-        (t, others) for t, others in aliases(study.core.coded(), study.terms).items() if others
-    ]
+    mixed = [(t, others) for t, others in study.aliases.items() if others]
     if not mixed:
         yield "Aliases: none among the main effects and two-factor interactions."
         return
@@ -37,6 +34,9 @@ def _aliases(study: Study) -> Iterator[str]:
 def _work(study: Study, ahead: Forecast) -> Iterator[str]:
     rules = count(len(study.classifiers), "classifier") + (
         " and the reference" if study.reference else ""
+    )
+    rules += (
+        f", with and without {listed(r.name for r in study.remedies)}," if study.remedies else ""
     )
     yield (
         f"Fits: {ahead.fits:,}, for {rules} in {count(len(study.plan.runs), 'run')} and "

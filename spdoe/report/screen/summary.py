@@ -9,6 +9,7 @@ import pandas as pd
 from spdoe.inputs.shell import command_line
 from spdoe.report.breaking import breaking_sentence
 from spdoe.report.caveat import Caveat, notes
+from spdoe.report.remedies import RemedyReport
 from spdoe.report.requirements import requirement_dicts, requirement_lines
 from spdoe.report.screen.alias_warnings import AliasWarning, alias_warnings
 from spdoe.report.screen.best import best_line, condition
@@ -19,7 +20,9 @@ from spdoe.report.screen.follow_up import FollowUp, follow_up
 from spdoe.report.screen.verdicts import verdict_lines
 from spdoe.report.segments import segment_sentence
 from spdoe.report.table_facts import table_lines
+from spdoe.report.words import count
 from spdoe.studies.breaking import Breaking
+from spdoe.studies.remedies import Remedied
 from spdoe.studies.requirements import Outcome
 from spdoe.studies.screen.alone import breaking_points, outcomes
 from spdoe.studies.screen.contrasts import Contest, contests
@@ -39,6 +42,7 @@ class Summary:
     segments: pd.DataFrame
     breaking: list[Breaking]
     outcomes: list[Outcome]
+    remedies: RemedyReport
 
     @property
     def command(self) -> str:
@@ -56,6 +60,7 @@ class Summary:
         lines += filter(None, [segment_sentence(self.segments, self.result.study.judging.measures)])
         lines += map(breaking_sentence, self.breaking)
         lines += filter(None, [best_line(self.result.study, self.contests)])
+        lines += self.remedies.sentences()
         return lines + requirement_lines(self.outcomes) + notes(self.caveats)
 
     def as_dict(self) -> dict[str, Any]:
@@ -99,6 +104,7 @@ class Summary:
                 }
                 for contest in self.contests
             ],
+            **({"remedies": self.remedies.as_dict()} if study.remedies else {}),
             "clean": clean_dict(self.clean),
             "split": study.splits and study.splits.phrase,
             "matters_if": study.matters_if,
@@ -109,11 +115,15 @@ class Summary:
         }
 
 
-def summarize(result: Screening, alone: Mapping[str, Screening]) -> Summary:
+def summarize(result: Screening, alone: Mapping[str, Screening], tried: Remedied) -> Summary:
     """``alone`` has each classifier's runs for breaking points and requirements."""
     found, warnings = findings(result), alias_warnings(result)
     follow = follow_up(result, warnings)
-    doubts = caveats(result, found, warnings, follow)
+    study = result.study
+    clean = "on clean data" if study.low_is_clean else "with every factor low"
+    overall = f"the plan's {count(len(study.core.runs), 'run')}"
+    remedies = RemedyReport(tried, study.lead, overall, study.matters_if, clean=clean)
+    doubts = [*remedies.caveats(), *caveats(result, found, warnings, follow)]
     return Summary(
         result,
         found,
@@ -125,6 +135,7 @@ def summarize(result: Screening, alone: Mapping[str, Screening]) -> Summary:
         segments_table(result),
         [found for own in alone.values() for found in breaking_points(own)],
         outcomes(result.study, alone),
+        remedies,
     )
 
 

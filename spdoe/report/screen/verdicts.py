@@ -137,7 +137,7 @@ def _verdict(
             f"{found:,}"
             if found
             else "needs more rows"
-            if study.table
+            if study.shares_rows
             else f"over {MOST_REPLICATES:,}"
         )
     return [
@@ -167,7 +167,7 @@ def _explanation(study: Study) -> str:
         )
         text += (
             " Replicates of one table share its rows, so more of them help only up to a point."
-            if study.table is not None
+            if study.shares_rows
             else ""
         )
     return text.strip()

@@ -95,7 +95,7 @@ def coarse_measures(result: Screening) -> Iterator[Caveat]:
     yield from counted_as_zero(
         {(c, m): result.values(c, m.name) for c in result.leading() for m in measures}
     )
-    if not (study.table and study.shares and result.leading()):
+    if not (study.shares_rows and study.shares and result.leading()):
         return
     # Overlapping splits test the whole table in turn.
     tested = study.test_rows * (1 + 1 / study.overlap if study.overlap else 1)

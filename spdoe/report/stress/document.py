@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from spdoe.report import remedies
 from spdoe.report.blocks import Block, Cell, Paragraph, Report, Table
 from spdoe.report.breaking import curve_pictures, points_table
 from spdoe.report.measures import decision_rule
@@ -20,6 +21,7 @@ def build(summary: Summary) -> Report:
     result, study = summary.result, summary.result.study
     many = len(result.outcomes) > MOST_REQUIREMENTS
     sections = {
+        remedies.TITLE: summary.remedies.section(),
         "Every column under every fault": tables.scan(result),
         "Faults on which the model fails": tables.failures(result),
         "Breaking points": _breaking(result),

@@ -26,7 +26,7 @@ def front(summary: Summary) -> list[Block]:
     bars, points = len(charted(result)), min(len(result.breaking), 6)
 
     def lines() -> float:
-        texts = [lead + text for lead, text in further]
+        texts = [lead + text for lead, text in further] + list(summary.remedies.sentences())
         cells = [evidence(outcome) for outcome in result.outcomes[:MOST_REQUIREMENTS]]
         return (
             1.3 * (len(" ".join(summary.opening)) // 90) + 1.4 * bars + 1.5 * points
@@ -45,6 +45,7 @@ def front(summary: Summary) -> list[Block]:
         Paragraph(_setting(result), style="lede"),
         *_chart(result, bars),
         *_breaking(result, points),
+        *summary.remedies.front(),
         *requirement_blocks(result.outcomes, MOST_REQUIREMENTS),
         *[Heading("Also found")] * bool(findings),
         *findings,

@@ -8,6 +8,7 @@ from spdoe.inputs.document import as_yaml, from_yaml
 from spdoe.inputs.shell import command_line
 from spdoe.report.caveat import Caveat, notes
 from spdoe.report.preview import aligned
+from spdoe.report.remedies import RemedyReport
 from spdoe.report.requirements import requirement_dicts, requirement_lines
 from spdoe.report.stress.caveats import caveats
 from spdoe.report.stress.findings import charted, condition, further, opening
@@ -33,6 +34,7 @@ class Summary:
     opening: list[str]
     further: list[tuple[str, str]]
     caveats: list[Caveat]
+    remedies: RemedyReport
 
     @property
     def command(self) -> str:
@@ -58,6 +60,7 @@ class Summary:
             *self.opening,
             *(aligned([head, *rows], len(rows)) if rows else ()),
             *(text for _, text in self.further),
+            *self.remedies.sentences(),
             *requirement_lines(result.outcomes),
             *notes(self.caveats),
         ]
@@ -76,6 +79,7 @@ class Summary:
             "clean": {name: asdict(value) for name, value in result.clean.items()},
             "findings": [*self.opening, *(text for _, text in self.further)],
             "worst": [study.probes[i].name for i in study.worst],
+            **({"remedies": self.remedies.as_dict()} if study.remedies else {}),
             "limits": [caveat.as_dict() for caveat in self.caveats],
             "requirements": requirement_dicts(result.outcomes),
             "data": study.table and asdict(study.table),
@@ -84,4 +88,9 @@ class Summary:
 
 
 def summarize(result: Stressed) -> Summary:
-    return Summary(result, opening(result), list(further(result)), caveats(result))
+    study, worst = result.study, [result.study.probes[i] for i in result.study.worst]
+    overall = f"the {len(worst)} worst faults" if len(worst) > 1 else "the worst fault"
+    nouns = {probe.name: probe.noun for probe in worst}
+    remedies = RemedyReport(result.remedies, study.lead, overall, result.limit, nouns)
+    doubts = [*caveats(result), *remedies.caveats()]
+    return Summary(result, opening(result), list(further(result)), doubts, remedies)

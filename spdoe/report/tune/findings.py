@@ -8,14 +8,14 @@ import numpy as np
 
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.rates import Bounded, difference, rate
-from spdoe.evaluation.measures import SKILL
+from spdoe.evaluation.measures import RATIOS, SKILL
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import as_estimate
 from spdoe.inputs.document import as_yaml, is_plain
 from spdoe.report.measures import ranks_well
 from spdoe.report.words import bounds, count, listed, number
 from spdoe.studies.tune.landscape import Landscape
-from spdoe.studies.tune.result import TUNED, UNTUNED, Tuning
+from spdoe.studies.tune.result import BAYES, TUNED, UNTUNED, Tuning
 from spdoe.studies.tune.study import ERROR
 
 #: The share of left-out points' variance below which the surface is not relied on.
@@ -99,6 +99,31 @@ def held_out(result: Tuning, measure: MeasureInfo) -> HeldOut:
         change, p = each[TUNED].minus(each[UNTUNED], counted=counted)
     values = {name: estimate.bounded(measure.limits) for name, estimate in each.items()}
     return HeldOut(rows, measure, values, change, bool(p < LEVEL))
+
+
+def ratios(result: Tuning) -> dict[str, float]:
+    """Return the tuned fit's measures over the Bayes rule's on the unseen rows, if known."""
+    fits = [result.final[name].details for name in (TUNED, BAYES) if name in result.final]
+    if len(fits) < 2 or not (fits[0] and fits[1]):
+        return {}
+    tuned, best = (
+        {name: own["value"] for name, own in fit["measures"].items()}
+        | {"CR": 1 - len(fit["wrong"]) / result.study.test_rows}
+        for fit in (fits[0], fits[1])
+    )
+    wanted = {name: str(ratio.ratio_of) for name, ratio in RATIOS.items()}
+    return {name: tuned[of] / best[of] for name, of in wanted.items() if best.get(of, 0) > 0}
+
+
+def reference_sentence(result: Tuning) -> str:
+    if not (found := ratios(result)):
+        return ""
+    each = listed(f"{name} {number(ratio)}" for name, ratio in found.items())
+    error = number(result.final[BAYES].measures["error"])
+    return (
+        f"The true Bayes rule's error on those rows is {error}. Against it, the tuned fit has "
+        f"{each}."
+    )
 
 
 def may_be_guessing(result: Tuning) -> bool:

@@ -28,6 +28,7 @@ def front(summary: Summary) -> list[Block]:
         ]
     if summary.held_out[0].values:
         blocks += [Heading("On rows that the search never saw"), _held_out_table(summary)]
+    blocks += map(Paragraph, filter(None, [findings.reference_sentence(result)]))
     blocks += as_blocks(summary.caveats)
     return [*blocks, *pictures.overview(surface)] if surface and not is_full(summary) else blocks
 

@@ -44,6 +44,7 @@ class Summary:
         result, (held, *others) = self.result, self.held_out
         lines = [*table_lines(result.study.table), findings.best_sentence(result)]
         lines += [held.sentence(), held.verdict(), *(other.sentence() for other in others)]
+        lines += [findings.reference_sentence(result)]
         if self.surface:
             lines += [f"{findings.matters_sentence(self.surface)} {findings.near_sentence(result)}"]
             lines += [f"To paste: {findings.paste(result)[-1]}"]
@@ -68,6 +69,7 @@ class Summary:
             "held_out": {
                 "rows": study.test_rows,
                 **findings.held_out(result, ERROR).as_dict(),
+                **findings.ratios(result),
                 "measures": {held.measure.name: held.as_dict() for held in self.held_out},
             },
             "surface": self.surface and _surface(self.surface),

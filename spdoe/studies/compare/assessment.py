@@ -35,7 +35,9 @@ def assessment_key(source: object, repeat: int, scoring: Scoring) -> str:
 def check_measures(judging: Judging) -> None:
     for measure in judging.measures:
         if measure.ratio_of:
-            raise InputError(f"{measure.name} is a ratio that only screen gives. Remove it.")
+            raise InputError(
+                f"{measure.name} needs the Bayes rule, which is not known here. Remove it."
+            )
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from spdoe.evaluation.evaluate import Evaluation, Trial
 from spdoe.evaluation.models.inputs import Encoded
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.scoring import Decision, Scoring
+from spdoe.evaluation.split import Split
 from spdoe.evaluation.splitters import Positions
 from spdoe.execution.jobs import Job, Output
 from spdoe.simulate.splits import ranks_within
@@ -78,7 +79,7 @@ def point_job(
     """
     key = fit_key(scheme, rule=model.identity, curve=curve, at=size)
     if curve in ("features", "components"):
-        if model.raw:
+        if not isinstance(model.inputs, Encoded):
             return Job(key, _needs_all_columns)
         model = replace(model, inputs=Encoded(curve, size or 1))
     source = scheme.source.split_by(
@@ -89,7 +90,7 @@ def point_job(
 
 
 def _needs_all_columns(replicate: int) -> Output:
-    raise FitError("A classifier that takes the raw table needs all its columns.")
+    raise FitError("A classifier of the raw table or of bag distances needs all its columns.")
 
 
 def _errors(evaluation: Evaluation) -> Output:
@@ -107,7 +108,9 @@ def distance_job(scheme: Scheme) -> Job:
 def _distances(scheme: Scheme, replicate: int) -> Output:
     (train, test), streams = scheme.source.positions(replicate), Streams(scheme.seed, replicate)
     train = streams("distance").permutation(train)[:_MOST_KNOWN]
-    inputs = Encoded()(scheme.source.only(train, test).split({}, (), streams))
+    data = scheme.source.data
+    sides = data.X[train], data.y[train], data.X[test], data.y[test]
+    inputs = Encoded()(Split(*sides, data.names, data.categories))
     known, new = map(StandardScaler().fit(inputs.train).transform, (inputs.train, inputs.test))
     nearest = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(known)), algorithm="brute")
     return {}, {"rows": test, "distance": nearest.fit(known).kneighbors(new)[0].mean(axis=1)}

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.evaluation.evaluate import BayesRule, Classifier, Evaluation, Trial
+from spdoe.evaluation.evaluate import BayesRule, Evaluation, Trial
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.scoring import Decision, Scoring
 from spdoe.execution.jobs import Job, Output, cache_key_of
 from spdoe.studies.compare.schemes import Scheme

@@ -7,25 +7,28 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError, unknown
-from spdoe.evaluation.evaluate import BayesRule, Classifier
+from spdoe.evaluation.evaluate import BayesRule
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.scoring import Decision, Scoring
-from spdoe.evaluation.sources import Simulated, Source, Tabular, encoded_width
+from spdoe.evaluation.sources import Source, Tabular, encoded_width
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import loose
 from spdoe.studies.classifier_block import make_model, represented, settled
-from spdoe.studies.compare.assessment import assessment_key, check_measures
+from spdoe.studies.compare.assessment import assessment_key
 from spdoe.studies.compare.curves import distance_job, point_job, steps, usual_path
 from spdoe.studies.compare.fit import errors_job, memberships_job
+from spdoe.studies.compare.nested import nested_job, nested_scheme
 from spdoe.studies.compare.schemes import Scheme, pool_of, schemes, units_of
 from spdoe.studies.compare.spec import CompareSpec
 from spdoe.studies.compare.study import Candidate, CompareStudy, Curve, Fits
 from spdoe.studies.data_block import fixed_values, open_source
-from spdoe.studies.measure_block import measuring_of
+from spdoe.studies.measure_block import measuring_of, without_ratios
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
 from spdoe.studies.spec import MAX_FITS
 
@@ -57,6 +60,16 @@ class Prepared:
     #: The megabytes of predictions to keep.
     budget: float
 
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of fits, or of assessments, under each cache key."""
+        assessed = {key: 1 for c in self.study.candidates for key in c.all_assessments}
+        return assessed | {key: n for n, jobs in self.work.stages.items() for key in jobs}
+
+    @property
+    def fits(self) -> int:
+        return sum(self.counts.values())
+
 
 def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Prepared:
     """``options`` override the document's keys."""
@@ -68,12 +81,13 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
     made = _made(spec, document, folder)
     source = open_source(spec, document, folder, made)
     values = fixed_values(spec.fixed, source, document, workers)
-    table = source.as_table(values, spec.seed) if isinstance(source, Simulated) else source
+    table = source.as_table(values, spec.seed)
+    source = table if isinstance(source, Plasmode) else source
     spec = _with_defaults(spec, table, document)
     models = _models(spec, made or _made(spec, document, folder), source, document)
     measuring = measuring_of(spec, source, document, folder, ["CR"])
     with document.at("measures"):
-        check_measures(measuring.judging)
+        measuring = without_ratios(measuring, table)
     scoring, data, work, by_name = measuring.scoring, table.data, Work(), schemes(spec, table)
     main = by_name.pop(str(spec.resampling))
     wanted = {"apparent", "holdout", *spec.estimates}
@@ -83,6 +97,11 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
     paths, outputs = _paths(spec, models, document), outputs_of(models)
     listed = table.splitting.facts
     disjoint = main.name == "holdout" and listed.count > 1 and not listed.overlapping
+    with document.at("nested"):
+        wanted_nested = document.table is not None if spec.nested is None else spec.nested
+        inner = (
+            nested_scheme(main, splits, models, asked=bool(spec.nested)) if wanted_nested else None
+        )
 
     def candidate(label: str, rule: Classifier | BayesRule) -> Candidate:
         fits = work.add(memberships_job(main, rule), main.count)
@@ -109,7 +128,8 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
             for along, points in [_points(kind, main, rule, paths.get(label), scoring.decision)]
             if points
         ]
-        return replace(entry, estimates=estimates, curves=tuple(curves))
+        nested = work.add(nested_job(inner, rule, scoring), inner.count) if inner else None
+        return replace(entry, estimates=estimates, curves=tuple(curves), nested=nested)
 
     if (fits := len(models) * sum(s.count for s in (main, *others.values()))) > MAX_FITS:
         raise document.error([], f"{fits:,} fits pass the limit of {MAX_FITS:,}. Use fewer.")
@@ -147,7 +167,7 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
         else None,
         judging=measuring.judging,
         splits=table.splitting.facts,
-        notices=tuple(notices),
+        notices=tuple(dict.fromkeys([*notices, *table.remarks])),
     )
     return Prepared(study, table, work, scoring, spec.keep_predictions)
 
@@ -171,7 +191,8 @@ def _with_defaults(spec: CompareSpec, table: Tabular, document: Document) -> Com
         raise document.error(
             ["folds"], f"{folds} folds need as many {unit}, and there are {units}."
         )
-    usual = check_field(CompareSpec, "classifiers", _QUICK if large else _USUAL)
+    alone = document.table is None  # several tables must all have the same classifiers
+    usual = check_field(CompareSpec, "classifiers", _QUICK if large and alone else _USUAL)
     defaults = {
         "classifiers": spec.classifiers or usual,
         "resampling": resampling,
@@ -271,7 +292,7 @@ def _described(scheme: Scheme, tested: int) -> str:
     )
     width, about = len(data.names), "about " if data.groups is not None else ""
     size = (
-        f"{pool:,} rows, {len(data.classes):,} classes, {width:,} "
+        f"{pool:,} {data.units}, {len(data.classes):,} classes, {width:,} "
         f"predictor{'s' if width > 1 else ''}"
     )
     if splits.count and not data.test_rows:

@@ -9,7 +9,7 @@ import numpy as np
 from spdoe.analysis.inference import LEVEL, holm
 from spdoe.analysis.influence import Influence, influences
 from spdoe.analysis.rates import Bounded, RowEstimate, clipped, difference, mcnemar, rate, rate_from
-from spdoe.evaluation.measures import MEASURES, SKILL
+from spdoe.evaluation.measures import MEASURES, RATIOS, SKILL
 from spdoe.evaluation.scoring import as_estimate
 from spdoe.execution.store import Environment, Record, Store
 from spdoe.membership.crossfit import BETA, RAW
@@ -211,6 +211,20 @@ class Comparison:
         return sorted(judged, key=place)
 
     @property
+    def reference(self) -> Judged | None:
+        return next((judged for judged in self.ranked if judged.candidate.reference), None)
+
+    def ratios(self, judged: Judged, scaling: str | None = None) -> dict[str, float]:
+        """Return its measures over the Bayes rule's on the same rows, if that rule is known."""
+        if (rule := self.reference) is None:
+            return {}
+        pairs = {
+            name: [j.value(str(r.ratio_of), scaling) for j in (judged, rule)]
+            for name, r in RATIOS.items()
+        }
+        return {name: own / best if best > 0 else np.nan for name, (own, best) in pairs.items()}
+
+    @property
     def tested(self) -> list[str]:
         """The measures whose differences are tested, the leading one first."""
         return list(dict.fromkeys([*(m.name for m in self.study.judging.measures), *TESTED]))
@@ -262,7 +276,7 @@ def collect(study: CompareStudy, store: Store) -> Comparison:
     wanted = [study.distances] if study.distances else []
     for candidate in study.candidates:
         wanted += [Fits(cache_key, 1) for cache_key in candidate.all_assessments]
-        wanted += [*candidate.estimates.values(), *filter(None, [candidate.fits])]
+        wanted += [*candidate.estimates.values(), *filter(None, [candidate.fits, candidate.nested])]
         wanted += [fits for curve in candidate.curves for _, fits in curve.points]
     bulky = {candidate.fits.cache_key for candidate in study.candidates if candidate.fits}
     records = {

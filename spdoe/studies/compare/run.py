@@ -19,12 +19,7 @@ def run_comparison(
     study = prepared.study
     store.describe(study.kind, study.to_json())
     store.forget_failures(workers.time_limit, every=workers.retry_failed)
-    counts = dict.fromkeys(
-        (r for candidate in study.candidates for r in candidate.all_assessments), 1
-    )
-    for count, jobs in prepared.work.stages.items():
-        counts |= dict.fromkeys(jobs, count)
-    total = sum(counts.values())
+    counts, total = prepared.counts, prepared.fits
 
     def done() -> int:
         return sum(

@@ -40,7 +40,7 @@ def units_of(table: Tabular) -> np.ndarray:
 def schemes(spec: CompareSpec, table: Tabular) -> dict[str, Scheme]:
     """``spec`` has its defaults filled in."""
     seed, pool, units, splitting = spec.seed, pool_of(table), units_of(table), table.splitting
-    simulated = spec.data.simulate is not None
+    simulated = spec.data.simulate is not None and table.table is None
     stratified, repeats = spec.stratified or simulated, {spec.resampling: spec.repeats or 1}
     strata, groups = table.data.y[pool] * stratified, None if table.data.groups is None else units
 

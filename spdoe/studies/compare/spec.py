@@ -33,6 +33,8 @@ class CompareSpec(EvaluationSpec):
     repeats: int | None = Field(None, ge=1)
     stratified: bool = True
     estimates: Annotated[tuple[str, ...], some_of("estimate", ESTIMATES, _SPELLINGS)] = ()
+    #: By default, only a study of several tables makes the nested estimate.
+    nested: bool | None = None
     bootstraps: int = Field(50, ge=2)
     curves: Annotated[tuple[str, ...], some_of("curve", CURVES, _SPELLINGS)] = ()
     #: For a classifier's label, one parameter and its values.

@@ -7,11 +7,11 @@ from spdoe.analysis.replication import Replication
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.measures import MEASURES, SKILL, known_measure
 from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Judging
 from spdoe.evaluation.splitting import SplitFacts
 from spdoe.inputs.dataset import TableFacts
 from spdoe.membership.measures import NAMES
-from spdoe.studies.notices import Notice
 from spdoe.studies.stored import Stored, renamed
 
 
@@ -47,6 +47,8 @@ class Candidate:
     output: OutputKind = "probabilities"
     #: If its holdouts share no test row, the cache key of the assessment of all their rows at once.
     pooled: str | None = None
+    #: Its fits on the splits of `nested.nested_scheme`.
+    nested: Fits | None = None
 
     @property
     def all_assessments(self) -> tuple[str, ...]:

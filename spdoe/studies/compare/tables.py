@@ -10,6 +10,7 @@ import pandas as pd
 from spdoe.analysis.error_rates import Bootstrap, after_rejection
 from spdoe.analysis.inference import Estimate
 from spdoe.analysis.rates import Bounded, rate, rate_from
+from spdoe.evaluation.measures import RATIOS
 from spdoe.evaluation.scoring import in_segment
 from spdoe.execution.store import Record
 from spdoe.membership.crossfit import RAW, SCALINGS
@@ -35,7 +36,7 @@ def measures(result: Comparison) -> pd.DataFrame:
         for name in added:
             about |= _with_ends(name, judged.bounded(name))
         for scaling in SCALINGS:
-            rows.append(about | {"scaling": scaling})
+            rows.append(about | {"scaling": scaling} | result.ratios(judged, scaling))
             for name in NAMES:
                 rows[-1] |= _with_ends(name, judged.bounded(name, scaling))
     rows += [
@@ -46,6 +47,7 @@ def measures(result: Comparison) -> pd.DataFrame:
     ends = [f"{name}_{end}" for name in NAMES for end in ("low", "high")]
     columns = ["classifier", "scaling", *NAMES, *ends, "rank", "status", "message"]
     columns += [name + end for name in added for end in ("", "_low", "_high")]
+    columns += RATIOS if result.reference else ()
     return pd.DataFrame(rows, columns=columns).astype({"rank": "Int64"})
 
 

@@ -12,14 +12,14 @@ import numpy as np
 from spdoe.analysis.desirability import Goal
 from spdoe.analysis.regression import Regression
 from spdoe.analysis.selection import by_likeliest_names
-from spdoe.design.factors import Factor, Plan
+from spdoe.design.factors import Plan
 from spdoe.design.terms import position
-from spdoe.errors import InputError, SpdoeWarning, unknown
+from spdoe.errors import InputError, SpdoeWarning
 from spdoe.inputs.document import Document, Source
 from spdoe.inputs.schema import validate
-from spdoe.inputs.sheet import Sheet, level_of, read_sheet
+from spdoe.inputs.sheet import Sheet, checked_number, read_sheet, setting_of
 from spdoe.inputs.table import Layout
-from spdoe.inputs.table.cells import as_text, loose, truncate_list
+from spdoe.inputs.table.cells import loose, truncate_list
 from spdoe.studies.experiments.models import check_extent, default_terms, fitted_terms
 from spdoe.studies.experiments.plan_file import PlanFile, read_plan_file
 from spdoe.studies.experiments.spec import ResponseBlock
@@ -174,29 +174,5 @@ def _trials(file: PlanFile) -> Iterator[Trial]:
     for number, given in enumerate(file.spec.confirm):
         with file.document.at("confirm", number):
             values = {names[position(name, names)]: value for name, value in given.items()}
-            seen = {n: _number(n, values[n]) for n in file.spec.responses if n in values}
+            seen = {n: checked_number(n, values[n]) for n in file.spec.responses if n in values}
             yield Trial(tuple(setting_of(factor, values) for factor in file.factors), seen)
-
-
-def setting_of(factor: Factor, values: Mapping[str, Any]) -> Any:
-    """Return a factor's setting among those that a user gave."""
-    if factor.name not in values:
-        raise InputError(f"there is no setting for '{factor.name}'. Give one for every factor.")
-    value = values[factor.name]
-    if not factor.numeric:
-        if (level := level_of(factor, as_text(value))) is None:
-            raise InputError(unknown(f"level of {factor.name}", value, factor.levels))
-        return level
-    if _number(factor.name, value) <= 0 and factor.log:
-        raise InputError(f"'{factor.name}' has a log scale, and must be above 0.")
-    return _number(factor.name, value)
-
-
-def _number(name: str, value: Any) -> float:
-    if (
-        type(value) is bool
-        or not isinstance(value, int | float | np.number)
-        or not -1e100 < float(value) < 1e100
-    ):
-        raise InputError(f"'{name}' should be a number with a decimal point, not {value!r:.60}.")
-    return float(value)

@@ -33,10 +33,6 @@ Run = tuple[Any, ...]
 JobMaker = Callable[[Iterable[Run], Iterable[str]], dict[str, list[Job]]]
 
 
-def run_with(study: Study, factor: int | None = None, level: Any = None) -> Run:
-    return tuple(level if i == factor else f.levels[0] for i, f in enumerate(study.plan.factors))
-
-
 def with_further_runs(study: Study, label: str, store: Store) -> Screening:
     """Collect one classifier's fits, with its further runs after those of the plan."""
     further = study.further.get(label, ())
@@ -50,7 +46,7 @@ def with_further_runs(study: Study, label: str, store: Store) -> Screening:
         classifiers={label: study.classifiers[label]},
         cache_keys=keys,
     )
-    return collect(own, store)
+    return collect(own, store, drawings=False)
 
 
 def each_alone(study: Study, store: Store) -> dict[str, Screening]:
@@ -78,7 +74,7 @@ def make_further_runs(
             make(study := replace(study, further=further), jobs)
         wanted = {
             label: [
-                run_with(study, study.plan.names.index(each.factor), level)
+                study.plan.alone(study.plan.names.index(each.factor), level)
                 for each in breaking_points(result)
                 for level in each.curve.next_levels()
             ]
@@ -91,14 +87,14 @@ def make_further_runs(
 
 def _first_runs(study: Study, label: str) -> list[Run]:
     runs = [
-        run_with(study, i, level)
+        study.plan.alone(i, level)
         for i, span in _spans(study, label).items()
         for level in (span.start, *span.first_levels(study.plan.factors[i].levels))
     ]
     for requirement in (r for r in study.requirements if label in r.classifiers):
         runs += [
-            run_with(study),
-            *(run_with(study, *at) for at in _under(study, requirement, label)),
+            study.plan.alone(),
+            *(study.plan.alone(*at) for at in _under(study, requirement, label)),
         ]
     return runs
 
@@ -116,7 +112,8 @@ def _under(study: Study, requirement: Requirement, label: str) -> list[tuple[int
     return [
         (i, level)
         for i, factor in enumerate(study.plan.factors)
-        if requirement.under in (ANY, factor.name) and study.applies((i,), label)
+        if requirement.under in (ANY, factor.name, factor.parent or ANY)
+        and study.applies((i,), label)
         for level in factor.levels[1:]
     ]
 
@@ -140,15 +137,15 @@ def _estimate(
 def breaking_points(result: Screening) -> Iterator[Breaking]:
     """``result`` is one classifier's, as `with_further_runs` returns it."""
     study, (label,), lead = result.study, result.study.classifiers, result.study.lead
-    start = _estimate(result, lead.name, run_with(study))
+    start = _estimate(result, lead.name, study.plan.alone())
     for i, span in _spans(study, label).items() if start else ():
 
         def loss(first: float, second: float, i: int = i) -> Estimate | None:
-            runs = run_with(study, i, second), run_with(study, i, first)
+            runs = study.plan.alone(i, second), study.plan.alone(i, first)
             change = _estimate(result, lead.name, *runs, i)
             return change and change.times(-lead.sign)
 
-        tried = [run[i] for run in study.plan.runs if run == run_with(study, i, run[i])]
+        tried = [run[i] for run in study.plan.runs if run == study.plan.alone(i, run[i])]
         curve = Curve.of(span, study.matters_if or 0, tried, loss)
         assert start is not None
         name = study.plan.names[i]
@@ -157,10 +154,10 @@ def breaking_points(result: Screening) -> Iterator[Breaking]:
 
 def clean_value(result: Screening, measure: str) -> CleanValue | None:
     study, (label,) = result.study, result.study.classifiers
-    if (value := _estimate(result, measure, run_with(study))) is None or np.isnan(value.se):
+    if (value := _estimate(result, measure, study.plan.alone())) is None or np.isnan(value.se):
         return None
-    replication, draws = result.draws({(label, measure): _weights(study, run_with(study))})
-    trace = _estimate(result, "raw_Brier", run_with(study))
+    replication, draws = result.draws({(label, measure): _weights(study, study.plan.alone())})
+    trace = _estimate(result, "raw_Brier", study.plan.alone())
     layout = repr(replace(replication, least_spread=0))
     return CleanValue(
         value.value, value.se, value.df, tuple(draws.tolist()), layout, trace.value if trace else -1
@@ -170,7 +167,7 @@ def clean_value(result: Screening, measure: str) -> CleanValue | None:
 def outcomes(study: Study, results: Mapping[str, Screening]) -> list[Outcome]:
     rarest = study.shares[study.rarest] if study.shares else 1 / len(study.classes)
     # Simulated replicates have rows of their own, and splits of a table share its rows.
-    sets = 1 + 1 / study.overlap if study.overlap else 1 if study.table else np.inf
+    sets = 1 + 1 / study.overlap if study.overlap else 1 if study.shares_rows else np.inf
     tested = study.test_rows * min(sets, study.replicates)
     rows = TestRows(tested, tested * rarest)
     return [
@@ -186,7 +183,7 @@ def outcomes(study: Study, results: Mapping[str, Screening]) -> list[Outcome]:
 
 def _readings(result: Screening, requirement: Requirement) -> Iterator[Reading]:
     study, (label,), measure = result.study, result.study.classifiers, requirement.measure
-    clean = run_with(study)
+    clean = study.plan.alone()
     if lacking := _lacking(result, clean):
         yield Reading(label, lacking=lacking)
     elif requirement.baseline is not None:
@@ -196,7 +193,7 @@ def _readings(result: Screening, requirement: Requirement) -> Iterator[Reading]:
     elif requirement.under is None:
         yield Reading(label, value=_estimate(result, measure, clean))
     for i, level in _under(study, requirement, label):
-        run, name = run_with(study, i, level), f"{study.plan.names[i]} at {level}"
+        run, name = study.plan.alone(i, level), f"{study.plan.names[i]} at {level}"
         if lacking := _lacking(result, run):
             yield Reading(label, name, lacking=lacking)
         elif i in study.unreached.get(label, ()):

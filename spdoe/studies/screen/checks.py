@@ -5,8 +5,8 @@ from typing import Any
 
 from spdoe.design.factors import Plan
 from spdoe.errors import InputError
-from spdoe.evaluation.evaluate import Classifier
 from spdoe.evaluation.faults import TRAIN
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.settings import Values, defaults
 from spdoe.evaluation.sources import Simulated, Source, check_memory, encoded_width
@@ -14,29 +14,58 @@ from spdoe.inputs.document import Document
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.simulate.splits import class_quotas, row_count
 from spdoe.studies.screen.conditions import Conditions
+from spdoe.studies.screen.plan import FROM_A_FILE
 from spdoe.studies.screen.study import Study
 
 
 def settings_of_runs(
     conditions: Conditions, plan: Plan, source: Source, document: Document
 ) -> list[Values]:
-    checked: dict[tuple[str, Any], Any] = {}
-    columns = zip(*plan.runs, strict=True)
-    for (target, factor), column in zip(conditions.factors.items(), columns, strict=True):
-        for value in () if target.label else set(column):
-            try:
-                checked[target.name, value] = source.settings[target.name].check(value)
-            except InputError as error:
-                raise document.error(
-                    ["factors", factor.name],
-                    f"the plan's axial runs go beyond the levels, and {error} "
-                    "Narrow the levels, or set alpha: inscribed or face-centred.",
-                ) from None
-    usual = defaults(source.settings)
-    return [
-        usual | {k: checked.get((k, v), v) for k, v in conditions.of(run, None).items()}
-        for run in plan.runs
-    ]
+    """Return the data settings of each run of a plan in whole factors."""
+    usual, checked = defaults(source.settings), dict[tuple[str, str], Any]()
+    runs = [conditions.of(run, None) for run in plan.runs]
+    for target, factor in conditions.factors.items():
+        for run in () if target.label else runs:
+            if (key := (target.name, repr(run[target.name]))) not in checked:
+                try:
+                    checked[key] = source.settings[target.name].check(run[target.name])
+                except InputError as error:
+                    message = (
+                        f"the plan's axial runs go beyond the levels, and {error} "
+                        "Narrow the levels, or set alpha: inscribed or face-centred."
+                    )
+                    if plan.description.startswith(FROM_A_FILE):
+                        message = f"in the plan's file, {error}"
+                    raise document.error(["factors", factor.name], message) from None
+            run[target.name] = checked[key]
+    return [usual | run for run in runs]
+
+
+def spanning(
+    runs: list[Values], conditions: Conditions, source: Source, document: Document
+) -> Source:
+    """Check the population of every run, and return a source with the classes of them all."""
+    if not isinstance(source, Simulated):
+        return source
+    with document.at(*conditions.where(*(setting.name for setting in source.population.settings))):
+        whole = source.spanning(runs)
+    for target, defined in conditions.defined.items():
+        columns = defined.aim.columns
+        same = all(
+            [own.names[j] for j in columns if j < len(own.names)]
+            == [source.names[j] for j in columns]
+            and (len(columns) < len(source.names) or len(own.names) == len(source.names))
+            for own in map(source.at, runs)
+        )
+        if not same or (defined.aim.classes and whole.classes_vary):
+            what = "classes" if same else "predictors"
+            raise document.error(
+                conditions.places[target],
+                f"the {what} differ between the runs, so this fault would not mean the same in all "
+                f"of them. Hold the {what} fixed"
+                + ("." if same else ", or aim it at some columns that every run has."),
+            )
+    return whole
 
 
 def check_runs(
@@ -47,27 +76,22 @@ def check_runs(
     document: Document,
     workers: int,
 ) -> None:
-    if isinstance(source, Simulated):
-        own = [setting.name for setting in source.kind.settings]
-        with document.at(*conditions.where(*own)):
-            for run in {tuple(run[name] for name in own): run for run in runs}.values():
-                source.population(run)
     _check_idle_factors(runs, conditions, source, document)
     used = [fault for fault in source.known_faults if any(map(fault.acts, runs))]
-    for fault in used if reference and isinstance(source, Simulated) else ():
-        assert isinstance(source, Simulated)
-        if not (fault.keeps_bayes_rule or fault.name in source.kind.own_faults):
+    for fault in used if reference else ():
+        if not (fault.keeps_bayes_rule or fault.name in source.own_faults):
             message = f"there is no exact Bayes rule under {fault.title}. Set reference: none."
             raise document.error(conditions.where(fault.name), message)
 
-    numeric = len(source.names) - len(source.categories)
+    numeric = min(len(source.at(run).names) - len(source.at(run).categories) for run in runs)
     needs = {fault.name: fault.numeric_columns for fault in used}
     needs["deflected_variables"] = max(row_count(run["deflected_variables"], 0) for run in runs)
     for setting, least in needs.items():
         if numeric < least:
             raise document.error(
                 conditions.where(setting),
-                f"{setting} needs {least} or more numeric predictors, and the table has {numeric}. "
+                f"{setting} needs {least} or more numeric predictors, and the "
+                f"{'table has' if source.table else 'data have'} {numeric}. "
                 "Lower or remove it.",
             )
     _check_memory(runs, conditions, source, document, workers)
@@ -93,7 +117,8 @@ def _check_idle_factors(
 def _check_sizes(
     runs: list[Values], conditions: Conditions, source: Source, document: Document
 ) -> None:
-    for (size, imbalance), run in {(r["train_size"], r["imbalance"]): r for r in runs}.items():
+    cases = {(r["train_size"], r["imbalance"], source.at(r).classes): r for r in runs}
+    for (size, imbalance, _), run in cases.items():
         sizes = source.class_sizes(run)
         with document.at(*conditions.where("train_size", "imbalance")):
             if row_count(size, sizes.sum()) > sizes.sum():

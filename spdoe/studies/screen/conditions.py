@@ -1,15 +1,16 @@
 """What a study's factors and fixed values set: a data setting, or a classifier's parameter."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from spdoe.design.factors import Factor
 from spdoe.design.terms import position
 from spdoe.errors import InputError, unknown
-from spdoe.evaluation.evaluate import Classifier
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.populations import POPULATIONS
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document, normalize_key
@@ -28,9 +29,19 @@ class FactorTarget:
     name: str
     #: The classifier whose parameter it is; None for a setting of the data.
     label: str | None = None
+    #: The parameters of other classifiers that get the same value.
+    also: tuple["FactorTarget", ...] = ()
+
+    @property
+    def each(self) -> tuple["FactorTarget", ...]:
+        return FactorTarget(self.name, self.label), *self.also
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(target.label for target in self.each if target.label))
 
     def __str__(self) -> str:
-        return self.name if self.label is None else f"{self.label}.{self.name}"
+        return ", ".join(f"{t.label}.{t.name}" if t.label else t.name for t in self.each)
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,8 @@ class Conditions:
     def of(self, run: tuple[Any, ...], label: str | None) -> dict[str, Any]:
         """Return a run's data settings or, given a label, that classifier's parameters."""
         varied = {k: self.spelled.get((k, v), v) for k, v in zip(self.factors, run, strict=True)}
-        return {k.name: v for k, v in (self.fixed | varied).items() if k.label == label}
+        given = (self.fixed | varied).items()
+        return {one.name: value for k, value in given for one in k.each if one.label == label}
 
     def fault_first(self, source: Source, rows: int) -> tuple[str, ...]:
         """Return the factors that go from more of a fault to less, given the rows to train on."""
@@ -63,6 +75,7 @@ class Conditions:
             factor.name
             for target, factor in self.factors.items()
             if not target.label
+            and (factor.numeric or len(factor.levels) == 2)
             and source.settings[target.name].graded
             and severity(target.name, factor.levels[0]) > severity(target.name, factor.levels[-1])
         )
@@ -82,17 +95,17 @@ def read_conditions(
 ) -> Conditions:
     found = Conditions({}, {}, {}, {}, {})
     in_between = DESIGN_TYPES[spec.design.type].in_between or bool(spec.design.center)
-    in_between |= spec.breaking_points
+    in_between |= spec.breaking_points or spec.design.file is not None
     known = list(source.settings)
 
     def claim(text: Any, place: tuple[str, ...], own: Defined | None = None) -> FactorTarget:
         target = FactorTarget(own.setting.name) if own else _target(text, source, models, known)
         found.defined.update({target: own} if own else {})
-        if target in found.places:
-            block, key = found.places[target]
-            other = "`fixed`" if block == "fixed" else f"the factor {key}"
-            what = "the same fault" if own else target
-            raise InputError(f"{what} is also set by {other}. Keep one of the two.")
+        for earlier, (block, key) in found.places.items():
+            for both in (one for one in target.each if one in earlier.each):
+                other = "`fixed`" if block == "fixed" else f"the factor {key}"
+                what = "the same fault" if own else both
+                raise InputError(f"{what} is also set by {other}. Keep one of the two.")
         found.places[target] = place
         return target
 
@@ -114,7 +127,8 @@ def read_conditions(
                 )
         with document.at("factors", name, "levels"):
             levels = _levels(target, block, source, in_between)
-            shown = tuple(v if type(v) in (int, float, str) else f"{v!r:.60}" for v in levels)
+            plain = (str,) if block.type == "categorical" else (int, float, str)
+            shown = tuple(v if type(v) in plain else f"{v!r:.60}" for v in levels)
             if len(set(shown)) < len(shown):
                 raise InputError(
                     f"the levels {list(shown)} repeat a value. Give different ones, with a point "
@@ -123,7 +137,7 @@ def read_conditions(
         found.spelled.update(
             {(target, s): v for s, v in zip(shown, levels, strict=True) if s is not v}
         )
-        integer = all(type(level) is int for level in levels)
+        integer = all(type(level) is int for level in shown)
         found.factors[target] = Factor(name, shown, log=block.scale == "log", integer=integer)
     return found
 
@@ -131,6 +145,8 @@ def read_conditions(
 def _target(
     text: Any, source: Source, models: Mapping[str, Classifier], known: list[str]
 ) -> FactorTarget:
+    if isinstance(text, list) or str(text).strip().startswith("*."):
+        return _shared(text if isinstance(text, list) else [text], source, models, known)
     label, _, parameter = str(text).strip().rpartition(".")
     if label:
         try:
@@ -144,6 +160,30 @@ def _target(
     if source.table and normalize_key(text) in map(normalize_key, simulated - set(known)):
         raise InputError(f"{text} applies only to simulated data, not to a table. Remove it.")
     return FactorTarget(choose("setting", text, known))
+
+
+def _shared(
+    texts: list[str], source: Source, models: Mapping[str, Classifier], known: list[str]
+) -> FactorTarget:
+    """Read a list of parameters. ``*.name`` is that of every classifier which lists it."""
+    named: list[str] = []
+    for text in (text.strip() for text in texts):
+        if not text.startswith("*."):
+            named.append(text)
+        elif having := [
+            f"{label}.{name}"
+            for label, model in models.items()
+            if isinstance(model, Model)
+            for name in model.parameter_names()
+            if text[2:] in (name, name.rpartition("__")[2])
+        ]:
+            named += having
+        else:
+            raise InputError(f"no classifier has a parameter {text[2:]}. Check its name.")
+    first, *others = dict.fromkeys(_target(text, source, models, known) for text in named)
+    if others and not all(target.label for target in (first, *others)):
+        raise InputError("a list may hold only classifiers' parameters, as in [a.C, b.C].")
+    return replace(first, also=tuple(others))
 
 
 def _value(target: FactorTarget, value: Any, source: Source) -> Any:

@@ -6,8 +6,6 @@ import numpy as np
 
 from spdoe.analysis.effects import ResponseModel
 from spdoe.analysis.inference import LEVEL, Estimate, holm
-from spdoe.design.choice import singles
-from spdoe.design.factors import Plan
 from spdoe.design.terms import model_matrix
 from spdoe.evaluation.evaluate import is_models_error
 from spdoe.studies.screen.result import Screening
@@ -48,7 +46,7 @@ class Contest:
 def single_runs(study: Study) -> list[np.ndarray]:
     """Return weights that pick the clean run and then each factor alone, if all were run."""
     plan = study.plan
-    wanted = Plan.from_coded("", plan.factors, singles(len(plan.factors))).runs
+    wanted = plan.singles()
     if not set(wanted) <= set(plan.runs):
         return []
     return [(np.arange(len(plan.runs)) == plan.runs.index(run)).astype(float) for run in wanted]
@@ -56,7 +54,7 @@ def single_runs(study: Study) -> list[np.ndarray]:
 
 def clean_run(study: Study) -> int | None:
     """Return the position of the run with every factor low, if the plan has it."""
-    clean = tuple(factor.levels[0] for factor in study.plan.factors)
+    clean = study.plan.alone()
     return study.plan.runs.index(clean) if clean in study.plan.runs else None
 
 
@@ -79,9 +77,7 @@ def alone(result: Screening, classifier: str, response: str) -> dict[int, Alone]
 def misses_outside(result: Screening, classifier: str, model: ResponseModel) -> list[Estimate]:
     """Return how far each run outside the plan proper lies from what the model predicts."""
     study, found = result.study, []
-    coded = study.plan.coded() * [
-        study.applies((i,), classifier) for i in range(len(study.settings))
-    ]
+    coded = study.coded_for(classifier, study.plan)
     rows = model_matrix(coded, model.fit.terms)
     for run in range(len(study.core.runs), len(coded)):
         weights = np.zeros(len(coded))
@@ -137,9 +133,11 @@ def failing_factors(result: Screening, label: str) -> list[int]:
     """
     if not result.study.nouns:
         return []
-    fits, names = result.results[result.results.classifier == label], result.study.plan.names
+    fits, factors = result.results[result.results.classifier == label], result.study.plan.factors
     fits = fits[(fits.status == "ok") | fits.message.map(is_models_error).astype(bool)]
     if (raised := fits.status == "failed").all():
         return []
-    fatal = {i: raised.groupby(fits[names[i]]).transform("all") for i in result.study.nouns}
+    levels = {i: fits[factors[i].parent or factors[i].name] for i in result.study.nouns}
+    levels = {i: x == factors[i].levels[-1] if factors[i].parent else x for i, x in levels.items()}
+    fatal = {i: raised.groupby(own).transform("all") for i, own in levels.items()}
     return [i for i, own in fatal.items() if (own & (sum(fatal.values()) == 1)).any()]

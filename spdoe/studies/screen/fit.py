@@ -1,5 +1,6 @@
 """What a screening study records of each fit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from spdoe.evaluation.evaluate import Evaluation, Trial
 from spdoe.evaluation.measures import MEASURES, SKILL, THESIS
 from spdoe.evaluation.settings import changed
+from spdoe.evaluation.sources import Simulated
 from spdoe.execution.jobs import Job, Output, cache_key_of
 from spdoe.membership.measures import local_rates
+from spdoe.studies.remedy_block import Planned
 
 #: Raise this when the data, the scaling or the measures change, and stored fits are made again.
 _VERSION = 1
@@ -18,17 +21,33 @@ _ROWS_DRAWN = 300
 MOST_CLASSES_DRAWN = 8
 #: The entry with each class's recall. No user's measure can have this name.
 RECALLS = "\trecalls"
+#: The entry with a simulated run's classes, which may be only some of the study's.
+CLASSES = "\tclasses"
 
 
 def job(trial: Trial) -> Job:
-    identity = {
+    return trial.job(cache_key_of(_identity(trial)), _record, keep=True)
+
+
+def remedied_job(trial: Trial, planned: Planned) -> Job:
+    """Only the remedy's responses are recorded, which saves scaling the memberships."""
+    key = cache_key_of(_identity(trial) | {"remedy": planned.remedy.identity})
+    remedied = replace(trial, remedy=planned.remedy, scoring=planned.scoring)
+    return remedied.job(key, _responses, keep=True)
+
+
+def _responses(evaluation: Evaluation) -> Output:
+    return evaluation.measured(), None
+
+
+def _identity(trial: Trial) -> dict[str, Any]:
+    return {
         "version": _VERSION,
         "seed": trial.seed,
         "data": trial.source.identity(),
         "settings": changed(trial.values, trial.source.settings),
         "rule": trial.rule.identity,
     }
-    return trial.job(cache_key_of(identity), _record, keep=True)
 
 
 def _record(evaluation: Evaluation) -> Output:
@@ -37,7 +56,10 @@ def _record(evaluation: Evaluation) -> Output:
     measures: dict[str, Any] = evaluation.measured(always)
     truth, assigned, width = predictions.truth, predictions.assigned, len(predictions.labels)
     measures["local_CR"] = local_rates(truth, assigned, width).tolist()
-    if on_a_table:
+    source = evaluation.trial.source
+    if isinstance(source, Simulated):
+        measures[CLASSES] = list(source.classes)
+    if on_a_table or (isinstance(source, Simulated) and source.population.shares):
         measures[RECALLS] = local_rates(assigned, truth, width).tolist()
     if "train_rows" in evaluation.facts:
         measures["train_rows"] = evaluation.facts["train_rows"]
@@ -48,4 +70,5 @@ def _record(evaluation: Evaluation) -> Output:
     if width > MOST_CLASSES_DRAWN:
         scaled = np.take_along_axis(scaled, predictions.own[:, None], axis=1)
     rows = {"scaled": scaled.round(3), "truth": truth, "assigned": predictions.own}
-    return measures, {name: values[drawn.astype(int)].tolist() for name, values in rows.items()}
+    details = {name: values[drawn.astype(int)].tolist() for name, values in rows.items()}
+    return measures, details | {"classes": list(source.classes)}

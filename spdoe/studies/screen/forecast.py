@@ -37,11 +37,10 @@ def forecast(
         key: sum((job.fit_key, r) not in kept for r in replicates - store.finished(key))
         for key, job in jobs.items()
     }
-    open_ = {
-        c: sum(lacking[r] for r in set(cache_keys)) for c, cache_keys in study.cache_keys.items()
-    }
+    keys = study.cache_keys | {f"{k.classifier} with {k.remedy}": k.keys for k in study.remedy_keys}
+    open_ = {label: sum(lacking[key] for key in set(own)) for label, own in keys.items()}
     labels, runs = [label for label, fits in open_.items() if fits], _spread_out(study)
-    kin = {label: _kin([jobs[r] for r in study.cache_keys[label]], runs) for label in labels}
+    kin = {label: _kin([jobs[r] for r in keys[label]], runs) for label in labels}
     chosen = dict.fromkeys(
         r for families in zip(*kin.values(), strict=True) for f in families for r in f
     )

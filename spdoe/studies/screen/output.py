@@ -28,7 +28,7 @@ _NIL = {"effect": 0.0, "se": 0.0, "ci_low": 0.0, "ci_high": 0.0, "p": 1.0, "p_ad
 def plan_table(study: Study) -> pd.DataFrame:
     table = study.plan.table()
     if study.extra_runs:
-        clean = tuple(factor.levels[0] for factor in study.plan.factors)
+        clean = study.plan.alone()
         extra = study.plan.runs[len(study.core.runs) :]
         roles = ["clean" if run == clean else "alone" for run in extra]
         table["role"] = ["plan"] * len(study.core.runs) + roles

@@ -5,36 +5,36 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from spdoe.design.aliasing import named_model, require_estimable
-from spdoe.design.choice import singles
-from spdoe.design.coding import Coding
+import numpy as np
+
 from spdoe.design.factors import Plan
-from spdoe.design.terms import MODELS, Term, parse
 from spdoe.errors import InputError
-from spdoe.evaluation.evaluate import BayesRule, Classifier, Trial
+from spdoe.evaluation.evaluate import BayesRule, Trial
 from spdoe.evaluation.faults import FAULTS, TEST, TRAIN_SIZE, Fault
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.populations import POPULATIONS
+from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.settings import Values
-from spdoe.evaluation.sources import Source, Tabular
+from spdoe.evaluation.sources import Simulated, Source, Tabular
 from spdoe.execution.jobs import Job
 from spdoe.inputs import document as documents
-from spdoe.inputs.document import Document, as_yaml, is_plain, normalize_key, read_document
+from spdoe.inputs.document import Document, as_yaml, is_plain, read_document
 from spdoe.inputs.schema import validate
 from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.data_block import open_source
-from spdoe.studies.design_block import make_plan, stated_terms
-from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.fault_spec import sizes_that_matter
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.remedy_block import read_remedies, skipped
 from spdoe.studies.require_block import Known, data_digest, read_requirements
 from spdoe.studies.screen import checks, fit
 from spdoe.studies.screen.alone import JobMaker, Run
 from spdoe.studies.screen.conditions import Conditions, read_conditions
+from spdoe.studies.screen.plan import contour_axes, core_plan, terms_of, with_singles
 from spdoe.studies.screen.reach import unreached_factors, unreached_notices
 from spdoe.studies.screen.responses import read_responses
 from spdoe.studies.screen.spec import ScreenSpec
-from spdoe.studies.screen.study import REFERENCE, Study
+from spdoe.studies.screen.study import REFERENCE, RemedyKeys, Study
+from spdoe.studies.several.study import subfolder
 from spdoe.studies.spec import DATA_OPTIONS, MAX_FITS, as_flags, given
 
 
@@ -47,9 +47,13 @@ class Prepared(NamedTuple):
     budget: float
     jobs_of: JobMaker
 
+    @property
+    def fits(self) -> int:
+        return len({job.cache_key for job in self.jobs}) * self.study.replicates
+
 
 def prepare(
-    study_file: documents.Source,
+    study_file: documents.Source | Document,
     *,
     seed: int | None = None,
     replicates: int | None = None,
@@ -60,9 +64,7 @@ def prepare(
     """``options`` replace the keys that say how the classifiers are measured."""
     document = read_document(study_file).overridden(options or {}, DATA_OPTIONS)
     spec = validate(document, ScreenSpec).overridden(seed=seed, replicates=replicates)
-    spec = _with_reference(spec, document)
     folder = document.folder / (spec.paths_from or "")
-    reference = None if spec.reference == "none" else spec.reference
 
     models = {
         label: make_model(block, document, folder, "classifiers", label)
@@ -72,17 +74,27 @@ def prepare(
     spec = _in_whole_rounds(spec, source)
     conditions = read_conditions(spec, source, models, document, folder)
     checks.refuse_training_faults(conditions, source, models, document)
-    core = _core_plan(spec, conditions, document)
-    plan = _with_singles(core, spec)
-    if (fits := len(plan.runs) * spec.replicates * (len(models) + bool(reference))) > MAX_FITS:
-        message = (
-            f"the study would make {fits:,} fits; the limit is {MAX_FITS:,}. "
-            "Use fewer replicates, runs or classifiers."
-        )
-        raise InputError(message) if replicates else document.error(["replicates"], message)
-    runs = checks.settings_of_runs(conditions, plan, source, document)
+    core = core_plan(spec, tuple(conditions.factors.values()), document, folder)
+    plan = with_singles(core, spec)
+
+    def limit_fits(rules: int) -> None:
+        if (fits := len(plan.runs) * spec.replicates * rules) > MAX_FITS:
+            message = (
+                f"the study would make {fits:,} fits; the limit is {MAX_FITS:,}. "
+                "Use fewer replicates, runs or classifiers."
+            )
+            raise InputError(message) if replicates else document.error(["replicates"], message)
+
+    limit_fits(len(models) + bool(source.rules and spec.reference != "none"))
+    runs = checks.settings_of_runs(conditions, plan.whole(), source, document)
+    source = checks.spanning(runs, conditions, source, document)
+    spec = _with_reference(spec, source, document)
+    reference = None if spec.reference == "none" else spec.reference
     checks.check_runs(runs, conditions, source, reference, document, workers)
-    terms, measuring = _terms(spec, core, document), read_responses(spec, source, document, folder)
+    terms, measuring = (
+        terms_of(spec, core, document),
+        read_responses(spec, source, document, folder),
+    )
     responses = measuring.judging.measures
     sizes = sizes_that_matter(spec, responses, document)
 
@@ -91,25 +103,45 @@ def prepare(
             return [BayesRule(str(reference))] * len(some.runs)
         return _models_of_runs(label, models[label], spec, conditions, some, source, document)
 
-    def jobs_of(wanted: Iterable[Run], labels: Iterable[str]) -> dict[str, list[Job]]:
-        some = replace(plan, runs=tuple(wanted))
+    def trials_of(wanted: Iterable[Run], labels: Iterable[str]) -> dict[str, list[Trial]]:
+        some = replace(plan, runs=tuple(wanted)).whole()
         settings = checks.settings_of_runs(conditions, some, source, document)
         return {
             label: [
-                fit.job(Trial(spec.seed, source, rule, measuring.scoring, own, source.faults(own)))
+                Trial(spec.seed, source.at(own), rule, measuring.scoring, own, source.faults(own))
                 for rule, own in zip(rules_of(some, label), settings, strict=True)
             ]
             for label in (*labels, *([REFERENCE] if reference else []))
         }
 
-    jobs = jobs_of(plan.runs, models)
-    first = {label: rules_of(replace(plan, runs=plan.runs[:1]), label)[0] for label in models}
-    table, notices = table_facts(source, first), model_notices(first, source, spec.seed, document)
-    all_low = dict(runs[0]) | conditions.of(
-        tuple(factor.levels[0] for factor in plan.factors), None
+    def jobs_of(wanted: Iterable[Run], labels: Iterable[str]) -> dict[str, list[Job]]:
+        return {label: list(map(fit.job, row)) for label, row in trials_of(wanted, labels).items()}
+
+    trials = trials_of(plan.runs, models)
+    jobs = {label: list(map(fit.job, row)) for label, row in trials.items()}
+    first: dict[str, Any] = {label: trials[label][0].rule for label in models}
+    all_low, all_high = (
+        dict(runs[0]) | conditions.of(tuple(f.levels[end] for f in plan.whole().factors), None)
+        for end in (0, -1)
     )
-    unreached = unreached_factors(conditions, all_low, first, source, spec.seed)
-    as_run, targets = _as_run(spec, conditions), list(conditions.factors)
+    remedies = [
+        planned.against([all_high, *runs], source)
+        for planned in read_remedies(spec.remedies, first, source, measuring, document, folder)
+    ]
+    limit_fits(len(trials) + sum(len(planned.labels) for planned in remedies))
+    remedied = {
+        (label, planned.info.name): [fit.remedied_job(trial, planned) for trial in trials[label]]
+        for planned in remedies
+        for label in planned.labels
+    }
+    table, notices = table_facts(source, first), model_notices(first, source, spec.seed, document)
+    unreached = {
+        label: tuple(i for i, origin in enumerate(plan.origins) if origin in own)
+        for label, own in unreached_factors(conditions, all_low, first, source, spec.seed).items()
+    }
+    as_run, targets = _as_run(spec, conditions), [list(conditions.factors)[i] for i in plan.origins]
+    with document.at("analysis", "contours"):
+        contours = tuple(contour_axes(core, names) for names in spec.analysis.contours)
     varied = {
         i: f for i, t in enumerate(targets) if not t.label and (f := source.known_faults.of(t.name))
     }
@@ -126,15 +158,17 @@ def prepare(
             defined[i].kind.name if i in defined else str(t) for i, t in enumerate(targets)
         ),
         meanings=tuple(
-            f"a parameter of {t.label}" if t.label else source.settings[t.name].description
+            f"a parameter of {' and '.join(t.labels)}"
+            if t.label
+            else source.settings[t.name].description
             for t in targets
         ),
-        fixed=_worth_stating(runs, conditions, first),
+        fixed=_worth_stating(runs, conditions, first, source),
         classifiers={
             label: (
                 model
                 if isinstance(model, FittedModel)
-                else replace(model, inputs=first[label].inputs)
+                else replace(model, inputs=first[label].inputs, pooling=first[label].pooling)
             ).describe()
             for label, model in models.items()
         },
@@ -146,21 +180,26 @@ def prepare(
         text=as_yaml(as_run),
         path=document.file,
         extra_runs=len(plan.runs) - len(core.runs),
-        owners={i: target.label for i, target in enumerate(targets) if target.label},
+        owners={i: t.labels if t.also else t.label for i, t in enumerate(targets) if t.label},
         matters_if=sizes.get(responses[0].name) if sizes else spec.matters_if,
         test_rows=source.test_rows,
         table=table,
         folder=str(folder.resolve()) if is_plain(as_run) else None,
-        majority=1 / len(source.classes),
         fault_first=conditions.fault_first(source, int(source.class_sizes(runs[0]).sum())),
         judging=measuring.judging,
         sizes=sizes,
         outputs=outputs_of(first),
         unreached=unreached,
         drawn=tuple(i for i, fault in varied.items() if fault.drawn),
+        skewed=tuple(i for i, fault in varied.items() if fault.one_draw),
         test_only=tuple(i for i, fault in varied.items() if fault.stages == TEST),
         raw=tuple(label for label, model in first.items() if model.raw),
-        notices=(*notices, *unreached_notices(unreached, plan)),
+        notices=(*notices, *unreached_notices(unreached, plan), *skipped(remedies, first)),
+        contours=contours,
+        remedies=tuple(planned.info for planned in remedies),
+        remedy_keys=tuple(
+            RemedyKeys(*key, tuple(job.cache_key for job in row)) for key, row in remedied.items()
+        ),
         options=tuple(as_flags(options or {})),
         nouns={i: each.fault.noun for i, each in defined.items()},
         units={i: each.kind.unit for i, each in defined.items()},
@@ -173,13 +212,18 @@ def prepare(
         ),
         breaking_points=spec.breaking_points,
         requirements=read_requirements(
-            spec.require, Known(measuring, source, models, plan.names, out), document, folder
+            spec.require,
+            Known(measuring, source, models, plan.whole().names, out),
+            document,
+            folder,
         ),
     )
     checks.check_single_faults(study, document)
-    study = _on_a_table(study, source) if isinstance(source, Tabular) else study
+    study = _on_a_table(study, source) if isinstance(source, Tabular) else _simulated(study, source)
     ordered = [job for run in zip(*jobs.values(), strict=True) for job in run]
-    reuse = None if spec.reuse is None else document.folder / spec.reuse
+    # The runner cuts a family into tasks, and one remedy's runs can share more than the plain fit.
+    ordered += [job for row in remedied.values() for job in row]
+    reuse = None if spec.reuse is None else subfolder(document.folder / spec.reuse, document.table)
     return Prepared(study, ordered, reuse, spec.keep_predictions, jobs_of)
 
 
@@ -188,7 +232,15 @@ def _is_harm(fault: Fault) -> bool:
     return fault.name != TRAIN_SIZE.name
 
 
+def _simulated(study: Study, source: Simulated) -> Study:
+    unequal = source.shares if source.population.shares else ()
+    return replace(study, majority=max(source.shares or [1 / len(source.classes)]), shares=unequal)
+
+
 def _on_a_table(study: Study, source: Tabular) -> Study:
+    if isinstance(source, Plasmode):  # given the table, its replicates are independent
+        shares = np.asarray(source.bayes).mean(axis=0).tolist()
+        return replace(study, majority=max(shares), shares=tuple(shares), simulated_labels=True)
     splits, groups = source.splitting.facts, source.data.groups
     # Test sets that share no row give no part of the rows to compare between splits.
     by_parts = splits.overlapping or splits.count == 1
@@ -212,33 +264,15 @@ def _in_whole_rounds(spec: ScreenSpec, source: Source) -> ScreenSpec:
     return spec.model_copy(update={"replicates": -(-wanted // count) * count})
 
 
-def _with_reference(spec: ScreenSpec, document: Document) -> ScreenSpec:
-    known = POPULATIONS[spec.data.simulate].rules() if spec.data.simulate else ()
-    if spec.reference not in (None, "none", *known):
+def _with_reference(spec: ScreenSpec, source: Source, document: Document) -> ScreenSpec:
+    if spec.reference not in (None, "none", *source.rules):
         message = "a table's Bayes rule is unknown, so it has no reference. Remove this key."
         if spec.data.simulate:
-            message = (
-                f"{spec.data.simulate} has no such rule. Choose from: "
-                f"{', '.join([*known, 'none'])}."
-            )
+            name = source.population.name if isinstance(source, Simulated) else spec.data.simulate
+            choices = ", ".join([*source.rules, "none"])
+            message = f"{name} has no such rule. Choose from: {choices}."
         raise document.error(["reference"], message)
-    return spec.model_copy(update={"reference": spec.reference or (*known, "none")[0]})
-
-
-def _core_plan(spec: ScreenSpec, conditions: Conditions, document: Document) -> Plan:
-    factors, aim = tuple(conditions.factors.values()), None
-    if spec.design.type == "optimal" and spec.analysis.model:
-        with document.at("analysis", "model"):
-            aim = stated_terms(spec.analysis.model, Coding(factors))
-    return make_plan(spec.design, factors, document, seed=spec.seed, terms=aim)
-
-
-def _with_singles(plan: Plan, spec: ScreenSpec) -> Plan:
-    """Add the clean run and each factor alone, where they are wanted and the plan lacks them."""
-    if not (spec.design.type == "auto" if spec.design.singles is None else spec.design.singles):
-        return plan
-    wanted = Plan.from_coded("", plan.factors, singles(len(plan.factors))).runs
-    return replace(plan, runs=(*plan.runs, *(run for run in wanted if run not in plan.runs)))
+    return spec.model_copy(update={"reference": spec.reference or (*source.rules, "none")[0]})
 
 
 def _models_of_runs(
@@ -251,14 +285,14 @@ def _models_of_runs(
     document: Document,
 ) -> list[Classifier]:
     block, places = spec.classifiers[label], conditions.places
-    own = [place for target, place in places.items() if target.label == label]
+    own = [place for target, place in places.items() if label in target.labels]
     place = (
         own[0] if len(own) == 1 else ("classifiers", label, *(["params"] if block.params else []))
     )
     each = [conditions.of(run, label) for run in plan.runs]
     with document.at(*place):
         if isinstance(model, FittedModel):
-            return [model.on(source)] * len(each)
+            return [settled(model, block, source)] * len(each)
         distinct = {repr(params): params for params in each}
         made = {
             key: settled(model.with_params(params), block, source)
@@ -267,38 +301,12 @@ def _models_of_runs(
     return [made[repr(params)] for params in each]
 
 
-def _terms(spec: ScreenSpec, plan: Plan, document: Document) -> list[Term]:
-    model, coded = spec.analysis.model, plan.coded()
-    with document.at("analysis", "model"):
-        if isinstance(model, list):
-            terms: list[Term] = []
-            for text in model:
-                if normalize_key(text) in MODELS and text not in plan.names:
-                    terms += named_model(coded, normalize_key(text), plan.names)
-                else:
-                    terms.append(parse(text, plan.names))
-            terms = list(dict.fromkeys(terms))
-            require_estimable(coded, terms, plan.names)
-            return terms
-        if model is not None:
-            return named_model(coded, model, plan.names)
-        curved = any(len(factor.levels) > 2 for factor in plan.factors)
-        try:
-            return named_model(
-                coded, "quadratic" if curved else DESIGN_TYPES[spec.design.type].model, plan.names
-            )
-        except InputError:
-            if spec.design.type != "auto":
-                raise
-            return named_model(coded, "linear", plan.names)  # all that the budget allows
-
-
 def _worth_stating(
-    runs: list[Values], conditions: Conditions, models: Mapping[str, Classifier]
+    runs: list[Values], conditions: Conditions, models: Mapping[str, Classifier], source: Source
 ) -> dict[str, Any]:
     """Return the settings held fixed, leaving out the faults that are simply off."""
     varied = {str(target) for target in conditions.factors}
-    shown = {"kurtosis", "skewness"}
+    shown = set(source.population.stated) if isinstance(source, Simulated) else set()
     if not all(isinstance(model, FittedModel) for model in models.values()):
         shown.add("train_size")
     for fault in FAULTS.values():

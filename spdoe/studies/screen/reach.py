@@ -7,16 +7,17 @@ import numpy as np
 
 from spdoe.design.factors import Plan
 from spdoe.errors import FitError
-from spdoe.evaluation.evaluate import Classifier
 from spdoe.evaluation.faults import TRAIN
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.columns import columns_read
 from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import Side, Split
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.simulate.streams import Streams
-from spdoe.studies.notices import Notice, estimator_of
+from spdoe.studies.notices import estimator_of
 from spdoe.studies.screen.conditions import Conditions
 
 
@@ -36,6 +37,7 @@ def unreached_factors(
             continue
         # A user's own fault need not grow with its level.
         levels = factor.levels if fault.order else (factor.levels[0], factor.levels[-1])
+        levels = tuple(conditions.spelled.get((target, level), level) for level in levels)
         each = ({**clean, target.name: level} for level in levels)
         try:
             low, *higher = (source.split(v, source.faults(v), Streams(seed, 1)) for v in each)

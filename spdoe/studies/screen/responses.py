@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from spdoe.evaluation.measures import RATIOS
+from spdoe.evaluation.measures import MEASURES, RATIOS
 from spdoe.evaluation.sources import Source
 from spdoe.inputs.document import Document
 from spdoe.studies.measure_block import Measuring, measuring_of
@@ -20,6 +20,15 @@ def read_responses(spec: ScreenSpec, source: Source, document: Document, folder:
                 place,
                 f"{', '.join(RATIOS)} need a reference, which only simulated data have. Set "
                 "reference: bayes, or use CR, Ac and AS.",
+            )
+        by_class = measure.name not in MEASURES and not (
+            measure.alias_of in MEASURES or measure.ratio_of
+        )
+        if source.classes_vary and (spec.costs or (by_class and measure.bounds != (None, None))):
+            raise document.error(
+                ["costs"] if spec.costs else place,
+                "names classes, and the classes differ between the runs. Remove it, or hold the "
+                "classes fixed.",
             )
         if measure.name in spec.factors:
             message = "a factor and a measure cannot have the same name. Rename one."

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +11,12 @@ import pandas as pd
 
 from spdoe.analysis.effects import ResponseModel, fit_response
 from spdoe.analysis.inference import ROUNDING, Estimate
-from spdoe.analysis.replication import Persistence, Replication
+from spdoe.analysis.replication import Persistence, Replication, Variation
 from spdoe.evaluation.measures import RATIOS, SKILL, THESIS
 from spdoe.evaluation.scoring import INFLUENCE, unpacked
 from spdoe.execution.store import Environment, Record, Store
 from spdoe.membership.measures import NAMES
-from spdoe.studies.screen.fit import RECALLS
+from spdoe.studies.screen.fit import CLASSES, RECALLS
 from spdoe.studies.screen.study import REFERENCE, Study
 
 LOCAL_CR = "local_CR_"
@@ -92,8 +92,8 @@ class Screening:
     def draws(self, weights: Grids, factor: int | None = None) -> tuple[Replication, np.ndarray]:
         """Return what that estimate is made from, which is empty if no replicate is complete."""
         replication = self._replication(weights)
-        if factor is not None and (persistence := self._persistence(next(iter(weights))[0])):
-            replication = replace(replication, persistence=persistence[factor])
+        if factor is not None and (each := self._variations(next(iter(weights))[0])):
+            replication = replication.of_factor(each[factor])
         own, added = np.zeros(self.study.replicates), np.zeros((self.study.replicates, 1))
         for key, weight in weights.items():
             used = np.flatnonzero(weight)
@@ -113,23 +113,28 @@ class Screening:
     def _values(self) -> Grids:
         return dict(self.unlisted)
 
-    def _persistence(self, classifier: str) -> tuple[float, ...]:
-        """Return that of each factor's effect, or nothing if the splits do not need it."""
+    def _variations(self, classifier: str) -> tuple[Variation, ...]:
+        """Return how each factor's effect varies, or nothing if the splits do not need it."""
         study = self.study
         if not (study.splits and study.overlap) or classifier in self.without_influence:
             return ()
-        if classifier in self._persistences:
-            return self._persistences[classifier]
+        if classifier in self._known_variations:
+            return self._known_variations[classifier]
         factors = [i for i in range(len(study.settings)) if study.applies((i,), classifier)]
         mixed = not set(factors) <= set(study.drawn)
-        self._persistences[classifier] = tuple(
-            Persistence.of_fault(share, i in study.drawn, i in study.test_only, beside_fixed=mixed)
+        self._known_variations[classifier] = tuple(
+            Variation(
+                Persistence.of_fault(
+                    share, i in study.drawn, i in study.test_only, beside_fixed=mixed
+                ),
+                i in study.skewed,
+            )
             for i, share in enumerate(self._shares_of_skill(classifier))
         )
-        return self._persistences[classifier]
+        return self._known_variations[classifier]
 
     @cached_property
-    def _persistences(self) -> dict[str, tuple[float, ...]]:
+    def _known_variations(self) -> dict[str, tuple[Variation, ...]]:
         return {}
 
     def _shares_of_skill(self, classifier: str) -> np.ndarray:
@@ -160,10 +165,7 @@ class Screening:
 
     def _fit(self, classifier: str, response: str) -> ResponseModel | None:
         study, key = self.study, (classifier, response)
-        # Another classifier's parameter is no factor here, so nothing can be credited to it.
-        coded = study.core.coded() * [
-            study.applies((i,), classifier) for i in range(len(study.settings))
-        ]
+        coded = study.coded_for(classifier, study.core)
         terms = [term for term in study.terms if study.applies(term, classifier)]
         values, replication = self.values(*key)[: len(coded)], self._replication([key])
         return fit_response(
@@ -173,11 +175,12 @@ class Screening:
             study.errors,
             replication,
             self.influence.get(key),
-            self._persistence(classifier),
+            self._variations(classifier),
+            study.plan.origins,
         )
 
 
-def collect(study: Study, store: Store) -> Screening:
+def collect(study: Study, store: Store, *, drawings: bool = True) -> Screening:
     own = [name for name in study.responses if name not in RESULT_COLUMNS]
     local, measures = [f"{LOCAL_CR}{name}" for name in study.classes], [*THESIS, *own]
     unlisted: Grids = defaultdict(lambda: _blank(study))
@@ -188,7 +191,10 @@ def collect(study: Study, store: Store) -> Screening:
             for record in store.records(cache_key, study.replicates, details=False):
                 stored, at = record.measures, (run, record.replicate - 1)
                 numbers = [stored.get(name, np.nan) for name in (*measures, "train_rows")]
-                numbers += stored.get("local_CR", [np.nan] * len(local))
+                rates = zip(
+                    stored.get(CLASSES, study.classes), stored.get("local_CR", ()), strict=False
+                )
+                numbers += (dict.fromkeys(study.classes, np.nan) | dict(rates)).values()
                 head = (run + 1, record.replicate, order, label, record.status, record.message)
                 rows.append((*head, *numbers))
                 used.add(record.environment)
@@ -213,11 +219,20 @@ def collect(study: Study, store: Store) -> Screening:
         # A ratio to something that is not positive would turn better and worse around.
         table[name] = table[ratio.ratio_of] / np.where(best > 0, best, np.nan)
     table = table.merge(study.plan.table(), on="run", how="left")
-    shown = ["run", "replicate", *study.plan.names, *about, *NAMES, *ratios, *THESIS[len(NAMES) :]]
+    shown = [
+        "run",
+        "replicate",
+        *study.plan.whole().names,
+        *about,
+        *NAMES,
+        *ratios,
+        *THESIS[len(NAMES) :],
+    ]
     table = table[[*shown, *local, "train_rows", *own]]
     if study.splits and (values := study.splits.values) and "left_out" not in table:
         table = table.assign(left_out=np.array(values, object)[(table.replicate - 1) % len(values)])
-    drawn = {label: _best_and_worst(study, table, label, store) for label in study.cache_keys}
+    labels = study.cache_keys if drawings else ()
+    drawn = {label: _best_and_worst(study, table, label, store) for label in labels}
     return Screening(
         study, table, dict(unlisted), dict(influence), frozenset(without), drawn,
         store.environments(used),

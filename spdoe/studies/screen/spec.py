@@ -1,9 +1,11 @@
 """The keys of a screening study file."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from spdoe.inputs.dataset import PathOrFrame
 from spdoe.inputs.document import normalize_key
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.studies.classifier_block import Classifiers
@@ -15,11 +17,43 @@ class AnalysisBlock(Block):
     model: ModelKey = None
     errors: Literal["replicates", "pooled"] = "replicates"
     responses: list[Text] | None = Field(default=None, min_length=1)
+    #: The pairs of factors over which the fitted response is drawn.
+    contours: list[Annotated[list[Text], Field(min_length=2, max_length=2)]] = Field(
+        default_factory=list, max_length=10
+    )
+
+    @field_validator("contours", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        single = isinstance(value, list | tuple) and not any(np.ndim(item) for item in value)
+        return [value] if single else value
+
+
+class ScreenDesign(DesignBlock):
+    common: ClassVar[tuple[str, ...]] = (*DesignBlock.common, "file", "coded")
+
+    #: A table with a column for each factor and a row for each run, and whether it is coded.
+    file: PathOrFrame = None
+    coded: bool | None = None
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        named = isinstance(short, str) and "." not in short
+        return {"type": short} if named or isinstance(short, list) else {"file": short}
+
+    @model_validator(mode="after")
+    def _file_or_type(self) -> Self:
+        if self.file is None and self.coded is not None:
+            raise MistakeAt("coded", "applies only to a plan that is read from a file. Remove it.")
+        if self.file is not None and (self.type != "auto" or self.max_runs):
+            key = "max_runs" if self.max_runs else "type"
+            raise MistakeAt(key, "does not apply to a plan that is read from a file. Remove it.")
+        return self
 
 
 class ScreenSpec(FaultSpec):
     replicates: int = Field(10, ge=1)
-    design: DesignBlock = DesignBlock.model_validate({})
+    design: ScreenDesign = ScreenDesign.model_validate({})
     factors: dict[Text, FactorBlock] = Field(min_length=1)
     fixed: dict[Any, Any] = Field(default_factory=dict)
     classifiers: Classifiers

@@ -4,17 +4,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
+import numpy as np
+
+from spdoe.design.aliasing import aliases
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term, spell
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
 from spdoe.evaluation.measures import RATIOS, SKILL, known_measure
 from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Judging
 from spdoe.evaluation.splitting import SplitFacts
 from spdoe.inputs.dataset import TableFacts
 from spdoe.membership.measures import NAMES
-from spdoe.studies.notices import Notice
+from spdoe.studies.remedies import RemedyInfo
 from spdoe.studies.requirements import Requirement
 from spdoe.studies.stored import Located, renamed
 
@@ -32,6 +36,14 @@ class FurtherRun:
 
 
 @dataclass(frozen=True)
+class RemedyKeys:
+    classifier: str
+    remedy: str
+    #: The cache key of each run.
+    keys: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Study(Located):
     title: str
     seed: int
@@ -39,6 +51,7 @@ class Study(Located):
     #: The data in a phrase, and their classes.
     data: str
     classes: tuple[str, ...]
+    #: It is by category, and so are the positions of factors in all that follows.
     plan: Plan
     #: Whether the plan has been added to already.
     folded: bool
@@ -61,7 +74,7 @@ class Study(Located):
     #: The plan's last so many runs, the clean one and single factors, are left out of the models.
     extra_runs: int = 0
     #: By position, the factors that set a parameter, and whose it is.
-    owners: dict[int, str] = field(default_factory=dict)
+    owners: dict[int, str | tuple[str, ...]] = field(default_factory=dict)
     #: The size that matters for the first response.
     matters_if: float | None = None
     test_rows: int = 0
@@ -87,6 +100,8 @@ class Study(Located):
     unreached: dict[str, tuple[int, ...]] = field(default_factory=dict)
     #: The factors whose fault is drawn anew in each replicate.
     drawn: tuple[int, ...] = ()
+    #: Those of them that have one draw for all the test rows.
+    skewed: tuple[int, ...] = ()
     #: The factors whose fault changes only the test rows, so that both levels have the same fit.
     test_only: tuple[int, ...] = ()
     #: The classifiers that take the raw table.
@@ -105,6 +120,12 @@ class Study(Located):
     requirements: tuple[Requirement, ...] = ()
     #: By classifier, the runs that those two need beside the plan's.
     further: dict[str, tuple[FurtherRun, ...]] = field(default_factory=dict)
+    #: The pairs of factors over which the study asks for contours.
+    contours: tuple[tuple[int, int], ...] = ()
+    #: Whether a table's labels are drawn anew in each replicate.
+    simulated_labels: bool = False
+    remedies: tuple[RemedyInfo, ...] = ()
+    remedy_keys: tuple[RemedyKeys, ...] = ()
 
     def measure(self, name: str) -> MeasureInfo:
         return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
@@ -150,7 +171,21 @@ class Study(Located):
 
     def applies(self, term: Term, classifier: str) -> bool:
         """Tell whether a term can act on a classifier: not if it sets another's parameter."""
-        return all(self.owners.get(i, classifier) == classifier for i in term)
+        owners = (self.owners.get(i, classifier) for i in term)
+        return all(classifier in ((own,) if isinstance(own, str) else own) for own in owners)
+
+    def coded_for(self, classifier: str, plan: Plan) -> np.ndarray:
+        """Another classifier's parameter is no factor here, so nothing can be credited to it."""
+        return plan.coded() * [self.applies((i,), classifier) for i in range(len(self.settings))]
+
+    @cached_property
+    def aliases(self) -> dict[Term, dict[Term, float]]:
+        return aliases(self.core.coded(), self.terms, self.plan.origins)
+
+    @property
+    def shares_rows(self) -> bool:
+        """Whether the replicates all draw on the rows and labels of one table."""
+        return self.table is not None and not self.simulated_labels
 
     @property
     def fits(self) -> int:

@@ -25,6 +25,7 @@ def job(trial: Trial) -> Job:
         "rule": trial.rule.identity,
         "measures": [measure.name for measure in trial.scoring.measures],
     }
+    identity |= {"remedy": trial.remedy.identity} if trial.remedy else {}
     return trial.job(cache_key_of(identity), _record, keep=False)
 
 

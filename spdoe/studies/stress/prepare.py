@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import FitError, InputError
-from spdoe.evaluation.evaluate import Classifier, Trial
+from spdoe.evaluation.evaluate import Trial
 from spdoe.evaluation.faults import Fault
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.models.columns import columns_read
 from spdoe.evaluation.models.fitted import FittedModel
@@ -25,6 +26,7 @@ from spdoe.studies.data_block import open_source
 from spdoe.studies.fault_spec import sizes_that_matter
 from spdoe.studies.measure_block import MOST_SEGMENTS, measuring_of
 from spdoe.studies.notices import estimator_of, model_notices, outputs_of, table_facts
+from spdoe.studies.remedy_block import Planned, read_remedies
 from spdoe.studies.require_block import Known, data_digest, read_requirements
 from spdoe.studies.screen.reach import reaches, read_by
 from spdoe.studies.spec import given
@@ -55,6 +57,13 @@ class Passes:
     def job(self, levels: Mapping[int, Any], *, by_segment: bool = False) -> Job:
         return fit.job(self.trial(levels, by_segment=by_segment))
 
+    def pair(self, levels: Mapping[int, Any], planned: Planned) -> tuple[Job, Job]:
+        """Return the passes without and with a remedy. The first is the scan's, if that will do."""
+        trial = self.trial(levels)
+        if planned.remedy.rejects:
+            trial = replace(trial, scoring=planned.scoring)
+        return fit.job(trial), fit.job(replace(trial, remedy=planned.remedy))
+
     def trial(self, levels: Mapping[int, Any], *, by_segment: bool = False) -> Trial:
         """``levels`` has the level of each probe that is in the run, by its position."""
         trial, known = self.clean, self.clean.source.known_faults
@@ -69,6 +78,7 @@ class Prepared:
     study: StressStudy
     spec: StressSpec
     passes: Passes
+    remedies: list[Planned]
 
     def scan(self) -> list[Job]:
         """Return the job of the clean run, and then each probe's."""
@@ -120,6 +130,7 @@ def prepare(document: Document, workers: int = 1, out: Path | None = None) -> Pr
     untested = _untested(model, source, read, probes) if spec.faults else ()
     known, as_run = Known(measuring, source, [label], names, out, untested), _as_run(spec)
     segments = [(segment, mask[tested]) for segment, mask in measuring.scoring.segments]
+    remedies = read_remedies(spec.remedies, {label: model}, source, measuring, document, folder)
     study = StressStudy(
         title=spec.title or f"What breaks {label}?",
         seed=spec.seed,
@@ -149,8 +160,9 @@ def prepare(document: Document, workers: int = 1, out: Path | None = None) -> Pr
         clean=passes.job({}).cache_key,
         probes=tuple(probes),
         testable=tuple(_testable(measures, source, tested[mask]) for _, mask in segments),
+        remedies=tuple(each.info for each in remedies),
     )
-    return Prepared(study, spec, passes)
+    return Prepared(study, spec, passes, remedies)
 
 
 def _with_segments(spec: StressSpec, source: Tabular) -> StressSpec:

@@ -15,6 +15,7 @@ from spdoe.design.terms import model_matrix
 from spdoe.evaluation.scoring import in_segment
 from spdoe.execution.store import Environment, Store
 from spdoe.studies.breaking import Breaking
+from spdoe.studies.remedies import Remedied
 from spdoe.studies.requirements import (
     ANY,
     UNREACHED,
@@ -27,6 +28,7 @@ from spdoe.studies.requirements import (
 from spdoe.studies.segments import segment_row, segments_frame
 from spdoe.studies.stress.fit import CONFIRM, TRACE
 from spdoe.studies.stress.readings import Readings, as_estimate
+from spdoe.studies.stress.remedies import remedied
 from spdoe.studies.stress.study import StressStudy
 
 _ENDS = ("ci_low", "ci_high")
@@ -60,6 +62,7 @@ class Stressed:
     #: The commonest warning of the model, if it gave any.
     warning: str
     environments: list[Environment]
+    remedies: Remedied
 
     @property
     def limit(self) -> float:
@@ -90,11 +93,12 @@ def collect(study: StressStudy, store: Store) -> Stressed:
         for each in study.requirements
     ]
     tables = _scan(readings), _pairs(readings), _crossed(readings), _interactions(readings)
-    segments, records = _segments(readings), readings.seen.values()
+    segments, remedies, records = _segments(readings), remedied(readings), readings.seen.values()
     warned = pd.Series([r.message for r in records if r.status == "ok" and r.message], dtype=object)
     return Stressed(
         study, clean, readings.sizes, *tables, breaking, segments, outcomes,
         next(iter(warned.mode()), ""), store.environments({r.environment for r in records}),
+        remedies,
     )  # fmt: skip
 
 

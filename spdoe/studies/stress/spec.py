@@ -59,6 +59,8 @@ class StressSpec(FaultSpec):
             raise MistakeAt("classifiers", message)
         if self.data.simulate:
             raise MistakeAt("data", "stress needs a table. For simulated data use `spdoe screen`.")
+        if self.data.bag:
+            raise MistakeAt("data", "stress classifies single rows. For bags use `spdoe screen`.")
         if not (self.faults or self.factors):
             raise MistakeAt("faults", "needs a fault, unless the study has factors. Add one.")
         return self

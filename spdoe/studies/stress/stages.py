@@ -44,6 +44,7 @@ def usual_passes(prepared: Prepared) -> dict[str, int]:
         "crossed faults": 2 ** min(worst, 4) - 1 - min(worst, 4),
         "breaking points": worst * _USUAL_CURVE if spec.breaking_points else 0,
         "segments": 1 + worst if study.judging.segments else 0,
+        "remedies": (1 + worst) * len(study.remedies),
     }
 
 
@@ -65,7 +66,14 @@ class Stages:
         self._ahead = usual_passes(prepared)
 
     def run(self) -> StressStudy:
-        stages = self._scan, self._pairs, self._crossed, self._curves, self._segments
+        stages = (
+            self._scan,
+            self._pairs,
+            self._crossed,
+            self._curves,
+            self._segments,
+            self._remedies,
+        )
         for (name, passes), stage in zip(list(self._ahead.items()), stages, strict=True):
             self._expected = len(self._rounds.made) + sum(self._ahead.values())
             del self._ahead[name]
@@ -163,9 +171,20 @@ class Stages:
             if not any(wanted.values()):
                 break
 
+    def _clean_and_worst(self) -> dict[int, dict[int, Any]]:
+        return {-1: {}} | {i: {i: self.study.probes[i].level} for i in self.study.worst}
+
     def _segments(self) -> None:
-        levels: dict[int, dict[int, Any]] = {-1: {}}
-        levels |= {i: {i: self.study.probes[i].level} for i in self.study.worst}
-        jobs = {i: self._job(own, by_segment=True) for i, own in levels.items()}
+        jobs = {i: self._job(own, by_segment=True) for i, own in self._clean_and_worst().items()}
         if self.study.worst:
             self._make(jobs.values(), by_segment={i: job.cache_key for i, job in jobs.items()})
+
+    def _remedies(self) -> None:
+        passes, levels = self._prepared.passes, self._clean_and_worst()
+        faulty = [passes.trial(own).values for own in levels.values()]
+        jobs, keys = [], {}
+        for planned in (p.against(faulty, passes.clean.source) for p in self._prepared.remedies):
+            pairs = {i: passes.pair(own, planned) for i, own in levels.items()}
+            jobs += [job for pair in pairs.values() for job in pair]
+            keys[planned.info.name] = {i: (a.cache_key, b.cache_key) for i, (a, b) in pairs.items()}
+        self._make(jobs, remedied=keys)

@@ -7,9 +7,10 @@ from spdoe.analysis.breaking import Span
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
 from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Judging
 from spdoe.inputs.dataset import TableFacts
-from spdoe.studies.notices import Notice
+from spdoe.studies.remedies import RemedyInfo
 from spdoe.studies.requirements import Requirement, TestRows
 from spdoe.studies.stored import Located
 
@@ -101,6 +102,9 @@ class StressStudy(Located):
     curves: dict[int, tuple[tuple[float, str], ...]] = field(default_factory=dict)
     #: The cache keys of runs that are measured by segment: by probe, and under -1 the clean one.
     by_segment: dict[int, str] = field(default_factory=dict)
+    remedies: tuple[RemedyInfo, ...] = ()
+    #: By remedy and probe, the cache keys of the runs without and with it. The clean run is -1.
+    remedied: dict[str, dict[int, tuple[str, str]]] = field(default_factory=dict)
     #: The number of different runs so far.
     passes: int = 0
     finished: bool = False

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from spdoe.errors import InputError
-from spdoe.evaluation.evaluate import Evaluation, Trial
+from spdoe.evaluation.evaluate import BayesRule, Evaluation, Trial
 from spdoe.evaluation.measures import SKILL
 from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Scoring, as_estimate, row_estimate
 from spdoe.evaluation.settings import Values, changed
-from spdoe.evaluation.sources import Simulated, Source, Tabular
+from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.splitters import Listed
 from spdoe.evaluation.splitting import forward_folds
 from spdoe.execution.jobs import Job, Output, cache_key_of
@@ -33,13 +34,14 @@ class Rows:
     #: Which rows are kept from the search and how the rest are folded, unless both are at random.
     phrase: str
     digest: str
+    remarks: tuple[Notice, ...]
 
     def job(self, model: Model, scoring: Scoring) -> Job:
         """Return the fits whose replicates are the folds."""
         key = cache_key_of({"rows": self.digest, "rule": model.identity})
         return Trial(self.seed, self.in_folds, model, scoring).job(key, _on_fold, keep=True)
 
-    def final_job(self, model: Model, scoring: Scoring) -> Job:
+    def final_job(self, model: Model | BayesRule, scoring: Scoring) -> Job:
         key = cache_key_of({"rows": self.digest, "rule": model.identity, "final": True})
         trial = Trial(self.seed, self.final, model, scoring, first=0)
         return trial.job(key, _on_test_rows, keep=True)
@@ -84,7 +86,7 @@ def draw_rows(source: Source, values: Values, seed: int, folds: int) -> Rows:
         "settings": changed(values, source.settings),
         "folds": folds,
     }
-    table = source.as_table(values, seed) if isinstance(source, Simulated) else source
+    table = source.as_table(values, seed)
     facts = table.splitting.facts
     train, test = table.positions(max(facts.count, 1))
     if facts.kind == "time":
@@ -103,7 +105,7 @@ def draw_rows(source: Source, values: Values, seed: int, folds: int) -> Rows:
         inner, phrase = _random_folds(table, train, folds, seed), ""
     return Rows(
         seed, table.split_by(inner), table.only(train, test), len(inner.splits), phrase,
-        cache_key_of(identity),
+        cache_key_of(identity), table.remarks,
     )  # fmt: skip
 
 

@@ -14,13 +14,14 @@ from spdoe.estimators.search.strategy import Search
 from spdoe.evaluation.models.inputs import Encoded
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.models.parameters import takes_whole_numbers
+from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.scoring import Scoring, is_defined
 from spdoe.inputs.document import Document, Source, as_yaml, is_plain, read_document
 from spdoe.inputs.schema import validate
 from spdoe.simulate.streams import Streams
 from spdoe.studies.classifier_block import as_parameter, make_model, settled, to_be_fitted
 from spdoe.studies.data_block import fixed_values, open_source
-from spdoe.studies.measure_block import Measuring, measuring_of
+from spdoe.studies.measure_block import Measuring, measuring_of, without_ratios
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
 from spdoe.studies.spec import DATA_OPTIONS, MAX_FITS, as_flags, given
 from spdoe.studies.tune.fit import Rows, draw_rows
@@ -44,13 +45,17 @@ class Prepared:
     #: The megabytes of predictions to keep.
     budget: float
 
+    @property
+    def fits(self) -> int:
+        return self.search.budget * self.study.folds + 2 + len(self.rows.final.rules)
+
     def model(self, point: Any) -> Model:
         shown = self.study.space.params(point)
         return self.untuned.with_params({k: self.spelled.get((k, v), v) for k, v in shown.items()})
 
 
 def prepare(
-    source: Source,
+    source: Source | Document,
     *,
     seed: int | None = None,
     evaluations: int | None = None,
@@ -74,6 +79,7 @@ def prepare(
         model = to_be_fitted(made, "tune")
     data = open_source(spec, document, folder, {"": model})
     values = fixed_values(spec.fixed, data, document, workers)
+    data = data.as_table(values, spec.seed) if isinstance(data, Plasmode) else data
     with document.at(
         *("data", "split") if spec.data.split and not spec.folds_apply else ("folds",)
     ):
@@ -81,6 +87,8 @@ def prepare(
             raise InputError("gives the folds itself. Remove the key folds.")
         rows = draw_rows(data, values, spec.seed, spec.folds)
     measuring = measuring_of(spec, data, document, folder, ())
+    with document.at("measures"):
+        measuring = without_ratios(measuring, rows.final)
     _check_measures(spec, measuring, rows, document)
     split = rows.final.split({}, (), Streams(spec.seed, 1))
     blocks, untuned, default = spec.parameters or {}, model, "with its default parameters"
@@ -147,7 +155,11 @@ def prepare(
         study,
         preparation=tuple(step for step, done in steps.items() if done),
         table=table_facts(data, named),
-        notices=tuple(model_notices(named, data, spec.seed, document, "classifier")),
+        notices=tuple(
+            dict.fromkeys(
+                [*model_notices(named, data, spec.seed, document, "classifier"), *rows.remarks]
+            )
+        ),
         output=outputs_of(named).get("the classifier", "probabilities"),
     )
     return replace(prepared, study=study, untuned=replace(example, params=untuned.params))
@@ -161,9 +173,7 @@ def _check_measures(spec: TuneSpec, measuring: Measuring, rows: Rows, document: 
     for measure in measures:
         leads = measure is measures[0]
         base = (measure.alias_of or measure.name).removeprefix("raw_")
-        if measure.ratio_of:
-            message = f"{measure.name} needs the Bayes rule, which only screen fits. Remove it."
-        elif leads and (measure.reads == "scaled" or base in ("Ac", "AS")):
+        if leads and (measure.reads == "scaled" or base in ("Ac", "AS")):
             message = (
                 f"nothing is tuned on {measure.name}, since a worse classifier can score better on "
                 "it. Put another measure first, such as raw_Brier."

@@ -12,7 +12,7 @@ from spdoe.execution.store import Environment, Record, Store, gravest
 from spdoe.studies.tune.fit import variance_of
 from spdoe.studies.tune.study import TuneStudy
 
-TUNED, UNTUNED = "tuned", "untuned"
+TUNED, UNTUNED, BAYES = "tuned", "untuned", "bayes"
 #: The columns of evaluations.csv that are not parameters or folds.
 OWN_COLUMNS = ("evaluation", "error", "status", "message", "phase", "best_so_far", "within_noise")
 

@@ -1,15 +1,17 @@
 """Run a tuning study's search through the store, so that it can go on after an interrupt."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from spdoe.estimators.distances import forget_distances
+from spdoe.evaluation.evaluate import BayesRule
 from spdoe.execution.jobs import Job
 from spdoe.execution.runner import Progress, Workers, run
 from spdoe.execution.store import Store
 from spdoe.studies.tune.prepare import Prepared
-from spdoe.studies.tune.result import TUNED, UNTUNED, best_of, fold_losses
+from spdoe.studies.tune.result import BAYES, TUNED, UNTUNED, best_of, fold_losses
 from spdoe.studies.tune.study import TuneStudy
 
 
@@ -41,13 +43,15 @@ def run_search(
                 points=(*study.points, *map(tuple, points.tolist())),
                 cache_keys=(*study.cache_keys, *(job.cache_key for job in jobs)),
             )
-            make(jobs, study.folds, search.budget * study.folds + 2)
+            make(jobs, study.folds, prepared.fits)
             losses = [
                 fold_losses(study, store.records(j.cache_key, study.folds)).mean() for j in jobs
             ]
             search.tell(points, np.round(losses, 12))
 
-        best, models = best_of(search.errors), {UNTUNED: prepared.untuned}
+        best, models = best_of(search.errors), dict[str, Any]({UNTUNED: prepared.untuned})
+        if rows.final.rules:
+            models[BAYES] = BayesRule()
         if best is not None:
             models[TUNED] = prepared.model(search.points[best])
         final = {name: rows.final_job(model, prepared.scoring) for name, model in models.items()}

@@ -10,9 +10,9 @@ from spdoe.estimators.outputs import OutputKind
 from spdoe.estimators.registry import BUILT_IN, TuningDefaults
 from spdoe.estimators.search.space import Dimension, Space, listed, ranging
 from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Judging
 from spdoe.inputs.dataset import TableFacts
-from spdoe.studies.notices import Notice
 from spdoe.studies.stored import Stored, renamed
 
 #: What a study that names no measure follows.

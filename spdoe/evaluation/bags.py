@@ -1,0 +1,109 @@
+"""Multiple-instance data, in which a bag of rows has one label and is classified as a whole."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from spdoe.estimators.indicators import NumberScaler, indicator_columns
+from spdoe.estimators.outputs import Classified
+from spdoe.evaluation.faults import Fault, with_faults
+from spdoe.evaluation.models.inputs import Encoded, Inputs
+from spdoe.evaluation.settings import Values
+from spdoe.evaluation.split import Side, Split
+from spdoe.inputs.dataset import Dataset
+from spdoe.simulate.splits import ranks_within
+from spdoe.simulate.streams import Streams
+
+_MOST_PROTOTYPES, _BAGS_FOR_EACH = 50, 5
+
+
+def split_of_bags(
+    clean: Split, data: Dataset, faults: Iterable[Fault], values: Values, streams: Streams
+) -> Split:
+    """Turn a split with a row for each bag into one with the bags' own rows, and apply the faults.
+
+    Those that drop rows or change labels come first, while each bag is still a single row.
+    """
+    assert data.bags is not None
+    order, sizes, faults = (
+        np.argsort(data.bags, kind="stable"),
+        np.bincount(data.bags),
+        list(faults),
+    )
+    starts = np.cumsum(sizes) - sizes
+    # A bag is numbered by its place in the split, since a bootstrap can draw it twice.
+    numbered: dict[str, Any] = {}
+    sides: tuple[Side, Side] = "train", "test"
+    for name in sides:
+        bags = np.asarray(clean.rows(name))
+        numbered |= {f"{name}_rows": order[starts[bags]], f"{name}_bags": np.arange(len(bags))}
+    whole = with_faults(
+        replace(clean, **numbered), (f for f in faults if f.whole_rows), values, streams
+    )
+    opened: dict[str, Any] = {}
+    for side in sides:
+        bags = data.bags[whole.rows(side)]
+        owner = np.repeat(np.arange(len(bags)), sizes[bags])
+        rows = order[starts[bags][owner] + ranks_within(owner, np.arange(len(owner)))]
+        opened |= {f"X_{side}": data.by_row.X[rows], f"y_{side}": whole.y(side)[owner]}
+        opened |= {f"{side}_rows": rows, f"{side}_bags": np.asarray(whole.bags(side))[owner]}
+    split = Split(names=clean.names, categories=clean.categories, **opened)
+    return with_faults(split, (f for f in faults if not f.whole_rows), values, streams)
+
+
+def first_rows(bags: np.ndarray) -> np.ndarray:
+    return np.unique(bags, return_index=True)[1]
+
+
+def pooled(result: Classified, bags: np.ndarray, pooling: str) -> Classified:
+    """Give every row its bag's memberships: the mean of the rows', or their largest rescaled."""
+    values = pd.DataFrame(result.probabilities).groupby(bags).transform(pooling).to_numpy()
+    values = values / values.sum(axis=1, keepdims=True)
+    return Classified(values, values.argmax(axis=1))
+
+
+@dataclass(frozen=True)
+class BagDistances:
+    """A row for each bag, with its distances to some of the training bags.
+
+    The distance of two bags is the mean, both ways, of each row's distance to the other bag's
+    nearest row (Cheplygina, Tax and Loog, 2015).
+    """
+
+    prototypes: int | None = None
+    metric: str = "euclidean"
+
+    @property
+    def key(self) -> str:
+        return repr(self)
+
+    def __call__(self, split: Split) -> Inputs:
+        assert split.train_bags is not None
+        assert split.test_bags is not None
+        encoded, first = Encoded()(split), first_rows(split.train_bags)
+        with indicator_columns(encoded.indicators):
+            scaler = NumberScaler().set_output(transform="default").fit(encoded.train)
+        train, test = map(scaler.transform, (encoded.train, encoded.test))
+        y, keys = split.y_train[first], np.random.default_rng(0).random(len(first))
+        usual = max(min(len(y) // _BAGS_FOR_EACH, _MOST_PROTOTYPES), len(np.unique(y)))
+        chosen = first[np.lexsort((keys, ranks_within(y, keys)))[: self.prototypes or usual]]
+        prototypes = [train[split.train_bags == bag] for bag in split.train_bags[chosen]]
+        test_bags = np.unique(split.test_bags, return_inverse=True)[1]
+        return Inputs(
+            self._distances(train, split.train_bags, prototypes),
+            self._distances(test, test_bags, prototypes)[test_bags],
+            learnt=first,
+        )
+
+    def _distances(self, X: np.ndarray, bags: np.ndarray, prototypes: list[Any]) -> np.ndarray:
+        order, sizes = np.argsort(bags, kind="stable"), np.unique(bags, return_counts=True)[1]
+        X, starts, columns = X[order], np.cumsum(sizes) - sizes, []
+        for prototype in prototypes:
+            between = np.nan_to_num(cdist(X, prototype, self.metric), nan=1.0)
+            there = np.add.reduceat(between.min(axis=1), starts) / sizes
+            columns.append((there + np.minimum.reduceat(between, starts).mean(axis=1)) / 2)
+        return np.column_stack(columns)

@@ -1,0 +1,181 @@
+"""Remedies that train the classifier on other rows, columns or weights."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from spdoe.estimators.outputs import Classified
+from spdoe.evaluation.learner import Learner, without_test_labels
+from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.settings import Values
+from spdoe.evaluation.split import Split
+from spdoe.simulate.splits import ranks_within
+
+#: A fault that is drawn anew, such as a drift in some direction, is drawn so often for one copy.
+_DRAWS = 8
+#: The rounds in which self-training and active learning add rows.
+_ROUNDS = 5
+#: Active learning begins with this share of its rows, which are drawn at random.
+_START = 0.25
+
+
+def weight_classes(learner: Learner) -> Classified:
+    """For a classifier that takes no weights, the rows of the smaller classes are repeated."""
+    assert isinstance(learner.rule, Model)
+    if weighted := learner.rule.with_balanced_classes():
+        return replace(learner, rule=weighted).classify(name="weighted")
+    y = learner.split.y_train
+    sizes, ranks = np.bincount(y), ranks_within(y, learner.streams("repeats").random(len(y)))
+    whole, rest = np.divmod(sizes.max(), sizes[y])
+    if len(origins := np.repeat(np.arange(len(y)), whole + (ranks < rest))) == len(y):
+        return learner.classify()
+    return learner.classify(learner.split.take("train", origins), "weighted", origins)
+
+
+def indicate_gaps(learner: Learner) -> Classified:
+    split = learner.split
+    train, test = np.isnan(split.X_train), np.isnan(split.X_test)
+    # Columns that go missing together share one indicator.
+    distinct = np.sort(np.unique(np.packbits(train, axis=0), axis=1, return_index=True)[1])
+    if not (columns := [j for j in distinct if 0 < train[:, j].mean() < 1]):
+        return learner.classify()
+    wider = replace(
+        split,
+        X_train=np.hstack([split.X_train, train[:, columns]]),
+        X_test=np.hstack([split.X_test, test[:, columns]]),
+        names=(*split.names, *(f"{split.names[j]} is missing" for j in columns)),
+    )
+    return learner.classify(wider, "indicators")
+
+
+def filter_labels(learner: Learner) -> Classified:
+    y = learner.split.y_train
+    kept = learner.cross_validated().assigned == y
+    # A class that would be left with under two rows keeps all of them.
+    kept |= np.bincount(y[kept], minlength=y.max() + 1)[y] < 2
+    return learner.classify(learner.split.keep(kept), "filtered")
+
+
+def augment(learner: Learner, faults: Sequence[Values] = ()) -> Classified:
+    """``faults`` has the settings of each fault that gets a copy."""
+    if not faults:
+        return learner.classify()
+    split = learner.split
+    # The code of a category that a fault adds depends on those that the run's faults have added.
+    name = "augmented", repr(faults), repr(split.categories)
+    more, origins = learner.remember(name, lambda: _with_copies(learner, faults))
+    joined = replace(split, categories=more.categories).with_rows("train", (more, "train"))
+    return learner.classify(joined, name, origins)
+
+
+def _with_copies(learner: Learner, faults: Sequence[Values]) -> tuple[Split, np.ndarray]:
+    """Return a split that trains on the rows and on their copies, and each row's original."""
+    split = replace(learner.split, unchanged=learner.split.X_train)
+    rows, bags, copies = np.arange(len(split.y_train)), split.train_bags, []
+    for number, values in enumerate(faults, 1):
+        (fault,) = learner.source.known_faults.acting(values)
+        for draw, some in enumerate(
+            _shares(learner, _DRAWS if fault.one_draw or fault.options else 1)
+        ):
+            # The copy's bags are its originals' positions, so that they outlast dropped rows.
+            copy = replace(
+                split.with_rows("test", (split.take("train", some), "train")), test_bags=some
+            )
+            copy = fault.apply(copy, values, learner.streams.apart(f"augment {number} {draw}"))
+            split, origins = replace(split, categories=copy.categories), np.asarray(copy.test_bags)
+            own = None if bags is None else bags[origins] + number * (bags.max() + 1)
+            copies.append((replace(copy, test_bags=own), origins))
+    more = split.with_rows("train", (split, "train"), *((copy, "test") for copy, _ in copies))
+    return more, np.concatenate([rows, *(origins for _, origins in copies)])
+
+
+def _shares(learner: Learner, count: int) -> Iterator[np.ndarray]:
+    order = learner.streams("augment").permutation(len(learner.split.y_train))
+    return map(np.sort, np.array_split(order, min(count, len(order))))
+
+
+def _with_left_out(learner: Learner) -> Split | None:
+    """Return a split whose training rows are the learner's, and then those that were left out."""
+    split, rest = learner.split, learner.left_out()
+    return rest and split.with_rows("train", (split, "train"), (rest, "train"))
+
+
+def _classify_among(
+    learner: Learner, pool: Split, known: np.ndarray, asked: np.ndarray
+) -> np.ndarray:
+    """Learn from some of a pool's training rows, and return the probabilities of others."""
+    inner = pool.take("train", known).with_rows("test", (pool.take("train", asked), "train"))
+    return learner.classify(without_test_labels(inner), None).probabilities
+
+
+def _on_chosen_rows(learner: Learner, name: str, choose: Callable[[Split], Split]) -> Classified:
+    def learn() -> Split | None:
+        pool = _with_left_out(learner)
+        return pool and choose(pool)
+
+    if (chosen := learner.remember(name, learn)) is None:
+        return learner.classify()
+    return learner.classify(learner.split.with_rows("train", (chosen, "train")), name)
+
+
+def train_on_own_labels(learner: Learner) -> Classified:
+    from sklearn.semi_supervised import SelfTrainingClassifier
+
+    def choose(pool: Split) -> Split:
+        def labelled(rows: np.ndarray, labels: np.ndarray) -> Split:
+            y = np.zeros_like(pool.y_train)
+            y[rows] = labels
+            return replace(pool, y_train=y)
+
+        def probabilities(known: np.ndarray, labels: np.ndarray, asked: np.ndarray) -> np.ndarray:
+            return _classify_among(learner, labelled(known, labels), known, asked)
+
+        y = np.full(len(pool.y_train), -1)
+        y[: len(learner.split.y_train)] = learner.split.y_train
+        rounds = SelfTrainingClassifier(_ByPosition(probabilities), max_iter=_ROUNDS)
+        y = rounds.fit(np.arange(len(y))[:, None], y).transduction_
+        return replace(pool, y_train=y).take("train", y >= 0)
+
+    return _on_chosen_rows(learner, "self-trained", choose)
+
+
+class _ByPosition(ClassifierMixin, BaseEstimator):
+    """It shows a classifier to scikit-learn as one whose only column is each row's position."""
+
+    def __init__(self, probabilities: Callable[..., np.ndarray]) -> None:
+        self.probabilities = probabilities
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self._learnt, self._answers = (X.ravel(), y), dict[bytes, np.ndarray]()
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        if X.tobytes() not in self._answers:
+            self._answers[X.tobytes()] = self.probabilities(*self._learnt, X.ravel())
+        return self._answers[X.tobytes()]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_proba(X).argmax(axis=1)
+
+
+def choose_rows_to_label(learner: Learner) -> Classified:
+    """Label as many rows as the plain fit has. A row's label is read only once it is chosen."""
+    y = learner.split.y_train
+
+    def choose(pool: Split) -> Split:
+        ranks = ranks_within(y, learner.streams("first labels").random(len(y)))
+        known = np.flatnonzero(ranks < np.maximum(_START * np.bincount(y), 5)[y])
+        for size in np.linspace(len(known), len(y), _ROUNDS + 1).round().astype(int)[1:]:
+            asked = learner.streams("ties").permutation(
+                np.setdiff1d(range(len(pool.y_train)), known)
+            )
+            if size > len(known):
+                ranked = np.sort(_classify_among(learner, pool, known, asked), axis=1)
+                least_sure = np.argsort(ranked[:, -1] - ranked[:, -2], kind="stable")
+                known = np.union1d(known, asked[least_sure[: size - len(known)]])
+        return pool.take("train", known)
+
+    return _on_chosen_rows(learner, "actively learnt", choose)

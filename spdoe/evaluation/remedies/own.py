@@ -1,0 +1,82 @@
+"""A remedy that the user wrote."""
+
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spdoe.errors import FitError, InputError
+from spdoe.estimators.outputs import Classified
+from spdoe.evaluation.learner import Learner
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.fitting import shared_fit
+from spdoe.evaluation.models.inspection import arguments_of, is_fitted
+from spdoe.evaluation.models.libraries import Relabelled, make_repeatable, with_any_labels
+from spdoe.evaluation.remedies import Remedy
+from spdoe.usercode.function import UserFunction
+
+#: The function gets those of these that it names.
+ARGUMENTS = ("model", "X", "y", "X_test", "rng")
+
+
+def own_remedy(function: UserFunction) -> Remedy:
+    wanted = arguments_of(function.load())[0]
+    if others := [name for name in wanted if name not in ARGUMENTS]:
+        raise InputError(
+            f"{function.describe()} has the argument {others[0]}. A remedy takes any of "
+            f"{', '.join(ARGUMENTS)}, by those names."
+        )
+    return Remedy(
+        function.name,
+        f"does what {function.describe()} does",
+        partial(_apply, function, wanted),
+        refits=bool({"X", "y"} & set(wanted)),
+        version=function.identity,
+    )
+
+
+def _apply(function: UserFunction, wanted: list[str], learner: Learner) -> Classified:
+    rule, inputs, labels = learner.rule, learner.inputs, learner.source.labels
+    y = labels[
+        learner.split.y_train if inputs.learnt is None else learner.split.y_train[inputs.learnt]
+    ]
+
+    def fresh() -> Any:
+        if isinstance(rule, FittedModel):
+            return deepcopy(rule.estimator)
+        built = rule.build(learner.seed)
+        return built.inner if isinstance(built, Relabelled) else built
+
+    def train() -> Any:
+        given = {"model": fresh(), "X": inputs.train.copy(), "y": y.copy()}
+        given |= {"X_test": inputs.test.copy(), "rng": learner.streams("own remedy")}
+        try:
+            made = function.load()(**{name: given[name] for name in wanted})
+        except Exception as error:
+            raise _error(function, f"raised {function.cause(error)}.") from None
+        if isinstance(made, tuple) and len(made) == 2 and not isinstance(rule, FittedModel):
+            return _fitted(fresh(), made[0], np.asarray(made[1]), learner.seed)
+        if not (hasattr(made, "predict") or hasattr(made, "predict_proba") or hasattr(made, "fit")):
+            raise _error(function, f"must return a model or (X, y), not {type(made).__name__}.")
+        if isinstance(rule, FittedModel):
+            return replace(rule, estimator=made).as_fit(learner.seed).estimator
+        if is_fitted(made) or not hasattr(made, "fit"):
+            return made
+        return _fitted(made, given["X"], given["y"], learner.seed)
+
+    # What has seen one run's test rows cannot serve another run.
+    key = None if "X_test" in wanted else (learner.key, function.identity)
+    fit = shared_fit(key, train, y if len(y) else labels, rule.config, learner.seed)
+    return learner.outputs(fit, learner.split, inputs)
+
+
+def _fitted(estimator: Any, X: Any, y: np.ndarray, seed: int) -> Any:
+    make_repeatable(estimator, seed)
+    (estimator := with_any_labels(estimator)).fit(X, y)
+    return estimator
+
+
+def _error(function: UserFunction, message: str) -> FitError:
+    return FitError(f"The remedy {function.describe()} {message}")

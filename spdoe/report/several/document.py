@@ -1,0 +1,147 @@
+"""Page one across the tables, and then each table's own page one."""
+
+from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
+
+from spdoe.plots import across
+from spdoe.report.blocks import Block, Cell, Code, Paragraph, Picture, Report, Table
+from spdoe.report.caveat import as_blocks
+from spdoe.report.measures import definition
+from spdoe.report.paging import batches, paged
+from spdoe.report.requirements import requirement_blocks
+from spdoe.report.several.summary import Summary
+from spdoe.report.words import BLANK, bounds, change, count, interval, listed, number, p_value
+from spdoe.studies.several.result import VALUE, Pooled, Quantity
+
+_MOST_REQUIREMENTS, _MOST_ROWS = 4, 150
+
+
+def build(summary: Summary) -> Report:
+    own_front = import_module(f"spdoe.report.{summary.study.command}.document").front
+    many = len(summary.outcomes) > _MOST_REQUIREMENTS
+    sections: dict[str, list[Block]] = {
+        "Across the tables": [*list(_pictures(summary))[1:], *_values(summary), *_means(summary)],
+        "All requirements": list(requirement_blocks(summary.outcomes if many else [])),
+        **{f"The table {name}": own_front(own) for name, own in summary.each.items()},
+        "Repeating this study": list(_provenance(summary)),
+    }
+    return Report.of(summary.study.title, front(summary), sections)
+
+
+def front(summary: Summary) -> list[Block]:
+    tables = f"{count(len(summary.each), 'table')}: {listed(summary.each, 12)}"
+    lede = (
+        f"The same study was run on {tables}. Every table counts the same. "
+        f"{definition(summary.lead)}"
+    )
+    return [
+        *map(Paragraph, summary.findings()),
+        Paragraph(lede, style="lede"),
+        *list(_pictures(summary))[:1],
+        *requirement_blocks(summary.outcomes, _MOST_REQUIREMENTS),
+        *as_blocks(summary.caveats),
+    ]
+
+
+def _pictures(summary: Summary) -> Iterator[Picture]:
+    if ranking := summary.ranking:
+        yield Picture(
+            partial(across.critical_difference, ranking.labels, ranking.test),
+            "Critical-difference diagram",
+            "A blue bar joins classifiers that these tables cannot tell apart at the 5% level.",
+        )
+    label = f"Change in {summary.lead.spoken}"
+    caption = "The interval is for the mean over all tables like these. All panels share one scale."
+    rows = max(map(len, summary.leading.values()), default=0)
+    yield from paged(
+        lambda part: across.by_table(
+            {c: summary.leading[c] for c in part}, list(summary.each), label
+        ),
+        batches(list(summary.leading), 6 if rows <= 6 else 3),
+        "Each table, and the mean",
+        caption,
+    )
+
+
+def _values(summary: Summary) -> Iterator[Block]:
+    if (ranking := summary.ranking) is None:
+        return
+    best = (summary.lead.sign * ranking.values).max(axis=1) * summary.lead.sign
+    for labels in batches(ranking.labels, 8):
+        rows: list[list[str | Cell]] = [
+            [
+                Cell(name, style="name"),
+                *(Cell(number(x), style="strong" if x == best[name] else "") for x in values),
+            ]
+            for name, values in ranking.values[list(labels)].iterrows()
+        ]
+        caption = f"The {summary.lead.spoken} on each table. The best is bold."
+        yield Table(["Table", *labels], rows, caption, style="dense")
+    rows = [
+        [
+            Cell(name, style="name"),
+            listed((f"{label} ({times})" for label, times in own.picks.items()), 4),
+            number(own.value.value),
+            bounds(own.value),
+            number(own.hindsight),
+        ]
+        for name, own in summary.nested.items()
+    ]
+    caption = (
+        "Picking the winner. In each split, three folds of the training rows pick a classifier, "
+        "which is then tested on that split's test rows. The best with hindsight is the one "
+        "classifier that does best on those test rows, and its value is too good."
+    )
+    if rows:
+        head = [
+            "Table",
+            "Picked (in so many splits)",
+            "Nested estimate",
+            "95% interval",
+            "With hindsight",
+        ]
+        yield Table(head, rows, caption, 2, "dense")
+
+
+def _means(summary: Summary) -> Iterator[Block]:
+    def row(quantity: Quantity, own: Pooled) -> list[str | Cell]:
+        mean = own.mean
+        term = f"gain of {quantity.remedy}: {quantity.term}" if quantity.remedy else quantity.term
+        return [
+            quantity.classifier,
+            term,
+            Cell(change(mean), style="strong" if own.significant else ""),
+            interval(mean),
+            p_value(own.p_adjusted),
+            number(mean.between),
+            interval(mean.for_a_new_table) if mean.tables > 2 else BLANK,
+            str(mean.tables),
+        ]
+
+    shown = [
+        row(quantity, own)
+        for quantity, own in summary.means.items()
+        if quantity.response == summary.lead.name and quantity.term != VALUE
+    ]
+    head = ["Classifier", "Term", "Mean", "95% interval", "p", "SD", "On a new table", "Tables"]
+    caption = (
+        f"Changes in {summary.lead.spoken}, averaged over the tables; bold ones have a p below "
+        "0.05 "
+        "after Holm's adjustment. SD is how much the true change differs between tables. The "
+        "range for a new table is a rough 95% prediction. across.csv has every measure and term."
+    )
+    if shown:
+        yield Table(head, shown[:_MOST_ROWS], caption, 2, "dense", grouped=True)
+
+
+def _provenance(summary: Summary) -> Iterator[Block]:
+    yield Paragraph(
+        "With the same versions on the same kind of machine, this gives the same numbers:"
+    )
+    yield Code(next(iter(summary.each.values())).as_dict()["command"])
+    yield Paragraph(
+        "Each table's fits are in a folder of its own under by-table. “spdoe report” on that "
+        "folder "
+        "writes the table's full report, with the study and the versions as they were run."
+    )

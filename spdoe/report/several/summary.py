@@ -1,0 +1,254 @@
+"""What a study of several tables concludes, for the terminal, summary.json and the report."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spdoe.analysis.inference import LEVEL
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.report.caveat import Caveat, notes
+from spdoe.report.requirements import requirement_dicts, requirement_lines
+from spdoe.report.words import change, count, interval, is_p, listed, number
+from spdoe.studies.compare.nested import Nested, nested
+from spdoe.studies.requirements import Outcome
+from spdoe.studies.several import result as several
+from spdoe.studies.several.result import ALL_RUNS, Estimates, Pooled, Quantity, Ranking
+from spdoe.studies.several.study import SeveralStudy
+
+TUNING = "tuned less untuned"
+_FEW_TABLES, _MOST_CAVEATS = 5, 5
+#: These caveats of a single table bear on the means too. The others stay in that table's section.
+_GRAVE = (
+    "unfinished", "failed", "data", "seen", "worse", "guessing", "rare-class", "unreached",
+    "miscalibrated", "plasmode", "alias", "resolution", "not-probabilities",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Summary:
+    study: SeveralStudy
+    #: By table, the summary of the command's own report. An unfinished study lacks some.
+    each: Mapping[str, Any]
+
+    @property
+    def lead(self) -> MeasureInfo:
+        return next(iter(self.each.values())).result.study.lead
+
+    @cached_property
+    def means(self) -> dict[Quantity, Pooled]:
+        return several.pooled({name: self._estimates(own) for name, own in self.each.items()})
+
+    def _estimates(self, own: Any) -> Estimates:
+        if self.study.command == "screen":
+            return several.of_screening(own.result, own.remedies.found)
+        if self.study.command == "compare":
+            return several.of_comparison(own.result)
+        changes = {held.measure.name: held.change for held in own.held_out if held.change}
+        label = own.result.study.built_in or "classifier"
+        return {
+            Quantity(label, name, TUNING): several.from_interval(c) for name, c in changes.items()
+        }
+
+    @cached_property
+    def ranking(self) -> Ranking | None:
+        results = {name: own.result for name, own in self.each.items()}
+        return Ranking.of(results, self.lead) if self.study.command == "compare" else None
+
+    @cached_property
+    def nested(self) -> dict[str, Nested]:
+        each = self.each.items() if self.study.command == "compare" else ()
+        return {name: found for name, own in each if (found := nested(own.result))}
+
+    @cached_property
+    def leading(self) -> dict[str, dict[str, Pooled]]:
+        """By classifier and factor, the main effects on the leading measure, or tuning's gain."""
+        found: dict[str, dict[str, Pooled]] = defaultdict(dict)
+        wanted = [TUNING]
+        if self.study.command == "screen":
+            wanted = next(iter(self.each.values())).result.study.plan.names
+        for quantity, mean in self.means.items():
+            if (
+                quantity.response == self.lead.name
+                and quantity.term in wanted
+                and not quantity.remedy
+            ):
+                found[quantity.classifier][quantity.term] = mean
+        return dict(found)
+
+    def findings(self) -> list[str]:
+        if self.study.command == "compare":
+            return list(self._ranked())
+        found = [self._largest(label, own) for label, own in self.leading.items()]
+        return [*found, *self._remedies()] or ["Too few tables have results to give a mean."]
+
+    def _largest(self, label: str, effects: Mapping[str, Pooled]) -> str:
+        term, top = max(
+            effects.items(), key=lambda pair: (pair[1].significant, abs(pair[1].mean.value))
+        )
+        values = [estimate.value for estimate in top.by_table.values()]
+        size = (
+            f"{self.lead.spoken} by {change(top.mean)} on average (95%: {interval(top.mean)}), and "
+            f"by {number(min(values), signed=True)} to {number(max(values), signed=True)} on the "
+            f"{len(values)} single tables"
+        )
+        if term == TUNING:
+            doubt = "" if top.significant else " These tables do not show that it helps or hurts."
+            return f"Tuning changes the {size}.{doubt}"
+        if top.significant:
+            return f"For {label}, the largest clear effect is that of {term}. It changes {size}."
+        return (
+            f"For {label}, no effect is clear across the tables. The largest is that of {term}, "
+            f"which changes {size}."
+        )
+
+    def _remedies(self) -> Iterator[str]:
+        gains: dict[str, dict[str, Pooled]] = defaultdict(dict)
+        for quantity, own in self.means.items():
+            if quantity.remedy and (quantity.response, quantity.term) == (self.lead.name, ALL_RUNS):
+                gains[quantity.classifier][quantity.remedy] = own
+        for label, each in gains.items():
+            helpful = {
+                r: b
+                for r, g in each.items()
+                if g.significant and (b := self.lead.sign * g.mean.value) > 0
+            }
+            if best := max(helpful, key=helpful.__getitem__, default=None):
+                yield (
+                    f"For {label}, the best remedy across the tables is {best}, which changes "
+                    f"{self.lead.spoken} by {change(each[best].mean)} (95%: "
+                    f"{interval(each[best].mean)})."
+                )
+            else:
+                yield f"For {label}, no remedy is clearly better than none across the tables."
+
+    def _ranked(self) -> Iterator[str]:
+        if (ranking := self.ranking) is None:
+            yield "Fewer than two classifiers have a result on every table, so there is no ranking."
+            return
+        test, (best, *others), name = ranking.test, ranking.labels, self.lead.spoken
+        tied = [
+            c
+            for c, r in zip(ranking.labels, test.mean_ranks, strict=True)
+            if r == test.mean_ranks[0]
+        ]
+        text = (
+            f"{listed(tied)} {'has' if len(tied) == 1 else 'share'} the best mean rank in {name}, "
+            f"{test.mean_ranks[0]:.2f} over {count(len(ranking.values), 'table')}. "
+        )
+        beaten = [second for first, second in ranking.different() if first == best]
+        if test.p >= LEVEL:
+            text += f"By Friedman's test, that may be chance ({is_p(test.p)})."
+        else:
+            level = [label for label in others if label not in beaten]
+            parts = [f"ranks better than {listed(beaten)}"] if beaten else []
+            parts += [f"cannot be told apart from {listed(level)}"] if level else []
+            text += (
+                f"By Friedman's test the classifiers differ ({is_p(test.p)}), and by Nemenyi's "
+                f"{best} {', and '.join(parts)}."
+            )
+        yield text
+        yield (
+            f"The mean {name} of {best} is {number(ranking.values[best].mean())}. Choosing one "
+            "classifier by the other tables, and using it on the table left out, gives "
+            f"{number(ranking.picked_elsewhere().mean())}."
+        )
+        if picks := list(self.nested.values()):
+            some = "" if len(picks) == len(self.each) else f" on {count(len(picks), 'table')}"
+            yield (
+                f"Choosing anew for each table, from its training rows alone, gives "
+                f"{number(np.mean([p.value.value for p in picks]).item())}{some} (the nested "
+                "estimate). Taking each table's best with hindsight would claim "
+                f"{number(np.mean([p.hindsight for p in picks]).item())}."
+            )
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        found, planned = [], len(self.study.tables)
+        if len(self.each) < planned:
+            lead = f"The study is unfinished: {len(self.each)} of {planned} tables are done."
+            found.append(Caveat("unfinished", lead, "Run it again to go on."))
+        by_kind: dict[str, dict[str, Caveat]] = defaultdict(dict)
+        for name, own in self.each.items():
+            for caveat in own.caveats:
+                by_kind[caveat.kind].setdefault(name, caveat)
+        for kind in [kind for kind in _GRAVE if kind in by_kind][:_MOST_CAVEATS]:
+            (name, first), *others = by_kind[kind].items()
+            more = (
+                f" There is a like doubt on {listed((n for n, _ in others), 4)}." if others else ""
+            )
+            found.append(Caveat(kind, f"On {name}: {first.lead}", first.text + more))
+        if self.ranking:
+            entered = {
+                c.label
+                for s in self.each.values()
+                for c in s.result.study.candidates
+                if not c.reference
+            }
+            if lacking := sorted(entered - set(self.ranking.labels)):
+                lead = f"{listed(lacking)} lacks a result on some table, and is not ranked."
+                found.append(Caveat("unranked", lead, "The section of each table says why."))
+        text = (
+            "The means hold for tables like these only if these were not chosen for their results."
+        )
+        if len(self.each) < _FEW_TABLES:
+            lead = f"With only {count(len(self.each), 'table')}, little can be shown across them."
+            return [
+                *found,
+                Caveat("few-tables", lead, f"More rows do not help; more tables do. {text}"),
+            ]
+        return [*found, Caveat("tables", "The tables are taken as a random sample.", text)]
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """A requirement must be met on every table."""
+        return [
+            replace(
+                o,
+                requirement=replace(
+                    o.requirement, remark=f"The table is {name}. {o.requirement.remark}"
+                ),
+            )
+            for name, own in self.each.items()
+            for o in getattr(own, "outcomes", ())
+        ]
+
+    def lines(self) -> list[str]:
+        each = [
+            line
+            for name, own in self.each.items()
+            for line in (f"The table {name}:", *own.lines(), "")
+        ]
+        outcomes = requirement_lines(self.outcomes)
+        return [*each, "Across the tables:", *self.findings(), *outcomes, *notes(self.caveats)]
+
+    def as_dict(self) -> dict[str, Any]:
+        each, ranking = {name: own.as_dict() for name, own in self.each.items()}, self.ranking
+        found = {
+            "title": self.study.title,
+            "command": next(iter(each.values()))["command"],
+            "measure": self.lead.name,
+            "findings": self.findings(),
+            "limits": [caveat.as_dict() for caveat in self.caveats],
+            "requirements": requirement_dicts(self.outcomes),
+        }
+        if ranking:
+            found["friedman"] = {
+                "statistic": ranking.test.statistic,
+                "p": ranking.test.p,
+                "critical_difference": ranking.test.critical_difference,
+                "mean_ranks": dict(
+                    zip(ranking.labels, ranking.test.mean_ranks.tolist(), strict=True)
+                ),
+                "different": list(ranking.different()),
+            }
+            found["nested"] = {
+                "chosen_on_other_tables": float(ranking.picked_elsewhere().mean()),
+                "chosen_on_each_table": {
+                    name: own.value.value for name, own in self.nested.items()
+                },
+            }
+        return found | {"tables": each}

@@ -1,0 +1,116 @@
+"""What each remedy gains under each fault, for `screen` and `stress` alike."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spdoe.analysis.inference import LEVEL, Estimate, holm
+from spdoe.evaluation.measures.measure import MeasureInfo
+
+#: The conditions beside the single faults: none of them, and the mean over the study's faulty runs.
+CLEAN, OVERALL = "\tclean", "\toverall"
+HELPS, HURTS, UNCLEAR, UNCHANGED = "helps", "hurts", "unclear", "no change"
+_COLUMNS = (
+    "classifier", "remedy", "factor", "response", "gain", "ci_low", "ci_high", "p_adjusted",
+    "gain_clean", "clean_ci_low", "clean_ci_high", "gain_overall", "overall_ci_low",
+    "overall_ci_high", "overall_p_adjusted", "fault_effect", "verdict",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class RemedyInfo:
+    """What a stored study keeps of a remedy."""
+
+    name: str
+    #: It completes the sentence "This remedy ...".
+    description: str
+    responses: tuple[MeasureInfo, ...]
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A measure with a remedy, less the same without it."""
+
+    classifier: str
+    remedy: str
+    #: A factor's name, `CLEAN` or `OVERALL`.
+    condition: str
+    measure: MeasureInfo
+    #: None if the fits that it needs have failed or are missing.
+    change: Estimate | None
+    #: For a fault, how it changes the measure without any remedy.
+    harm: Estimate | None = None
+    p_adjusted: float = np.nan
+
+    @property
+    def benefit(self) -> float:
+        """The change, with the sign that makes it positive where it is for the better."""
+        return self.measure.sign * self.change.value if self.change else np.nan
+
+    @property
+    def verdict(self) -> str:
+        if self.change is None:
+            return ""
+        if self.change.value == 0 and not self.change.se > 0:
+            return UNCHANGED
+        return UNCLEAR if not self.p_adjusted < LEVEL else HELPS if self.benefit > 0 else HURTS
+
+
+@dataclass(frozen=True)
+class Remedied:
+    """The remedies of a study, and what became of them."""
+
+    remedies: tuple[RemedyInfo, ...] = ()
+    gains: tuple[Gain, ...] = ()
+    #: By classifier, the remedies whose overall gain is not clearly below the best one's.
+    rivals: dict[str, list[str]] = field(default_factory=dict)
+    #: By classifier and remedy, the number of fits that failed only with it, and a reason.
+    failures: dict[tuple[str, str], tuple[int, str]] = field(default_factory=dict)
+    #: The numbers of fits that are done and that are planned.
+    progress: tuple[int, int] = (0, 0)
+
+    def where(self, **wanted: Any) -> list[Gain]:
+        return [g for g in self.gains if all(getattr(g, k) == v for k, v in wanted.items())]
+
+    def best(self, classifier: str, measure: MeasureInfo) -> Gain | None:
+        """Return the overall gain of the best remedy, if that is clearly better than none."""
+        overall = self.where(classifier=classifier, measure=measure, condition=OVERALL)
+        helpful = (gain for gain in overall if gain.verdict == HELPS)
+        return max(helpful, key=lambda gain: gain.benefit, default=None)
+
+    def table(self) -> pd.DataFrame:
+        by_key = {(g.classifier, g.remedy, g.measure, g.condition): g for g in self.gains}
+        rows = []
+        for gain in (g for g in self.gains if g.condition not in (CLEAN, OVERALL)):
+            about = gain.classifier, gain.remedy, gain.measure
+            clean, overall = by_key[*about, CLEAN], by_key[*about, OVERALL]
+            rows.append((
+                gain.classifier, gain.remedy, gain.condition, gain.measure.name,
+                *_with_ends(gain.change), gain.p_adjusted, *_with_ends(clean.change),
+                *_with_ends(overall.change), overall.p_adjusted, _with_ends(gain.harm)[0],
+                gain.verdict,
+            ))  # fmt: skip
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _with_ends(estimate: Estimate | None) -> Sequence[float]:
+    return (estimate.value, estimate.low, estimate.high) if estimate else (np.nan,) * 3
+
+
+def adjusted(gains: Iterable[Gain]) -> tuple[Gain, ...]:
+    """Adjust each measure's p values for all its classifiers, remedies and conditions.
+
+    A gain that is exactly 0 in every fit is no test, and does not count among them.
+    """
+    every = list(gains)
+    p = np.array([g.change.p if g.change and g.verdict != UNCHANGED else np.nan for g in every])
+    for name in {gain.measure.name for gain in every}:
+        family = np.array([gain.measure.name == name for gain in every])
+        p[family] = holm(p[family])
+    return tuple(
+        replace(gain, p_adjusted=1.0 if gain.verdict == UNCHANGED else float(own))
+        for gain, own in zip(every, p, strict=True)
+    )

@@ -1,0 +1,99 @@
+"""The gains of a screening study's remedies, from paired fits on the same rows and draws."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from spdoe.analysis.inference import Estimate
+from spdoe.analysis.replication import Persistence
+from spdoe.execution.store import Store
+from spdoe.studies.remedies import CLEAN, OVERALL, Gain, Remedied, adjusted
+from spdoe.studies.screen.contrasts import single_runs
+from spdoe.studies.screen.result import Screening, collect
+from spdoe.studies.screen.study import RemedyKeys, Study
+
+
+def _label(classifier: str, remedy: str) -> str:
+    return f"{classifier}\t{remedy}"
+
+
+def with_remedies(study: Study, store: Store) -> Screening:
+    """Collect the fits as if each remedy made a further classifier."""
+    more = {_label(own.classifier, own.remedy): own.keys for own in study.remedy_keys}
+    measures = (m for remedy in study.remedies for m in remedy.responses)
+    measures_by_name = {m.name: m for m in (*study.judging.measures, *measures)}
+    wider = replace(
+        study,
+        cache_keys=study.cache_keys | more,
+        responses=tuple(measures_by_name),
+        judging=replace(study.judging, measures=tuple(measures_by_name.values())),
+    )
+    return collect(wider, store, drawings=False)
+
+
+def fits_table(result: Screening) -> pd.DataFrame:
+    """Return a row for each fit with a remedy."""
+    study, fits = result.study, result.results[result.results.classifier.str.contains("\t")]
+    classifier, _, remedy = (fits.classifier.str.rpartition("\t").get(i, ()) for i in range(3))
+    shown = ["run", "replicate", *study.plan.whole().names, "classifier", "remedy", "status"]
+    fits = fits.assign(classifier=classifier, remedy=remedy)
+    return fits[[*shown, "message", *study.responses]].reset_index(drop=True)
+
+
+def remedied(result: Screening) -> Remedied:
+    """``result`` is as `with_remedies` returns it."""
+    study, fits = result.study, fits_table(result)
+    gains = adjusted(gain for keys in study.remedy_keys for gain in _gains(result, keys))
+    planned = len(study.remedy_keys) * len(study.plan.runs) * study.replicates
+    found = Remedied(study.remedies, gains, {}, _failures(result, fits), (len(fits), planned))
+    rivals = {
+        label: list(_rivals(result, found, best))
+        for label in study.classifiers
+        if (best := found.best(label, study.lead))
+    }
+    return replace(found, rivals=rivals)
+
+
+def _overall(study: Study) -> np.ndarray:
+    return (np.arange(len(study.plan.runs)) < len(study.core.runs)) / len(study.core.runs)
+
+
+def _paired(result: Screening, response: str, weights: Mapping[str, np.ndarray]) -> Estimate | None:
+    """A remedy is the same in every split, so what the training rows do to its gain persists."""
+    replication, draws = result.draws({(label, response): w for label, w in weights.items()})
+    return (
+        replace(replication, persistence=Persistence.FIXED).estimate(draws) if len(draws) else None
+    )
+
+
+def _gains(result: Screening, keys: RemedyKeys) -> Iterator[Gain]:
+    study, plain, label = result.study, keys.classifier, _label(keys.classifier, keys.remedy)
+    clean, *alone = single_runs(study)
+    for measure in next(r for r in study.remedies if r.name == keys.remedy).responses:
+        conditions = {CLEAN: (clean, None), OVERALL: (_overall(study), None)} | {
+            study.plan.names[i]: (run, result.contrast(measure.name, {plain: run - clean}, i))
+            for i, run in enumerate(alone)
+            if study.applies((i,), plain)
+        }
+        for name, (runs, harm) in conditions.items():
+            change = _paired(result, measure.name, {label: runs, plain: -runs})
+            yield Gain(plain, keys.remedy, name, measure, change, harm)
+
+
+def _rivals(result: Screening, found: Remedied, best: Gain) -> Iterator[str]:
+    runs = best.measure.sign * _overall(result.study)
+    for other in found.where(classifier=best.classifier, measure=best.measure, condition=OVERALL):
+        if other.remedy != best.remedy and other.benefit > 0:
+            first, second = (_label(best.classifier, gain.remedy) for gain in (best, other))
+            lead = _paired(result, best.measure.name, {first: runs, second: -runs})
+            if not (lead and lead.low > 0):
+                yield other.remedy
+
+
+def _failures(result: Screening, fits: pd.DataFrame) -> dict[tuple[str, str], tuple[int, str]]:
+    keys, plain = ["run", "replicate", "classifier"], result.results
+    own = fits[fits.status == "failed"].merge(plain.loc[plain.status == "ok", keys], on=keys)
+    groups = own.groupby(["classifier", "remedy"], sort=False).message
+    return {key: (len(messages), messages.mode()[0]) for key, messages in groups}

@@ -1,0 +1,1 @@
+"""One study on several tables, which are taken as a random sample of tables."""

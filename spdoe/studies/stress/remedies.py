@@ -1,0 +1,56 @@
+"""The gains of a stress study's remedies under its worst faults."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from spdoe.analysis.inference import Estimate
+from spdoe.studies.remedies import CLEAN, OVERALL, Gain, Remedied, adjusted
+from spdoe.studies.stress.readings import Readings
+
+
+def remedied(readings: Readings) -> Remedied:
+    study = readings.study
+    found = Remedied(study.remedies, adjusted(_gains(readings)))
+    failures = {}
+    for name, runs in study.remedied.items():
+        if reasons := [
+            r for a, b in runs.values() if (r := readings.failure(b)) and not readings.failure(a)
+        ]:
+            failures[study.label, name] = len(reasons), reasons[0]
+    if (best := found.best(study.label, study.lead)) is None:
+        return replace(found, failures=failures)
+
+    def is_rival(other: Gain) -> bool:
+        pairs = (
+            (study.remedied[other.remedy][i][1], study.remedied[best.remedy][i][1])
+            for i in study.worst
+        )
+        lead = _mean_change(readings, pairs, study.lead.name)
+        return other.benefit > 0 and not (lead and lead.times(study.lead.sign).low > 0)
+
+    others = found.where(measure=study.lead, condition=OVERALL)
+    rivals = [other.remedy for other in others if other is not best and is_rival(other)]
+    return replace(found, rivals={study.label: rivals}, failures=failures)
+
+
+def _mean_change(
+    readings: Readings, pairs: Iterable[tuple[str, str]], measure: str
+) -> Estimate | None:
+    """Return the mean change from the first run of each pair to the second."""
+    both = [(sign, key) for pair in pairs for sign, key in zip((-2, 2), pair, strict=True)]
+    return readings.estimate((s / len(both), key, measure) for s, key in both) if both else None
+
+
+def _gains(readings: Readings) -> Iterator[Gain]:
+    study = readings.study
+    for remedy in (remedy for remedy in study.remedies if remedy.name in study.remedied):
+        runs = study.remedied[remedy.name]
+        conditions = {CLEAN: (-1,), OVERALL: study.worst}
+        conditions |= {study.probes[i].name: (i,) for i in study.worst}
+        for measure in remedy.responses:
+            for name, probes in conditions.items():
+                change = _mean_change(readings, (runs[i] for i in probes), measure.name)
+                harm = None
+                if name not in (CLEAN, OVERALL):
+                    harm = readings.change(runs[probes[0]][0], measure.name, runs[-1][0])
+                yield Gain(study.label, remedy.name, name, measure, change, harm)
