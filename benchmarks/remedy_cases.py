@@ -104,10 +104,10 @@ CASES = {
     ),
     "active-learning": Case(
         study(
-            {"train_size": ["all", 30]},
+            {"train_size": ["all", 60]},
             LogisticRegression(),
             gap=0,
-            columns=4,
+            columns=8,
             rows=1200,
             change=sharp_boundary,
         ),

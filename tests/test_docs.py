@@ -15,6 +15,7 @@ from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.measures import MEASURES
 from spdoe.evaluation.populations import POPULATIONS
+from spdoe.evaluation.remedies import REMEDIES
 from spdoe.evaluation.sources import Simulated
 from spdoe.execution.child import kill_tree
 from spdoe.inputs.document import as_yaml, from_yaml
@@ -36,6 +37,7 @@ def readers_files(tmp_path, monkeypatch):
     blobs(60, "ab").to_csv("data.csv", index=False)
     table = blobs(60, "ab").rename(columns={"y": "diagnosis"}).assign(patient=np.arange(60) // 3)
     table.to_csv("patients.csv", index=False)
+    table.assign(patient=np.arange(60) % 20).to_csv("visits.csv", index=False)
     for seed, name in enumerate(("forest.csv", "network.csv")):
         predictions(seed=seed).rename(columns={"y": "diagnosis"}).to_csv(name, index=False)
     means = {"idle": [0, 0], "heating": [2, 0], "running": [2, 2], "cooling": [0, 2]}
@@ -115,6 +117,11 @@ def test_every_setting_design_and_classifier_has_its_row():
 def test_every_kind_of_fault_has_its_row():
     page = (DOCS / "faults.md").read_text("utf-8")
     assert [name for name in KINDS if f"| `{name}` |" not in page] == []
+
+
+def test_every_remedy_has_its_row():
+    page = (DOCS / "remedies.md").read_text("utf-8")
+    assert [name for name in REMEDIES if f"| `{name}` |" not in page] == []
 
 
 def test_every_measure_has_its_row():

@@ -59,8 +59,14 @@ class RemedyReport:
         (clean,) = found.where(
             classifier=label, measure=self.lead, remedy=best.remedy, condition=CLEAN
         )
-        if clean.change:
-            moved = "not at all" if clean.verdict == UNCHANGED else f"by {change(clean.change)}"
+        if clean.change and clean.verdict == HURTS:
+            text += f". But {self.clean} it does clear harm, of {change(clean.change)}"
+        elif clean.change:
+            moved = (
+                "not at all"
+                if clean.verdict == UNCHANGED
+                else f"by {change(clean.change)} ({interval(clean.change)})"
+            )
             text += f", and {self.clean} {moved}"
         rivals = found.rivals.get(label)
         return f"{text}." + (f" {listed(rivals, 3)} may be as good." if rivals else "")

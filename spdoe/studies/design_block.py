@@ -94,7 +94,7 @@ class DesignBlock(Block):
     @model_validator(mode="after")
     def _keys_of_this_type(self) -> Self:
         keys = DESIGN_TYPES[self.type].keys
-        for key in sorted(self.model_dump(exclude_defaults=True).keys() - {*self.common, *keys}):
+        for key in sorted(self.model_dump(exclude={*self.common, *keys}, exclude_defaults=True)):
             takes = ", ".join(keys) or "no other key"
             raise MistakeAt(key, f"does not apply to {self.type}, which takes {takes}. Remove it.")
         if len(self.center or ()) > 1 and self.type != "central-composite":

@@ -1,6 +1,4 @@
-"""Each remedy helps where theory says that it does, not where it cannot, and never sees a test label."""
-
-from dataclasses import replace
+"""Each remedy helps where theory says so, not where it cannot, and never sees a test label."""
 
 import numpy as np
 import pandas as pd
@@ -50,7 +48,6 @@ FAULTS = {
     "label_noise": [0, 0.1],
     "missing": [0, 0.1],
     "test_offset": [0, 1],
-    "rarer": {"fault": "prior", "levels": ["natural", 0.4]},
 }
 
 
@@ -73,33 +70,27 @@ def predicted(trial):
 
 
 @pytest.mark.parametrize("kind", ["trained", "raw", "fitted"])
-def test_permuting_the_test_labels_changes_no_remedys_output(kind, monkeypatch):
-    table = customers(400)
-    study = table_study(table, factors=FAULTS, remedies=[*REMEDIES, peeking])
+def test_permuting_the_test_labels_changes_no_remedys_output(kind):
+    known, new = customers(300), customers(100, seed=1)
+    study = {"factors": FAULTS, "remedies": [*REMEDIES, peeking], "classifiers": ["logistic"]}
     if kind == "raw":
         study["classifiers"] = {"mine": customer_pipeline()}
     if kind == "fitted":
-        other = customers(seed=1)
         study["classifiers"] = {
-            "mine": {"fitted": customer_pipeline().fit(other.drop(columns="y"), other.y)}
+            "mine": {"fitted": customer_pipeline().fit(known.drop(columns="y"), known.y)}
         }
         study["factors"] = {"test_offset": [0, 1]}
         study["remedies"] = [r.name for r in REMEDIES.values() if not (r.refits or r.needs)]
-    every = trials(study)
-    assert len(every) == len(study["remedies"])
-    before = list(map(predicted, every))
-    source, split = type(every[0].source), type(every[0].source).split
 
-    def permuted(self, *arguments):
-        made = split(self, *arguments)
-        return replace(made, y_test=np.random.default_rng(0).permutation(made.y_test))
+    def outputs(tested):
+        data = {"file": tested} if kind == "fitted" else {"file": known, "test_file": tested}
+        return list(map(predicted, trials(study | {"data": data | {"target": "y"}})))
 
-    monkeypatch.setattr(source, "split", permuted)
-    for trial, first in zip(every, before, strict=True):
-        second = predicted(trial)
+    permuted = new.assign(y=np.random.default_rng(0).permutation(new.y))
+    for name, first, second in zip(study["remedies"], outputs(new), outputs(permuted), strict=True):
         assert not np.array_equal(first.pop("truth"), second["truth"])
-        for name, values in first.items():
-            np.testing.assert_array_equal(values, second[name], f"{trial.remedy.name}: {name}")
+        for key, values in first.items():
+            np.testing.assert_array_equal(values, second[key], f"{name}: {key}")
 
 
 def test_self_training_is_scikit_learns_and_reads_no_label_that_was_left_out():
@@ -126,9 +117,10 @@ def test_active_learning_labels_no_more_rows_than_the_plain_fit():
 @given(st.integers(0, 1000), st.floats(0.1, 0.9))
 def test_the_estimated_prior_maximises_the_likelihood(seed, before):
     p = np.random.default_rng(seed).beta(0.5, 0.7, 200)
-    likelihood = lambda share: (
-        -np.log(share * p / before + (1 - share) * (1 - p) / (1 - before)).sum()
-    )  # noqa: E731
+
+    def likelihood(share):
+        return -np.log(share * p / before + (1 - share) * (1 - p) / (1 - before)).sum()
+
     best = minimize_scalar(likelihood, bounds=(0, 1), options={"xatol": 1e-8}).x
     adjusted = with_estimated_prior(np.c_[1 - p, p], np.array([1 - before, before]))
     assert adjusted[:, 1].mean() == pytest.approx(best, abs=0.003)
@@ -185,7 +177,11 @@ def test_remedies_that_need_no_refit_share_the_plain_fit(monkeypatch):
 
 @pytest.mark.slow
 def test_results_do_not_depend_on_the_workers_and_the_report_names_the_best(tmp_path):
-    factors = {"test_offset": [0, 2], "train_size": ["all", 0.3], "missing": [0, 0.1]}
+    factors = {
+        "shift": {"fault": "shift", "levels": [0, 2]},
+        "train_size": ["all", 0.3],
+        "missing": [0, 0.1],
+    }
     study = table_study(
         blobs(300), factors=factors, remedies=list(REMEDIES), replicates=4, measures="CR"
     )
@@ -196,11 +192,11 @@ def test_results_do_not_depend_on_the_workers_and_the_report_names_the_best(tmp_
 
 
 def test_a_rejection_costs_what_the_study_says():
-    table = blobs(600, gap=8)
+    table = blobs(600, columns=1, gap=12)
     study = table_study(
         table, factors={"new": {"fault": "new-class", "class": "c", "levels": [0, 1]}}
     )
-    cheap = {"reject-novel": {"cost": 0.2, "share": 0.001}}
+    cheap = {"reject-novel": {"cost": 0.2}}
     by_accuracy = spdoe.screen(study | {"remedies": cheap, "measures": "roc_auc"}, jobs=1)
     assert by_accuracy.remedies.response.tolist() == ["CR"]
     assert by_accuracy.remedies.gain[0] == pytest.approx(0.8 / 3, abs=0.03)

@@ -81,7 +81,7 @@ def test_a_comparison_ranks_across_tables(tmp_path):
         "classifiers": {"blind": blind, "lda": "lda", "nb": "nb"},
     }
     result = spdoe.compare(study, folds=3, repeats=1, jobs=1, out=tmp_path, pdf=False)
-    scores = result.measures.query("scaling == 'raw'").pivot(
+    scores = result.measures.query("scaling == 'none'").pivot(
         index="table", columns="classifier", values="CR"
     )
     assert result.summary["friedman"]["p"] == pytest.approx(
@@ -106,6 +106,10 @@ def test_tuning_and_the_dry_run_take_several_tables(cli, save, tmp_path):
     assert "The table wine:" in cli("screen", study, "--dry-run").stdout
 
 
+def accuracy(model, X, y):
+    return np.mean(model.classes_[model.predict_proba(X).argmax(axis=1)] == y)
+
+
 def test_the_nested_estimate_is_scikit_learns_nested_cross_validation():
     table = blobs(60, "ab", 12, gap=0)
     models = {f"from {j}": OnColumns(LinearDiscriminantAnalysis(), j) for j in (0, 3, 6, 9)}
@@ -124,9 +128,12 @@ def test_the_nested_estimate_is_scikit_learns_nested_cross_validation():
         assert not np.isin(np.concatenate([np.r_[a, b] for a, b in inner]), test).any()
         folds = [tuple(np.searchsorted(train, side) for side in fold) for fold in inner]
         search = GridSearchCV(
-            Pipeline([("m", models["from 0"])]), {"m": list(models.values())}, cv=folds
+            Pipeline([("m", models["from 0"])]),
+            {"m": list(models.values())},
+            cv=folds,
+            scoring=accuracy,
         )
-        scores += [*cross_val_score(search, X, y, cv=[(train, test)])]
+        scores += [*cross_val_score(search, X, y, cv=[(train, test)], scoring=accuracy)]
     assert found["value"]["value"] == pytest.approx(np.mean(scores))
 
 

@@ -135,7 +135,9 @@ def train_on_own_labels(learner: Learner) -> Classified:
 
         y = np.full(len(pool.y_train), -1)
         y[: len(learner.split.y_train)] = learner.split.y_train
-        rounds = SelfTrainingClassifier(_ByPosition(probabilities), max_iter=_ROUNDS)
+        rounds = SelfTrainingClassifier(
+            _ByPosition(probabilities, len(learner.source.labels)), max_iter=_ROUNDS
+        )
         y = rounds.fit(np.arange(len(y))[:, None], y).transduction_
         return replace(pool, y_train=y).take("train", y >= 0)
 
@@ -145,20 +147,15 @@ def train_on_own_labels(learner: Learner) -> Classified:
 class _ByPosition(ClassifierMixin, BaseEstimator):
     """It shows a classifier to scikit-learn as one whose only column is each row's position."""
 
-    def __init__(self, probabilities: Callable[..., np.ndarray]) -> None:
-        self.probabilities = probabilities
+    def __init__(self, probabilities: Callable[..., np.ndarray], classes: int) -> None:
+        self.probabilities, self.classes = probabilities, classes
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        self._learnt, self._answers = (X.ravel(), y), dict[bytes, np.ndarray]()
+        self._learnt, self.classes_ = (X.ravel(), y), np.arange(self.classes)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        if X.tobytes() not in self._answers:
-            self._answers[X.tobytes()] = self.probabilities(*self._learnt, X.ravel())
-        return self._answers[X.tobytes()]
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.predict_proba(X).argmax(axis=1)
+        return self.probabilities(*self._learnt, X.ravel())
 
 
 def choose_rows_to_label(learner: Learner) -> Classified:

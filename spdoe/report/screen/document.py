@@ -153,7 +153,7 @@ def _next(summary: Summary) -> Iterator[Block]:
 def _provenance(summary: Summary) -> Iterator[Block]:
     study = summary.result.study
     credit = (
-        "The measures, the scaling and the simulated population follow "
+        "The measures, the scaling and the population garczarek follow "
         f"{THESIS}. “The response functions” has the form of its Table 6.3."
     )
     return provenance(study, summary.command, summary.result.environments, credit)

@@ -1,13 +1,13 @@
 """The gains of a screening study's remedies, from paired fits on the same rows and draws."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from spdoe.analysis.inference import Estimate
-from spdoe.analysis.replication import Persistence
+from spdoe.analysis.replication import Replication, Variation
 from spdoe.execution.store import Store
 from spdoe.studies.remedies import CLEAN, OVERALL, Gain, Remedied, adjusted
 from spdoe.studies.screen.contrasts import single_runs
@@ -60,26 +60,46 @@ def _overall(study: Study) -> np.ndarray:
     return (np.arange(len(study.plan.runs)) < len(study.core.runs)) / len(study.core.runs)
 
 
-def _paired(result: Screening, response: str, weights: Mapping[str, np.ndarray]) -> Estimate | None:
-    """A remedy is the same in every split, so what the training rows do to its gain persists."""
-    replication, draws = result.draws({(label, response): w for label, w in weights.items()})
-    return (
-        replace(replication, persistence=Persistence.FIXED).estimate(draws) if len(draws) else None
-    )
+def _paired(
+    result: Screening,
+    response: str,
+    labels: tuple[str, str],
+    runs: np.ndarray,
+    factor: int | None = None,
+) -> Estimate | None:
+    """Return the first's lead over the second in these runs, in which ``factor`` alone is high.
+
+    That is their gap on clean data, which persists like any gap between two classifiers, plus the
+    difference of two effects, which persists like the factor's effect. Their spreads weigh the two.
+    """
+
+    def draws(weights: np.ndarray) -> tuple[Replication, np.ndarray]:
+        return result.draws({(labels[0], response): weights, (labels[1], response): -weights})
+
+    (replication, gaps), (_, clean) = draws(runs), draws(single_runs(result.study)[0])
+    if not len(gaps):
+        return None
+    each = result.variations(labels[1].partition("\t")[0])
+    if each and len(clean) and (spread := replication.own(gaps).var()) > 0:
+        own = max(each) if factor is None else each[factor]
+        share = min(replication.own(clean).var() / spread, 1)
+        weight = share * replication.persistence + (1 - share) * own.persistence
+        replication = replication.of_factor(Variation(weight, own.skewed and share < 1))
+    return replication.estimate(gaps)
 
 
 def _gains(result: Screening, keys: RemedyKeys) -> Iterator[Gain]:
-    study, plain, label = result.study, keys.classifier, _label(keys.classifier, keys.remedy)
-    clean, *alone = single_runs(study)
+    study, plain = result.study, keys.classifier
+    (clean, *alone), labels = single_runs(study), (_label(plain, keys.remedy), plain)
     for measure in next(r for r in study.remedies if r.name == keys.remedy).responses:
-        conditions = {CLEAN: (clean, None), OVERALL: (_overall(study), None)} | {
-            study.plan.names[i]: (run, result.contrast(measure.name, {plain: run - clean}, i))
-            for i, run in enumerate(alone)
-            if study.applies((i,), plain)
-        }
-        for name, (runs, harm) in conditions.items():
-            change = _paired(result, measure.name, {label: runs, plain: -runs})
-            yield Gain(plain, keys.remedy, name, measure, change, harm)
+        for name, runs in {CLEAN: clean, OVERALL: _overall(study)}.items():
+            yield Gain(
+                plain, keys.remedy, name, measure, _paired(result, measure.name, labels, runs)
+            )
+        for i in (i for i in range(len(alone)) if study.applies((i,), plain)):
+            change = _paired(result, measure.name, labels, alone[i], i)
+            harm = result.contrast(measure.name, {plain: alone[i] - clean}, i)
+            yield Gain(plain, keys.remedy, study.plan.names[i], measure, change, harm)
 
 
 def _rivals(result: Screening, found: Remedied, best: Gain) -> Iterator[str]:
@@ -87,7 +107,7 @@ def _rivals(result: Screening, found: Remedied, best: Gain) -> Iterator[str]:
     for other in found.where(classifier=best.classifier, measure=best.measure, condition=OVERALL):
         if other.remedy != best.remedy and other.benefit > 0:
             first, second = (_label(best.classifier, gain.remedy) for gain in (best, other))
-            lead = _paired(result, best.measure.name, {first: runs, second: -runs})
+            lead = _paired(result, best.measure.name, (first, second), runs)
             if not (lead and lead.low > 0):
                 yield other.remedy
 

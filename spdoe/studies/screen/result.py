@@ -92,7 +92,7 @@ class Screening:
     def draws(self, weights: Grids, factor: int | None = None) -> tuple[Replication, np.ndarray]:
         """Return what that estimate is made from, which is empty if no replicate is complete."""
         replication = self._replication(weights)
-        if factor is not None and (each := self._variations(next(iter(weights))[0])):
+        if factor is not None and (each := self.variations(next(iter(weights))[0])):
             replication = replication.of_factor(each[factor])
         own, added = np.zeros(self.study.replicates), np.zeros((self.study.replicates, 1))
         for key, weight in weights.items():
@@ -113,7 +113,7 @@ class Screening:
     def _values(self) -> Grids:
         return dict(self.unlisted)
 
-    def _variations(self, classifier: str) -> tuple[Variation, ...]:
+    def variations(self, classifier: str) -> tuple[Variation, ...]:
         """Return how each factor's effect varies, or nothing if the splits do not need it."""
         study = self.study
         if not (study.splits and study.overlap) or classifier in self.without_influence:
@@ -175,7 +175,7 @@ class Screening:
             study.errors,
             replication,
             self.influence.get(key),
-            self._variations(classifier),
+            self.variations(classifier),
             study.plan.origins,
         )
 
