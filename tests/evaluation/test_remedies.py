@@ -17,7 +17,7 @@ from benchmarks.remedy_cases import CASES
 from spdoe.evaluation import evaluate as core
 from spdoe.evaluation.models import fitting
 from spdoe.evaluation.remedies import REMEDIES
-from spdoe.evaluation.remedies.after_training import with_estimated_prior
+from spdoe.evaluation.remedies.after_training import estimated_prior
 from spdoe.simulate.streams import Streams
 from spdoe.studies.screen.prepare import prepare
 from tests.helpers import blobs, customer_pipeline, customers, limits, table_study, text_of
@@ -122,8 +122,8 @@ def test_the_estimated_prior_maximises_the_likelihood(seed, before):
         return -np.log(share * p / before + (1 - share) * (1 - p) / (1 - before)).sum()
 
     best = minimize_scalar(likelihood, bounds=(0, 1), options={"xatol": 1e-8}).x
-    adjusted = with_estimated_prior(np.c_[1 - p, p], np.array([1 - before, before]))
-    assert adjusted[:, 1].mean() == pytest.approx(best, abs=0.003)
+    shares = estimated_prior(np.c_[1 - p, p], np.array([1 - before, before]))
+    assert shares[1] == pytest.approx(best, abs=0.003)
 
 
 def test_class_weights_equal_the_estimators_own():
@@ -244,6 +244,13 @@ def test_a_fitted_models_rows_are_not_repaired_from_themselves():
         ).remedies.gain_clean[0]
         < 0
     )
+
+
+def test_adjusting_a_fitted_models_prior_keeps_the_order_of_the_rows():
+    study = table_study(blobs(200, "ab"), factors={"test_offset": [0, 1]}, remedies="adjust-prior")
+    study |= {"classifiers": {"m": {"fitted": fitted_on_blobs()}}, "measures": "roc_auc,raw_Brier"}
+    verdicts = spdoe.screen(study, jobs=1).remedies.set_index("response").verdict
+    assert verdicts["roc_auc"] == "no change" != verdicts["raw_Brier"]
 
 
 def test_a_fitted_model_is_recalibrated_on_the_file_beside_a_test_file():

@@ -1,6 +1,6 @@
 """Remedies that leave the fit alone, and change its inputs or its outputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from spdoe.evaluation.learner import Learner
 from spdoe.evaluation.split import Split
 from spdoe.membership.scalings import dirichlet
 
-_MOST_STEPS, _TOLERANCE = 500, 1e-7
+_MOST_STEPS, _TOLERANCE, _LEAST = 500, 1e-7, 1e-12
 #: The detector of novel rows learns from at most so many rows, and looks at so many neighbours.
 _MOST_KNOWN, _NEIGHBOURS = 5000, 20
 
@@ -31,40 +31,41 @@ def recalibrate(learner: Learner) -> Classified:
 
 
 def clip(learner: Learner) -> Classified:
-    return _by_column(learner, lambda values, known: values.clip(known.min(), known.max()))
-
-
-def align(learner: Learner) -> Classified:
-    return _by_column(learner, _aligned)
-
-
-def _aligned(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    # Equal values need not have a spread of exactly 0.
-    stretch = known.std() / values.std() if np.ptp(values) else 0
-    moved = known.mean() + (values - values.mean()) * stretch
-    # Whole numbers stay whole, since a model may take them for codes.
-    return moved if (known % 1).any() else moved.round()
-
-
-def _by_column(
-    learner: Learner, repair: Callable[[np.ndarray, np.ndarray], np.ndarray]
-) -> Classified:
-    """``repair`` gets a numeric column's test values and its normal values, both without gaps."""
     X = learner.split.X_test.copy()
     for tested, reference in learner.references():
-        for j in np.flatnonzero(reference.numeric):
-            known, rows = reference.X_train[:, j], tested & np.isfinite(X[:, j])
-            if rows.any() and len(known := known[np.isfinite(known)]):
-                X[rows, j] = repair(X[rows, j], known)
+        for j, known in _numeric_columns(reference):
+            X[tested, j] = X[tested, j].clip(known.min(), known.max())
     return learner.classify(replace(learner.split, X_test=X))
 
 
+def align(learner: Learner) -> Classified:
+    """One correction serves all the rows, since two would change their order."""
+    X, (tested, reference) = learner.split.X_test.copy(), next(learner.references())
+    for j, known in _numeric_columns(reference):
+        if len(seen := X[tested & np.isfinite(X[:, j]), j]):
+            # Equal values need not have a spread of exactly 0.
+            stretch = known.std() / seen.std() if np.ptp(seen) else 1
+            moved = known.mean() + (X[:, j] - seen.mean()) * stretch
+            # Whole numbers stay whole, since a model may take them for codes.
+            X[:, j] = moved if (known % 1).any() else moved.round()
+    return learner.classify(replace(learner.split, X_test=X))
+
+
+def _numeric_columns(reference: Split) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each numeric column's position, and its normal values without gaps."""
+    for j in np.flatnonzero(reference.numeric).tolist():
+        if len(known := reference.X_train[np.isfinite(reference.X_train[:, j]), j]):
+            yield j, known
+
+
 def adjust_prior(learner: Learner) -> Classified:
-    probabilities = learner.classify().probabilities.copy()
-    for tested, reference in learner.references():
-        before = learner.remember(_name("prior", reference), partial(_prior, learner, reference))
-        probabilities[tested] = with_estimated_prior(probabilities[tested], before)
-    return Classified(probabilities, probabilities.argmax(axis=1))
+    probabilities, (tested, reference) = (
+        learner.classify().probabilities,
+        next(learner.references()),
+    )
+    before = learner.remember(_name("prior", reference), partial(_prior, learner, reference))
+    adjusted = probabilities * estimated_prior(probabilities[tested], before) / before
+    return Classified(adjusted / adjusted.sum(axis=1, keepdims=True), adjusted.argmax(axis=1))
 
 
 def _name(what: str, reference: Split) -> tuple[str, int]:
@@ -74,19 +75,17 @@ def _name(what: str, reference: Split) -> tuple[str, int]:
 
 def _prior(learner: Learner, reference: Split) -> np.ndarray:
     """Unlike the shares of the labels, the mean probabilities hold for a weighted model too."""
-    return learner.on_training_rows(reference).probabilities.mean(axis=0)
+    return learner.on_training_rows(reference).probabilities.mean(axis=0).clip(_LEAST)
 
 
-def with_estimated_prior(probabilities: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """Return the posteriors under the EM estimate of the class shares (Saerens et al., 2002)."""
-    ratios, prior = probabilities / before.clip(1e-12), before.clip(1e-12)
+def estimated_prior(probabilities: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Return the EM estimate of the class shares among these rows (Saerens et al., 2002)."""
+    ratios, prior = probabilities / before, before
     for _ in range(_MOST_STEPS):
-        adjusted = ratios * prior
-        adjusted /= adjusted.sum(axis=1, keepdims=True)
-        prior, last = adjusted.mean(axis=0).clip(1e-12), prior
+        prior, last = (prior * (1 / (ratios @ prior) @ ratios) / len(ratios)).clip(_LEAST), prior
         if abs(prior - last).max() < _TOLERANCE:
             break
-    return adjusted
+    return prior
 
 
 def reject_novel(learner: Learner, cost: float, share: float) -> Classified:

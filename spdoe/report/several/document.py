@@ -1,12 +1,12 @@
 """Page one across the tables, and then each table's own page one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from importlib import import_module
 
 from spdoe.plots import across
 from spdoe.report.blocks import Block, Cell, Code, Paragraph, Picture, Report, Table
-from spdoe.report.caveat import as_blocks
+from spdoe.report.caveat import as_blocks, lines_taken
 from spdoe.report.measures import definition
 from spdoe.report.paging import batches, paged
 from spdoe.report.requirements import requirement_blocks
@@ -21,7 +21,12 @@ def build(summary: Summary) -> Report:
     own_front = import_module(f"spdoe.report.{summary.study.command}.document").front
     many = len(summary.outcomes) > _MOST_REQUIREMENTS
     sections: dict[str, list[Block]] = {
-        "Across the tables": [*list(_pictures(summary))[1:], *_values(summary), *_means(summary)],
+        "Across the tables": [
+            *list(_pictures(summary))[1:],
+            *(() if _has_room(summary) else _values(summary)),
+            *_nested(summary),
+            *_means(summary, summary.means),
+        ],
         "All requirements": list(requirement_blocks(summary.outcomes if many else [])),
         **{f"The table {name}": own_front(own) for name, own in summary.each.items()},
         "Repeating this study": list(_provenance(summary)),
@@ -39,9 +44,29 @@ def front(summary: Summary) -> list[Block]:
         *map(Paragraph, summary.findings()),
         Paragraph(lede, style="lede"),
         *list(_pictures(summary))[:1],
+        *(_overview(summary) if _has_room(summary) else ()),
         *requirement_blocks(summary.outcomes, _MOST_REQUIREMENTS),
         *as_blocks(summary.caveats),
     ]
+
+
+def _has_room(summary: Summary) -> bool:
+    """Tell whether page one can take the table behind its figure, by a rough count of its lines."""
+    effects = sum(map(len, summary.leading.values()))
+    rows = len(summary.each) * -(-len(summary.ranking.labels) // 8) if summary.ranking else effects
+    taken = 3 * len(summary.findings()) + lines_taken(summary.caveats) + 8 * bool(summary.outcomes)
+    return rows + taken < 32
+
+
+def _overview(summary: Summary) -> Iterator[Block]:
+    if summary.ranking:
+        return _values(summary)
+    mains = {
+        Quantity(label, summary.lead.name, term): own
+        for label, each in summary.leading.items()
+        for term, own in each.items()
+    }
+    return _means(summary, mains)
 
 
 def _pictures(summary: Summary) -> Iterator[Picture]:
@@ -78,7 +103,10 @@ def _values(summary: Summary) -> Iterator[Block]:
         ]
         caption = f"The {summary.lead.spoken} on each table. The best is bold."
         yield Table(["Table", *labels], rows, caption, style="dense")
-    rows = [
+
+
+def _nested(summary: Summary) -> Iterator[Block]:
+    rows: list[list[str | Cell]] = [
         [
             Cell(name, style="name"),
             listed((f"{label} ({times})" for label, times in own.picks.items()), 4),
@@ -104,7 +132,7 @@ def _values(summary: Summary) -> Iterator[Block]:
         yield Table(head, rows, caption, 2, "dense")
 
 
-def _means(summary: Summary) -> Iterator[Block]:
+def _means(summary: Summary, means: Mapping[Quantity, Pooled]) -> Iterator[Block]:
     def row(quantity: Quantity, own: Pooled) -> list[str | Cell]:
         mean = own.mean
         term = f"gain of {quantity.remedy}: {quantity.term}" if quantity.remedy else quantity.term
@@ -121,7 +149,7 @@ def _means(summary: Summary) -> Iterator[Block]:
 
     shown = [
         row(quantity, own)
-        for quantity, own in summary.means.items()
+        for quantity, own in means.items()
         if quantity.response == summary.lead.name and quantity.term != VALUE
     ]
     head = ["Classifier", "Term", "Mean", "95% interval", "p", "SD", "On a new table", "Tables"]

@@ -86,23 +86,31 @@ class Summary:
         return [*found, *self._remedies()] or ["Too few tables have results to give a mean."]
 
     def _largest(self, label: str, effects: Mapping[str, Pooled]) -> str:
-        term, top = max(
-            effects.items(), key=lambda pair: (pair[1].significant, abs(pair[1].mean.value))
+        ranked = sorted(effects, key=lambda term: -abs(effects[term].mean.value))
+        clear, top = next((term for term in ranked if effects[term].significant), None), ranked[0]
+        if top == TUNING:
+            doubt = "" if clear else " These tables do not show that it helps or hurts."
+            return f"Tuning changes the {self._size(effects[top])}.{doubt}"
+        if clear is None:
+            return (
+                f"For {label}, no effect is clear across the tables. The largest is that of {top}, "
+                f"which changes {self._size(effects[top])}."
+            )
+        text = (
+            f"For {label}, the largest clear effect is that of {clear}. It changes "
+            f"{self._size(effects[clear])}."
         )
-        values = [estimate.value for estimate in top.by_table.values()]
-        size = (
-            f"{self.lead.spoken} by {change(top.mean)} on average (95%: {interval(top.mean)}), and "
-            f"by {number(min(values), signed=True)} to {number(max(values), signed=True)} on the "
-            f"{len(values)} single tables"
-        )
-        if term == TUNING:
-            doubt = "" if top.significant else " These tables do not show that it helps or hurts."
-            return f"Tuning changes the {size}.{doubt}"
-        if top.significant:
-            return f"For {label}, the largest clear effect is that of {term}. It changes {size}."
+        if top != clear:
+            text += (
+                f" The mean effect of {top} is larger, {change(effects[top].mean)}, but less sure: "
+                f"it is {_range(effects[top])} on the single tables."
+            )
+        return text
+
+    def _size(self, own: Pooled) -> str:
         return (
-            f"For {label}, no effect is clear across the tables. The largest is that of {term}, "
-            f"which changes {size}."
+            f"{self.lead.spoken} by {change(own.mean)} on average (95%: {interval(own.mean)}), and "
+            f"by {_range(own)} on the {len(own.by_table)} single tables"
         )
 
     def _remedies(self) -> Iterator[str]:
@@ -152,9 +160,10 @@ class Summary:
             )
         yield text
         yield (
-            f"The mean {name} of {best} is {number(ranking.values[best].mean())}. Choosing one "
-            "classifier by the other tables, and using it on the table left out, gives "
-            f"{number(ranking.picked_elsewhere().mean())}."
+            f"The mean {name} of {best} is {number(ranking.values[best].mean())}, but it was "
+            "picked "
+            "for doing well here. If one classifier is picked on all tables but one, and used on "
+            f"that one, the mean is {number(ranking.picked_elsewhere().mean())}."
         )
         if picks := list(self.nested.values()):
             some = "" if len(picks) == len(self.each) else f" on {count(len(picks), 'table')}"
@@ -252,3 +261,8 @@ class Summary:
                 },
             }
         return found | {"tables": each}
+
+
+def _range(own: Pooled) -> str:
+    values = [estimate.value for estimate in own.by_table.values()]
+    return " to ".join(number(end(values), signed=True) for end in (min, max))

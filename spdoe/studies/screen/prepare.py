@@ -184,7 +184,7 @@ def prepare(
         matters_if=sizes.get(responses[0].name) if sizes else spec.matters_if,
         test_rows=source.test_rows,
         table=table,
-        folder=str(folder.resolve()) if is_plain(as_run) else None,
+        folder=str(folder.resolve()) if is_plain(as_run) and document.table is None else None,
         fault_first=conditions.fault_first(source, int(source.class_sizes(runs[0]).sum())),
         judging=measuring.judging,
         sizes=sizes,

@@ -82,7 +82,8 @@ class Study(Located):
     overlap: float = 0.0
     parts: int = 0
     table: TableFacts | None = None
-    #: Where its paths start; in the store, relative to the store. None if it holds Python objects.
+    #: Where its paths start; in the store, relative to the store. None if it holds Python objects
+    #: or is of one of several tables, so that no follow-up file can repeat it.
     folder: str | None = None
     #: The commonest class's share of the test rows, and the number of groups that are split.
     majority: float = 0.0
