@@ -54,7 +54,7 @@ def sharp_boundary(table):
 
 def spread_over_columns(table):
     X = table.drop(columns="y").to_numpy()
-    return table.assign(**{f"x{j}": X[:, j] + 0.9 * table.y for j in range(X.shape[1])})
+    return table.assign(**{f"x{j}": X[:, j] + 0.6 * table.y for j in range(X.shape[1])})
 
 
 def aimed(fault, level, start=0, **keys):
@@ -99,16 +99,16 @@ CASES = {
         study(RARER, LDA),
     ),
     "self-training": Case(
-        study(FEW, LogisticRegression(), gap=0, columns=20, change=spread_over_columns),
+        study(FEW, LogisticRegression(), gap=0, columns=60, change=spread_over_columns),
         study(FEW, LogisticRegression(), gap=0),
     ),
     "active-learning": Case(
         study(
-            {"train_size": ["all", 60]},
+            {"train_size": ["all", 100]},
             LogisticRegression(),
             gap=0,
-            columns=8,
-            rows=1200,
+            columns=12,
+            rows=2400,
             change=sharp_boundary,
         ),
         study({"train_size": ["all", 30]}, LogisticRegression(), gap=0),

@@ -8,6 +8,8 @@ from scipy.special import chdtrc
 
 from spdoe.analysis.inference import LEVEL, Estimate
 
+_SHUFFLES = 19_999
+
 
 @dataclass(frozen=True)
 class Across(Estimate):
@@ -39,7 +41,9 @@ class Friedman:
     #: 1 is the best.
     mean_ranks: np.ndarray
     statistic: float
+    #: By shuffling the ranks within each table, and by the usual approximation.
     p: float
+    p_chi_squared: float
     critical_difference: float
 
     def differ(self, first: int, second: int) -> bool:
@@ -64,7 +68,11 @@ def ranks_of(scores: np.ndarray) -> np.ndarray:
 
 
 def friedman(scores: np.ndarray) -> Friedman:
-    """The statistic allows for ties. See Demšar (2006)."""
+    """The statistic allows for ties (Demšar, 2006).
+
+    Its χ² approximation would call two equal classifiers different in an eighth of all studies of
+    four tables, so the p value comes from shuffling.
+    """
     from scipy.stats import studentized_range
 
     (tables, count), ranks = scores.shape, ranks_of(scores)
@@ -73,8 +81,11 @@ def friedman(scores: np.ndarray) -> Friedman:
     statistic = (count - 1) * np.square(centred.sum(axis=0)).sum() / total if total else 0.0
     q = studentized_range.ppf(1 - LEVEL, count, np.inf) / np.sqrt(2)
     critical = q * np.sqrt(count * (count + 1) / (6 * tables))
-    p = chdtrc(count - 1, statistic)
-    return Friedman(ranks.mean(axis=0), float(statistic), float(p), float(critical))
+    rng = np.random.default_rng(0)
+    sums = sum(rng.permuted(np.tile(row, (_SHUFFLES, 1)), axis=1) for row in centred)
+    as_far = np.square(sums).sum(axis=1) >= np.square(centred.sum(axis=0)).sum()
+    p = (1 + as_far.sum()) / (1 + _SHUFFLES), chdtrc(count - 1, statistic)
+    return Friedman(ranks.mean(axis=0), float(statistic), float(p[0]), float(p[1]), float(critical))
 
 
 def picked_without_each(scores: np.ndarray) -> np.ndarray:

@@ -52,11 +52,14 @@ class SeveralResult(GatedResult):
         self._summary = Summary(study, {name: own._summary for name, own in results.items()})
         self.summary, self._outcomes = self._summary.as_dict(), self._summary.outcomes
         tables = joined({name: own._tables for name, own in results.items()})
-        tables["across"] = across_table(self._summary.means)
+        tables["across"] = across_table(self._summary.means, self._summary.measure)
         if ranking := self._summary.ranking:
             tables["ranks"] = ranking.table()
         self._tables = tables
         vars(self).update(tables)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"A result of several tables has no {name!r}. See its by_table.")
 
     @property
     def _command(self) -> str:

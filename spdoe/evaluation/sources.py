@@ -32,6 +32,8 @@ from spdoe.simulate.streams import Streams
 
 #: A population's training rows when a study asks for all, or for a share.
 _ALL_SIMULATED = 1000
+#: No more rows are drawn than a class with this share would need.
+_RAREST = 0.001
 _SIMULATED_SIZE = Annotated[
     int, BeforeValidator(lambda value: row_count(size(value), _ALL_SIMULATED)), Field(ge=6)
 ]
@@ -134,10 +136,10 @@ class Simulated:
         return drawn_once(self, values, seed)
 
     def class_sizes(self, values: Values) -> np.ndarray:
-        """Return the training rows that each class has to choose from, were they equally common."""
-        rows, count = values["train_size"], len(self.at(values).classes)
-        if values["imbalance"] != "natural":
-            return np.full(count, rows)
+        """Return about how many training rows each class has to choose from."""
+        rows, count = values["train_size"], len(shares := np.array(self.at(values).shares))
+        if values["imbalance"] != "natural":  # even the rarest class could then fill the set
+            return np.rint(rows * shares / max(shares.min(), _RAREST)).astype(int)
         return rows // count + (np.arange(count) < rows % count)
 
     def identity(self) -> dict[str, Any]:

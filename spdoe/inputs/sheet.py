@@ -167,7 +167,7 @@ def _settings(
     levels = {text: level_of(factor, text) for text in set(texts)}
     for at, text in enumerate(texts):
         if levels[text] is None and measured[at]:
-            raise table.error(at, column, unknown("level", text, factor.levels))
+            raise table.error(at, column, unknown("level", text, list(map(str, factor.levels))))
     return [levels[text] for text in texts]
 
 
@@ -206,7 +206,9 @@ def setting_of(factor: Factor, values: Mapping[str, Any]) -> Any:
     value = values[factor.name]
     if not factor.numeric:
         if (level := level_of(factor, str(value) if value is None else as_text(value))) is None:
-            raise InputError(unknown(f"level of {factor.name}", value, factor.levels))
+            raise InputError(
+                unknown(f"level of {factor.name}", value, list(map(str, factor.levels)))
+            )
         return level
     if checked_number(factor.name, value) <= 0 and factor.log:
         raise InputError(f"'{factor.name}' has a log scale, and must be above 0.")

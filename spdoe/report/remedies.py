@@ -9,8 +9,8 @@ from spdoe.plots.style import heat
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
 from spdoe.report.caveat import Caveat
 from spdoe.report.paging import batches
-from spdoe.report.words import BLANK, change, count, interval, listed, quoted
-from spdoe.studies.remedies import CLEAN, HELPS, HURTS, OVERALL, UNCHANGED, Gain, Remedied
+from spdoe.report.words import BLANK, change, count, interval, listed, number, quoted
+from spdoe.studies.remedies import CLEAN, HELPS, HURTS, OVERALL, RESCUES, UNCHANGED, Gain, Remedied
 
 TITLE = "What each remedy gains"
 _MOST_COLUMNS, _MOST_NAMED = 6, 3
@@ -36,15 +36,22 @@ class RemedyReport:
     def sentences(self) -> Iterator[str]:
         """Yield a short paragraph for each classifier."""
         for label in self._classifiers:
-            parts = self._best(label), self._by_fault(label), *self._rejection(label)
+            parts = (
+                self._rescue(label),
+                self._best(label),
+                self._by_fault(label),
+                *self._rejection(label),
+            )
             yield " ".join(filter(None, parts))
 
     def _best(self, label: str) -> str:
         found, name = self.found, self.lead.spoken
-        if not found.where(classifier=label, measure=self.lead):
+        if not (repairs := found.repairs(label, self.lead)):
             return ""
         if all(gain.condition in (CLEAN, OVERALL) for gain in found.gains):
             return f"No fault harms {label} enough to try a remedy against it."
+        if not any(gain.change for gain in repairs if gain.condition == OVERALL):
+            return f"For {label}, no mean gain can be given, because fits failed or are missing."
         if (best := found.best(label, self.lead)) is None:
             return (
                 f"For {label}, no remedy is clearly better than none, averaged over {self.overall}."
@@ -75,13 +82,12 @@ class RemedyReport:
         """A remedy may repair one fault and still do no good overall."""
         helpful = [
             gain
-            for gain in self.found.where(classifier=label, measure=self.lead, verdict=HELPS)
-            if gain.condition not in (CLEAN, OVERALL)
+            for gain in self.found.repairs(label, self.lead)
+            if gain.verdict == HELPS and gain.condition not in (CLEAN, OVERALL)
         ]
         best = {g.condition: g for g in sorted(helpful, key=lambda gain: gain.benefit)}
         parts = [
-            f"{gain.remedy} under {self.wording.get(gain.condition, gain.condition)} "
-            f"({change(gain.change)})"
+            f"{gain.remedy} under {self._named(gain.condition)} ({change(gain.change)})"
             for gain in sorted(best.values(), key=lambda gain: -gain.benefit)[:_MOST_NAMED]
             if gain.change
         ]
@@ -90,18 +96,46 @@ class RemedyReport:
         gains = "gains under single faults come" if len(parts) > 1 else "gain under one fault comes"
         return f"The largest clear {gains} from {listed(parts)}."
 
+    def _named(self, condition: str) -> str:
+        return self.wording.get(condition, condition)
+
+    def _rescue(self, label: str) -> str:
+        saved = [
+            g for g in self.found.repairs(label, self.lead) if g.rescues and g.condition != OVERALL
+        ]
+        if not saved:
+            return ""
+        best = max(saved, key=lambda gain: self.lead.sign * gain.value)
+        where = [self.clean] if best.condition == CLEAN else []
+        where += [
+            f"under {self._named(g.condition)}"
+            for g in saved
+            if g.remedy == best.remedy and g.condition != CLEAN
+        ]
+        return (
+            f"{best.remedy} prevents the errors that {label} raises {listed(where, _MOST_NAMED)}, "
+            f"and reaches {self.lead.spoken} "
+            f"{'up to ' if len(where) > 1 else ''}{number(best.value)} there."
+        )
+
     def _rejection(self, label: str) -> Iterator[str]:
-        """Speak of the remedies that the leading measure cannot judge."""
-        for remedy in (r for r in self.found.remedies if self.lead not in r.responses):
+        for remedy in (r for r in self.found.remedies if r.rejection_cost is not None):
             measure = remedy.responses[0]
             own = self.found.where(classifier=label, remedy=remedy.name, measure=measure)
             helps = [g for g in own if g.verdict == HELPS and g.condition not in (CLEAN, OVERALL)]
-            where = listed((self.wording.get(g.condition, g.condition) for g in helps), _MOST_NAMED)
-            verdict = (
-                f"it helps {label} under {where}" if helps else f"it does not clearly help {label}"
+            unit = " of an error" if measure.is_accuracy else ""
+            text = f"If a rejection costs {remedy.rejection_cost:g}{unit}, {remedy.name}"
+            each = (
+                f"under {self._named(g.condition)}, where it rejects {g.rejected:.0%} of the rows "
+                f"({change(g.change)} in {measure.spoken})"
+                for g in sorted(helps, key=lambda gain: -gain.benefit)[:2]
+                if g.change
             )
-            if own:
-                yield f"{remedy.name} can only be judged by {measure.spoken}, by which {verdict}."
+            yield (
+                f"{text} helps {label} {listed(each)}."
+                if helps
+                else f"{text} does not clearly help {label}."
+            )
 
     def front(self) -> list[Block]:
         texts = [Paragraph(text) for text in self.sentences()]
@@ -166,7 +200,7 @@ class RemedyReport:
             return
         by_key, first = {(g.condition, g.remedy): g for g in gains}, gains[0]
         faults = dict.fromkeys(g.condition for g in gains if g.condition not in (CLEAN, OVERALL))
-        titles = {CLEAN: f"No fault: {self.clean}"} | {f: self.wording.get(f, f) for f in faults}
+        titles = {CLEAN: f"No fault: {self.clean}"} | {f: self._named(f) for f in faults}
         titles[OVERALL] = f"The mean of {self.overall}"
         strongest = max((abs(g.benefit) for g in gains if g.verdict in (HELPS, HURTS)), default=1)
         better = "Higher" if first.measure.greater_is_better else "Lower"
@@ -185,6 +219,8 @@ class RemedyReport:
 
 
 def _cell(gain: Gain, strongest: float) -> Cell:
+    if gain.verdict == RESCUES:
+        return Cell("no error", f"it reaches {number(gain.value)}", "strong", heat(1))
     if gain.change is None:
         return Cell(BLANK, "no result")
     if gain.verdict == UNCHANGED:

@@ -13,10 +13,13 @@ from spdoe.evaluation.measures.measure import MeasureInfo
 #: The conditions beside the single faults: none of them, and the mean over the study's faulty runs.
 CLEAN, OVERALL = "\tclean", "\toverall"
 HELPS, HURTS, UNCLEAR, UNCHANGED = "helps", "hurts", "unclear", "no change"
+RESCUES = "prevents failure"
+#: A fit with a remedy that rejects rows records their share under this name.
+REJECTED = "\trejected"
 _COLUMNS = (
     "classifier", "remedy", "factor", "response", "gain", "ci_low", "ci_high", "p_adjusted",
     "gain_clean", "clean_ci_low", "clean_ci_high", "gain_overall", "overall_ci_low",
-    "overall_ci_high", "overall_p_adjusted", "fault_effect", "verdict",
+    "overall_ci_high", "overall_p_adjusted", "fault_effect", "verdict", "value", "rejected",
 )  # fmt: skip
 
 
@@ -28,6 +31,8 @@ class RemedyInfo:
     #: It completes the sentence "This remedy ...".
     description: str
     responses: tuple[MeasureInfo, ...]
+    #: If it rejects rows, what each rejection costs.
+    rejection_cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,11 @@ class Gain:
     change: Estimate | None
     #: For a fault, how it changes the measure without any remedy.
     harm: Estimate | None = None
+    #: The measure with the remedy, and the share of the rows that the remedy rejects.
+    value: float = np.nan
+    rejected: float = np.nan
+    #: Whether the classifier raises an error under this condition, but not with the remedy.
+    rescues: bool = False
     p_adjusted: float = np.nan
 
     @property
@@ -53,7 +63,7 @@ class Gain:
     @property
     def verdict(self) -> str:
         if self.change is None:
-            return ""
+            return RESCUES if self.rescues else ""
         if self.change.value == 0 and not self.change.se > 0:
             return UNCHANGED
         return UNCLEAR if not self.p_adjusted < LEVEL else HELPS if self.benefit > 0 else HURTS
@@ -75,10 +85,20 @@ class Remedied:
     def where(self, **wanted: Any) -> list[Gain]:
         return [g for g in self.gains if all(getattr(g, k) == v for k, v in wanted.items())]
 
+    def repairs(self, classifier: str, measure: MeasureInfo) -> list[Gain]:
+        """Return the gains that compete. A remedy that rejects rows repairs none of them."""
+        competing = {remedy.name for remedy in self.remedies if remedy.rejection_cost is None}
+        return [
+            g for g in self.where(classifier=classifier, measure=measure) if g.remedy in competing
+        ]
+
     def best(self, classifier: str, measure: MeasureInfo) -> Gain | None:
         """Return the overall gain of the best remedy, if that is clearly better than none."""
-        overall = self.where(classifier=classifier, measure=measure, condition=OVERALL)
-        helpful = (gain for gain in overall if gain.verdict == HELPS)
+        helpful = (
+            g
+            for g in self.repairs(classifier, measure)
+            if g.condition == OVERALL and g.verdict == HELPS
+        )
         return max(helpful, key=lambda gain: gain.benefit, default=None)
 
     def table(self) -> pd.DataFrame:
@@ -91,7 +111,7 @@ class Remedied:
                 gain.classifier, gain.remedy, gain.condition, gain.measure.name,
                 *_with_ends(gain.change), gain.p_adjusted, *_with_ends(clean.change),
                 *_with_ends(overall.change), overall.p_adjusted, _with_ends(gain.harm)[0],
-                gain.verdict,
+                gain.verdict, gain.value, gain.rejected,
             ))  # fmt: skip
         return pd.DataFrame(rows, columns=_COLUMNS)
 

@@ -11,10 +11,11 @@ from pydantic import Field
 from spdoe.errors import InputError
 from spdoe.evaluation.faults import TEST
 from spdoe.evaluation.learner import Classifier
-from spdoe.evaluation.measures import MEASURES
+from spdoe.evaluation.measures import MEASURES, mean_of
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.notice import Notice
+from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.remedies import REMEDIES, Remedy
 from spdoe.evaluation.remedies.own import own_remedy
 from spdoe.evaluation.scoring import Scoring
@@ -24,7 +25,7 @@ from spdoe.inputs.document import Document, normalize_key
 from spdoe.inputs.schema import Block, choose, validate
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.studies.measure_block import Measuring
-from spdoe.studies.remedies import RemedyInfo
+from spdoe.studies.remedies import REJECTED, RemedyInfo
 from spdoe.usercode.function import UserFunction
 
 MOST_REMEDIES = 30
@@ -38,8 +39,8 @@ class _RemedyBlock(Block):
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
-        named = callable(short) or set(str(short)) & set(".:")
-        return {"function": short} if named else {"remedy": str(short)}
+        named = not isinstance(short, str) or set(short) & set(".:")
+        return {"function": short} if named else {"remedy": short}
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def read_remedies(
             if not (0 < len(name.strip()) <= 60 and name.isprintable()):
                 raise InputError("a remedy's label needs 1 to 60 characters. Rename it.")
             responses, scoring = _judged_by(remedy, measuring)
-            info = RemedyInfo(name, _described(remedy), responses)
+            info = RemedyInfo(name, _described(remedy), responses, remedy.options.get("cost"))
             planned[name] = Planned(remedy, scoring, info, _able(remedy, models, source))
     return list(planned.values())
 
@@ -99,7 +100,9 @@ def _entries(given: Any) -> Iterator[tuple[str | None, Any]]:
         if isinstance(item, str):
             yield from ((None, word.strip()) for word in item.split(",") if word.strip())
         elif isinstance(item, Mapping) and not {"function", "remedy"} & {*map(normalize_key, item)}:
-            yield from ((str(label), entry or {}) for label, entry in item.items())
+            yield from (
+                (str(label), {} if entry is None else entry) for label, entry in item.items()
+            )
         else:
             yield None, item
 
@@ -144,7 +147,18 @@ def _judged_by(remedy: Remedy, measuring: Measuring) -> tuple[tuple[MeasureInfo,
         responses = tuple(alike) or (usual.info,)
     known = MEASURES | {measure.name: measure for measure in scoring.measures}
     names = dict.fromkeys(response.ratio_of or response.name for response in responses)
-    return responses, Scoring(tuple(known[name] for name in names), scoring.decision, always=())
+    measures = (*(known[name] for name in names), *([_REJECTED] if remedy.rejects else []))
+    return responses, Scoring(measures, scoring.decision, always=())
+
+
+def _is_rejected(predictions: Predictions) -> np.ndarray:
+    costs = predictions.rejection_costs
+    return np.zeros(len(predictions.truth)) if costs is None else np.isfinite(costs) * 1.0
+
+
+_REJECTED = mean_of(
+    _is_rejected, name=REJECTED, description="the share of the rows that are rejected"
+)
 
 
 def _able(remedy: Remedy, models: Mapping[str, Classifier], source: Source) -> tuple[str, ...]:
@@ -168,7 +182,15 @@ def _able(remedy: Remedy, models: Mapping[str, Classifier], source: Source) -> t
     return tuple(able)
 
 
-def skipped(planned: Iterable[Planned], models: Mapping[str, Classifier]) -> Iterator[Notice]:
+def remedy_notices(planned: list[Planned], models: Mapping[str, Classifier]) -> Iterator[Notice]:
+    given = [label for label, model in models.items() if isinstance(model, FittedModel)]
+    for name in (p.info.name for p in planned if given and p.remedy.needs == "labelled rows"):
+        yield Notice(
+            "remedy-rows",
+            f"{name} takes the rows of data.file to be new to {truncate_list(given)}.",
+            "If the model learnt from them, it seems surer there than it is, and the remedy does "
+            "harm. Give rows that it has not seen.",
+        )
     if lacking := {p.info.name: p.labels for p in planned if len(p.labels) < len(models)}:
         fitted = (label for label in models if label not in next(iter(lacking.values())))
         yield Notice(

@@ -27,7 +27,7 @@ class UserFunction:
 
     @property
     def name(self) -> str:
-        own = self.source
+        own = getattr(self.source, "func", self.source)  # a partial function has no name
         return own.name if isinstance(own, Code) else getattr(own, "__name__", "own")
 
     def describe(self) -> str:

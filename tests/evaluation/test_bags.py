@@ -9,6 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import spdoe
 from spdoe.evaluation.bags import BagDistances
+from spdoe.evaluation.evaluate import evaluate
 from spdoe.evaluation.remedies import REMEDIES
 from spdoe.simulate.streams import Streams
 from spdoe.studies.screen.prepare import prepare
@@ -152,3 +153,9 @@ def test_mistakes_about_bags_are_refused():
         spdoe.screen(study(bags(), remedies=["active-learning"]))
     with pytest.raises(spdoe.InputError, match="pooling applies to bags"):
         spdoe.compare("iris", classifiers={"a": {"class": "lda", "pooling": "max"}})
+
+
+def test_class_weights_repeat_whole_bags():
+    classifiers = {"distances": {"class": "lda", "dissimilarity": 4}}
+    keys = study(bags(), factors={"imbalance": ["natural", 5]}, classifiers=classifiers)
+    assert evaluate(last_trial(keys | {"remedies": "class-weights"}), 1).facts["train_rows"] == 90

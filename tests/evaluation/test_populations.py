@@ -357,3 +357,16 @@ def test_a_plasmode_gives_a_pipeline_its_table_in_every_command(tmp_path):
 def test_mistakes_in_a_plasmode_are_refused(data, message):
     with pytest.raises(spdoe.InputError, match=message):
         spdoe.screen({"data": data, "factors": {"label_noise": [0, 0.1]}, "classifiers": ["lda"]})
+
+
+def test_an_imbalance_keeps_the_size_and_the_mix_of_an_own_populations_rows():
+    def in_blocks(self, rows, rng):
+        X, y = World.draw(self, rows, rng)
+        order = np.argsort(X.level.to_numpy())
+        return X.iloc[order], y[order]
+
+    factors, fixed = {"imbalance": [1, 2]}, {"prevalence": 0.05, "train_size": 400}
+    study = own_study(broken(in_blocks), factors=factors, fixed=fixed, measures="balanced_accuracy")
+    fits = spdoe.screen(study, jobs=1).results.query("classifier == 'lda'")
+    assert set(fits.train_rows) == {400}
+    assert fits.balanced_accuracy.min() > norm.cdf(1) - 0.04

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 import spdoe
@@ -176,7 +178,7 @@ def test_remedies_that_need_no_refit_share_the_plain_fit(monkeypatch):
 
 
 @pytest.mark.slow
-def test_results_do_not_depend_on_the_workers_and_the_report_names_the_best(tmp_path):
+def test_results_do_not_depend_on_the_workers_and_every_remedy_is_reported(tmp_path):
     factors = {
         "shift": {"fault": "shift", "levels": [0, 2]},
         "train_size": ["all", 0.3],
@@ -188,7 +190,7 @@ def test_results_do_not_depend_on_the_workers_and_the_report_names_the_best(tmp_
     two = spdoe.screen(study, jobs=2, out=tmp_path, pdf=False)
     assert two.remedy_results.equals(spdoe.screen(study, jobs=1).remedy_results)
     assert set(two.remedy_results.status) == {"ok"}
-    assert "For logistic, the best remedy is align." in text_of(tmp_path)
+    assert all(f"It {remedy.description}" in text_of(tmp_path) for remedy in REMEDIES.values())
 
 
 def test_a_rejection_costs_what_the_study_says():
@@ -200,7 +202,10 @@ def test_a_rejection_costs_what_the_study_says():
     by_accuracy = spdoe.screen(study | {"remedies": cheap, "measures": "roc_auc"}, jobs=1)
     assert by_accuracy.remedies.response.tolist() == ["CR"]
     assert by_accuracy.remedies.gain[0] == pytest.approx(0.8 / 3, abs=0.03)
-    assert "reject-novel can only be judged by accuracy, by which it helps" in repr(by_accuracy)
+    assert (
+        "costs 0.2 of an error, reject-novel helps logistic under new, where it rejects 3"
+        in repr(by_accuracy)
+    )
     by_cost = spdoe.screen(study | {"remedies": cheap, "costs": {"c": {"b": 9}}}, jobs=1).remedies
     assert by_cost.response.tolist() == ["cost"]
     assert by_cost.gain[0] == pytest.approx(-8.8 / 3, abs=0.3)
@@ -311,3 +316,36 @@ def test_mistakes_in_remedies_are_refused(remedies, fitted, message):
         spdoe.screen(
             study | ({"classifiers": {"m": {"fitted": fitted_on_blobs()}}} if fitted else {})
         )
+
+
+def test_an_own_remedy_that_changes_nothing_gains_exactly_nothing():
+    remedies = {"model": lambda model, unused=1: model, "rows": lambda X, y: (X, y)}
+    study = table_study(customers(300).assign(id=np.arange(300) // 3), remedies=remedies)
+    study["data"]["group"] = "id"
+    result = spdoe.screen(study | {"classifiers": ["nb", "logistic", "knn"]}, jobs=1)
+    assert set(result.remedies.verdict) == {"no change"}
+
+
+def test_a_remedy_that_prevents_an_error_is_named():
+    def impute(model, X_test):
+        return make_pipeline(SimpleImputer().fit(X_test), model)
+
+    table, keys = blobs(200, "ab"), {"remedies": [impute], "measures": "accuracy", "jobs": 1}
+    study = table_study(
+        table, factors={"missing": [0, 0.1]}, classifiers={"m": {"fitted": fitted_on_blobs()}}
+    )
+    screened = spdoe.screen(study, **keys)
+    stressed = spdoe.stress(fitted_on_blobs(), table, "y", faults="blank=0.5", columns="x2", **keys)
+    for result in (screened, stressed):
+        assert result.remedies.verdict.tolist() == ["prevents failure"]
+        assert result.remedies.value[0] > 0.7
+        assert "impute prevents the errors" in repr(result)
+        assert "clearly better than none" not in repr(result)
+
+
+def test_rejecting_every_row_does_not_make_the_best_remedy():
+    factors = {"far": {"fault": "shift", "levels": [0, 30]}}
+    study = table_study(blobs(600), factors=factors, remedies="reject-novel,clip", replicates=8)
+    result = spdoe.screen(study, jobs=1)
+    assert result.summary["remedies"]["logistic"]["best"] is None
+    assert "where it rejects 100% of the rows" in repr(result)

@@ -177,3 +177,10 @@ def test_a_coded_plan_must_say_so(by_kernel):
     pd.testing.assert_frame_equal(again.effects, by_kernel.effects)
     with pytest.raises(spdoe.InputError, match="kernel takes only"):
         spdoe.screen(CATEGORIES | {"design": {"file": by_kernel.plan.query("kernel != 'rbf'")}})
+
+
+def test_a_plan_that_misses_the_levels_is_refused():
+    runs = pd.DataFrame({"label_noise": [0, 1, 0, 1], "separation": [1, 1, 3, 3]})
+    study = BASE | {"factors": {"label_noise": [0, 0.3], "separation": [1, 3]}}
+    with pytest.raises(spdoe.InputError, match=r"would run it from 0\.0 to 1\.0"):
+        spdoe.screen(study | {"design": {"file": runs}})

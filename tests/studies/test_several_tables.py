@@ -31,7 +31,7 @@ def test_friedmans_test_is_scipys_with_ties(seed, rows, columns):
     scores = np.random.default_rng(seed).integers(4, size=(rows, columns)) + 0.0
     scores[0, :2] = 0, 1
     found, wanted = friedman(scores), friedmanchisquare(*scores.T)
-    assert (found.statistic, found.p) == pytest.approx(tuple(wanted))
+    assert (found.statistic, found.p_chi_squared) == pytest.approx(tuple(wanted))
 
 
 def test_the_critical_difference_is_demsars():
@@ -84,7 +84,7 @@ def test_a_comparison_ranks_across_tables(tmp_path):
     scores = result.measures.query("scaling == 'none'").pivot(
         index="table", columns="classifier", values="CR"
     )
-    assert result.summary["friedman"]["p"] == pytest.approx(
+    assert result.summary["friedman"]["p_chi_squared"] == pytest.approx(
         friedmanchisquare(*scores.round(12).T.values).pvalue
     )
     assert result.ranks.set_index("classifier").worse_than_best.to_dict() == {
@@ -142,6 +142,7 @@ def test_the_nested_estimate_is_scikit_learns_nested_cross_validation():
     [
         ("    b: {dataset: wyne}", r"study.yaml:6: data\.tables\.b\.dataset: unknown dataset"),
         ("    b: {simulate: gaussian}", "would judge a by CR and b by rCR"),
+        ("    b: {dataset: iris}", "is the same as a"),
         ("", "needs from 2 to 200 tables"),
         (
             "    b: wine\nmeasures: [recall_setosa]",
@@ -157,7 +158,7 @@ def test_a_mistake_in_any_table_stops_all_work(save, tmp_path, text, message):
 
 
 def test_a_tables_name_cannot_leave_the_folder(tmp_path):
-    data = {"tables": {"../up": "iris", "Iris": "iris", "iris": "iris"}}
+    data = {"tables": {"../up": "iris", "Iris": "wine", "iris": "breast_cancer"}}
     spdoe.compare(
         {"data": data},
         classifiers="lda",
@@ -169,3 +170,18 @@ def test_a_tables_name_cannot_leave_the_folder(tmp_path):
     )
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert len({path.name.casefold() for path in (tmp_path / "out" / "by-table").iterdir()}) == 3
+
+
+@pytest.mark.parametrize("tables", [4, 5, 8])
+def test_friedmans_p_for_two_classifiers_is_the_sign_tests(tables):
+    assert friedman(np.tile([1.0, 0], (tables, 1))).p == pytest.approx(2 / 2**tables, abs=0.005)
+
+
+def test_the_inner_folds_keep_together_what_is_left_out_and_cover_every_split():
+    table = blobs(120, "ab").assign(site=np.arange(120) // 10)
+    data = {"file": table, "target": "y", "split": {"leave_out": "site"}}
+    jobs = prepare(
+        Document({"data": data, "classifiers": "lda,nb", "nested": True}), {}
+    ).work.stages[48]
+    for train, test in next(iter(jobs.values())).work.args[0].source.splitting.splitter.splits:
+        assert not set(table.site[train]) & set(table.site[test])

@@ -29,6 +29,10 @@ class Inputs:
     #: If ``train`` has a row for each bag, the split's training row that stands for each.
     learnt: np.ndarray | None = None
 
+    def for_each_row(self, values: np.ndarray) -> np.ndarray:
+        """Turn a value for each of the split's training rows into one for each row of ``train``."""
+        return values if self.learnt is None else values[self.learnt]
+
 
 class InputForm(Protocol):
     @property

@@ -169,6 +169,8 @@ class Relabelled:
         self.classes_ = classes
 
     def __getattr__(self, name: str) -> Any:
+        if name == "predict" and hasattr(self.inner, name):
+            return self._predict
         if name not in ("predict_proba", "decision_function", "get_params"):
             raise AttributeError(name)
         return getattr(self.inner, name)
@@ -184,7 +186,7 @@ class Relabelled:
         limit_catboost(self.inner)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def _predict(self, X: Any) -> np.ndarray:
         assert self.classes_ is not None
         own = np.asarray(getattr(self.inner, "classes_", np.arange(len(self.classes_))))
         return self.classes_[positions(np.ravel(self.inner.predict(X)), own)]

@@ -143,16 +143,12 @@ class Model:
     ) -> Fit:
         """``key`` names the fit, so that a process need not make it twice in a row."""
 
-        if inputs.learnt is not None:
-            y, groups = y[inputs.learnt], None if groups is None else groups[inputs.learnt]
+        y, groups = inputs.for_each_row(y), None if groups is None else inputs.for_each_row(groups)
 
         def train() -> Any:
-            estimator = self.build(seed, groups)
-            if not isinstance(estimator, libraries.Relabelled):
-                libraries.respell_labels(estimator, np.unique(y), np.unique(y).tolist())
-            with groups_of_training_rows(groups), indicator_columns(inputs.indicators):
-                estimator.fit(inputs.train.copy(), y)  # a classifier may change its input in place
-            return estimator
+            with about_the_rows(inputs, groups):
+                # A classifier may change its input in place.
+                return fitted_to(self.build(seed, groups), inputs.train.copy(), y)
 
         return shared_fit(key, train, y, self.config, seed)
 
@@ -262,6 +258,20 @@ class Model:
         except (Exception, SystemExit) as error:
             path = self.maker.source.path if isinstance(self.maker.source, Code) else None
             raise InputError(f"the classifier cannot be made: {cause_of(error, path)}.") from None
+
+
+@contextmanager
+def about_the_rows(inputs: Inputs, groups: np.ndarray | None) -> Iterator[None]:
+    """Tell the built-in classifiers, inside whatever wrapper, of groups and indicator columns."""
+    with groups_of_training_rows(groups), indicator_columns(inputs.indicators):
+        yield
+
+
+def fitted_to(estimator: Any, X: Any, y: np.ndarray) -> Any:
+    if not isinstance(estimator, libraries.Relabelled):
+        libraries.respell_labels(estimator, np.unique(y), np.unique(y).tolist())
+    estimator.fit(X, y)
+    return estimator
 
 
 def require_classifier(estimator: Any, *methods: str) -> None:

@@ -85,7 +85,9 @@ class OwnPopulation(Population):
         X, test, y_test = self._drawn(made, test_rows, streams("test"))
         X_train, categories = self._encoded(train, self.categories)
         X_test, categories = self._encoded(test, categories)
-        sides = X_train, self._positions(y_train), X_test, self._positions(y_test)
+        # A fault keeps the first training rows, and the user's need not be in random order.
+        order = streams("order").permutation(train_rows)
+        sides = X_train[order], self._positions(y_train)[order], X_test, self._positions(y_test)
         return Split(*sides, self.predictors, categories), {
             "bayes": partial(self._posterior, made, X)
         }
@@ -93,6 +95,8 @@ class OwnPopulation(Population):
     def _make(self) -> Any:
         given = {name: value for name, value in self.values.items() if value != UNSET}
         function = self._function.load()
+        if {"rows", "rng"} <= self.values.keys():
+            raise self._error("must return an object with the method draw(rows, rng), not be it.")
         try:
             inspect.signature(function).bind(**given)
         except TypeError as error:

@@ -27,12 +27,19 @@ def weight_classes(learner: Learner) -> Classified:
     assert isinstance(learner.rule, Model)
     if weighted := learner.rule.with_balanced_classes():
         return replace(learner, rule=weighted).classify(name="weighted")
-    y = learner.split.y_train
+    split, rows = learner.split, np.arange(len(learner.split.y_train))
+    units = rows if split.train_bags is None else split.train_bags
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    y = split.y_train[first]
     sizes, ranks = np.bincount(y), ranks_within(y, learner.streams("repeats").random(len(y)))
     whole, rest = np.divmod(sizes.max(), sizes[y])
-    if len(origins := np.repeat(np.arange(len(y)), whole + (ranks < rest))) == len(y):
+    if len(origins := np.repeat(rows, (whole + (ranks < rest))[unit])) == len(rows):
         return learner.classify()
-    return learner.classify(learner.split.take("train", origins), "weighted", origins)
+    repeated = split.take("train", origins)
+    if split.train_bags is not None:  # each copy of a bag is a bag of its own
+        copy = ranks_within(origins, np.arange(len(origins)))
+        repeated = replace(repeated, train_bags=unit[origins] + copy * len(y))
+    return learner.classify(repeated, "weighted", origins)
 
 
 def indicate_gaps(learner: Learner) -> Classified:

@@ -1,5 +1,6 @@
 """A remedy that the user wrote."""
 
+import inspect
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -12,8 +13,9 @@ from spdoe.estimators.outputs import Classified
 from spdoe.evaluation.learner import Learner
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import shared_fit
-from spdoe.evaluation.models.inspection import arguments_of, is_fitted
+from spdoe.evaluation.models.inspection import is_fitted
 from spdoe.evaluation.models.libraries import Relabelled, make_repeatable, with_any_labels
+from spdoe.evaluation.models.model import about_the_rows, fitted_to
 from spdoe.evaluation.remedies import Remedy
 from spdoe.usercode.function import UserFunction
 
@@ -22,8 +24,14 @@ ARGUMENTS = ("model", "X", "y", "X_test", "rng")
 
 
 def own_remedy(function: UserFunction) -> Remedy:
-    wanted = arguments_of(function.load())[0]
-    if others := [name for name in wanted if name not in ARGUMENTS]:
+    arguments = inspect.signature(function.load()).parameters.values()
+    wanted = [a.name for a in arguments if a.name in ARGUMENTS]
+    required = (
+        a
+        for a in arguments
+        if a.default is a.empty and a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)
+    )
+    if others := [a.name for a in required if a.name not in ARGUMENTS]:
         raise InputError(
             f"{function.describe()} has the argument {others[0]}. A remedy takes any of "
             f"{', '.join(ARGUMENTS)}, by those names."
@@ -39,16 +47,16 @@ def own_remedy(function: UserFunction) -> Remedy:
 
 def _apply(function: UserFunction, wanted: list[str], learner: Learner) -> Classified:
     rule, inputs, labels = learner.rule, learner.inputs, learner.source.labels
-    y = labels[
-        learner.split.y_train if inputs.learnt is None else learner.split.y_train[inputs.learnt]
-    ]
+    y, groups = labels[inputs.for_each_row(learner.split.y_train)], learner.groups(learner.split)
+    groups = None if groups is None else inputs.for_each_row(groups)
 
     def fresh() -> Any:
         if isinstance(rule, FittedModel):
             return deepcopy(rule.estimator)
-        built = rule.build(learner.seed)
+        built = rule.build(learner.seed, groups)
         return built.inner if isinstance(built, Relabelled) else built
 
+    @about_the_rows(inputs, groups)
     def train() -> Any:
         given = {"model": fresh(), "X": inputs.train.copy(), "y": y.copy()}
         given |= {"X_test": inputs.test.copy(), "rng": learner.streams("own remedy")}
@@ -74,8 +82,7 @@ def _apply(function: UserFunction, wanted: list[str], learner: Learner) -> Class
 
 def _fitted(estimator: Any, X: Any, y: np.ndarray, seed: int) -> Any:
     make_repeatable(estimator, seed)
-    (estimator := with_any_labels(estimator)).fit(X, y)
-    return estimator
+    return fitted_to(with_any_labels(estimator), X, y)
 
 
 def _error(function: UserFunction, message: str) -> FitError:

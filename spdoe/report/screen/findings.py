@@ -53,6 +53,8 @@ class Finding:
     negligible: bool = False
     #: The faults under which the classifier raises an error.
     fails_on: tuple[str, ...] = ()
+    #: Whether every factor is a parameter of other classifiers.
+    untouched: bool = False
 
     @property
     def clear(self) -> bool:
@@ -91,7 +93,9 @@ class Finding:
 
     def effect_phrase(self) -> str:
         if self.harm is None:
-            return "no main effect can be estimated"
+            return (
+                "no factor applies to it" if self.untouched else "no main effect can be estimated"
+            )
         if self.harm.value == 0:
             return f"no main effect changes {self.response}"
         size = f"{self.response} {change(self.harm)} (95%: {interval(self.harm)})"
@@ -122,7 +126,8 @@ def _finding(result: Screening, label: str) -> Finding:
     at = max((i for i in harms if harms[i] > 0), key=harms.__getitem__, default=None)
     worst = None if at is None else WorstAlone(study.plan.names[at], each[at])
     if model is None or not model.mains:
-        return Finding(label, response, singles=bool(each), worst_alone=worst)
+        untouched = not any(study.applies(term, label) for term in study.terms)
+        return Finding(label, response, singles=bool(each), worst_alone=worst, untouched=untouched)
     top = model.mains[0]
     factor = study.plan.factors[top.term[0]]
     # Which level is "low" is the user's choice, so the harm may lie in either direction.

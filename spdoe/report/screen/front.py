@@ -101,7 +101,10 @@ def _findings_table(summary: Summary) -> Table:
             ]
         if finding.harm is None or finding.harm.value == 0:
             why = f"changes {response}" if finding.harm else "can be estimated"
-            nothing = Cell(f"No main effect {why}", style="faint")
+            nothing = Cell(
+                "No factor applies to it" if finding.untouched else f"No main effect {why}",
+                style="faint",
+            )
             numbers = [BLANK] if singles else [BLANK, BLANK]
             return [name, nothing, *numbers, *([BLANK] if ratio else []), "", *single]
         style = "strong" if finding.clear else "faint"

@@ -38,6 +38,9 @@ class Summary:
     def lead(self) -> MeasureInfo:
         return next(iter(self.each.values())).result.study.lead
 
+    def measure(self, name: str) -> MeasureInfo:
+        return next(iter(self.each.values())).result.study.measure(name)
+
     @cached_property
     def means(self) -> dict[Quantity, Pooled]:
         return several.pooled({name: self._estimates(own) for name, own in self.each.items()})
@@ -115,8 +118,13 @@ class Summary:
 
     def _remedies(self) -> Iterator[str]:
         gains: dict[str, dict[str, Pooled]] = defaultdict(dict)
+        tried = getattr(next(iter(self.each.values())).result.study, "remedies", ())
+        repairs = {remedy.name for remedy in tried if remedy.rejection_cost is None}
         for quantity, own in self.means.items():
-            if quantity.remedy and (quantity.response, quantity.term) == (self.lead.name, ALL_RUNS):
+            if quantity.remedy in repairs and (quantity.response, quantity.term) == (
+                self.lead.name,
+                ALL_RUNS,
+            ):
                 gains[quantity.classifier][quantity.remedy] = own
         for label, each in gains.items():
             helpful = {
@@ -248,6 +256,7 @@ class Summary:
             found["friedman"] = {
                 "statistic": ranking.test.statistic,
                 "p": ranking.test.p,
+                "p_chi_squared": ranking.test.p_chi_squared,
                 "critical_difference": ranking.test.critical_difference,
                 "mean_ranks": dict(
                     zip(ranking.labels, ranking.test.mean_ranks.tolist(), strict=True)

@@ -90,7 +90,7 @@ class Summary:
 def summarize(result: Stressed) -> Summary:
     study, worst = result.study, [result.study.probes[i] for i in result.study.worst]
     overall = f"the {len(worst)} worst faults" if len(worst) > 1 else "the worst fault"
-    nouns = {probe.name: probe.noun for probe in worst}
+    nouns = {probe.name: probe.noun for probe in study.probes}
     remedies = RemedyReport(result.remedies, study.lead, overall, result.limit, nouns)
     doubts = [*caveats(result), *remedies.caveats()]
     return Summary(result, opening(result), list(further(result)), doubts, remedies)

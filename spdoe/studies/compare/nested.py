@@ -38,21 +38,25 @@ class Nested:
     picks: dict[str, int]
 
 
-def nested_scheme(
-    outer: Scheme, splits: int, models: Mapping[str, Classifier], *, asked: bool
-) -> Scheme | None:
+def nested_scheme(outer: Scheme, models: Mapping[str, Classifier], *, asked: bool) -> Scheme | None:
     """Return splits in which each outer one is followed by its inner folds."""
     if len(models) < 2 or any(isinstance(model, FittedModel) for model in models.values()):
         if asked:
             raise InputError("needs two or more classifiers, none of them already fitted.")
         return None
     source, data, every = outer.source, outer.source.data, []
-    for number in range(1, splits + 1):
+    # What the outer splits keep together, the inner ones must too.
+    units = getattr(source.splitting.splitter, "units", data.groups)
+    for number in range(1, outer.count + 1):
         every.append((train := source.positions(number)[0], source.positions(number)[1]))
         if source.splitting.facts.kind == "time":
             every += forward_folds(data, source.splitting.facts.column, train, INNER_FOLDS).splits
             continue
-        groups = None if data.groups is None else data.groups[train]
+        groups = None if units is None else units[train]
+        if len(np.unique(train if groups is None else groups)) < INNER_FOLDS:
+            if asked:
+                raise InputError(f"needs {INNER_FOLDS} groups or rows to train on in every split.")
+            return None
         folds = fold_numbers(
             data.y[train], groups, INNER_FOLDS, Streams(outer.seed, number)("inner")
         )

@@ -99,9 +99,7 @@ def prepare(document: Document, options: dict[str, Any], workers: int = 1) -> Pr
     disjoint = main.name == "holdout" and listed.count > 1 and not listed.overlapping
     with document.at("nested"):
         wanted_nested = document.table is not None if spec.nested is None else spec.nested
-        inner = (
-            nested_scheme(main, splits, models, asked=bool(spec.nested)) if wanted_nested else None
-        )
+        inner = nested_scheme(main, models, asked=bool(spec.nested)) if wanted_nested else None
 
     def candidate(label: str, rule: Classifier | BayesRule) -> Candidate:
         fits = work.add(memberships_job(main, rule), main.count)
@@ -197,7 +195,7 @@ def _with_defaults(spec: CompareSpec, table: Tabular, document: Document) -> Com
         "classifiers": spec.classifiers or usual,
         "resampling": resampling,
         "folds": folds,
-        "repeats": spec.repeats or (1 if large or resampling == "holdout" else 3),
+        "repeats": spec.repeats or (3 if alone and not large and resampling == "kfold" else 1),
     }
     return spec.model_copy(update=defaults)
 

@@ -135,6 +135,8 @@ def _check_memory(
 ) -> None:
     if isinstance(source, Simulated):
         train = max(run["train_size"] for run in runs)
+        if train < 1e12:  # or the counts would be past any integer type
+            train = max(int(source.class_sizes(run).sum()) for run in runs)
     else:
         train = int(source.class_sizes().sum())
     noise = max(run["noise_features"] for run in runs)

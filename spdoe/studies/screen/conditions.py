@@ -95,7 +95,9 @@ def read_conditions(
 ) -> Conditions:
     found = Conditions({}, {}, {}, {}, {})
     in_between = DESIGN_TYPES[spec.design.type].in_between or bool(spec.design.center)
-    in_between |= spec.breaking_points or spec.design.file is not None
+    in_between |= (
+        spec.breaking_points or spec.design.file is not None or bool(spec.analysis.contours)
+    )
     known = list(source.settings)
 
     def claim(text: Any, place: tuple[str, ...], own: Defined | None = None) -> FactorTarget:

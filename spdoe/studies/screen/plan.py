@@ -21,6 +21,8 @@ from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.screen.spec import ScreenDesign, ScreenSpec
 
 FROM_A_FILE = "plan from a file"
+#: In coded units.
+_NEAR = 0.25
 
 
 def core_plan(
@@ -30,6 +32,7 @@ def core_plan(
     if spec.design.file is not None:
         with document.at("design", "file"):
             factors, coded = _read(spec.design, factors, folder)
+            _require_the_levels(factors, coded)
         return with_added_runs(FROM_A_FILE, coded, spec.design, factors, document).by_category()
     aim = None
     if spec.design.type == "optimal" and spec.analysis.model:
@@ -71,6 +74,20 @@ def _read(
     return tuple(
         replace(f, integer=f.integer and w) for f, w in zip(factors, whole, strict=True)
     ), coded
+
+
+def _require_the_levels(factors: tuple[Factor, ...], coded: np.ndarray) -> None:
+    """An effect is the change between the levels, so the runs must be at them, or end near them."""
+    for factor, column in zip(factors, coded.T, strict=True):
+        ends = np.array([column.min(), column.max()])
+        if not ({-1, 1} <= set(column) or np.allclose(ends, [-1, 1], atol=_NEAR)):
+            low, high = map(factor.setting, ends)
+            raise InputError(
+                f"{factor.name} has the levels {factor.levels[0]} and {factor.levels[-1]}, but "
+                "this "
+                f"plan would run it from {low} to {high}. Give the levels that the plan uses, and "
+                "check whether its cells are coded."
+            )
 
 
 def _on_levels(coded: np.ndarray, factors: tuple[Factor, ...]) -> np.ndarray:
@@ -137,7 +154,10 @@ def contour_axes(plan: Plan, names: list[str]) -> tuple[int, int]:
     whole = plan.whole()
     x, y = (plan.origins.index(position(name, whole.names)) for name in names)
     for factor in (plan.factors[i] for i in (x, y) if not plan.factors[i].numeric):
-        raise InputError(f"{factor.parent or factor.name} has categories. Name numeric factors.")
+        raise InputError(
+            f"{factor.parent or factor.name} has no settings between its levels. Name factors "
+            "whose levels are numbers of one kind."
+        )
     if not spans_a_plane(plan, (x, y)):
         raise InputError("needs two different factors that the plan varies apart from each other.")
     return x, y

@@ -24,7 +24,7 @@ from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.data_block import open_source
 from spdoe.studies.fault_spec import sizes_that_matter
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
-from spdoe.studies.remedy_block import read_remedies, skipped
+from spdoe.studies.remedy_block import read_remedies, remedy_notices
 from spdoe.studies.require_block import Known, data_digest, read_requirements
 from spdoe.studies.screen import checks, fit
 from spdoe.studies.screen.alone import JobMaker, Run
@@ -194,7 +194,7 @@ def prepare(
         skewed=tuple(i for i, fault in varied.items() if fault.one_draw),
         test_only=tuple(i for i, fault in varied.items() if fault.stages == TEST),
         raw=tuple(label for label, model in first.items() if model.raw),
-        notices=(*notices, *unreached_notices(unreached, plan), *skipped(remedies, first)),
+        notices=(*notices, *unreached_notices(unreached, plan), *remedy_notices(remedies, first)),
         contours=contours,
         remedies=tuple(planned.info for planned in remedies),
         remedy_keys=tuple(

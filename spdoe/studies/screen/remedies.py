@@ -9,7 +9,7 @@ import pandas as pd
 from spdoe.analysis.inference import Estimate
 from spdoe.analysis.replication import Replication, Variation
 from spdoe.execution.store import Store
-from spdoe.studies.remedies import CLEAN, OVERALL, Gain, Remedied, adjusted
+from spdoe.studies.remedies import CLEAN, OVERALL, REJECTED, Gain, Remedied, adjusted
 from spdoe.studies.screen.contrasts import single_runs
 from spdoe.studies.screen.result import Screening, collect
 from spdoe.studies.screen.study import RemedyKeys, Study
@@ -91,21 +91,46 @@ def _paired(
 def _gains(result: Screening, keys: RemedyKeys) -> Iterator[Gain]:
     study, plain = result.study, keys.classifier
     (clean, *alone), labels = single_runs(study), (_label(plain, keys.remedy), plain)
+    conditions: dict[str, tuple[np.ndarray, int | None]] = {
+        study.plan.names[i]: (runs, i) for i, runs in enumerate(alone) if study.applies((i,), plain)
+    }
+    conditions |= {CLEAN: (clean, None), OVERALL: (_overall(study), None)}
+
+    def mean(measure: str, runs: np.ndarray) -> float:
+        return float(result.values(labels[0], measure)[runs > 0].mean())
+
     for measure in next(r for r in study.remedies if r.name == keys.remedy).responses:
-        for name, runs in {CLEAN: clean, OVERALL: _overall(study)}.items():
-            yield Gain(
-                plain, keys.remedy, name, measure, _paired(result, measure.name, labels, runs)
+        for name, (runs, factor) in conditions.items():
+            change = _paired(result, measure.name, labels, runs, factor)
+            harm = (
+                None
+                if factor is None
+                else result.contrast(measure.name, {plain: runs - clean}, factor)
             )
-        for i in (i for i in range(len(alone)) if study.applies((i,), plain)):
-            change = _paired(result, measure.name, labels, alone[i], i)
-            harm = result.contrast(measure.name, {plain: alone[i] - clean}, i)
-            yield Gain(plain, keys.remedy, study.plan.names[i], measure, change, harm)
+            value = mean(measure.name, runs)
+            rescues = not np.isnan(value) and _fails(result, plain, runs)
+            yield Gain(
+                plain,
+                keys.remedy,
+                name,
+                measure,
+                change,
+                harm,
+                value,
+                mean(REJECTED, runs),
+                rescues,
+            )
+
+
+def _fails(result: Screening, label: str, runs: np.ndarray) -> bool:
+    failed = result.results[result.results.status == "failed"]
+    return bool(runs[failed.run[failed.classifier == label] - 1].any())
 
 
 def _rivals(result: Screening, found: Remedied, best: Gain) -> Iterator[str]:
     runs = best.measure.sign * _overall(result.study)
-    for other in found.where(classifier=best.classifier, measure=best.measure, condition=OVERALL):
-        if other.remedy != best.remedy and other.benefit > 0:
+    for other in found.repairs(best.classifier, best.measure):
+        if other.condition == OVERALL and other.remedy != best.remedy and other.benefit > 0:
             first, second = (_label(best.classifier, gain.remedy) for gain in (best, other))
             lead = _paired(result, best.measure.name, (first, second), runs)
             if not (lead and lead.low > 0):

@@ -1,7 +1,7 @@
 """Each table's estimates, and their means across the tables."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from spdoe.analysis.across import Across, Friedman, across, friedman, picked_without_each
+from spdoe.analysis.across import Across, Friedman, across, friedman, picked_without_each, ranks_of
 from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.analysis.rates import Bounded
 from spdoe.evaluation.measures.measure import MeasureInfo
@@ -68,7 +68,9 @@ def pooled(tables: Mapping[str, Estimates]) -> dict[Quantity, Pooled]:
     return {quantity: found[quantity] for quantity in each if quantity in found}
 
 
-def across_table(means: Mapping[Quantity, Pooled]) -> pd.DataFrame:
+def across_table(
+    means: Mapping[Quantity, Pooled], measure: Callable[[str], MeasureInfo]
+) -> pd.DataFrame:
     rows = [
         (
             *quantity, m.value, m.se, m.low, m.high, np.nan if quantity.term == VALUE else m.p,
@@ -77,7 +79,13 @@ def across_table(means: Mapping[Quantity, Pooled]) -> pd.DataFrame:
         for quantity, own in means.items()
         for m in [own.mean]
     ]  # fmt: skip
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    table, ends = (
+        pd.DataFrame(rows, columns=_COLUMNS),
+        [c for c in _COLUMNS if c.endswith(("low", "high"))],
+    )
+    for name, own in table[table.term == VALUE].groupby("response"):
+        table.loc[own.index, ends] = own[ends].clip(*measure(str(name)).limits)
+    return table
 
 
 def of_screening(result: Screening, remedies: Remedied) -> Estimates:
@@ -137,7 +145,7 @@ class Ranking:
         values = pd.DataFrame.from_dict(rows, orient="index").reindex(list(rows)).dropna(axis=1)
         if min(values.shape) < 2:
             return None
-        ranks = friedman(measure.sign * values.to_numpy()).mean_ranks
+        ranks = ranks_of(measure.sign * values.to_numpy()).mean(axis=0)
         values = values.iloc[:, np.lexsort((-measure.sign * values.mean(), ranks))]
         return cls(measure, values, friedman(measure.sign * values.to_numpy()))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spdoe.execution.jobs import cache_key_of
-from spdoe.inputs.document import Document, normalize_key
+from spdoe.inputs.document import Document, is_plain, normalize_key
 from spdoe.inputs.names import table_stem
 from spdoe.inputs.table import BUNDLED
 from spdoe.studies.stored import Stored
@@ -52,7 +52,7 @@ def documents_by_table(document: Document) -> dict[str, Document]:
         )
     shared = {key: value for key, value in data.items() if normalize_key(key) != "tables"}
     others = {key: value for key, value in document.data.items() if normalize_key(key) != "data"}
-    documents = {}
+    documents: dict[str, Document] = {}
     for name, own in ((str(name), own) for name, own in tables.items()):
         if not (0 < len(name.strip()) <= 60 and name.isprintable()) or name in documents:
             raise document.error([*at, name], "a table needs its own name of 1 to 60 characters.")
@@ -61,6 +61,14 @@ def documents_by_table(document: Document) -> dict[str, Document]:
             own = {"dataset" if bundled else "file": own}
         replaced = set(map(normalize_key, own))
         keys = {k: v for k, v in shared.items() if normalize_key(k) not in replaced} | dict(own)
+        for twin in (
+            n
+            for n, d in documents.items()
+            if is_plain([keys, d.data["data"]]) and d.data["data"] == keys
+        ):
+            raise document.error(
+                [*at, name], f"is the same as {twin}, and would count twice. Remove it."
+            )
         documents[name] = replace(document, data=others | {"data": keys}, table=name)
     return documents
 

@@ -26,7 +26,7 @@ from spdoe.studies.data_block import open_source
 from spdoe.studies.fault_spec import sizes_that_matter
 from spdoe.studies.measure_block import MOST_SEGMENTS, measuring_of
 from spdoe.studies.notices import estimator_of, model_notices, outputs_of, table_facts
-from spdoe.studies.remedy_block import Planned, read_remedies
+from spdoe.studies.remedy_block import Planned, read_remedies, remedy_notices
 from spdoe.studies.require_block import Known, data_digest, read_requirements
 from spdoe.studies.screen.reach import reaches, read_by
 from spdoe.studies.spec import given
@@ -150,7 +150,10 @@ def prepare(document: Document, workers: int = 1, out: Path | None = None) -> Pr
             measuring.judging, segments=tuple(replace(s, rows=int(m.sum())) for s, m in segments)
         ),
         sizes=sizes or ({measures[0].name: spec.matters_if} if spec.matters_if else {}),
-        notices=tuple(model_notices({label: model}, source, spec.seed, document)),
+        notices=(
+            *model_notices({label: model}, source, spec.seed, document),
+            *remedy_notices(remedies, {label: model}),
+        ),
         unread=tuple(name for j, name in enumerate(source.names) if j not in read),
         untested=untested,
         data_digest=data_digest(source),

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from spdoe.analysis.inference import Estimate
-from spdoe.studies.remedies import CLEAN, OVERALL, Gain, Remedied, adjusted
+from spdoe.studies.remedies import CLEAN, OVERALL, REJECTED, Gain, Remedied, adjusted
 from spdoe.studies.stress.readings import Readings
 
 
@@ -28,7 +30,7 @@ def remedied(readings: Readings) -> Remedied:
         lead = _mean_change(readings, pairs, study.lead.name)
         return other.benefit > 0 and not (lead and lead.times(study.lead.sign).low > 0)
 
-    others = found.where(measure=study.lead, condition=OVERALL)
+    others = (g for g in found.repairs(study.label, study.lead) if g.condition == OVERALL)
     rivals = [other.remedy for other in others if other is not best and is_rival(other)]
     return replace(found, rivals={study.label: rivals}, failures=failures)
 
@@ -45,12 +47,19 @@ def _gains(readings: Readings) -> Iterator[Gain]:
     study = readings.study
     for remedy in (remedy for remedy in study.remedies if remedy.name in study.remedied):
         runs = study.remedied[remedy.name]
-        conditions = {CLEAN: (-1,), OVERALL: study.worst}
-        conditions |= {study.probes[i].name: (i,) for i in study.worst}
+        conditions: dict[str, tuple[int, ...]] = {CLEAN: (-1,), OVERALL: study.worst}
+        conditions |= {study.probes[i].name: (i,) for i in runs if i >= 0}
         for measure in remedy.responses:
             for name, probes in conditions.items():
-                change = _mean_change(readings, (runs[i] for i in probes), measure.name)
-                harm = None
+                pairs, harm = [runs[i] for i in probes], None
                 if name not in (CLEAN, OVERALL):
-                    harm = readings.change(runs[probes[0]][0], measure.name, runs[-1][0])
-                yield Gain(study.label, remedy.name, name, measure, change, harm)
+                    harm = readings.change(pairs[0][0], measure.name, runs[-1][0])
+                value, rejected = (
+                    float(np.mean([readings.value(key, wanted) for _, key in pairs] or np.nan))
+                    for wanted in (measure.name, REJECTED)
+                )
+                rescues = not np.isnan(value) and any(readings.failure(key) for key, _ in pairs)
+                change = _mean_change(readings, pairs, measure.name)
+                yield Gain(
+                    study.label, remedy.name, name, measure, change, harm, value, rejected, rescues
+                )

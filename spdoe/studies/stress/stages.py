@@ -181,7 +181,9 @@ class Stages:
 
     def _remedies(self) -> None:
         passes, levels = self._prepared.passes, self._clean_and_worst()
-        faulty = [passes.trial(own).values for own in levels.values()]
+        faulty, probes = [passes.trial(own).values for own in levels.values()], self.study.probes
+        fatal = [i for i, probe in enumerate(probes) if self._readings.failure(probe.key)]
+        levels |= {i: {i: probes[i].level} for i in fatal[: self._prepared.spec.worst]}
         jobs, keys = [], {}
         for planned in (p.against(faulty, passes.clean.source) for p in self._prepared.remedies):
             pairs = {i: passes.pair(own, planned) for i, own in levels.items()}

@@ -108,7 +108,8 @@ def prepare(
 
     searched = {parameter.name for parameter in parameters}
     held = {k: v for k, v in untuned.params.items() if k not in searched}
-    shares = np.bincount(split.y_train, minlength=len(data.classes)) / len(split.y_train)
+    train, test = rows.final.positions(1)
+    shares = np.bincount(rows.final.data.y[train], minlength=len(data.classes)) / len(train)
     study = TuneStudy(
         title=spec.title or document.stem("Tuning study"),
         seed=spec.seed,
@@ -122,8 +123,8 @@ def prepare(
         planned=len(search.plan),
         evaluations=spec.evaluations,
         folds=rows.folds,
-        search_rows=len(split.y_train),
-        test_rows=len(split.y_test),
+        search_rows=len(train),
+        test_rows=len(test),
         majority=float(shares.max()),
         default=default,
         text=as_yaml(_as_run(spec)),
