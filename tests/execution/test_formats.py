@@ -28,7 +28,7 @@ def test_a_folder_of_every_format_gives_the_tables_it_gave_then(number, cli, tmp
 @pytest.mark.slow
 @pytest.mark.parametrize("old", sorted(FORMATS.glob("*-*")), ids=lambda path: path.name)
 def test_a_store_of_every_other_command_gives_the_tables_it_gave_then(old, cli, tmp_path):
-    shutil.copy(old / "store.sqlite", tmp_path)
+    shutil.copytree(old, tmp_path, ignore=shutil.ignore_patterns("*.csv"), dirs_exist_ok=True)
     assert cli("report", tmp_path, "--no-pdf").exit_code == 0
     tables = list(old.glob("*.csv"))
     assert tables
