@@ -59,7 +59,9 @@ def at_random(data: Dataset, seed: int, share: float) -> Splitting:
     splitter = RandomHoldout(seed, data.y, data.groups, share)
     tested = len(splitter.positions(1)[1])
     about = "" if data.groups is None else "about "
-    facts = SplitFacts("random", f"{about}{tested:,} rows tested in each split", overlapping=True)
+    facts = SplitFacts(
+        "random", f"{about}{tested:,} {data.units} tested in each split", overlapping=True
+    )
     return Splitting(splitter, facts, _dealt(data, seed, _TABLE_PARTS), share)
 
 
