@@ -1,13 +1,15 @@
 """Checks of a regression: lack of fit, curvature, single runs, drift and the response's scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.optimize import brentq
 from scipy.special import boxcox, stdtr, stdtrit
 
 from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.regression import Regression, Source
+from spdoe.design.coding import Coding
 from spdoe.design.terms import is_square
 
 POWERS = np.linspace(-3, 3, 61)
@@ -23,12 +25,25 @@ class Curvature:
 def pure_error(model: Regression) -> Source:
     """Return the spread among runs of one block that aimed at the same settings.
 
-    It is taken on the residuals, which allows for the settings that missed.
+    If only other blocks repeat a run, it is the spread among those, less the blocks' shifts. It is
+    taken on the residuals, which allows for the settings that missed.
     """
-    _, cell, counts = np.unique(model.meant, axis=0, return_inverse=True, return_counts=True)
-    rest = model.residuals - (np.bincount(cell, model.residuals) / counts)[cell]
+    rest, df = _within_cells(model.meant, model.residuals[:, None])
+    if not df and (block := model.coding.block):
+        k = len(model.coding.factors)
+        shifts = model.coded[:, [k]] == block.codes
+        rest, df = _within_cells(model.meant[:, :k], np.column_stack([model.residuals, shifts]))
+        basis = orth(rest[:, 1:], rcond=1e-9) if df else rest[:, :0]
+        rest, df = rest[:, :1] - basis @ (basis.T @ rest[:, :1]), df - basis.shape[1]
     exact = np.abs(rest).max() < 100 * model.rounding
-    return Source(0.0 if exact else float(rest @ rest), len(cell) - len(counts))
+    return Source(0.0 if exact else float(np.square(rest).sum()), df)
+
+
+def _within_cells(settings: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, int]:
+    """Subtract the mean of the runs with equal settings, and count the degrees of freedom left."""
+    _, cell, counts = np.unique(settings, axis=0, return_inverse=True, return_counts=True)
+    means = np.column_stack([np.bincount(cell, column) / counts for column in values.T])
+    return values - means[cell], len(cell) - len(counts)
 
 
 def lack_of_fit(model: Regression) -> Source | None:
@@ -38,20 +53,43 @@ def lack_of_fit(model: Regression) -> Source | None:
     return Source(max(whole.ss - pure.ss, 0.0), whole.df - pure.df, pure.ms, pure.df)
 
 
+def at_centre(coding: Coding, runs: np.ndarray, points: np.ndarray) -> np.ndarray | None:
+    """Mark the points at the centre, if ``runs`` are a two-level plan with centre runs.
+
+    Both are coded as they were meant.
+    """
+    numeric = np.flatnonzero([factor.numeric for factor in coding.factors])
+    centred = numeric[(runs[:, numeric] == 0).any(axis=0)]
+    middle = runs[:, centred] == 0
+    if coding.tied or not middle.size or (middle.any(axis=1) != middle.all(axis=1)).any():
+        return None
+    return np.asarray((points[:, centred] == 0).all(axis=1))
+
+
+def with_curvature(model: Regression) -> Regression | None:
+    """Give the centre runs of a two-level plan a term of their own, if the model has no square."""
+    if model.coding.curvature:
+        return model
+    centre = at_centre(model.coding, model.meant, model.meant)
+    if centre is None or any(map(is_square, model.terms)):
+        return None
+    coding = replace(model.coding, curvature=True)
+    if any(
+        coding.fault(np.column_stack([x, centre]), model.terms) for x in (model.coded, model.meant)
+    ):
+        return None
+    return replace(model, coding=coding, coded=np.column_stack([model.coded, centre]))
+
+
 def curvature(model: Regression) -> Curvature | None:
     """Compare the centre runs of a two-level plan with the rest, if the model has no square."""
-    meant = model.meant[:, [i for i, f in enumerate(model.coding.factors) if f.numeric]]
-    middle = meant[:, (meant == 0).any(axis=0)] == 0
-    centre = middle.all(axis=1)
-    if any(map(is_square, model.terms)) or not middle.size or (middle.any(axis=1) != centre).any():
+    if (curved := with_curvature(model)) is None:
         return None
-    if (found := _added(model, centre.astype(float))) is None:
-        return None
-    gap, ss = found
-    error = pure_error(model)
-    if not error.df:
-        error = Source(model.residual.ss - ss, model.residual.df - 1)
-    return Curvature(gap, Source(ss, 1, error.ms, error.df))
+    test = curved.tests[curved.every_term[-1]]
+    if type(model) is Regression:
+        error = pure if (pure := pure_error(model)).df else curved.residual
+        test = Source(test.ss, 1, error.ms, error.df)
+    return Curvature(float(curved.fit.coefficients[-1, 0]), test)
 
 
 def drift(model: Regression, order: np.ndarray | None) -> Estimate | None:
@@ -92,11 +130,13 @@ class Influence:
 
 def influence(model: Regression) -> Influence:
     room = np.where(model.leverage < 1 - 1e-9, 1 - model.leverage, np.nan)
-    df = model.residual.df
+    df = model.residual.df if np.isfinite(model.noise[1]) else np.inf
     scaled = model.residuals / (model.noise[0] * np.sqrt(room))
     cook = scaled**2 * model.leverage / room / model.fit.rank
     studentized = np.full(len(room), np.nan)
-    if df > 1:
+    if df == np.inf:
+        studentized = scaled
+    elif df > 1:
         studentized = scaled * np.sqrt((df - 1) / np.maximum(df - scaled**2, 1e-12))
     p = (2 * len(room) * stdtr(df - 1, -np.abs(studentized))).clip(max=1)
     return Influence(studentized, p, cook)

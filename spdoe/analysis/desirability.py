@@ -1,13 +1,16 @@
 """The settings that best meet goals for several responses (Derringer and Suich 1980)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
 
 from spdoe.design.factors import Factor, Plan
+from spdoe.design.polytope import Polytope
+from spdoe.design.space import Space
 
 Direction = Literal["maximize", "minimize", "target"]
 _SAMPLE, _STARTS = 4096, 8
@@ -43,42 +46,85 @@ def overall(goals: Sequence[Goal], values: np.ndarray) -> float:
     return float(np.prod(each ** (weights / weights.sum())))
 
 
+def _exponents(goals: Sequence[Goal]) -> np.ndarray:
+    weights = np.array([goal.weight * goal.importance for goal in goals])
+    return weights / weights.sum()
+
+
+def _heights(goals: Sequence[Goal], values: np.ndarray) -> np.ndarray:
+    lowest = [np.min(goal.ramps(y), axis=0) for goal, y in zip(goals, values, strict=True)]
+    return np.minimum(lowest, [[1 if goal.capped else np.inf] for goal in goals])
+
+
+def merits(goals: Sequence[Goal], values: np.ndarray) -> np.ndarray:
+    """Rank columns of predictions as the desirability does, or else by the worst shortfall."""
+    heights = _heights(goals, values)
+    mean = np.exp(_exponents(goals) @ np.log(heights.clip(1e-300)))
+    return np.where(heights.min(axis=0) > 0, mean, heights.min(axis=0))
+
+
 @dataclass(frozen=True)
 class Region:
-    """A box of coded settings, cut by a ball around the centre in the numeric factors."""
+    """A box of coded settings, cut by any constraints and by a ball around the centre.
+
+    The ball is in the numeric factors that are no components of a mixture.
+    """
 
     factors: Sequence[Factor]
     low: np.ndarray
     high: np.ndarray
     radius: float
+    space: Space | None = None
 
     @classmethod
-    def of(cls, factors: Sequence[Factor], coded: np.ndarray) -> "Region":
+    def of(cls, factors: Sequence[Factor], coded: np.ndarray, space: Space | None) -> "Region":
         coded = coded[:, : len(factors)]
-        reach = np.linalg.norm(coded[:, [factor.numeric for factor in factors]], axis=1).max()
-        return cls(factors, coded.min(axis=0), coded.max(axis=0), float(reach))
+        box = cls(factors, coded.min(axis=0), coded.max(axis=0), 0, space)
+        return replace(box, radius=float(np.linalg.norm(coded[:, box.in_ball], axis=1).max()))
 
     @property
     def numeric(self) -> np.ndarray:
         return np.array([factor.numeric for factor in self.factors])
 
+    @cached_property
+    def in_ball(self) -> np.ndarray:
+        components = self.space.components if self.space else []
+        return self.numeric & ~np.isin(range(len(self.factors)), components)
+
+    @cached_property
+    def tied(self) -> Polytope | None:
+        """The region of the factors that depend on each other."""
+        return self.space.within(self.low, self.high) if self.space else None
+
     def margin(self, points: np.ndarray) -> np.ndarray:
         """Return each point's distance from the edge; it is negative outside."""
         x = points[:, self.numeric]
-        if not x.size:
-            return np.full(len(points), np.inf)
         sides = np.minimum(x - self.low[self.numeric], self.high[self.numeric] - x)
-        return np.minimum(sides.min(axis=1), self.radius - np.linalg.norm(x, axis=1))
+        margin = sides.min(axis=1, initial=np.inf)
+        if self.in_ball.any():
+            margin = np.minimum(
+                margin, self.radius - np.linalg.norm(points[:, self.in_ball], axis=1)
+            )
+        if self.space:
+            rows, level = self.space.plane
+            astray = np.abs(points @ rows.T - level).sum(axis=1) > 1e-7
+            margin = np.where(astray, -1, np.minimum(margin, self.space.slack(points)))
+        return margin
 
     def sample(self, count: int) -> np.ndarray:
         rng = np.random.default_rng(0)
         points = rng.uniform(self.low, self.high, (count, len(self.low)))
-        lengths = np.linalg.norm(points[:, self.numeric], axis=1, keepdims=True)
-        points = (points * (self.radius / lengths.clip(self.radius + 1e-300))).clip(
-            self.low, self.high
+        if self.space and self.tied:
+            points[:, self.space.tied] = self.tied.sample(count, rng)
+        lengths = np.linalg.norm(points[:, self.in_ball], axis=1, keepdims=True)
+        shrunk = np.where(
+            self.in_ball, points * (self.radius / lengths.clip(self.radius + 1e-300)), points
         )
+        shrunk = shrunk.clip(self.low, self.high)
+        allowed = self.space.slack(shrunk) >= 0 if self.space else np.full(count, True)
+        points = shrunk[allowed] if allowed.any() else points
         for i in np.flatnonzero(~self.numeric).tolist():
-            points[:, i] = rng.choice(self.factors[i].codes, count)
+            points[:, i] = rng.choice(self.factors[i].codes, len(points))
         return points
 
 
@@ -106,24 +152,15 @@ class _Problem:
     predict: Callable[[np.ndarray], np.ndarray]
     region: Region
 
-    @property
-    def exponents(self) -> np.ndarray:
-        weights = np.array([goal.weight * goal.importance for goal in self.goals])
-        return weights / weights.sum()
-
     def ramps(self, points: np.ndarray) -> list[list[np.ndarray]]:
         return [goal.ramps(y) for goal, y in zip(self.goals, self.predict(points), strict=True)]
 
     def heights(self, points: np.ndarray) -> np.ndarray:
-        caps = [[1 if goal.capped else np.inf] for goal in self.goals]
-        return np.minimum([np.min(lines, axis=0) for lines in self.ramps(points)], caps)
+        return _heights(self.goals, self.predict(points))
 
     def merit(self, points: np.ndarray) -> np.ndarray:
-        """Rank as the desirability does, and where that is 0 by the worst shortfall."""
-        heights = self.heights(points)
-        mean = np.exp(self.exponents @ np.log(heights.clip(1e-300)))
-        merit = np.where(heights.min(axis=0) > 0, mean, heights.min(axis=0))
-        return merit - _TO_CENTRE * np.square(points[:, self.region.numeric]).sum(axis=1)
+        distance = np.square(points[:, self.region.numeric]).sum(axis=1)
+        return merits(self.goals, self.predict(points)) - _TO_CENTRE * distance
 
     def leading(self, points: np.ndarray) -> list[np.ndarray]:
         """Return the best few that lie apart."""
@@ -177,22 +214,31 @@ class _Problem:
             start, limits = list(now), [(1e-12, 1 if goal.capped else None) for goal in self.goals]
 
         def loss(z: np.ndarray) -> float:
-            gain = z[n] if shared else self.exponents @ np.log(z[n:].clip(1e-12))
+            gain = z[n] if shared else _exponents(self.goals) @ np.log(z[n:].clip(1e-12))
             return float(_TO_CENTRE * z[:n] @ z[:n] - gain)
 
         def slack(z: np.ndarray) -> np.ndarray:
             x = _with(point, free, z[:n])
             heights = np.broadcast_to(z[n:], len(self.goals))
             pairs = zip(self.ramps(x[None]), heights, strict=True)
-            ball = region.radius**2 - np.square(x[region.numeric]).sum()
-            return np.array([ball, *(line[0] - h for lines, h in pairs for line in lines)])
+            room = [region.radius**2 - np.square(x[region.in_ball]).sum()] * bool(region.radius)
+            if region.space:
+                room += list(region.space.sides[1] - region.space.sides[0] @ x)
+            return np.array([*room, *(line[0] - h for lines, h in pairs for line in lines)])
+
+        constraints = [{"type": "ineq", "fun": slack}]
+        if region.space and region.space.mixture:
+            rows, level = region.space.plane
+            constraints += [
+                {"type": "eq", "fun": lambda z: rows @ _with(point, free, z[:n]) - level}
+            ]
 
         found = minimize(
             loss,
             np.r_[point[free], start],
             method="SLSQP",
             bounds=[*zip(region.low[free], region.high[free], strict=True), *limits],
-            constraints={"type": "ineq", "fun": slack},
+            constraints=constraints,
             options={"ftol": 1e-14, "maxiter": 100},
         )
         return _with(point, free, found.x[:n]) if np.isfinite(found.x).all() else point

@@ -24,6 +24,8 @@ class Fit:
     covariance: np.ndarray
     #: A column per direction in which the runs leave the coefficients undetermined.
     blind: np.ndarray
+    #: For a fit that was rewritten, each coefficient's weights on those that were fitted.
+    origin: np.ndarray | None = None
 
     @property
     def rank(self) -> int:
@@ -55,7 +57,15 @@ def substituted(fit: Fit, shifts: np.ndarray, scales: np.ndarray) -> Fit:
     for row, term in zip(change, terms, strict=True):
         row[list(weights[term])] = list(weights[term].values())
     covariance = change @ fit.covariance @ change.T
-    return Fit(tuple(terms[1:]), change @ fit.coefficients, covariance, change @ fit.blind)
+    origin = change if fit.origin is None else change @ fit.origin
+    return Fit(tuple(terms[1:]), change @ fit.coefficients, covariance, change @ fit.blind, origin)
+
+
+def weighted_least_squares(terms: Sequence[Term], rows: np.ndarray, y: np.ndarray) -> Fit:
+    """Fit a model's matrix and its response, both scaled to independent errors of one variance."""
+    solved = OLS(y, rows, hasconst=True).fit()
+    blind = np.zeros((rows.shape[1], 0))
+    return Fit(tuple(terms), solved.params[:, None], solved.normalized_cov_params, blind)
 
 
 def least_squares(coded: np.ndarray, terms: Sequence[Term], responses: np.ndarray) -> Fit:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from scipy.special import fdtrc, fdtri, stdtrit
+from scipy.special import chdtrc, chdtri, fdtrc, fdtri, stdtrit
 
 from spdoe.analysis.effects import Effect
 from spdoe.analysis.fitter import Fit, least_squares
@@ -14,7 +14,7 @@ from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.analysis.unreplicated import Lenth, lenth_of
 from spdoe.design.coding import Coding
 from spdoe.design.quality import Quality
-from spdoe.design.terms import Term, is_square
+from spdoe.design.terms import Term
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,24 @@ class Source:
 
     @property
     def p(self) -> float:
+        if self.error_df == np.inf:
+            return float(chdtrc(self.df, self.df * self.f))
         return float(fdtrc(self.df, self.error_df, self.f))
 
 
 @dataclass(frozen=True)
 class Regression:
-    """The runs must be able to estimate the terms, which are in factors and leave out the block."""
+    """The runs must be able to estimate the terms, which are in factors and leave out the block.
+
+    Its subclasses relax the assumption of one normal error.
+    """
 
     coding: Coding
     coded: np.ndarray
     terms: tuple[Term, ...]
     y: np.ndarray
 
-    def with_terms(self, terms: Sequence[Term]) -> "Regression":
+    def with_terms(self, terms: Sequence[Term]) -> Self:
         return replace(self, terms=tuple(terms))
 
     @property
@@ -102,6 +107,11 @@ class Regression:
     def lenth(self) -> Lenth | None:
         return lenth_of(self.coding, self.coded, self.terms, self.y)
 
+    @property
+    def lenths(self) -> dict[str, Lenth]:
+        """Lenth's analysis of each error's contrasts, by that error's name if there are two."""
+        return {"": self.lenth} if self.lenth else {}
+
     @cached_property
     def errors(self) -> Literal["residuals", "lenth", "none"]:
         """Where the standard errors come from."""
@@ -132,34 +142,54 @@ class Regression:
             return np.nan
         return float(1 - np.square(self.residuals / (1 - self.leverage)).sum() / self.total.ss)
 
+    def spread(self, rows: np.ndarray, *, new_run: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Return the standard error and the df of each row's weighted sum of the coefficients."""
+        sigma, df = self.noise
+        variances = np.einsum("ij,ij->i", rows @ self.fit.covariance, rows).clip(0) + new_run
+        return sigma * np.sqrt(variances), np.full(len(rows), df)
+
+    def estimates(self, rows: np.ndarray) -> list[Estimate]:
+        """Estimate each row's weighted sum of the coefficients."""
+        parts = rows @ self.fit.coefficients[:, 0], *self.spread(rows)
+        return [Estimate(*each) for each in zip(*(part.tolist() for part in parts), strict=True)]
+
     def estimate(self, weights: np.ndarray, fit: Fit | None = None) -> Estimate:
         """Estimate a weighted sum of the coefficients, or of those of a rewritten fit."""
-        fit, (sigma, df) = fit or self.fit, self.noise
-        spread = np.sqrt(max(weights @ fit.covariance @ weights, 0))
-        return Estimate(float(weights @ fit.coefficients[:, 0]), float(sigma * spread), df)
+        if fit is not None and fit.origin is not None:
+            weights = weights @ fit.origin
+        return self.estimates(weights[None])[0]
 
     @cached_property
     def coefficients(self) -> dict[Term, Estimate]:
         """By their terms in columns; the empty term is the intercept."""
-        sigma, df = self.noise
-        spreads = sigma * np.sqrt(np.diag(self.fit.covariance))
-        return {
-            term: Estimate(float(value), float(se), df)
-            for term, value, se in zip(
-                [(), *self.fit.terms], self.fit.coefficients[:, 0], spreads, strict=True
-            )
-        }
+        each = self.estimates(np.eye(len(self.fit.coefficients)))
+        return dict(zip([(), *self.fit.terms], each, strict=True))
 
     @cached_property
     def tests(self) -> dict[Term, Source]:
-        """What leaving out each term, and the block, would add to the residual."""
-        tests, start, (sigma, df) = {}, 1, self.noise
+        """The test of each term, and of the block, given all the others."""
+        tests, start = {}, 1
         for term in self.every_term:
-            at = slice(start, start := start + len(self.coding.split([term])))
-            b = self.fit.coefficients[at, 0]
-            ss = float(b @ np.linalg.solve(self.fit.covariance[at, at], b))
-            tests[term] = Source(ss, len(b), sigma**2, df)
+            tests[term] = self._test(
+                np.arange(start, start := start + len(self.coding.split([term])))
+            )
         return tests
+
+    def _test(self, at: np.ndarray) -> Source:
+        """Return what leaving out these coefficients would add to the residual."""
+        b, (sigma, df) = self.fit.coefficients[at, 0], self.noise
+        ss = float(b @ np.linalg.solve(self.fit.covariance[np.ix_(at, at)], b))
+        return Source(ss, len(at), sigma**2, df)
+
+    @property
+    def overall(self) -> Source | None:
+        """The test of all the terms together, if they share an error."""
+        error = (self.noise[0] ** 2, self.noise[1]) if self.errors == "residuals" else ()
+        return Source(max(self.total.ss - self.residual.ss, 0.0), self.fit.rank - 1, *error)
+
+    @property
+    def error_lines(self) -> dict[str, Source]:
+        return {"Residual": self.residual}
 
     @cached_property
     def effects(self) -> dict[Term, Effect]:
@@ -178,22 +208,18 @@ class Regression:
     def _span(self, term: Term) -> Estimate:
         weights, at = np.zeros(len(self.fit.coefficients)), self.plan.places[term]
         if len(at) == 1:
-            weights[at] = 1 if is_square(term) else 2
+            weights[at] = self.coding.span_of(term)
             return self.estimate(weights)
-        levels = [self.coding.factors[i] for i in term]
-        cells = np.meshgrid(*([-1, 1] if f.numeric else f.codes for f in levels))
-        points = np.zeros((cells[0].size, len(self.coding.factors)))
-        points[:, list(term)] = np.reshape(cells, (len(term), -1)).T
+        points = self.coding.corners(term)
         rows = self.coding.matrix(points, [term])[:, 1:]
         parts = rows @ self.fit.coefficients[at, 0]
         weights[at] = rows[parts.argmax()] - rows[parts.argmin()]
         gap = self.estimate(weights)
-        widening = np.sqrt(len(at) * fdtri(len(at), gap.df, 1 - LEVEL)) / self._t
-        return replace(gap, se=float(gap.se * widening))
-
-    @property
-    def _t(self) -> float:
-        return float(stdtrit(self.noise[1], 1 - LEVEL / 2))
+        if gap.df == np.inf:
+            scheffe = np.sqrt(chdtri(len(at), LEVEL))
+        else:
+            scheffe = np.sqrt(len(at) * fdtri(len(at), gap.df, 1 - LEVEL))
+        return replace(gap, se=float(gap.se * scheffe / stdtrit(gap.df, 1 - LEVEL / 2)))
 
     def rows(self, coded: np.ndarray) -> np.ndarray:
         """Return the model's rows at settings of the factors, for the mean of the blocks."""
@@ -202,9 +228,13 @@ class Regression:
     def mean(self, coded: np.ndarray) -> np.ndarray:
         return self.rows(coded) @ self.fit.coefficients[:, 0]
 
+    def unlinked(self, linear: np.ndarray) -> np.ndarray:
+        """Return the mean response at values of the model's linear part."""
+        return linear
+
     def predict(self, coded: np.ndarray) -> np.ndarray:
         """Return five columns: the mean, its 95% interval, and that of one new run."""
         rows, mean = self.rows(coded), self.mean(coded)
-        spread = np.einsum("ij,ij->i", rows @ self.fit.covariance, rows)
-        near, far = (self._t * self.noise[0] * np.sqrt(v) for v in (spread, 1 + spread))
+        spreads = (self.spread(rows, new_run=new) for new in (False, True))
+        near, far = (stdtrit(df, 1 - LEVEL / 2) * se for se, df in spreads)
         return np.column_stack([mean, mean - near, mean + near, mean - far, mean + far])

@@ -1,8 +1,9 @@
 """Choose a regression's terms: what the runs support, what can go, and what may be missing."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import orth
@@ -31,6 +32,9 @@ def supported(coding: Coding, coded: np.ndarray, model: str) -> list[Term]:
     aliases of the blocks or of an earlier term.
     """
     meant = coding.nominal(coded)
+    if coding.tied:  # the columns of tied factors overlap strongly even in a good plan
+        named = coding.named(model)
+        return [t for t in named if not is_square(t) or bending_runs(coding, meant, t[0]) > 0]
     blocks = orth(coding.matrix(meant, coding.block_terms))
     wide, terms = coding.expand(meant), []
     seen = np.empty((len(coded), 0))
@@ -61,7 +65,11 @@ def bending_runs(coding: Coding, meant: np.ndarray, i: int) -> int:
 def by_likeliest_names(model: Regression) -> list[Term]:
     """Let each chain of aliased interactions go by the one whose factors do most alone."""
     coding, names = model.coding, list(model.terms)
-    if len(coding.split(names)) > len(names) or coding.fault(model.meant, names):
+    if (
+        coding.components
+        or len(coding.split(names)) > len(names)
+        or coding.fault(model.meant, names)
+    ):
         return names
     sizes = {term[0]: abs(e.value) for term, e in model.effects.items() if len(term) == 1}
     for term, others in coding.aliases(model.meant, names).items():
@@ -75,22 +83,27 @@ def by_likeliest_names(model: Regression) -> list[Term]:
     return list(model.terms) if coding.fault(model.meant, names) else names
 
 
-def contains(term: Term, part: Term) -> bool:
-    return term != part and Counter(part) <= Counter(term)
+def _contains(coding: Coding, term: Term, part: Term) -> bool:
+    return (
+        any(coding.usual(some) == part for some in combinations(term, len(part))) and term != part
+    )
 
 
 def reduced(model: Regression) -> Regression:
     """Drop the least significant term that no other contains, until all such are significant.
 
-    A saturated model goes by Lenth's method, all at once.
+    A saturated model goes by Lenth's method, all at once. A term that cannot be tested stays, and
+    so does a mixture's linear blending.
     """
+    contains, blending = partial(_contains, model.coding), tuple(model.coding.components[:1])
     if model.errors == "lenth":
-        active = [term for term in model.terms if model.tests[term].p < LEVEL]
+        active = [term for term in model.terms if not model.tests[term].p >= LEVEL]
         return model.with_terms(
             [t for t in model.terms if t in active or any(contains(a, t) for a in active)]
         )
     while model.errors == "residuals":
         outer = [t for t in model.terms if not any(contains(other, t) for other in model.terms)]
+        outer = [t for t in outer if t != blending and not np.isnan(model.tests[t].p)]
         weakest = max(outer, key=lambda term: round(model.tests[term].p, 12), default=None)
         if weakest is None or model.tests[weakest].p < LEVEL:
             break
@@ -104,15 +117,21 @@ def omitted(model: Regression) -> list[Term]:
     Without repeats these are the contrasts beyond Lenth's simultaneous margin. Otherwise it is
     the best single term of first or second order, if it survives Bonferroni's correction.
     """
-    if lenth := model.lenth:
-        return [t for t in lenth.beyond(lenth.simultaneous_margin) if t not in model.terms]
+    if lenths := model.lenths.values():
+        return [t for x in lenths for t in x.beyond(x.simultaneous_margin) if t not in model.terms]
     coding, df = model.coding, model.residual.df - 1
-    if model.errors != "residuals" or df < 1 or len(coding.factors) > MOST_FACTORS:
+    if (
+        type(model) is not Regression
+        or model.errors != "residuals"
+        or df < 1
+        or len(coding.factors) > MOST_FACTORS
+    ):
         return []
     others = [t for t in _candidates(coding, model.meant) if t not in model.terms]
     meant = Regression(coding, model.meant, model.terms, model.y)
     new = np.linalg.norm(unexplained(meant, coding.matrix(model.meant, others)[:, 1:]), axis=0)
-    others = [term for term, length in zip(others, new, strict=True) if length > 0.5]
+    least = 1e-3 if coding.components else 0.5
+    others = [term for term, length in zip(others, new, strict=True) if length > least]
     if not others:
         return []
     rest = unexplained(model, coding.matrix(model.coded, others)[:, 1:])

@@ -43,7 +43,9 @@ def axes_of(model: Regression, held: np.ndarray) -> tuple[Slice, Canonical] | No
     numeric = [factor.numeric for factor in model.coding.factors]
     bending = [t for t in model.terms if sum(numeric[i] for i in t) > 1]
     free = sorted({i for term in bending for i in term if numeric[i]})
-    if not any(map(is_square, bending)) or not (part := slice_of(model, free, held)):
+    if model.coding.components or not any(map(is_square, bending)):
+        return None
+    if not (part := slice_of(model, free, held)):
         return None
     shape = canonical(part.fit, len(free), INDEPENDENT)
     # Along a fixed axis, the curvature is a weighted sum of the second-order coefficients.
@@ -55,7 +57,7 @@ def axes_of(model: Regression, held: np.ndarray) -> tuple[Slice, Canonical] | No
 def path(model: Regression, held: np.ndarray, radii: list[float], sign: float) -> np.ndarray | None:
     """Return the best settings at each distance from the centre, in coded units."""
     free = sorted({i for term in model.terms for i in term if model.coding.factors[i].numeric})
-    if not (part := slice_of(model, free, held)):
+    if model.coding.components or not (part := slice_of(model, free, held)):
         return None
     steps = [ridge_point(part.fit, len(free), r, sign) if r else np.zeros(len(free)) for r in radii]
     return np.array([part.point(step) for step in steps])
@@ -69,4 +71,4 @@ def in_natural_units(model: Regression) -> Fit:
         if factor.numeric:
             low, high = factor.ends
             shifts[span.start], scales[span.start] = (low + high) / (low - high), 2 / (high - low)
-    return substituted(model.fit, shifts, scales)
+    return substituted(model.fit, shifts - model.coding.origin, scales)

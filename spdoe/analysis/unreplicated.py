@@ -48,21 +48,34 @@ def lenth_of(
     coding: Coding, coded: np.ndarray, terms: Sequence[Term], y: np.ndarray
 ) -> Lenth | None:
     """Return None unless every factor has two levels and no run is repeated."""
+    return from_contrasts(contrasts_of(coding, coded, terms), y)
+
+
+def contrasts_of(
+    coding: Coding, coded: np.ndarray, terms: Sequence[Term]
+) -> list[tuple[Term | None, np.ndarray]]:
+    """Return the unit contrasts of an unrepeated two-level plan with their terms, or else none."""
     meant, k = coding.nominal(coded), len(coding.factors)
-    if len(np.unique(meant[:, :k], axis=0)) < len(y) or (np.abs(meant[:, :k]) != 1).any():
-        return None
-    if any(len(span) > 1 for span in coding.spans[:k]):
-        return None
+    if len(np.unique(meant[:, :k], axis=0)) < len(coded) or (np.abs(meant[:, :k]) != 1).any():
+        return []
+    if any(len(span) > 1 for span in coding.spans[:k]) or coding.components:
+        return []
     wide, blocks = coding.expand(coded), coding.split(coding.block_terms)
     # Further contrasts come from the plan as it was meant, or missed targets would pass for terms.
     order = [term for term, _ in all_contrasts(coding.expand(meant), [*blocks, *terms])]
-    found = [pair for pair in all_contrasts(wide, order) if pair[0] not in blocks]
-    if len(found) < FEWEST_CONTRASTS:
+    found: list[tuple[Term | None, np.ndarray]] = []
+    for term, direction in all_contrasts(wide, order):
+        if term not in blocks:
+            own = direction @ columns(wide, [term])[:, 0] / np.sqrt(len(coded))
+            named = term in terms or (own > 0.85 and max(term) < k)
+            found.append((term if named else None, direction))
+    return found
+
+
+def from_contrasts(contrasts: list[tuple[Term | None, np.ndarray]], y: np.ndarray) -> Lenth | None:
+    """Return None if the contrasts are too few, or most of them are exactly 0."""
+    if len(contrasts) < FEWEST_CONTRASTS:
         return None
-    effects: list[tuple[Term | None, float]] = []
-    for term, direction in found:
-        own = direction @ columns(wide, [term])[:, 0] / np.sqrt(len(y))
-        named = term in terms or (own > 0.85 and max(term) < k)
-        effects.append((term if named else None, 2 * direction @ (y - y.mean()) / np.sqrt(len(y))))
-    lenth = Lenth(effects, len(y))
+    scaled = 2 * (y - y.mean()) / np.sqrt(len(y))
+    lenth = Lenth([(term, direction @ scaled) for term, direction in contrasts], len(y))
     return lenth if lenth.pse > ROUNDING * np.ptp(y) else None

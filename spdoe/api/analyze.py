@@ -13,10 +13,9 @@ from spdoe.design.factors import Plan
 from spdoe.errors import InputError
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Source
-from spdoe.inputs.sheet import setting_of
 from spdoe.report.analyze.summary import Summary
 from spdoe.studies.experiments import tables
-from spdoe.studies.experiments.experiment import prepare_experiment
+from spdoe.studies.experiments.experiment import prepare_experiment, settings_of
 from spdoe.studies.experiments.result import Analysis
 from spdoe.studies.experiments.study import Experiment
 
@@ -26,7 +25,7 @@ class AnalyzeResult(Result):
 
     Attributes
     ----------
-    coefficients, natural, anova, residuals, predictions, path : DataFrame
+    coefficients, natural, anova, residuals, predictions, path, means, contrasts : DataFrame
         The tables of the files of those names.
     summary : dict
         The content of ``summary.json``.
@@ -43,6 +42,8 @@ class AnalyzeResult(Result):
         self.residuals: pd.DataFrame = self._tables["residuals"]
         self.predictions: pd.DataFrame = self._tables["predictions"]
         self.path: pd.DataFrame = self._tables["path"]
+        self.means: pd.DataFrame = self._tables["means"]
+        self.contrasts: pd.DataFrame = self._tables["contrasts"]
         self.summary: dict[str, Any] = self._summary.as_dict()
 
     def predict(self, settings: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +56,7 @@ class AnalyzeResult(Result):
         if not points:
             raise InputError("there are no settings to predict at. Give at least one row.")
         factors = self._analysis.factors
-        runs = tuple(tuple(setting_of(factor, point) for factor in factors) for point in points)
+        runs = tuple(settings_of(factors, self._analysis.space, point) for point in points)
         return tables.predictions(self._analysis, Plan("", factors, runs), self._analysis.fits)
 
 

@@ -1,7 +1,9 @@
 """From factors of any kind, and blocks, to the columns of a model.
 
 A term is in factors until `Coding.split` turns it into terms in columns. The two differ only for
-factors with three or more categories, which take a column for each category but the last.
+factors with three or more categories, which take a column for each category but the last, and for
+a mixture. There the first component, unless another multiplies it, stands for the linear blending
+of all, and takes a column for each component but the last.
 """
 
 from collections.abc import Sequence
@@ -13,10 +15,13 @@ import numpy as np
 
 from spdoe.design.aliasing import alias_weights, separable
 from spdoe.design.factors import Factor
+from spdoe.design.space import Space
 from spdoe.design.terms import Term, is_square, model_matrix, model_terms, spell
 
 #: A setting is taken to have aimed at a level if it is within this share of the way to the next.
 _NEAR = 0.25
+#: The names of a mixture's linear blending, and of the term that sets centre runs apart.
+BLENDING, CURVATURE = "blending", "Curvature"
 
 
 @dataclass(frozen=True)
@@ -24,20 +29,54 @@ class Coding:
     factors: tuple[Factor, ...]
     #: Its coded value follows the factors' in a run. Left out, it is averaged over.
     block: Factor | None = None
+    space: Space | None = None
+    #: Whether a last value, which is 1 in a centre run and otherwise 0, has a term of its own.
+    curvature: bool = False
 
     @classmethod
-    def blocked(cls, factors: tuple[Factor, ...], name: str, labels: Sequence[str]) -> "Coding":
+    def blocked(
+        cls, factors: tuple[Factor, ...], name: str, labels: Sequence[str], space: Space | None
+    ) -> "Coding":
         """Code blocks so that each coefficient is a block's lead over the mean of all."""
         levels = tuple(labels[::-1] if len(labels) == 2 else labels)
-        return cls(factors, Factor(name, levels) if len(levels) > 1 else None)
+        return cls(factors, Factor(name, levels) if len(levels) > 1 else None, space)
 
     @property
     def everything(self) -> tuple[Factor, ...]:
-        return (*self.factors, self.block) if self.block else self.factors
+        bend = Factor(CURVATURE, (0, 1)) if self.curvature else None
+        return (*self.factors, *filter(None, [self.block, bend]))
 
     @property
     def block_terms(self) -> list[Term]:
-        return [(len(self.factors),)] if self.block else []
+        """The terms that every model has besides its own: the block's, and the curvature's."""
+        return [(i,) for i in range(len(self.factors), len(self.everything))]
+
+    @property
+    def components(self) -> list[int]:
+        return self.space.components if self.space else []
+
+    @property
+    def tied(self) -> list[int]:
+        return self.space.tied if self.space else []
+
+    def blended(self, term: Term) -> list[int]:
+        """Return the components of a mixture that a term multiplies."""
+        return [i for i in term if i in self.components]
+
+    def involved(self, terms: Sequence[Term]) -> list[int]:
+        """Return the factors that the terms depend on, in the terms' order."""
+        each = (self.components if i in self.components else [i] for term in terms for i in term)
+        return list(dict.fromkeys(i for group in each for i in group))
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """The coded value at which each column is 0. A component's is the centre of the region."""
+        origin = np.zeros(self.spans[-1].stop)
+        if self.space:
+            origin[[self.spans[i].start for i in self.components]] = self.space.centre[
+                self.components
+            ]
+        return origin
 
     @cached_property
     def spans(self) -> list[range]:
@@ -64,18 +103,64 @@ class Coding:
         ]
 
     def spell(self, term: Term) -> str:
-        return spell(term, self.labels)
+        labels = self.labels
+        if len(alone := self.blended(term)) == 1:
+            labels = [BLENDING if i in alone else label for i, label in enumerate(labels)]
+        return spell(term, labels)
 
     def spell_column(self, term: Term) -> str:
         return spell(term, self.column_labels) or "Intercept"
 
     def named(self, model: str) -> list[Term]:
-        """Return a named model's terms. Categories have no squares."""
+        """Return a named model's terms. Categories and components have no squares."""
+        curving = [f.numeric and i not in self.components for i, f in enumerate(self.factors)]
         terms = model_terms(model, len(self.factors))
-        return [t for t in terms if not is_square(t) or self.factors[t[0]].numeric]
+        return list(
+            dict.fromkeys(self.usual(t) for t in terms if not is_square(t) or curving[t[0]])
+        )
+
+    def usual(self, term: Term) -> Term:
+        """Write a term with a single component as the term of the linear blending."""
+        if len(alone := self.blended(term)) != 1:
+            return term
+        return tuple(sorted(self.components[0] if i in alone else i for i in term))
+
+    def _columns(self, term: Term) -> list[Sequence[int]]:
+        alone = self.blended(term) if len(self.blended(term)) == 1 else []
+        blending = [self.spans[i].start for i in self.components[:-1]]
+        return [blending if i in alone else self.spans[i] for i in term]
 
     def split(self, terms: Sequence[Term]) -> list[Term]:
-        return [part for term in terms for part in product(*(self.spans[i] for i in term))]
+        return [tuple(sorted(part)) for term in terms for part in product(*self._columns(term))]
+
+    def span_of(self, term: Term) -> float:
+        """Return the effect of a term with one column, for a coefficient of 1.
+
+        For a product of components it is how far their even blend departs from linear blending,
+        where they trade as much as the region allows.
+        """
+        blended = self.blended(term)
+        if self.space is None or not blended:
+            return 1 if is_square(term) else 2
+        half = np.abs(self.space.scales[1])
+        widths = np.ptp(self.space.widened(self.space.region.vertices), axis=0)
+        if len(blended) == 1:
+            return float(widths[blended[0]])
+        share = (widths * half)[blended].min() / len(blended)
+        return float(np.prod(share / half[blended])) * (2 if len(term) > len(blended) else 1)
+
+    def corners(self, term: Term) -> np.ndarray:
+        """Return the settings between which a term's effect is measured."""
+        plain = [i for i in term if i not in self.components]
+        cells = product(
+            *([-1, 1] if self.factors[i].numeric else self.factors[i].codes for i in plain)
+        )
+        blends = np.zeros((1, len(self.factors)))
+        if self.space and self.blended(term):
+            blends = self.space.widened(self.space.region.vertices)
+        points = np.tile(blends, (len(levels := list(cells)), 1))
+        points[:, plain] = np.repeat(levels, len(blends), axis=0)
+        return points
 
     def expand(self, coded: np.ndarray) -> np.ndarray:
         """Return the columns of coded runs. NaN stands for the mean of a factor's levels."""
@@ -83,7 +168,7 @@ class Coding:
         for values, span in zip(coded.T, self.spans, strict=False):
             given = ~np.isnan(values)
             if len(span) == 1:
-                wide[given, span.start] = values[given]
+                wide[given, span.start] = values[given] - self.origin[span.start]
             else:
                 contrasts = np.vstack([np.eye(len(span)), -np.ones(len(span))])
                 which = np.rint((values[given] + 1) * len(span) / 2).astype(int)
@@ -96,7 +181,7 @@ class Coding:
     def size(self, terms: Sequence[Term]) -> int:
         """Count the coefficients, the intercept's and the blocks' among them."""
         every = [*terms, *self.block_terms]
-        return 1 + sum(int(np.prod([len(self.spans[i]) for i in term])) for term in every)
+        return 1 + sum(int(np.prod(list(map(len, self._columns(term))))) for term in every)
 
     def fault(self, coded: np.ndarray, terms: Sequence[Term]) -> str | None:
         """Say why the runs cannot estimate the terms, if they cannot."""
@@ -114,6 +199,8 @@ class Coding:
     def aliases(self, coded: np.ndarray, terms: Sequence[Term]) -> dict[Term, dict[Term, float]]:
         """Return the omitted main effects and two-factor interactions in each fitted column."""
         fitted = self.split([*terms, *self.block_terms])
+        if self.components:  # the columns of a mixture always overlap
+            return {term: {} for term in fitted}
         omitted = self.split([t for t in self.named("interactions") if t not in terms])
         weights = alias_weights(self.expand(coded), fitted, omitted)[1:]
         return {
@@ -124,11 +211,12 @@ class Coding:
     def nominal(self, coded: np.ndarray) -> np.ndarray:
         """Return the runs as they were meant: a setting near a level or the centre is put on it.
 
-        A factor whose settings are spread between its levels is left as it is.
+        A factor whose settings are spread between its levels is left as it is, and so is one that a
+        mixture or a constraint ties to others.
         """
         meant = coded.copy()
         for i, factor in enumerate(self.factors):
-            if not factor.numeric:
+            if not factor.numeric or i in self.tied:
                 continue
             marks = targets = factor.codes
             if len(marks) == 2 and abs(centre := factor.reachable(0.0)) < 1:

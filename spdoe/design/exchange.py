@@ -1,6 +1,7 @@
 """D- and I-optimal plans, by exchanging one run at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
 from math import prod
 
@@ -23,6 +24,21 @@ SPARE_RUNS = 4
 _SMALL_GRID = 250
 #: It keeps the information invertible while a run is taken out.
 _RIDGE = 1e-4
+#: So many random points stand for a region that is no box.
+_POINTS = 8192
+
+
+@dataclass(frozen=True)
+class WholePlots:
+    count: int
+    #: The factors that keep one setting in a whole plot.
+    hard: list[int]
+    #: The variance between whole plots, divided by that within them.
+    ratio: float = 1.0
+
+    def of(self, runs: int) -> np.ndarray:
+        """Number each run's whole plot. Their sizes are as equal as they can be."""
+        return np.arange(runs) * self.count // runs
 
 
 def optimal(
@@ -70,8 +86,12 @@ def optimal_runs(
     criterion: str,
     seed: int,
     made: np.ndarray | None = None,
+    split: WholePlots | None = None,
 ) -> np.ndarray:
-    """Return coded runs. ``made`` holds the model's rows for runs already made."""
+    """Return coded runs. ``made`` holds the model's rows for runs already made.
+
+    With ``split``, the runs come whole plot by whole plot, as its `WholePlots.of` numbers them.
+    """
     if criterion.upper() not in CRITERIA:
         raise InputError(unknown("criterion", criterion, CRITERIA))
     size = coding.size(terms)
@@ -89,31 +109,51 @@ def optimal_runs(
             f"{max(fewest, 1)}{' more' if len(made) else ''} runs, which leave none for the noise."
         )
     average = criterion.upper() == "I"
-    levels = [
-        _levels(factor, (i, i) in terms, 5 if average else 3)
-        for i, factor in enumerate(coding.factors)
-    ]
-    search = _Search(
-        [_parts(coding, terms, i, values) for i, values in enumerate(levels)],
-        made.T @ made + _RIDGE * np.eye(size),
-        moments(coding, terms) if average else None,
-    )
+    groups, levels = _choices(coding, terms, 5 if average else 3)
+    parts = [_parts(coding, terms, *pair) for pair in zip(groups, levels, strict=True)]
+    known, box = made.T @ made + _RIDGE * np.eye(size), moments(coding, terms) if average else None
     rng, starts = np.random.default_rng(seed), np.clip(100_000 // (runs * (size + 25)), 2, 100)
+    if split is None:
+        search = _Search(parts, known, box)
+    else:
+        hard = np.array([group[0] in split.hard for group in groups])
+        search = _SplitSearch(parts, known, box, split.of(runs), hard, split.ratio)
+        starts = max(starts // 3, 2)
     with threadpool_limits(1):
         found = [search.improved(search.random(runs, rng)) for _ in range(starts)]
     best = min(found, key=lambda plan: round(search.loss(plan), 9))
-    best = best[np.lexsort(best.T)]
-    return np.column_stack([values[column] for values, column in zip(levels, best.T, strict=True)])
+    best = best[np.lexsort([*best.T, *([split.of(runs)] if split else [])])]
+    coded = np.empty((runs, len(coding.factors)))
+    for group, values, column in zip(groups, levels, best.T, strict=True):
+        coded[:, group] = values[column]
+    return coded
+
+
+def _choices(
+    coding: Coding, terms: Sequence[Term], count: int
+) -> tuple[list[list[int]], list[np.ndarray]]:
+    """Return the groups of factors that are set together, and each group's possible settings."""
+    free = [i for i in range(len(coding.factors)) if i not in coding.tied]
+    levels = [_levels(coding.factors[i], (i, i) in terms, count)[:, None] for i in free]
+    if coding.space is None:
+        return [[i] for i in free], levels
+    return [*([i] for i in free), coding.tied], [*levels, coding.space.candidates(5)]
 
 
 def moments(coding: Coding, terms: Sequence[Term]) -> np.ndarray:
-    """Return the mean of x x' over the box, for the model's row x."""
+    """Return the mean of x x' over the region, for the model's row x."""
     nodes, weights = np.polynomial.legendre.leggauss(3)
     total = np.ones((1, 1))
     for i, factor in enumerate(coding.factors):
-        parts = _parts(coding, terms, i, nodes if factor.numeric else factor.codes)
-        shares = weights / 2 if factor.numeric else np.full(len(parts), 1 / len(parts))
-        total = total * (parts.T * shares @ parts)
+        if i not in coding.tied:
+            values = nodes if factor.numeric else factor.codes
+            parts = _parts(coding, terms, [i], values[:, None])
+            shares = weights / 2 if factor.numeric else np.full(len(parts), 1 / len(parts))
+            total = total * (parts.T * shares @ parts)
+    if coding.space:
+        points = coding.space.region.sample(_POINTS, np.random.default_rng(0))
+        parts = _parts(coding, terms, coding.tied, points)
+        total = total * (parts.T @ parts / _POINTS)
     return total
 
 
@@ -123,17 +163,19 @@ def _levels(factor: Factor, curved: bool, count: int) -> np.ndarray:
     return np.unique([factor.reachable(x) for x in np.linspace(-1, 1, count)])
 
 
-def _parts(coding: Coding, terms: Sequence[Term], i: int, values: np.ndarray) -> np.ndarray:
-    """Return factor i's part of each of the model's columns; a row is the product of the parts."""
+def _parts(
+    coding: Coding, terms: Sequence[Term], group: list[int], values: np.ndarray
+) -> np.ndarray:
+    """Return a group's part of each of the model's columns; a row is the product of the parts."""
     coded = np.zeros((len(values), len(coding.factors)))
-    coded[:, i] = values
-    wide, span = coding.expand(coded), coding.spans[i]
+    coded[:, group] = values
+    wide, span = coding.expand(coded), {c for i in group for c in coding.spans[i]}
     own = [[c for c in term if c in span] for term in [(), *coding.split(terms)]]
     return np.column_stack([wide[:, columns].prod(axis=1) for columns in own])
 
 
 class _Search:
-    """Plans are rows of positions in each factor's levels."""
+    """Plans are rows of positions in each group's possible settings."""
 
     def __init__(self, parts: list[np.ndarray], known: np.ndarray, box: np.ndarray | None) -> None:
         self.parts, self.known, self.box = parts, known, box
@@ -151,31 +193,91 @@ class _Search:
         return rng.integers(self.counts, size=(runs, len(self.counts)))
 
     def loss(self, plan: np.ndarray) -> float:
-        rows = self.rows(plan)
-        information = self.known + rows.T @ rows
+        return self._loss(self.information(self.rows(plan)))
+
+    def information(self, rows: np.ndarray) -> np.ndarray:
+        return self.known + rows.T @ rows
+
+    def _loss(self, information: np.ndarray) -> float:
         if self.box is None:
             return -float(np.linalg.slogdet(information)[1])
         return float(np.log(np.trace(np.linalg.solve(information, self.box))))
 
     def improved(self, plan: np.ndarray) -> np.ndarray:
         """Replace each run by the best in its place, until a round gains nothing."""
-        rows, before = self.rows(plan), np.inf
+        before = np.inf
         while (loss := self.loss(plan)) < before - 1e-7:
-            before, inverse = loss, np.linalg.inv(self.known + rows.T @ rows)
-            for i in range(len(plan)):
-                pull = inverse @ rows[i]
-                inverse += np.outer(pull, pull) / (1 - rows[i] @ pull)
-                points, candidates = self.grid or self._around(plan[i])
-                pulls = candidates @ inverse
-                gain = spread = np.einsum("ij,ij->i", pulls, candidates)
-                if self.box is not None:
-                    gain = np.einsum("ij,ij->i", pulls @ self.box, pulls) / (1 + spread)
-                best = int((gain >= gain.max() * (1 - 1e-10)).argmax())
-                plan[i], rows[i] = points[best], candidates[best]
-                inverse -= np.outer(pulls[best], pulls[best]) / (1 + spread[best])
+            before = loss
+            self._round(plan)
         return plan
+
+    def _round(self, plan: np.ndarray) -> None:
+        rows = self.rows(plan)
+        inverse = np.linalg.inv(self.information(rows))
+        for i in range(len(plan)):
+            own = self._news(rows[i], rows, i)
+            pull = inverse @ own
+            inverse += np.outer(pull, pull) / (1 - own @ pull)
+            points, candidates = self.grid or self._around(plan[i])
+            news = self._news(candidates, rows, i)
+            pulls = news @ inverse
+            gain = spread = np.einsum("ij,ij->i", pulls, news)
+            if self.box is not None:
+                gain = np.einsum("ij,ij->i", pulls @ self.box, pulls) / (1 + spread)
+            best = int((gain >= gain.max() - 1e-10 * abs(gain.max())).argmax())
+            plan[i], rows[i] = points[best], candidates[best]
+            inverse -= np.outer(pulls[best], pulls[best]) / (1 + spread[best])
+
+    def _news(self, candidates: np.ndarray, rows: np.ndarray, i: int) -> np.ndarray:
+        """Return the rows whose outer product a candidate for run i adds to the information."""
+        return candidates
 
     def _around(self, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points = np.tile(run, (len(self.moves), 1))
         points[np.arange(len(points)), self.moves[:, 0]] = self.moves[:, 1]
         return points, self.rows(points)
+
+
+class _SplitSearch(_Search):
+    """The runs of a whole plot share an error, and the settings of the ``hard`` groups."""
+
+    def __init__(
+        self,
+        parts: list[np.ndarray],
+        known: np.ndarray,
+        box: np.ndarray | None,
+        plots: np.ndarray,
+        hard: np.ndarray,
+        ratio: float,
+    ) -> None:
+        super().__init__(parts, known, box)
+        self.plots, self.hard, self.ratio = plots, hard, ratio
+        self.moves, self.grid = self.moves[~hard[self.moves[:, 0]]], None
+        self.members = [np.flatnonzero(plots == plot) for plot in range(plots.max() + 1)]
+
+    def random(self, runs: int, rng: np.random.Generator) -> np.ndarray:
+        plan = super().random(runs, rng)
+        return np.where(self.hard, plan[self.plots], plan)
+
+    def information(self, rows: np.ndarray) -> np.ndarray:
+        return sum((self._of_a_plot(rows[runs]) for runs in self.members), self.known)
+
+    def _of_a_plot(self, rows: np.ndarray) -> np.ndarray:
+        total = rows.sum(axis=0)
+        return rows.T @ rows - np.outer(total, total) * self.ratio / (1 + len(rows) * self.ratio)
+
+    def _news(self, candidates: np.ndarray, rows: np.ndarray, i: int) -> np.ndarray:
+        runs = self.members[self.plots[i]]
+        share = self.ratio / (1 + (len(runs) - 1) * self.ratio)
+        return (candidates - share * (rows[runs].sum(axis=0) - rows[i])) / np.sqrt(1 + share)
+
+    def _round(self, plan: np.ndarray) -> None:
+        information = self.information(self.rows(plan))
+        for runs, group in product(self.members, np.flatnonzero(self.hard)):
+            rest, tried = information - self._of_a_plot(self.rows(plan[runs])), []
+            for level in range(self.counts[group]):
+                plan[runs, group] = level
+                tried.append(round(self._loss(rest + self._of_a_plot(self.rows(plan[runs]))), 9))
+            plan[runs, group] = np.argmin(tried)
+            information = rest + self._of_a_plot(self.rows(plan[runs]))
+        super()._round(plan)

@@ -1,7 +1,7 @@
 """What a plan can be expected to find, before anything is run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations, islice, product
 
@@ -11,14 +11,15 @@ from scipy.special import fdtri, ncfdtr
 
 from spdoe.design.coding import Coding
 from spdoe.design.exchange import moments
+from spdoe.design.strata import Strata, Variances
 from spdoe.design.terms import Term, is_square
 
 _POINTS, _MOST_PATTERNS = 4096, 500
 
 
-def power(noncentrality: float, df: int, error_df: int, level: float) -> float:
+def power(noncentrality: float, df: int, error_df: float, level: float) -> float:
     """Return the probability that an F test rejects."""
-    if error_df < 1:
+    if not error_df > 0:
         return np.nan
     miss = ncfdtr(df, error_df, noncentrality, fdtri(df, error_df, 1 - level))
     return float(1 - np.nan_to_num(miss))  # it underflows to NaN where a miss is impossible
@@ -31,6 +32,9 @@ class Quality:
     coding: Coding
     coded: np.ndarray
     terms: Sequence[Term]
+    #: For a split plot: each run's whole plot, and the variance between whole plots.
+    plots: np.ndarray | None = None
+    ratio: float = 1.0
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -38,7 +42,30 @@ class Quality:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return np.linalg.inv(self.matrix.T @ self.matrix)
+        rows = self.strata.whitened(self.matrix, self.ratio) if self.strata else self.matrix
+        return np.linalg.inv(rows.T @ rows)
+
+    @cached_property
+    def strata(self) -> Strata | None:
+        return None if self.plots is None else Strata(self.matrix, self.plots)
+
+    @cached_property
+    def _variances(self) -> Variances:
+        assert self.strata is not None
+        return self.strata.expected(self.ratio)
+
+    def in_whole_plots(self, term: Term) -> bool:
+        """Tell whether a term only varies between whole plots."""
+        return bool(
+            self.strata and self.strata.is_whole(self.coding.matrix(self.coded, [term])[:, 1:])
+        )
+
+    def df_for(self, term: Term) -> float:
+        """Return the degrees of freedom of the error that a term is tested against."""
+        if self.strata is None:
+            return self.error_df
+        rows = np.eye(self.matrix.shape[1])[self.places[term]]
+        return float(np.nan_to_num(self._variances.of_several(rows)[1]))
 
     @property
     def error_df(self) -> int:
@@ -57,6 +84,8 @@ class Quality:
     @cached_property
     def vif(self) -> dict[Term, float]:
         """Fox and Monette's generalised factor per degree of freedom: the usual one for 1."""
+        if self.strata:
+            return replace(self, plots=None).vif
         centred = self.matrix - self.matrix.mean(axis=0)
         return {
             term: _mean_eigenvalue(centred[:, at].T @ centred[:, at] @ self._covariance_of(term))
@@ -70,28 +99,47 @@ class Quality:
         or more categories, the two hardest to tell apart differ by it and the rest lie midway.
         """
         precision = np.linalg.inv(self._covariance_of(term))
-        each = []
+        blended, each = self.coding.blended(term), []
         for i in dict.fromkeys(term):
+            if i in blended:
+                each.append(self._blending() if len(blended) == 1 else [np.full(1, 1.0)])
+                continue
             width = len(self.coding.spans[i])
             unit = np.eye(width + 1)[:, :width]
             each.append([unit[a] - unit[b] for a, b in combinations(range(width + 1), 2)])
         patterns = (reduce(np.kron, parts) for parts in islice(product(*each), _MOST_PATTERNS))
-        return min(float(b @ precision @ b) for b in patterns) / (1 if is_square(term) else 4)
+        span = self.coding.span_of(term) if len(blended) > 1 else 1 if is_square(term) else 2
+        return min(float(b @ precision @ b) for b in patterns) / span**2
+
+    def _blending(self) -> list[np.ndarray]:
+        """Return, for each component, the slopes of a response that rises by 2 along it alone."""
+        space = self.coding.space
+        assert space is not None
+        half = space.scales[1][space.components]
+        widths = np.ptp(space.widened(space.region.vertices), axis=0)[space.components]
+        return list(np.vstack([np.eye(len(half) - 1), -half[:-1] / half[-1]]) * 2 / widths[:, None])
 
     def power(self, term: Term, effect: float, level: float) -> float:
-        return power(self.signal(term) * effect**2, len(self.places[term]), self.error_df, level)
+        return power(
+            self.signal(term) * effect**2, len(self.places[term]), self.df_for(term), level
+        )
 
     def detectable(self, term: Term, wanted: float, level: float) -> float:
         """Return the effect that is found with the wanted power."""
-        if self.error_df < 1:
+        df, error_df = len(self.places[term]), self.df_for(term)
+        if not power(1e9, df, error_df, level) > wanted:
             return np.nan
-        df = len(self.places[term])
-        needed = brentq(lambda x: power(x, df, self.error_df, level) - wanted, 0, 1e9)
+        needed = brentq(lambda x: power(x, df, error_df, level) - wanted, 0, 1e9)
         return float(np.sqrt(needed / self.signal(term)))
 
     @cached_property
     def d_efficiency(self) -> float:
-        """det(X'X / n)^(1/p) once the blocks are allowed for, with categories scaled as ±1 is."""
+        """det(X'X / n)^(1/p) once the blocks are allowed for, with categories scaled as ±1 is.
+
+        It is NaN for a mixture or a split plot, for which 1 is not the best that can be reached.
+        """
+        if self.coding.components or self.strata:
+            return np.nan
         balanced = 0.0
         for term in self.terms:
             widths = [len(self.coding.spans[i]) for i in term]
@@ -103,12 +151,12 @@ class Quality:
 
     @cached_property
     def mean_variance(self) -> float:
-        """The variance of a predicted mean, averaged over the box."""
+        """The variance of a predicted mean, averaged over the region."""
         return float(np.sum(self._for_prediction * moments(self.coding, self.terms)))
 
     @cached_property
     def errors_in_the_box(self) -> np.ndarray:
-        """The standard error of a predicted mean at random points of the box, rising."""
+        """The standard error of a predicted mean at random points of the region, rising."""
         rng = np.random.default_rng(0)
         points = np.column_stack(
             [
@@ -116,6 +164,8 @@ class Quality:
                 for f in self.coding.factors
             ]
         )
+        if space := self.coding.space:
+            points[:, space.tied] = space.region.sample(_POINTS, rng)
         rows = self.coding.matrix(points, self.terms)
         return np.sort(np.sqrt(np.einsum("ij,ij->i", rows @ self._for_prediction, rows)))
 

@@ -74,6 +74,8 @@ FILES = {
         "residuals.csv": "response,row,",
         "predictions.csv": "point,response,",
         "path.csv": "radius,response,",
+        "means.csv": "response,factor,level,",
+        "contrasts.csv": "response,factor,first,",
     },
     # The run sheets are meant to be filled in, and have a guard of their own.
     "design": {},

@@ -1,7 +1,7 @@
 """Read a run sheet as it comes back from the bench."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,13 @@ from spdoe.inputs.table.spelling import as_number
 
 RUN_ORDER, STD_ORDER = "run_order", "std_order"
 _REMEDY = "Correct or empty the cell, or list the value under na_values if it means missing."
+_OUTCOMES = (
+    ("pass", "fail"),
+    ("passed", "failed"),
+    ("yes", "no"),
+    ("true", "false"),
+    ("success", "failure"),
+)
 
 
 @dataclass(frozen=True)
@@ -72,10 +79,15 @@ def read_sheet(
     if len(set(found.values())) < len(found):
         raise InputError(f"{table.name}: two of the plan's names mean one column. Rename one.")
     numeric = [found[f.name] for f in factors if f.numeric] + [found[name] for name in responses]
-    timed = read_durations(table, numeric)
-    plain = [name for name in numeric if name not in timed]
+    worded = {found[name]: pair for name in responses if (pair := _outcomes(table, found[name]))}
+    timed = read_durations(table, [name for name in numeric if name not in worded])
+    plain = [name for name in numeric if name not in timed and name not in worded]
     numbers = read_numbers(table, plain, plain, _REMEDY)[0] | timed
     notes = [f"the durations in '{name}' are read as seconds, 1:30 as 90" for name in timed]
+    for name, (yes, no) in worded.items():
+        meanings = {yes: 1.0, no: 0.0, "": np.nan}
+        numbers[name] = np.array([meanings[loose(text)] for text in table.text_with_gaps(name)])
+        notes.append(f"'{name}' is read as 1 for {yes} and 0 for {no}")
     in_units = {found[f.name]: f for f in factors if f.numeric}
     for name in numeric:
         numbers[name], note = _in_the_plans_units(table, name, numbers[name], in_units.get(name))
@@ -92,7 +104,7 @@ def read_sheet(
     if block:
         labels = table.text(found[block])
         _require(table, found[block], (labels == "") & measured, "the block is missing.")
-        blocks = tuple(_one_spelling(labels[kept]))
+        blocks = tuple(one_spelling(labels[kept]))
     unused = [name for name in table.columns if name not in found.values()]
     order = _order(table.take(kept), unused)
     return Sheet(
@@ -119,6 +131,12 @@ def _find(table: Table, name: str) -> str:
             f"{truncate_list(map(repr, table.columns), 20)}. Spell them alike."
         )
     return table.find(spelled)
+
+
+def _outcomes(table: Table, column: str) -> tuple[str, str] | None:
+    """Return the words for success and for failure, if a column has nothing else."""
+    words = {loose(text) for text in table.text_with_gaps(column)} - {""}
+    return next((pair for pair in _OUTCOMES if words and words <= set(pair)), None)
 
 
 def _in_the_plans_units(
@@ -186,7 +204,7 @@ def _meaning(text: str) -> str | float:
     return as_number(text) if np.isfinite(as_number(text)) else loose(text)
 
 
-def _one_spelling(labels: np.ndarray) -> list[str]:
+def one_spelling(labels: Iterable[str]) -> list[str]:
     first: dict[str | float, str] = {}
     return [first.setdefault(_meaning(label), label) for label in labels]
 

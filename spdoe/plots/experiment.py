@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from spdoe.analysis.checks import POWERS
 from spdoe.design.factors import Factor
+from spdoe.design.space import Space
 from spdoe.plots.effects import draw_half_normal, draw_pareto, pareto_keys
 from spdoe.plots.means import draw_lines
 from spdoe.plots.residuals import draw_quantiles, draw_residuals
@@ -21,31 +22,31 @@ MOST_BARS, MOST_LINES = 15, 8
 
 def ranking(fit: Fitted) -> Figure:
     """Draw the Pareto chart and, for a plan without repeats, the half-normal plot."""
-    model, lenth, name = fit.model, fit.model.lenth, short(fit.response.fitted_name, 30)
+    model, lenths, name = fit.model, fit.model.lenths, short(fit.response.fitted_name, 30)
     count = min(MOST_BARS, len(model.terms))
-    titles = ["Pareto chart", *(["Half-normal plot"] if lenth else [])]
+    titles = ["Pareto chart", *(f"{x} contrasts" if x else "Half-normal plot" for x in lenths)]
     figure, axes = panels(
-        titles, len(titles), max(0.5 + 0.13 * count, 1.9 * bool(lenth)), even=True
+        titles, len(titles), max(0.5 + 0.13 * count, 1.9 * bool(lenths)), even=True
     )
     effects = [replace(e, p_adjusted=model.tests[term].p) for term, e in model.effects.items()]
     unsigned = [term for term, at in model.plan.places.items() if len(at) > 1]
     draw_pareto(axes[0], effects, model.coding.spell, count, unsigned)
     axes[0].set_xlabel(f"Size of the effect on {name}")
-    if lenth:
+    for ax, lenth in zip(axes[1:], lenths.values(), strict=True):
         points = sorted(
             (abs(value), abs(value) > lenth.margin, model.coding.spell(term) if term else "")
             for term, value in lenth.effects
         )
         named = min(max(sum(point[1] for point in points), 2), 7)
-        draw_half_normal(axes[1], points, lenth.pse, named)
-        axes[1].set(xlabel="Half-normal quantile", ylabel="Size of the contrast")
+        draw_half_normal(ax, points, lenth.pse, named)
+        ax.set(xlabel="Half-normal quantile", ylabel="Size of the contrast")
     keys = pareto_keys(name, unsigned=bool(unsigned))
     if model.errors != "none":
         legend(figure, keys)
     return figure
 
 
-def _label(factor: Factor, coded: float, width: int = 14) -> str:
+def level_label(factor: Factor, coded: float, width: int = 14) -> str:
     value = factor.setting(coded)
     if not factor.numeric and max(map(len, factor.levels)) > width:
         # What all the levels share tells none of them apart.
@@ -72,7 +73,10 @@ def profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarr
         x = np.linspace(*ends, 41) if factor.numeric else factor.codes
         points = np.tile(at, (len(x), 1))
         points[:, i] = x
-        mean, low, high = np.nan_to_num(fit.predict(points), nan=np.nan, posinf=np.nan).T[:3]
+        predicted = np.nan_to_num(fit.predict(points, flat=True), nan=np.nan, posinf=np.nan)
+        if analysis.space:
+            predicted[analysis.space.slack(points) < -1e-6] = np.nan
+        mean, low, high = predicted.T[:3]
         if factor.numeric:
             ax.fill_between(x, low, high, color="#cfe6f5", lw=0)
             ax.plot(x, mean, color=BLUE)
@@ -82,7 +86,7 @@ def profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarr
             ax.plot(x, mean, "o", color=BLUE)
             ticks = x
             ax.margins(x=0.25)
-        labels = [_label(factor, tick, 12) for tick in ticks]
+        labels = [level_label(factor, tick, 12) for tick in ticks]
         slanted = sum(len(label) + 1 for label in labels) > 24
         ax.set_xticks(ticks, labels, rotation=40 * slanted, ha="right" if slanted else "center")
         if analysis.optimum:
@@ -113,9 +117,9 @@ def interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
         for code in factors[across].codes[:MOST_LINES]:
             points = np.full((len(ticks), len(factors)), np.nan)
             points[:, along], points[:, across] = ticks, code
-            label = f"{short(factors[across].name, 16)} {_label(factors[across], code)}"
+            label = f"{short(factors[across].name, 16)} {level_label(factors[across], code)}"
             lines[label] = [model.estimate(row) for row in model.rows(points)]
-        labels = [_label(factors[along], x, max(36 // len(ticks), 3)) for x in ticks]
+        labels = [level_label(factors[along], x, max(36 // len(ticks), 3)) for x in ticks]
         draw_lines(ax, lines, labels, factors[along].name)
     figure.supylabel(short(fit.response.fitted_name, 24))
     return figure
@@ -128,25 +132,40 @@ def contours(
     for ax, (fit, pair) in zip(axes, chosen, strict=True):
 
         def predict(points: np.ndarray, fit: Fitted = fit) -> np.ndarray:
-            return np.ma.masked_invalid(fit.response.original(fit.model.mean(points)))
+            return np.ma.masked_invalid(fit.mean(points))
 
         draw_contours(ax, predict, analysis.meant, pair, at, analysis.factors)
+        if analysis.space:
+            _shade_forbidden(ax, analysis.space, pair, at)
         if analysis.optimum:
-            ax.plot(
-                *at[list(pair)],
-                "*",
-                color=ORANGE,
-                mec="white",
-                mew=0.5,
-                ms=11,
-                clip_on=False,
-                zorder=5,
-            )
+            mark_best(ax, at[list(pair)])
     keys = [key("runs", INK, "o", mfc="white")]
     legend(
         figure, [*keys, *([key("best settings", ORANGE, "*", ms=8)] if analysis.optimum else [])]
     )
     return figure
+
+
+def mark_best(ax: Axes, place: np.ndarray) -> None:
+    ax.plot(*place, "*", color=ORANGE, mec="white", mew=0.5, ms=11, clip_on=False, zorder=5)
+
+
+def _shade_forbidden(ax: Axes, space: Space, pair: tuple[int, int], at: np.ndarray) -> None:
+    """Cover the settings of two factors that break a constraint, with the others held."""
+    limits = ax.get_xlim(), ax.get_ylim()
+    x, y = np.meshgrid(*(np.linspace(*ends, 81) for ends in limits))
+    points = np.tile(at, (x.size, 1))
+    points[:, pair] = np.column_stack([x.ravel(), y.ravel()])
+    slack = space.slack(points).reshape(x.shape)
+    if slack.min() < -1e-6:
+        ax.contourf(x, y, slack, [slack.min() - 1, 0], colors=["#e3e5e8"], zorder=2.6)
+        ax.contour(x, y, slack, [0], colors=INK, linewidths=0.9, zorder=2.7)
+        for label in list(ax.texts):
+            points[0, pair] = label.get_position()
+            label.set_visible(space.slack(points[:1])[0] > 0.05)
+        for runs in ax.lines:
+            runs.set_zorder(3)
+        ax.set(xlim=limits[0], ylim=limits[1])
 
 
 def diagnostics(fit: Fitted) -> Figure:

@@ -47,6 +47,6 @@ def precision(
         legend(figure, [key(name, colour, "", ls=style) for name, ((colour, _), style) in pairs])
     shares = np.linspace(0, 1, 201)
     axes[-1].plot(shares, np.quantile(errors, shares), color=BLUE)
-    axes[-1].set(xlabel="Share of the box", ylabel="Standard error / noise", xlim=(0, 1))
+    axes[-1].set(xlabel="Share of the region", ylabel="Standard error / noise", xlim=(0, 1))
     axes[-1].set_ylim(0, 1.08 * errors[-1])
     return figure

@@ -70,17 +70,13 @@ def draw_contours(
 
     outline = Polygon(runs[ConvexHull(runs).vertices], fill=False, edgecolor=GREY, lw=0.6)
     ax.add_patch(outline)
-    near = np.ma.masked_where(outside.reshape(x.shape) > _MARGIN, fitted)
-    if np.ptp(near) > _FLAT:
-        filled = ax.contourf(x, y, near, levels, cmap=shades())
-        filled.set_clip_path(outline)
-        inside = np.ma.masked_where(outside.reshape(x.shape) > 0, fitted)
-        lines = ax.contour(x, y, inside, filled.levels, colors=INK, linewidths=0.5)
-        ax.clabel(lines, fontsize=6.5, fmt="%g", inline_spacing=2)
+    draw_shading(ax, x, y, fitted, outside.reshape(x.shape) / _MARGIN, outline, levels)
     ax.plot(*runs.T, "o", mfc="white", mec=INK, ms=3.5, clip_on=False)
     for axis, i, values in zip((ax.xaxis, ax.yaxis), pair, runs.T, strict=True):
         ticks = np.unique(values)
         ticks = ticks if len(ticks) <= 5 else ticks[np.linspace(0, len(ticks) - 1, 5, dtype=int)]
+        if np.diff(ticks).min() < 0.08 * np.ptp(ticks):
+            ticks = np.linspace(ticks[0], ticks[-1], 3)
         labels = [factors[i].setting(tick) for tick in ticks]
         axis.set_ticks(ticks, [f"{v:.4g}" if isinstance(v, float) else str(v) for v in labels])
         axis.set_minor_locator(NullLocator())
@@ -88,3 +84,25 @@ def draw_contours(
     ax.tick_params(axis="x", labelrotation=45)
     ax.use_sticky_edges = False
     ax.margins(0.04)
+
+
+def draw_shading(
+    ax: Axes,
+    x: np.ndarray,
+    y: np.ndarray,
+    fitted: np.ndarray,
+    beyond: np.ndarray,
+    outline: Polygon,
+    levels: np.ndarray | int,
+) -> None:
+    """Draw labelled contours within an outline.
+
+    ``beyond`` is each point's distance outside it, in a unit of at least one step of the grid.
+    """
+    near = np.ma.masked_where(beyond > 1, fitted)
+    if np.ptp(near) > _FLAT:
+        filled = ax.contourf(x, y, near, levels, cmap=shades())
+        filled.set_clip_path(outline)
+        inside = np.ma.masked_where(beyond > 0, fitted)
+        lines = ax.contour(x, y, inside, filled.levels, colors=INK, linewidths=0.5)
+        ax.clabel(lines, fontsize=6.5, fmt="%g", inline_spacing=2)

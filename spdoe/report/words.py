@@ -127,13 +127,16 @@ def with_unit(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def model_name(terms: Sequence[Term]) -> str:
-    """Count a model's terms by their kind."""
+def model_name(terms: Sequence[Term], components: Sequence[int] = ()) -> str:
+    """Count a model's terms by their kind. ``components`` are those of a mixture."""
+    blending = [(i,) for i in components[:1]]
     kinds = Counter(
         "square" if is_square(term) else "interaction" if len(term) > 1 else "main effect"
         for term in terms
+        if term not in blending
     )
-    return listed(count(n, kind) for kind, n in kinds.items()) or "no term"
+    first = [f"the linear blending of {len(components)} components"] if components else []
+    return listed([*first, *(count(n, kind) for kind, n in kinds.items())]) or "no term"
 
 
 def direction(axis: Sequence[float], names: Sequence[str]) -> str:

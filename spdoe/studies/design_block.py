@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from math import prod
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -9,10 +10,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe import design
-from spdoe.design.coding import Coding
+from spdoe.design.coding import BLENDING, Coding
 from spdoe.design.composite import ALPHA_SPELLINGS, ALPHAS
+from spdoe.design.exchange import WholePlots
 from spdoe.design.factors import Factor, Plan
 from spdoe.design.plans import as_plan, check_size
+from spdoe.design.space import Space
 from spdoe.design.terms import MODELS, Term, is_square, parse
 from spdoe.errors import InputError
 from spdoe.inputs.document import Document, normalize_key
@@ -56,6 +59,7 @@ class DesignBlock(Block):
     alpha: Alpha = None
     center: list[Annotated[int, Field(ge=0)]] | None = Field(None, min_length=1, max_length=2)
     criterion: Literal["D", "I"] = "D"
+    degree: int = Field(2, ge=1, le=100)
     add_runs: Texts = ()
     singles: bool | None = None
 
@@ -104,15 +108,36 @@ class DesignBlock(Block):
 
 def stated_terms(model: str | list[str], coding: Coding) -> list[Term]:
     """Return every term that a model's name, or a list of names and terms, stands for."""
-    labels, terms = coding.labels[: len(coding.factors)], []
+    labels, terms = coding.labels[: len(coding.factors)], list[Term]()
     for text in [model] if isinstance(model, str) else model:
         if normalize_key(text) in MODELS and (text not in labels or isinstance(model, str)):
             terms += coding.named(normalize_key(text))
         elif text not in ("Intercept", "1", *coding.labels[len(labels) :]):
-            terms.append(parse(text, labels))
+            terms.append(_term(text, coding))
             if is_square(terms[-1]) and not coding.factors[terms[-1][0]].numeric:
                 raise InputError(f"a categorical factor has no square. Remove {text}.")
-    return list(dict.fromkeys(terms))
+    terms = list(dict.fromkeys([*((i,) for i in coding.components[:1]), *terms]))
+    for term in filter(coding.blended, terms):
+        for part in map(coding.usual, combinations(term, len(term) - 1)):
+            if part and part not in terms:
+                raise InputError(
+                    f"in a mixture, {coding.spell(term)} needs {coding.spell(part)} too. Add it."
+                )
+    return terms
+
+
+def _term(text: str, coding: Coding) -> Term:
+    labels = coding.labels[: len(coding.factors)]
+    if not coding.components:
+        return parse(text, labels)
+    parts = parse(text, labels if BLENDING in labels else [*labels, BLENDING])
+    term = tuple(sorted(coding.components[0] if i == len(labels) else i for i in parts))
+    if is_square(term) and coding.blended(term):
+        raise InputError(
+            f"a component of a mixture has no square, since its products with the others say the "
+            f"same. Remove {text}."
+        )
+    return coding.usual(term)
 
 
 def make_plan(
@@ -123,6 +148,8 @@ def make_plan(
     seed: int = 0,
     terms: Sequence[Term] | None = None,
     categories: bool = False,
+    space: Space | None = None,
+    split: WholePlots | None = None,
 ) -> Plan:
     """Make the plan. ``terms`` is the model that an optimal one is for.
 
@@ -146,7 +173,7 @@ def make_plan(
         options["center"] = block.center
     if terms is None and name == "optimal":
         terms = Coding(factors).named(kind.model)
-    request = Request(factors, terms or (), seed)
+    request = Request(factors, terms or (), seed, space, split)
 
     with document.at("design", *list(options)[: len(options) == 1]):
         if kind.crossed:
@@ -156,11 +183,16 @@ def make_plan(
             made = kind.make(request, **options)
     title, coded = (kind.title, made) if kind.title else made
     title = f"{block.criterion}-{title}" if name == "optimal" else title
-    return with_added_runs(title, coded, block, factors, document)
+    return with_added_runs(title, coded, block, factors, document, space)
 
 
 def with_added_runs(
-    title: str, coded: Any, block: DesignBlock, factors: tuple[Factor, ...], document: Document
+    title: str,
+    coded: Any,
+    block: DesignBlock,
+    factors: tuple[Factor, ...],
+    document: Document,
+    space: Space | None = None,
 ) -> Plan:
     """Add the fold-over, the centre runs and the single runs that a block asks for."""
     if block.fold_over:
@@ -170,7 +202,7 @@ def with_added_runs(
         title += " with its fold-over"
     if block.center and block.center[0] and not DESIGN_TYPES[block.type].crossed:
         with document.at("design", "center"):
-            coded = np.vstack([coded, centre_runs(factors, block.center[0])])
+            coded = np.vstack([coded, centre_runs(factors, block.center[0], space)])
             check_size(len(coded))
         title += f" {'and' if 'with' in title else 'with'} centre runs"
     if block.add_runs:

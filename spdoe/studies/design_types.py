@@ -11,9 +11,11 @@ import numpy as np
 from spdoe import design
 from spdoe.design.choice import smallest_plan
 from spdoe.design.coding import Coding
-from spdoe.design.exchange import optimal_runs
+from spdoe.design.exchange import WholePlots, optimal_runs
 from spdoe.design.factors import Factor
+from spdoe.design.mixtures import simplex_centroid, simplex_lattice
 from spdoe.design.plans import check_size
+from spdoe.design.space import Space
 from spdoe.design.terms import Term
 from spdoe.errors import InputError
 
@@ -24,6 +26,8 @@ class Request:
     #: The model that an optimal plan is for.
     terms: Sequence[Term]
     seed: int
+    space: Space | None = None
+    split: WholePlots | None = None
 
     @property
     def names(self) -> list[str]:
@@ -71,7 +75,8 @@ def _definitive(request: Request, runs: int | None = None) -> Any:
 
 
 def _optimal(request: Request, runs: int | None = None, criterion: str = "D") -> np.ndarray:
-    return optimal_runs(Coding(request.factors), request.terms, runs, criterion, request.seed)
+    coding = Coding(request.factors, space=request.space)
+    return optimal_runs(coding, request.terms, runs, criterion, request.seed, split=request.split)
 
 
 def _latin_hypercube(request: Request, runs: int | None = None) -> np.ndarray:
@@ -119,6 +124,15 @@ DESIGN_TYPES = {
     "latin-hypercube": DesignType(
         "Latin hypercube", _latin_hypercube, ("runs",), in_between=True, many_levels=True
     ),
+    "simplex-lattice": DesignType(
+        "simplex-lattice plan",
+        lambda request, **options: simplex_lattice(request.space, **options),
+        ("degree",),
+        many_levels=True,
+    ),
+    "simplex-centroid": DesignType(
+        "simplex-centroid plan", lambda request: simplex_centroid(request.space), many_levels=True
+    ),
 }
 
 
@@ -136,11 +150,11 @@ def crossed(factors: Sequence[Factor], coded: np.ndarray) -> np.ndarray:
     return plan
 
 
-def centre_runs(factors: Sequence[Factor], count: int) -> np.ndarray:
+def centre_runs(factors: Sequence[Factor], count: int, space: Space | None = None) -> np.ndarray:
     """Return runs with each numeric factor at its centre; the categories take turns."""
     numeric_only(factors)
     check_size(count)
-    return _at_the_centre(factors, count)
+    return _at_the_centre(factors, count) + (space.centre if space else 0)
 
 
 def _at_the_centre(factors: Sequence[Factor], count: int | None) -> np.ndarray:

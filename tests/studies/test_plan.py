@@ -23,7 +23,7 @@ MIXED = {
 }
 
 
-@pytest.mark.parametrize("kind", DESIGN_TYPES)
+@pytest.mark.parametrize("kind", [kind for kind in DESIGN_TYPES if "simplex" not in kind])
 def test_every_type_makes_a_sheet_whose_analysis_recovers_the_truth(kind):
     plan = {
         "design": {"type": kind} | ({"runs": 8} if kind == "fractional" else {}),

@@ -6,9 +6,11 @@ import numpy as np
 
 from spdoe.analysis.desirability import Goal
 from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.regression import Regression
 from spdoe.analysis.selection import ALIASED
 from spdoe.design.terms import is_square
 from spdoe.report.analyze import findings
+from spdoe.report.analyze.assumptions import of_counts, of_whole_plots
 from spdoe.report.analyze.findings import as_key
 from spdoe.report.caveat import Caveat
 from spdoe.report.words import count, figures, is_p, level, listed, number, rows_named
@@ -24,7 +26,18 @@ _LIKELY = 0.8
 def caveats(analysis: Analysis) -> list[Caveat]:
     found = [Caveat("data", "Check the sheet.", text) for text in analysis.experiment.warnings]
     found += _confirmations(analysis)
-    for check in (_errors, _aliases, _search, _misfit, _runs, _scale, _gaps):
+    for check in (
+        of_counts,
+        of_whole_plots,
+        _errors,
+        _inflation,
+        _aliases,
+        _search,
+        _misfit,
+        _runs,
+        _scale,
+        _gaps,
+    ):
         found += (caveat for fit in analysis.fits for caveat in check(fit, analysis))
     if analysis.experiment.reduce and any(f.model is not f.whole for f in analysis.fits):
         text = "The same runs chose the terms and test them, so p values and intervals flatter."
@@ -34,6 +47,8 @@ def caveats(analysis: Analysis) -> list[Caveat]:
 
 def _errors(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
     model = fit.model
+    if type(model) is not Regression:
+        return
     if model.errors == "none":
         cause = (
             "It fits every run exactly, as measured data seldom do."
@@ -47,7 +62,12 @@ def _errors(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
     elif model.residual.df < 3:
         text = f"It rests on {count(model.residual.df, 'degree')} of freedom, so tests miss much."
         yield Caveat("few-residuals", f"The noise of {fit.name} is barely measured.", text)
-    if inflated := {t: v for t, v in model.plan.vif.items() if v > INFLATED}:
+
+
+def _inflation(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    model = fit.model
+    inflated = {t: v for t, v in model.plan.vif.items() if v > INFLATED}
+    if inflated and not model.coding.components:
         yield Caveat(
             "inflation",
             f"Terms in the model of {fit.name} are hard to tell apart.",
@@ -110,14 +130,26 @@ def _misfit(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
         if not (bend and is_square(fit.omitted[0])):
             yield Caveat("omitted", f"The model of {fit.name} lacks a term.", text)
     if bend and bend.test.p < LEVEL:
+        lead = f"{fit.name} curves, and the runs cannot tell in which factor."
+        text = (
+            "That gap has a term of its own, so the tests hold. But predictions are only safe at "
+            "the corners and the centre."
+        )
+        if not model.coding.curvature:
+            lead = f"{fit.name} curves, and the model does not."
+            text = (
+                "That gap inflates the noise and can hide effects, unless you add Curvature to the "
+                "listed model. Do not trust the predictions, path or optimum."
+            )
         yield Caveat(
             "curvature",
-            f"{fit.name} curves, and the model does not.",
-            f"The centre runs lie {figures(abs(bend.gap), 3)} "
-            f"{'above' if bend.gap > 0 else 'below'} it ({is_p(bend.test.p)}), so do not trust "
-            "its predictions, path or optimum. Add axial runs with augment, and fit a quadratic.",
+            lead,
+            f"At the centre, {fit.response.fitted_name} lies {figures(abs(bend.gap), 3)} "
+            f"{'above' if bend.gap > 0 else 'below'} the plane of the other runs "
+            f"({is_p(bend.test.p)}). {text} Add axial runs with augment, and fit a quadratic.",
         )
-    elif lack and lack.p < LEVEL:
+    explained = bend and bend.test.p < LEVEL and not model.coding.curvature
+    if lack and lack.p < LEVEL and not explained:
         text = (
             f"It misses by more than repeated runs differ ({is_p(lack.p)}), so predictions are "
             f"unsafe."
@@ -152,7 +184,7 @@ def _runs(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
             f"({is_p(found.p[worst])}). It is kept: check its record.",
         )
     alone = [fit.rows[i] for i in np.flatnonzero(fit.model.leverage > 1 - 1e-9)]
-    if alone and fit.model.errors == "residuals":
+    if alone and fit.model.errors == "residuals" and fit.model.residual.df:
         text = "An error there would move a coefficient and leave no trace in the residuals."
         yield Caveat(
             "leverage",
@@ -218,14 +250,18 @@ def _optimum(analysis: Analysis) -> Iterator[Caveat]:
     if (best := analysis.optimum) is None:
         return
     goals = [fit.response.goal for fit in analysis.aims if fit.response.goal]
+    if analysis.outside(best.coded[None])[0]:
+        yield _extrapolation(analysis)
     if not best.desirability:
         text = "The settings given are those whose worst response falls least short."
-        yield Caveat("unmet", "No settings in the region meet all the caveats.", text)
+        yield Caveat("unmet", "No settings in the region meet all the limits.", text)
     elif best.desirability > 1 - 1e-6 and all(goal.capped for goal in goals):
         text = "Others may too. These are the nearest to the centre that the search found."
         yield Caveat("met", "These settings meet every goal in full.", text)
     elif best.on_edge:
         text = "Better ones may lie beyond. Only new runs, along the path given, can tell."
+        if analysis.space:
+            text = "Better ones may lie beyond, if the bounds and constraints can be moved."
         yield Caveat("edge", "The best settings are on the edge of the region.", text)
     for fit, goal in zip(analysis.aims, goals, strict=True):
         yield from _prediction(fit, goal, best.coded, alone=len(goals) == 1)
@@ -233,7 +269,21 @@ def _optimum(analysis: Analysis) -> Iterator[Caveat]:
         open_ := [f.name for f in analysis.aims if f.response.open_limits]
     ):
         text = f"For {listed(open_)} they come from the range of the results. State low and high."
-        yield Caveat("open-caveats", "The trade-off rests on caveats that you did not set.", text)
+        yield Caveat("open-limits", "The trade-off rests on limits that you did not set.", text)
+
+
+def _extrapolation(analysis: Analysis) -> Caveat:
+    text = (
+        "No run was made there or on all sides of them, so the prediction rests on the model's "
+        "form. Confirm it with a new run."
+    )
+    if (run := analysis.best_run) is not None:
+        each = (f"{f.name} {findings.predicted(f.predict(run[None])[0])[0]}" for f in analysis.aims)
+        text += (
+            " The best of the settings that were run is "
+            f"{findings.settings(analysis.factors, run)}, predicting {listed(each)}."
+        )
+    return Caveat("extrapolated", "The best settings are an extrapolation beyond the runs.", text)
 
 
 def _prediction(fit: Fitted, goal: Goal, point: np.ndarray, *, alone: bool) -> Iterator[Caveat]:
@@ -249,17 +299,24 @@ def _prediction(fit: Fitted, goal: Goal, point: np.ndarray, *, alone: bool) -> I
     if model.errors == "none":
         return
     idle = [term for term in model.terms if not model.tests[term].p < LEVEL]
+    if model.coding.curvature and not point[[f.numeric for f in model.coding.factors]].any():
+        return
     parts = model.rows(point[None])[0] * model.fit.coefficients[:, 0]
     luck = sum(parts[model.plan.places[term]].sum() for term in idle)
     wanted = {"maximize": 1, "minimize": -1}.get(goal.direction, 0)
     if len(idle) == len(model.terms):
         text = f"No term is significant for {fit.name}, so other settings may do as well."
         yield Caveat("optimum-noise", "The best settings rest on noise.", text)
-    elif wanted * luck > max(model.estimate(model.rows(point[None])[0]).se, 0.5 * model.noise[0]):
+    elif wanted * luck > max(
+        model.estimate(model.rows(point[None])[0]).se,
+        0.5 * model.noise[0] * (not fit.response.counted),
+    ):
         yield Caveat(
             "optimum-luck",
             f"The prediction of {fit.name} at the best settings is optimistic.",
             f"{figures(abs(luck), 2)} of {fit.response.fitted_name} comes from terms that are not "
             f"significant ({listed(map(model.coding.spell, idle), 4)}), each set the lucky way. A "
-            "new run may well miss its interval. Use reduce: true.",
+            "new run may well miss its interval."
+            + " Use reduce: true."
+            * (len(fit.reduced.terms) < len(model.terms)),
         )

@@ -1,6 +1,6 @@
 """The sections of an analysis's report, in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -22,8 +22,10 @@ def build(summary: Summary) -> Report:
     shown = {block.title for block in opening if isinstance(block, Picture)}
     sections = {"What else limits belief": as_blocks(summary.caveats[MOST_CAVEATS:])[1:]}
     for fit in analysis.fits:
-        blocks = response.section(analysis, fit, ranked_in_front=f"Effects on {fit.name}" in shown)
-        sections[f"The model of {fit.name}"] = list(blocks)
+        blocks = response.section(analysis, fit)
+        sections[f"The model of {fit.name}"] = [
+            block for block in blocks if not (isinstance(block, Picture) and block.title in shown)
+        ]
     sections |= {
         "Confirmation runs": list(_confirmations(analysis)),
         "The runs": list(_runs(analysis)),
@@ -63,16 +65,29 @@ def _runs(analysis: Analysis) -> Iterator[Block]:
     coded = [
         f"{with_unit(f.name, f.unit)} {level(f.levels[0])} and {level(f.levels[-1])}"
         + (" on a log scale" if f.log else "")
-        for f in factors
-        if f.numeric or len(f.levels) == 2
+        for i, f in enumerate(factors)
+        if (f.numeric or len(f.levels) == 2) and i not in analysis.coding.components
     ]
     if coded:
         yield Paragraph(f"{'; '.join(coded)}.", "Coded −1 and +1:", "opening")
-    head = [*([made.block] if sheet.blocks else []), *(f.name for f in factors), *sheet.responses]
+    if analysis.space and analysis.space.constraints:
+        stated = dict.fromkeys(constraint.text for constraint in analysis.space.constraints)
+        yield Paragraph(f"{'; '.join(stated)}.", "Constraints:", "opening")
+    groups = {made.block: sheet.blocks} if sheet.blocks else {}
+    groups |= {made.plots.column: made.plots.labels} if made.plots else {}
+    head = [*groups, *(f.name for f in factors), *sheet.responses]
     if len(head) <= _MOST_COLUMNS and len(sheet.runs) <= _MOST_ROWS:
-        columns = [*([sheet.blocks] if sheet.blocks else []), *zip(*sheet.runs, strict=True)]
+        results: dict[str, Sequence[object]] = dict(sheet.responses)
+        columns = [*groups.values(), *zip(*sheet.runs, strict=True)]
+        for fit in analysis.fits:
+            if fit.response.trials and max(fit.response.trials) > 1:
+                trials = dict(zip(fit.used.tolist(), fit.response.trials, strict=True))
+                results[fit.name] = [
+                    y if y is None else f"{y:.0f} of {trials[i]:.0f}"
+                    for i, y in enumerate(sheet.responses[fit.name])
+                ]
         rows = [
             ["" if value is None else level(value) for value in row]
-            for row in zip(sheet.rows, *columns, *sheet.responses.values(), strict=True)
+            for row in zip(sheet.rows, *columns, *results.values(), strict=True)
         ]
         yield Table(["Row", *head], rows, text_columns=0, style="dense")

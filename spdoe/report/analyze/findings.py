@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from spdoe.analysis.blends import component_effects
+from spdoe.analysis.counts import Counts
 from spdoe.analysis.effects import Effect
 from spdoe.analysis.inference import LEVEL, Estimate
+from spdoe.analysis.split_plot import SplitPlot
 from spdoe.design.factors import Factor
 from spdoe.design.terms import Term
 from spdoe.inputs.document import as_yaml
@@ -74,39 +77,92 @@ def as_key(fit: Fitted, terms: Sequence[Term]) -> str:
 
 
 def effects_sentence(fit: Fitted) -> str:
-    model, name = fit.model, fit.response.fitted_name
+    model, name = fit.model, fit.name if fit.response.counted else fit.response.fitted_name
 
     def worded(effects: Sequence[Effect]) -> str:
         def size(e: Effect) -> str:
             single = len(model.plan.places[e.term]) == 1
             if not single:
-                return f"up to {value_of(e, signed=False)}"
+                return f"up to {_size(fit, e, signed=False)}"
             factor = model.coding.factors[e.term[0]]
             first, last = factor.levels[0], factor.levels[-1]
             plain = len(e.term) > 1 or (factor.numeric and first < last)
-            return value_of(e) + (f" from {level(first)} to {level(last)}" if not plain else "")
+            return _size(fit, e) + (f" from {level(first)} to {level(last)}" if not plain else "")
 
         return listed((f"{model.coding.spell(e.term)} ({size(e)})" for e in effects), 6)
 
-    if model.errors == "none" and model.terms:
-        return f"The largest effects on {name}, untested, are {worded(ranked(fit)[:4])}."
-    found = significant(fit)
+    every = [effect for effect in ranked(fit) if not model.coding.blended(effect.term)]
+    tested = [effect for effect in every if not np.isnan(model.tests[effect.term].p)]
+    found = [effect for effect in significant(fit) if not model.coding.blended(effect.term)]
+    if model.coding.components and not found:
+        names = listed(model.coding.spell(e.term) for e in tested)
+        return f"No effect of {names} is significant." if tested else ""
+    if every and not tested:
+        return f"The largest effects on {name}, untested, are {worded(every[:4])}."
+    untested = [effect for effect in every if np.isnan(model.tests[effect.term].p)]
+    rest = f" There is no test of {worded(untested)}." if untested else ""
     clear, weak = ([e for e in found if e.significant is which] for which in (True, False))
     if not found:
-        hidden = max((abs(e.value) + e.margin for e in model.effects.values()), default=0)
-        bound = f" An effect as large as {figures(hidden, 2)} is not ruled out." if hidden else ""
-        return f"No term has a significant effect on {name}.{bound}"
+        hidden = max((abs(e.value) + e.margin for e in tested), default=0)
+        largest = (
+            _size(fit, Estimate(hidden, hidden, 1), signed=False)
+            if fit.response.counted
+            else figures(hidden, 2)
+        )
+        bound = f" An effect as large as {largest} is not ruled out." if hidden else ""
+        return f"No {'tested ' * bool(rest)}term has a significant effect on {name}.{bound}{rest}"
     text = f"{name} depends on {worded(clear)}." if clear else f"No effect on {name} is clear."
     if weak:
         text += (
             f" {'The evidence is weaker' if clear else 'There is some evidence'} for "
             f"{worded(weak)}: significant alone, but not among {count(len(model.terms), 'test')}."
         )
+    return text + rest
+
+
+def _size(fit: Fitted, effect: Estimate, *, signed: bool = True) -> str:
+    """Word an effect: as a difference or, for a count, as a multiple of its mean or its odds."""
+    if not fit.response.counted:
+        return value_of(effect, signed=signed)
+    multiple = figures(np.exp(np.clip(effect.value, -700, 700)), 3)
+    return f"odds ×{multiple}" if fit.response.trials else f"×{multiple}"
+
+
+def blends_sentence(analysis: Analysis, fit: Fitted) -> str:
+    """Say what a mixture's components do, and which of them do not blend in a straight line."""
+    model, names = fit.model, [factor.name for factor in analysis.factors]
+    if not model.coding.components:
+        return ""
+    each = sorted(
+        component_effects(model, analysis.averaged).items(), key=lambda x: -abs(x[1].value)
+    )
+    sizes = (f"{names[i]} {_size(fit, e)}{' (not significant)' * (e.p >= LEVEL)}" for i, e in each)
+    text = (
+        "If one component goes from its least share to its greatest, and the others keep their "
+        f"proportions, {fit.name if fit.response.counted else fit.response.fitted_name} changes as "
+        f"follows: {listed(sizes)}."
+    )
+    joint = [e for e in significant(fit) if len(e.term) > 1 and model.coding.blended(e.term)]
+    own = [e for e in joint if len(model.coding.blended(e.term)) == len(e.term)]
+    for word, sign in (("more", 1), ("less", -1)):
+        if sets := [" with ".join(names[i] for i in e.term) for e in own if e.value * sign > 0]:
+            text += f" Blending {listed(sets, 5)} gives {word} than the average of the parts would."
+    others = (names[i] for e in joint for i in e.term if i not in model.coding.components)
+    if process := list(dict.fromkeys(others)):
+        text += f" The effect of {listed(process)} depends on the blend."
     return text
 
 
 def fit_sentence(fit: Fitted) -> str:
     model = fit.model
+    if isinstance(model, Counts):
+        return _of_counts(model)
+    if isinstance(model, SplitPlot):
+        places = zip(("within whole plots", "between them"), np.sqrt(model.variances), strict=True)
+        known = [f"{figures(sd, 3)} {where}" for where, sd in places if np.isfinite(sd)]
+        return f"The noise has a standard deviation of {listed(known)}." * bool(
+            np.isfinite(model.noise[0])
+        )
     if model.errors == "lenth":
         return f"With no run to spare, the noise is Lenth's estimate, {figures(model.noise[0], 3)}."
     if model.errors == "none":
@@ -118,6 +174,13 @@ def fit_sentence(fit: Fitted) -> str:
     lack, bend = fit.lack_of_fit, fit.curvature
     if lack and lack.p >= LEVEL and not (bend and bend.test.p < LEVEL):
         text += f" No lack of fit is seen ({is_p(lack.p)})."
+    return text
+
+
+def _of_counts(model: Counts) -> str:
+    text = f"The model explains {model.r2:.0%} of the deviance."
+    if model.pearson and not model.overdispersed:
+        text += f" No overdispersion is seen ({is_p(model.pearson.p)})."
     return text
 
 
@@ -170,7 +233,8 @@ def best_settings(analysis: Analysis) -> str:
     """Spell them; of very many factors, those with the largest effects."""
     assert analysis.optimum is not None
     effects = [effect for fit in analysis.aims for effect in significant(fit) + ranked(fit)]
-    leading = list(dict.fromkeys(i for effect in effects for i in effect.term))
+    involved = analysis.coding.involved([effect.term for effect in effects])
+    leading = list(dict.fromkeys([*involved, *analysis.coding.tied]))
     skip = [i for i in range(len(analysis.factors)) if i not in leading[:12]]
     rest = f" (predictions.csv has {len(leading) - 12} more)" if len(leading) > 12 else ""
     return settings(analysis.factors, analysis.optimum.coded, skip) + rest
@@ -182,11 +246,26 @@ def optimum_sentence(analysis: Analysis) -> str:
     where = best_settings(analysis)
     outcomes = []
     for fit in analysis.aims:
-        mean, _, one_run = predicted(fit.predict(best.coded[None])[0])
+        mean, of_mean, one_run = predicted(fit.predict(best.coded[None])[0])
         interval = f" (one run, 95%: {one_run})" if one_run != BLANK else ""
+        interval = f" (95%: {of_mean})" if fit.response.trials else interval
         outcomes.append(f"{fit.name} {mean}{interval}")
     opening = "The best settings are" if best.desirability else "The nearest to the goals is"
-    return f"{opening} {where}, predicting {listed(outcomes)}."
+    return f"{opening} {where}, predicting {listed(outcomes)}. {as_good_sentence(analysis)}".strip()
+
+
+def as_good_sentence(analysis: Analysis) -> str:
+    parts = []
+    for i, others in analysis.as_good.items():
+        factor = analysis.factors[i]
+        *first, last = [*(factor.levels[j] for j in others[:8]), *["others"] * (len(others) > 8)]
+        parts.append(f"{factor.name} = {' or '.join(filter(None, [', '.join(first), last]))}")
+    if not parts:
+        return ""
+    also = f" The same holds for {listed(parts[1:])}." if parts[1:] else ""
+    return (
+        f"The setting {parts[0]} may be as good, since the runs do not show it to be worse.{also}"
+    )
 
 
 def verdict(seen: Any, row: np.ndarray) -> str:

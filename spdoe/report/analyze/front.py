@@ -1,6 +1,8 @@
 """Page one: what moves each response, the best settings, and what limits belief."""
 
+from spdoe.analysis.counts import Counts
 from spdoe.report.analyze import findings, pictures
+from spdoe.report.analyze.assumptions import independence
 from spdoe.report.analyze.summary import Summary
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
 from spdoe.report.caveat import as_blocks, lines_taken
@@ -14,14 +16,26 @@ def front(summary: Summary) -> list[Block]:
     analysis, caveats = summary.analysis, summary.caveats
     sheet = analysis.experiment.sheet
     blocks_run = len(set(sheet.blocks or ()))
+    plots = analysis.experiment.plots
+    effect = (
+        "The figure after a term is its effect: for a factor, the change from its first level to "
+        "its last. "
+    )
     blocks: list[Block] = [
         Paragraph(
             f"{count(len(analysis.runs), 'run')} of {count(len(analysis.factors), 'factor')}"
             + (f" in {blocks_run} blocks" if blocks_run > 1 else "")
-            + f", from {sheet.name}. The figure after a term is its effect: for a factor, the "
-            "change from its first level to its last.",
+            + (
+                f" in {len(set(plots.numbers(analysis.with_results))):,} whole plots"
+                if plots
+                else ""
+            )
+            + f", from {sheet.name}. "
+            + effect * (len(analysis.coding.components) < len(analysis.factors))
+            + independence(analysis),
             style="lede",
         ),
+        *as_blocks(summary.alarms, "Read this first"),
         Heading("What the runs show"),
         *(Paragraph(summary.sentences(fit)) for fit in analysis.fits),
     ]
@@ -39,7 +53,10 @@ def has_room(summary: Summary) -> bool:
     analysis = summary.analysis
     text = sum(1.5 + len(summary.sentences(fit)) // 115 for fit in analysis.fits)
     table = (9 + 1.4 * len(analysis.fits)) * bool(analysis.optimum)
-    return lines_taken(summary.caveats) + text + table < 31
+    return (
+        lines_taken([*summary.alarms, *summary.caveats]) + 2 * bool(summary.alarms) + text + table
+        < 31
+    )
 
 
 def _optimum(analysis: Analysis) -> list[Block]:
@@ -64,8 +81,21 @@ def _optimum(analysis: Analysis) -> list[Block]:
         caption += " They are for the mean of the blocks; a new block may shift the level."
     if any(fit.response.power != 1 for fit in analysis.fits):
         caption += " For a transformed response, read median for mean."
+    if any(fit.response.trials for fit in analysis.fits):
+        sizes = {
+            fit.model.usual_trials
+            for fit in analysis.fits
+            if isinstance(fit.model, Counts) and fit.response.trials
+        }
+        caption += (
+            " A binomial response is a share, and one run has "
+            f"{' or '.join(count(n, 'trial') for n in sorted(sizes))}."
+        )
+    if analysis.experiment.plots:
+        caption += " The one run lies in a new whole plot."
     idle = [analysis.factors[i].name for i in best.idle]
     text = f" The overall desirability is {number(best.desirability, 2)}." if traded else ""
+    text += f" {findings.as_good_sentence(analysis)}".rstrip()
     text += f" In no model with a goal, and so free: {listed(idle)}." if idle else ""
     return [
         Paragraph(text, f"{findings.best_settings(analysis)}."),

@@ -6,16 +6,24 @@ from itertools import combinations
 
 import numpy as np
 
+from spdoe.analysis.blends import component_effects
+from spdoe.analysis.counts import Counts
+from spdoe.analysis.means import MOST_COMPARED
+from spdoe.analysis.split_plot import SplitPlot
 from spdoe.design.terms import is_square
+from spdoe.plots import categories as categories_drawing
 from spdoe.plots import experiment as drawing
+from spdoe.plots import mixture
 from spdoe.report.analyze import findings
 from spdoe.report.blocks import Picture
 from spdoe.studies.experiments.result import Analysis, Fitted
 
 
 def _by_weight(fit: Fitted) -> list[int]:
-    """Return the factors in the model, the most influential first."""
-    return list(dict.fromkeys(i for effect in findings.ranked(fit) for i in effect.term))
+    """Return the factors in the model, the most influential first, but no components."""
+    coding = fit.model.coding
+    involved = coding.involved([effect.term for effect in findings.ranked(fit)])
+    return [i for i in involved if i not in coding.components]
 
 
 def _pairs(analysis: Analysis, fit: Fitted) -> list[tuple[int, int]]:
@@ -32,14 +40,17 @@ def _held(analysis: Analysis) -> tuple[np.ndarray, str]:
 
 
 def overview(analysis: Analysis) -> Iterator[Picture]:
-    """Yield the first response's Pareto chart or, for several with goals, their contours."""
+    """Yield the first response's main figure or, for several with goals, their contours."""
     first = analysis.fits[0]
-    if len(analysis.aims) > 1 and all(
+    if analysis.coding.components:
+        yield from blends(analysis, first)
+    elif len(analysis.factors) == 1 and (found := list(categories(analysis, first))):
+        yield from found
+    elif len(analysis.aims) > 1 and all(
         pairs := [_pairs(analysis, fit) for fit in analysis.aims[:3]]
     ):
-        yield from _contours(
-            analysis, [(f, p[0]) for f, p in zip(analysis.aims, pairs, strict=False)]
-        )
+        chosen = [(f, p[0]) for f, p in zip(analysis.aims, pairs, strict=False)]
+        yield from _contours(analysis, chosen, "Contours of the responses")
     else:
         yield from ranking(first)
 
@@ -54,12 +65,14 @@ def ranking(fit: Fitted) -> Iterator[Picture]:
         if len(model.terms) > drawing.MOST_BARS
         else ""
     )
-    if model.lenth:
+    caption += f" They are on the scale of {fit.response.fitted_name}." * fit.response.counted
+    if model.lenths:
+        which = "all the plan's contrasts" if model.lenth else "the contrasts of each error apart"
         caption += (
-            " Right, all the plan's contrasts: noise follows the dashed line, and filled points "
-            "pass Lenth's margin."
+            f" Right, {which}: noise follows the dashed line, and filled points pass Lenth's "
+            "margin."
         )
-    if model.terms:
+    if model.terms and not model.coding.components:
         yield Picture(partial(drawing.ranking, fit), f"Effects on {fit.name}", caption)
 
 
@@ -73,9 +86,11 @@ def means(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
         )
         caption += f" {others}" if len(analysis.factors) > 1 else ""
         caption += " Dashes mark the best settings." if analysis.optimum else ""
+        caption += " The term for the centre runs is left out." * fit.response.curved
         draw = partial(drawing.profiles, analysis, fit, shown, at)
         yield Picture(draw, "One factor at a time", caption)
     pairs = [e.term for e in findings.significant(fit) if len(set(e.term)) == len(e.term) == 2]
+    pairs = [pair for pair in pairs if not fit.model.coding.blended(pair)]
     curved = any(map(is_square, fit.model.terms))  # contours then show two numeric factors better
     if pairs := [p for p in pairs if not (curved and analysis.covered.numeric[list(p)].all())]:
         caption = (
@@ -91,17 +106,65 @@ def means(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
 
 
 def contours(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
-    yield from _contours(analysis, [(fit, pair) for pair in _pairs(analysis, fit)])
+    yield from _contours(analysis, [(fit, pair) for pair in _pairs(analysis, fit)], "Contours")
 
 
 def _contours(
-    analysis: Analysis, chosen: list[tuple[Fitted, tuple[int, int]]]
+    analysis: Analysis, chosen: list[tuple[Fitted, tuple[int, int]]], title: str
 ) -> Iterator[Picture]:
     at, others = _held(analysis)
     caption = "The prediction within the outline of the runs; darker is lower."
     caption += f" {others}" if len(analysis.factors) > 2 else ""
+    caption += " The grey area breaks a constraint." * bool(
+        analysis.space and analysis.space.constraints
+    )
+    caption += " The term for the centre runs is left out." * any(
+        fit.response.curved for fit, _ in chosen
+    )
     if chosen:
-        yield Picture(partial(drawing.contours, analysis, chosen, at), "Contours", caption)
+        yield Picture(partial(drawing.contours, analysis, chosen, at), title, caption)
+
+
+def blends(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
+    """Yield a mixture's trace plot and, from three components on, its ternary contours."""
+    components, (at, others) = analysis.coding.components, _held(analysis)
+    if not components:
+        return
+    effects = component_effects(fit.model, analysis.averaged)
+    shown = sorted(sorted(components, key=lambda i: -abs(effects[i].value))[:3])
+    caption = (
+        "Each line of the trace plot starts from the centre blend and changes one component, while "
+        "the others keep their proportions."
+    )
+    if len(components) > 2:
+        caption += (
+            " The contours cover the allowed blends; darker is lower. A component is greatest at "
+            "its own corner, and least along the opposite side."
+        )
+        caption += f" {others}" if len(analysis.factors) > 3 else ""
+        if len(components) > 3 and not mixture.has_room(analysis, shown, at):
+            at = analysis.held
+            caption = caption.replace(others, "The other components are at the centre blend.")
+    yield Picture(
+        partial(mixture.blends, analysis, fit, shown, at), f"Blends and {fit.name}", caption
+    )
+
+
+def categories(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
+    for found in [x for x in analysis.means[fit.name] if 2 < len(x.means) <= MOST_COMPARED][:6]:
+        name = analysis.factors[found.factor].name
+        caption = (
+            "Left, the adjusted means with 95% intervals. Right, their differences with Tukey's "
+            "intervals, which all hold together at 95%; a filled point is a significant one."
+        )
+        if len(found.comparisons) > categories_drawing.MOST_PAIRS:
+            caption += (
+                " Only the differences from the best or highest mean are drawn; contrasts.csv "
+                "has all."
+            )
+        if fit.model.errors != "none":
+            draw = partial(categories_drawing.comparisons, fit, found)
+            yield Picture(draw, f"{fit.name} by {name}", caption)
 
 
 def diagnostics(fit: Fitted) -> Iterator[Picture]:
@@ -111,5 +174,8 @@ def diagnostics(fit: Fitted) -> Iterator[Picture]:
         if fit.box_cox
         else ""
     )
-    if fit.model.errors == "residuals":
+    caption += " They are deviance residuals." * fit.response.counted
+    caption += " They are those within whole plots." * isinstance(fit.model, SplitPlot)
+    binary = isinstance(fit.model, Counts) and fit.model.binary
+    if fit.model.errors == "residuals" and np.isfinite(fit.influence.cook).any() and not binary:
         yield Picture(partial(drawing.diagnostics, fit), "Checks", caption)

@@ -4,29 +4,33 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spdoe.analysis.blends import component_effects, trace
 from spdoe.analysis.checks import POWERS
+from spdoe.analysis.counts import Counts
 from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.means import MOST_COMPARED
 from spdoe.analysis.selection import ALIASED
+from spdoe.analysis.split_plot import SplitPlot
 from spdoe.design.terms import Term
-from spdoe.report.analyze import findings, pictures
+from spdoe.report.analyze import findings, pictures, variance
 from spdoe.report.analyze.caveats import transform_key
 from spdoe.report.analyze.findings import as_key, setting, span, value_of
+from spdoe.report.analyze.variance import p_cell
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
 from spdoe.report.words import (
+    BLANK,
     alias_chain,
     count,
     direction,
-    figures,
     is_p,
     listed,
     model_name,
     number,
-    p_value,
     rows_named,
     to_scale,
 )
 from spdoe.studies.experiments.result import Analysis, Fitted
-from spdoe.studies.experiments.tables import natural_terms, sources
+from spdoe.studies.experiments.tables import in_units, natural_terms
 
 _MOST_ROWS, _MOST_COLUMNS = 70, 7
 _ORIGINS = {
@@ -35,33 +39,43 @@ _ORIGINS = {
 }
 
 
-def section(analysis: Analysis, fit: Fitted, *, ranked_in_front: bool) -> Iterator[Block]:
+def section(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     yield from _model(fit)
-    if not ranked_in_front:
-        yield from pictures.ranking(fit)
-    yield from _variance(fit)
+    yield from pictures.ranking(fit)
+    yield from variance.section(fit)
     yield from _other_models(fit)
-    if fit.model.errors == "residuals":
-        yield Heading("Checks")
-        yield from _checks(fit)
+    yield from _categories(analysis, fit)
+    if found := list(_checks(fit)) if fit.model.errors == "residuals" else []:
+        yield from [Heading("Checks"), *found]
     if fit.model.terms:
         yield Heading("The fitted surface")
+        yield from _components(analysis, fit)
+        yield from pictures.blends(analysis, fit)
         yield from pictures.means(analysis, fit)
         yield from pictures.contours(analysis, fit)
         yield from _axes(analysis, fit)
         yield from _path(analysis, fit)
 
 
-def _p(p: float) -> Cell:
-    return Cell(p_value(p), style="strong" if p < LEVEL else "")
+def _method(fit: Fitted) -> str:
+    model = fit.model
+    if isinstance(model, Counts):
+        kind = "Poisson" if model.trials is None else "logistic"
+        return f", by {'Firth’s ' * bool(model.separated.any())}{kind} regression"
+    if isinstance(model, SplitPlot):
+        return ", with a random error for each whole plot" + ", by REML" * model.by_reml
+    return ""
 
 
 def _model(fit: Fitted) -> Iterator[Block]:
     model, response, name = fit.model, fit.response, fit.model.coding.spell_column
     origin = _ORIGINS.get(response.model, f"The stated model is “{response.model}”")
-    text = f"{origin}: {model_name(fit.whole.terms)}"
+    text = f"{origin}: {model_name(fit.whole.terms, model.coding.components)}"
     text += ", with a shift for each block" if model.coding.block else ""
-    text += f". It is fitted to {response.fitted_name} in {count(len(model.y), 'run')}."
+    text += ", and a term for the centre runs" if model.coding.curvature else ""
+    text += (
+        f". It is fitted to {response.fitted_name} in {count(len(model.y), 'run')}{_method(fit)}."
+    )
     if dropped := [term for term in fit.whole.terms if term not in model.terms]:
         text += f" Reduction dropped {listed(map(model.coding.spell, dropped), 12)}."
     yield Paragraph(text)
@@ -79,10 +93,10 @@ def _model(fit: Fitted) -> Iterator[Block]:
             value_of(e, signed=False),
             to_scale(e.se, e.se),
             span(e.low, e.high, e.se),
-            number(e.value / e.se, 2),
-            _p(e.p),
+            number(e.value / e.se if e.se else np.nan, 2),
+            p_cell(e.p),
         ]
-        for term, e in list(model.coefficients.items())[:_MOST_ROWS]
+        for term, e in list(fit.coefficients.items())[:_MOST_ROWS]
     ]
     head = [
         "Term",
@@ -95,26 +109,55 @@ def _model(fit: Fitted) -> Iterator[Block]:
         "Coded units: a factor's first level is −1 and its last +1. A term's effect is twice "
         "its coefficient; a square's is the coefficient itself. Each p is for that test alone."
     )
+    if model.coding.components:
+        caption = (
+            "These are Scheffé's coefficients, in proportions of the total. A component's own is "
+            "the "
+            "prediction for it alone, even if that lies outside the region, so its test says "
+            "little."
+        ) + " Other factors are coded from −1 to +1." * (
+            len(model.coding.components) < len(model.coding.factors)
+        )
+    if model.coding.curvature:
+        caption += " Curvature is 1 in a centre run, and otherwise 0."
     if any(len(span_) > 1 for span_ in model.coding.spans):
         caption += " A level in brackets is set against the mean of all; the last makes the sum 0."
     if (block := model.coding.block) and len(block.levels) == 2:
         caption += (
             f" {block.name} is +1 in block {block.levels[1]} and −1 in block {block.levels[0]}."
         )
-    caption += " coefficients.csv has the rest." if len(rows) < len(model.coefficients) else ""
+    caption += " coefficients.csv has the rest." if len(rows) < len(fit.coefficients) else ""
     width = None if model.errors != "none" else 2 + aliased
-    yield Table([*head, "t", "p"][:width], [r[:width] for r in rows], caption, 1 + aliased, "dense")
+    yield Table(
+        [*head, "z" if model.noise[1] == np.inf else "t", "p"][:width],
+        [r[:width] for r in rows],
+        caption,
+        1 + aliased,
+        "dense",
+    )
     yield from _equation(fit)
 
 
 def _equation(fit: Fitted) -> Iterator[Block]:
-    terms, factors = natural_terms(fit), fit.model.coding.factors
-    if len(terms) > _MOST_ROWS or all(not f.numeric or f.levels == (-1, 1) for f in factors):
+    terms, coding, factors = natural_terms(fit), fit.model.coding, fit.model.coding.factors
+    total = coding.space and coding.space.mixture and coding.space.mixture.total
+    plain = [
+        not f.numeric or f.levels == (-1, 1) or (i in coding.components and total == 1)
+        for i, f in enumerate(factors)
+    ]
+    if len(terms) > _MOST_ROWS or all(plain):
         return
     parts = [
         f"{'−' if value < 0 else '+'}\u00a0{abs(value):.7g}\u00a0{name.replace(':', '·')}"
-        for name, value in list(terms.items())[1:]
+        for name, value in terms.items()
     ]
+    parts[0] = (
+        parts[0]
+        .removesuffix("\u00a0Intercept")
+        .replace("\u00a0", "", 1)
+        .lstrip("+")
+        .replace("−", "-")
+    )
     coded = (
         " Categories and blocks stay coded."
         if bool(fit.model.coding.block) or not all(f.numeric for f in factors)
@@ -123,46 +166,75 @@ def _equation(fit: Fitted) -> Iterator[Block]:
     yield Paragraph(
         f"In natural units, for calculating and not for comparing terms.{coded}", style="opening"
     )
-    yield Code(" ".join([f"{fit.response.fitted_name} = {terms['Intercept']:.7g}", *parts]))
+    yield Code(" ".join([f"{fit.response.fitted_name} =", *parts]))
 
 
-def _variance(fit: Fitted) -> Iterator[Block]:
-    model, lines = fit.model, list(sources(fit))
-    yield Heading("Analysis of variance")
-    if len(model.tests) > _MOST_ROWS:
-        lines = [lines[0], *lines[1 + len(model.tests) :]]
-    rows: list[list[str | Cell]] = [
-        [
-            Cell("\u2003" * depth + name, style="name" if not depth else ""),
-            f"{line.df:,}",
-            figures(line.ss),
-            figures(line.ms) * (name != "Total" or bool(depth)),
-            *([number(line.f, 2), _p(line.p)] if np.isfinite(line.f) else ["", ""]),
-        ]
-        for name, depth, line in lines
+def _categories(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
+    rows: list[list[str | Cell]] = []
+    for found in (x for x in analysis.means[fit.name] if len(x.means) > 2):
+        factor = analysis.factors[found.factor]
+        for j, estimate in enumerate(found.means):
+            mean, low, high = in_units(fit, estimate)
+            alike = [
+                c.first + c.second - j
+                for c in found.comparisons
+                if j in (c.first, c.second) and c.p >= LEVEL
+            ]
+            known = any(not np.isnan(c.p) for c in found.comparisons)
+            rows.append(
+                [
+                    Cell(factor.name * (not j), style="name"),
+                    factor.levels[j],
+                    listed((factor.levels[k] for k in sorted(alike)), 6)
+                    or ("none" if known else BLANK),
+                    to_scale(mean, mean - low),
+                    span(low, high, mean - low),
+                ]
+            )
+    if not rows:
+        return
+    caption = (
+        "An adjusted mean is the model's prediction with numeric factors at their centre, averaged "
+        "over the other factors' categories. Differences are judged by Tukey's test at 5%, for "
+        f"factors of up to {MOST_COMPARED} categories. means.csv and contrasts.csv have the "
+        "figures."
+    )
+    joint = [e.term for e in findings.significant(fit) if len(set(e.term)) > 1]
+    if joint := [t for t in joint if any(len(analysis.coding.spans[i]) > 1 for i in t)]:
+        caption += (
+            f" Since {listed(map(fit.model.coding.spell, joint), 3)} is significant, the "
+            "differences depend on the other factors' settings."
+        )
+    yield Heading("The categories compared")
+    head = [
+        "Factor",
+        "Category",
+        "Not significantly different from",
+        "Adjusted mean",
+        "95% interval",
     ]
-    caption = "A term's sum of squares is what leaving it out would add to the residual."
-    if model.errors == "residuals":
-        caption += f" R² is {number(model.r2)}, and adjusted {number(model.r2_adjusted)}."
-    if fit.pure_error.df:
-        near = len(np.unique(model.coded, axis=0)) > len(model.y) - fit.pure_error.df
-        caption += " Pure error is the spread among repeated runs" + (
-            " of one block" if model.coding.block else ""
+    yield Table(head, rows[:_MOST_ROWS], caption, 3, "dense")
+    yield from pictures.categories(analysis, fit)
+
+
+def _components(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
+    if not fit.model.coding.components:
+        return
+    rows: list[list[str | Cell]] = []
+    for i, e in component_effects(fit.model, analysis.averaged).items():
+        factor, ends = analysis.factors[i], trace(fit.model, i, analysis.held, 2)[:, i]
+        shares = [setting(factor, x) for x in (ends[0], analysis.held[i], ends[1])]
+        rows.append(
+            [factor.name, *shares, value_of(e), span(e.low, e.high, e.se, signed=True), p_cell(e.p)]
         )
-        caption += ", counting those that only just missed each other's settings." if near else "."
-    elif model.residual.df:
-        caption += " No run is repeated, so lack of fit cannot be tested."
-    head = ["Source", "df", "Sum of squares", "Mean square", "F", "p"]
+    head = ["Component", "Least", "At the centre", "Greatest", "Change", "95% interval", "p"]
+    caption = (
+        f"The change in {fit.response.fitted_name} from a component's least to its greatest "
+        "amount, "
+        "on the line through the centre blend along which the others keep their proportions "
+        "(Cox's direction)."
+    )
     yield Table(head, rows, caption, style="dense")
-    if lenth := model.lenth:
-        margins = lenth.margin, lenth.simultaneous_margin
-        beyond = [listed(map(model.coding.spell, lenth.beyond(x)), 8) or "no term" for x in margins]
-        yield Paragraph(
-            f"The pseudo standard error of the {len(lenth.effects)} contrasts, as effects, is "
-            f"{figures(lenth.pse, 3)}. Beyond the margin of {figures(margins[0], 3)}: {beyond[0]}. "
-            f"Beyond the margin for all at once, {figures(margins[1], 3)}: {beyond[1]}.",
-            "Lenth's method.",
-        )
 
 
 def _other_models(fit: Fitted) -> Iterator[Block]:
@@ -271,7 +343,7 @@ def _path(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     moving = [i for i in range(len(analysis.factors)) if np.ptp(path.points[:, i])]
     shown = sorted(sorted(moving, key=lambda i: -np.ptp(path.points[:, i]))[:_MOST_COLUMNS])
     rows: list[list[str | Cell]] = []
-    predictions, beyond = fit.predict(path.points), analysis.outside(path.points)
+    predictions, beyond = fit.predict(path.points, flat=True), analysis.outside(path.points)
     gains = np.diff(predictions[:, 0].clip(max=1e300)) * (1 if path.rising else -1)
     turn = next((i + 2 for i, gain in enumerate(gains) if gain < 0), None)
     for radius, point, row, outside in zip(
@@ -291,6 +363,7 @@ def _path(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     caption = "Grey rows lie outside the runs, so only new runs can bear them out."
     caption *= bool(beyond[:turn].any())
     caption += " The table ends where the prediction turns." if turn else ""
+    caption += " The term for the centre runs is left out." * fit.response.curved
     caption += " path.csv has the other factors." if len(shown) < len(moving) else ""
     head = ["Distance", *(analysis.factors[i].name for i in shown), "Predicted", "95% interval"]
     yield Table(head, rows, caption, style="dense")

@@ -4,10 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from spdoe.analysis.blends import component_effects
+from spdoe.analysis.counts import Counts
 from spdoe.analysis.regression import Source
+from spdoe.analysis.split_plot import SplitPlot
+from spdoe.analysis.unreplicated import Lenth
 from spdoe.design.terms import is_square
 from spdoe.inputs.shell import command_line
 from spdoe.report.analyze import findings
+from spdoe.report.analyze.assumptions import alarms
 from spdoe.report.analyze.caveats import caveats
 from spdoe.report.caveat import notes
 from spdoe.studies.experiments.result import Analysis, Fitted
@@ -16,7 +21,8 @@ from spdoe.studies.experiments.tables import PREDICTED, natural_terms, trial_poi
 
 class Summary:
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis, self.caveats = analysis, caveats(analysis)
+        #: The alarms say that the kind of analysis may be wrong, and come before any finding.
+        self.analysis, self.alarms, self.caveats = analysis, alarms(analysis), caveats(analysis)
 
     @property
     def command(self) -> str:
@@ -25,7 +31,11 @@ class Summary:
         return command_line(["spdoe", "analyze", *files, *made.options])
 
     def sentences(self, fit: Fitted) -> str:
-        parts = findings.effects_sentence(fit), findings.fit_sentence(fit)
+        parts = (
+            findings.blends_sentence(self.analysis, fit),
+            findings.effects_sentence(fit),
+            findings.fit_sentence(fit),
+        )
         bends = [effect for effect in findings.significant(fit) if is_square(effect.term)]
         shape = findings.shape_sentence(self.analysis, fit) * (
             bool(bends) or fit.model.errors == "none"
@@ -35,6 +45,7 @@ class Summary:
     def lines(self) -> list[str]:
         analysis, sheet = self.analysis, self.analysis.experiment.sheet
         lines = [f"Data: In {sheet.name}, {'; '.join(sheet.notes)}."] if sheet.notes else []
+        lines += [f"Warning: {alarm.lead}" for alarm in self.alarms]
         lines += [*map(self.sentences, analysis.fits), findings.optimum_sentence(analysis)]
         for name, found in self._confirmations().items():
             verdicts = [
@@ -54,7 +65,7 @@ class Summary:
             "responses": {fit.name: self._response(fit) for fit in analysis.fits},
             "optimum": self._optimum(),
             "confirmations": list(self._confirmations().values()),
-            "limits": [caveat.as_dict() for caveat in self.caveats],
+            "limits": [caveat.as_dict() for caveat in [*self.alarms, *self.caveats]],
         }
 
     def _point(self, coded: np.ndarray) -> dict[str, Any]:
@@ -83,7 +94,16 @@ class Summary:
             if goal := fit.response.goal:
                 value = np.array(each[fit.name]["predicted"])
                 each[fit.name]["desirability"] = float(goal.desirability(value))
-        found = {"desirability": best.desirability, "on_edge": best.on_edge, "responses": each}
+        found: dict[str, Any] = {
+            "desirability": best.desirability,
+            "on_edge": best.on_edge,
+            "responses": each,
+        }
+        factors = self.analysis.factors
+        found["as_good"] = {
+            factors[i].name: [factors[i].levels[j] for j in others]
+            for i, others in self.analysis.as_good.items()
+        }
         return self._point(best.coded) | found
 
     def _confirmations(self) -> dict[str, dict[str, Any]]:
@@ -106,7 +126,7 @@ class Summary:
             "r2": model.r2,
             "r2_adjusted": model.r2_adjusted,
             "r2_predicted": model.r2_predicted,
-            "sigma": model.noise[0],
+            "sigma": np.nan if fit.response.counted else model.noise[0],
             "residual_df": model.residual.df,
             "effects": {spell(term): effect.value for term, effect in model.effects.items()},
             "significant": [spell(effect.term) for effect in findings.significant(fit)],
@@ -117,13 +137,27 @@ class Summary:
             "lack_of_fit": fit.lack_of_fit and _test(fit.lack_of_fit),
             "pure_error": fit.pure_error.df and {"ss": fit.pure_error.ss, "df": fit.pure_error.df},
             "curvature": fit.curvature and _test(fit.curvature.test) | {"gap": fit.curvature.gap},
-            "lenth": _lenth(fit),
+            "lenth": model.lenth and _lenth(fit, model.lenth),
+            "split_plot": isinstance(model, SplitPlot) and _split_plot(fit, model),
+            "counts": isinstance(model, Counts) and _counts(fit, model),
+            "component_effects": model.coding.components and self._components(fit),
             "box_cox": box and {"lambda": box.best, "low": box.low, "high": box.high},
             "stationary": self._stationary(fit),
             "search": fit.search
             and [{"terms": list(map(spell, t)), "share": s} for t, s in fit.search.models],
         }
         return found | {key: value for key, value in where_they_apply.items() if value}
+
+    def _components(self, fit: Fitted) -> dict[str, Any]:
+        return {
+            self.analysis.factors[i].name: {
+                "effect": e.value,
+                "ci_low": e.low,
+                "ci_high": e.high,
+                "p": e.p,
+            }
+            for i, e in component_effects(fit.model, self.analysis.averaged).items()
+        }
 
     def _stationary(self, fit: Fitted) -> dict[str, Any] | None:
         if (axes := self.analysis.axes.get(fit.name)) is None:
@@ -149,9 +183,35 @@ def _test(source: Source) -> dict[str, float]:
     return {"ss": source.ss, "df": source.df, "F": source.f, "p": source.p}
 
 
-def _lenth(fit: Fitted) -> dict[str, Any] | None:
-    if (lenth := fit.model.lenth) is None:
-        return None
+def _split_plot(fit: Fitted, model: SplitPlot) -> dict[str, Any]:
+    found: dict[str, Any] = {"whole_plots": len(model.strata.sizes)}
+    parts = zip(
+        ("subplot", "whole_plot"),
+        model.sources.items(),
+        model.variances,
+        model.strata.df,
+        strict=True,
+    )
+    for key, (name, source), variance, df in parts:
+        found[key] = {"variance": variance, "df": df, "errors": source}
+        if name in model.lenths:
+            found[key]["lenth"] = _lenth(fit, model.lenths[name])
+    return found
+
+
+def _counts(fit: Fitted, model: Counts) -> dict[str, Any]:
+    return {
+        "family": fit.response.family,
+        "deviance": model.residual.ss,
+        "null_deviance": model.total.ss,
+        "dispersion": model.pearson and model.pearson.ms,
+        "dispersion_p": model.pearson and model.pearson.p,
+        "dispersion_used": model.noise[0] ** 2,
+        "separated_rows": [fit.rows[i] for i in np.flatnonzero(model.separated)],
+    }
+
+
+def _lenth(fit: Fitted, lenth: Lenth) -> dict[str, Any]:
     margins = {"me": lenth.margin, "sme": lenth.simultaneous_margin}
     beyond = {
         f"beyond_{name}": [fit.model.coding.spell(term) for term in lenth.beyond(margin)]

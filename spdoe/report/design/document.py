@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -34,6 +35,7 @@ def front(summary: Summary) -> list[Block]:
     if len(summary.sheet.plan.factors) <= _FACTORS_IN_FRONT:
         blocks.append(_factors(summary))
     blocks += [
+        *_region(summary),
         Heading("What it can find"),
         Paragraph(f"{summary.model_sentence()} {summary.power_sentence()}"),
     ]
@@ -41,13 +43,24 @@ def front(summary: Summary) -> list[Block]:
     return blocks if _is_full(summary) else [*blocks, _precision(summary)]
 
 
+def _region(summary: Summary) -> Iterator[Block]:
+    space = summary.sheet.space
+    if space and space.mixture:
+        names = listed((space.factors[i].name for i in space.components), 12)
+        yield Paragraph(f"In every run, {names} sum to {level(space.mixture.total)}.", "Mixture.")
+    if space and space.constraints:
+        stated = dict.fromkeys(constraint.text for constraint in space.constraints)
+        yield Paragraph(f"Every run meets {listed(stated, 20)}.", "Constraints.")
+
+
 def _is_full(summary: Summary) -> bool:
     factors = len(summary.sheet.plan.factors)
-    return lines_taken(summary.caveats) + 1.3 * factors * (factors <= _FACTORS_IN_FRONT) > 26
+    more = 3 * bool(summary.sheet.space) + 3 * bool(summary.sheet.plots)
+    return lines_taken(summary.caveats) + more + 1.3 * factors * (factors <= _FACTORS_IN_FRONT) > 26
 
 
 def _factors(summary: Summary) -> Table:
-    plan = summary.sheet.plan
+    plan, plots = summary.sheet.plan, summary.sheet.plots
 
     def settings(factor: Factor, values: tuple[object, ...]) -> str:
         used = sorted(set(values), key=factor.code)
@@ -58,8 +71,17 @@ def _factors(summary: Summary) -> Table:
     rows: list[list[str | Cell]] = [
         [
             Cell(with_unit(f.name, f.unit), style="name"),
-            ("integer" if f.integer else "numeric" if f.numeric else "categorical")
-            + (", log scale" if f.log else ""),
+            (
+                "component"
+                if i in summary.coding.components
+                else "integer"
+                if f.integer
+                else "numeric"
+                if f.numeric
+                else "categorical"
+            )
+            + (", log scale" if f.log else "")
+            + (", hard to change" if plots and i in plots.hard else ""),
             (
                 f"{level(f.levels[0])}, {level(f.levels[-1])}"
                 if f.numeric or len(f.levels) == 2
@@ -67,15 +89,30 @@ def _factors(summary: Summary) -> Table:
             ),
             settings(f, values),
         ]
-        for f, values in zip(plan.factors, zip(*plan.runs, strict=True), strict=True)
+        for i, (f, values) in enumerate(
+            zip(plan.factors, zip(*plan.runs, strict=True), strict=True)
+        )
     ]
-    return Table(["Factor", "Kind", "Coded −1, +1", "Settings in the runs"], rows, text_columns=4)
+    return Table(
+        [
+            "Factor",
+            "Kind",
+            "Bounds" if summary.coding.components else "Coded −1, +1",
+            "Settings in the runs",
+        ],
+        rows,
+        text_columns=4,
+    )
+
+
+def _place(summary: Summary) -> str:
+    return "allowed region" if summary.sheet.space else "box between the levels"
 
 
 def _precision(summary: Summary) -> Picture:
     quality, aim, curves = summary.quality, summary.aim, {}
     effects = np.zeros(1)
-    if quality.error_df:
+    if summary.weakest:
         sizes = [summary.terms[term].detectable for term in summary.weakest.values()]
         effects = np.linspace(0, max(1.4 * max(sizes), 1.1 * aim.effect) / aim.noise, 61)
         curves = {
@@ -84,7 +121,7 @@ def _precision(summary: Summary) -> Picture:
         }
     stated = aim.effect / aim.noise if summary.sheet.power else None
     caption = "Left, for the weakest term of each kind. Right, the" if curves else "The"
-    caption += " share of the box between the levels in which a predicted mean is so precise."
+    caption += f" share of the {_place(summary)} in which a predicted mean is so precise."
     draw = partial(drawing.precision, quality.errors_in_the_box, effects, curves, stated)
     return Picture(draw, "Power and precision" if curves else "Precision", caption)
 
@@ -97,36 +134,56 @@ def _power(summary: Summary) -> Iterator[Block]:
         "either end for a square. With three or more categories it is the gap between two, with "
         "the others midway. Power is for each term's own F test, with independent normal noise."
         + (
+            " In a mixture, the effect of blending is the change over one component's range, and "
+            "that of a product of components is how far their even blend departs from linear "
+            "blending."
+            if summary.coding.components
+            else ""
+        )
+        + " The runs of a whole plot also share an error, so whole-plot terms have less power."
+        * bool(quality.strata)
+        + (
             " Add power: {effect: …, noise: …} to the plan to have it in your units."
             if not stated
             else ""
         )
     )
     rows = [
-        [summary.coding.spell(term), number(t.vif, 2), chance(t.power), figures(t.detectable, 3)]
+        [
+            summary.coding.spell(term),
+            "whole plots" if quality.in_whole_plots(term) else "runs",
+            f"{round(t.error_df, 1):g}",
+            number(t.vif, 2),
+            chance(t.power),
+            figures(t.detectable, 3),
+        ]
         for term, t in list(summary.terms.items())[:_MOST_TERMS]
     ]
     head = [
         "Term",
+        "Varies between",
+        "Error df",
         "Variance inflation",
         f"Power for {level(aim.effect)}" + (" × noise" if not stated else ""),
         f"Effect found in {WANTED:.0%}" + (" (× noise)" if not stated else ""),
     ]
     caption = "Inflation is 1 for a term that is orthogonal to the others and to the blocks."
     caption += " summary.json has the other terms." if len(rows) < len(summary.terms) else ""
-    width = 4 if quality.error_df else 2
-    yield Table(head[:width], [row[:width] for row in rows], caption, style="dense")
+    shown = [True, *[bool(quality.strata)] * 2, True, *[bool(summary.weakest)] * 2]
+    cells = [list(compress(row, shown)) for row in rows]
+    yield Table(list(compress(head, shown)), cells, caption, 1 + bool(quality.strata), "dense")
     errors = quality.errors_in_the_box
+    if np.isfinite(quality.d_efficiency):
+        yield Paragraph(
+            f"It is {quality.d_efficiency:.1%}, as det(X’X/n)^(1/p) in coded units. An orthogonal "
+            "two-level plan has 100%. A model with squares cannot reach that within the levels, so "
+            "compare plans only for one model and one range.",
+            "D-efficiency.",
+        )
     yield Paragraph(
-        f"It is {quality.d_efficiency:.1%}, as det(X’X/n)^(1/p) in coded units. An orthogonal "
-        "two-level plan has 100%. A model with squares cannot reach that within the levels, so "
-        "compare plans only for one model and one range.",
-        "D-efficiency.",
-    )
-    yield Paragraph(
-        "Over the box between the levels, the variance of a predicted mean averages "
+        f"Over the {_place(summary)}, the variance of a predicted mean averages "
         f"{figures(quality.mean_variance, 3)} of the noise's. Its standard error is at most "
-        f"{figures(np.quantile(errors, 0.5), 2)} of the noise in half of the box, and at most "
+        f"{figures(np.quantile(errors, 0.5), 2)} of the noise in half of it, and at most "
         f"{figures(np.quantile(errors, 0.95), 2)} in 95% of it.",
         "Prediction.",
     )
@@ -137,6 +194,8 @@ def _power(summary: Summary) -> Iterator[Block]:
 def _aliases(summary: Summary) -> Iterator[Block]:
     coding, terms = summary.coding, summary.sheet.terms
     name = coding.spell_column
+    if coding.components:  # the columns of a mixture always overlap
+        return
     rows = [
         [name(t), alias_chain(others, name, 8)] for t, others in summary.aliases.items() if others
     ]
@@ -174,15 +233,22 @@ def _aliases(summary: Summary) -> Iterator[Block]:
 def _runs(summary: Summary) -> Iterator[Block]:
     sheet = summary.sheet
     table = sheet.table().iloc[sheet.made : sheet.made + _MOST_ROWS]
+    anew = "every factor anew for each"
+    if sheet.plots:
+        anew = (
+            "the hard-to-change factors anew for each whole plot, even if their settings stay "
+            "the same. Set the others anew for each run"
+        )
     yield Paragraph(
-        "Make the runs in this order, and set every factor anew for each. In runs.csv or "
+        f"Make the runs in this order, and set {anew}. In runs.csv or "
         "runs.xlsx, enter the results, correct any setting that missed its target, and leave a "
         "failed run's result empty. “spdoe analyze” then takes the plan file and the sheet."
         + (f" The {sheet.made:,} runs already made are in those files too." if sheet.made else ""),
         style="opening",
     )
     lead = [table.columns[0], *([sheet.block] if sheet.blocks else [])]
-    names = [*sheet.plan.names, *sheet.responses]
+    lead += [sheet.plots.column] if sheet.plots else []
+    names = [*sheet.plan.names, *sheet.responses, *sheet.trials]
     if len(names) > 3 * _MOST_COLUMNS:
         return
     for some in batches(names, _MOST_COLUMNS):

@@ -28,14 +28,12 @@ class TermPower:
     #: The effect that is found with the wanted power, in the units of the stated noise.
     detectable: float
     vif: float
+    #: The degrees of freedom of the error that it is tested against.
+    error_df: float
 
 
 def chance(power: float) -> str:
     return "–" if np.isnan(power) else ">99%" if power > 0.995 else f"{power:.0%}"
-
-
-def kind_of(term: Term) -> str:
-    return "squares" if is_square(term) else "interactions" if len(term) > 1 else "main effects"
 
 
 class Summary:
@@ -47,6 +45,7 @@ class Summary:
                 quality.power(term, aim.effect / aim.noise, aim.level),
                 aim.noise * quality.detectable(term, WANTED, aim.level),
                 quality.vif[term],
+                quality.df_for(term),
             )
             for term in sheet.terms
         }
@@ -60,14 +59,24 @@ class Summary:
             ["spdoe", "design", sheet.path or "study.yaml", "--seed", str(sheet.seed)]
         )
 
+    def kind_of(self, term: Term) -> str:
+        kind = "squares" if is_square(term) else "interactions" if len(term) > 1 else "main effects"
+        if self.coding.blended(term) and len(term) == 1:
+            kind = "linear blending"
+        if self.quality.strata:
+            return f"{'whole-plot' if self.quality.in_whole_plots(term) else 'subplot'} {kind}"
+        return kind
+
     @cached_property
     def weakest(self) -> dict[str, Term]:
         """The term of each kind that is hardest to find."""
         ranked = sorted(
             self.terms, key=lambda t: -round(np.nan_to_num(self.terms[t].detectable), 9)
         )
-        kinds = dict.fromkeys(map(kind_of, self.terms))
-        return {kind: next(t for t in ranked if kind_of(t) == kind) for kind in kinds}
+        kinds = {
+            t: self.kind_of(t) for t, found in self.terms.items() if np.isfinite(found.detectable)
+        }
+        return {kind: next(t for t in ranked if kinds.get(t) == kind) for kind in kinds.values()}
 
     def plan_sentence(self) -> str:
         sheet, runs = self.sheet, len(self.sheet.plan.runs)
@@ -82,6 +91,19 @@ class Summary:
         text += f"{sheet.replicates} replicates of " if sheet.replicates > 1 else ""
         text += f"{'an' if sheet.plan.description[0] == 'I' else 'a'} {sheet.plan.description}"
         order = f"{'random' if sheet.randomized else 'standard'} order"
+        if sheet.plots and self.quality.strata:
+            sizes, hard = (
+                self.quality.strata.sizes,
+                listed(sheet.plan.names[i] for i in sheet.plots.hard),
+            )
+            each = " to ".join(map(str, dict.fromkeys([sizes.min(), sizes.max()])))
+            text += f" in {len(sizes):,} whole plots of {each} runs" + f", in {blocks} blocks" * (
+                blocks > 1
+            )
+            return (
+                f"{text}. Each whole plot keeps one setting of {hard}. The whole plots are in "
+                f"{order}, and so are the runs within each."
+            )
         return text + (f" in {blocks} blocks, each in {order}." if blocks > 1 else f", in {order}.")
 
     def model_sentence(self) -> str:
@@ -89,11 +111,20 @@ class Summary:
         which = "the stated model" if self.sheet.stated else "the default model"
         spare = f"{count(quality.error_df, 'degree')} of freedom for the noise"
         spare += f", {quality.pure_df:,} of them from repeated runs" if quality.pure_df else ""
-        return f"It estimates {which}, {model_name(self.sheet.terms)}, and leaves {spare}."
+        if quality.strata:
+            within, between = quality.strata.df
+            spare = (
+                f"{count(between, 'degree')} of freedom for the noise between whole plots, and "
+                f"{within:,} for that within them"
+            )
+        return (
+            f"It estimates {which}, {model_name(self.sheet.terms, self.coding.components)}, and "
+            f"leaves {spare}."
+        )
 
     def power_sentence(self) -> str:
         aim = self.aim
-        if not self.quality.error_df:
+        if not self.weakest:
             return ""
         size = (
             f"An effect of {level(aim.effect)} in noise of standard deviation {level(aim.noise)}"
@@ -104,9 +135,20 @@ class Summary:
             f"{chance(self.terms[t].power).lstrip('>')} for {kind}"
             for kind, t in self.weakest.items()
         )
-        return (
+        text = (
             f"{size} is found, at the {aim.level * 100:g}% level, with a chance of at least {each}."
         )
+        if self.quality.strata and aim.whole_plot_noise is None:
+            text += (
+                " That assumes as much noise between whole plots as within them; "
+                "whole_plot_noise under power changes it."
+            )
+        elif self.quality.strata:
+            text += (
+                f" That is for a standard deviation of {level(aim.whole_plot_noise)} between "
+                "whole plots."
+            )
+        return text
 
     def lines(self) -> list[str]:
         lines = [self.plan_sentence(), self.model_sentence(), self.power_sentence()]
@@ -115,7 +157,15 @@ class Summary:
     def _limits(self) -> Iterator[Caveat]:
         quality, name = self.quality, self.coding.spell_column
         yield from self._alias_limits()
-        if not quality.error_df:
+        if self.sheet.counted:
+            text = (
+                "For a binomial or Poisson response it is only a rough guide, if effect and "
+                "noise are on the scale of the logit or the logarithm."
+            )
+            yield Caveat("family", "Power is stated for a measurement with normal noise.", text)
+        if quality.strata:
+            yield from self._split_limits()
+        elif not quality.error_df:
             two_levels = (np.abs(quality.coded[:, : len(self.coding.factors)]) == 1).all()
             way = (
                 "Effects will be judged by Lenth's method, which needs most of them to be nil"
@@ -133,10 +183,12 @@ class Summary:
             yield Caveat(
                 "power",
                 f"Power is below {WANTED:.0%} for {listed(map(self.coding.spell, weak), 4)}.",
-                f"It takes an effect of {figures(needed, 3)} to reach that for all. Add runs, "
-                "widen the levels or lower the noise.",
+                f"It takes an effect of {figures(needed, 3)} to reach that for all. Add "
+                f"{'whole plots' if any(map(quality.in_whole_plots, weak)) else 'runs'}, widen the "
+                "levels or lower the noise.",
             )
-        if inflated := [term for term, found in self.terms.items() if found.vif > INFLATED]:
+        inflated = [term for term, found in self.terms.items() if found.vif > INFLATED]
+        if inflated and not self.coding.components:
             text = (
                 f"The variance inflation of {listed(map(self.coding.spell, inflated))} is over "
                 f"{INFLATED}."
@@ -147,6 +199,19 @@ class Summary:
             text = f"{listed(sorted(lost))} cannot be told from the differences between blocks."
             yield Caveat("blocks", "The blocks hide an interaction.", text)
         yield from self._range_limits()
+
+    def _split_limits(self) -> Iterator[Caveat]:
+        for whole, error, more in ((True, "between", "whole_plots"), (False, "within", "runs")):
+            terms = [t for t in self.terms if self.quality.in_whole_plots(t) == whole]
+            if lacking := [t for t in terms if not self.terms[t].error_df]:
+                yield Caveat(
+                    "saturated",
+                    f"Nothing is left to measure the noise {error} whole plots.",
+                    f"{listed(map(self.coding.spell, lacking), 5)} will have no test, unless the "
+                    "plan "
+                    f"has two levels and at least {FEWEST_CONTRASTS} such contrasts for Lenth's "
+                    f"method. Add replicates or {more}.",
+                )
 
     def _in_blocks(self, term: Term) -> bool:
         coded = self.quality.coded
@@ -206,6 +271,7 @@ class Summary:
             "runs": len(sheet.plan.runs),
             "runs_already_made": sheet.made,
             "blocks": len(set(sheet.blocks or [""])),
+            "whole_plots": len(quality.strata.sizes) if quality.strata else None,
             "residual_df": quality.error_df,
             "pure_error_df": quality.pure_df,
             "power_for": vars(self.aim),

@@ -44,6 +44,17 @@ class _Made:
 def augmented(file: PlanFile, terms: list[Term] | None) -> Layout:
     spec, block = file.spec, file.spec.augment
     assert block is not None
+    if spec.is_split:
+        raise file.document.error(
+            ["augment"],
+            "adding runs to a split plot is not supported. Make a second plan, and join the "
+            "sheets as two blocks.",
+        )
+    if file.space and block.add != "optimal":
+        raise file.document.error(
+            ["augment", "add"],
+            f"{block.add} is not supported with a mixture or constraints. Use add: optimal.",
+        )
     with file.document.at("augment", "file"):
         sheet = read_sheet(
             locate(block.file, file.document.folder), block, file.factors, list(spec.responses),
@@ -53,7 +64,7 @@ def augmented(file: PlanFile, terms: list[Term] | None) -> Layout:
             raise InputError("the sheet has no run with all of its settings. Fill them in.")
     sheet = sheet.take(np.argsort(sheet.order or range(len(sheet.runs)), kind="stable"))
     labels = sheet.blocks or ("1",) * len(sheet.runs)
-    coding, coded = code_runs(file.factors, sheet.runs, spec.block_column, labels)
+    coding, coded = code_runs(file.factors, sheet.runs, spec.block_column, labels, file.space)
     made = _Made(coding, coding.nominal(coded), informative(sheet))
     title, add = _ADDITIONS[block.add]
     with file.document.at("augment"):
@@ -77,7 +88,11 @@ def _standard_numbers(sheet: Sheet) -> list[int]:
 
 
 def _with_centre(made: _Made, runs: np.ndarray, centres: int) -> np.ndarray:
-    return np.vstack([runs, centre_runs(made.coding.factors, centres)]) if centres else runs
+    return (
+        np.vstack([runs, centre_runs(made.coding.factors, centres, made.coding.space)])
+        if centres
+        else runs
+    )
 
 
 def _fold_over(made: _Made, block: AugmentBlock, terms: object, seed: int) -> np.ndarray:

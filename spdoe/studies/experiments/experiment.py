@@ -1,18 +1,22 @@
 """Join a plan file to its sheet of results, finding every mistake before any analysis."""
 
+import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
+from spdoe.analysis.checks import curvature
 from spdoe.analysis.desirability import Goal
+from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.regression import Regression
 from spdoe.analysis.selection import by_likeliest_names
-from spdoe.design.factors import Plan
+from spdoe.design.factors import Factor, Plan
+from spdoe.design.space import Space
 from spdoe.design.terms import position
 from spdoe.errors import InputError, SpdoeWarning
 from spdoe.inputs.document import Document, Source
@@ -20,10 +24,16 @@ from spdoe.inputs.schema import validate
 from spdoe.inputs.sheet import Sheet, checked_number, read_sheet, setting_of
 from spdoe.inputs.table import Layout
 from spdoe.inputs.table.cells import loose, truncate_list
-from spdoe.studies.experiments.models import check_extent, default_terms, fitted_terms
+from spdoe.studies.experiments.models import (
+    check_extent,
+    default_terms,
+    fitted_terms,
+    means_curvature,
+)
 from spdoe.studies.experiments.plan_file import PlanFile, read_plan_file
 from spdoe.studies.experiments.spec import ResponseBlock
-from spdoe.studies.experiments.study import Experiment, Response, Trial, runs_with
+from spdoe.studies.experiments.structure import blend_of, counts_of, whole_plots, with_space
+from spdoe.studies.experiments.study import Experiment, Plots, Response, Trial, runs_with
 from spdoe.studies.spec import as_flags
 
 
@@ -35,7 +45,7 @@ def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -
     )
     blocked = spec.block or spec.blocks > 1 or spec.augment
     sheet = read_sheet(
-        results, layout, file.factors, list(spec.responses),
+        results, layout, file.factors, [*spec.responses, *spec.trials_columns],
         spec.block_column if blocked else None, block_needed=bool(spec.block),
     )  # fmt: skip
     filled = [name for name in spec.responses if not np.isnan(sheet.values(name)).all()]
@@ -45,8 +55,19 @@ def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -
             f"{truncate_list(map(repr, spec.responses))}. Fill them in and save the sheet; "
             "formulas need their values saved with them."
         )
+    counted = [name for name in filled if spec.responses[name].counted]
+    counts = {name: counts_of(file, sheet, name) for name in counted}
+    values = {name: sheet.responses[name] for name in spec.responses}
+    values |= {
+        name: tuple(None if x != x else x for x in y.tolist()) for name, (y, _) in counts.items()
+    }
+    sheet, space = with_space(file, replace(sheet, responses=values))
+    file, plots = replace(file, space=space), whole_plots(file, sheet)
     doubts = tuple(_doubts(file, sheet, filled, bool(blocked)))
-    responses = tuple(_response(file, sheet, name) for name in filled)
+    responses = tuple(
+        _response(file, sheet, name, counts[name][1] if name in counts else None, plots)
+        for name in filled
+    )
     for text in doubts:
         warnings.warn(text, SpdoeWarning, stacklevel=4)
     return Experiment(
@@ -64,13 +85,17 @@ def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -
         trials=tuple(_trials(file)),
         warnings=doubts,
         options=tuple(as_flags(options)),
+        space=space,
+        plots=plots,
     )
 
 
-def _response(file: PlanFile, sheet: Sheet, name: str) -> Response:
+def _response(
+    file: PlanFile, sheet: Sheet, name: str, trials: np.ndarray | None, plots: Plots | None
+) -> Response:
     spec, block = file.spec, file.spec.responses[name]
-    used, coding, coded = runs_with(sheet, name, file.factors, spec.block_column)
-    y = sheet.values(name)[used]
+    used, coding, coded = runs_with(sheet, name, file.factors, spec.block_column, file.space)
+    y = sheet.values(name)[used] / (1 if trials is None else trials[used])
     if not 1e-12 * np.abs(y).max() < np.ptp(y) < 1e100:
         raise InputError(
             f"{sheet.name}: '{name}' is {y[0]:g} in every run that has it, so there is nothing to "
@@ -111,11 +136,16 @@ def _response(file: PlanFile, sheet: Sheet, name: str) -> Response:
         block.transform,
         _goal(block, y),
         None in (block.low, block.high),
+        block.family,
+        None if trials is None else tuple(trials[used].tolist()),
+        block.dispersion,
     )
     if isinstance(model, list):
-        return response
+        return replace(response, curved=any(means_curvature(text, coding) for text in model))
     first = Regression(coding, coded, response.terms, response.transformed(y))
-    return replace(response, terms=tuple(by_likeliest_names(first)))
+    response = replace(response, terms=tuple(by_likeliest_names(first)))
+    bend = curvature(response.fitted_to(coding, coded, y, plots.numbers(used) if plots else None))
+    return replace(response, curved=bool(bend and bend.test.p < LEVEL))
 
 
 def _goal(block: ResponseBlock, y: np.ndarray) -> Goal | None:
@@ -147,6 +177,15 @@ def _doubts(file: PlanFile, sheet: Sheet, filled: list[str], blocked: bool) -> I
     for name in () if sheet.blocks else sheet.others:
         if loose(name) in ("block", "blocks") and len(set(sheet.others[name])) > 1:
             yield f"The column '{name}' is not used. If it holds blocks, add `block: {name}`."
+    for name in () if file.spec.is_split else sheet.others:
+        if (
+            re.fullmatch("(whole|main)[ _-]?plots?", loose(name))
+            and len(set(sheet.others[name])) > 1
+        ):
+            yield (
+                f"The column '{name}' is not used, so the runs count as independent. If it holds "
+                f"the whole plots of a split plot, add `whole_plot: {name}`."
+            )
     records = list(zip(sheet.order or (), sheet.runs, *sheet.responses.values(), strict=False))
     if twice := [row for row, n in Counter(records).items() if n > 1 and set(row[2:]) != {None}]:
         yield (
@@ -159,6 +198,12 @@ def _doubts(file: PlanFile, sheet: Sheet, filled: list[str], blocked: bool) -> I
         2, numeric**0.5, 2 ** min(numeric / 4, 2), *(a for a in alphas if type(a) in (int, float))
     )
     coded = Plan("", file.factors, sheet.runs).coded()
+    if file.space and len(rows := np.flatnonzero(file.space.slack(coded) < -0.05)):
+        yield (
+            f"Row {sheet.rows[rows[0]]} breaks a constraint"
+            + (f", as do {len(rows) - 1:,} more" if len(rows) > 1 else "")
+            + ". Every run is fitted, but the best settings are sought within the constraints."
+        )
     for i, factor in enumerate(file.factors):
         if len(rows := np.flatnonzero(np.abs(coded[:, i]) > far)):
             yield (
@@ -175,4 +220,15 @@ def _trials(file: PlanFile) -> Iterator[Trial]:
         with file.document.at("confirm", number):
             values = {names[position(name, names)]: value for name, value in given.items()}
             seen = {n: checked_number(n, values[n]) for n in file.spec.responses if n in values}
-            yield Trial(tuple(setting_of(factor, values) for factor in file.factors), seen)
+            for name, value in seen.items():
+                if file.spec.responses[name].family == "binomial" and not 0 <= value <= 1:
+                    raise InputError(f"give '{name}' as a share of its trials, from 0 to 1.")
+            yield Trial(settings_of(file.factors, file.space, values), seen)
+
+
+def settings_of(
+    factors: Sequence[Factor], space: Space | None, values: Mapping[str, Any]
+) -> tuple[Any, ...]:
+    """Return a run's settings among the values that a user gave."""
+    run = tuple(setting_of(factor, values) for factor in factors)
+    return blend_of(run, space.mixture) if space and space.mixture else run

@@ -4,7 +4,7 @@ import numpy as np
 
 from spdoe.analysis.selection import ALIASED, bending_runs, supported
 from spdoe.analysis.unreplicated import FEWEST_CONTRASTS
-from spdoe.design.coding import Coding
+from spdoe.design.coding import CURVATURE, Coding
 from spdoe.design.quality import Quality
 from spdoe.design.terms import Term, is_square
 from spdoe.errors import InputError
@@ -25,7 +25,15 @@ def check_extent(coding: Coding, runs: int) -> None:
         )
 
 
+def means_curvature(text: str, coding: Coding) -> bool:
+    """Tell whether an entry of a listed model asks for the centre runs' own term."""
+    names = [factor.name.casefold() for factor in coding.factors]
+    return text.casefold() == CURVATURE.casefold() and text.casefold() not in names
+
+
 def terms_of(model: str | list[str], coding: Coding) -> list[Term]:
+    if isinstance(model, list):
+        model = [text for text in model if not means_curvature(text, coding)]
     terms = stated_terms(model, coding)
     if (size := coding.size(terms)) > MOST_COEFFICIENTS:
         raise InputError(
@@ -35,9 +43,18 @@ def terms_of(model: str | list[str], coding: Coding) -> list[Term]:
     return terms
 
 
+def _fault(coding: Coding, coded: np.ndarray, terms: list[Term]) -> str | None:
+    """Say why the runs, as they were meant or as they were made, cannot estimate the terms."""
+    return coding.fault(coding.nominal(coded), terms) or coding.fault(coded, terms)
+
+
 def default_terms(spec: PlanSpec, coding: Coding, coded: np.ndarray) -> list[Term]:
     """Return the richest named model that is well determined and leaves a way to judge it."""
     linear, meant = coding.named("linear"), coding.nominal(coded)
+    if coding.tied:  # terms overlap in such a region, however good the plan
+        richer = (supported(coding, coded, name) for name in ("quadratic", "interactions"))
+        able = (t for t in richer if coding.size(t) < len(coded) and not _fault(coding, coded, t))
+        return next(able, linear)
     screening = spec.design.type in ("plackett-burman", "definitive") and not spec.augment
     if screening or 2 * len(linear) > len(coded) or len(linear) > 30 or coding.fault(meant, linear):
         return linear
@@ -50,7 +67,7 @@ def default_terms(spec: PlanSpec, coding: Coding, coded: np.ndarray) -> list[Ter
         terms = [t for t in terms if not is_square(t) or bending_runs(coding, meant, t[0]) > 1]
         for_lenth = two_levels and len(terms) >= FEWEST_CONTRASTS
         saturated = coding.size(terms) == len(coded) and not for_lenth
-        if saturated or coding.size(terms) > MOST_COEFFICIENTS or coding.fault(meant, terms):
+        if saturated or coding.size(terms) > MOST_COEFFICIENTS or _fault(coding, coded, terms):
             continue
         if max(Quality(coding, meant, terms).vif.values()) <= INFLATED:
             return terms
@@ -59,13 +76,17 @@ def default_terms(spec: PlanSpec, coding: Coding, coded: np.ndarray) -> list[Ter
 
 def fitted_terms(model: str | list[str], coding: Coding, coded: np.ndarray) -> list[Term]:
     """Return the terms to fit to runs already made, or refuse the model."""
-    terms, judged = terms_of(model, coding), coded
+    terms = terms_of(model, coding)
     if isinstance(model, str):
-        able, judged = supported(coding, coded, model), coding.nominal(coded)
+        able = supported(coding, coded, model)
         if any(map(is_square, able)) or not any(map(is_square, terms)):
             terms = able
-    if fault := coding.fault(judged, terms):
-        remedy = "axial" if any(map(is_square, terms)) else "optimal"
+    if (
+        fault := _fault(coding, coded, terms)
+        if isinstance(model, str)
+        else coding.fault(coded, terms)
+    ):
+        remedy = "axial" if any(map(is_square, terms)) and not coding.tied else "optimal"
         raise InputError(
             f"the {len(coded):,} runs with a result cannot estimate the model: {fault}. Fit fewer "
             f"terms, or get more runs from `spdoe design` with augment: {{add: {remedy}}}."

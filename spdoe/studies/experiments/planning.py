@@ -7,23 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.design.coding import Coding
-from spdoe.design.exchange import MOST_COEFFICIENTS
+from spdoe.design.exchange import MOST_COEFFICIENTS, WholePlots
 from spdoe.design.terms import Term, is_square
 from spdoe.errors import InputError
 from spdoe.inputs.document import Source, as_yaml
 from spdoe.studies.design_block import make_plan
 from spdoe.studies.experiments.augment import augmented
-from spdoe.studies.experiments.layout import Layout, laid_out
+from spdoe.studies.experiments.layout import Layout, in_whole_plots, laid_out
 from spdoe.studies.experiments.models import check_extent, default_terms, terms_of
 from spdoe.studies.experiments.plan_file import PlanFile, read_plan_file
 from spdoe.studies.experiments.spec import BenchDesign
-from spdoe.studies.experiments.study import Power, RunSheet
+from spdoe.studies.experiments.study import Plots, Power, RunSheet
+
+#: The keys of the design block that hold for whichever plan `auto` chooses.
+_ALWAYS = {"blocks", "center", "whole_plots"}
+_FOR_MIXTURES = ("optimal", "simplex-lattice", "simplex-centroid")
+#: The degrees of freedom that an optimal split plot leaves for each error, unless it is told.
+_SPARE_PLOTS = 3
 
 
 def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
     file = read_plan_file(source, seed)
     spec, terms = file.spec, _stated(file)
+    _require_plannable(file)
     layout = augmented(file, terms) if spec.augment else _new(file, terms)
     order = _run_order(layout, spec.seed if spec.randomize else None)
     blocked = spec.block or len(set(layout.blocks)) > 1
@@ -43,10 +49,15 @@ def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
         replicates=1 if spec.augment else spec.replicates,
         randomized=spec.randomize,
         earlier=layout.earlier,
+        space=file.space,
+        plots=_numbered(file, layout, order),
+        trials=tuple(spec.trials_columns),
+        counted=any(block.counted for block in spec.responses.values()),
     )
     coding, coded = sheet.quality.coding, sheet.quality.coded
     with file.document.at("design"):
         check_extent(coding, len(coded))
+        _require_allowed(sheet)
     wanted = default_terms(spec, coding, coded) if terms is None else terms
     if fault := coding.fault(coding.nominal(coded) if spec.augment else coded, wanted):
         remedy = "Use add: optimal." if spec.augment else _smallest(file, wanted)
@@ -60,21 +71,22 @@ def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
 
 def _stated(file: PlanFile) -> list[Term] | None:
     """Return the terms of all the models that the file states."""
-    spec, coding, terms = file.spec, Coding(file.factors), []
+    spec, coding, terms = file.spec, file.coding, []
     models = {("analysis", "model"): spec.analysis.model}
     models |= {("responses", name): block.model for name, block in spec.responses.items()}
     for place, model in models.items():
         with file.document.at(*place):
             terms += terms_of(model, coding) if model else []
-    if not terms and spec.design.type == "optimal" and not spec.augment:
+    optimal = spec.design.type == "optimal" or (spec.design.type == "auto" and file.space)
+    if not terms and optimal and not spec.augment:
         return terms_of("quadratic", coding)
     return list(dict.fromkeys(terms)) or None
 
 
 def _new(file: PlanFile, terms: list[Term] | None) -> Layout:
     design = file.spec.design
-    if design.type == "auto" and terms and design.model_fields_set <= {"type", "blocks", "center"}:
-        keys = design.model_dump(include={"blocks", "center"}, exclude_none=True)
+    if design.type == "auto" and terms and design.model_fields_set <= {"type", *_ALWAYS}:
+        keys = design.model_dump(include=_ALWAYS, exclude_none=True)
         if able := min(_standard(file, terms, keys), key=lambda x: x[0], default=None):
             design = BenchDesign.model_validate(able[1])
         else:
@@ -87,21 +99,113 @@ def _made(file: PlanFile, design: BenchDesign, terms: list[Term] | None) -> Layo
     if design.type in ("central-composite", "box-behnken") and design.center is None:
         halves = design.type == "central-composite" and spec.blocks > spec.replicates
         design = design.model_copy(update={"center": [3, 3] if halves else [3]})
-    if design.type == "optimal" and design.runs is None and terms:
+    split = None
+    if design.type == "optimal" and terms:
         spare = 3 + max(spec.blocks // spec.replicates, 1)
-        design = design.model_copy(update={"runs": Coding(file.factors).size(terms) + spare})
+        runs = design.runs or file.coding.size(terms) + spare
+        if file.hard:
+            with file.document.at("design"):
+                split, runs = _optimal_split(file, design, terms, runs)
+        design = design.model_copy(update={"runs": runs})
+    if file.space and file.space.mixture and design.type not in _FOR_MIXTURES:
+        raise file.document.error(
+            ["design"],
+            f"{design.type} is no plan for a mixture. Use type: {', '.join(_FOR_MIXTURES)}.",
+        )
     plan = make_plan(
-        design, file.factors, file.document, seed=spec.seed, terms=terms, categories=True
+        design,
+        file.factors,
+        file.document,
+        seed=spec.seed,
+        terms=terms,
+        categories=True,
+        space=file.space,
+        split=split,
     )
     with file.document.at("design", "blocks"):
-        return laid_out(plan, design, terms, spec.blocks, spec.replicates)
+        layout = laid_out(plan, file.coding, design, terms, spec.blocks, spec.replicates)
+    if not file.hard:
+        return layout
+    within = np.zeros(len(plan.runs), dtype=int)
+    if split and design.runs:
+        within[: design.runs] = 1 + split.of(design.runs)
+    within = (within + (len(within) + 1) * np.arange(spec.replicates)[:, None]).ravel()
+    count = None if split or not design.whole_plots else design.whole_plots * spec.replicates
+    with file.document.at("design", "whole_plots"):
+        return in_whole_plots(layout, file.coding, file.hard, within, count)
+
+
+def _optimal_split(
+    file: PlanFile, design: BenchDesign, terms: list[Term], runs: int
+) -> tuple[WholePlots, int]:
+    """Return the whole plots and the runs. By default each error gets some degrees of freedom."""
+    coding, spec = file.coding, file.spec
+    if spec.replicates % spec.blocks:
+        raise InputError(
+            "an optimal split plot is not supported in blocks that divide a replicate. Use one "
+            "block per replicate, or none."
+        )
+    if len({i in file.hard for i in coding.tied}) > 1:
+        raise InputError(
+            "a mixture or a constraint that ties a hard-to-change factor to an easy one is not "
+            "supported in an optimal plan. Make all of those factors hard to change, or none."
+        )
+    fewest = coding.size([term for term in terms if set(term) <= set(file.hard)])
+    count = design.whole_plots or min(
+        fewest + _SPARE_PLOTS, max((design.runs or 10**6) // 2, fewest)
+    )
+    needed = count + coding.size(terms) - fewest
+    if not design.runs:
+        runs = count * max(-(-(needed + _SPARE_PLOTS) // count), 2)
+    if count < fewest or runs < max(needed, count + 1):
+        raise InputError(
+            f"the model needs at least {fewest} whole plots, and with {max(count, fewest)} of "
+            f"them {needed + max(fewest - count, 0)} runs. The plan has {count} and {runs}. Raise "
+            "whole_plots or runs."
+        )
+    return WholePlots(
+        count, file.hard, Power(**spec.power.model_dump()).ratio if spec.power else 1.0
+    ), runs
+
+
+def _require_plannable(file: PlanFile) -> None:
+    if file.spec.is_split and not 0 < len(file.hard) < len(file.factors):
+        raise file.document.error(
+            ["factors"],
+            "a split plot needs a factor with hard_to_change: true, and one without it.",
+        )
+
+
+def _require_allowed(sheet: RunSheet) -> None:
+    """Refuse a plan with a new run that leaves the mixture's total or breaks a constraint."""
+    if not (space := sheet.space):
+        return
+    coded, (rows, limits) = sheet.plan.coded()[sheet.made :], space.sides
+    if (beyond := coded @ rows.T - limits > 1e-8).any():
+        raise InputError(
+            f"{beyond.any(axis=1).sum():,} of the plan's runs would break the constraint "
+            f"'{space.constraints[beyond.any(axis=0).argmax()].text}'. Use type: optimal."
+        )
+    if (np.abs(coded @ space.plane[0].T - space.plane[1]) > 1e-8).any():
+        raise InputError("the added runs do not sum to the mixture's total. Remove add_runs.")
+
+
+def _numbered(file: PlanFile, layout: Layout, order: list[int]) -> Plots | None:
+    """Number the whole plots in the order of running."""
+    if layout.plots is None:
+        return None
+    numbers: dict[int, int] = {}
+    labels = [str(numbers.setdefault(layout.plots[i], len(numbers) + 1)) for i in order]
+    return Plots(file.spec.plot_column, tuple(labels), tuple(file.hard))
 
 
 def _standard(
     file: PlanFile, terms: list[Term], keys: dict[str, Any]
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the standard plans that can estimate the terms: their runs, and their design block."""
-    k, coding = len(file.factors), Coding(file.factors)
+    if file.space:
+        return
+    k, coding = len(file.factors), file.coding
     halved = [
         2**m for m in range(k.bit_length(), min(k, 10)) if 2**m >= min(coding.size(terms), 2 * k)
     ]
@@ -119,16 +223,18 @@ def _standard(
             continue
         with suppress(InputError):
             layout = _made(file, BenchDesign.model_validate(block | keys), terms)
-            blocked, coded = layout.coded()
+            blocked, coded = layout.coded(None)
             if len(coded) <= 4096 and not blocked.fault(coded, terms):
                 fewest = min(fewest, len(coded))
                 yield len(coded), block | keys
 
 
 def _smallest(file: PlanFile, terms: list[Term]) -> str:
+    if file.hard:
+        return "Use more whole_plots or runs with type: optimal, or fit fewer terms."
     blocks = file.spec.blocks
     keys = {"blocks": blocks} if blocks > 1 else {}
-    fewest = Coding(file.factors).size(terms) + max(blocks // file.spec.replicates, 1) - 1
+    fewest = file.coding.size(terms) + max(blocks // file.spec.replicates, 1) - 1
     able = min(_standard(file, terms, keys), key=lambda x: x[0], default=None)
 
     def spelled(block: dict[str, Any]) -> str:
@@ -145,10 +251,16 @@ def _smallest(file: PlanFile, terms: list[Term]) -> str:
 
 
 def _run_order(layout: Layout, seed: int | None) -> list[int]:
-    """Keep the runs already made first and each block together, and shuffle within blocks."""
+    """Keep the runs already made first and each block together, and shuffle within blocks.
+
+    A split plot is shuffled in two stages: its whole plots, and then the runs of each.
+    """
     made = len(layout.earlier.runs) if layout.earlier else 0
     new = np.arange(made, len(layout.blocks))
+    plots = np.array(layout.plots or [0] * len(layout.blocks))
     if seed is not None:
-        new = np.random.default_rng(seed).permutation(new)
-    by_block = sorted(new.tolist(), key=lambda i: 0 if made else int(layout.blocks[i]))
+        rng = np.random.default_rng(seed)
+        new = rng.permutation(new)
+        plots = rng.permutation(plots.max() + 1)[plots]
+    by_block = sorted(new.tolist(), key=lambda i: 0 if made else (int(layout.blocks[i]), plots[i]))
     return [*range(made), *by_block]

@@ -5,14 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from spdoe.analysis import checks, selection, shape
-from spdoe.analysis.desirability import Region, most_desirable, overall
-from spdoe.analysis.regression import Regression
+from spdoe.analysis import blends, checks, selection, shape
+from spdoe.analysis.desirability import Goal, Region, merits, most_desirable, overall
+from spdoe.analysis.hull import within_hull
+from spdoe.analysis.inference import Estimate
+from spdoe.analysis.means import Means, adjusted, margin_of, rows_at
+from spdoe.analysis.regression import Regression, Source
 from spdoe.analysis.surface import Canonical
 from spdoe.design.coding import Coding
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term, is_square
 from spdoe.studies.experiments.study import Experiment, Response, informative, runs_with
+
+#: A setting this far outside the runs, in coded units, still counts as among them.
+_NEARLY = 0.02
 
 
 class Fitted:
@@ -22,37 +28,68 @@ class Fitted:
         sheet, self.response = experiment.sheet, response
         #: Positions in the sheet of the runs with a result.
         self.used, coding, coded = runs_with(
-            sheet, response.name, experiment.factors, experiment.block
+            sheet, response.name, experiment.factors, experiment.block, experiment.space
         )
         self.rows = [sheet.rows[i] for i in self.used]
-        self.observed = sheet.values(response.name)[self.used]
+        self.observed = response.observed(sheet.values(response.name))
         self.order = None if sheet.order is None else np.array(sheet.order)[self.used]
-        self.whole = Regression(coding, coded, response.terms, response.transformed(self.observed))
+        plots = experiment.plots.numbers(self.used) if experiment.plots else None
+        self.whole = response.fitted_to(coding, coded, self.observed, plots)
         self.reduced = selection.reduced(self.whole)
         self.model = model = self.reduced if experiment.reduce else self.whole
 
-        self.pure_error, self.lack_of_fit = checks.pure_error(model), checks.lack_of_fit(model)
-        self.curvature, self.drift = checks.curvature(model), checks.drift(model, self.order)
-        self.influence, self.box_cox = checks.influence(model), checks.box_cox(model, self.observed)
+        # Most checks rest on one normal error.
+        plain = type(model) is Regression
+        self.pure_error = checks.pure_error(model) if plain else Source(0.0, 0)
+        self.lack_of_fit = checks.lack_of_fit(model) if plain else None
+        self.drift = checks.drift(model, self.order) if plain else None
+        self.box_cox = checks.box_cox(model, self.observed) if plain else None
+        self.curvature, self.influence = checks.curvature(model), checks.influence(model)
         self.omitted = selection.omitted(model)
+        coding, coded = model.coding, model.coded
         #: Those of the plan as it was meant, unless only missed settings determine the model.
         self.aliases: dict[Term, dict[Term, float]] = coding.aliases(
             coded if coding.fault(model.meant, model.terms) else model.meant, model.terms
         )
-        self.search = selection.search(model) if _tangled(coding, model.meant) else None
+        self.search = selection.search(model) if plain and _tangled(coding, model.meant) else None
 
     @property
     def name(self) -> str:
         return self.response.name
 
-    def predict(self, coded: np.ndarray) -> np.ndarray:
-        """Return `Regression.predict`'s columns in the response's own units."""
+    @cached_property
+    def coefficients(self) -> dict[Term, Estimate]:
+        """Those that are reported: in coded units or, for a mixture, Scheffé's."""
+        return (
+            blends.scheffe(self.model) if self.model.coding.components else self.model.coefficients
+        )
+
+    def mean(self, coded: np.ndarray) -> np.ndarray:
+        """Return the fitted surface in the response's own units, without any term for curvature."""
+        return self.response.original(self.model.unlinked(self.model.mean(coded)))
+
+    def predict(self, coded: np.ndarray, *, flat: bool = False) -> np.ndarray:
+        """Return `Regression.predict`'s columns in the response's own units.
+
+        A term for curvature counts at the centre, unless the ``flat`` surface is asked for.
+        """
+        coding = self.model.coding
+        if coding.curvature and not flat:
+            meant = np.vstack([coding.nominal(point[None]) for point in coded])
+            blocks = np.full((len(coded), int(bool(coding.block))), np.nan)
+            centre = checks.at_centre(coding, self.model.meant, meant)
+            assert centre is not None
+            coded = np.column_stack([coded, blocks, centre])
         return self.response.original(self.model.predict(coded))
 
 
 def _tangled(coding: Coding, meant: np.ndarray) -> bool:
     """Tell whether the interactions overlap in part, so that not all can be fitted or told."""
-    if len(coding.factors) > selection.MOST_FACTORS or len(meant) > selection.MOST_RUNS:
+    if (
+        coding.components
+        or len(coding.factors) > selection.MOST_FACTORS
+        or len(meant) > selection.MOST_RUNS
+    ):
         return False
     return bool(coding.fault(meant, selection.supported(coding, meant, "interactions")))
 
@@ -94,10 +131,13 @@ class Analysis:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment, self.factors = experiment, experiment.factors
         self.fits = [Fitted(experiment, response) for response in experiment.responses]
-        self.runs = [experiment.sheet.runs[i] for i in informative(experiment.sheet)]
+        #: Positions in the sheet of the runs with any result.
+        self.with_results = informative(experiment.sheet)
+        self.runs = [experiment.sheet.runs[i] for i in self.with_results]
         self.coded = Plan("", self.factors, tuple(self.runs)).coded()
-        self.meant = Coding(self.factors).nominal(self.coded)
-        self.covered = Region.of(self.factors, self.meant)
+        self.space, self.coding = experiment.space, Coding(self.factors, space=experiment.space)
+        self.meant = self.coding.nominal(self.coded)
+        self.covered = Region.of(self.factors, self.meant, self.space)
 
     @property
     def aims(self) -> list[Fitted]:
@@ -108,28 +148,82 @@ class Analysis:
         return Plan.from_coded("", self.factors, points).coded()
 
     def outside(self, points: np.ndarray) -> np.ndarray:
-        return self.covered.margin(points) < -0.02
+        """Mark the settings that break a constraint or lie outside the hull of the runs.
+
+        So does a combination of categories that no run has.
+        """
+        numeric, found = self.covered.numeric, self.covered.margin(points) < -_NEARLY
+        runs, kinds = np.unique(self.meant[:, numeric], axis=0), self.meant[:, ~numeric]
+        for i in np.flatnonzero(~found).tolist():
+            among = within_hull(runs, points[i, numeric], _NEARLY)
+            found[i] = not (among and np.isclose(kinds, points[i, ~numeric]).all(axis=1).any())
+        return found
+
+    def _means(self, points: np.ndarray) -> np.ndarray:
+        return np.clip([fit.mean(points) for fit in self.aims], -1e150, 1e150)
+
+    @property
+    def _goals(self) -> list[Goal]:
+        return [fit.response.goal for fit in self.fits if fit.response.goal]
+
+    def _best_of(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the most desirable of some settings, and each goal's prediction there."""
+        each = [
+            fit.predict(points)[:, 0] if fit.response.curved else fit.mean(points)
+            for fit in self.aims
+        ]
+        values = np.clip(each, -1e150, 1e150)
+        at = int(merits(self._goals, values).round(12).argmax())
+        return points[at], values[:, at]
 
     @cached_property
     def optimum(self) -> Optimum | None:
-        aims, region = self.aims, self.covered
-        used = {i for fit in aims for term in fit.model.terms for i in term}
+        region, tied = self.covered, self.coding.tied
+        used = self.coding.involved([term for fit in self.aims for term in fit.model.terms])
         if not used:
             return None
+        if self.space and self.space.box:
+            low, high = np.where(self._tied, self.space.box, [region.low, region.high])
+            region = replace(region, low=low, high=high)
         if self.experiment.region == "levels":
-            region = replace(region, low=region.low.clip(-1, 1), high=region.high.clip(-1, 1))
-        goals = [fit.response.goal for fit in aims if fit.response.goal]
-
-        def predict(points: np.ndarray) -> np.ndarray:
-            each = [fit.response.original(fit.model.mean(points)) for fit in aims]
-            return np.clip(each, -1e150, 1e150)
-
-        best = most_desirable(goals, predict, region)
-        idle = [i for i in range(len(best)) if i not in used]
+            narrow = replace(region, low=region.low.clip(-1, 1), high=region.high.clip(-1, 1))
+            region = narrow if not narrow.tied or narrow.tied.inner_point is not None else region
+        best = most_desirable(self._goals, self._means, region)
+        idle = [i for i in range(len(best)) if i not in used and i not in tied]
         best[idle] = self._middle[idle]
-        best = self.reachable(np.where(region.numeric, best.round(7), best)[None])
-        on_edge = bool(region.margin(np.where(np.isin(range(best.size), idle), 0, best))[0] < 1e-4)
-        return Optimum(best[0], overall(goals, predict(best)[:, 0]), on_edge, idle)
+        points = [np.where(region.numeric & ~self._tied, best.round(7), best)]
+        if any(fit.response.curved for fit in self.aims):
+            points.append(np.where(region.numeric & (self.meant == 0).any(axis=0), 0, best))
+        best, values = self._best_of(self.reachable(np.array(points)))
+        on_edge = bool(
+            region.margin(np.where(np.isin(range(best.size), idle), 0, best[None]))[0] < 1e-4
+        )
+        return Optimum(best, overall(self._goals, values), on_edge, idle)
+
+    @cached_property
+    def best_run(self) -> np.ndarray | None:
+        """Of the settings that were run and are allowed, those with the best prediction."""
+        runs = np.unique(self.meant, axis=0)
+        runs = runs[self.space.slack(runs) > -1e-6] if self.space else runs
+        return self._best_of(self.reachable(runs))[0] if len(runs) and self.aims else None
+
+    @cached_property
+    def as_good(self) -> dict[int, list[int]]:
+        """For each categorical factor, the other categories that may serve every goal as well.
+
+        At the best settings, Tukey's test does not show them to be worse in any response.
+        """
+        found: dict[int, list[int]] = {}
+        for i, factor in enumerate(self.factors) if (best := self.optimum) else ():
+            if best and not factor.numeric and i not in best.idle:
+                own = factor.levels.index(factor.setting(best.coded[i]))
+                worse = np.any([_worse(fit, i, best.coded, own) for fit in self.aims], axis=0)
+                found[i] = [j for j in np.flatnonzero(~worse).tolist() if j != own]
+        return {i: others for i, others in found.items() if others}
+
+    @property
+    def _tied(self) -> np.ndarray:
+        return np.isin(range(len(self.factors)), self.coding.tied)
 
     @property
     def _middle(self) -> np.ndarray:
@@ -137,9 +231,34 @@ class Analysis:
 
     @cached_property
     def held(self) -> np.ndarray:
-        """The centre, with each category as at the optimum or else at its first level."""
-        best = self.optimum.coded if self.optimum else self._middle
-        return np.where(self.covered.numeric, 0.0, best)
+        """The centre, with each category as at the optimum or else at its first level.
+
+        Where the middle of the levels cannot be run, it is the centre of the region.
+        """
+        best, centre = (
+            self.optimum.coded if self.optimum else self._middle,
+            np.zeros(len(self.factors)),
+        )
+        if self.space and (self.space.mixture or self.space.slack(centre[None])[0] < 0):
+            centre = self.space.centre
+        return np.where(self.covered.numeric, centre, best)
+
+    @cached_property
+    def averaged(self) -> np.ndarray:
+        """The centre, where NaN stands for the mean of a factor's categories."""
+        return np.where(self.covered.numeric, self.held, np.nan)
+
+    @cached_property
+    def means(self) -> dict[str, list[Means]]:
+        """For each response, those of each categorical factor in its model."""
+        return {
+            fit.name: [
+                adjusted(fit.model, i, self.averaged)
+                for i in sorted(self.coding.involved(fit.model.terms))
+                if not self.factors[i].numeric
+            ]
+            for fit in self.fits
+        }
 
     @cached_property
     def axes(self) -> dict[str, Axes]:
@@ -156,6 +275,26 @@ class Analysis:
                 rising = bool(fit.predict(self.held[None])[0, 0] < goal.target)
             radii = [step * (0.5 if curved else 1.0) for step in range(5 if curved else 6)]
             points = shape.path(fit.model, self.held, radii, 1 if rising else -1)
-            if points is not None:
-                found[fit.name] = Path(rising, radii, self.reachable(points))
+            if points is None:
+                continue
+            points = self.reachable(points)
+            allowed = (
+                int(np.cumprod(self.space.slack(points) > -1e-9).sum())
+                if self.space
+                else len(radii)
+            )
+            if allowed > 1:
+                found[fit.name] = Path(rising, radii[:allowed], points[:allowed])
         return found
+
+
+def _worse(fit: Fitted, factor: int, at: np.ndarray, own: int) -> np.ndarray:
+    """Mark the categories that are clearly worse than this one, or cannot be tested against it."""
+    assert fit.response.goal is not None
+    rows = rows_at(fit.model, factor, at)
+    if factor not in fit.model.coding.involved(fit.model.terms):
+        return np.zeros(len(rows), dtype=bool)
+    gaps = fit.model.estimates(rows - rows[own])
+    sign = {"maximize": -1, "minimize": 1}.get(fit.response.goal.direction)
+    losses = [abs(gap.value) if sign is None else sign * gap.value for gap in gaps]
+    return ~(np.array(losses) <= [margin_of(gap, len(rows)) for gap in gaps])

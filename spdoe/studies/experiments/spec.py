@@ -25,6 +25,7 @@ _GOALS = {
     **dict.fromkeys(("minimize", "minimise", "min"), "minimize"),
     "target": "target",
 }
+_FAMILIES = {"normal": "normal", "gaussian": "normal", "binomial": "binomial", "poisson": "poisson"}
 
 
 def _printable(text: str) -> str:
@@ -43,6 +44,7 @@ class FactorBlock(Block):
     scale: Literal["linear", "log"] = "linear"
     step: float | None = Field(None, gt=0)
     unit: Text = Field("", max_length=40)
+    hard_to_change: bool = False
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
@@ -99,6 +101,10 @@ class ResponseBlock(Block):
     unit: Text = Field("", max_length=40)
     model: ModelKey = None
     transform: float = Field(1, ge=-3, le=3)
+    family: str | None = None
+    #: A column of the sheet, or one number for all runs.
+    trials: Annotated[int, Field(ge=1, le=10**12)] | Name | None = None
+    dispersion: Literal["auto", "fixed", "estimated"] = "auto"
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
@@ -108,6 +114,35 @@ class ResponseBlock(Block):
     @classmethod
     def _known_goal(cls, value: Any) -> str:
         return _GOALS[choose("goal", value, _GOALS)]
+
+    @field_validator("family", mode="before")
+    @classmethod
+    def _known_family(cls, value: Any) -> str:
+        return _FAMILIES[choose("family", value, _FAMILIES)]
+
+    @field_validator("trials", mode="before")
+    @classmethod
+    def _column_or_count(cls, value: Any) -> Any:
+        if not isinstance(value, str) and not (type(value) is int and 1 <= value <= 10**12):
+            raise InputError("should be a column of the sheet, or a whole number from 1 on.")
+        return value
+
+    @model_validator(mode="after")
+    def _keys_of_this_family(self) -> Self:
+        if self.trials is not None and self.family != "binomial":
+            raise MistakeAt("trials", "applies to family: binomial only. Add that, or remove it.")
+        if self.dispersion != "auto" and not self.counted:
+            raise MistakeAt("dispersion", "applies to a binomial or Poisson family. Remove it.")
+        if self.counted and self.transform != 1:
+            raise MistakeAt(
+                "transform", f"cannot be combined with family: {self.family}. Remove it."
+            )
+        for key in ("low", "target", "high") if self.family == "binomial" else ():
+            if not 0 <= (getattr(self, key) or 0) <= 1:
+                raise MistakeAt(
+                    key, "a binomial goal is a share of the trials. Give it from 0 to 1."
+                )
+        return self
 
     @field_validator("transform", mode="before")
     @classmethod
@@ -128,14 +163,19 @@ class ResponseBlock(Block):
         return self
 
     @property
+    def counted(self) -> bool:
+        return self.family in ("binomial", "poisson")
+
+    @property
     def direction(self) -> Any:
         return "target" if self.target is not None else self.goal
 
 
 class BenchDesign(DesignBlock):
-    common: ClassVar[tuple[str, ...]] = (*DesignBlock.common, "blocks")
+    common: ClassVar[tuple[str, ...]] = (*DesignBlock.common, "blocks", "whole_plots")
 
     blocks: int | None = Field(None, ge=1)
+    whole_plots: int | None = Field(None, ge=2)
 
     @field_validator("singles")
     @classmethod
@@ -155,6 +195,16 @@ class PowerBlock(Block):
     effect: float = Field(gt=0)
     noise: float = Field(gt=0)
     level: float = Field(0.05, ge=1e-4, le=0.5)
+    whole_plot_noise: float | None = Field(None, ge=0)
+
+
+class MixtureBlock(Block):
+    components: list[Text] = Field(min_length=2)
+    total: float = Field(1, gt=0, lt=1e100)
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        return {"components": short}
 
 
 class AugmentBlock(Layout):
@@ -189,6 +239,9 @@ class PlanSpec(StudySpec):
     replicates: int = Field(1, ge=1)
     randomize: bool = True
     block: Name | None = None
+    whole_plot: Name | None = None
+    mixture: MixtureBlock | None = None
+    constraints: list[Annotated[str, Field(max_length=1000)]] = Field([], max_length=20)
     analysis: AnalysisBlock = AnalysisBlock()
     power: PowerBlock | None = None
     augment: AugmentBlock | None = None
@@ -208,10 +261,10 @@ class PlanSpec(StudySpec):
                     raise InputError(f"'{name}' is given twice. Keep one.")
         return found
 
-    @field_validator("confirm", mode="before")
+    @field_validator("confirm", "constraints", mode="before")
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
-        return [value] if isinstance(value, Mapping) else value
+        return [value] if isinstance(value, Mapping | str) else value
 
     @model_validator(mode="after")
     def _a_column_each(self) -> Self:
@@ -221,12 +274,43 @@ class PlanSpec(StudySpec):
             ("block", block),
             ("factors", self.factors),
             ("responses", self.responses),
+            ("responses", self.trials_columns),
+            ("whole_plot", [self.plot_column] if self.is_split else []),
         ):
             for name in names:
                 if name in seen:
                     raise MistakeAt(key, f"the sheet has a column '{name}' already. Rename one.")
                 seen.add(name)
         return self
+
+    @model_validator(mode="after")
+    def _supported_together(self) -> Self:
+        counted = [name for name, r in self.responses.items() if r.counted]
+        if counted and self.is_split:
+            raise MistakeAt(
+                "responses",
+                f"'{counted[0]}' has family: {self.responses[counted[0]].family}, which is not "
+                "supported in a split plot. If every run has many trials or events, analyse the "
+                "share or the count with family: normal and transform: sqrt.",
+            )
+        if not self.is_split and self.design.whole_plots:
+            raise MistakeAt("design", "whole_plots needs a factor with hard_to_change: true.")
+        if not self.is_split and self.power and self.power.whole_plot_noise is not None:
+            raise MistakeAt("power", "whole_plot_noise needs a factor with hard_to_change: true.")
+        return self
+
+    @property
+    def is_split(self) -> bool:
+        return bool(self.whole_plot) or any(f.hard_to_change for f in self.factors.values())
+
+    @property
+    def plot_column(self) -> str:
+        return self.whole_plot or "whole_plot"
+
+    @property
+    def trials_columns(self) -> list[str]:
+        named = (block.trials for block in self.responses.values())
+        return list(dict.fromkeys(name for name in named if isinstance(name, str)))
 
     @property
     def block_column(self) -> str:

@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spdoe.analysis.checks import with_curvature
+from spdoe.analysis.counts import Counts, Dispersion
 from spdoe.analysis.desirability import Goal
+from spdoe.analysis.regression import Regression
+from spdoe.analysis.split_plot import SplitPlot
 from spdoe.design.coding import Coding
 from spdoe.design.factors import Factor, Plan
 from spdoe.design.quality import Quality
+from spdoe.design.space import Space
 from spdoe.design.terms import Term
 from spdoe.inputs.labels import in_order
 from spdoe.inputs.sheet import RUN_ORDER, STD_ORDER, Sheet
@@ -18,10 +23,10 @@ from spdoe.studies.stored import Stored
 
 
 def code_runs(
-    factors: tuple[Factor, ...], runs: Any, block: str, blocks: Any
+    factors: tuple[Factor, ...], runs: Any, block: str, blocks: Any, space: Space | None
 ) -> tuple[Coding, np.ndarray]:
     """Return the coding of runs in natural units with their blocks' labels, and the runs coded."""
-    coding = Coding.blocked(factors, block, in_order(() if blocks is None else blocks))
+    coding = Coding.blocked(factors, block, in_order(() if blocks is None else blocks), space)
     if coding.block:
         runs = [(*run, label) for run, label in zip(runs, blocks, strict=True)]
     return coding, Plan("", coding.everything, tuple(runs)).coded()
@@ -32,6 +37,27 @@ class Power:
     effect: float
     noise: float
     level: float
+    #: The standard deviation between whole plots. If it is not stated, it is taken to be the noise.
+    whole_plot_noise: float | None = None
+
+    @property
+    def ratio(self) -> float:
+        return 1.0 if self.whole_plot_noise is None else (self.whole_plot_noise / self.noise) ** 2
+
+
+@dataclass(frozen=True)
+class Plots:
+    """The whole plots of a split plot."""
+
+    column: str
+    #: A label for each run.
+    labels: tuple[str, ...]
+    #: The factors that the plan file calls hard to change.
+    hard: tuple[int, ...]
+
+    def numbers(self, runs: np.ndarray) -> np.ndarray:
+        """Number the whole plots of these runs from 0."""
+        return np.unique(np.array(self.labels)[runs], return_inverse=True)[1]
 
 
 @dataclass(frozen=True)
@@ -53,6 +79,12 @@ class RunSheet(Stored):
     randomized: bool
     #: The runs already made, which come first.
     earlier: Sheet | None = None
+    space: Space | None = None
+    plots: Plots | None = None
+    #: The columns for the trials of binomial responses.
+    trials: tuple[str, ...] = ()
+    #: Whether some response is binomial or Poisson.
+    counted: bool = False
 
     @property
     def made(self) -> int:
@@ -63,11 +95,15 @@ class RunSheet(Stored):
         kept = np.r_[informative(self.earlier), self.made : len(self.plan.runs)].astype(int)
         runs = [self.plan.runs[i] for i in kept]
         blocks = self.blocks and [self.blocks[i] for i in kept]
-        return Quality(*code_runs(self.plan.factors, runs, self.block, blocks), self.terms)
+        coding, coded = code_runs(self.plan.factors, runs, self.block, blocks, self.space)
+        plots = self.plots.numbers(kept) if self.plots else None
+        return Quality(coding, coded, self.terms, plots, self.power.ratio if self.power else 1.0)
 
     def table(self) -> pd.DataFrame:
         count, earlier = len(self.plan.runs), self.earlier
         columns: dict[str, Any] = {RUN_ORDER: range(1, count + 1), STD_ORDER: self.standard_order}
+        if self.plots:
+            columns[self.plots.column] = list(map(int, self.plots.labels))
         for f, values in zip(self.plan.factors, zip(*self.plan.runs, strict=True), strict=True):
             columns[f.name] = pd.Series(
                 values, dtype=float if f.numeric and not f.integer else None
@@ -79,6 +115,8 @@ class RunSheet(Stored):
             columns[self.block] = [int(x) if x.isdecimal() else x for x in self.blocks]
         for name, texts in earlier.others.items() if earlier else ():
             columns.setdefault(name, [*texts, *[""] * (count - self.made)])
+        for name in self.trials:
+            columns.setdefault(name, np.full(count, np.nan))
         return pd.DataFrame(columns)
 
 
@@ -102,6 +140,33 @@ class Response:
     goal: Goal | None = None
     #: Whether a limit of the goal was left to the range of the results.
     open_limits: bool = False
+    #: "normal", "binomial" or "poisson"; None if the plan file does not say, which means normal.
+    family: str | None = None
+    #: For a binomial response, the trials of each run that has a result.
+    trials: tuple[float, ...] | None = None
+    dispersion: Dispersion = "auto"
+    #: Whether the centre runs have a term of their own.
+    curved: bool = False
+
+    @property
+    def counted(self) -> bool:
+        return self.family in ("binomial", "poisson")
+
+    def observed(self, values: np.ndarray) -> np.ndarray:
+        """Return the results that there are, with a binomial one as a share of its trials."""
+        known = values[~np.isnan(values)]
+        return known / self.trials if self.trials else known
+
+    def fitted_to(
+        self, coding: Coding, coded: np.ndarray, observed: np.ndarray, plots: np.ndarray | None
+    ) -> Regression:
+        common = coding, coded, self.terms, self.transformed(observed)
+        if self.counted:
+            trials = np.array(self.trials) if self.trials else None
+            model: Regression = Counts(*common, trials, self.dispersion)
+        else:
+            model = Regression(*common) if plots is None else SplitPlot(*common, plots)
+        return (with_curvature(model) if self.curved else None) or model
 
     def transformed(self, y: np.ndarray) -> np.ndarray:
         """A negative power changes sign, so that larger stays larger."""
@@ -115,6 +180,8 @@ class Response:
 
     @property
     def fitted_name(self) -> str:
+        if self.counted:
+            return f"{'logit' if self.trials else 'ln'}({self.name})"
         plain = {1: "{}", 0: "ln({})", 0.5: "sqrt({})", -1: "−1/{}"}.get(self.power)
         if plain:
             return plain.format(self.name)
@@ -148,12 +215,14 @@ class Experiment(Stored):
     warnings: tuple[str, ...]
     #: The command's options for reading the sheet.
     options: tuple[str, ...] = ()
+    space: Space | None = None
+    plots: Plots | None = None
 
 
 def runs_with(
-    sheet: Sheet, response: str, factors: tuple[Factor, ...], block: str
+    sheet: Sheet, response: str, factors: tuple[Factor, ...], block: str, space: Space | None
 ) -> tuple[np.ndarray, Coding, np.ndarray]:
     """Return the positions of the runs that have a response, their coding, and those runs coded."""
     used = np.flatnonzero(~np.isnan(sheet.values(response)))
     blocks = sheet.blocks and [sheet.blocks[i] for i in used]
-    return used, *code_runs(factors, [sheet.runs[i] for i in used], block, blocks)
+    return used, *code_runs(factors, [sheet.runs[i] for i in used], block, blocks, space)

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.inference import holm
-from spdoe.analysis.regression import Source
+from spdoe.analysis.blends import without_intercept
+from spdoe.analysis.counts import Counts
+from spdoe.analysis.inference import Estimate, holm
+from spdoe.analysis.regression import Regression, Source
 from spdoe.analysis.shape import in_natural_units
 from spdoe.design.factors import Plan
-from spdoe.design.terms import spell
+from spdoe.design.terms import Term, spell
 from spdoe.studies.experiments.result import Analysis, Fitted
 from spdoe.studies.experiments.study import Trial
 
@@ -22,12 +24,11 @@ def coefficients(analysis: Analysis) -> pd.DataFrame:
     rows = []
     for fit in analysis.fits:
         model, name = fit.model, fit.model.coding.spell_column
-        own = model.coding.split(model.terms)
-        adjusted = dict(
-            zip(own, holm(np.array([model.coefficients[t].p for t in own])), strict=True)
-        )
-        centred = len(model.y) * model.plan.matrix.var(axis=0) * np.diag(model.fit.covariance)
-        for (term, e), vif in zip(model.coefficients.items(), centred, strict=True):
+        extra = model.coding.split(model.coding.block_terms)
+        own = [term for term in fit.coefficients if term and term not in extra]
+        adjusted = dict(zip(own, holm(np.array([fit.coefficients[t].p for t in own])), strict=True))
+        inflation = {} if model.coding.components else _inflation(model)
+        for term, e in fit.coefficients.items():
             mixed = fit.aliases.get(term, {})
             rows.append(
                 {
@@ -35,19 +36,26 @@ def coefficients(analysis: Analysis) -> pd.DataFrame:
                     "term": name(term),
                     "coefficient": e.value,
                     "se": e.se,
-                    "t": e.value / e.se,
+                    "t": e.value / e.se if e.se else np.nan,
                     "p": e.p,
                     "ci_low": e.low,
                     "ci_high": e.high,
                     "p_adjusted": adjusted.get(term, np.nan),
                     "df": e.df,
-                    "vif": vif if term else np.nan,
+                    "vif": inflation.get(term, np.nan),
                     "errors": model.errors,
                     "scale": fit.response.fitted_name,
                     "aliases": "; ".join(f"{name(t)} ({w:+.3g})" for t, w in mixed.items()),
                 }
             )
     return pd.DataFrame(rows)
+
+
+def _inflation(model: Regression) -> dict[Term, float]:
+    """Return each column's variance inflation in the plan, whatever the errors are."""
+    rows = model.plan.matrix
+    factors = len(rows) * rows.var(axis=0) * np.diag(replace(model.plan, plots=None).covariance)
+    return dict(zip(model.fit.terms, factors[1:].tolist(), strict=True))
 
 
 def natural_terms(fit: Fitted) -> dict[str, float]:
@@ -57,6 +65,9 @@ def natural_terms(fit: Fitted) -> dict[str, float]:
     for factor, span in zip(coding.factors, coding.spans, strict=False):
         if factor.log:
             labels[span.start] = f"ln({labels[span.start]})"
+    if coding.space and coding.space.mixture:
+        folded = without_intercept(fit.model, natural, coding.space.mixture.total)
+        return {spell(term, labels): estimate.value for term, estimate in folded.items()}
     names = ["Intercept", *(spell(term, labels) for term in natural.terms)]
     return dict(zip(names, natural.coefficients[:, 0].tolist(), strict=True))
 
@@ -73,17 +84,19 @@ def natural(analysis: Analysis) -> pd.DataFrame:
 def sources(fit: Fitted) -> Iterator[tuple[str, int, Source]]:
     """Yield the lines of the analysis of variance, each with its depth below a heading line."""
     model = fit.model
-    sigma, df = model.noise
-    explained = max(model.total.ss - model.residual.ss, 0.0)
-    if model.every_term:
-        error = (sigma**2, df) if model.errors == "residuals" else ()
-        yield "Model", 0, Source(explained, model.fit.rank - 1, *error)
-    for term, test in model.tests.items():
-        yield model.coding.spell(term), 1, test
-    yield "Residual", 0, model.residual
+    if model.every_term and model.overall:
+        yield "Model", 0, model.overall
+    *upper, last = model.error_lines.items()
+    whole = [term for term in model.tests if model.plan.in_whole_plots(term)]
+    yield from ((model.coding.spell(term), 1, model.tests[term]) for term in whole)
+    yield from ((name, 0, line) for name, line in upper)
+    yield from (
+        (model.coding.spell(t), 1, test) for t, test in model.tests.items() if t not in whole
+    )
+    yield last[0], 0, last[1]
     if fit.lack_of_fit:
         yield "Lack of fit", 1, fit.lack_of_fit
-    if fit.curvature:
+    if fit.curvature and not model.coding.curvature:
         yield "Curvature", 1 + bool(fit.lack_of_fit), fit.curvature.test
     if fit.pure_error.df:
         yield "Pure error", 1, fit.pure_error
@@ -91,12 +104,62 @@ def sources(fit: Fitted) -> Iterator[tuple[str, int, Source]]:
 
 
 def anova(analysis: Analysis) -> pd.DataFrame:
+    """For a binomial or Poisson response, ``ss`` is a deviance."""
     rows = [
-        (fit.name, name, line.df, line.ss, line.ms, line.f, line.p)
+        (fit.name, name, line.df, line.ss, line.ms, line.f, line.p, line.error_df or np.nan,
+         in_sequence(fit).get(name, np.nan) if depth else np.nan)
         for fit in analysis.fits
-        for name, _, line in sources(fit)
+        for name, depth, line in sources(fit)
+    ]  # fmt: skip
+    head = ["response", "source", "df", "ss", "ms", "F", "p", "error_df", "sequential_deviance"]
+    table = pd.DataFrame(rows, columns=head)
+    return table if any(fit.response.counted for fit in analysis.fits) else table[head[:-1]]
+
+
+def in_sequence(fit: Fitted) -> dict[str, float]:
+    """Return each term's sequential deviance by its name, for a model that has deviances."""
+    found = fit.model.in_sequence if isinstance(fit.model, Counts) else {}
+    return {fit.model.coding.spell(term): deviance for term, deviance in found.items()}
+
+
+def means(analysis: Analysis) -> pd.DataFrame:
+    """Return each category's adjusted mean in the response's units."""
+    rows = [
+        (
+            fit.name,
+            analysis.factors[found.factor].name,
+            level,
+            *in_units(fit, e),
+            e.se,
+            e.df,
+            fit.response.fitted_name,
+        )
+        for fit in analysis.fits
+        for found in analysis.means[fit.name]
+        for level, e in zip(analysis.factors[found.factor].levels, found.means, strict=True)
     ]
-    return pd.DataFrame(rows, columns=["response", "source", "df", "ss", "ms", "F", "p"])
+    head = ["response", "factor", "level", "mean", "ci_low", "ci_high", "se", "df", "scale"]
+    return pd.DataFrame(rows, columns=head)
+
+
+def in_units(fit: Fitted, estimate: Estimate) -> list[float]:
+    """Return a mean on the fitted scale, and its interval, in the response's units."""
+    ends = np.array([estimate.value, estimate.low, estimate.high])
+    return list(fit.response.original(fit.model.unlinked(ends)).tolist())
+
+
+def contrasts(analysis: Analysis) -> pd.DataFrame:
+    """Return Tukey's comparisons on the fitted scale."""
+    rows = [
+        (fit.name, factor.name, factor.levels[c.first], factor.levels[c.second], c.difference,
+         c.difference - c.margin, c.difference + c.margin, c.p, fit.response.fitted_name)
+        for fit in analysis.fits
+        for found in analysis.means[fit.name]
+        for factor in [analysis.factors[found.factor]]
+        for c in found.comparisons
+    ]  # fmt: skip
+    head = ["response", "factor", "first", "second", "difference", "ci_low", "ci_high"]
+    return pd.DataFrame(rows, columns=[*head, "p_adjusted", "scale"])
 
 
 def residuals(analysis: Analysis) -> pd.DataFrame:
@@ -121,14 +184,15 @@ def residuals(analysis: Analysis) -> pd.DataFrame:
 
 
 def predictions(
-    analysis: Analysis, settings: Plan, fits: list[Fitted], **lead: Any
+    analysis: Analysis, settings: Plan, fits: list[Fitted], *, flat: bool = False, **lead: Any
 ) -> pd.DataFrame:
     """Return a row per response and point; the factors' columns come last, named as they are."""
     coded = settings.coded()
+    outside = analysis.outside(coded)
     parts = [
         pd.DataFrame({**lead, "response": [fit.name] * len(coded)})
-        .join(pd.DataFrame(fit.predict(coded), columns=PREDICTED))
-        .assign(extrapolated=analysis.outside(coded))
+        .join(pd.DataFrame(fit.predict(coded, flat=flat), columns=PREDICTED))
+        .assign(extrapolated=outside)
         for fit in fits
     ]
     table = pd.concat(parts, ignore_index=True)
@@ -152,7 +216,7 @@ def all_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     names = ["optimum" if best else "centre", *(f"confirm {n + 1}" for n in range(len(trials)))]
     chosen = predictions(analysis, points, analysis.fits, point=names)
     steps = [
-        predictions(analysis, runs_at(path.points), [fit], radius=path.radii)
+        predictions(analysis, runs_at(path.points), [fit], flat=True, radius=path.radii)
         for fit in analysis.fits
         if (path := analysis.paths.get(fit.name))
     ]
@@ -164,4 +228,6 @@ def all_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         "residuals": residuals(analysis),
         "predictions": chosen,
         "path": pd.concat(steps, ignore_index=True) if steps else empty,
+        "means": means(analysis),
+        "contrasts": contrasts(analysis),
     }

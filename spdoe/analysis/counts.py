@@ -1,0 +1,217 @@
+"""A response that counts successes or events: logistic and Poisson regression."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.special import betainc, chdtrc, expit, gammaincc, stdtrit
+from statsmodels.genmod import families
+from statsmodels.genmod.generalized_linear_model import GLM
+
+from spdoe.analysis.fitter import Fit
+from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.regression import Regression, Source
+from spdoe.design.terms import Term
+
+Dispersion = Literal["auto", "fixed", "estimated"]
+#: So many quantiles stand for the doubt about a mean, in the interval of one new run.
+_NODES = 100
+
+
+@dataclass(frozen=True)
+class Counts(Regression):
+    """``y`` is the share of each run's ``trials`` that succeeded or, without trials, a count.
+
+    The coefficients are on the scale of the link, and every sum of squares is a deviance.
+    """
+
+    trials: np.ndarray | None
+    dispersion: Dispersion = "auto"
+
+    @property
+    def _family(self) -> Any:
+        return families.Poisson() if self.trials is None else families.Binomial()
+
+    @property
+    def _weights(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.trials is None else self.trials
+
+    @property
+    def binary(self) -> bool:
+        return self.trials is not None and bool(self.trials.max() == 1)
+
+    def unlinked(self, linear: np.ndarray) -> np.ndarray:
+        return np.exp(linear.clip(max=700)) if self.trials is None else expit(linear)
+
+    def _solved(
+        self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray, start: Any = None
+    ) -> Any:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")  # it warns of separation, which `separated` finds
+            model = GLM(y, rows, self._family, var_weights=weights)
+            return model.fit(start, maxiter=50, tol=1e-11, wls_method="qr")
+
+    def _deviance(self, rows: np.ndarray) -> float:
+        return max(float(self._solved(rows, self.y, self._weights).deviance), 0.0)
+
+    @cached_property
+    def separated(self) -> np.ndarray:
+        """Mark the runs whose mean the likeliest fit would drive to 0, or to all the trials."""
+        sides = (self.y == 1) * float(self.trials is not None) - (self.y == 0)
+        rows, ends, found = self.plan.matrix, sides != 0, np.zeros(len(self.y), dtype=bool)
+        pushes = rows[ends] * sides[ends, None]
+        while (open_ := ~found[ends]).any():
+            best = linprog(
+                -pushes[open_].sum(axis=0),
+                -pushes,
+                np.zeros(len(pushes)),
+                rows[~ends],
+                np.zeros(np.sum(~ends)),
+                bounds=(-1, 1),
+            )
+            if not best.success or not (new := open_ & (pushes @ best.x > 1e-6)).any():
+                break
+            found[np.flatnonzero(ends)[new]] = True
+        return found
+
+    def _information(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coefficients' covariance, and each run's leverage."""
+        rows = self.plan.matrix
+        weights = self._weights * self._family.variance(self.unlinked(rows @ coefficients))
+        covariance = np.linalg.pinv(rows.T * weights @ rows, rtol=1e-15, hermitian=True)
+        return covariance, weights * np.einsum("ij,ij->i", rows @ covariance, rows)
+
+    def _by_firth(self) -> np.ndarray:
+        """Add half of each run's leverage to its count, until the fit settles (Firth 1993)."""
+        rows, weights, found = self.plan.matrix, self._weights, None
+        leverage = np.full(len(rows), rows.shape[1] / len(rows))
+        for _ in range(200):
+            more = weights + leverage * (self.trials is not None)
+            found = self._solved(rows, (self.y * weights + leverage / 2) / more, more, found).params
+            before, leverage = leverage, self._information(found)[1]
+            if np.abs(leverage - before).max() < 1e-9:
+                break
+        return np.asarray(found)
+
+    @cached_property
+    def _likeliest(self) -> Any:
+        return self._solved(self.plan.matrix, self.y, self._weights)
+
+    @cached_property
+    def fit(self) -> Fit:
+        found = self._by_firth() if self.separated.any() else self._likeliest.params
+        found = np.where(np.abs(found) < 1e-12, 0, found)
+        terms, blind = tuple(self.coding.split(self.every_term)), np.zeros((len(found), 0))
+        return Fit(terms, found[:, None], self._information(found)[0], blind)
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        return self.unlinked(self.plan.matrix @ self.fit.coefficients[:, 0])
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """Each run's signed root of its part in the deviance."""
+        return self._family.resid_dev(self.y, self.fitted, self._weights)
+
+    @cached_property
+    def leverage(self) -> np.ndarray:
+        return self._information(self.fit.coefficients[:, 0])[1].round(10)
+
+    @property
+    def residual(self) -> Source:
+        return Source(round(max(float(self._likeliest.deviance), 0.0), 12), self.plan.error_df)
+
+    @cached_property
+    def _null(self) -> float:
+        return self._deviance(self.plan.matrix[:, :1])
+
+    @property
+    def total(self) -> Source:
+        return Source(self._null, len(self.y) - 1)
+
+    @cached_property
+    def pearson(self) -> Source | None:
+        """The test that the runs scatter no more than the family allows, if they can tell."""
+        if self.binary or not self.plan.error_df:
+            return None
+        return Source(float(self._likeliest.pearson_chi2), self.plan.error_df, 1.0, np.inf)
+
+    @property
+    def overdispersed(self) -> bool:
+        return bool(self.pearson and chdtrc(self.pearson.df, self.pearson.ss) < LEVEL)
+
+    @property
+    def quasi(self) -> bool:
+        """Whether the variance is the family's times an estimated factor."""
+        wanted = self.overdispersed if self.dispersion == "auto" else self.dispersion != "fixed"
+        return bool(wanted and self.pearson and self.pearson.ss > 1e-9)
+
+    @cached_property
+    def noise(self) -> tuple[float, float]:
+        if self.quasi and self.pearson:
+            return float(np.sqrt(self.pearson.ms)), self.pearson.df
+        return 1.0, np.inf
+
+    @cached_property
+    def errors(self) -> Literal["residuals"]:
+        return "residuals"
+
+    @cached_property
+    def lenth(self) -> None:
+        return None
+
+    @property
+    def r2_predicted(self) -> float:
+        return np.nan
+
+    def _test(self, at: np.ndarray) -> Source:
+        added = self._deviance(np.delete(self.plan.matrix, at, axis=1)) - self.residual.ss
+        return Source(max(added, 0.0), len(at), self.noise[0] ** 2, self.noise[1])
+
+    @cached_property
+    def in_sequence(self) -> dict[Term, float]:
+        """The deviance that each term removes, given the block and the terms before it."""
+        before = [self.coding.block_terms]
+        before += [[*before[0], *self.terms[: n + 1]] for n in range(len(self.terms))]
+        left = [self._deviance(self.coding.matrix(self.coded, terms)) for terms in before]
+        return dict(zip(self.terms, (-np.diff(left)).clip(0).tolist(), strict=True))
+
+    @property
+    def usual_trials(self) -> int:
+        """The trials of the new run that a prediction is for."""
+        return int(np.quantile(self._weights, 0.5, method="lower"))
+
+    def predict(self, coded: np.ndarray) -> np.ndarray:
+        """The columns are on the natural scale, and one new run has the usual number of trials."""
+        linear = super().predict(coded)[:, :3]
+        se, df = self.spread(self.rows(coded))
+        doubt = stdtrit(df[0], (np.arange(_NODES) + 0.5) / _NODES)
+        means = self.unlinked(linear[:, :1] + se[:, None] * doubt)
+        ends = [
+            self._quantile(means, share) / self.usual_trials for share in (LEVEL / 2, 1 - LEVEL / 2)
+        ]
+        return np.column_stack([self.unlinked(linear), *ends])
+
+    def _quantile(self, means: np.ndarray, share: float) -> np.ndarray:
+        """Return a quantile of a count whose mean is equally likely to be any in its row.
+
+        A count with a dispersion of d is taken for d times a count of the family.
+        """
+        scale, trials = max(self.noise[0] ** 2, 1), self.usual_trials
+        low = np.full(len(means), -1.0)
+        high = np.full(len(means), float(trials))
+        if self.trials is None:
+            high = np.ceil(2 * means.max(axis=1) + 20 * scale).clip(max=2.0**52)
+        while (high - low > 1).any():
+            middle = np.ceil((low + high) / 2)
+            steps = (middle[:, None] + 0.5) / scale + 0.5
+            if self.trials is None:
+                below = gammaincc(steps, means / scale)
+            else:
+                below = betainc((trials / scale + 1 - steps).clip(1e-300), steps, 1 - means)
+            enough = (below.mean(axis=1) >= share) | (middle == high)
+            low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+        return high

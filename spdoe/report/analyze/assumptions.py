@@ -1,0 +1,160 @@
+"""Whether an experiment is of the kind that its analysis assumes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spdoe.analysis.counts import Counts
+from spdoe.analysis.notices import kind_of_count, sticky_factors
+from spdoe.analysis.split_plot import BETWEEN, SplitPlot
+from spdoe.inputs.document import as_yaml
+from spdoe.report.caveat import Caveat
+from spdoe.report.words import count, figures, is_p, listed, rows_named
+from spdoe.studies.experiments.result import Analysis, Fitted
+
+#: With fewer events for each coefficient, the tests for large counts are not to be trusted.
+_EVENTS_EACH = 5
+
+
+def independence(analysis: Analysis) -> str:
+    if analysis.experiment.plots:
+        return "The runs of a whole plot share an error, and are otherwise assumed independent."
+    return "The runs are assumed to be independent, with every factor set anew for each."
+
+
+def alarms(analysis: Analysis) -> list[Caveat]:
+    """Return the signs that the plan file lacks a key. Each lead names that key."""
+    families = (caveat for fit in analysis.fits for caveat in _family(analysis, fit))
+    return [*_order(analysis), *_mixture(analysis), *families]
+
+
+def _order(analysis: Analysis) -> Iterator[Caveat]:
+    sheet, kept = analysis.experiment.sheet, analysis.with_results
+    if sheet.order is None or analysis.experiment.plots or len(set(sheet.order)) < len(kept) / 2:
+        return
+    order = np.argsort(np.array(sheet.order)[kept], kind="stable")
+    blocks = np.array(sheet.blocks or [""] * len(sheet.runs))[kept]
+    if not (found := sticky_factors(analysis.meant[order], blocks[order])):
+        return
+    names, first = listed(analysis.factors[x.factor].name for x in found), found[0]
+    yield Caveat(
+        "split-plot",
+        f"The order of the runs is not random in {names}, so the tests may be wrong. If this is a "
+        "split plot, add “hard_to_change: true” to each such factor, and name the sheet's column "
+        "of whole plots under “whole_plot”.",
+        f"{analysis.factors[first.factor].name} changes {count(first.changes, 'time')} in "
+        f"{len(kept):,} runs, where a random order would give about {first.expected:.0f}. Runs "
+        "that "
+        "share a setting of such a factor also share an error. Ignoring it makes that factor look "
+        "significant too easily, and hides the others.",
+    )
+
+
+def _mixture(analysis: Analysis) -> Iterator[Caveat]:
+    if analysis.space and (mixture := analysis.space.mixture) and not mixture.declared:
+        names = [analysis.factors[i].name for i in mixture.components]
+        total = int(mixture.total) if mixture.total.is_integer() else mixture.total
+        key = f"mixture: {{components: {as_yaml({'x': names})[3:].strip()}, total: {total}}}"
+        yield Caveat(
+            "mixture",
+            f"{listed(names)} sum to {total:g} in every run, so they are analysed as a mixture. To "
+            f"confirm that, add “{' '.join(key.split())}”.",
+            "None of them can change alone, so they have no separate effects, and the best "
+            "settings keep their sum.",
+        )
+
+
+def _family(analysis: Analysis, fit: Fitted) -> Iterator[Caveat]:
+    if fit.response.family or fit.response.power != 1 or not (kind := kind_of_count(fit.observed)):
+        return
+    seen, advice, risk = {
+        "binary": ("is always 0 or 1", "Add “family: binomial” to it", "outside 0 to 1"),
+        "proportion": (
+            "lies between 0 and 1",
+            "If it is a share of trials, add “family: binomial” and “trials” to it",
+            "outside 0 to 1",
+        ),
+        "count": (
+            "has only small whole numbers",
+            "If it is a count, add “family: poisson” to it, or “family: binomial” and “trials”",
+            "below 0",
+        ),
+    }[kind]
+    if analysis.experiment.plots:
+        advice = "A split plot supports no other family, so read its tests as approximate"
+    yield Caveat(
+        "family",
+        f"{fit.name} {seen}, but is analysed as a measurement with normal errors. {advice}.",
+        f"The spread of such results depends on their mean, so tests and intervals can be wrong, "
+        f"and predictions can lie {risk}. “family: normal” keeps this analysis without the "
+        "warning.",
+    )
+
+
+def of_counts(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    if not isinstance(model := fit.model, Counts):
+        return
+    family = "binomial" if model.trials is not None else "Poisson"
+    if model.separated.any():
+        rows = [fit.rows[i] for i in np.flatnonzero(model.separated)]
+        ends = "only failures or only successes" if model.trials is not None else "no events"
+        yield Caveat(
+            "separation",
+            f"The model of {fit.name} has separation, so the size of some effects is unknown.",
+            f"It can match {rows_named(rows)} exactly, which have {ends}, and the likeliest "
+            "coefficients are then infinite. Firth's finite ones are given, with rough intervals. "
+            "The tests use the deviance, and are approximate. Fit fewer terms, or add runs.",
+        )
+    if model.overdispersed and (pearson := model.pearson):
+        cure = "Tests and intervals are widened to allow for it."
+        if not model.quasi:
+            cure = "“dispersion: fixed” ignores that, so tests and intervals are too sure."
+        yield Caveat(
+            "overdispersion",
+            f"{fit.name} is overdispersed. {cure}",
+            f"Its variance about the model is {figures(pearson.ms, 2)} times that of a {family} "
+            f"count ({is_p(pearson.p)}). A missing term would look the same.",
+        )
+    totals = model.y.sum()
+    if model.trials is not None:
+        totals = min(model.y @ model.trials, (1 - model.y) @ model.trials)
+    if totals < _EVENTS_EACH * model.fit.rank:
+        what = "events" if model.trials is None else "cases of the rarer outcome"
+        yield Caveat(
+            "few-events",
+            f"The tests of {fit.name} are rough.",
+            f"They hold for large counts, and there are {totals:.0f} {what} for "
+            f"{count(model.fit.rank, 'coefficient')}.",
+        )
+
+
+def of_whole_plots(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
+    if not isinstance(model := fit.model, SplitPlot):
+        return
+    for name, source in model.sources.items():
+        df, error = model.error_lines[f"{name} error"].df, f"{name.lower()} error of {fit.name}"
+        whole = name == BETWEEN
+        terms = [t for t in model.terms if model.plan.in_whole_plots(t) == whole]
+        names = listed(map(model.coding.spell, terms), 5) or "the mean"
+        more = "whole plots" if whole else "runs in each whole plot"
+        if source == "none":
+            text = f"So there is no test of {names}. Fit fewer terms, or add {more}."
+            yield Caveat("no-errors", f"Nothing measures the {error}.", text)
+        elif source == "lenth":
+            text = "Lenth's method stands in, and holds only if most of those effects are nil."
+            yield Caveat("lenth", f"No run is left to measure the {error}.", text)
+        elif df < 4:
+            text = (
+                f"It rests on {count(df, 'degree')} of freedom, so a large effect of {names} can "
+                f"go unseen. More {more} would help."
+            )
+            yield Caveat("few-residuals", f"The {error} is barely measured.", text)
+    if model.by_reml and not model.ratio:
+        yield Caveat(
+            "zero-variance",
+            f"The variance of {fit.name} between whole plots is estimated as 0.",
+            "With few whole plots that happens often, even if the true variance is not 0. Each "
+            "test "
+            "and interval is therefore the more cautious of two: that with the two errors pooled, "
+            "and that with them kept apart.",
+        )

@@ -1,0 +1,150 @@
+"""Binomial and Poisson responses."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from scipy.stats import binom, chi2, poisson
+from statsmodels.api import families
+from statsmodels.formula.api import glm
+
+import spdoe
+from spdoe import InputError
+from tests.helpers import limits
+
+SQUARE = {"factors": {"A": [-1, 1], "B": [-1, 1]}, "replicates": 6, "analysis": {"model": "linear"}}
+RUNS = spdoe.plan(SQUARE).runs
+
+
+def analysed(runs, **response):
+    return spdoe.analyze(SQUARE | {"responses": {"y": {"goal": "maximize", **response}}}, runs)
+
+
+def of(result):
+    return result.summary["responses"]["y"]
+
+
+def shares(seed=0):
+    rng = np.random.default_rng(seed)
+    trials = rng.integers(20, 60, len(RUNS))
+    return RUNS.assign(n=trials, y=rng.binomial(trials, expit(0.5 * RUNS.A - 1)))
+
+
+def test_the_web_experiment(shared):
+    runs = pd.read_csv(shared / "reference/experiments/web_binomial.csv")
+    plan = {
+        "factors": {
+            name: {"levels": sorted(set(runs[name])), "type": "categorical"} for name in "ABCD"
+        },
+        "responses": {"signup": {"family": "binomial", "trials": "visitors"}},
+    }
+    table = spdoe.analyze(plan, runs).anova.set_index("source").loc[list("ABCD")]
+    assert table.sequential_deviance.tolist() == pytest.approx(
+        [10.254, 6.930, 2.963, 4.617], abs=1e-3
+    )
+
+
+def test_a_binomial_response_is_a_logistic_regression():
+    runs = shares().assign(rest=lambda r: r.n - r.y)
+    whole, less = (
+        glm(f"y + rest ~ {x}", runs, family=families.Binomial()).fit() for x in ("A + B", "B")
+    )
+    for table in (runs, runs.assign(y=(runs.y / runs.n).round(3))):
+        result = analysed(table, family="binomial", trials="n")
+        assert result.coefficients.coefficient.tolist() == pytest.approx(whole.params.tolist())
+        assert result.coefficients.p.tolist() == pytest.approx(whole.pvalues.tolist(), rel=1e-5)
+        assert result.anova.p[1] == pytest.approx(chi2.sf(less.deviance - whole.deviance, 1))
+    theirs = whole.get_prediction(pd.DataFrame({"A": [0.5], "B": [1]})).summary_frame().iloc[0]
+    ours = result.predict({"A": 0.5, "B": 1}).iloc[0]
+    assert [ours.predicted, ours.ci_low] == pytest.approx([theirs["mean"], theirs.mean_ci_lower])
+
+
+def test_the_interval_of_one_run_is_the_familys_when_the_mean_is_sure():
+    many = pd.concat([RUNS] * 100, ignore_index=True).drop(columns="run_order")
+    rng = np.random.default_rng(0)
+    for draws, response, scale in (
+        (poisson(8), {"family": "poisson"}, 1),
+        (binom(30, 0.3), {"family": "binomial", "trials": 30}, 30),
+    ):
+        result = analysed(many.assign(y=draws.rvs(len(many), random_state=rng)), **response)
+        row = result.predict({"A": 0, "B": 0}).iloc[0]
+        assert [row.pi_low * scale, row.pi_high * scale] == pytest.approx(draws.ppf([0.025, 0.975]))
+
+
+def test_overdispersion_widens_the_tests():
+    rng = np.random.default_rng(0)
+    runs = RUNS.assign(y=rng.poisson(20 * rng.gamma(3, 1 / 3, len(RUNS))))
+    theirs = glm("y ~ A + B", runs, family=families.Poisson()).fit(scale="X2", use_t=True)
+    result, fixed = (analysed(runs, family="poisson", dispersion=x) for x in ("auto", "fixed"))
+    assert result.coefficients.p.tolist() == pytest.approx(theirs.pvalues.tolist(), rel=1e-5)
+    assert of(result)["counts"]["dispersion_used"] == pytest.approx(theirs.scale)
+    assert "widened" in limits(result)["overdispersion"]
+    assert "too sure" in limits(fixed)["overdispersion"]
+    assert "overdispersion" not in limits(analysed(shares(), family="binomial", trials="n"))
+
+
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [("binomial", lambda y: logit((y + 0.5) / 13)), ("poisson", lambda y: np.log((y + 0.5) / 12))],
+)
+def test_under_separation_firths_estimate_adds_a_half_to_each_cell(family, link):
+    runs = RUNS.assign(y=((RUNS.A > 0) & (RUNS.B > 0)).astype(int))
+    result = analysed(runs, family=family, model=["A"])
+    assert result.coefficients.coefficient[1] == pytest.approx((link(6) - link(0)) / 2)
+    assert of(result)["counts"]["separated_rows"] == runs.index[runs.A < 0].tolist()
+    assert "infinite" in limits(result)["separation"]
+    assert result.anova.p[1] < 0.01
+
+
+def test_pass_and_fail_stay_between_0_and_1():
+    passed = np.random.default_rng(1).random(len(RUNS)) < expit(1 + 1.5 * RUNS.A + RUNS.B)
+    results = [
+        analysed(RUNS.assign(y=y), family="binomial")
+        for y in (passed.astype(int), passed, np.where(passed, "Pass", "FAIL"))
+    ]
+    assert len({result.predictions.predicted[0] for result in results}) == 1
+    row = results[0].predictions.iloc[0]
+    assert 0 <= row.pi_low <= row.pi_high <= 1
+    assert 0 < row.ci_low < row.predicted < row.ci_high < 1
+
+
+@pytest.mark.parametrize(
+    ("y", "advice"),
+    [
+        (RUNS.run_order % 2, "always 0 or 1.*family: binomial"),
+        (RUNS.run_order / 30, "between 0 and 1.*trials"),
+        (RUNS.run_order % 7, "family: poisson"),
+    ],
+)
+def test_a_count_without_its_family_is_noticed(y, advice):
+    assert re.search(f"^Warning: y .*{advice}", str(analysed(RUNS.assign(y=y))), re.MULTILINE)
+    assert "family" not in limits(analysed(RUNS.assign(y=y), family="normal"))
+    assert "family" not in limits(analysed(RUNS.assign(y=y + 50)))
+
+
+@pytest.mark.parametrize(
+    ("change", "response", "message"),
+    [
+        ({}, {"family": "binomial"}, "without trials"),
+        ({}, {"family": "binomial", "trials": 5}, "more successes than trials"),
+        ({}, {"family": "binomial", "trials": "tries"}, "no such column"),
+        ({"n": np.nan}, {"family": "binomial", "trials": "n"}, "row 0, column 'n'"),
+        ({"y": 0.33}, {"family": "binomial", "trials": 2}, "no whole number of its trials"),
+        ({"y": 2.5}, {"family": "poisson"}, "whole counts"),
+        ({"y": -1}, {"family": "poisson"}, "between 0"),
+        ({}, {"family": "poisson", "transform": "log"}, "cannot be combined"),
+        ({}, {"trials": "n"}, "binomial only"),
+        ({}, {"family": "binomial", "trials": "n", "low": 80}, "share of the trials"),
+    ],
+)
+def test_mistakes_are_named(change, response, message):
+    with pytest.raises(InputError, match=message):
+        analysed(shares().assign(**change), **response)
+
+
+def test_the_run_sheet_has_a_column_for_the_trials():
+    result = spdoe.plan(SQUARE | {"responses": {"y": {"family": "binomial", "trials": "n"}}})
+    assert result.runs.n.isna().all()
+    assert "rough guide" in limits(result)["family"]
