@@ -7,7 +7,7 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.means import Means
 from spdoe.plots.experiment import level_label
 from spdoe.plots.style import BLUE, GREY, panels, short
-from spdoe.studies.experiments.result import Fitted
+from spdoe.studies.experiments.fitted import Fitted
 from spdoe.studies.experiments.tables import in_units
 
 MOST_PAIRS = 15

@@ -15,7 +15,8 @@ from spdoe.plots.means import draw_lines
 from spdoe.plots.residuals import draw_quantiles, draw_residuals
 from spdoe.plots.style import BLUE, GREY, INK, ORANGE, key, legend, panels, short
 from spdoe.plots.surface import draw_contours
-from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.fitted import Fitted
+from spdoe.studies.experiments.result import Analysis
 
 MOST_BARS, MOST_LINES = 15, 8
 

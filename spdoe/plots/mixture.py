@@ -16,7 +16,8 @@ from spdoe.design.polytope import Polytope
 from spdoe.plots.experiment import mark_best
 from spdoe.plots.style import GREY, INK, ORANGE, key, legend, panels, series, short
 from spdoe.plots.surface import draw_shading
-from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.fitted import Fitted
+from spdoe.studies.experiments.result import Analysis
 
 #: Where the triangle's three corners lie on the page.
 _CORNERS = np.array([[0.5, 3**0.5 / 2], [0, 0], [1, 0]])
@@ -46,8 +47,8 @@ def has_room(analysis: Analysis, shown: Sequence[int], at: np.ndarray) -> bool:
 def blends(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarray) -> Figure:
     ternary = has_room(analysis, shown, at)
     figure, axes = panels(["Trace plot", *["Contours"] * ternary], 2, 2.3 + 0.8 * ternary)
-    if ternary:
-        axes[0].get_gridspec().set_width_ratios([2, 3])
+    if ternary and (grid := axes[0].get_gridspec()):
+        grid.set_width_ratios([2, 3])
     keys = _traces(axes[0], analysis, fit)
     if ternary:
         _ternary(axes[1], analysis, fit, list(shown), at)

@@ -10,7 +10,8 @@ from spdoe.analysis.split_plot import BETWEEN, SplitPlot
 from spdoe.inputs.document import as_yaml
 from spdoe.report.caveat import Caveat
 from spdoe.report.words import count, figures, is_p, listed, rows_named
-from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.fitted import Fitted
+from spdoe.studies.experiments.result import Analysis
 
 #: With fewer events for each coefficient, the tests for large counts are not to be trusted.
 _EVENTS_EACH = 5

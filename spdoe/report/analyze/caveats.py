@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spdoe.analysis.desirability import Goal
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.regression import Regression
 from spdoe.analysis.selection import ALIASED
@@ -12,10 +11,12 @@ from spdoe.design.terms import is_square
 from spdoe.report.analyze import findings
 from spdoe.report.analyze.assumptions import of_counts, of_whole_plots
 from spdoe.report.analyze.findings import as_key
+from spdoe.report.analyze.optimum import optimum_caveats
 from spdoe.report.caveat import Caveat
 from spdoe.report.words import count, figures, is_p, level, listed, number, rows_named
+from spdoe.studies.experiments.fitted import Fitted
 from spdoe.studies.experiments.models import INFLATED
-from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.result import Analysis
 from spdoe.studies.experiments.spec import TRANSFORMS
 from spdoe.studies.experiments.tables import trial_points
 
@@ -42,7 +43,7 @@ def caveats(analysis: Analysis) -> list[Caveat]:
     if analysis.experiment.reduce and any(f.model is not f.whole for f in analysis.fits):
         text = "The same runs chose the terms and test them, so p values and intervals flatter."
         found.append(Caveat("reduced", "The model was reduced.", text))
-    return [*found, *_optimum(analysis)]
+    return [*found, *optimum_caveats(analysis)]
 
 
 def _errors(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
@@ -244,79 +245,3 @@ def _confirmations(analysis: Analysis) -> Iterator[Caveat]:
             if (side := findings.verdict(seen, row)) in ("below", "above"):
                 text = f"{level(seen)} is {side} its interval, {findings.predicted(row)[2]}."
                 yield Caveat("unconfirmed", f"Confirmation run {n} misses on {fit.name}.", text)
-
-
-def _optimum(analysis: Analysis) -> Iterator[Caveat]:
-    if (best := analysis.optimum) is None:
-        return
-    goals = [fit.response.goal for fit in analysis.aims if fit.response.goal]
-    if analysis.outside(best.coded[None])[0]:
-        yield _extrapolation(analysis)
-    if not best.desirability:
-        text = "The settings given are those whose worst response falls least short."
-        yield Caveat("unmet", "No settings in the region meet all the limits.", text)
-    elif best.desirability > 1 - 1e-6 and all(goal.capped for goal in goals):
-        text = "Others may too. These are the nearest to the centre that the search found."
-        yield Caveat("met", "These settings meet every goal in full.", text)
-    elif best.on_edge:
-        text = "Better ones may lie beyond. Only new runs, along the path given, can tell."
-        if analysis.space:
-            text = "Better ones may lie beyond, if the bounds and constraints can be moved."
-        yield Caveat("edge", "The best settings are on the edge of the region.", text)
-    for fit, goal in zip(analysis.aims, goals, strict=True):
-        yield from _prediction(fit, goal, best.coded, alone=len(goals) == 1)
-    if len(analysis.aims) > 1 and (
-        open_ := [f.name for f in analysis.aims if f.response.open_limits]
-    ):
-        text = f"For {listed(open_)} they come from the range of the results. State low and high."
-        yield Caveat("open-limits", "The trade-off rests on limits that you did not set.", text)
-
-
-def _extrapolation(analysis: Analysis) -> Caveat:
-    text = (
-        "No run was made there or on all sides of them, so the prediction rests on the model's "
-        "form. Confirm it with a new run."
-    )
-    if (run := analysis.best_run) is not None:
-        each = (f"{f.name} {findings.predicted(f.predict(run[None])[0])[0]}" for f in analysis.aims)
-        text += (
-            " The best of the settings that were run is "
-            f"{findings.settings(analysis.factors, run)}, predicting {listed(each)}."
-        )
-    return Caveat("extrapolated", "The best settings are an extrapolation beyond the runs.", text)
-
-
-def _prediction(fit: Fitted, goal: Goal, point: np.ndarray, *, alone: bool) -> Iterator[Caveat]:
-    model, row = fit.model, fit.predict(point[None])[0]
-    if np.isinf(row).any() or (fit.response.power not in (0, 1) and row[0] == 0):
-        text = "The model reaches values there that no response transforms to. Try transform: log."
-        yield Caveat(
-            "transform", f"The prediction of {fit.name} at the best settings is unsound.", text
-        )
-    if alone and goal.target is not None and goal.desirability(row[0]) < 0.999:
-        text = f"The nearest prediction in the region is {findings.predicted(row)[0]}."
-        yield Caveat("target", f"The target of {fit.name} is not reached.", text)
-    if model.errors == "none":
-        return
-    idle = [term for term in model.terms if not model.tests[term].p < LEVEL]
-    if model.coding.curvature and not point[[f.numeric for f in model.coding.factors]].any():
-        return
-    parts = model.rows(point[None])[0] * model.fit.coefficients[:, 0]
-    luck = sum(parts[model.plan.places[term]].sum() for term in idle)
-    wanted = {"maximize": 1, "minimize": -1}.get(goal.direction, 0)
-    if len(idle) == len(model.terms):
-        text = f"No term is significant for {fit.name}, so other settings may do as well."
-        yield Caveat("optimum-noise", "The best settings rest on noise.", text)
-    elif wanted * luck > max(
-        model.estimate(model.rows(point[None])[0]).se,
-        0.5 * model.noise[0] * (not fit.response.counted),
-    ):
-        yield Caveat(
-            "optimum-luck",
-            f"The prediction of {fit.name} at the best settings is optimistic.",
-            f"{figures(abs(luck), 2)} of {fit.response.fitted_name} comes from terms that are not "
-            f"significant ({listed(map(model.coding.spell, idle), 4)}), each set the lucky way. A "
-            "new run may well miss its interval."
-            + " Use reduce: true."
-            * (len(fit.reduced.terms) < len(model.terms)),
-        )

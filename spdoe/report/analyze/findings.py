@@ -15,7 +15,8 @@ from spdoe.design.factors import Factor
 from spdoe.design.terms import Term
 from spdoe.inputs.document import as_yaml
 from spdoe.report.words import BLANK, count, figures, is_p, level, listed, number, to_scale
-from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.fitted import Fitted
+from spdoe.studies.experiments.result import Analysis
 
 _SHAPES = {
     "maximum": "has a maximum",
@@ -258,8 +259,10 @@ def as_good_sentence(analysis: Analysis) -> str:
     parts = []
     for i, others in analysis.as_good.items():
         factor = analysis.factors[i]
-        *first, last = [*(factor.levels[j] for j in others[:8]), *["others"] * (len(others) > 8)]
-        parts.append(f"{factor.name} = {' or '.join(filter(None, [', '.join(first), last]))}")
+        names = [factor.levels[j] for j in others[:8]] + ["others"] * (len(others) > 8)
+        parts.append(
+            f"{factor.name} = {' or '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}"
+        )
     if not parts:
         return ""
     also = f" The same holds for {listed(parts[1:])}." if parts[1:] else ""

@@ -16,7 +16,8 @@ from spdoe.plots import experiment as drawing
 from spdoe.plots import mixture
 from spdoe.report.analyze import findings
 from spdoe.report.blocks import Picture
-from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.fitted import Fitted
+from spdoe.studies.experiments.result import Analysis
 
 
 def _by_weight(fit: Fitted) -> list[int]:

@@ -15,7 +15,8 @@ from spdoe.report.analyze import findings
 from spdoe.report.analyze.assumptions import alarms
 from spdoe.report.analyze.caveats import caveats
 from spdoe.report.caveat import notes
-from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.fitted import Fitted
+from spdoe.studies.experiments.result import Analysis
 from spdoe.studies.experiments.tables import PREDICTED, natural_terms, trial_points
 
 

@@ -11,7 +11,7 @@ from spdoe.analysis.regression import Source
 from spdoe.analysis.split_plot import SplitPlot
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
 from spdoe.report.words import figures, is_p, listed, number, p_value
-from spdoe.studies.experiments.result import Fitted
+from spdoe.studies.experiments.fitted import Fitted
 from spdoe.studies.experiments.tables import in_sequence, sources
 
 _MOST_TERMS = 70

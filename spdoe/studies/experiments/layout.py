@@ -1,4 +1,4 @@
-"""Repeat a plan, and deal its runs into blocks and whole plots."""
+"""Repeat a plan, and deal its runs into blocks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,6 @@ from spdoe.design.factors import Plan
 from spdoe.design.plans import check_size
 from spdoe.design.space import Space
 from spdoe.design.terms import Term
-from spdoe.errors import InputError
 from spdoe.inputs.sheet import Sheet
 from spdoe.studies.design_types import DESIGN_TYPES
 from spdoe.studies.experiments.models import check_extent
@@ -70,53 +69,3 @@ def _in_star(plan: Plan, design: BenchDesign) -> np.ndarray:
     in_cube, in_star = block_centres(design.center or [1])
     cube = len(plan.runs) // copies - axial - in_cube - in_star
     return np.tile(np.repeat([False, True, False, True], [cube, axial, in_cube, in_star]), copies)
-
-
-def in_whole_plots(
-    layout: Layout, coding: Coding, hard: list[int], within: np.ndarray, count: int | None
-) -> Layout:
-    """Group the runs that share a block, a label in ``within`` and their hard-to-change settings.
-
-    If that gives fewer than ``count`` whole plots, the largest are divided.
-    """
-    coded = layout.plan.coded()
-    keys = np.column_stack([list(map(int, layout.blocks)), within, coded[:, hard]])
-    groups = np.unique(keys, axis=0, return_inverse=True)[1]
-    sizes = np.bincount(groups)
-    if len(sizes) == len(coded):
-        raise InputError(
-            "every run of this plan has hard-to-change settings of its own, so there is nothing to "
-            "split. Use a larger plan or type: optimal, or remove hard_to_change."
-        )
-    if count and not len(sizes) <= count <= (most := int((sizes // 2).clip(1).sum())):
-        raise InputError(
-            f"this plan can have from {len(sizes):,} to {most:,} whole plots, but not {count:,}. "
-            "Change whole_plots or replicates, or use type: optimal."
-        )
-    parts = np.ones(len(sizes), dtype=int)
-    for _ in range((count or len(sizes)) - len(sizes)):
-        parts[np.argmax(sizes / (parts + 1))] += 1
-    plots, easy = (
-        np.r_[0, np.cumsum(parts)][groups],
-        [i for i in range(coded.shape[1]) if i not in hard],
-    )
-    for group in np.flatnonzero(parts > 1):
-        runs = groups == group
-        plots[runs] += _divided(coding, coded[runs], easy, int(parts[group]))
-    return replace(layout, plots=plots.tolist())
-
-
-def _divided(coding: Coding, coded: np.ndarray, easy: list[int], parts: int) -> np.ndarray:
-    """Deal one whole plot's runs into several, which disturb the other factors' terms least."""
-    varying = [i for i in easy if np.ptp(coded[:, i])]
-    if not varying or np.count_nonzero(coded[:, varying].any(axis=1)) < parts:
-        return np.arange(len(coded)) % parts
-    own = Coding(tuple(coding.factors[i] for i in varying))
-    terms = own.named("interactions")
-    if (
-        coding.tied
-        or own.fault(coded[:, varying], terms)
-        or own.size(terms) + parts > len(coded) + 1
-    ):
-        terms = own.named("linear")
-    return deal(own, coded[:, varying], terms, parts)

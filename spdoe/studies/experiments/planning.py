@@ -7,29 +7,33 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.design.exchange import MOST_COEFFICIENTS, WholePlots
+from spdoe.design.exchange import MOST_COEFFICIENTS
 from spdoe.design.terms import Term, is_square
 from spdoe.errors import InputError
 from spdoe.inputs.document import Source, as_yaml
 from spdoe.studies.design_block import make_plan
 from spdoe.studies.experiments.augment import augmented
-from spdoe.studies.experiments.layout import Layout, in_whole_plots, laid_out
+from spdoe.studies.experiments.layout import Layout, laid_out
 from spdoe.studies.experiments.models import check_extent, default_terms, terms_of
 from spdoe.studies.experiments.plan_file import PlanFile, read_plan_file
 from spdoe.studies.experiments.spec import BenchDesign
-from spdoe.studies.experiments.study import Plots, Power, RunSheet
+from spdoe.studies.experiments.study import Power, RunSheet
+from spdoe.studies.experiments.whole_plots import (
+    in_whole_plots,
+    numbered_plots,
+    optimal_split,
+    require_hard_and_easy,
+)
 
 #: The keys of the design block that hold for whichever plan `auto` chooses.
 _ALWAYS = {"blocks", "center", "whole_plots"}
 _FOR_MIXTURES = ("optimal", "simplex-lattice", "simplex-centroid")
-#: The degrees of freedom that an optimal split plot leaves for each error, unless it is told.
-_SPARE_PLOTS = 3
 
 
 def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
     file = read_plan_file(source, seed)
     spec, terms = file.spec, _stated(file)
-    _require_plannable(file)
+    require_hard_and_easy(file)
     layout = augmented(file, terms) if spec.augment else _new(file, terms)
     order = _run_order(layout, spec.seed if spec.randomize else None)
     blocked = spec.block or len(set(layout.blocks)) > 1
@@ -50,7 +54,7 @@ def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
         randomized=spec.randomize,
         earlier=layout.earlier,
         space=file.space,
-        plots=_numbered(file, layout, order),
+        plots=numbered_plots(file, layout, order),
         trials=tuple(spec.trials_columns),
         counted=any(block.counted for block in spec.responses.values()),
     )
@@ -105,7 +109,7 @@ def _made(file: PlanFile, design: BenchDesign, terms: list[Term] | None) -> Layo
         runs = design.runs or file.coding.size(terms) + spare
         if file.hard:
             with file.document.at("design"):
-                split, runs = _optimal_split(file, design, terms, runs)
+                split, runs = optimal_split(file, design, terms, runs)
         design = design.model_copy(update={"runs": runs})
     if file.space and file.space.mixture and design.type not in _FOR_MIXTURES:
         raise file.document.error(
@@ -135,47 +139,6 @@ def _made(file: PlanFile, design: BenchDesign, terms: list[Term] | None) -> Layo
         return in_whole_plots(layout, file.coding, file.hard, within, count)
 
 
-def _optimal_split(
-    file: PlanFile, design: BenchDesign, terms: list[Term], runs: int
-) -> tuple[WholePlots, int]:
-    """Return the whole plots and the runs. By default each error gets some degrees of freedom."""
-    coding, spec = file.coding, file.spec
-    if spec.replicates % spec.blocks:
-        raise InputError(
-            "an optimal split plot is not supported in blocks that divide a replicate. Use one "
-            "block per replicate, or none."
-        )
-    if len({i in file.hard for i in coding.tied}) > 1:
-        raise InputError(
-            "a mixture or a constraint that ties a hard-to-change factor to an easy one is not "
-            "supported in an optimal plan. Make all of those factors hard to change, or none."
-        )
-    fewest = coding.size([term for term in terms if set(term) <= set(file.hard)])
-    count = design.whole_plots or min(
-        fewest + _SPARE_PLOTS, max((design.runs or 10**6) // 2, fewest)
-    )
-    needed = count + coding.size(terms) - fewest
-    if not design.runs:
-        runs = count * max(-(-(needed + _SPARE_PLOTS) // count), 2)
-    if count < fewest or runs < max(needed, count + 1):
-        raise InputError(
-            f"the model needs at least {fewest} whole plots, and with {max(count, fewest)} of "
-            f"them {needed + max(fewest - count, 0)} runs. The plan has {count} and {runs}. Raise "
-            "whole_plots or runs."
-        )
-    return WholePlots(
-        count, file.hard, Power(**spec.power.model_dump()).ratio if spec.power else 1.0
-    ), runs
-
-
-def _require_plannable(file: PlanFile) -> None:
-    if file.spec.is_split and not 0 < len(file.hard) < len(file.factors):
-        raise file.document.error(
-            ["factors"],
-            "a split plot needs a factor with hard_to_change: true, and one without it.",
-        )
-
-
 def _require_allowed(sheet: RunSheet) -> None:
     """Refuse a plan with a new run that leaves the mixture's total or breaks a constraint."""
     if not (space := sheet.space):
@@ -188,15 +151,6 @@ def _require_allowed(sheet: RunSheet) -> None:
         )
     if (np.abs(coded @ space.plane[0].T - space.plane[1]) > 1e-8).any():
         raise InputError("the added runs do not sum to the mixture's total. Remove add_runs.")
-
-
-def _numbered(file: PlanFile, layout: Layout, order: list[int]) -> Plots | None:
-    """Number the whole plots in the order of running."""
-    if layout.plots is None:
-        return None
-    numbers: dict[int, int] = {}
-    labels = [str(numbers.setdefault(layout.plots[i], len(numbers) + 1)) for i in order]
-    return Plots(file.spec.plot_column, tuple(labels), tuple(file.hard))
 
 
 def _standard(

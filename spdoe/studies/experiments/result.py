@@ -1,97 +1,23 @@
-"""The analysis of an experiment: each response's model and checks, and the best settings."""
+"""The analysis of an experiment: the best settings, and the shape of each surface."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from spdoe.analysis import blends, checks, selection, shape
+from spdoe.analysis import shape
 from spdoe.analysis.desirability import Goal, Region, merits, most_desirable, overall
 from spdoe.analysis.hull import within_hull
-from spdoe.analysis.inference import Estimate
 from spdoe.analysis.means import Means, adjusted, margin_of, rows_at
-from spdoe.analysis.regression import Regression, Source
 from spdoe.analysis.surface import Canonical
 from spdoe.design.coding import Coding
 from spdoe.design.factors import Plan
-from spdoe.design.terms import Term, is_square
-from spdoe.studies.experiments.study import Experiment, Response, informative, runs_with
+from spdoe.design.terms import is_square
+from spdoe.studies.experiments.fitted import Fitted
+from spdoe.studies.experiments.study import Experiment, informative
 
 #: A setting this far outside the runs, in coded units, still counts as among them.
 _NEARLY = 0.02
-
-
-class Fitted:
-    """One response."""
-
-    def __init__(self, experiment: Experiment, response: Response) -> None:
-        sheet, self.response = experiment.sheet, response
-        #: Positions in the sheet of the runs with a result.
-        self.used, coding, coded = runs_with(
-            sheet, response.name, experiment.factors, experiment.block, experiment.space
-        )
-        self.rows = [sheet.rows[i] for i in self.used]
-        self.observed = response.observed(sheet.values(response.name))
-        self.order = None if sheet.order is None else np.array(sheet.order)[self.used]
-        plots = experiment.plots.numbers(self.used) if experiment.plots else None
-        self.whole = response.fitted_to(coding, coded, self.observed, plots)
-        self.reduced = selection.reduced(self.whole)
-        self.model = model = self.reduced if experiment.reduce else self.whole
-
-        # Most checks rest on one normal error.
-        plain = type(model) is Regression
-        self.pure_error = checks.pure_error(model) if plain else Source(0.0, 0)
-        self.lack_of_fit = checks.lack_of_fit(model) if plain else None
-        self.drift = checks.drift(model, self.order) if plain else None
-        self.box_cox = checks.box_cox(model, self.observed) if plain else None
-        self.curvature, self.influence = checks.curvature(model), checks.influence(model)
-        self.omitted = selection.omitted(model)
-        coding, coded = model.coding, model.coded
-        #: Those of the plan as it was meant, unless only missed settings determine the model.
-        self.aliases: dict[Term, dict[Term, float]] = coding.aliases(
-            coded if coding.fault(model.meant, model.terms) else model.meant, model.terms
-        )
-        self.search = selection.search(model) if plain and _tangled(coding, model.meant) else None
-
-    @property
-    def name(self) -> str:
-        return self.response.name
-
-    @cached_property
-    def coefficients(self) -> dict[Term, Estimate]:
-        """Those that are reported: in coded units or, for a mixture, Scheffé's."""
-        return (
-            blends.scheffe(self.model) if self.model.coding.components else self.model.coefficients
-        )
-
-    def mean(self, coded: np.ndarray) -> np.ndarray:
-        """Return the fitted surface in the response's own units, without any term for curvature."""
-        return self.response.original(self.model.unlinked(self.model.mean(coded)))
-
-    def predict(self, coded: np.ndarray, *, flat: bool = False) -> np.ndarray:
-        """Return `Regression.predict`'s columns in the response's own units.
-
-        A term for curvature counts at the centre, unless the ``flat`` surface is asked for.
-        """
-        coding = self.model.coding
-        if coding.curvature and not flat:
-            meant = np.vstack([coding.nominal(point[None]) for point in coded])
-            blocks = np.full((len(coded), int(bool(coding.block))), np.nan)
-            centre = checks.at_centre(coding, self.model.meant, meant)
-            assert centre is not None
-            coded = np.column_stack([coded, blocks, centre])
-        return self.response.original(self.model.predict(coded))
-
-
-def _tangled(coding: Coding, meant: np.ndarray) -> bool:
-    """Tell whether the interactions overlap in part, so that not all can be fitted or told."""
-    if (
-        coding.components
-        or len(coding.factors) > selection.MOST_FACTORS
-        or len(meant) > selection.MOST_RUNS
-    ):
-        return False
-    return bool(coding.fault(meant, selection.supported(coding, meant, "interactions")))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from spdoe.analysis.regression import Regression, Source
 from spdoe.analysis.shape import in_natural_units
 from spdoe.design.factors import Plan
 from spdoe.design.terms import Term, spell
-from spdoe.studies.experiments.result import Analysis, Fitted
+from spdoe.studies.experiments.fitted import Fitted
+from spdoe.studies.experiments.result import Analysis
 from spdoe.studies.experiments.study import Trial
 
 PREDICTED = ("predicted", "ci_low", "ci_high", "pi_low", "pi_high")
