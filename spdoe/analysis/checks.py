@@ -61,7 +61,7 @@ def at_centre(coding: Coding, runs: np.ndarray, points: np.ndarray) -> np.ndarra
     numeric = np.flatnonzero([factor.numeric for factor in coding.factors])
     centred = numeric[(runs[:, numeric] == 0).any(axis=0)]
     middle = runs[:, centred] == 0
-    if coding.tied or not middle.size or (middle.any(axis=1) != middle.all(axis=1)).any():
+    if coding.components or not middle.size or (middle.any(axis=1) != middle.all(axis=1)).any():
         return None
     return np.asarray((points[:, centred] == 0).all(axis=1))
 

@@ -1,18 +1,19 @@
 """A response that counts successes or events: logistic and Poisson regression."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.optimize import linprog
 from scipy.special import betainc, chdtrc, expit, gammaincc, stdtrit
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
 from spdoe.analysis.fitter import Fit
-from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.regression import Regression, Source
 from spdoe.design.terms import Term
 
@@ -167,9 +168,17 @@ class Counts(Regression):
     def r2_predicted(self) -> float:
         return np.nan
 
-    def _test(self, at: np.ndarray) -> Source:
-        added = self._deviance(np.delete(self.plan.matrix, at, axis=1)) - self.residual.ss
-        return Source(max(added, 0.0), len(at), self.noise[0] ** 2, self.noise[1])
+    def _test(self, rows: np.ndarray) -> Source:
+        added = self._deviance(self.plan.matrix @ null_space(rows)) - self.residual.ss
+        return Source(max(added, 0.0), len(rows), self.noise[0] ** 2, self.noise[1])
+
+    def differences(self, rows: np.ndarray) -> list[Estimate]:
+        """Under separation Wald's errors are far too large, so they come from the deviance."""
+        found = self.estimates(rows)
+        for i, gap in enumerate(found if self.separated.any() else ()):
+            if gap.value and (ratio := self._test(rows[[i]]).f) > 1e-6:
+                found[i] = replace(gap, se=min(gap.se, abs(gap.value) / ratio**0.5))
+        return found
 
     @cached_property
     def in_sequence(self) -> dict[Term, float]:

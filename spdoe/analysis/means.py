@@ -66,7 +66,7 @@ def adjusted(model: Regression, factor: int, at: np.ndarray) -> Means:
     """Compare the categories at these settings, where NaN is the mean of a factor's categories."""
     rows = rows_at(model, factor, at)
     pairs = list(combinations(range(len(rows)), 2)) if len(rows) <= MOST_COMPARED else []
-    gaps = model.estimates(np.array([rows[b] - rows[a] for a, b in pairs])) if pairs else []
+    gaps = model.differences(np.array([rows[b] - rows[a] for a, b in pairs])) if pairs else []
     comparisons = [
         Comparison(b, a, gap.value, margin_of(gap, len(rows)), _p(gap, len(rows)))
         for (a, b), gap in zip(pairs, gaps, strict=True)

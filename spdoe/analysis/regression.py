@@ -153,6 +153,10 @@ class Regression:
         parts = rows @ self.fit.coefficients[:, 0], *self.spread(rows)
         return [Estimate(*each) for each in zip(*(part.tolist() for part in parts), strict=True)]
 
+    def differences(self, rows: np.ndarray) -> list[Estimate]:
+        """Estimate weighted sums whose test against 0 matters."""
+        return self.estimates(rows)
+
     def estimate(self, weights: np.ndarray, fit: Fit | None = None) -> Estimate:
         """Estimate a weighted sum of the coefficients, or of those of a rewritten fit."""
         if fit is not None and fit.origin is not None:
@@ -168,18 +172,13 @@ class Regression:
     @cached_property
     def tests(self) -> dict[Term, Source]:
         """The test of each term, and of the block, given all the others."""
-        tests, start = {}, 1
-        for term in self.every_term:
-            tests[term] = self._test(
-                np.arange(start, start := start + len(self.coding.split([term])))
-            )
-        return tests
+        return {term: self._test(rows) for term, rows in self.plan.hypotheses.items()}
 
-    def _test(self, at: np.ndarray) -> Source:
-        """Return what leaving out these coefficients would add to the residual."""
-        b, (sigma, df) = self.fit.coefficients[at, 0], self.noise
-        ss = float(b @ np.linalg.solve(self.fit.covariance[np.ix_(at, at)], b))
-        return Source(ss, len(at), sigma**2, df)
+    def _test(self, rows: np.ndarray) -> Source:
+        """Return what forcing these sums of coefficients to 0 would add to the residual."""
+        b, (sigma, df) = rows @ self.fit.coefficients[:, 0], self.noise
+        ss = float(b @ np.linalg.solve(rows @ self.fit.covariance @ rows.T, b))
+        return Source(ss, len(rows), sigma**2, df)
 
     @property
     def overall(self) -> Source | None:
@@ -206,19 +205,16 @@ class Regression:
         return found
 
     def _span(self, term: Term) -> Estimate:
-        weights, at = np.zeros(len(self.fit.coefficients)), self.plan.places[term]
-        if len(at) == 1:
-            weights[at] = self.coding.span_of(term)
-            return self.estimate(weights)
-        points = self.coding.corners(term)
-        rows = self.coding.matrix(points, [term])[:, 1:]
-        parts = rows @ self.fit.coefficients[at, 0]
-        weights[at] = rows[parts.argmax()] - rows[parts.argmin()]
-        gap = self.estimate(weights)
+        own = self.plan.hypotheses[term]
+        if len(own) == 1:
+            return self.differences(own * self.coding.span_of(term))[0]
+        rows = self.coding.matrix(self.coding.corners(term), [term])[:, 1:] @ own
+        parts = rows @ self.fit.coefficients[:, 0]
+        gap = self.differences(rows[[parts.argmax()]] - rows[parts.argmin()])[0]
         if gap.df == np.inf:
-            scheffe = np.sqrt(chdtri(len(at), LEVEL))
+            scheffe = np.sqrt(chdtri(len(own), LEVEL))
         else:
-            scheffe = np.sqrt(len(at) * fdtri(len(at), gap.df, 1 - LEVEL))
+            scheffe = np.sqrt(len(own) * fdtri(len(own), gap.df, 1 - LEVEL))
         return replace(gap, se=float(gap.se * scheffe / stdtrit(gap.df, 1 - LEVEL / 2)))
 
     def rows(self, coded: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ def supported(coding: Coding, coded: np.ndarray, model: str) -> list[Term]:
     aliases of the blocks or of an earlier term.
     """
     meant = coding.nominal(coded)
-    if coding.tied:  # the columns of tied factors overlap strongly even in a good plan
+    if coding.is_confined(coded):
         named = coding.named(model)
         return [t for t in named if not is_square(t) or bending_runs(coding, meant, t[0]) > 0]
     blocks = orth(coding.matrix(meant, coding.block_terms))

@@ -214,10 +214,9 @@ class SplitPlot(Regression):
         chosen = np.nan_to_num(se * stdtrit(df, 1 - LEVEL / 2)).argmax(axis=0), np.arange(len(rows))
         return se[chosen], df[chosen]
 
-    def _test(self, at: np.ndarray) -> Source:
+    def _test(self, rows: np.ndarray) -> Source:
         """The sum of squares is on the classical scale, and the error is what gives Wald's F."""
-        b, rows = self.fit.coefficients[at, 0], np.eye(len(self.fit.coefficients))[at]
-        plain = self._plain.fit.covariance[np.ix_(at, at)]
+        b, plain = rows @ self.fit.coefficients[:, 0], rows @ self._plain.fit.covariance @ rows.T
         ss, tests = float(b @ np.linalg.solve(plain, b)), []
         for judge in self.judges:
             covariance, df = judge.of_several(rows)

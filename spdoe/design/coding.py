@@ -59,6 +59,12 @@ class Coding:
     def tied(self) -> list[int]:
         return self.space.tied if self.space else []
 
+    def is_confined(self, coded: np.ndarray) -> bool:
+        """Tell whether a mixture or a constraint shaped the runs. Their columns then overlap."""
+        return bool(
+            self.components or (self.space and (np.abs(self.space.slack(coded)) < 0.05).any())
+        )
+
     def blended(self, term: Term) -> list[int]:
         """Return the components of a mixture that a term multiplies."""
         return [i for i in term if i in self.components]

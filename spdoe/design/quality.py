@@ -1,11 +1,13 @@
 """What a plan can be expected to find, before anything is run."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations, islice, product
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import fdtri, ncfdtr
 
@@ -64,8 +66,7 @@ class Quality:
         """Return the degrees of freedom of the error that a term is tested against."""
         if self.strata is None:
             return self.error_df
-        rows = np.eye(self.matrix.shape[1])[self.places[term]]
-        return float(np.nan_to_num(self._variances.of_several(rows)[1]))
+        return float(np.nan_to_num(self._variances.of_several(self.hypotheses[term])[1]))
 
     @property
     def error_df(self) -> int:
@@ -73,13 +74,44 @@ class Quality:
 
     @property
     def pure_df(self) -> int:
-        return len(self.coded) - len(np.unique(self.coded, axis=0))
+        """The df of runs repeated within a block or, if there are none, in other blocks."""
+        within = len(self.coded) - len(np.unique(self.coded, axis=0))
+        if within or not self.coding.block:
+            return within
+        settings, cells = np.unique(self.coded[:, :-1], axis=0, return_inverse=True)
+        shifts = (self.coded[:, [-1]] == self.coding.block.codes).astype(float)
+        rest = shifts - pd.DataFrame(shifts).groupby(cells).transform("mean").to_numpy()
+        return len(cells) - len(settings) - int(np.linalg.matrix_rank(rest, tol=1e-9))
 
     @cached_property
     def places(self) -> dict[Term, np.ndarray]:
         """Each term's positions among the coefficients."""
         ends = np.cumsum([1, *(len(self.coding.split([term])) for term in self.terms)])
         return {term: np.arange(ends[i], ends[i + 1]) for i, term in enumerate(self.terms)}
+
+    @cached_property
+    def hypotheses(self) -> dict[Term, np.ndarray]:
+        """For each term and the block, the weighted sums of coefficients that its test is about.
+
+        These are its own coefficients, except for a product of a mixture's components. That is
+        taken where the other components are absent, as Scheffé's coefficient is.
+        """
+        coding, every = self.coding, [*self.terms, *self.coding.block_terms]
+        columns, absent = [(), *coding.split(every)], {}
+        if coding.space:
+            middle, half = coding.space.scales
+            starts = {i: coding.spans[i].start for i in coding.components}
+            absent = {c: -middle[i] / half[i] - coding.origin[c] for i, c in starts.items()}
+        rows, found = np.eye(len(columns)), {}
+        for j, own in enumerate(columns):
+            for k, other in enumerate(columns if len(absent.keys() & own) > 1 else ()):
+                rest = list((Counter(other) - Counter(own)).elements())
+                if rest and len(other) == len(own) + len(rest) and set(rest) <= absent.keys():
+                    rows[j, k] = np.prod([absent[c] for c in rest])
+        start = 1
+        for term in every:
+            found[term] = rows[start : (start := start + len(coding.split([term])))]
+        return found
 
     @cached_property
     def vif(self) -> dict[Term, float]:
@@ -98,7 +130,8 @@ class Quality:
         An effect is the term's highest contribution within the levels less its lowest. Of three
         or more categories, the two hardest to tell apart differ by it and the rest lie midway.
         """
-        precision = np.linalg.inv(self._covariance_of(term))
+        rows = self.hypotheses[term]
+        precision = np.linalg.inv(rows @ self.covariance @ rows.T)
         blended, each = self.coding.blended(term), []
         for i in dict.fromkeys(term):
             if i in blended:

@@ -6,6 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+#: Settings that just miss their levels leak up to this share of one error into the other's terms.
+_SLIGHT = 0.02
+
 
 @dataclass(frozen=True)
 class Variances:
@@ -24,10 +27,14 @@ class Variances:
     #: For mean squares, their df. Satterthwaite's can fall far below these if one is subtracted.
     df: np.ndarray | None = None
 
+    def _used(self, sizes: np.ndarray) -> np.ndarray:
+        """Mark the variances that count. An unknown one with a slight weight does not."""
+        return sizes > np.where(np.isnan(self.values), _SLIGHT, 1e-9) * sizes.max()
+
     def of(self, weights: np.ndarray, *, new_run: bool = False) -> tuple[float, float]:
         """Return the variance of a weighted sum of coefficients, and Satterthwaite's df."""
         slope = self.slopes @ weights @ weights + new_run * self.in_a_run
-        used = np.abs(slope) > 1e-9 * np.abs(slope).max()
+        used = self._used(np.abs(slope))
         variance = float(slope[used] @ self.values[used])
         spread = float(slope[used] @ self.doubt[np.ix_(used, used)] @ slope[used])
         if not (variance > 0 and spread > 0):
@@ -42,7 +49,7 @@ class Variances:
         The df is that of Fai and Cornelius (1996).
         """
         parts = rows @ self.slopes @ rows.T
-        used = np.abs(parts).max(axis=(1, 2)) > 1e-9 * np.abs(parts).max()
+        used = self._used(np.abs(parts).max(axis=(1, 2)))
         covariance = np.tensordot(self.values[used], parts[used], 1)
         if not np.isfinite(covariance).all():
             return covariance, np.nan
@@ -86,7 +93,7 @@ class Strata:
         """
         totals = self.sums(self.matrix)
         loads, contrasts = np.linalg.eigh(np.diag(self.sizes) - totals @ self._plain @ totals.T)
-        kept = loads > 1e-7 * self.sizes.max()
+        kept = loads > _SLIGHT * self.sizes.mean()
         return loads[kept], contrasts[:, kept]
 
     @property
@@ -155,5 +162,5 @@ class Strata:
         means = (self.sums(columns).T / self.sizes).T[self.plots]
         return bool(
             np.square(columns - means).sum()
-            <= 0.01 * np.square(columns - columns.mean(axis=0)).sum()
+            <= _SLIGHT * np.square(columns - columns.mean(axis=0)).sum()
         )

@@ -148,3 +148,16 @@ def test_the_run_sheet_has_a_column_for_the_trials():
     result = spdoe.plan(SQUARE | {"responses": {"y": {"family": "binomial", "trials": "n"}}})
     assert result.runs.n.isna().all()
     assert "rough guide" in limits(result)["family"]
+
+
+def test_a_category_without_events_is_still_told_from_the_others():
+    runs = pd.DataFrame(
+        {"kind": list("aaaaccccdddd"), "y": [0, 0, 0, 0, 300, 150, 330, 180, 90, 200, 120, 60]}
+    )
+    plan = {
+        "factors": {"kind": list("acd")},
+        "responses": {"y": {"family": "poisson", "goal": "minimize"}},
+    }
+    result = spdoe.analyze(plan, runs)
+    assert result.summary["optimum"]["as_good"] == {}
+    assert result.contrasts.p_adjusted[0] < 0.001

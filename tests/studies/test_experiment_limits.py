@@ -120,3 +120,21 @@ def test_a_singular_sheet_is_refused_or_predicted_soundly(seed):
     with suppress(InputError):
         result = spdoe.analyze(plan | {"analysis": {"model": model}}, noisy(runs, 40 + runs.A))
         assert abs(result.predict(runs).predicted - 40.5).max() < 1.5
+
+
+def test_each_response_has_the_hull_of_its_own_runs():
+    plan = SQUARE | {"replicates": 3, "responses": {"y": "maximize", "z": {}}}
+    runs = spdoe.plan(plan).runs
+    runs = noisy(runs, 40 + runs.A + runs.B).assign(z=lambda r: r.y)
+    result = spdoe.analyze(plan, runs.assign(y=runs.y.where(runs.A + runs.B < 2)))
+    assert result.predictions.extrapolated.tolist() == [True, False]
+    assert "extrapolated" in limits(result)
+
+
+def test_a_category_as_near_the_target_on_its_other_side_is_as_good():
+    runs = pd.DataFrame({"kind": list("abc") * 4})
+    plan = {"factors": {"kind": list("abc")}, "responses": {"y": {"target": 50}}}
+    best = spdoe.analyze(plan, noisy(runs, runs.kind.map({"a": 48, "b": 52, "c": 55}))).summary[
+        "optimum"
+    ]
+    assert {best["point"]["kind"], *best["as_good"]["kind"]} == {"a", "b"}

@@ -126,7 +126,7 @@ def test_a_mixture_in_a_split_plot_with_a_process_factor():
     }
     result = spdoe.analyze(plan, run(plan, lambda r: hill(r) + 5 * r.oven * r.c))
     assert "blending:oven" in result.summary["responses"]["y"]["significant"]
-    assert "The effect of oven depends on the blend" in str(result)
+    assert "The blend changes the effect of oven" in str(result)
 
 
 def test_a_blend_that_misses_its_total_is_refused():
@@ -208,3 +208,42 @@ def test_a_constant_sum_among_other_factors_is_noticed():
     runs = run(plan, hill).round(3)
     result = spdoe.analyze(plan | {"mixture": None}, runs)
     assert limits(result)["mixture"].startswith("a, b and c sum to 1 in every run")
+
+
+def test_a_special_cubic_does_not_leak_into_the_pairs():
+    plan = SIMPLEX | {
+        "design": "simplex-centroid",
+        "replicates": 3,
+        "analysis": {"model": ["quadratic", "a:b:c"]},
+    }
+    result = spdoe.analyze(
+        plan, run(plan, lambda r: 10 + r.a - 4 * r.a * r.b + 40 * r.a * r.b * r.c)
+    )
+    terms = ["a:b", "a:c", "b:c", "a:b:c"]
+    assert result.anova.set_index("source").p[terms].tolist() == pytest.approx(
+        result.coefficients.set_index("term").p[terms].tolist()
+    )
+    assert "a with b gives less" in str(result)
+    assert "A blend of a, b and c gives more" in str(result)
+
+
+def test_a_lattice_gets_its_quadratic_even_if_that_leaves_no_test():
+    plan = SIMPLEX | {"design": "simplex-lattice"}
+    result = spdoe.analyze(plan, run(plan, lambda r: 10 + r.a + 8 * r.b * r.c))
+    assert result.summary["optimum"]["point"] == pytest.approx(
+        {"a": 0, "b": 0.5, "c": 0.5}, abs=0.02
+    )
+    assert "no-errors" in limits(result)
+    assert "saturated" in limits(spdoe.plan(plan))
+
+
+def test_a_constraint_that_rules_nothing_out_changes_nothing():
+    plan = {"factors": dict.fromkeys(PARTS, (0, 2)), "responses": {"y": "maximize"}}
+    runs = run(
+        plan | {"design": {"type": "full", "center": 4}}, lambda r: 30 + r.a + 5 * (r.a == 1)
+    )
+    free, bound = (
+        spdoe.analyze(plan | keys, runs) for keys in ({}, {"constraints": "a + b <= 20"})
+    )
+    pd.testing.assert_frame_equal(free.anova, bound.anova)
+    pd.testing.assert_frame_equal(free.predictions, bound.predictions)

@@ -242,3 +242,24 @@ def test_faulty_whole_plots_are_refused(change, message):
 def test_what_is_not_supported_is_named(keys, message):
     with pytest.raises(InputError, match=message):
         spdoe.plan(CUBE | keys)
+
+
+@pytest.mark.parametrize("replicates", [1, 2])
+def test_missed_settings_do_not_pass_for_whole_plots(replicates):
+    plan = {
+        "factors": dict.fromkeys("AB", HARD) | dict.fromkeys("CDE", (-1, 1)),
+        "design": "full",
+        "replicates": replicates,
+    }
+    runs = run(plan, between=5)
+    missed = runs.assign(
+        **{
+            name: runs[name] + np.random.default_rng(ord(name)).normal(0, 0.03, len(runs))
+            for name in "AC"
+        }
+    )
+    exact, rough = anova(plan, runs), anova(plan, missed)
+    assert rough.df["Whole-plot error"] == exact.df["Whole-plot error"] == 4 * (replicates - 1)
+    assert rough.p[["A", "B", "D"]].tolist() == pytest.approx(
+        exact.p[["A", "B", "D"]].tolist(), abs=0.15, nan_ok=True
+    )

@@ -103,7 +103,8 @@ def of_counts(fit: Fitted, analysis: Analysis) -> Iterator[Caveat]:
             "separation",
             f"The model of {fit.name} has separation, so the size of some effects is unknown.",
             f"It can match {rows_named(rows)} exactly, which have {ends}, and the likeliest "
-            "coefficients are then infinite. Firth's finite ones are given, with rough intervals. "
+            "coefficients are then infinite. Firth's finite ones are given, with intervals that "
+            "can be far too wide. "
             "The tests use the deviance, and are approximate. Fit fewer terms, or add runs.",
         )
     if model.overdispersed and (pearson := model.pearson):

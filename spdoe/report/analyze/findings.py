@@ -112,7 +112,12 @@ def effects_sentence(fit: Fitted) -> str:
         )
         bound = f" An effect as large as {largest} is not ruled out." if hidden else ""
         return f"No {'tested ' * bool(rest)}term has a significant effect on {name}.{bound}{rest}"
-    text = f"{name} depends on {worded(clear)}." if clear else f"No effect on {name} is clear."
+    also, other = ("also ", "other ") if model.coding.components else ("", "")
+    text = (
+        f"{name} {also}depends on {worded(clear)}."
+        if clear
+        else f"No {other}effect on {name} is clear."
+    )
     if weak:
         text += (
             f" {'The evidence is weaker' if clear else 'There is some evidence'} for "
@@ -145,12 +150,18 @@ def blends_sentence(analysis: Analysis, fit: Fitted) -> str:
     )
     joint = [e for e in significant(fit) if len(e.term) > 1 and model.coding.blended(e.term)]
     own = [e for e in joint if len(model.coding.blended(e.term)) == len(e.term)]
+    pairs = [e for e in own if len(e.term) == 2]
     for word, sign in (("more", 1), ("less", -1)):
-        if sets := [" with ".join(names[i] for i in e.term) for e in own if e.value * sign > 0]:
+        if sets := [" with ".join(names[i] for i in e.term) for e in pairs if e.value * sign > 0]:
             text += f" Blending {listed(sets, 5)} gives {word} than the average of the parts would."
+    for e in [e for e in own if len(e.term) > 2][:3]:
+        text += (
+            f" A blend of {listed(names[i] for i in e.term)} gives "
+            f"{'more' if e.value > 0 else 'less'} than its pairs suggest."
+        )
     others = (names[i] for e in joint for i in e.term if i not in model.coding.components)
     if process := list(dict.fromkeys(others)):
-        text += f" The effect of {listed(process)} depends on the blend."
+        text += f" The blend changes the effect of {listed(process)}."
     return text
 
 
@@ -198,7 +209,7 @@ def shape_sentence(analysis: Analysis, fit: Fitted) -> str:
             f"stationary point. In {listed(names[i] for i in axes.part.free)} alone it"
         )
     text += f" {_SHAPES[axes.shape.kind()]} "
-    if analysis.outside(point[None])[0]:
+    if analysis.outside(point[None], [fit])[0]:
         text += "outside the region of the runs, where the model says little."
     else:
         text += f"at {stationary_settings(analysis, fit)}."
@@ -265,9 +276,11 @@ def as_good_sentence(analysis: Analysis) -> str:
         )
     if not parts:
         return ""
+    there = " at these settings of the other factors" * (len(analysis.factors) > 1)
     also = f" The same holds for {listed(parts[1:])}." if parts[1:] else ""
     return (
-        f"The setting {parts[0]} may be as good, since the runs do not show it to be worse.{also}"
+        f"The setting {parts[0]} may be as good, since the runs do not show it to be "
+        f"worse{there}.{also}"
     )
 
 

@@ -17,7 +17,7 @@ def optimum_caveats(analysis: Analysis) -> Iterator[Caveat]:
     if (best := analysis.optimum) is None:
         return
     goals = [fit.response.goal for fit in analysis.aims if fit.response.goal]
-    if analysis.outside(best.coded[None])[0]:
+    if analysis.outside(best.coded[None], analysis.aims)[0]:
         yield _extrapolation(analysis)
     if not best.desirability:
         text = "The settings given are those whose worst response falls least short."

@@ -53,7 +53,7 @@ def axes_table(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     point = axes.stationary
     if point is not None and (far := float(np.linalg.norm(point[axes.part.free]))) < 50:
         text += f" The stationary point is {number(far, 2)} coded units from the centre"
-        if analysis.outside(point[None])[0]:
+        if analysis.outside(point[None], [fit])[0]:
             text += f", at {findings.stationary_settings(analysis, fit)}."
         else:
             text += f", and predicts {findings.predicted(fit.predict(point[None])[0])[0]}."
@@ -76,7 +76,7 @@ def path_table(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     moving = [i for i in range(len(analysis.factors)) if np.ptp(path.points[:, i])]
     shown = sorted(sorted(moving, key=lambda i: -np.ptp(path.points[:, i]))[:_MOST_COLUMNS])
     rows: list[list[str | Cell]] = []
-    predictions, beyond = fit.predict(path.points, flat=True), analysis.outside(path.points)
+    predictions, beyond = fit.predict(path.points, flat=True), analysis.outside(path.points, [fit])
     gains = np.diff(predictions[:, 0].clip(max=1e300)) * (1 if path.rising else -1)
     turn = next((i + 2 for i, gain in enumerate(gains) if gain < 0), None)
     for radius, point, row, outside in zip(

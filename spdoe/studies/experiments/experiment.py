@@ -125,7 +125,7 @@ def _response(
     with file.document.at(*place):
         check_extent(coding, len(used))
         try:
-            terms = fitted_terms(model or "linear", coding, coded)
+            terms = fitted_terms(model or "linear", coding, coded, split=bool(plots))
         except InputError as error:
             raise InputError(f"for '{name}', {error}") from None
     response = Response(

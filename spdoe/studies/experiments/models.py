@@ -51,9 +51,10 @@ def _fault(coding: Coding, coded: np.ndarray, terms: list[Term]) -> str | None:
 def default_terms(spec: PlanSpec, coding: Coding, coded: np.ndarray) -> list[Term]:
     """Return the richest named model that is well determined and leaves a way to judge it."""
     linear, meant = coding.named("linear"), coding.nominal(coded)
-    if coding.tied:  # terms overlap in such a region, however good the plan
+    if coding.is_confined(coded):
+        most = len(coded) - (not coding.components)  # a simplex lattice is made to be saturated
         richer = (supported(coding, coded, name) for name in ("quadratic", "interactions"))
-        able = (t for t in richer if coding.size(t) < len(coded) and not _fault(coding, coded, t))
+        able = (t for t in richer if coding.size(t) <= most and not _fault(coding, coded, t))
         return next(able, linear)
     screening = spec.design.type in ("plackett-burman", "definitive") and not spec.augment
     if screening or 2 * len(linear) > len(coded) or len(linear) > 30 or coding.fault(meant, linear):
@@ -74,7 +75,9 @@ def default_terms(spec: PlanSpec, coding: Coding, coded: np.ndarray) -> list[Ter
     return linear
 
 
-def fitted_terms(model: str | list[str], coding: Coding, coded: np.ndarray) -> list[Term]:
+def fitted_terms(
+    model: str | list[str], coding: Coding, coded: np.ndarray, *, split: bool
+) -> list[Term]:
     """Return the terms to fit to runs already made, or refuse the model."""
     terms = terms_of(model, coding)
     if isinstance(model, str):
@@ -87,8 +90,9 @@ def fitted_terms(model: str | list[str], coding: Coding, coded: np.ndarray) -> l
         else coding.fault(coded, terms)
     ):
         remedy = "axial" if any(map(is_square, terms)) and not coding.tied else "optimal"
+        more = f"get more runs from `spdoe design` with augment: {{add: {remedy}}}"
         raise InputError(
             f"the {len(coded):,} runs with a result cannot estimate the model: {fault}. Fit fewer "
-            f"terms, or get more runs from `spdoe design` with augment: {{add: {remedy}}}."
+            f"terms, or {'run more whole plots' if split else more}."
         )
     return terms

@@ -1,5 +1,6 @@
 """The analysis of an experiment: the best settings, and the shape of each surface."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -73,16 +74,18 @@ class Analysis:
         """Round coded settings as the factors' steps require."""
         return Plan.from_coded("", self.factors, points).coded()
 
-    def outside(self, points: np.ndarray) -> np.ndarray:
-        """Mark the settings that break a constraint or lie outside the hull of the runs.
+    def outside(self, points: np.ndarray, fits: Sequence[Fitted] = ()) -> np.ndarray:
+        """Mark the settings that break a constraint or lie outside the hull of a response's runs.
 
-        So does a combination of categories that no run has.
+        So does a combination of categories that no run has. By default every response counts.
         """
         numeric, found = self.covered.numeric, self.covered.margin(points) < -_NEARLY
-        runs, kinds = np.unique(self.meant[:, numeric], axis=0), self.meant[:, ~numeric]
-        for i in np.flatnonzero(~found).tolist():
-            among = within_hull(runs, points[i, numeric], _NEARLY)
-            found[i] = not (among and np.isclose(kinds, points[i, ~numeric]).all(axis=1).any())
+        for used in {tuple(fit.used.tolist()) for fit in fits or self.fits}:
+            own = self.meant[np.isin(self.with_results, used)]
+            runs, kinds = np.unique(own[:, numeric], axis=0), own[:, ~numeric]
+            for i in np.flatnonzero(~found).tolist():
+                among = within_hull(runs, points[i, numeric], _NEARLY)
+                found[i] = not (among and np.isclose(kinds, points[i, ~numeric]).all(axis=1).any())
         return found
 
     def _means(self, points: np.ndarray) -> np.ndarray:
@@ -119,7 +122,8 @@ class Analysis:
         best[idle] = self._middle[idle]
         points = [np.where(region.numeric & ~self._tied, best.round(7), best)]
         if any(fit.response.curved for fit in self.aims):
-            points.append(np.where(region.numeric & (self.meant == 0).any(axis=0), 0, best))
+            centre = np.where(region.numeric & (self.meant == 0).any(axis=0), 0, best)
+            points += [centre] * bool(region.margin(centre[None])[0] > -1e-6)
         best, values = self._best_of(self.reachable(np.array(points)))
         on_edge = bool(
             region.margin(np.where(np.isin(range(best.size), idle), 0, best[None]))[0] < 1e-4
@@ -129,7 +133,8 @@ class Analysis:
     @cached_property
     def best_run(self) -> np.ndarray | None:
         """Of the settings that were run and are allowed, those with the best prediction."""
-        runs = np.unique(self.meant, axis=0)
+        known = np.all([np.isin(self.with_results, fit.used) for fit in self.aims], axis=0)
+        runs = np.unique(self.meant[known], axis=0)
         runs = runs[self.space.slack(runs) > -1e-6] if self.space else runs
         return self._best_of(self.reachable(runs))[0] if len(runs) and self.aims else None
 
@@ -220,7 +225,10 @@ def _worse(fit: Fitted, factor: int, at: np.ndarray, own: int) -> np.ndarray:
     rows = rows_at(fit.model, factor, at)
     if factor not in fit.model.coding.involved(fit.model.terms):
         return np.zeros(len(rows), dtype=bool)
-    gaps = fit.model.estimates(rows - rows[own])
-    sign = {"maximize": -1, "minimize": 1}.get(fit.response.goal.direction)
-    losses = [abs(gap.value) if sign is None else sign * gap.value for gap in gaps]
-    return ~(np.array(losses) <= [margin_of(gap, len(rows)) for gap in gaps])
+    gaps, goal = fit.model.differences(rows - rows[own]), fit.response.goal
+    losses = np.array([gap.value for gap in gaps]) * (1 if goal.direction == "minimize" else -1)
+    if goal.target is not None:  # only the part of a gap that leads away from the target counts
+        means = fit.response.original(fit.model.unlinked(rows @ fit.model.fit.coefficients[:, 0]))
+        misses, steps = np.abs(means - goal.target), np.abs(means - means[own])
+        losses = np.abs(losses) * (misses - misses[own]) / steps.clip(1e-300)
+    return ~(losses <= [margin_of(gap, len(rows)) for gap in gaps])

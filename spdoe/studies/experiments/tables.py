@@ -189,11 +189,10 @@ def predictions(
 ) -> pd.DataFrame:
     """Return a row per response and point; the factors' columns come last, named as they are."""
     coded = settings.coded()
-    outside = analysis.outside(coded)
     parts = [
         pd.DataFrame({**lead, "response": [fit.name] * len(coded)})
         .join(pd.DataFrame(fit.predict(coded, flat=flat), columns=PREDICTED))
-        .assign(extrapolated=outside)
+        .assign(extrapolated=analysis.outside(coded, [fit]))
         for fit in fits
     ]
     table = pd.concat(parts, ignore_index=True)
