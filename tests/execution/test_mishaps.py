@@ -195,7 +195,7 @@ def test_runs_that_differ_only_in_their_test_rows_share_a_fit_and_change_no_numb
     shared = spdoe.screen(study, jobs=1).results
     assert len(fits) == 6
     monkeypatch.setattr(Fit, "for_one_use", lambda fit: None)
-    monkeypatch.setattr("spdoe.evaluation.models.fitting._last_fit", {})
+    monkeypatch.setattr("spdoe.evaluation.models.fitting._learnt", {})
     assert_frame_equal(spdoe.screen(study, jobs=1).results, shared, check_exact=True)
     assert len(fits) == 6 + 12
 
