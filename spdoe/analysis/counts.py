@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import linprog
-from scipy.special import betainc, chdtrc, expit, gammaincc, stdtrit
+from scipy.special import betainc, expit, gammaincc, stdtrit
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
@@ -142,7 +142,7 @@ class Counts(Regression):
 
     @property
     def overdispersed(self) -> bool:
-        return bool(self.pearson and chdtrc(self.pearson.df, self.pearson.ss) < LEVEL)
+        return bool(self.pearson and self.pearson.p < LEVEL)
 
     @property
     def quasi(self) -> bool:

@@ -102,6 +102,12 @@ class Strata:
         between = len(self.between[0])
         return self.matrix.shape[0] - self.matrix.shape[1] - between, between
 
+    @property
+    def _load(self) -> float:
+        """The multiple of the whole-plot variance in the whole-plot error's mean square."""
+        loads = self.between[0]
+        return float(loads.mean() if len(loads) else self.sizes.mean())
+
     def whitened(self, values: np.ndarray, ratio: float) -> np.ndarray:
         """Return columns whose errors are independent, and have the subplot variance."""
         shares = (1 - (1 + self.sizes * ratio) ** -0.5) / self.sizes
@@ -136,9 +142,7 @@ class Strata:
 
     def apart(self, mean_squares: np.ndarray, df: np.ndarray) -> Variances:
         """Describe ordinary least squares under the mean squares of the two errors."""
-        loads = self.between[0]
-        size = loads.mean() if len(loads) else self.sizes.mean()
-        totals = self.sums(self.matrix @ self._plain)
+        size, totals = self._load, self.sums(self.matrix @ self._plain)
         whole = totals.T @ totals / size
         doubt = np.diag(2 * mean_squares**2 / np.where(df > 0, df, np.nan))
         slopes = np.array([self._plain - whole, whole])
@@ -153,9 +157,7 @@ class Strata:
         """Describe the analysis to come, if the subplot variance is 1."""
         if min(self.df):
             return self.jointly(np.array([1.0, ratio]))
-        loads = self.between[0]
-        size = loads.mean() if len(loads) else self.sizes.mean()
-        return self.apart(np.array([1, 1 + size * ratio]), np.array(self.df))
+        return self.apart(np.array([1, 1 + self._load * ratio]), np.array(self.df))
 
     def is_whole(self, columns: np.ndarray) -> bool:
         """Tell whether the columns stay the same within every whole plot, up to missed settings."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.analysis.blends import component_effects
 from spdoe.analysis.counts import Counts
 from spdoe.analysis.effects import Effect
 from spdoe.analysis.inference import LEVEL, Estimate
@@ -139,9 +138,7 @@ def blends_sentence(analysis: Analysis, fit: Fitted) -> str:
     model, names = fit.model, [factor.name for factor in analysis.factors]
     if not model.coding.components:
         return ""
-    each = sorted(
-        component_effects(model, analysis.averaged).items(), key=lambda x: -abs(x[1].value)
-    )
+    each = sorted(analysis.component_effects[fit.name].items(), key=lambda x: -abs(x[1].value))
     sizes = (f"{names[i]} {_size(fit, e)}{' (not significant)' * (e.p >= LEVEL)}" for i, e in each)
     text = (
         "If one component goes from its least share to its greatest, and the others keep their "

@@ -6,7 +6,6 @@ from itertools import combinations
 
 import numpy as np
 
-from spdoe.analysis.blends import component_effects
 from spdoe.analysis.counts import Counts
 from spdoe.analysis.means import MOST_COMPARED
 from spdoe.analysis.split_plot import SplitPlot
@@ -131,7 +130,7 @@ def blends(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
     components, (at, others) = analysis.coding.components, _held(analysis)
     if not components:
         return
-    effects = component_effects(fit.model, analysis.averaged)
+    effects = analysis.component_effects[fit.name]
     shown = sorted(sorted(components, key=lambda i: -abs(effects[i].value))[:3])
     caption = (
         "Each line of the trace plot starts from the centre blend and changes one component, while "

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.analysis.blends import component_effects
 from spdoe.analysis.counts import Counts
 from spdoe.analysis.regression import Source
 from spdoe.analysis.split_plot import SplitPlot
@@ -157,7 +156,7 @@ class Summary:
                 "ci_high": e.high,
                 "p": e.p,
             }
-            for i, e in component_effects(fit.model, self.analysis.averaged).items()
+            for i, e in self.analysis.component_effects[fit.name].items()
         }
 
     def _stationary(self, fit: Fitted) -> dict[str, Any] | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spdoe.analysis.blends import component_effects, trace
+from spdoe.analysis.blends import trace
 from spdoe.report.analyze import findings
 from spdoe.report.analyze.findings import setting, span, value_of
 from spdoe.report.analyze.variance import p_cell
@@ -23,7 +23,7 @@ def component_table(analysis: Analysis, fit: Fitted) -> Iterator[Block]:
     if not fit.model.coding.components:
         return
     rows: list[list[str | Cell]] = []
-    for i, e in component_effects(fit.model, analysis.averaged).items():
+    for i, e in analysis.component_effects[fit.name].items():
         factor, ends = analysis.factors[i], trace(fit.model, i, analysis.held, 2)[:, i]
         shares = [setting(factor, x) for x in (ends[0], analysis.held[i], ends[1])]
         rows.append(

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from spdoe.analysis import shape
+from spdoe.analysis.blends import component_effects
 from spdoe.analysis.desirability import Goal, Region, merits, most_desirable, overall
 from spdoe.analysis.hull import within_hull
+from spdoe.analysis.inference import Estimate
 from spdoe.analysis.means import Means, adjusted, margin_of, rows_at
 from spdoe.analysis.surface import Canonical
 from spdoe.design.coding import Coding
@@ -190,6 +192,11 @@ class Analysis:
             ]
             for fit in self.fits
         }
+
+    @cached_property
+    def component_effects(self) -> dict[str, dict[int, Estimate]]:
+        """For each response of a mixture, what each component does to it."""
+        return {fit.name: component_effects(fit.model, self.averaged) for fit in self.fits}
 
     @cached_property
     def axes(self) -> dict[str, Axes]:

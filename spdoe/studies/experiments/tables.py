@@ -108,8 +108,8 @@ def anova(analysis: Analysis) -> pd.DataFrame:
     """For a binomial or Poisson response, ``ss`` is a deviance."""
     rows = [
         (fit.name, name, line.df, line.ss, line.ms, line.f, line.p, line.error_df or np.nan,
-         in_sequence(fit).get(name, np.nan) if depth else np.nan)
-        for fit in analysis.fits
+         sequence.get(name, np.nan) if depth else np.nan)
+        for fit, sequence in zip(analysis.fits, map(in_sequence, analysis.fits), strict=True)
         for name, depth, line in sources(fit)
     ]  # fmt: skip
     head = ["response", "source", "df", "ss", "ms", "F", "p", "error_df", "sequential_deviance"]
