@@ -60,10 +60,8 @@ def dependent(kind, rng):
         named = {"date": pd.date_range("2020-01-01", periods=rows)}
     else:
         unit = rng.integers(rows // rng.integers(2, 12), size=rows)
-        X = rng.normal(size=(rows, 5))[unit] + (kind == "subjects") * 0.3 * rng.normal(
-            size=(rows, 5)
-        )
-        named = {"patient": unit} if kind == "subjects" else {}
+        X = rng.normal(size=(rows, 5))[unit] + (kind != "copies") * 0.3 * rng.normal(size=(rows, 5))
+        named = {"subjects": {"patient": unit}, "unnamed subjects": {"colony": unit}}.get(kind, {})
     return pd.DataFrame(X[:, 1:]).add_prefix("x").assign(y=X[:, 0] > np.median(X[:, 0]), **named)
 
 
@@ -95,8 +93,9 @@ def main():
             fired.update([*(f"{k} in {v}" if k != "copies" else k for k, v in found.items())])
             fired["any"] += bool(found)
     print(f"Of {read} tables of independent rows: {dict(fired)}")
-    for kind in ("subjects", "series", "copies"):
-        found = [kind in findings(dependent(kind, rng), "y") for _ in range(options.tables // 10)]
+    for kind in ("subjects", "unnamed subjects", "series", "copies"):
+        tables = (dependent(kind, rng) for _ in range(options.tables // 10))
+        found = [kind.split()[-1] in findings(table, "y") for table in tables]
         print(f"{kind}: found in {sum(found)} of {len(found)} tables that have them")
     for name, table, target in real_tables(options.real, options.seed) if options.real else ():
         try:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtr, chdtrc, ndtri, stdtrit
 
 from spdoe.analysis.inference import LEVEL, Estimate
 
 _Z = ndtri(1 - LEVEL / 2)
-_FEW_FOR_AUC = 30
+_FEW_FOR_AUC, _MOST_COLUMNS = 30, 20
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,20 @@ def groups_of_rarest(truth: np.ndarray, groups: np.ndarray | None) -> float:
         return np.inf
     sizes = (np.unique(groups[truth == c], return_counts=True)[1] for c in np.unique(truth))
     return float(min(round(n.sum() ** 2 / np.square(n).sum()) for n in sizes))
+
+
+def rows_of_rarest(truth: np.ndarray, groups: np.ndarray, values: np.ndarray) -> float:
+    """Return the fewest independent rows that a class's rows are worth.
+
+    That depends on how alike the rows of a group are in the columns of ``values``.
+    """
+
+    def worth(rows: np.ndarray) -> float:
+        ranks = pd.DataFrame(values[rows, :_MOST_COLUMNS]).rank(na_option="top").to_numpy()
+        return rows.sum() / np.median([_design_effect(x, groups[rows]) for x in ranks.T])
+
+    fewest = min(worth(truth == c) for c in np.unique(truth))
+    return max(float(fewest), groups_of_rarest(truth, groups))
 
 
 def resting_on(estimate: Estimate, groups: float) -> Estimate:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spdoe.analysis.rates import RowEstimate, groups_of_rarest
+from spdoe.analysis.rates import RowEstimate, auc_trials, groups_of_rarest, rows_of_rarest
 from spdoe.evaluation.measures.measure import MOST_LEFT_OUT, Measure, MeasureInfo
 from spdoe.evaluation.predictions import Predictions
 
@@ -150,6 +150,9 @@ def row_estimate(
     if not measure.info.is_accuracy:
         df = min(df, groups_of_rarest(predictions.truth, units) - 1)
     trials = measure.share_of(predictions) if measure.share_of else np.nan
+    if measure.share_of and measure.reads == "ranks" and units is not None:
+        worth = rows_of_rarest(predictions.truth, units, predictions.ranks(0)[:, None])
+        trials = np.fmin(trials, auc_trials(worth, len(predictions.labels)))
     return {
         "value": value,
         "influence": packed(influence),

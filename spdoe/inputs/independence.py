@@ -26,9 +26,11 @@ _DEVIATIONS, _SHUFFLES = 4.0, 60
 _FEWEST_NAMED, _FEWEST_SUBJECTS = 8, 20
 #: In a column of any name, no subject has more than this share of the rows.
 _LARGEST_SUBJECT = 0.2
-#: The agreement of labels beyond chance (kappa) that shows subjects in a column of any name, and
-#: the least that matters at all.
-_STRONG_AGREEMENT, _WEAK_AGREEMENT = 0.8, 0.05
+#: The agreement of labels beyond chance (kappa) that shows subjects in a column of any name, that
+#: which shows them if the predictors are alike too, and the least that matters at all.
+_STRONG_AGREEMENT, _FAIR_AGREEMENT, _WEAK_AGREEMENT = 0.8, 0.2, 0.05
+#: The share of a predictor's variance that must lie between subjects for it to give them away.
+_ALIKE = 0.5
 #: The share of a class's rows that must be copies, and how many times as many distinct rows must
 #: have a copy as differ from another in only one column.
 _MANY_COPIES, _TIMES_AS_MANY = 0.02, 3
@@ -54,7 +56,11 @@ def repeated_subjects(data: Dataset) -> Subjects | None:
     for subjects in _candidates(data):
         groups = subjects.groups
         agreement = _agreement(groups, data.y)
-        if agreement < (_WEAK_AGREEMENT if subjects.is_evident else _STRONG_AGREEMENT):
+        if agreement < _WEAK_AGREEMENT or not (
+            subjects.is_evident
+            or agreement > _STRONG_AGREEMENT
+            or (agreement > _FAIR_AGREEMENT and _is_recognisable(data, subjects))
+        ):
             continue
         rng = np.random.default_rng(0)
         by_chance = [_agreement(groups, rng.permutation(data.y)) for _ in range(_SHUFFLES)]
@@ -111,6 +117,24 @@ def _is_measured(data: Dataset, name: str, distinct: np.ndarray, codes: np.ndarr
         return True
     first_rows = np.unique(codes, return_index=True)[1][-len(distinct) :]
     return _agreement_of_neighbours(data.y[first_rows[np.argsort(distinct)]]) > 0.5
+
+
+def _is_recognisable(data: Dataset, subjects: Subjects) -> bool:
+    """Tell whether a third of the other predictors, and at least two, give the subject away.
+
+    Their variance between subjects is taken from the steps from one to the next, so that a trend
+    along a measurement, as of height with age, does not count.
+    """
+    others = [j for j, name in enumerate(data.names) if name != subjects.column]
+    order = subjects.groups
+    if subjects.column in data.names:
+        order = data.X[:, data.names.index(subjects.column)]
+    ranks = pd.DataFrame(data.X[:, others]).rank(pct=True).fillna(0.5)
+    repeated = np.bincount(subjects.groups)[subjects.groups] > 1
+    by_subject = ranks[repeated].groupby(order[repeated])
+    steps = by_subject.mean().diff().pow(2).mean() / 2
+    between = steps - by_subject.var().div(by_subject.size(), axis=0).mean()
+    return bool((between > _ALIKE * ranks.var()).sum() >= max(2, len(others) / 3))
 
 
 def _agreement(groups: np.ndarray, y: np.ndarray) -> float:

@@ -66,9 +66,9 @@ def _require_clear(subjects: Subjects, is_trained_on: bool) -> None:
     name = subjects.column
     if is_trained_on and not subjects.is_evident:
         raise InputError(
-            f"rows with the same '{name}' nearly always have the same class. If it names subjects "
-            "and the classifier will meet new ones, name it under `group` (--group). If it is a "
-            "predictor whose values will recur, set `group: none` (--group none)."
+            f"rows with the same '{name}' are alike and tend to have the same class. If it names "
+            "subjects and the classifier will meet new ones, name it under `group` (--group). If "
+            "it is a predictor whose values will recur, set `group: none` (--group none)."
         )
     if subjects.blanks:
         raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from spdoe.analysis.inference import Estimate
+from spdoe.analysis.inference import CHANGE, Estimate
 from spdoe.analysis.rates import Bounded, auc_trials, clipped, rate_from, wilson
 from spdoe.evaluation.measures.measure import MeasureInfo
 
@@ -86,13 +86,15 @@ class TestRows:
     classes: int
     #: The fewest groups that hold a class.
     groups: float = np.inf
+    #: If the rows are grouped, the fewest independent rows that a class is worth.
+    worth: float | None = None
 
     def behind(self, measure: MeasureInfo) -> float:
         return max(self.every if measure.is_accuracy else self.rarest, 1)
 
     def widened(self, measure: MeasureInfo, interval: Bounded) -> Bounded:
         """Widen the interval of an AUC that rests on few rows."""
-        trials = auc_trials(self.rarest, self.classes)
+        trials = auc_trials(min(self.rarest, self.worth or np.inf), self.classes)
         if np.isnan(trials) or not (measure.alias_of or measure.name).startswith("roc_auc"):
             return interval
         least = wilson(interval.value, trials)
@@ -181,4 +183,5 @@ def _interval(
         # A small test set may by chance contain no row whose assignment changes, and then shows no
         # spread. The rule of three gives the margin a floor.
         margin = float(np.maximum(margin, _UNSEEN_EVENTS / rows.behind(measure)))
-    return Bounded(loss, *np.clip([loss - margin, loss + margin], *estimate.limits).tolist())
+    limits = estimate.within(measure.limits, CHANGE).limits
+    return Bounded(loss, *np.clip([loss - margin, loss + margin], *limits).tolist())

@@ -71,6 +71,7 @@ def test_reading_a_store_of_format_1_leaves_it_as_it_is(tmp_path):
 
 def test_a_study_run_into_a_store_of_format_1_migrates_it_and_reuses_its_fits(tmp_path):
     old, study = FORMATS / "1-screen-table", table_study(blobs(gap=1).round(6), replicates=4)
+    study |= {"measures": ["CR", "Ac", "AS"]}
     shutil.copy(old / "store.sqlite", tmp_path)
     ask(tmp_path, f"UPDATE environments SET versions = '{json.dumps(versions())}'")
     assert (fits_made(study, tmp_path), ask(tmp_path, "PRAGMA user_version")) == (0, (FORMAT,))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from scipy.special import expit, ndtr
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,6 +14,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import spdoe
 from benchmarks.dependence import findings, independent
+from spdoe.evaluation.measures import MEASURES
+from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.scoring import as_estimate, row_estimate
 from spdoe.inputs.dataset import TableBlock, read_tables
 from tests.helpers import blobs
 
@@ -78,9 +82,32 @@ def test_copies_of_a_rare_class_stay_on_one_side():
 
 def test_a_column_that_may_be_subjects_or_a_predictor_needs_a_decision():
     table = patients(code=[f"E{n}" for n in range(60)])[3:]
-    with pytest.raises(spdoe.InputError, match="same 'code' nearly always have the same class"):
+    with pytest.raises(spdoe.InputError, match="same 'code' are alike and tend to have the same"):
         compared(table)
     assert compared(table, group="code")[0] < 0.65 < 0.85 < compared(table, group="none")[0]
+
+
+def test_an_uneven_panel_is_found_by_its_predictors_whatever_its_column_is_called():
+    rng = np.random.default_rng(0)
+    colony = rng.integers(60, size=600)
+    X = rng.normal(size=(60, 4))[colony] + 0.4 * rng.normal(size=(600, 4))
+    table = pd.DataFrame(X[:, 1:]).add_prefix("x").assign(y=X[:, 0] > 0, colony=colony)
+    with pytest.raises(spdoe.InputError, match="same 'colony' are alike"):
+        compared(table)
+    unrelated = table.assign(**{f"x{j}": rng.normal(size=600) for j in range(3)})
+    assert compared(unrelated)[0] > 0.4
+
+
+def test_the_interval_of_a_high_auc_covers_when_a_class_lies_in_five_like_groups():
+    patient, covered = np.repeat(np.arange(30), 20), 0
+    y = (patient < 5).astype(int)
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        p = expit(rng.normal(size=30)[patient] + rng.normal(0, 0.1, 600) + 2 * y)
+        predictions = Predictions(np.c_[1 - p, p], y, (p > 0.5).astype(int), np.arange(2))
+        area = as_estimate(row_estimate(MEASURES["roc_auc"], predictions, patient)).bounded((0, 1))
+        covered += area.low <= ndtr(2 / np.sqrt(2.02)) <= area.high
+    assert covered >= 93
 
 
 @pytest.mark.parametrize("blank", [np.arange(600) % 7 == 3, np.arange(600) % 10 > 0])

@@ -186,12 +186,15 @@ def test_the_store_keeps_predictions_within_its_budget_and_results_do_not_depend
 
 def test_reports_say_when_scaling_hides_what_the_raw_measures_show():
     table = blobs(400, "ab")
-    result = spdoe.screen(table_study(table, factors={"label_noise": [0, 1]}, replicates=4), jobs=1)
-    assert "Scaling hides the harm of label_noise" in limits(result)["scaling"]
-    harmless = spdoe.screen(
-        table_study(table, factors={"test_noise": [0, 1]}, replicates=4), jobs=1
+    study = table_study(table, factors={"label_noise": [0, 1]}, replicates=4)
+    by_default = spdoe.screen(study | {"matters_if": 0.005}, jobs=1)
+    assert by_default.effects.query("response == 'Brier'").verdict.iloc[1].startswith("hurts")
+    assert "scaling" not in limits(by_default)
+    study |= {"measures": ["CR", "Ac"]}
+    assert "Scaling hides the harm of label_noise" in limits(spdoe.screen(study, jobs=1))["scaling"]
+    assert "scaling" not in limits(
+        spdoe.screen(study | {"factors": {"test_noise": [0, 1]}}, jobs=1)
     )
-    assert "scaling" not in limits(harmless)
 
 
 def test_a_fault_that_only_flags_more_rows_is_not_left_looking_helpful():

@@ -76,7 +76,7 @@ def test_lda_does_not_notice_the_dependence_map(small):
 
 def test_without_a_reference_the_responses_are_the_measures(small):
     result = spdoe.screen(small | {"reference": "none"}, jobs=1)
-    assert set(result.effects.response) == {"CR", "Ac", "AS"}
+    assert set(result.effects.response) == {"CR", "Ac", "AS", "Brier"}
     assert "rCR" not in result.results
     assert "bayes" not in set(result.results.classifier)
 

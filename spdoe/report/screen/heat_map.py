@@ -21,7 +21,7 @@ _MOST_ROWS = 12
 
 def measures_shown(study: Study) -> list[str]:
     few = len(study.classifiers) * len(study.responses) <= _MOST_ROWS
-    return list(study.responses if study.has_own_measures and few else study.responses[:1])
+    return list(study.judged if few else study.responses[:1])
 
 
 def largest_terms(result: Screening, most: int) -> list[Term]:

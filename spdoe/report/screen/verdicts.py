@@ -54,14 +54,10 @@ def sizes_that_matter(study: Study) -> str:
     return f"{study.matters_if:g}" if study.matters_if else ""
 
 
-def _responses(study: Study) -> tuple[str, ...]:
-    return study.responses if study.has_own_measures else study.responses[:1]
-
-
 def verdict_lines(result: Screening) -> Iterator[str]:
     """Name, for each classifier and measure, the factors that clearly hurt."""
     study = result.study
-    for label, response in product(study.classifiers, _responses(study)):
+    for label, response in product(study.classifiers, study.judged):
         model, parts = result.models[label, response], []
         for verdict, how in (
             (HURTS, "by more than"),
@@ -88,7 +84,7 @@ def _judged(effect: Effect, verdict: str) -> Estimate:
 def verdicts(result: Screening) -> Iterator[Block]:
     study = result.study
     if has_singles(study) or sizes_that_matter(study):
-        tables = [table for response in _responses(study) for table in _table(result, response)]
+        tables = [table for response in study.judged for table in _table(result, response)]
         if tables:
             yield Paragraph(_explanation(study))
             yield from tables

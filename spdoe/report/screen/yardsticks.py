@@ -134,6 +134,8 @@ def hidden_by_scaling(result: Screening) -> Iterator[Caveat]:
     """Warn if scaling, which is fitted to the test labels, hides an effect on the probabilities."""
     study, hidden = result.study, []
     scaled = [name for name in study.responses if study.measure(name).reads == "scaled"]
+    if {"Brier", "raw_Brier"} & set(study.judged):
+        return
     # The softmax of scores is no probability, and is meant to be scaled.
     for label in [c for c in result.leading() if c not in study.outputs] if scaled else ():
         before, after = result.model(label, "raw_Brier"), result.model(label, "scaled_Brier")

@@ -288,6 +288,8 @@ def _test_pair(a: Judged, b: Judged, measure: str) -> Pair:
     if study.single and not among_the_five(study, measure, None):
         first, second = (judged.row_estimates(measure)[0] for judged in (a, b))
         gap, p = first.minus(second, counted=about.reads == "assignments" and groups is None)
+        reach = np.ptp(about.limits)
+        gap = Bounded(gap.value, *np.clip([gap.low, gap.high], -reach, reach).tolist())
         delong = groups is None and (about.alias_of or measure).startswith("roc_auc")
         return Pair(*names, "DeLong" if delong and about.reads == "ranks" else "paired t", gap, p)
     first_draws, second_draws = a.draws(measure), b.draws(measure)

@@ -177,7 +177,7 @@ def rows_tested(study: Study) -> TestRows:
     # rows, whereas the splits of a table reuse its rows.
     sets = 1 + 1 / study.overlap if study.overlap else 1 if study.shares_rows else np.inf
     tested = study.test_rows * min(sets, study.replicates)
-    return TestRows(tested, tested * rarest, len(study.classes))
+    return TestRows(tested, tested * rarest, len(study.classes), worth=study.class_worth)
 
 
 def outcomes(study: Study, results: Mapping[str, Screening]) -> list[Outcome]:

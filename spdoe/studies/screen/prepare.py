@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spdoe.analysis.rates import groups_of_rarest, rows_of_rarest
 from spdoe.analysis.replication import ENOUGH_DRAWS
 from spdoe.design.factors import Plan
 from spdoe.errors import InputError
@@ -269,7 +270,7 @@ def _with_table_facts(study: Study, source: Tabular) -> Study:
     if isinstance(source, Plasmode):  # given the table, its replicates are independent
         shares = np.asarray(source.bayes).mean(axis=0).tolist()
         return replace(study, majority=max(shares), shares=tuple(shares), simulated_labels=True)
-    splits, groups = source.splitting.facts, source.data.groups
+    splits, groups, y = source.splitting.facts, source.data.groups, source.data.y
     # The influence of parts of the rows can be compared between splits only if the test sets
     # overlap.
     by_parts = splits.overlapping or splits.count == 1
@@ -280,7 +281,8 @@ def _with_table_facts(study: Study, source: Tabular) -> Study:
         parts=int(source.parts.max()) + 1 if by_parts else 0,
         majority=float(source.test_shares.max()),
         shares=tuple(source.test_shares.tolist()),
-        groups=0 if groups is None or splits.count == 1 else int(groups.max()) + 1,
+        groups=0 if groups is None or splits.count == 1 else int(groups_of_rarest(y, groups)),
+        class_worth=None if groups is None else rows_of_rarest(y, groups, source.data.X),
     )
 
 

@@ -20,9 +20,9 @@ def read_responses(
     folder: Path,
 ) -> Measuring:
     """``outputs`` has the classifiers that give no probabilities."""
-    usual = ("CR", "Ac", "AS") if spec.reference == "none" else tuple(RATIOS)
-    others, required = spec.analysis.responses or (), [block.measure for block in spec.require]
     if_rare = [] if outputs else ["Brier"]
+    usual = ("CR", "Ac", "AS", *if_rare) if spec.reference == "none" else tuple(RATIOS)
+    others, required = spec.analysis.responses or (), [block.measure for block in spec.require]
     measuring = measuring_of(
         spec, source, document, folder, usual, others, required, if_rare=if_rare, runs=runs
     )

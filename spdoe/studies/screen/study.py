@@ -88,10 +88,12 @@ class Study(WithMeasures, Located):
     #: store's folder. It is None if no follow-up study file could repeat the study, because it
     #: holds Python objects or is one table of a study of several.
     folder: str | None = None
-    #: The commonest class's share of the test rows, and the number of groups of rows that the
-    #: splits divide (0 if there are no groups, or only one split).
+    #: The commonest class's share of the test rows.
     majority: float = 0.0
+    #: If the splits divide groups, the fewest that hold a class, and otherwise 0.
     groups: int = 0
+    #: If the rows are grouped, the fewest independent rows that a class is worth.
+    class_worth: float | None = None
     #: The factors whose first level is the faultier one.
     fault_first: tuple[str, ...] = ()
     judging: Judging = field(default_factory=Judging)
@@ -155,6 +157,13 @@ class Study(WithMeasures, Located):
     def low_is_clean(self) -> bool:
         """Whether the run with every factor low is one on clean data."""
         return not (self.fault_first or self.faulty_when_low)
+
+    @property
+    def judged(self) -> tuple[str, ...]:
+        """The responses that get a verdict. Ac and AS get none by default."""
+        if self.responses == (*NAMES[:3], "Brier"):
+            return "CR", "Brier"
+        return self.responses if self.has_own_measures else self.responses[:1]
 
     @property
     def has_own_measures(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.analysis.rates import groups_of_rarest
+from spdoe.analysis.rates import groups_of_rarest, rows_of_rarest
 from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import Trial
 from spdoe.evaluation.faults import Fault
@@ -147,6 +147,8 @@ def prepare(
     known, as_run = Known(measuring, source, [label], names, out, untested), _as_run(spec)
     segments = [(segment, mask[tested]) for segment, mask in measuring.scoring.segments]
     remedies = read_remedies(spec.remedies, {label: model}, source, measuring, document, folder)
+    y = source.data.y[tested]
+    groups = None if source.data.groups is None else source.data.groups[tested]
     study = StressStudy(
         title=spec.title or f"What breaks {label}?",
         seed=spec.seed,
@@ -158,12 +160,9 @@ def prepare(
         target=source.data.target,
         data=source.describe(),
         classes=source.classes,
-        class_rows=tuple(np.bincount(source.data.y[tested], None, len(source.classes)).tolist()),
-        class_groups=(
-            None
-            if (groups := source.data.groups) is None
-            else int(groups_of_rarest(source.data.y[tested], groups[tested]))
-        ),
+        class_rows=tuple(np.bincount(y, None, len(source.classes)).tolist()),
+        class_groups=None if groups is None else int(groups_of_rarest(y, groups)),
+        class_worth=None if groups is None else rows_of_rarest(y, groups, source.data.X[tested]),
         parts=len(np.unique(source.parts[tested])),
         requirements=read_requirements(spec.require, known, document, folder),
         table=table_facts(source, {label: model}),

@@ -112,8 +112,10 @@ class StressStudy(WithMeasures, Located):
     #: By remedy and probe, the cache keys of the runs without and with the remedy. The clean run is
     #: under -1.
     remedied: dict[str, dict[int, tuple[str, str]]] = field(default_factory=dict)
-    #: The fewest groups that hold a class, if the rows are grouped.
+    #: If the rows are grouped, the fewest groups that hold a class, and the fewest independent rows
+    #: that a class is worth.
     class_groups: int | None = None
+    class_worth: float | None = None
     #: The number of distinct runs made so far.
     passes: int = 0
     finished: bool = False
@@ -124,7 +126,5 @@ class StressStudy(WithMeasures, Located):
 
     @property
     def rows(self) -> TestRows:
-        rarest = min(filter(None, self.class_rows))
-        return TestRows(
-            sum(self.class_rows), rarest, len(self.classes), self.class_groups or np.inf
-        )
+        rarest, groups = min(filter(None, self.class_rows)), self.class_groups or np.inf
+        return TestRows(sum(self.class_rows), rarest, len(self.classes), groups, self.class_worth)
