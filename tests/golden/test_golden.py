@@ -24,6 +24,15 @@ from sklearn.ensemble import ExtraTreesClassifier
 def build(depth=3):
     return ExtraTreesClassifier(5, max_depth=depth)
 """
+FUNCTION = """
+def predict(rows):
+    return 1 / (1 + 2 ** (0.75 - rows.x1.fillna(0).clip(-50, 50)))
+"""
+AIMED = dict.fromkeys(
+    ["shuffle", "swap-categories", "new-category", "outliers", "noise", "shift", "stuck", "blank"],
+    (0, 0.5),
+) | {"scale": (1, 3)}
+REMEDIES = ["clip", "align", "augment", "class-weights"]
 FAULTS = {
     "train_size": [100, 60], "imbalance": ["natural", 2], "label_noise": [0, 0.2],
     "missing": [0, 0.1], "noise_features": [0, 2], "test_offset": [0, 0.5], "test_noise": [0, 0.5],
@@ -39,6 +48,7 @@ def mixed(rows=160, seed=0):
 
 def studies(folder):
     (folder / "models.py").write_text(FACTORY)
+    (folder / "serve.py").write_text(FUNCTION)
     own = {"factory": f"{folder / 'models.py'}:build"}
     table, simulated = {"file": mixed(), "target": "y"}, {"simulate": "garczarek", "test_size": 90}
     grouped = table | {"file": mixed().assign(g=np.arange(160) // 4), "group": "g"}
@@ -48,17 +58,38 @@ def studies(folder):
     noise = {"factors": {"label_noise": [0, 0.2]}, "design": "full"}
     tune = {"seed": 2, "evaluations": 7, "folds": 3}
     compare = {"seed": 4, "classifiers": ["lda", "knn"], "folds": 3}
+    aimed = {
+        kind: {"fault": kind, "columns": ["site" if "categor" in kind else "x1"], "levels": levels}
+        for kind, levels in AIMED.items()
+    }
+    aimed["where"] = {"fault": "blank", "columns": "x3", "where": {"site": "u"}, "levels": [0, 0.5]}
+    two = {"file": mixed(300).query("y != 'c'"), "target": "y", "positive": "b"}
+    decided = {"measures": ["roc_auc", "cost"], "threshold": 0.3, "costs": {"false_negative": 4}}
+    test_noise = {"factors": {"test_noise": [0, 1]}, "design": "full"}
+    unscored = screen | {"measures": THESIS[:3]}
     return {
+        "screen aimed": screen | {"data": table, "factors": aimed},
+        "screen remedies": screen
+        | test_noise
+        | {"data": two, "classifiers": ["logistic"], "remedies": REMEDIES},
+        "screen decisions": screen
+        | test_noise
+        | decided
+        | {"data": two | {"segments": "site"}, "breaking_points": True, "matters_if": 0.02},
+        "stress trained": {"seed": 5, "data": table, "classifiers": {"own": own}},
+        "stress remedies": decided
+        | {"data": two, "classifiers": ["logistic"], "remedies": ["clip", "augment"], "worst": 2},
+        "stress fitted": {"data": two, "classifiers": {"own": f"{folder / 'serve.py'}:predict"}},
         "screen simulated": screen | {"data": simulated, "factors": thesis},
-        "screen simulated faults": screen
+        "screen simulated faults": unscored
         | {"data": simulated, "factors": FAULTS, "reference": "none"},
         "screen undeflected": screen
         | noise
         | {"data": simulated, "reference": "bayes-undeflected", "fixed": {"deflected_rows": 0.5}},
-        "screen table": screen
+        "screen table": unscored
         | {"data": table, "factors": FAULTS, "classifiers": {"tree": "tree", "own": own}},
-        "screen groups": screen | noise | {"data": grouped},
-        "screen test file": screen | noise | {"data": table | {"test_file": mixed(80, 1)}},
+        "screen groups": unscored | noise | {"data": grouped},
+        "screen test file": unscored | noise | {"data": table | {"test_file": mixed(80, 1)}},
         "tune svm": tune | {"data": table},
         "tune own": tune | {"data": grouped, "classifier": own, "parameters": {"depth": [1, 9]}},
         "tune simulated": tune
@@ -83,6 +114,7 @@ def outcome(name, folder):
         keys = sorted(key for (key,) in store.execute(fits))
     columns = {
         "screen": {"results": [*THESIS[:3], "scaled_Brier", "scaled_log_loss"]},
+        "stress": {"scan": ["change", "ci_low"]},
         "tune": {"evaluations": ["error"]},
         "compare": {"measures": THESIS, "estimates": ["error"], "curves": ["error", "apparent"]},
         "dynamic": {"errors": ["error"]},
