@@ -14,6 +14,7 @@ from spdoe.evaluation.faults import TEST, Fault
 from spdoe.evaluation.faults.own import FAULT_FAILED
 from spdoe.evaluation.learner import Classifier, Learner, without_test_labels
 from spdoe.evaluation.measures.measure import Measure
+from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.inputs import Inputs
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.predictions import Predictions
@@ -73,7 +74,9 @@ class Trial:
         ``fit_key`` identifies the predictions, which do not depend on the scoring. With ``keep``
         the store saves them, so that a job with another scoring needs no new fit.
         """
-        scored, code = self.scoring.identity, [fault.name for fault in self.faults if fault.own]
+        # The user's own code may read a file or a service that matters only under one fault.
+        is_own = self.rule.load or (isinstance(self.rule, FittedModel) and self.rule.is_a_function)
+        scored, code = self.scoring.identity, [f.name for f in self.faults if f.own or is_own]
         code += [self.remedy.name] if self.remedy and isinstance(self.remedy.version, str) else []
         return Job(
             cache_key_of([fit_key, scored]) if scored else fit_key,

@@ -15,7 +15,7 @@ from spdoe.evaluation.models.fitting import seeded
 from spdoe.evaluation.splitters import LeaveOut, Listed, Positions, RandomHoldout, Splitter
 from spdoe.inputs.dataset import Dataset, read_groups
 from spdoe.inputs.labels import in_order
-from spdoe.inputs.times import read_times
+from spdoe.inputs.times import periods_of, read_times
 from spdoe.simulate.streams import Streams
 from spdoe.usercode.code import cause_of
 
@@ -102,7 +102,7 @@ def by_time(data: Dataset, seed: int, share: float, column: str) -> Splitting:
     facts = SplitFacts("time", phrase, 1, column=column, periods=periods is not None)
     parts = _random_parts(data, seed, _TEST_PARTS, test) if periods is None else periods
     inner = np.full(len(times), _INNER_PERIODS)
-    inner[train] = _cut(times[train], _INNER_PERIODS)
+    inner[train] = periods_of(times[train], _INNER_PERIODS)
     identity = {"split": _digest([test, parts, inner])}
     return _checked(data, Splitting(Listed(((train, test),)), facts, parts, share, identity, inner))
 
@@ -117,7 +117,7 @@ def latest(times: np.ndarray, share: float) -> Positions:
 
 def forward_folds(data: Dataset, column: str, rows: np.ndarray, folds: int) -> Listed:
     """Cut the rows into periods. Each fold tests one period and trains on all earlier ones."""
-    periods = _cut(times_of(data, column)[rows], folds + 1)
+    periods = periods_of(times_of(data, column)[rows], folds + 1)
     if periods.max() < folds:
         raise InputError(
             f"{folds} folds in time need {folds + 1} periods, and the times of the search's rows "
@@ -197,15 +197,9 @@ def times_of(data: Dataset, column: str) -> np.ndarray:
     return read_times(table, table.find(column), np.zeros(len(table.rows), dtype=int))
 
 
-def _cut(times: np.ndarray, count: int) -> np.ndarray:
-    """Assign rows to at most ``count`` periods of similar size. Equal times share a period."""
-    earlier = np.searchsorted(np.sort(times), times)
-    return np.unique(earlier * count // len(times), return_inverse=True)[1]
-
-
 def _periods(times: np.ndarray, test: np.ndarray) -> np.ndarray | None:
     parts = np.zeros(len(times), dtype=int)
-    parts[test] = _cut(times[test], _TEST_PARTS)
+    parts[test] = periods_of(times[test], _TEST_PARTS)
     return parts if parts.max() + 1 >= _MIN_PERIODS else None
 
 

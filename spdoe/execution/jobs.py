@@ -33,7 +33,7 @@ class Origin:
     #: A digest of the classifier.
     key: str
     libraries: tuple[str, ...] = BASIC
-    #: The names of any other code of the user's that only some of the classifier's jobs run.
+    #: The names of any faults and remedies under which the user's code needs a check of its own.
     code: tuple[str, ...] = ()
 
     @classmethod

@@ -5,7 +5,7 @@ than it does.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import betainc
 
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import Dataset
 from spdoe.inputs.leaks import named_like_a_subject, named_like_an_id, words_of
+from spdoe.inputs.table import Table
 from spdoe.inputs.table.spelling import as_number
 from spdoe.inputs.times import read_times
 
@@ -31,6 +33,7 @@ _LARGEST_SUBJECT = 0.2
 _STRONG_AGREEMENT, _FAIR_AGREEMENT, _WEAK_AGREEMENT = 0.8, 0.2, 0.05
 #: The share of a predictor's variance that must lie between subjects for it to give them away.
 _ALIKE = 0.5
+_FEW_VALUES, _RARE_CHANCE = 10, 1e-5
 #: The share of a class's rows that must be copies, and how many times as many distinct rows must
 #: have a copy as differ from another in only one column.
 _MANY_COPIES, _TIMES_AS_MANY = 0.02, 3
@@ -51,11 +54,14 @@ class Subjects:
 
 
 def repeated_subjects(data: Dataset) -> Subjects | None:
-    """Return the column whose values name subjects that have several rows, of like classes."""
+    """Return the column whose values name subjects that have several like rows."""
     found = []
     for subjects in _candidates(data):
         groups = subjects.groups
         agreement = _agreement(groups, data.y)
+        if _is_named(subjects.column) and _has_own_levels(data, subjects):
+            found.append((True, agreement, subjects))
+            continue
         if agreement < _WEAK_AGREEMENT or not (
             subjects.is_evident
             or agreement > _STRONG_AGREEMENT
@@ -83,8 +89,7 @@ def _candidates(data: Dataset) -> Iterator[Subjects]:
     asked = set(map(main.find, (*data.block.numeric, *data.block.categorical)))
     for column in data.facts.columns:
         name, is_subject = column.name, named_like_a_subject(column.name)
-        is_named = is_subject or named_like_an_id(name, distinct=False)
-        is_predictor = name in data.names and name not in asked
+        is_named, is_predictor = _is_named(name), name in data.names and name not in asked
         if not (is_predictor or column.role == "dropped as ID-like" or (
             is_named and column.role in ("dropped as asked", "the index")
         )):  # fmt: skip
@@ -107,6 +112,17 @@ def _candidates(data: Dataset) -> Iterator[Subjects]:
         is_panel &= not _TIME_NAME.fullmatch(words_of(name))
         if is_named or not (has_usual_value or _is_measured(data, name, distinct, codes)):
             yield Subjects(name, groups, bool(is_named or is_panel), int((codes < 0).sum()))
+        elif not has_usual_value and _numbers_its_rows(distinct, codes):
+            yield Subjects(name, groups, False, 0)
+
+
+def _is_named(name: str) -> bool:
+    return named_like_a_subject(name) or named_like_an_id(name, distinct=False)
+
+
+def _numbers_its_rows(distinct: np.ndarray, codes: np.ndarray) -> bool:
+    """Tell whether a column counts 1, 2, 3 down the table, as of subjects in the order of class."""
+    return bool((np.diff(codes) >= 0).all() and (np.diff(distinct) == 1).all() and distinct[0] < 2)
 
 
 def _is_measured(data: Dataset, name: str, distinct: np.ndarray, codes: np.ndarray) -> bool:
@@ -119,22 +135,36 @@ def _is_measured(data: Dataset, name: str, distinct: np.ndarray, codes: np.ndarr
     return _agreement_of_neighbours(data.y[first_rows[np.argsort(distinct)]]) > 0.5
 
 
+def _other_ranks(data: Dataset, column: str) -> pd.DataFrame:
+    others = [j for j, name in enumerate(data.names) if name != column]
+    return pd.DataFrame(data.X[:, others]).rank(pct=True).fillna(0.5)
+
+
+def _has_own_levels(data: Dataset, subjects: Subjects) -> bool:
+    """Tell whether some predictor differs between the subjects far beyond chance."""
+    ranks, count = _other_ranks(data, subjects.column), subjects.groups.max() + 1
+    left = (ranks - ranks.groupby(subjects.groups).transform("mean")).pow(2).sum()
+    total, df = (ranks - ranks.mean()).pow(2).sum(), len(ranks) - count
+    # A predictor with few values can differ so by the chance of a single pair of rows.
+    left = (left / total)[ranks.nunique() > _FEW_VALUES]
+    by_chance = betainc(df / 2, (count - 1) / 2, left.clip(upper=1)) * len(left)
+    return bool(((by_chance < _RARE_CHANCE) & (left * len(ranks) / df < 1 - _WEAK_AGREEMENT)).any())
+
+
 def _is_recognisable(data: Dataset, subjects: Subjects) -> bool:
     """Tell whether a third of the other predictors, and at least two, give the subject away.
 
     Their variance between subjects is taken from the steps from one to the next, so that a trend
     along a measurement, as of height with age, does not count.
     """
-    others = [j for j, name in enumerate(data.names) if name != subjects.column]
-    order = subjects.groups
+    ranks, order = _other_ranks(data, subjects.column), subjects.groups
     if subjects.column in data.names:
         order = data.X[:, data.names.index(subjects.column)]
-    ranks = pd.DataFrame(data.X[:, others]).rank(pct=True).fillna(0.5)
     repeated = np.bincount(subjects.groups)[subjects.groups] > 1
     by_subject = ranks[repeated].groupby(order[repeated])
     steps = by_subject.mean().diff().pow(2).mean() / 2
     between = steps - by_subject.var().div(by_subject.size(), axis=0).mean()
-    return bool((between > _ALIKE * ranks.var()).sum() >= max(2, len(others) / 3))
+    return bool((between > _ALIKE * ranks.var()).sum() >= max(2, ranks.shape[1] / 3))
 
 
 def _agreement(groups: np.ndarray, y: np.ndarray) -> float:
@@ -183,40 +213,58 @@ def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def time_of_a_series(data: Dataset) -> str | None:
     """Return the column of times in whose order neighbours are alike, in class and beyond."""
-    for name, times in _time_columns(data):
+    dated = {
+        c.name: c.is_date or (None if c.role == "the index" else False) for c in data.facts.columns
+    }
+    found = find_series(data.tables[0], dated, data.y, data.X, data.names)
+    return found[0] if found else None
+
+
+def find_series(
+    table: Table,
+    dated: Mapping[str, bool | None],
+    y: np.ndarray,
+    X: np.ndarray,
+    names: Sequence[str] = (),
+) -> tuple[str, np.ndarray] | None:
+    """Return the name and the times of a column in whose order ``y`` and ``X`` are a series.
+
+    ``dated`` says of each column whether it holds dates, or has None if that is not known.
+    """
+    for name, times in _time_columns(table, dated):
         rng = np.random.default_rng(0)
         # Rows of one time come in a random order, since a file may be sorted by class.
         order = np.lexsort((rng.random(len(times)), times))
         middle = order[max(len(order) - _MOST_EXAMINED, 0) // 2 :][:_MOST_EXAMINED]
-        labels = pd.get_dummies(data.y[middle].clip(max=20)).to_numpy(float)
+        labels = pd.get_dummies(y[middle].clip(max=20)).to_numpy(float)
         labels = _without_trend(labels)
         shuffled = [_memory(rng.permutation(labels)) for _ in range(_SHUFFLES)]
         if _memory(labels) < max(_WEAK_AGREEMENT, _DEVIATIONS * np.std(shuffled)):
             continue
-        others = [j for j, other in enumerate(data.names) if other != name]
-        ranks = pd.DataFrame(data.X[middle][:, others]).rank(pct=True).fillna(0.5).to_numpy()
+        others = np.delete(X[middle], [j for j, n in enumerate(names) if n == name], axis=1)
+        ranks = pd.DataFrame(others).rank(pct=True).fillna(0.5).to_numpy()
         # A predictor that only restates the date, as an age does a birth date, shows nothing.
         rest = _without_trend(ranks)
         rest = rest[:, rest.var(axis=0) > _RESTATED * ranks.var(axis=0)]
         if any(_memory(x[:, None]) > _SMOOTH_PREDICTOR for x in rest.T):
-            return name
+            return name, times
     return None
 
 
-def _time_columns(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+def _time_columns(
+    table: Table, dated: Mapping[str, bool | None]
+) -> Iterator[tuple[str, np.ndarray]]:
     """Yield the columns of dates, and those of numbers that are named as times and are in order."""
-    table = data.tables[0]
-    for column in data.facts.columns:
-        is_date = column.is_date or column.role == "the index"
-        if not (is_date or _TIME_NAME.fullmatch(words_of(column.name))):
+    for name, is_date in dated.items():
+        if is_date is None:
+            is_date = as_number(table.text(name)[0]) == np.inf
+        if not ((named := _TIME_NAME.fullmatch(words_of(name))) or is_date):
             continue
         with suppress(InputError):
-            times = read_times(table, column.name, np.zeros(len(table.rows), dtype=int))
-            is_date &= as_number(table.text(column.name)[0]) == np.inf or column.is_date
+            times = read_times(table, name, np.zeros(len(table.rows), dtype=int))
             in_order = (np.diff(times) >= 0).all() or (np.diff(times) <= 0).all()
-            named = _TIME_NAME.fullmatch(words_of(column.name))
             if len(np.unique(times)) >= _FEWEST_TIMES and (is_date or (named and in_order)):
-                yield column.name, times
+                yield name, times
 
 
 def _without_trend(values: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Read a file of class memberships from other software, with each row's true class."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from scipy.special import softmax
 from spdoe.errors import InputError
 from spdoe.inputs.class_columns import Match, match_columns
 from spdoe.inputs.dataset import GroupColumn, read_groups
+from spdoe.inputs.independence import find_series
 from spdoe.inputs.labels import MAX_CLASSES, check_classes, in_order, labelled_rows
 from spdoe.inputs.leaks import named_like_a_subject, named_like_an_id, was_unnamed
 from spdoe.inputs.probabilities import MOST_MISSED, renormalise
@@ -22,11 +24,12 @@ from spdoe.inputs.table import Layout, Table, read_table
 from spdoe.inputs.table.cells import loose, truncate_list, unused_na_values
 from spdoe.inputs.table.numbers import read_numbers
 from spdoe.inputs.table.spelling import plain_spelling
+from spdoe.inputs.times import periods_of
 
 #: Columns that share the memberships' prefix, as in .pred_class, but stand for no class.
 _NOT_CLASS_NAMES = ("class", "label", "max", "id")
 
-_FEWEST_CASES = 10
+_FEWEST_CASES, _PERIODS = 10, 20
 _SAMPLE_ROWS = 1000
 
 
@@ -134,6 +137,7 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     others = [column for column in free if column not in names]
     if "group" not in block.model_fields_set:
         groups = _repeated_cases(table, others, notes)
+        groups = _periods(table, others, truth, values, notes) if groups is None else groups
     ids = _identifiers(table, others)
     lines = table.rows if table.rows.dtype.kind in "iu" else np.arange(len(truth))
     return Memberships(
@@ -250,6 +254,23 @@ def _repeated_cases(table: Table, columns: list[str], notes: list[str]) -> np.nd
                 )
                 return groups
     return None
+
+
+def _periods(
+    table: Table, columns: list[str], truth: np.ndarray, values: np.ndarray, notes: list[str]
+) -> np.ndarray | None:
+    """Return each row's period, if the rows are a series."""
+    # Reading every column of text as times would be slow, and a date has a year.
+    dated = {
+        name: None if re.search(r"\d{4}|\d/\d", table.text(name)[0]) else False for name in columns
+    }
+    if not (found := find_series(table, dated, truth, values)):
+        return None
+    notes.append(
+        f"Rows that are close in '{found[0]}' are alike, so the intervals allow for that. "
+        "--group none takes the rows as independent."
+    )
+    return periods_of(found[1], _PERIODS)
 
 
 def _identifiers(table: Table, columns: list[str]) -> tuple[np.ndarray | None, bool]:

@@ -126,3 +126,9 @@ def _day_or_month_first(
 def _unevenness(times: np.ndarray) -> float:
     steps = np.diff(np.unique(times))
     return float(steps.max() / steps.min()) if len(steps) else 0.0
+
+
+def periods_of(times: np.ndarray, count: int) -> np.ndarray:
+    """Assign rows to at most ``count`` periods of similar size. Equal times share a period."""
+    earlier = np.searchsorted(np.sort(times), times)
+    return np.unique(earlier * count // len(times), return_inverse=True)[1]

@@ -37,8 +37,8 @@ def with_dependence(
             data = reread({subjects.column: f"group, {count:,} groups"})
         data = replace(data, groups=subjects.groups)
         notes.append(
-            f"'{subjects.column}' names {count:,} subjects with rows of like classes, so the rows "
-            f"of each {verb}{unused}. {_NO_GROUPS}"
+            f"'{subjects.column}' names {count:,} subjects with like rows, so the rows of "
+            f"each {verb}{unused}. {_NO_GROUPS}"
         )
     if data.groups is None and "split" not in given and (time := time_of_a_series(data)):
         split = SplitBlock(time=time)
@@ -72,7 +72,7 @@ def _require_clear(subjects: Subjects, is_trained_on: bool) -> None:
         )
     if subjects.blanks:
         raise InputError(
-            f"'{name}' names subjects with rows of like classes, but is empty in "
+            f"'{name}' names subjects with like rows, but is empty in "
             f"{subjects.blanks:,} of the rows, so it is not clear which rows belong together. Fill "
             f"it in. {_NO_GROUPS}"
         )

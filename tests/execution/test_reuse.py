@@ -237,3 +237,17 @@ def test_the_libraries_that_a_factory_imports_count_by_their_installed_names(sav
     behind = libraries.libraries_behind(find_code("models.py:build", tmp_path))
     assert set(behind) - set(libraries.BASIC) == {"bs4", "joblib"}
     assert libraries.installed(["bs4", "not_there"]) == {"bs4": __import__("bs4").__version__}
+
+
+def test_a_function_that_changes_only_under_a_fault_is_tested_again(tmp_path, monkeypatch):
+    def predict(rows):
+        return 1 / (1 + np.exp(1 - rows.x1.fillna(float(os.environ["FILLED"]))))
+
+    def loss(filled, folder):
+        monkeypatch.setenv("FILLED", filled)
+        keys = {"faults": "blank=0.3", "jobs": 1, "report": False, "out": tmp_path / folder}
+        return spdoe.stress(predict, blobs(400, "ab"), "y", positive="b", **keys).scan.change[0]
+
+    first = loss("1", "used")
+    with pytest.warns(spdoe.SpdoeWarning, match="now gives another result"):
+        assert first != loss("9", "used") == loss("9", "fresh")

@@ -110,6 +110,39 @@ def test_the_interval_of_a_high_auc_covers_when_a_class_lies_in_five_like_groups
     assert covered >= 93
 
 
+def test_subjects_that_are_numbered_in_the_order_of_their_class_need_a_decision():
+    chick = np.repeat(np.arange(1, 41), 10)
+    weight = np.random.default_rng(0).normal(size=400)
+    table = pd.DataFrame({"chick": chick, "weight": weight, "y": chick > 20})
+    with pytest.raises(spdoe.InputError, match="same 'chick' are alike"):
+        compared(table)
+
+
+def test_named_subjects_with_levels_of_their_own_are_groups_though_each_has_both_classes():
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(15), 40)
+    table = pd.DataFrame({"patient": patient, "x": rng.normal(size=600), "y": np.arange(600) % 2})
+    keys = {"classifiers": "lda", "folds": 3, "repeats": 1, "jobs": 1}
+    assert "groups together" not in spdoe.compare(table, "y", **keys).summary["data"]
+    table["x"] += rng.normal(size=15)[patient]
+    assert "groups together" in spdoe.compare(table, "y", **keys).summary["data"]
+
+
+def test_stratified_folds_do_not_hide_that_the_share_of_ill_patients_is_uncertain():
+    patient = np.repeat(np.arange(60), 20)
+    x = np.random.default_rng(0).normal(size=1200)
+    table = pd.DataFrame({"patient": patient, "x": x, "y": patient % 10 < 3})
+    result = spdoe.compare(table, "y", classifiers="logistic", measures="CR", jobs=1).measures
+    assert (result.CR_high - result.CR_low)[0] / 2 > 1.9 * np.sqrt(0.3 * 0.7 / 60)
+
+
+def test_score_widens_its_intervals_for_a_series():
+    x, noise = lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=(2, 600)))
+    days = pd.date_range("2020", periods=600)
+    table = pd.DataFrame({"when": days, "y": (x + noise > 0) * 1, "p_1": expit(x)})
+    wide, plain = (spdoe.score(table, "y", jobs=1, **k).measures for k in ({}, {"group": "none"}))
+    assert (wide.CR_high - wide.CR_low)[0] > 1.5 * (plain.CR_high - plain.CR_low)[0]
+
+
 @pytest.mark.parametrize("blank", [np.arange(600) % 7 == 3, np.arange(600) % 10 > 0])
 def test_subjects_with_empty_cells_are_refused(blank):
     table = patients(patient=range(60))

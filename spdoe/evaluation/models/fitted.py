@@ -47,6 +47,10 @@ class FittedModel:
     raw = True
     sent_once = True
 
+    @property
+    def is_a_function(self) -> bool:
+        return type(getattr(self.estimator, "predictor", self.estimator)) is Predictor
+
     @classmethod
     def of(
         cls, model: Any, name: str, digest: str, classes: Sequence[str], versions: str = ""

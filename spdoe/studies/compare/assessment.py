@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError
-from spdoe.evaluation.measures import SKILL
+from spdoe.evaluation.measures import MEASURES, SKILL
 from spdoe.evaluation.measures.measure import Measure
 from spdoe.evaluation.predictions import Predictions
-from spdoe.evaluation.scoring import Judging, Scoring, row_estimate
+from spdoe.evaluation.scoring import Judging, Scoring, as_estimate, row_estimate
 from spdoe.execution.jobs import Job, Origin, Output, cache_key_of
 from spdoe.inputs.predictors import FEWEST_SHOWN
 from spdoe.membership.crossfit import assess
@@ -20,7 +20,7 @@ from spdoe.simulate.streams import Streams
 from spdoe.studies.compare.thresholds import threshold_curves
 
 #: Raise this when a scaling or a measure changes, so that stored assessments are recomputed.
-_VERSION = 4
+_VERSION = 5
 #: The test rows are divided into this many parts to estimate standard errors, and the parts into
 #: this many folds to cross-fit the scalings.
 _PARTS, _FOLDS = 200, 10
@@ -29,6 +29,8 @@ _PARTS, _FOLDS = 200, 10
 _MOST_KEPT_ROWS, _MOST_KEPT_CELLS, _FEWEST_KEPT_ROWS = 5000, 500_000, 300
 #: The key under which an assessment stores the measures that do not depend on the scaling.
 UNSCALED = "unscaled"
+#: The key of each measure's variance from the test rows alone, times their number.
+ROW_VARIANCES = "row variances"
 
 
 def assessment_key(source: object, repeat: int, scoring: Scoring) -> str:
@@ -77,6 +79,7 @@ class Tested:
             for scaling, measured in by_scaling.items()
         }
         measures[UNSCALED] = self._unscaled(decided)
+        measures[ROW_VARIANCES] = self._row_variances(decided)
         if self.streams.replicate > 1:
             return measures, None
         rest = memberships.copy()
@@ -97,6 +100,15 @@ class Tested:
             "thresholds": threshold_curves(decided),
         }
         return measures, details | ({} if self.groups is None else {"groups": self.groups})
+
+    def _row_variances(self, decided: Predictions) -> dict[str, float]:
+        usual = (MEASURES[name] for name in ("CR", "Brier", "log_loss"))
+        return {
+            measure.name: as_estimate(row_estimate(measure, decided, self.groups)).estimate.se ** 2
+            * len(decided.truth)
+            for measure in (*usual, *self.scoring.measures)
+            if measure.per_row and measure.reads != "scaled"
+        }
 
     def _unscaled(self, decided: Predictions) -> dict[str, Any]:
         units = self.groups if self.folds is None else self.folds

@@ -24,7 +24,7 @@ from spdoe.evaluation.scoring import as_estimate
 from spdoe.execution.store import Environment, Record, Store
 from spdoe.membership.crossfit import BETA, RAW
 from spdoe.membership.measures import NAMES
-from spdoe.studies.compare.assessment import UNSCALED
+from spdoe.studies.compare.assessment import ROW_VARIANCES, UNSCALED
 from spdoe.studies.compare.study import Candidate, CompareStudy, Fits
 
 #: The measures whose differences are always tested, each with the scaling used for the test.
@@ -117,12 +117,23 @@ class Judged:
         if name == "CR" and study.single:
             return rate(self.right, self.rows.get("groups"))
         spread = study.replication.estimate(self.draws(name, RAW if name == "CR" else scaling))
+        if name == "CR" or scaling == RAW:
+            spread = self._at_least_the_rows(spread, name)
         if name == "CR":
             return rate_from(
                 replace(spread, value=value), study.rows, study.groups, study.test_rows
             )
         interval = replace(clipped(spread, MEASURES[name].limits), value=value)
         return self._widen_scaled_ac(interval) if name == "Ac" and scaling != RAW else interval
+
+    def _at_least_the_rows(self, estimate: Estimate, measure: str) -> Estimate:
+        """Raise a standard error over splits to that of the table's rows or groups.
+
+        Stratified splits all have the same shares of the classes, and so hide that those vary too.
+        """
+        variances = [r.measures.get(ROW_VARIANCES, {}).get(measure, np.nan) for r in self.records]
+        least = np.sqrt(np.mean(variances) / self.study.rows)
+        return replace(estimate, se=float(least)) if least > estimate.se else estimate
 
     def _widen_scaled_ac(self, interval: Bounded) -> Bounded:
         """Raise the upper limit of a scaled Ac, to allow for its being nonlinear in CR.
@@ -152,7 +163,7 @@ class Judged:
         if not len(draws := draws[~np.isnan(draws)]):
             return Bounded(np.nan, np.nan, np.nan)
         spread = replace(study.replication.estimate(draws), value=self.value(measure))
-        spread = self.for_few_groups(spread)
+        spread = self.for_few_groups(self._at_least_the_rows(spread, measure))
         if np.isnan(trials := [e.trials for e in estimates]).all():
             return clipped(spread, limits, float(np.mean([e.excess for e in estimates])))
         # A rate such as recall is computed on only some of the rows. Take those to be the same
