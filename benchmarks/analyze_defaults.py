@@ -2,11 +2,13 @@
 
     python -m benchmarks.analyze_defaults tests [--studies 300] [--seed 100]
     python -m benchmarks.analyze_defaults best [--studies 100] [--seed 100]
+    python -m benchmarks.analyze_defaults unclear [--studies 200] [--seed 100]
 
-Each sheet is also analysed with the keys that switch these choices off.
+The first two also analyse each sheet with the keys that switch these choices off.
 """
 
 import argparse
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -74,10 +76,6 @@ def passes(copies):
     )
 
 
-def counts(rng, real):
-    return randomised(rng).assign(y=lambda r: rng.poisson(2 * np.exp(real * 0.4 * r.A + r.B / 2)))
-
-
 SHEETS = {
     "Randomised, 24 runs": plus(randomised, 0.5),
     "Randomised, 16 runs": plus(lambda rng: randomised(rng, 2), 0.7),
@@ -92,7 +90,6 @@ SHEETS = {
     "Labels that restart each day": plus(restarting, 3),
     "0 or 1, 16 runs": passes(2),
     "0 or 1, 32 runs": passes(4),
-    "Small counts": counts,
 }
 
 
@@ -153,6 +150,8 @@ def best(studies, rng, only):
         for _ in range(studies):
             sheet = runs.assign(y=50 + truth(runs) + rng.normal(0, 1, len(runs)))
             analysis = Analysis(prepare_experiment(plan, sheet, {}))
+            if analysis.optimum is None:  # the reduced model has no term
+                continue
             fit, point = analysis.fits[0], analysis.optimum.coded
             true = 50 + truth(dict(zip(plan["factors"], point, strict=True)))
             ours, raw = analysis.predict(fit, point) - true, fit.predict(point[None])[0] - true
@@ -162,14 +161,77 @@ def best(studies, rng, only):
         print(f"| {label} | {cells.format(*np.mean(found, axis=0))} |", flush=True)
 
 
+def whole_numbers(draw, copies):
+    """Return a maker of sheets whose results depend on B and C."""
+    return lambda rng: randomised(rng, copies).assign(y=lambda r: draw(rng, r.B, r.C))
+
+
+def score(middle, slope, noise, low, high):
+    return lambda rng, b, c: rng.normal(middle + slope * (b + c / 2), noise).round().clip(low, high)
+
+
+def events(mean, slope):
+    return lambda rng, b, c: rng.poisson(mean * np.exp(slope * (b + c / 2)))
+
+
+def read_often(rng, copies, spread, *, in_order=False):
+    """Make four neighbouring rows for each run, with noise of ``spread`` between the runs."""
+    runs = randomised(rng, copies).drop(columns="run_order")
+    runs = runs.assign(y=20 + runs.B + spread * (runs.y - 20))
+    runs = runs.sort_values(list("ABC")) if in_order else runs
+    rows = runs.loc[runs.index.repeat(4)].reset_index(drop=True)
+    return rows.assign(y=rows.y + rng.normal(0, 1, len(rows)))
+
+
+DRAWS = {
+    "Score of 1 to 9, noise 0.8": score(5, 2, 0.8, 1, 9),
+    "Score of 1 to 9, noise 1.5": score(5, 1.5, 1.5, 1, 9),
+    "Score of 0 to 5, noise 1": score(2.5, 1, 1, 0, 5),
+    "Successes out of ten": lambda rng, b, c: rng.binomial(10, expit(2 * b + 1.2 * c)),
+    "Events, mean 3, weak effects": events(3, 0.2),
+    "Events, mean 5, strong effects": events(5, 0.7),
+}
+UNCLEAR = {
+    f"{label}, {8 * copies} runs": whole_numbers(draw, copies)
+    for label, draw in DRAWS.items()
+    for copies in (2, 3)
+} | {
+    "Readings of 16 runs that differ much": lambda rng: read_often(rng, 2, 3),
+    "Readings of 16 runs that differ little": lambda rng: read_often(rng, 2, 0.7),
+    "Readings of 16 runs in standard order": lambda rng: read_often(rng, 2, 3, in_order=True),
+    "Readings of 8 runs": lambda rng: read_often(rng, 1, 3),
+    "Four true replicates in standard order": lambda rng: read_often(rng, 1, 0, in_order=True),
+}
+
+
+def unclear(studies, rng, only):
+    print("| Sheet | Refused | False positives | Misses | Coverage if answered |")
+    print("|---" * 5 + "|")
+    for label, make in UNCLEAR.items():
+        if only not in label:
+            continue
+        sheets, found = [make(rng) for _ in range(studies)], []
+        true = pd.concat(sheets).query("B == 1 and C == 1").y.mean()
+        for sheet in sheets:
+            with suppress(spdoe.InputError):
+                fit = Analysis(prepare_experiment(PLAN, sheet, {})).fits[0]
+                _, low, high, *_ = fit.predict(np.ones((1, 3)))[0]
+                found.append([fit.model.tests[0,].p < LEVEL, not low <= true <= high])
+        false, misses = np.reshape(found, (-1, 2)).sum(axis=0)
+        cells = [f"{x / studies:.1%}" for x in (studies - len(found), false, misses)]
+        covered = f"{1 - misses / len(found):.0%}" if found else ""
+        print(f"| {label} | {' | '.join(cells)} | {covered} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["tests", "best"])
+    parser.add_argument("part", choices=["tests", "best", "unclear"])
     parser.add_argument("--studies", type=int)
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--only", default="", help="words in the labels of the rows to run")
     options = parser.parse_args()
-    run, studies = {"tests": (tests, 300), "best": (best, 100)}[options.part]
+    parts = {"tests": (tests, 300), "best": (best, 100), "unclear": (unclear, 200)}
+    run, studies = parts[options.part]
     with threadpool_limits(1):
         run(options.studies or studies, np.random.default_rng(options.seed), options.only)
 

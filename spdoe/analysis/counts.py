@@ -20,6 +20,8 @@ from spdoe.design.terms import Term
 Dispersion = Literal["auto", "fixed", "estimated"]
 #: The number of quantiles that represent the uncertainty of a mean in a prediction interval.
 _MEAN_QUANTILES = 100
+#: At a run with this many times the average variance, a normal 95% interval covers about 88%.
+_UNEVEN = 1.75
 
 
 @dataclass(frozen=True)
@@ -311,16 +313,31 @@ class Counts(Regression):
         return high
 
 
-def too_regular_for_poisson(model: Regression) -> bool:
-    """Tell whether whole numbers lie much closer to their linear model than Poisson counts would.
+def differs_if_counted(model: Regression) -> bool:
+    """Tell whether whole numbers could be counts, and their normal model would then mislead.
 
-    The residual sum of squares is compared with Satterthwaite's approximation to its distribution
-    for Poisson counts. Pearson's statistic would not do: the log link's misfit to an additive score
-    inflates it, and means near 0 deflate it.
+    As events, they mislead if some run's variance is far above the one that the model gives to all.
+    As successes, they do if several reach the highest result and the model predicts beyond it.
     """
-    means = Counts(model.coding, model.coded, model.terms, model.y, None).fitted
+    y, top, common = model.y, model.y.max(), (model.coding, model.coded, model.terms)
+    means = Counts(*common, y, None).fitted
+    if means.max() > _UNEVEN * means.mean() and not _too_regular(model, means):
+        return True
+    if np.sum(y == top) < 2 or model.fitted.max() <= top + 100 * model.rounding:
+        return False
+    shares = Counts(*common, y / top, np.full(len(y), top)).fitted
+    return not _too_regular(model, top * shares * (1 - shares))
+
+
+def _too_regular(model: Regression, variances: np.ndarray) -> bool:
+    """Tell whether results lie much closer to their linear model than these variances allow.
+
+    The residual sum of squares is compared with Satterthwaite's approximation to its distribution.
+    Pearson's statistic would not do: the link's misfit to an additive score inflates it, and means
+    near 0 deflate it.
+    """
     rows, leverage = model.plan.matrix, model.leverage
-    shared = model.fit.covariance @ (rows.T * means @ rows)
-    expected = means @ (1 - leverage)
-    df = expected**2 / (means**2 @ (1 - 2 * leverage) + np.sum(shared * shared.T))
+    shared = model.fit.covariance @ (rows.T * variances @ rows)
+    expected = variances @ (1 - leverage)
+    df = expected**2 / (variances**2 @ (1 - 2 * leverage) + np.sum(shared * shared.T))
     return bool(chdtr(df, df * model.residual.ss / expected) < LEVEL)

@@ -248,3 +248,13 @@ class Regression:
         spreads = (self.spread(rows, new_run=new) for new in (False, True))
         near, far = (stdtrit(df, 1 - LEVEL / 2) * se for se, df in spreads)
         return np.column_stack([mean, mean - near, mean + near, mean - far, mean + far])
+
+
+def indicators(labels: np.ndarray) -> np.ndarray:
+    return (labels[:, None] == np.unique(labels)).astype(float)
+
+
+def residual_of(rows: np.ndarray, y: np.ndarray) -> Source:
+    """Return what least squares leaves of ``y``. The columns span a constant, and may repeat."""
+    coefficients, _, rank, _ = np.linalg.lstsq(rows, y - y.mean(), rcond=1e-10)
+    return Source(float(np.square(y - y.mean() - rows @ coefficients).sum()), len(y) - int(rank))

@@ -1,5 +1,7 @@
 """What `analyze` fits without being told, beside statsmodels and the classical tests."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ import spdoe
 from benchmarks import analyze_defaults as sheets
 from benchmarks.analyze_defaults import PLAN
 from spdoe import InputError
+from spdoe.studies.experiments.experiment import prepare_experiment
 from tests.helpers import coded_plan, limits, text_of
 
 MODEL = "y ~ (A + B + Q('C'))**2"
@@ -140,12 +143,33 @@ def test_0_or_1_in_a_split_plot_is_predicted_within_0_to_1(rng):
     assert 0 <= row.ci_low < row.ci_high == 1
 
 
-def test_small_counts_are_fitted_as_counts_and_ratings_are_not(rng):
-    runs, plan = sheets.counts(rng, 1), PLAN | {"analysis": {"model": "linear"}}
-    theirs = glm("y ~ A + B + Q('C')", runs, family=families.Poisson()).fit(scale="X2")
-    ours = spdoe.analyze(plan, runs).coefficients
-    assert ours.se.tolist() == pytest.approx(theirs.bse.tolist(), rel=1e-4)
-    assert not choices(spdoe.analyze(plan, runs.assign(y=rng.integers(4, 8, len(runs)))))
+def test_small_counts_are_refused_until_the_plan_names_their_family(rng):
+    runs = sheets.whole_numbers(sheets.events(5, 0.7), 3)(rng)
+    for sheet in runs, runs.loc[runs.index.repeat(2)].assign(note=range(48)):
+        with pytest.raises(InputError, match=r"family: normal.*family: poisson.*trials"):
+            spdoe.analyze(PLAN, sheet)
+    for family in "normal", "poisson":
+        result = spdoe.analyze(PLAN | {"responses": {"y": {"family": family}}}, runs)
+        assert "family" not in choices(result)
+
+
+def test_a_noisy_score_is_never_fitted_as_a_count(rng):
+    answered = 0
+    for _ in range(20):
+        runs = sheets.whole_numbers(sheets.score(5, 1.5, 1.5, 1, 9), 2)(rng)
+        with suppress(InputError):
+            (response,) = prepare_experiment(PLAN, runs, {}).responses
+            assert not response.counted
+            answered += 1
+    assert answered >= 15
+
+
+def test_successes_that_a_normal_model_would_take_past_their_trials_are_refused():
+    runs = pd.concat([sheets.CUBE] * 2, ignore_index=True)
+    runs["y"] = [2, 4, 5, 9, 6, 10, 9, 10, 0, 6, 7, 7, 8, 9, 10, 10]
+    assert ols("y ~ A + B + Q('C')", runs).fit().fittedvalues.max() > 10
+    with pytest.raises(InputError, match="family: binomial and trials"):
+        spdoe.analyze(PLAN | {"analysis": {"model": "linear"}}, runs)
 
 
 def test_a_score_that_scatters_less_than_a_count_keeps_the_normal_model(rng):
@@ -153,7 +177,7 @@ def test_a_score_that_scatters_less_than_a_count_keeps_the_normal_model(rng):
     score = 2 + runs.A + runs.B / 2 + runs.C / 2 + rng.normal(0, 0.4, len(runs))
     runs = runs.assign(y=score.round().clip(0, 4))
     result, theirs = spdoe.analyze(PLAN, runs), ols(MODEL, runs).fit()
-    assert theirs.fittedvalues.min() < 2 * theirs.scale**0.5
+    assert "“family: poisson”" in choices(result)["family"]
     assert p_of_a(result) == pytest.approx(theirs.pvalues["A"])
     assert {"A", "B", "C"} <= set(result.summary["responses"]["y"]["significant"])
 
@@ -161,6 +185,7 @@ def test_a_score_that_scatters_less_than_a_count_keeps_the_normal_model(rng):
 def test_few_counts_that_a_model_matches_keep_the_poisson_scatter():
     plan = coded_plan(7, design={"type": "plackett-burman", "runs": 12})
     runs = spdoe.plan(plan).runs.assign(y=[0, 0, 1, 3, 0, 3, 1, 1, 2, 6, 7, 8])
+    plan |= {"responses": {"y": {"family": "poisson", "dispersion": "estimated"}}}
     result = spdoe.analyze(plan | {"analysis": {"drift": True}}, runs)
     assert result.summary["responses"]["y"]["counts"]["dispersion_used"] == 1
 
@@ -217,6 +242,21 @@ def test_the_interval_at_the_best_settings_covers_among_idle_factors(rng):
         result = spdoe.analyze(plan, runs.assign(y=50 + rng.normal(0, 1, 20)))
         covered.append(result.predictions.ci_low[0] < 50 < result.predictions.ci_high[0])
     assert np.mean(covered) >= 0.88
+
+
+def test_the_interval_of_a_reduced_model_covers_at_the_best_settings(rng):
+    plan, covered = PLAN | {"responses": {"y": "maximize"}, "analysis": {"reduce": True}}, []
+    for _ in range(20):
+        runs = sheets.randomised(rng).assign(y=lambda r: r.y + 2 * r.A)
+        row = spdoe.analyze(plan, runs).predictions.iloc[0]
+        covered.append(row.ci_low < 20 + 2 * row.A < row.ci_high)
+    assert np.mean(covered) >= 0.9
+
+
+def test_the_interval_for_one_run_says_that_it_is_for_an_average_block(rng):
+    runs = sheets.in_blocks(rng)
+    text = " ".join(str(spdoe.analyze(PLAN | {"responses": {"y": "maximize"}}, runs)).split())
+    assert "over the blocks (95% interval for one run in an average block:" in text
 
 
 def test_a_fold_over_counts_centre_runs_that_missed_as_repeats():

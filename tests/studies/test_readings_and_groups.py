@@ -54,6 +54,30 @@ def test_readings_that_may_be_runs_are_refused_until_the_plan_says(rng):
         assert p_of(result) == pytest.approx(theirs)
 
 
+def test_readings_are_found_without_a_run_order(rng):
+    rows = readings(rng)
+    theirs = ols(MODEL, rows.groupby("run_order").mean()).fit().pvalues["A"]
+    rows = rows.drop(columns="run_order")
+    assert p_of(spdoe.analyze(PLAN, rows)) == pytest.approx(theirs)
+    assert "readings" in kinds(spdoe.analyze(PLAN, rows.drop(index=7)))
+    for sheet in rows.sort_values(list("ABC"), kind="stable"), rows.assign(rep=rows.index % 5):
+        with pytest.raises(InputError, match=r"readings: mean.*readings: separate"):
+            spdoe.analyze(PLAN, sheet)
+        result = spdoe.analyze(PLAN | {"analysis": {"readings": "mean"}}, sheet)
+        assert p_of(result) == pytest.approx(theirs)
+
+
+def test_readings_of_unreplicated_runs_are_refused(rng):
+    with pytest.raises(InputError, match="readings: mean"):
+        spdoe.analyze(PLAN, sheets.read_often(rng, 1, 10))
+
+
+def test_replicates_in_standard_order_are_runs(rng):
+    runs = sheets.read_often(rng, 1, 0, in_order=True)
+    for term in 0, runs.A * runs.B * runs.C, runs.A * runs.B + runs.A * runs.C:
+        assert "readings" not in kinds(spdoe.analyze(PLAN, runs.assign(y=runs.y + 3 * term)))
+
+
 @pytest.mark.parametrize("name", ["block", "replicate"])
 def test_an_order_that_restarts_gives_no_readings(rng, name):
     runs = pd.concat([sheets.randomised(rng, 1)] * 3, ignore_index=True)
@@ -65,8 +89,9 @@ def test_an_order_that_restarts_gives_no_readings(rng, name):
 
 def test_units_that_pass_or_are_counted_are_not_averaged(rng):
     rows = readings(rng)
-    for y in rng.integers(0, 2, 80), rng.poisson(1, 80):
-        assert "readings" not in kinds(spdoe.analyze(PLAN, rows.assign(y=y)))
+    counted = PLAN | {"responses": {"y": {"family": "poisson"}}, "whole_plot": "none"}
+    for plan, y in (PLAN, rng.integers(0, 2, 80)), (counted, rng.poisson(1, 80)):
+        assert "readings" not in kinds(spdoe.analyze(plan, rows.assign(y=y)))
     with pytest.raises(InputError, match="separate plan files"):
         spdoe.analyze(PLAN | {"responses": ["y", "z"]}, rows.assign(z=rng.integers(0, 2, 80)))
 
@@ -80,7 +105,7 @@ def test_a_second_grouping_column_is_fitted_with_the_first(rng, name, tmp_path):
     theirs = ols(f"{MODEL} + {name} * operator", runs).fit()
     assert p_of(result) == pytest.approx(theirs.pvalues["A"])
     assert f"combinations of '{name}' and 'operator'" in str(result)
-    assert "second-blocks" in kinds(spdoe.analyze(PLAN | {"block": name}, runs))
+    assert spdoe.analyze(PLAN | {"block": name}, runs).anova.equals(result.anova)
 
 
 def test_a_column_that_only_coarsens_the_blocks_changes_nothing(rng):

@@ -288,12 +288,10 @@ def optimum_sentence(analysis: Analysis, *, brief: bool = False) -> str:
     outcomes = []
     for fit in analysis.aims:
         mean, of_mean, one_run = predicted(analysis.predict(fit, best.coded))
-        blocked = fit.response.counted and fit.model.coding.block
-        over, run = (
-            (" on average over the blocks", "one run in any of them")
-            if blocked
-            else ("", "one run")
-        )
+        over, run = "", "one run"
+        if fit.model.coding.block:
+            over = " on average over the blocks"
+            run += " in any of them" if fit.response.counted else " in an average block"
         interval = f" (95% interval for {run}: {one_run})" if one_run != BLANK else ""
         interval = f" (95% interval: {of_mean})" if fit.response.trials else interval
         outcomes.append(f"{fit.name} {mean}{over}" + ("" if brief else interval))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from spdoe.analysis.inference import LEVEL
-from spdoe.analysis.regression import Regression, Source
+from spdoe.analysis.regression import Regression, Source, indicators, residual_of
 from spdoe.errors import InputError
 from spdoe.studies.experiments.grouping import Grouping
 from spdoe.studies.experiments.responses import first_model, model_of, with_likely_blocks
@@ -29,15 +29,7 @@ def with_every_block(found: Grouping, trials: _Trials) -> Grouping:
             return found
         found = starts[hidden[0]]
     while (tests := list(_evidence(found, trials))) and min(tests)[0] < LEVEL / len(tests):
-        column = min(tests)[1]
-        if found.file.spec.named_block:
-            return found.saying(
-                "second-blocks",
-                f"The results also differ between the groups of '{column}', which is left out "
-                f"because the plan file says “block: {found.block}”. That can distort the effects. "
-                "To allow for it, list it under factors.",
-            )
-        found = _combined(found, column, trials)
+        found = _combined(found, min(tests)[1], trials)
     return found
 
 
@@ -55,27 +47,18 @@ def _evidence(found: Grouping, trials: _Trials) -> Iterator[tuple[float, str]]:
     columns = {n: x for n, x in found.columns.items() if n not in taken and not found.held(x)}
     for name, model in _models(found, trials).items() if columns else ():
         used = np.flatnonzero(~np.isnan(found.sheet.values(name)))
-        plots = _indicators(found.plots.numbers(used)) if found.plots else None
+        plots = indicators(found.plots.numbers(used)) if found.plots else None
         for column, labels in columns.items():
-            rows, groups, y = model.plan.matrix, _indicators(np.array(labels)[used]), model.y
+            rows, groups, y = model.plan.matrix, indicators(np.array(labels)[used]), model.y
             if plots is not None and np.count_nonzero(plots.T @ groups) > plots.shape[1]:
                 rows = np.column_stack([rows, plots])
             elif plots is not None:
                 rows, groups, y = ((plots / plots.sum(axis=0)).T @ x for x in (rows, groups, y))
-            without, rest = _residual(rows, y), _residual(np.column_stack([rows, groups]), y)
+            without, rest = residual_of(rows, y), residual_of(np.column_stack([rows, groups]), y)
             if 0 < rest.df < without.df and without.ss > len(y) * (100 * model.rounding) ** 2:
                 error = max(rest.ms, model.rounding**2)
                 gain = Source(max(without.ss - rest.ss, 0), without.df - rest.df, error, rest.df)
                 yield gain.p, column
-
-
-def _indicators(labels: np.ndarray) -> np.ndarray:
-    return (labels[:, None] == np.unique(labels)).astype(float)
-
-
-def _residual(rows: np.ndarray, y: np.ndarray) -> Source:
-    coefficients, _, rank, _ = np.linalg.lstsq(rows, y - y.mean(), rcond=1e-10)
-    return Source(float(np.square(y - y.mean() - rows @ coefficients).sum()), len(y) - int(rank))
 
 
 def _combined(found: Grouping, column: str, trials: _Trials) -> Grouping:
@@ -104,11 +87,11 @@ def _combined(found: Grouping, column: str, trials: _Trials) -> Grouping:
             f"{found.sheet.name}: the runs are grouped by both '{found.block}' and '{column}', "
             f"and the results differ between the groups of '{column}', but the runs cannot "
             f"support a block for each combination. To allow for both, list '{column}' under "
-            "factors with type: categorical. To leave it out, name the other column under block."
+            "factors with type: categorical. To leave it out, rename it in the sheet."
         )
     return both.saying(
         "blocks",
         f"The {count(labels):,} combinations of '{found.block}' and '{column}' are fitted as "
-        "blocks, because the results differ between them. To fit one column alone, name it under "
-        "“block”. “block: none” leaves both out.",
+        "blocks, because the results differ between them. “block: none” leaves both out. To leave "
+        "out one, rename it in the sheet.",
     )

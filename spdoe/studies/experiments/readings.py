@@ -1,21 +1,36 @@
 """Make one run of the rows that are repeated readings of it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.notices import kind_of_count
+from spdoe.analysis.regression import Source, indicators, residual_of
 from spdoe.errors import InputError
 from spdoe.studies.experiments.grouping import Grouping
+from spdoe.studies.experiments.responses import final_model, first_model, model_of
+
+#: Where the rows lie as replicates in standard order do, only evidence at this level counts.
+_STRICT = 0.001
+#: Without a run order, this share of the stretches of equal settings must have several rows.
+_REPEATED = 0.8
+_SEPARATE = "If every row is a run of its own, add readings: separate under analysis."
 
 
 def with_mean_readings(found: Grouping) -> Grouping:
-    """Average the rows that share a place in the run order, or refuse them if they may be runs."""
-    sheet, used, wanted = found.sheet, found.used, found.file.spec.analysis.readings
-    if sheet.order is None or wanted == "separate":
+    """Average the rows that are readings of one run, or refuse them if they may be runs."""
+    if found.file.spec.analysis.readings == "separate":
         return found
+    return _by_scatter(found) if found.sheet.order is None else _by_run_order(found)
+
+
+def _by_run_order(found: Grouping) -> Grouping:
+    sheet, used, wanted = found.sheet, found.used, found.file.spec.analysis.readings
     certain = [sheet.order, *found.certain_groups]
     wide, places = _labels(certain), _labels([*certain, *found.columns.values()])
 
@@ -39,30 +54,109 @@ def with_mean_readings(found: Grouping) -> Grouping:
         places = _labels([places, sheet.runs])
         if not wanted and stretches(places) > len(used) / 2:
             return found
-    runs: dict[str, list[int]] = {}
+    clear = not numbered and steady and adjacent(places)
+    return _averaged(found, places, "share their run_order and settings", clear=clear)
+
+
+def _by_scatter(found: Grouping) -> Grouping:
+    """Find neighbouring rows that agree better than separate runs do."""
+    sheet, used = found.sheet, found.used
+    settings = _labels([sheet.runs]).astype(int)
+    kinds = _labels([settings, *found.certain_groups]).astype(int)
+    stretch = np.cumsum(np.diff(kinds, prepend=-1) != 0) - 1
+    lengths = np.bincount(stretch)[np.unique(stretch[used])]
+    if np.mean(lengths > 1) < _REPEATED:
+        return found
+    # A stretch may hold several runs, so it is also cut into equal parts of every possible size.
+    common, place = np.gcd.reduce(lengths), np.arange(len(kinds)) - stretch.searchsorted(stretch)
+    sizes = [size for size in range(2, min(common, 30) + 1) if common % size == 0]
+    names = [name for name in sheet.responses if _measured(found, name)]
+    apart, signs = len(lengths) > len(set(kinds[used])), []
+    for name, size in product(names, [*sizes, len(kinds)]):
+        runs = np.cumsum(place % size == 0)
+        test = _between(found, name, runs, indicators(settings))
+        # Equal runs that lie apart are no standard order, so weaker evidence will do for them.
+        likely = apart and size >= common
+        if test.p < (LEVEL if likely else _STRICT) / len(names):
+            signs.append((test.f, likely, size))
+    sign = "lie together with the same settings"
+    if signs:
+        _, likely, size = max(signs)
+        runs = np.cumsum(place % size == 0)
+        numbered = len(set(_labels([runs, *found.columns.values()]))) > runs[-1]
+        sign += " and agree better than separate runs"
+        return _averaged(found, runs, sign, clear=likely and not numbered)
+    if found.file.spec.analysis.readings:
+        return _averaged(found, stretch, sign, clear=True)
+    if not apart and any(_all_differ(found, name, stretch) for name in names):
+        sign += " and agree better than different settings do"
+        return _averaged(found, stretch, sign, clear=False)
+    return found
+
+
+def _between(found: Grouping, name: str, runs: np.ndarray, rows: np.ndarray) -> Source:
+    """Test the runs' means, beyond ``rows`` and the groups, against the scatter within runs."""
+    y = found.sheet.values(name)
+    known = np.flatnonzero(~np.isnan(y))
+    _, first, run, n = np.unique(runs[known], True, True, True)
+    means = np.bincount(run, y[known]) / n
+    groups = [*found.certain_groups, *found.columns.values()]
+    columns = [rows[known[first]], *(indicators(np.array(x)[known[first]]) for x in groups)]
+    between = residual_of(np.hstack(columns), means)
+    within = Source(float(np.square(y[known] - means[run]).sum()), len(known) - len(n))
+    error = max(within.ms, (1e-9 * np.ptp(y[known])) ** 2) * np.mean(1 / n)
+    return Source(between.ss, between.df, error, within.df)
+
+
+def _all_differ(found: Grouping, name: str, runs: np.ndarray) -> bool:
+    """Tell whether the model misses the runs' means, and most of its interactions look real.
+
+    Noise between the runs does both, and a missing term only the first. Either will do for a full
+    factorial that is not sorted, since its rows then lie in the order of running.
+    """
+    model = model_of(found, first_model(found, name, None))
+    rows = np.zeros((len(runs), model.plan.matrix.shape[1]))
+    rows[~np.isnan(found.sheet.values(name))] = model.plan.matrix
+    misfit, count = _between(found, name, runs, rows), len(set(runs[found.used]))
+    pure = {"error": misfit.error * len(model.y) / count, "error_df": misfit.error_df}
+    real = [replace(model.tests[t], **pure).p < LEVEL for t in model.terms if len(set(t)) > 1]
+    most, columns = 2 * sum(real) > len(real), found.coded[found.used].T
+    in_order = any(np.count_nonzero(np.diff(x)) < len(set(x)) for x in columns)
+    if not (in_order or found.columns) and count == math.prod(len(set(x)) for x in columns):
+        return most or misfit.p < LEVEL
+    return most and misfit.p < _STRICT
+
+
+def _averaged(found: Grouping, places: np.ndarray, sign: str, *, clear: bool) -> Grouping:
+    """Replace the rows of each place by their mean, if they are clearly readings or said to be."""
+    sheet, used, wanted = found.sheet, found.used, found.file.spec.analysis.readings
+    runs: dict[Any, list[int]] = {}
     for i in used:
         runs.setdefault(places[i], []).append(i)
     read = {
         name: [y[~np.isnan(y)] for y in map(sheet.values(name).take, runs.values())]
         for name in sheet.responses
     }
-    units = [name for name in read if _counts_units(found, name, read[name])]
-    measured = [name for name in read if name not in units and max(map(len, read[name])) > 1]
+    filled = [name for name in read if any(map(len, read[name]))]
+    units = [name for name in filled if not _measured(found, name)]
+    measured = [name for name in filled if name not in units and max(map(len, read[name])) > 1]
     if not measured:
         return found
     a, b, *_ = next(rows for rows in runs.values() if len(rows) > 1)
-    sign = f"{sheet.name}: rows {sheet.rows[a]} and {sheet.rows[b]} share run_order and settings"
-    separate = "If every row is a run of its own, add readings: separate under analysis."
+    pair = f"{sheet.name}: rows {sheet.rows[a]} and {sheet.rows[b]} {sign}"
     if units:
         raise InputError(
-            f"{sign}, so '{measured[0]}' needs one mean for each run, but '{units[0]}' is counted "
-            f"row by row. Analyse the two with separate plan files. {separate}"
+            f"{pair}, so '{measured[0]}' needs one mean for each run, but '{units[0]}' is counted "
+            f"row by row. Analyse the two with separate plan files. {_SEPARATE}"
         )
-    if not wanted and (numbered or not steady or not adjacent(places)):
+    if not wanted and not clear:
         raise InputError(
-            f"{sign}. They may be readings of one run, or runs of an order that starts again. If "
-            f"they are readings, add readings: mean under analysis. {separate}"
+            f"{pair}. They may be readings of one run, or separate runs. If they are readings, add "
+            f"readings: mean under analysis. {_SEPARATE}"
         )
+    for name in () if wanted else measured:
+        if kind_of_count(np.concatenate(read[name])) == "count":
+            final_model(found, first_model(found, name, None))  # the means would hide a count
     means = {
         name: tuple(float(y.mean()) if len(y) else None for y in values)
         for name, values in read.items()
@@ -70,9 +164,9 @@ def with_mean_readings(found: Grouping) -> Grouping:
     first = sheet.take(np.array([rows[0] for rows in runs.values()]))
     return replace(found, sheet=replace(first, responses=means)).saying(
         "readings",
-        f"Rows with the same run_order and settings are readings of one run, so the {len(used):,} "
-        f"rows are fitted as the means of {len(runs):,} runs. If every row is a run of its own, "
-        "add “readings: separate” under analysis.",
+        f"Rows that {sign} are readings of one run, so the {len(used):,} rows are fitted as the "
+        f"means of {len(runs):,} runs. If every row is a run of its own, add “readings: separate” "
+        "under analysis.",
     )
 
 
@@ -82,14 +176,9 @@ def _labels(columns: Sequence[Any]) -> np.ndarray:
     return np.array([str(seen.setdefault(row, len(seen))) for row in zip(*columns, strict=True)])
 
 
-def _counts_units(found: Grouping, name: str, runs: list[np.ndarray]) -> bool:
-    """Tell whether a response is a 0 or 1, or a small count, which is fitted row by row."""
-    spec, y = found.file.spec, np.concatenate(runs)
-    response = spec.responses[name]
-    if not len(y):
-        return False
-    if response.family or response.transform != 1 or spec.analysis.readings:
-        return response.counted
-    kind, runs = kind_of_count(y), [run for run in runs if len(run)]
-    scatter = np.sqrt(np.mean([run.var() for run in runs]))
-    return kind == "binary" or (kind == "count" and min(map(np.mean, runs)) < 2 * scatter)
+def _measured(found: Grouping, name: str) -> bool:
+    """Tell whether a response has results to average. A count, or 0 or 1, is fitted row by row."""
+    spec, y = found.file.spec, found.sheet.values(name)
+    response, y = spec.responses[name], y[~np.isnan(y)]
+    stated = response.family or response.transform != 1 or spec.analysis.readings
+    return len(y) > 0 and not (response.counted if stated else kind_of_count(y) == "binary")

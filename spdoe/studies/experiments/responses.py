@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from spdoe.analysis.checks import curvature, drift
-from spdoe.analysis.counts import too_regular_for_poisson
+from spdoe.analysis.counts import differs_if_counted
 from spdoe.analysis.desirability import Goal
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.notices import kind_of_count
@@ -126,7 +126,7 @@ _Change = tuple[Response, str, str] | None
 
 
 def _family(found: Grouping, response: Response, model: Regression) -> _Change:
-    """Leave the normal family if the results are 0 or 1, or it would give impossible ones."""
+    """Leave the normal family for results of 0 or 1, and refuse it where it may mislead."""
     name, y, goal = response.name, model.y, response.goal
     if response.family or response.power != 1:
         return None
@@ -146,17 +146,22 @@ def _family(found: Grouping, response: Response, model: Regression) -> _Change:
         chance = replace(response, family="binomial", trials=(1.0,) * len(y), goal=goal)
         text = f"{name} is always 0 or 1, so its chance is fitted by logistic regression. {keep}"
         return chance, "family", text
-    if model.errors != "residuals" or model.residual.df < 3:
-        return None
-    if kind == "count" and model.fitted.min() < 2 * model.noise[0]:
-        if too_regular_for_poisson(model):
-            return None
+    testable = model.errors == "residuals" and model.residual.df >= 3
+    if kind == "count":
+        if testable and differs_if_counted(model):
+            raise found.file.document.error(
+                ["responses", name],
+                "has only small whole numbers, and the answer depends on what they are. For a "
+                "score or a measurement, add family: normal. For a count of events, add family: "
+                "poisson. For successes out of a number, add family: binomial and trials.",
+            )
         text = (
-            f"{name} has only whole numbers, too near 0 for a normal error, so it is fitted as a "
-            f"count, by Poisson regression that allows for any extra scatter. {keep}"
+            f"{name} has only small whole numbers, and is fitted as a score or a measurement. For "
+            "a count, add “family: poisson”, or “family: binomial” and “trials”."
         )
-        return replace(response, family="poisson", dispersion="estimated"), "family", text
-    if kind == "proportion" and np.abs(model.fitted - 0.5).max() > 0.5 + model.noise[0] / 2:
+        return response, "family", text
+    beyond = np.abs(model.fitted - 0.5).max() > 0.5 + model.noise[0] / 2
+    if testable and kind == "proportion" and beyond:
         raise found.file.document.error(
             ["responses", name],
             "lies between 0 and 1, but a normal model of it predicts values outside. If it is a "
