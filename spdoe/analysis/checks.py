@@ -46,7 +46,7 @@ def pure_error(model: Regression) -> Source:
         shifts.append(model.coded[:, [k]] == coding.block.codes)
     cells = model.meant[:, : k if shifts else at]
     shifts += [model.coded[:, [at]]] if isinstance(coding, Drifting) else []
-    rest, df = _within_cells(cells, np.column_stack([model.residuals, *shifts]))
+    rest, df = within_cells(cells, np.column_stack([model.residuals, *shifts]))
     if df and shifts:
         basis = orth(rest[:, 1:], rcond=1e-9)
         rest, df = rest[:, :1] - basis @ (basis.T @ rest[:, :1]), df - basis.shape[1]
@@ -54,7 +54,7 @@ def pure_error(model: Regression) -> Source:
     return Source(0.0 if exact else float(np.square(rest).sum()), df)
 
 
-def _within_cells(settings: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, int]:
+def within_cells(settings: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, int]:
     """Subtract the mean of the runs with equal settings, and count the degrees of freedom left."""
     _, cell, counts = np.unique(settings, axis=0, return_inverse=True, return_counts=True)
     means = np.column_stack([np.bincount(cell, column) / counts for column in values.T])

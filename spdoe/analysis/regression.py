@@ -255,6 +255,6 @@ def indicators(labels: np.ndarray) -> np.ndarray:
 
 
 def residual_of(rows: np.ndarray, y: np.ndarray) -> Source:
-    """Return what least squares leaves of ``y``. The columns span a constant, and may repeat."""
+    """Return what least squares leaves of the centred ``y``. The columns may be dependent."""
     coefficients, _, rank, _ = np.linalg.lstsq(rows, y - y.mean(), rcond=1e-10)
     return Source(float(np.square(y - y.mean() - rows @ coefficients).sum()), len(y) - int(rank))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from spdoe.analysis.checks import within_cells
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.notices import kind_of_count
 from spdoe.analysis.regression import Source, indicators, residual_of
@@ -69,12 +70,13 @@ def _by_scatter(found: Grouping) -> Grouping:
         return found
     # A stretch may hold several runs, so it is also cut into equal parts of every possible size.
     common, place = np.gcd.reduce(lengths), np.arange(len(kinds)) - stretch.searchsorted(stretch)
-    sizes = [size for size in range(2, min(common, 30) + 1) if common % size == 0]
+    sizes = [size for size in range(2, min(common, 30)) if common % size == 0]
+    sizes.append(common if 1 < common == lengths.min() else len(kinds))
     names = [name for name in sheet.responses if _measured(found, name)]
     apart, signs = len(lengths) > len(set(kinds[used])), []
-    for name, size in product(names, [*sizes, len(kinds)]):
+    for name, size in product(names, sizes):
         runs = np.cumsum(place % size == 0)
-        test = _between(found, name, runs, indicators(settings))
+        test = _between(found, name, runs, settings)
         # Equal runs that lie apart are no standard order, so weaker evidence will do for them.
         likely = apart and size >= common
         if test.p < (LEVEL if likely else _STRICT) / len(names):
@@ -94,18 +96,24 @@ def _by_scatter(found: Grouping) -> Grouping:
     return found
 
 
-def _between(found: Grouping, name: str, runs: np.ndarray, rows: np.ndarray) -> Source:
-    """Test the runs' means, beyond ``rows`` and the groups, against the scatter within runs."""
+def _between(
+    found: Grouping, name: str, runs: np.ndarray, cells: np.ndarray, *columns: np.ndarray
+) -> Source:
+    """Test the runs' means against the scatter within runs.
+
+    The test allows for a mean in each of the ``cells``, the ``columns`` and the sheet's groups.
+    """
     y = found.sheet.values(name)
     known = np.flatnonzero(~np.isnan(y))
     _, first, run, n = np.unique(runs[known], True, True, True)
-    means = np.bincount(run, y[known]) / n
+    means, first = np.bincount(run, y[known]) / n, known[first]
     groups = [*found.certain_groups, *found.columns.values()]
-    columns = [rows[known[first]], *(indicators(np.array(x)[known[first]]) for x in groups)]
-    between = residual_of(np.hstack(columns), means)
+    parts = [*(x[first] for x in columns), *(indicators(np.array(x)[first]) for x in groups)]
+    rest, df = within_cells(cells[first, None], np.column_stack([means, *parts]))
+    between = residual_of(rest[:, 1:], rest[:, 0])
     within = Source(float(np.square(y[known] - means[run]).sum()), len(known) - len(n))
     error = max(within.ms, (1e-9 * np.ptp(y[known])) ** 2) * np.mean(1 / n)
-    return Source(between.ss, between.df, error, within.df)
+    return Source(between.ss, between.df - len(n) + df, error, within.df)
 
 
 def _all_differ(found: Grouping, name: str, runs: np.ndarray) -> bool:
@@ -117,9 +125,10 @@ def _all_differ(found: Grouping, name: str, runs: np.ndarray) -> bool:
     model = model_of(found, first_model(found, name, None))
     rows = np.zeros((len(runs), model.plan.matrix.shape[1]))
     rows[~np.isnan(found.sheet.values(name))] = model.plan.matrix
-    misfit, count = _between(found, name, runs, rows), len(set(runs[found.used]))
-    pure = {"error": misfit.error * len(model.y) / count, "error_df": misfit.error_df}
-    real = [replace(model.tests[t], **pure).p < LEVEL for t in model.terms if len(set(t)) > 1]
+    misfit, count = _between(found, name, runs, 0 * runs, rows), len(set(runs[found.used]))
+    pure, df = misfit.error * len(model.y) / count, misfit.error_df
+    tests = [model.tests[term] for term in model.terms if len(set(term)) > 1]
+    real = [Source(test.ss, test.df, pure, df).p < LEVEL for test in tests]
     most, columns = 2 * sum(real) > len(real), found.coded[found.used].T
     in_order = any(np.count_nonzero(np.diff(x)) < len(set(x)) for x in columns)
     if not (in_order or found.columns) and count == math.prod(len(set(x)) for x in columns):
