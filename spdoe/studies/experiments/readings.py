@@ -18,6 +18,8 @@ from spdoe.studies.experiments.responses import final_model, first_model, model_
 
 #: Where the rows lie as replicates in standard order do, only evidence at this level counts.
 _STRICT = 0.001
+#: Elsewhere this level is enough: needless means cost a little power, and missed ones the level.
+_LENIENT = 0.25
 #: Without a run order, this share of the stretches of equal settings must have several rows.
 _REPEATED = 0.8
 _SEPARATE = "If every row is a run of its own, add readings: separate under analysis."
@@ -79,7 +81,7 @@ def _by_scatter(found: Grouping) -> Grouping:
         test = _between(found, name, runs, settings)
         # Equal runs that lie apart are no standard order, so weaker evidence will do for them.
         likely = apart and size >= common
-        if test.p < (LEVEL if likely else _STRICT) / len(names):
+        if test.p < (_LENIENT if likely else _STRICT) / len(names):
             signs.append((test.f, likely, size))
     sign = "lie together with the same settings"
     if signs:
