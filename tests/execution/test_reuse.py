@@ -1,5 +1,6 @@
 """Stored results are reused only as long as they would come out the same."""
 
+import os
 import warnings
 from collections import deque
 from functools import partial

@@ -122,9 +122,9 @@ def test_named_subjects_with_levels_of_their_own_are_groups_though_each_has_both
     rng, patient = np.random.default_rng(0), np.repeat(np.arange(15), 40)
     table = pd.DataFrame({"patient": patient, "x": rng.normal(size=600), "y": np.arange(600) % 2})
     keys = {"classifiers": "lda", "folds": 3, "repeats": 1, "jobs": 1}
-    assert "groups together" not in spdoe.compare(table, "y", **keys).summary["data"]
+    assert "15 groups" not in str(spdoe.compare(table, "y", **keys).summary["data"])
     table["x"] += rng.normal(size=15)[patient]
-    assert "groups together" in spdoe.compare(table, "y", **keys).summary["data"]
+    assert "15 groups" in str(spdoe.compare(table, "y", **keys).summary["data"])
 
 
 def test_stratified_folds_do_not_hide_that_the_share_of_ill_patients_is_uncertain():
