@@ -96,6 +96,8 @@ def _candidates(data: Dataset) -> Iterator[Subjects]:
             continue
         if name in data.names:
             values = data.X[:, data.names.index(name)]
+            if np.isinf(values).any() or (values % 1 > 0).any():
+                continue  # a measurement, even if it is named like the height of a `child`
         else:
             values = pd.Series(data.text(name)).replace("", None).to_numpy()
         codes, distinct = pd.factorize(values)
@@ -129,8 +131,6 @@ def _is_measured(data: Dataset, name: str, distinct: np.ndarray, codes: np.ndarr
     """Tell whether a column of numbers is a measurement, in which near values have like classes."""
     if name not in data.names or data.names.index(name) in data.categories:
         return False
-    if not np.isfinite(distinct).all() or (distinct % 1).any():
-        return True
     first_rows = np.unique(codes, return_index=True)[1][-len(distinct) :]
     return _agreement_of_neighbours(data.y[first_rows[np.argsort(distinct)]]) > 0.5
 
