@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 import spdoe
 from spdoe.analysis.inference import LEVEL
-from spdoe.studies.experiments.experiment import prepare_experiment
-from spdoe.studies.experiments.result import Analysis
+from spdoe.commands.analyze.analysis import Analysis
+from spdoe.commands.analyze.prepare import prepare_experiment
 
 CUBE = pd.DataFrame(list(product([-1, 1], repeat=3)), columns=list("ABC"))
 PLAN = {"factors": {name: [-1, 1] for name in "ABC"}, "responses": ["y"]}

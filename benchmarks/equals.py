@@ -16,8 +16,8 @@ from joblib import Parallel, delayed
 from sklearn.tree import DecisionTreeClassifier
 
 import spdoe
+from spdoe.comparison.analysis import TESTED
 from spdoe.estimators import LDA
-from spdoe.studies.compare.result import TESTED
 from tests.helpers import OnColumns, twin_blocks
 
 LEARNERS = {"LDA": LDA(), "full tree": DecisionTreeClassifier()}

@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.table_coverage import FIXED, LEARNERS, PLANS, table
+from spdoe.commands.screen import fit
+from spdoe.commands.screen.analysis import collect
+from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.faults import FAULTS, TEST, Fault
 from spdoe.evaluation.settings import Setting
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import open_store
-from spdoe.studies.screen import fit
-from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.screen.result import collect
 
 FEW = (2, 3, 5)
 MEASURES, CLASSIFIERS = ["CR", "roc_auc"], {name: LEARNERS[name] for name in ("LDA", "tree")}

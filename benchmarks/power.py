@@ -10,8 +10,8 @@ from joblib import Parallel, delayed
 
 import spdoe
 from spdoe.analysis.regression import Regression
+from spdoe.commands.design.prepare import prepare_sheet
 from spdoe.design.terms import is_square
-from spdoe.studies.experiments.planning import prepare_sheet
 
 DRAWS, SEARCHES = 10_000, 200
 PLANS = {

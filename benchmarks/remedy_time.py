@@ -8,7 +8,7 @@ from time import perf_counter
 
 import spdoe
 from spdoe.inputs.document import from_yaml
-from spdoe.studies.examples import examples
+from spdoe.starter.examples import examples
 
 CLASSIFIERS = {
     "logistic": "logistic",

@@ -18,9 +18,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import spdoe
 from spdoe.analysis.inference import LEVEL, holm
-from spdoe.studies.screen import fit
-from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.screen.result import Screening
+from spdoe.commands.screen import fit
+from spdoe.commands.screen.analysis import Screening
+from spdoe.commands.screen.prepare import prepare
 
 FAULTS = ["label_noise", "missing", "test_offset", "test_noise", "correlation", "skewness"]
 FACTORS = {name: [0, 0.2] for name in FAULTS} | {"noise_features": [0, 2], "kurtosis": [3, 4]}

@@ -14,8 +14,8 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.measured import spdoe_command
+from spdoe.commands.screen.prepare import prepare
 from spdoe.simulate.streams import Streams
-from spdoe.studies.screen.prepare import prepare
 
 STUDY, ROUNDS = Path(__file__).parent.parent / "designs/pb7.yaml", 3
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.regression import Regression
 from spdoe.analysis.split_plot import SplitPlot
-from spdoe.studies.experiments.planning import prepare_sheet
+from spdoe.commands.design.prepare import prepare_sheet
 
 
 def factors(hard, easy):

@@ -19,13 +19,13 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 from sklearn.tree import DecisionTreeClassifier
 
+from spdoe.commands.screen import fit
+from spdoe.commands.screen.analysis import collect
+from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.faults import FAULTS, TEST, Fault
 from spdoe.evaluation.settings import Setting
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import open_store
-from spdoe.studies.screen import fit
-from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.screen.result import collect
 
 MEASURES = ["CR", "roc_auc", "cost"]
 PLANS = {

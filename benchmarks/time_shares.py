@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from unittest.mock import patch
 
-import spdoe.api.screen
+import spdoe.commands.screen.run
 from benchmarks.screen_speed import STUDY as PB7
 from benchmarks.table_size import STUDY
 from spdoe.evaluation import evaluate
@@ -26,7 +26,7 @@ PARTS = {
     "Splits, faults and encoding": (evaluate, "_data"),
     "Beta scaling": (spdoe.BetaScaler, "fit_transform"),
     "Measures and their influences": (evaluate.Evaluation, "measured"),
-    "Reading the study and its table": (spdoe.api.screen, "prepare"),
+    "Reading the study and its table": (spdoe.commands.screen.run, "prepare"),
 }
 
 

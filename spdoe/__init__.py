@@ -11,21 +11,21 @@ from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 
 if TYPE_CHECKING:
     from spdoe import design, estimators
-    from spdoe.api.analyze import analyze
-    from spdoe.api.compare import compare, score
-    from spdoe.api.design import plan
-    from spdoe.api.dynamic import dynamic, simulate_series
-    from spdoe.api.plotting import plot_confusion, plot_influence, plot_reliability, plot_simplex
-    from spdoe.api.screen import screen
-    from spdoe.api.stored import load
-    from spdoe.api.stress import stress
-    from spdoe.api.tune import tune
+    from spdoe.commands.analyze.run import analyze
+    from spdoe.commands.compare.run import compare, score
+    from spdoe.commands.design.run import plan
+    from spdoe.commands.dynamic.run import dynamic, simulate_series
+    from spdoe.commands.screen.run import screen
+    from spdoe.commands.stress.run import stress
+    from spdoe.commands.tune.run import tune
+    from spdoe.driver import load
     from spdoe.estimators.dynamic.splitter import LeaveOneCycleOut
     from spdoe.estimators.dynamic.wrapper import CRAKE, DynamicClassifier
     from spdoe.estimators.scaled import ScaledClassifier
     from spdoe.estimators.search.cv import CCDSearchCV
     from spdoe.membership.beta import BetaScaler
     from spdoe.membership.measures import measure
+    from spdoe.plotting import plot_confusion, plot_influence, plot_reliability, plot_simplex
 
 __version__ = "0.1.0"
 
@@ -65,21 +65,21 @@ _DEFINED_IN = {
     "DynamicClassifier": "spdoe.estimators.dynamic.wrapper",
     "LeaveOneCycleOut": "spdoe.estimators.dynamic.splitter",
     "ScaledClassifier": "spdoe.estimators.scaled",
-    "analyze": "spdoe.api.analyze",
-    "compare": "spdoe.api.compare",
-    "dynamic": "spdoe.api.dynamic",
-    "load": "spdoe.api.stored",
+    "analyze": "spdoe.commands.analyze.run",
+    "compare": "spdoe.commands.compare.run",
+    "dynamic": "spdoe.commands.dynamic.run",
+    "load": "spdoe.driver",
     "measure": "spdoe.membership.measures",
-    "plan": "spdoe.api.design",
-    "plot_confusion": "spdoe.api.plotting",
-    "plot_influence": "spdoe.api.plotting",
-    "plot_reliability": "spdoe.api.plotting",
-    "plot_simplex": "spdoe.api.plotting",
-    "score": "spdoe.api.compare",
-    "screen": "spdoe.api.screen",
-    "simulate_series": "spdoe.api.dynamic",
-    "stress": "spdoe.api.stress",
-    "tune": "spdoe.api.tune",
+    "plan": "spdoe.commands.design.run",
+    "plot_confusion": "spdoe.plotting",
+    "plot_influence": "spdoe.plotting",
+    "plot_reliability": "spdoe.plotting",
+    "plot_simplex": "spdoe.plotting",
+    "score": "spdoe.commands.compare.run",
+    "screen": "spdoe.commands.screen.run",
+    "simulate_series": "spdoe.commands.dynamic.run",
+    "stress": "spdoe.commands.stress.run",
+    "tune": "spdoe.commands.tune.run",
 }
 
 

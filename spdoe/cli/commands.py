@@ -107,7 +107,7 @@ def screen(
     }
     if dry_run:
         with guarded():
-            from spdoe.api.screen import preview_screen
+            from spdoe.commands.screen.run import preview_screen
 
             return say(
                 "\n".join(
@@ -116,7 +116,7 @@ def screen(
             )
     with job("screen", folder, no_report, no_pdf, export, RESUME_HINT, study):
         workers = workers_for("screen", jobs, time_limit, retry_failed, scheduler)
-        from spdoe.api.screen import run_screen
+        from spdoe.commands.screen.run import run_screen
 
         with progress_bar(quiet) as progress:
             result = run_screen(study, seed, replicates, workers, folder, progress, options)
@@ -154,14 +154,14 @@ def tune(
     options = {"measures": measures, "threshold": threshold, "costs": costs, "positive": positive}
     if dry_run:
         with guarded():
-            from spdoe.api.tune import preview_tune
+            from spdoe.commands.tune.run import preview_tune
 
             return say(
                 "\n".join(preview_tune(study, folder, seed, evaluations, jobs, options, time_limit))
             )
     with job("tune", folder, no_report, no_pdf, export, RESUME_HINT):
         workers = workers_for("tune", jobs, time_limit, retry_failed, scheduler)
-        from spdoe.api.tune import run_tune
+        from spdoe.commands.tune.run import run_tune
 
         with progress_bar(quiet) as progress:
             result = run_tune(study, seed, evaluations, workers, folder, progress, options)
@@ -194,12 +194,12 @@ def dynamic(
     folder = out or Path("reports", study.stem)
     if dry_run:
         with guarded():
-            from spdoe.api.dynamic import preview_dynamic
+            from spdoe.commands.dynamic.run import preview_dynamic
 
             return say("\n".join(preview_dynamic(study, seed, jobs, folder)))
     with job("dynamic", folder, no_report, no_pdf, export, RESUME_HINT):
         workers = workers_for("dynamic", jobs, time_limit, retry_failed, scheduler)
-        from spdoe.api.dynamic import run_dynamic
+        from spdoe.commands.dynamic.run import run_dynamic
 
         with progress_bar(quiet) as progress:
             result = run_dynamic(study, seed, workers, folder, progress)
@@ -218,7 +218,7 @@ def report(
 ) -> None:
     """Write the tables and reports again from the stored fits."""
     with guarded():
-        from spdoe.api.stored import load, modules_for
+        from spdoe.driver import load, modules_for
         from spdoe.execution.runner import Workers
 
         if export or not no_report:

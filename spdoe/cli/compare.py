@@ -157,12 +157,12 @@ def compare(
     folder = out or Path("reports", table_stem(data))
     if dry_run:
         with guarded():
-            from spdoe.api.compare import preview_compare
+            from spdoe.commands.compare.run import preview_compare
 
             return say("\n".join(preview_compare(data, keys, jobs, folder, time_limit)))
     with job("compare", folder, no_report, no_pdf, export, RESUME_HINT):
         workers = workers_for("compare", jobs, time_limit, retry_failed, scheduler)
-        from spdoe.api.compare import run_compare
+        from spdoe.commands.compare.run import run_compare
 
         with progress_bar(quiet) as progress:
             result = run_compare(data, keys, workers, folder, progress)
@@ -228,7 +228,7 @@ def score(
     }  # fmt: skip
     folder = out or Path("reports", table_stem(files[0]))
     with job("score", folder, no_report, no_pdf, export):
-        from spdoe.api.compare import run_score
+        from spdoe.commands.compare.run import run_score
         from spdoe.execution.runner import Workers
 
         deliver(

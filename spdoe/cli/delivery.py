@@ -12,8 +12,8 @@ from spdoe.errors import SpdoeError
 from spdoe.inputs.shell import command_line
 
 if TYPE_CHECKING:
-    from spdoe.api.result import Result
     from spdoe.execution.runner import Workers
+    from spdoe.result import Result
 
 #: Added to the message when a command is interrupted or runs out of memory.
 RESUME_HINT = "The finished fits are kept; the same command goes on from them."
@@ -79,7 +79,7 @@ def workers_for(
     from spdoe.execution.runner import Workers
 
     workers = Workers.of(jobs, time_limit, retry_failed, scheduler)
-    workers.warm_up(f"spdoe.studies.{command}.fit")
+    workers.warm_up(f"spdoe.commands.{command}.fit")
     return workers
 
 

@@ -33,7 +33,7 @@ def design(
     """
     folder = out or Path("reports", plan.stem)
     with job("design", folder, no_report, no_pdf, export):
-        from spdoe.api.design import run_plan
+        from spdoe.commands.design.run import run_plan
 
         deliver(run_plan(plan, seed, folder), folder, no_report, no_pdf, export, quiet)
     if not quiet:
@@ -66,7 +66,7 @@ def analyze(
         "na_values": na_values,
     }  # fmt: skip
     with job("analyze", folder, no_report, no_pdf, export):
-        from spdoe.api.analyze import run_analysis
+        from spdoe.commands.analyze.run import run_analysis
 
         deliver(
             run_analysis(plan, results, layout, folder), folder, no_report, no_pdf, export, quiet

@@ -61,7 +61,7 @@ def init(
     encoding: Encoding = None,
 ) -> None:
     """Write a study file for your table, or copy an example."""
-    from spdoe.studies.examples import command_for, examples, results_for
+    from spdoe.starter.examples import command_for, examples, results_for
 
     shipped = examples()
     if list_:
@@ -71,8 +71,8 @@ def init(
     given, name = Path(source), Path(source).name.casefold().removesuffix(".yaml")
     with guarded():
         if target or (name not in shipped and given.suffix not in ("", ".yaml")):
-            from spdoe.studies.starter import screen as screening
-            from spdoe.studies.starter import tune as tuning
+            from spdoe.starter import screen as screening
+            from spdoe.starter import tune as tuning
 
             options = {
                 "target": target, "group": group, "drop": drop, "categorical": categorical,

@@ -137,12 +137,12 @@ def stress(
     folder = out or Path("reports", Path(model).stem)
     if dry_run:
         with guarded():
-            from spdoe.api.stress import preview_stress
+            from spdoe.commands.stress.run import preview_stress
 
             return say("\n".join(preview_stress(model, data, keys, jobs, folder, time_limit)))
     with job("stress", folder, no_report, no_pdf, export, RESUME_HINT):
         workers = workers_for("stress", jobs, time_limit, retry_failed, scheduler)
-        from spdoe.api.stress import run_stress
+        from spdoe.commands.stress.run import run_stress
 
         with progress_bar(quiet, passes=True) as progress:
             result = run_stress(model, data, keys, workers, folder, progress)

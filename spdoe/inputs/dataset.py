@@ -6,82 +6,23 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, field_validator, model_validator
 
 from spdoe.errors import InputError, warn_the_caller
+from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.labels import as_given, check_classes, in_order, labelled_rows, require_distinct
 from spdoe.inputs.predictors import Column, Typed, read_predictors
 from spdoe.inputs.readings import Readings
-from spdoe.inputs.schema import MistakeAt, Text, Texts, choose
-from spdoe.inputs.table import BUNDLED, Layout, Sample, Table, bundled, read_table
+from spdoe.inputs.table import Sample, Table, bundled, read_table
 from spdoe.inputs.table.cells import column_of, joined_text, truncate_list, unused_na_values
-from spdoe.inputs.table.frame import as_frame, is_frame, with_labels
 from spdoe.inputs.table.spelling import is_listed, plain_spelling
 
 #: A sample that leaves a class with fewer rows than this gives a warning.
 FEW_OF_A_CLASS = 20
-
-
-def _path_or_frame(value: Any) -> Any:
-    if not (is_frame(value := as_frame(value)) or isinstance(value, str | PathLike)):
-        raise InputError("should be the path of a file or, from Python, a DataFrame or an array.")
-    return value if is_frame(value) else str(value)
-
-
-PathOrFrame = Annotated[Any, AfterValidator(_path_or_frame)]
-#: With the word none, the key is set and has no column, so spdoe looks for no groups either.
-GroupColumn = Annotated[
-    Text | None, AfterValidator(lambda name: None if str(name).casefold() == "none" else name)
-]
-
-
-class TableBlock(Layout):
-    """The keys that name a labelled table."""
-
-    file: PathOrFrame = None
-    frame: PathOrFrame = None
-    dataset: str | None = None
-    test_file: PathOrFrame = None
-    target: Text | None = None
-    group: GroupColumn = None
-    predictors: Texts = ()
-    drop: Texts = ()
-    categorical: Texts = ()
-    numeric: Texts = ()
-    #: Columns whose values are expected to be mostly unknown to a fitted model.
-    new_values: Texts = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _labels_apart(cls, keys: Any) -> Any:
-        """Accept a ``target`` that is an array of labels, like scikit-learn's ``y``."""
-        if not isinstance(keys, Mapping) or not np.ndim(keys.get("target", "")):
-            return keys
-        key = "file" if "file" in keys else "frame"
-        if not is_frame(table := as_frame(keys.get(key))):
-            return keys
-        try:
-            table, name = with_labels(table, keys["target"])
-        except InputError as error:
-            raise MistakeAt("target", str(error)) from None
-        return {**keys, key: table, "target": name}
-
-    @field_validator("dataset")
-    @classmethod
-    def _bundled(cls, value: str) -> str:
-        return choose("dataset", value, BUNDLED)
-
-    @model_validator(mode="after")
-    def _has_a_target(self) -> Self:
-        if self.target is None and not (self.file is None and self.frame is None):
-            raise MistakeAt("target", "this key is required. Name the column with the classes.")
-        return self
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,13 @@ from scipy.special import softmax
 
 from spdoe.errors import InputError
 from spdoe.inputs.class_columns import Match, match_columns
-from spdoe.inputs.dataset import GroupColumn, read_groups
+from spdoe.inputs.dataset import read_groups
 from spdoe.inputs.independence import find_series
+from spdoe.inputs.keys import MembershipBlock
 from spdoe.inputs.labels import MAX_CLASSES, check_classes, in_order, labelled_rows
 from spdoe.inputs.leaks import named_like_a_subject, named_like_an_id, was_unnamed
 from spdoe.inputs.probabilities import MOST_MISSED, renormalise
-from spdoe.inputs.schema import Text, Texts
-from spdoe.inputs.table import Layout, Table, read_table
+from spdoe.inputs.table import Table, read_table
 from spdoe.inputs.table.cells import loose, truncate_list, unused_na_values
 from spdoe.inputs.table.numbers import read_numbers
 from spdoe.inputs.table.spelling import plain_spelling
@@ -31,17 +31,6 @@ _NOT_CLASS_NAMES = ("class", "label", "max", "id")
 
 _FEWEST_CASES, _PERIODS = 10, 20
 _SAMPLE_ROWS = 1000
-
-
-class MembershipBlock(Layout):
-    target: Text
-    kind: Literal["probability", "score"] = "probability"
-    prefix: Text | None = None
-    group: GroupColumn = None
-    #: Numeric columns to draw the memberships against.
-    influence: Texts = ()
-    positive: Any = None
-    segments: Texts = ()
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import model_validator
 
 from spdoe.design.factors import Factor
 from spdoe.errors import InputError
-from spdoe.inputs.dataset import Dataset, TableBlock, dataset_of, locate, read_groups
+from spdoe.inputs.dataset import Dataset, dataset_of, locate, read_groups
+from spdoe.inputs.keys import SeriesBlock
 from spdoe.inputs.labels import labelled_rows
-from spdoe.inputs.schema import MistakeAt, Text
 from spdoe.inputs.sheet import level_of
 from spdoe.inputs.table import Table, read_table
 from spdoe.inputs.table.cells import truncate_list
@@ -21,20 +20,6 @@ from spdoe.inputs.times import read_times
 from spdoe.sequence.states import FEWEST_UNITS, States
 
 SORTED = "The rows were out of time order"
-
-
-class SeriesBlock(TableBlock):
-    time: Text | None = None
-    sequence: Text | None = None
-
-    @model_validator(mode="after")
-    def _one_table(self) -> Self:
-        for key in sorted(self.model_fields_set & {"dataset", "test_file", "group"}):
-            hint = "Name the column under sequence." if key == "group" else "Remove it."
-            raise MistakeAt(key, f"does not apply to a series. {hint}")
-        if (self.file is None) == (self.frame is None):
-            raise InputError("needs a file. Name the table with the series.")
-        return self
 
 
 @dataclass(frozen=True)

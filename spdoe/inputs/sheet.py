@@ -11,7 +11,8 @@ import numpy as np
 from spdoe.design.factors import Factor
 from spdoe.design.plans import MAX_RUNS
 from spdoe.errors import InputError, SpdoeWarning, unknown
-from spdoe.inputs.table import Layout, Table, read_table
+from spdoe.inputs.keys import Layout
+from spdoe.inputs.table import Table, read_table
 from spdoe.inputs.table.cells import as_text, loose, truncate_list, unused_na_values
 from spdoe.inputs.table.numbers import read_durations, read_numbers
 from spdoe.inputs.table.spelling import as_number

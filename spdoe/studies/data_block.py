@@ -19,8 +19,9 @@ from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory
 from spdoe.evaluation.split import frame_of
 from spdoe.inputs.bags import in_bags
-from spdoe.inputs.dataset import Dataset, TableBlock, dataset_of, read_tables
+from spdoe.inputs.dataset import Dataset, dataset_of, read_tables
 from spdoe.inputs.document import Document, normalize_key
+from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.schema import choose, validate
 from spdoe.simulate.splits import class_quotas
 from spdoe.simulate.streams import Streams

@@ -24,7 +24,8 @@ from spdoe.evaluation.models.schema import columns_read
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import SIDES
 from spdoe.execution.runner import once
-from spdoe.inputs.dataset import Dataset, TableBlock
+from spdoe.inputs.dataset import Dataset
+from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.labels import as_given, in_order
 from spdoe.inputs.predictors import Typed, text_with_gaps
 from spdoe.inputs.readings import as_numbers, as_strings, is_text

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator, model_validator
 from spdoe.errors import InputError
 from spdoe.evaluation.populations import PLASMODE, POPULATIONS
 from spdoe.execution.store import PREDICTIONS_MB
-from spdoe.inputs.dataset import TableBlock
 from spdoe.inputs.document import as_yaml
+from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, check_field, choose
 
 MAX_FITS = 10_000_000

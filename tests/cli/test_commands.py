@@ -78,7 +78,7 @@ def test_help_loads_no_numerical_library():
 
 @pytest.mark.slow
 def test_a_screening_loads_matplotlib_only_for_its_report():
-    code = "import sys, spdoe.api.screen; print('matplotlib' in sys.modules)"
+    code = "import sys, spdoe.commands.screen.run; print('matplotlib' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

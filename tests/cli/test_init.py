@@ -3,11 +3,11 @@ import re
 import pandas as pd
 import pytest
 
+from spdoe.commands.screen.forecast import portions
+from spdoe.commands.screen.prepare import prepare
+from spdoe.commands.tune.prepare import prepare as prepare_tune
 from spdoe.execution import forecast
 from spdoe.execution.store import Record
-from spdoe.studies.screen.forecast import portions
-from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.tune.prepare import prepare as prepare_tune
 from tests.helpers import blobs
 
 QUICK = ("--replicates", 1, "--no-report", "--jobs", 1)
@@ -116,7 +116,7 @@ def test_a_tuning_study_races_if_the_table_is_large(rows, strategy, cli):
 
 def test_a_table_that_would_take_too_long_is_sampled_and_the_study_says_so(cli, monkeypatch):
     blobs(6000).to_csv("data.csv", index=False)
-    monkeypatch.setattr("spdoe.studies.starter.size._BUDGET", 0)
+    monkeypatch.setattr("spdoe.starter.size._BUDGET", 0)
     assert "on a sample of 1,000 rows" in cli("init", "data.csv", "--target", "y").stdout
     study = prepare("data.yaml").study
     assert "1,000 rows" in study.data

@@ -11,14 +11,14 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import spdoe
+from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.evaluation.settings import defaults
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import validate
+from spdoe.robustness.fault_block import define_fault
 from spdoe.simulate.streams import Streams
 from spdoe.studies.data_block import open_source
-from spdoe.studies.fault_block import define_fault
 from spdoe.studies.model_tables import usual_table
-from spdoe.studies.screen.spec import ScreenSpec
 from tests.helpers import customer_pipeline, customers, table_study, text_of
 
 TABLE = customers(800)

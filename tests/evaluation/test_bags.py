@@ -8,11 +8,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
 import spdoe
+from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.bags import BagDistances
 from spdoe.evaluation.evaluate import evaluate
 from spdoe.evaluation.remedies import REMEDIES
 from spdoe.simulate.streams import Streams
-from spdoe.studies.screen.prepare import prepare
 
 
 def bags(count=120, seed=0):

@@ -6,11 +6,11 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import spdoe
+from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.faults import FAULTS, TEST, Fault
 from spdoe.evaluation.measures import MEASURES, mean_of
 from spdoe.evaluation.populations import POPULATIONS, Population
 from spdoe.evaluation.settings import Setting, between
-from spdoe.studies.screen.prepare import prepare
 from tests.helpers import blobs, predictions, table_study, text_of
 
 DOUBT = mean_of(

@@ -15,8 +15,8 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import LinearSVC
 
 import spdoe
+from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.models import model as models
-from spdoe.studies.screen.prepare import prepare
 from tests.helpers import blobs, customer_pipeline, customers, limits, table_study
 
 PAST, HOLDOUT = customers(800), customers(400, seed=1)

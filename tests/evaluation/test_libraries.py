@@ -10,9 +10,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
 import spdoe
+from spdoe.commands.tune.prepare import prepare
 from spdoe.evaluation.models.inspection import parts_of
 from spdoe.evaluation.models.model import Maker, Model
-from spdoe.studies.tune.prepare import prepare
 from tests.helpers import customers, limits, table_study
 
 # These two are often behind the newest Python and scikit-learn.

@@ -19,9 +19,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import spdoe
+from spdoe.commands.stress.prepare import prepare
 from spdoe.evaluation.evaluate import evaluate
 from spdoe.inputs.document import Document
-from spdoe.studies.stress.prepare import prepare
 from tests.helpers import blobs, customers
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import spdoe
-from spdoe.studies.screen.prepare import prepare
+from spdoe.commands.screen.prepare import prepare
 from tests.helpers import blobs, customer_pipeline, customers, limits, table_study
 
 

@@ -16,12 +16,12 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 
 import spdoe
 from benchmarks.remedy_cases import CASES
+from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation import evaluate as core
 from spdoe.evaluation.models import fitting
 from spdoe.evaluation.remedies import REMEDIES
 from spdoe.evaluation.remedies.after_training import estimated_prior
 from spdoe.simulate.streams import Streams
-from spdoe.studies.screen.prepare import prepare
 from tests.helpers import blobs, customer_pipeline, customers, limits, table_study, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Dropped as")

@@ -23,13 +23,13 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from spdoe.commands.stress.prepare import prepare
 from spdoe.evaluation.evaluate import Trial, evaluate
 from spdoe.evaluation.faults.aim import Draws
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.settings import defaults
 from spdoe.inputs.document import Document
 from spdoe.simulate.streams import Streams
-from spdoe.studies.stress.prepare import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ROWS, STREAMS = 120, Streams(0, 1)

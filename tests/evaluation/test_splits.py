@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import spdoe
 from spdoe.analysis.replication import Persistence, Replication
-from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.tune.prepare import prepare as prepare_tune
+from spdoe.commands.screen.prepare import prepare
+from spdoe.commands.tune.prepare import prepare as prepare_tune
 from tests.helpers import blobs, customer_pipeline, customers, limits, table_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")

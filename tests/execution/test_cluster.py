@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.naive_bayes import GaussianNB
 
 import spdoe
-from spdoe.api.screen import run_screen
+from spdoe.commands.screen.run import run_screen
 from spdoe.execution.cluster import Cluster
 from spdoe.execution.runner import Workers
 from spdoe.usercode import libraries

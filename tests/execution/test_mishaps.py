@@ -16,7 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import spdoe
 from spdoe import InputError, SpdoeError
-from spdoe.api.screen import run_screen
+from spdoe.commands.screen.run import run_screen
 from spdoe.evaluation.models.fitting import Fit
 from spdoe.execution.jobs import Job
 from spdoe.execution.lock import locked

@@ -9,7 +9,7 @@ import pytest
 
 import spdoe
 from spdoe import InputError
-from spdoe.api.screen import run_screen
+from spdoe.commands.screen.run import run_screen
 from spdoe.execution import worker
 from spdoe.execution.runner import Workers
 from spdoe.usercode.code import find_code

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import spdoe
-from spdoe.api.screen import run_screen
+from spdoe.commands.screen.run import run_screen
 from spdoe.execution.forecast import stored_fits
 from spdoe.execution.jobs import Job, Origin
 from spdoe.execution.runner import Workers, run

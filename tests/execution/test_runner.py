@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import spdoe
 from spdoe import InputError
-from spdoe.api.screen import run_screen
+from spdoe.commands.screen.run import run_screen
 from spdoe.execution.jobs import Job, attempt
 from spdoe.execution.runner import Workers
 

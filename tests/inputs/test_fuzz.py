@@ -15,14 +15,14 @@ from hypothesis import strategies as st
 
 import spdoe
 from spdoe import InputError
+from spdoe.commands.compare.prepare import prepare as prepare_comparison
+from spdoe.commands.design.prepare import prepare_sheet
+from spdoe.commands.dynamic.prepare import prepare as prepare_dynamic
+from spdoe.commands.score.prepare import prepare as prepare_score
+from spdoe.commands.screen.prepare import prepare as prepare_screen
+from spdoe.commands.tune.prepare import prepare as prepare_tune
 from spdoe.inputs.document import as_yaml, read_document
 from spdoe.inputs.schema import Block
-from spdoe.studies.compare.prepare import prepare as prepare_comparison
-from spdoe.studies.dynamic.prepare import prepare as prepare_dynamic
-from spdoe.studies.experiments.planning import prepare_sheet
-from spdoe.studies.score.prepare import prepare as prepare_score
-from spdoe.studies.screen.prepare import prepare as prepare_screen
-from spdoe.studies.tune.prepare import prepare as prepare_tune
 from tests.conftest import ROOT
 from tests.helpers import CYCLE, blobs, cycles, predictions, table_study
 

@@ -12,7 +12,8 @@ from openpyxl import Workbook
 
 import spdoe
 from spdoe.errors import InputError
-from spdoe.inputs.dataset import TableBlock, load_dataset
+from spdoe.inputs.dataset import load_dataset
+from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.leaks import named_like_an_id
 from tests.helpers import blobs, predictions
 

@@ -10,7 +10,8 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe.inputs import text
-from spdoe.inputs.dataset import TableBlock, load_dataset, read_tables, readings_of
+from spdoe.inputs.dataset import load_dataset, read_tables, readings_of
+from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.table import delimited, sample, typed
 from tests.helpers import blobs
 

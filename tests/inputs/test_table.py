@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from spdoe import InputError
-from spdoe.inputs.dataset import TableBlock, load_dataset
-from spdoe.inputs.table import Layout, Table, numbers, sample
+from spdoe.inputs.dataset import load_dataset
+from spdoe.inputs.keys import Layout, TableBlock
+from spdoe.inputs.table import Table, numbers, sample
 
 CLEAN = """\
 Größe,weight,site,kind

@@ -3,7 +3,8 @@
 import pytest
 
 from spdoe.errors import InputError
-from spdoe.inputs.table import Layout, read_table
+from spdoe.inputs.keys import Layout
+from spdoe.inputs.table import read_table
 
 LABELS = ["O₂", "Δp", "Ruë Fölâ", "−2", "é", "±5 °C", "€", "naïve “x”", "ÄÖÜß", "µ"]
 

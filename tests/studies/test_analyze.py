@@ -13,7 +13,7 @@ from statsmodels.stats.anova import anova_lm
 import spdoe
 from benchmarks import process
 from spdoe import InputError, SpdoeWarning
-from spdoe.plots.experiment import ranking
+from spdoe.commands.analyze.report.drawing import ranking
 from tests.helpers import coded_plan, limits, text_of
 
 CCD = coded_plan(2, design={"type": "central-composite", "center": 5})

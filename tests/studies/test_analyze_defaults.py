@@ -13,7 +13,7 @@ import spdoe
 from benchmarks import analyze_defaults as sheets
 from benchmarks.analyze_defaults import PLAN
 from spdoe import InputError
-from spdoe.studies.experiments.experiment import prepare_experiment
+from spdoe.commands.analyze.prepare import prepare_experiment
 from tests.helpers import coded_plan, limits, text_of
 
 MODEL = "y ~ (A + B + Q('C'))**2"

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from statsmodels.stats.multitest import multipletests
 
 import spdoe
-from spdoe.api.compare import run_compare
+from spdoe.commands.compare.run import run_compare
 from spdoe.estimators import KNN, LDA, NaiveBayes
 from spdoe.evaluation.splitters import KFold
 from spdoe.execution.runner import Workers

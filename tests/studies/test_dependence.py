@@ -17,7 +17,8 @@ from benchmarks.dependence import findings, independent
 from spdoe.evaluation.measures import MEASURES
 from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.scoring import as_estimate, row_estimate
-from spdoe.inputs.dataset import TableBlock, read_tables
+from spdoe.inputs.dataset import read_tables
+from spdoe.inputs.keys import TableBlock
 from tests.helpers import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")

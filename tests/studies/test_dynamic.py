@@ -6,9 +6,9 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe import InputError, SpdoeWarning
-from spdoe.api.dynamic import run_dynamic
+from spdoe.commands.dynamic.report.summary import rates_after_choosing
+from spdoe.commands.dynamic.run import run_dynamic
 from spdoe.execution.runner import Workers
-from spdoe.report.dynamic.summary import rates_after_choosing
 from tests.helpers import CYCLE, cycles, limits, text_of
 
 

@@ -16,9 +16,9 @@ from sklearn.model_selection import cross_val_score
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import spdoe
+from spdoe.commands.screen.prepare import prepare
+from spdoe.commands.tune.prepare import prepare as prepare_tune
 from spdoe.estimators import LDA
-from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.tune.prepare import prepare as prepare_tune
 from tests.helpers import blobs, customer_pipeline, customers, limits, table_study, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")

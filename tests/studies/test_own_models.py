@@ -9,9 +9,9 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import spdoe
+from spdoe.commands.screen.prepare import prepare
 from spdoe.estimators.outputs import classify
 from spdoe.estimators.registry import BUILT_IN
-from spdoe.studies.screen.prepare import prepare
 from tests.helpers import blobs, table_study
 
 MODELS = """

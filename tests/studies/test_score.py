@@ -11,7 +11,8 @@ from sklearn.metrics import brier_score_loss, log_loss
 from statsmodels.stats.contingency_tables import mcnemar
 
 import spdoe
-from spdoe.inputs.memberships import MembershipBlock, read_memberships
+from spdoe.inputs.keys import MembershipBlock
+from spdoe.inputs.memberships import read_memberships
 from tests.helpers import limits, needs_scikit_learn, predictions, text_of
 
 

@@ -10,11 +10,11 @@ import spdoe
 from spdoe.analysis.effects import fit_response
 from spdoe.analysis.inference import CHANGE, Estimate
 from spdoe.analysis.replication import Replication
+from spdoe.commands.screen.analysis import Screening
+from spdoe.commands.screen.contrasts import contests
+from spdoe.commands.screen.prepare import prepare
+from spdoe.commands.screen.report.best import best_line
 from spdoe.inputs.document import from_yaml
-from spdoe.report.screen.best import best_line
-from spdoe.studies.screen.contrasts import contests
-from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.screen.result import Screening
 from tests.helpers import blobs, limits, table_study, text_of
 
 OUTAGES = [f"outage {i}" for i in range(4)]

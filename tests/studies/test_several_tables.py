@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 
 import spdoe
 from spdoe.analysis.across import across, friedman
+from spdoe.commands.compare.prepare import prepare
 from spdoe.inputs.document import Document
-from spdoe.studies.compare.prepare import prepare
 from tests.helpers import OnColumns, blobs, limits, text_of
 
 

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 import spdoe
 from benchmarks.planted import Formula, one_signal, table_of, true_breaking_point, with_pair
 from spdoe.analysis import group_screening
-from spdoe.api.stress import run_stress
+from spdoe.commands.stress.run import run_stress
 from spdoe.execution.runner import Workers
 from tests.helpers import blobs, customer_pipeline, customers, limits, loopback_cluster, text_of
 

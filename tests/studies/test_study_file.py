@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spdoe import InputError
-from spdoe.studies.examples import command_for, examples
-from spdoe.studies.screen.prepare import prepare
-from spdoe.studies.screen.study import Study
+from spdoe.commands.screen.prepare import prepare
+from spdoe.commands.screen.study import Study
+from spdoe.starter.examples import command_for, examples
 
 GOOD = """\
 title: A study

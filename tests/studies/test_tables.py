@@ -9,7 +9,7 @@ from scipy.stats import norm
 from sklearn.dummy import DummyClassifier
 
 import spdoe
-from spdoe.studies.screen.prepare import prepare
+from spdoe.commands.screen.prepare import prepare
 from tests.helpers import Subsampled, blobs, limits, table_study, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")

@@ -10,10 +10,10 @@ from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
 import spdoe
-from spdoe.api.tune import run_tune
+from spdoe.commands.tune.prepare import prepare
+from spdoe.commands.tune.run import run_tune
 from spdoe.estimators import SVM
 from spdoe.execution.runner import Workers
-from spdoe.studies.tune.prepare import prepare
 from tests.helpers import blobs, limits, text_of
 
 SQUARE = dict.fromkeys("ab", (-1.0, 1.0))

@@ -3,10 +3,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import spdoe
-from spdoe.api.tune import run_tune
+from spdoe.commands.tune import forecast
+from spdoe.commands.tune.prepare import prepare
+from spdoe.commands.tune.run import run_tune
 from spdoe.execution.runner import Workers
-from spdoe.studies.tune import forecast
-from spdoe.studies.tune.prepare import prepare
 from tests.helpers import blobs
 
 

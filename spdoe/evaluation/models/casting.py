@@ -13,7 +13,8 @@ from spdoe.evaluation.models.inputs import Form
 from spdoe.evaluation.models.inspection import first_step, is_a, params_of, parts_of
 from spdoe.evaluation.models.libraries import takes_categories
 from spdoe.evaluation.models.schema import ColumnType, schema_of
-from spdoe.inputs.dataset import TableBlock, readings_of
+from spdoe.inputs.dataset import readings_of
+from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.leaks import looks_like_an_id, was_unnamed
 from spdoe.inputs.readings import (
     Readings,

@@ -4,57 +4,20 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator
 
 from spdoe.errors import InputError, unknown
-from spdoe.inputs.schema import Block, Text, Texts
+from spdoe.inputs.keys import Layout
 from spdoe.inputs.table.packed import OnDemand
 from spdoe.inputs.table.spelling import in_one_spelling, is_listed
 
-SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}
 _GROUPING = re.compile(r"\d([,. '’\xa0\u202f])\d{3}(?!\d)").findall
 #: Placeholder for a workbook cell whose formula has no saved value.
 UNSAVED = "(formula without a value)"
-
-
-class Layout(Block):
-    """The keys that override what the reader would detect."""
-
-    sheet: Text | None = None
-    separator: str | None = None
-    decimal: Literal["point", "comma"] | None = None
-    #: With 0 the table has no header, and its columns are named 1, 2, 3 and so on.
-    header_row: int | None = Field(default=None, ge=0)
-    encoding: Text | None = None
-    #: Further cell values that mean "missing".
-    na_values: Texts = ()
-
-    @field_validator("separator")
-    @classmethod
-    def _one_character(cls, value: str) -> str:
-        character = (SEPARATORS | {"space": " ", r"\t": "\t"}).get(value.casefold(), value)
-        if len(character) != 1 or character in '"\r\n':
-            raise InputError("should be comma, semicolon, tab, bar, space or a single character.")
-        return character
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, value: str | None) -> str | None:
-        try:
-            "a".encode(value or "utf-8")
-        except (LookupError, ValueError):
-            raise InputError("should name an encoding, such as cp1250 or shift_jis.") from None
-        return value
-
-    @field_validator("decimal", mode="before")
-    @classmethod
-    def _mark_or_word(cls, value: Any) -> Any:
-        return {".": "point", ",": "comma"}.get(str(value), str(value).casefold())
 
 
 class Heading(NamedTuple):

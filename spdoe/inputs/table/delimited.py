@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import SEPARATORS, Layout, Table
+from spdoe.inputs.keys import SEPARATORS, Layout
+from spdoe.inputs.table.cells import Table
 from spdoe.inputs.table.grid import Grid, Row, filled, first_rows, names_any
 from spdoe.inputs.table.sample import LIMIT, MAX_BYTES, Sample, as_sample, group_keys, require_room
 from spdoe.inputs.text import TextFile

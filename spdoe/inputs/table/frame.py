@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Heading, Layout, Table, cells_of, column_names
+from spdoe.inputs.keys import Layout
+from spdoe.inputs.table.cells import Heading, Table, cells_of, column_names
 
 NEEDS_ARROW = "needs the package pyarrow. Run: pip install pyarrow"
 

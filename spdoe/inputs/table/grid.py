@@ -7,15 +7,8 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import (
-    Heading,
-    Layout,
-    Table,
-    as_text,
-    column_names,
-    loose,
-    truncate_list,
-)
+from spdoe.inputs.keys import Layout
+from spdoe.inputs.table.cells import Heading, Table, as_text, column_names, loose, truncate_list
 from spdoe.inputs.table.packed import OnDemand, pack, unpack
 from spdoe.inputs.table.spelling import as_number
 

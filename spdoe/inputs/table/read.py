@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Layout, Table
+from spdoe.inputs.keys import Layout
+from spdoe.inputs.table.cells import Table
 from spdoe.inputs.table.delimited import read_delimited
 from spdoe.inputs.table.frame import as_frame, from_frame, is_frame
 from spdoe.inputs.table.sample import Sample
 from spdoe.inputs.table.typed import read_arff, read_parquet
 
-BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".zip")
 
 

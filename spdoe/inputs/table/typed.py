@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Layout, Table
+from spdoe.inputs.keys import Layout
+from spdoe.inputs.table.cells import Table
 from spdoe.inputs.table.frame import NEEDS_ARROW, from_frame
 from spdoe.inputs.table.sample import LIMIT, MAX_BYTES, Sample, as_sample, group_keys, require_room
 from spdoe.inputs.text import read_text

@@ -17,7 +17,8 @@ import pandas as pd
 from openpyxl import load_workbook
 
 from spdoe.errors import InputError, unknown
-from spdoe.inputs.table.cells import UNSAVED, Layout, Table, as_cell, loose
+from spdoe.inputs.keys import Layout
+from spdoe.inputs.table.cells import UNSAVED, Table, as_cell, loose
 from spdoe.inputs.table.grid import Grid, Row, filled, first_rows, names_any
 from spdoe.inputs.table.sample import require_room
 

@@ -1,1 +1,0 @@
-"""Run a study from Python. The command line calls the same functions."""

@@ -1,0 +1,1 @@
+"""A folder for each command. Commands do not import each other."""

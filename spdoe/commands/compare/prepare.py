@@ -1,0 +1,334 @@
+"""Turn a comparison's study into fits, finding every mistake before any work starts."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spdoe.commands.compare.curves import distance_job, point_job, steps, usual_path
+from spdoe.commands.compare.fit import errors_job, memberships_job
+from spdoe.commands.compare.nested import nested_job, nested_scheme
+from spdoe.commands.compare.schemes import Scheme, pool_of, schemes, units_of
+from spdoe.commands.compare.spec import CompareSpec
+from spdoe.comparison.assessment import assessment_key
+from spdoe.comparison.study import Candidate, CompareStudy, Curve, Fits
+from spdoe.errors import InputError, unknown
+from spdoe.evaluation.evaluate import BayesRule
+from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.plasmode import Plasmode
+from spdoe.evaluation.scoring import Decision, Scoring
+from spdoe.evaluation.sources import Source, Tabular, encoded_width
+from spdoe.execution.jobs import Job
+from spdoe.inputs.document import Document, as_yaml
+from spdoe.inputs.schema import check_field, validate
+from spdoe.inputs.shell import command_line
+from spdoe.inputs.table.cells import loose
+from spdoe.studies.classifier_block import make_model, represented, settled
+from spdoe.studies.data_block import fixed_values, open_source
+from spdoe.studies.measure_block import measuring_of, without_ratios
+from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.spec import MAX_FITS
+
+#: Above this many rows, the defaults are fewer folds and repeats, and only the fast classifiers.
+_LARGE_TABLE_ROWS = 3000
+_DEFAULT_CLASSIFIERS = ["lda", "qda", "logistic", "nb", "knn", "tree", "random-forest", "svm"]
+_FAST_CLASSIFIERS = ["lda", "logistic", "nb", "tree"]
+_MOST_CURVE_SPLITS = 10
+
+
+@dataclass
+class Work:
+    """A comparison's jobs, grouped by their number of replicates."""
+
+    stages: dict[int, dict[str, Job]] = field(default_factory=dict)
+
+    def add(self, job: Job, count: int) -> Fits:
+        self.stages.setdefault(count, {})[job.cache_key] = job
+        return Fits(job.cache_key, count)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    study: CompareStudy
+    table: Tabular
+    work: Work
+    scoring: Scoring
+    #: The limit on stored predictions, in megabytes.
+    budget: float
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of fits, or of assessments, under each cache key."""
+        assessed = {key: 1 for c in self.study.candidates for key in c.all_assessments}
+        return assessed | {key: n for n, jobs in self.work.stages.items() for key in jobs}
+
+    @property
+    def fits(self) -> int:
+        return sum(self.counts.values())
+
+
+def prepare(
+    document: Document, options: dict[str, Any], workers: int = 1, time_limit: float | None = None
+) -> Prepared:
+    """``options`` override the document's keys."""
+    extra = validate(Document({"data": {"dataset": "iris"}} | options, name="options"), CompareSpec)
+    changes = {key: getattr(extra, key) for key in extra.model_fields_set - {"data"}}
+    spec = validate(document, CompareSpec).model_copy(update=changes)
+    document = replace(document, options=(*document.options, *changes))
+    folder = document.folder
+    made = _load_classifiers(spec, document, folder)
+    source, made = open_source(spec, document, folder, made, 1, time_limit, every_column=True)
+    values = fixed_values(spec.fixed, source, document, workers)
+    table = source.as_table(values, spec.seed)
+    source = table if isinstance(source, Plasmode) else source
+    spec = _with_defaults(spec, table, document)
+    models = _checked_models(
+        spec, made or _load_classifiers(spec, document, folder), source, document
+    )
+    measuring = measuring_of(spec, source, document, folder, ["CR"], if_rare=["CR"])
+    with document.at("measures"):
+        measuring = without_ratios(measuring, table)
+    scoring, data, work, by_name = measuring.scoring, table.data, Work(), schemes(spec, table)
+    main = by_name.pop(str(spec.resampling))
+    wanted = {"apparent", "holdout", *spec.estimates}
+    others = {name: scheme for name, scheme in by_name.items() if name in wanted}
+    # Curves take the first repeat's folds, or the first few holdouts.
+    splits = main.folds if main.name == "kfold" else min(main.repeats, _MOST_CURVE_SPLITS)
+    paths, outputs = _regularization_paths(spec, models, document), outputs_of(models)
+    listed = table.splitting.facts
+    disjoint = main.name == "holdout" and listed.count > 1 and not listed.overlapping
+    with document.at("nested"):
+        wanted_nested = document.table is not None if spec.nested is None else spec.nested
+        inner = nested_scheme(main, models, asked=bool(spec.nested)) if wanted_nested else None
+
+    def candidate(label: str, rule: Classifier | BayesRule) -> Candidate:
+        fits = work.add(memberships_job(main, rule), main.count)
+        assessments = tuple(
+            assessment_key(fits.cache_key, repeat + 1, scoring) for repeat in range(main.repeats)
+        )
+        if isinstance(rule, BayesRule):
+            about = "the true Bayes rule"
+            return Candidate(label, about, data.classes, assessments, fits, reference=True)
+        pooled = assessment_key(fits.cache_key, 0, scoring) if disjoint else None
+        output = outputs.get(label, "probabilities")
+        entry = Candidate(
+            label, rule.describe(), data.classes, assessments, fits, output=output, pooled=pooled
+        )
+        if isinstance(rule, FittedModel):
+            return entry
+        estimates = {
+            name: work.add(errors_job(scheme, rule, scoring.decision), scheme.count)
+            for name, scheme in others.items()
+        }
+        curves = [
+            Curve(kind, along, tuple((x, work.add(job, splits)) for x, job in points.items()))
+            for kind in spec.curves
+            for along, points in [_curve_jobs(kind, main, rule, paths.get(label), scoring.decision)]
+            if points
+        ]
+        nested = work.add(nested_job(inner, rule, scoring), inner.count) if inner else None
+        return replace(entry, estimates=estimates, curves=tuple(curves), nested=nested)
+
+    if (fits := len(models) * sum(s.count for s in (main, *others.values()))) > MAX_FITS:
+        raise document.error([], f"{fits:,} fits pass the limit of {MAX_FITS:,}. Use fewer.")
+    reference = {} if table.bayes is None else {"bayes": BayesRule()}
+    candidates = tuple(candidate(*pair) for pair in {**reference, **models}.items())
+    facts = table_facts(source, models)
+    notices = model_notices(models, source, spec.seed, document, time_limit)
+    predictors = tuple(np.array(data.names)[data.numeric].tolist())
+    with document.at("influence"):
+        influence = tuple(
+            dict.fromkeys(_find_predictor(name, predictors) for name in spec.influence)
+        )
+    path = str(document.path) if document.path and set(document.options) <= {"seed"} else None
+    train, tested = main.source.positions(1)
+    tested_rows = tested if main.count == 1 else pool_of(table)
+    study = CompareStudy(
+        kind="compare",
+        title=spec.title or document.stem(f"Classifiers of {data.name}"),
+        seed=spec.seed,
+        data=_describe_data(main, len(tested)),
+        target=data.target,
+        candidates=candidates,
+        resampling=main.name,
+        repeats=main.repeats,
+        folds=main.folds,
+        rows=len(tested_rows),
+        groups=0 if data.groups is None else len(set(data.groups[tested_rows])),
+        test_rows=round(np.mean([len(main.source.positions(r + 1)[1]) for r in range(splits)])),
+        predictors=predictors,
+        influence=influence,
+        command=command_line(["spdoe", "compare", path or "study.yaml", "--seed", str(spec.seed)]),
+        text=as_yaml(_as_run(spec)),
+        path=path,
+        table=facts,
+        curves=spec.curves,
+        distances=work.add(distance_job(main), main.folds)
+        if "rejection" in spec.curves and len(train)
+        else None,
+        judging=measuring.judging,
+        splits=table.splitting.facts,
+        notices=tuple(dict.fromkeys([*notices, *table.remarks])),
+    )
+    return Prepared(study, table, work, scoring, spec.keep_predictions)
+
+
+def _with_defaults(spec: CompareSpec, table: Tabular, document: Document) -> CompareSpec:
+    data, units, large = (
+        table.data,
+        int(units_of(table).max()) + 1,
+        len(pool_of(table)) > _LARGE_TABLE_ROWS,
+    )
+    given = table.splitting.facts.count > 0
+    if given and not data.test_rows:
+        _refuse_other_splits(spec, table, document)
+    held = given or (spec.data.test_size and not spec.folds)
+    resampling = spec.resampling or ("holdout" if held else "kfold")
+    if data.test_rows and (resampling == "kfold" or (spec.repeats or 1) > 1):
+        raise document.error(
+            ["resampling" if resampling == "kfold" else "repeats"],
+            "a test file or simulated test rows make one holdout. Remove this key; estimates: "
+            "[kfold] cross-validates the training rows as well.",
+        )
+    folds = spec.folds or max(min(5 if large else 10, units // len(data.classes)), 2)
+    if units < folds:
+        unit = "rows" if data.groups is None else "groups"
+        raise document.error(
+            ["folds"], f"{folds} folds need as many {unit}, and there are {units}."
+        )
+    single_table = document.table is None  # several tables must all have the same classifiers
+    usual = check_field(
+        CompareSpec,
+        "classifiers",
+        _FAST_CLASSIFIERS if large and single_table else _DEFAULT_CLASSIFIERS,
+    )
+    defaults = {
+        "classifiers": spec.classifiers or usual,
+        "resampling": resampling,
+        "folds": folds,
+        "repeats": spec.repeats
+        or (3 if single_table and not large and resampling == "kfold" else 1),
+    }
+    return spec.model_copy(update=defaults)
+
+
+def _refuse_other_splits(spec: CompareSpec, table: Tabular, document: Document) -> None:
+    only_tested = table.splitting.facts.kind == "all rows"
+    clashes = {
+        "resampling": spec.resampling == "kfold",
+        "repeats": (spec.repeats or 1) > 1,
+        "folds": spec.folds and "kfold" not in spec.estimates,
+        "estimates": only_tested and spec.estimates,
+        "curves": only_tested and set(spec.curves) - {"rejection"},
+    }
+    why = (
+        "every model is already fitted" if only_tested else "data.split says how to split the rows"
+    )
+    remedy = "Remove this key."
+    if spec.data.split is None and not only_tested:
+        why = f"the rows form a series in '{table.splitting.facts.column}', and are split by time"
+        remedy = "Remove this key, or set `split: random` (--split random)."
+    for key in (key for key, clash in clashes.items() if clash):
+        raise document.error([key], f"does not apply, since {why}. {remedy}")
+
+
+def _load_classifiers(spec: CompareSpec, document: Document, folder: Path) -> dict[str, Classifier]:
+    blocks = (spec.classifiers or {}).items()
+    return {label: make_model(b, document, folder, "classifiers", label) for label, b in blocks}
+
+
+def _checked_models(
+    spec: CompareSpec, made: dict[str, Classifier], source: Source, document: Document
+) -> dict[str, Classifier]:
+    models: dict[str, Classifier] = {}
+    for label, block in (spec.classifiers or {}).items():
+        with document.at("classifiers", label, *("params",) if block.params else ()):
+            models[label] = model = settled(made[label], block, source)
+        plain = isinstance(model, Model) and not model.raw and model.dissimilarity is None
+        if spec.dissimilarity and plain and isinstance(model, Model):
+            models.setdefault(f"{label}+dissimilarity", represented(model, spec.dissimilarity))
+    return models
+
+
+def _regularization_paths(
+    spec: CompareSpec, given: dict[str, Classifier], document: Document
+) -> dict[str, tuple[str, list[float]] | None]:
+    models = {label: model for label, model in given.items() if isinstance(model, Model)}
+    if "regularization" not in spec.curves:
+        if spec.regularize:
+            raise document.error(["regularize"], "needs regularization among the curves. Add it.")
+        return {}
+    paths = {label: usual_path(model) for label, model in models.items()}
+    for label, path in spec.regularize.items():
+        with document.at("regularize", label):
+            if label not in models:
+                raise InputError(unknown("classifier", label, models))
+            if len(path) != 1 or len(set(values := next(iter(path.values())))) < 2:
+                raise InputError("needs one parameter and some values, as in {C: [0.1, 1, 10]}.")
+            name = models[label].parameter(*path)
+            for value in values:
+                models[label].with_params({name: value}).check()
+            paths[label] = name, sorted(set(values))
+    return paths
+
+
+def _curve_jobs(
+    kind: str,
+    scheme: Scheme,
+    model: Model,
+    path: tuple[str, list[float]] | None,
+    decision: Decision,
+) -> tuple[str, dict[float, Job]]:
+    data, train = scheme.source.data, len(scheme.source.positions(1)[0])
+    if kind == "regularization" and path:
+        models = {x: model.with_params({path[0]: x}) for x in path[1]}
+        return path[0], {x: point_job(scheme, m, kind, None, decision) for x, m in models.items()}
+    along, sizes = {
+        "learning": ("training rows", steps(max(3 * len(data.classes), train // 30), train)),
+        "features": ("columns chosen", steps(1, min(encoded_width(data), train))),
+        "components": ("components", steps(1, min(encoded_width(data), train - 1))),
+    }.get(kind, ("", []))
+    return along, {size: point_job(scheme, model, kind, size, decision) for size in sizes}
+
+
+def _find_predictor(name: str, predictors: tuple[str, ...]) -> str:
+    for predictor in sorted(predictors, key=lambda other: other != name):
+        if loose(predictor) == loose(name):
+            return predictor
+    raise InputError(unknown("numeric predictor", name, predictors))
+
+
+def _describe_data(scheme: Scheme, tested: int) -> str:
+    data, pool, splits = (
+        scheme.source.data,
+        len(pool_of(scheme.source)),
+        scheme.source.splitting.facts,
+    )
+    width, about = len(data.names), "about " if data.groups is not None else ""
+    size = (
+        f"{pool:,} {data.units}, {len(data.classes):,} classes, {width:,} "
+        f"predictor{'s' if width > 1 else ''}"
+    )
+    if splits.count and not data.test_rows:
+        return f"{data.name} ({size}; {splits.phrase})"
+    how = f"one holdout of {tested:,} rows"
+    if data.test_rows:
+        how = f"{tested:,} further rows"
+    elif scheme.name == "kfold":
+        how = f"{scheme.folds} folds" + (
+            f", dealt {scheme.repeats} times" if scheme.repeats > 1 else ""
+        )
+    elif scheme.repeats > 1:
+        how = f"{scheme.repeats} holdouts of {about}{tested:,} rows"
+    return f"{data.name} ({size}), tested on {how}" + (", keeping groups together" if about else "")
+
+
+def _as_run(spec: CompareSpec) -> dict[str, Any]:
+    blocks = {label: block.as_written() for label, block in (spec.classifiers or {}).items()}
+    plain = spec.as_run(classifiers=blocks)
+    if spec.resampling == "holdout" and "kfold" not in spec.estimates:
+        del plain["folds"]
+    return plain

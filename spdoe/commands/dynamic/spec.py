@@ -1,0 +1,124 @@
+"""The keys of a study file for `dynamic`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from spdoe.errors import InputError
+from spdoe.estimators.dynamic.training import SCALINGS
+from spdoe.inputs.document import normalize_key
+from spdoe.inputs.keys import SeriesBlock
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose, some_of
+from spdoe.inputs.table.cells import as_cell, as_text
+from spdoe.sequence.decoders import DECODERS
+from spdoe.studies.classifier_block import ListedClassifier, by_label
+from spdoe.studies.spec import StudySpec
+
+CRAKE = "crake"
+CROSS, SPLIT = "leave-one-out", "learn-validate-test"
+_PARAMETER_KEYS = ("means", "stay", "sd", "correlation", "memory")
+
+
+class SimulateBlock(Block):
+    #: The model to fit to the table and simulate from. If it is None, the keys below give the
+    #: parameters.
+    model: Literal["lda", "crake"] | None = None
+    cycles: int = Field(6, ge=1)
+    sequences: int = Field(1, ge=1)
+    means: dict[Text, Annotated[list[float], Field(min_length=1, max_length=1000)]] | None = None
+    stay: Any = 0.8
+    sd: float = Field(1, gt=0, lt=1e50)
+    correlation: float = Field(0, ge=0, lt=1)
+    memory: float = Field(0, gt=-1, lt=1)
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        return {"model": short}
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _known_model(cls, value: Any) -> str:
+        return choose("model", value, ("lda", CRAKE))
+
+    @field_validator("stay")
+    @classmethod
+    def _probabilities(cls, value: Any) -> Any:
+        probabilities = value.values() if isinstance(value, Mapping) else [value]
+        if not all(type(p) in (int, float) and 0 <= p < 1 for p in probabilities):
+            raise InputError("should be a probability below 1, or a mapping from states to such.")
+        return value
+
+    @model_validator(mode="after")
+    def _fitted_or_given(self) -> Self:
+        if (self.model is None) == (self.means is None):
+            raise InputError("needs either model, to fit to the data, or means. Give one.")
+        for key in (
+            sorted(self.model_fields_set.intersection(_PARAMETER_KEYS)) if self.model else ()
+        ):
+            raise MistakeAt(key, "is fitted to the data when a model is named. Remove it.")
+        return self
+
+
+class Candidate(ListedClassifier):
+    @field_validator("class_", "factory", mode="before")
+    @classmethod
+    def _built_in_or_code(cls, value: Any) -> Any:
+        is_crake = isinstance(value, str) and normalize_key(value) == CRAKE
+        return CRAKE if is_crake else super()._built_in_or_code(value)
+
+
+class DynamicSpec(StudySpec):
+    data: SeriesBlock | None = None
+    simulate: SimulateBlock | None = None
+    cycle: list[Text] | None = Field(None, min_length=2, max_length=1000)
+    classifiers: Annotated[
+        dict[Text, Candidate],
+        BeforeValidator(lambda value: by_label(value, (CRAKE,))),
+        Field(min_length=1),
+    ] = {name: Candidate.model_validate(name) for name in ("lda", CRAKE)}  # noqa: RUF012
+    scalings: Annotated[tuple[str, ...], some_of("scaling", SCALINGS)] = Field(
+        SCALINGS, min_length=1
+    )
+    decoders: Annotated[tuple[str, ...], some_of("decoder", DECODERS)] = Field(
+        tuple(DECODERS), min_length=1
+    )
+    priors: Literal["equal", "training"] = "equal"
+    start: Literal["known", "unknown"] = "known"
+    best_predictors: int | None = Field(None, ge=1)
+    validation: str = CROSS
+    folds: int | None = Field(None, ge=3)
+    split: list[Annotated[float, Field(gt=0)]] = Field([7, 7, 6], min_length=3, max_length=3)
+
+    @field_validator("validation", mode="before")
+    @classmethod
+    def _known_design(cls, value: Any) -> str:
+        return (
+            CROSS
+            if normalize_key(value) == "leave-one-cycle-out"
+            else choose("validation", value, (CROSS, SPLIT))
+        )
+
+    @field_validator("cycle", mode="before")
+    @classmethod
+    def _as_labels(cls, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return value
+        return [as_text(as_cell(state)) for state in value]
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        given = bool(self.simulate and self.simulate.means)
+        if given and self.data:
+            raise MistakeAt("data", "is not used when the simulator is given means. Remove it.")
+        if not (given or self.data):
+            raise MistakeAt("data", "this key is required, as in {file: a.csv, target: state}.")
+        if self.simulate and not self.cycle:
+            raise MistakeAt("simulate", "needs a cycle. Add the states in their order.")
+        if self.cycle and len(set(self.cycle)) < len(self.cycle):
+            raise MistakeAt(
+                "cycle", "lists a state twice. List each once; the last leads to the first."
+            )
+        if "split" in self.model_fields_set and self.validation != SPLIT:
+            raise MistakeAt("split", f"applies to validation: {SPLIT}. Set that, or remove it.")
+        return self

@@ -1,0 +1,310 @@
+"""Read a screening study's fits from the store, and fit its response models."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spdoe.analysis.effects import ResponseModel, fit_response
+from spdoe.analysis.inference import ROUNDING, UNLIMITED, Estimate
+from spdoe.analysis.replication import Persistence, Replication, Variation
+from spdoe.commands.screen.contrasts import with_single_runs
+from spdoe.commands.screen.fit import CLASSES
+from spdoe.commands.screen.study import REFERENCE, Study
+from spdoe.evaluation.measures import RATIOS, SCALED_SCORES, SKILL, THESIS
+from spdoe.evaluation.scoring import INFLUENCE, unpacked
+from spdoe.execution.store import Environment, Record, Store
+from spdoe.membership.measures import NAMES
+from spdoe.studies.old_names import with_todays_names
+
+LOCAL_CR = "local_CR_"
+#: The columns of results.csv that are not factors, local rates or the study's own measures.
+RESULT_COLUMNS = (
+    "run", "replicate", "classifier", "status", "message", *THESIS, *RATIOS, "train_rows",
+    *SCALED_SCORES,
+)  # fmt: skip
+#: The measures, besides the responses, whose intervals the report's warnings need.
+_WATCHED = ("CR", "scaled_Brier", "raw_Brier", SKILL.name)
+
+#: Arrays indexed by run and replicate, keyed by classifier and measure.
+Grids = dict[tuple[str, str], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Screening:
+    study: Study
+    results: pd.DataFrame
+    #: The recorded measures that are not columns of ``results``.
+    unlisted: Grids
+    #: Each part of a table's rows' contribution to a measure, indexed by run, replicate and part.
+    influence: Grids
+    #: The classifiers that have fits stored without those contributions.
+    without_influence: frozenset[str]
+    #: For each classifier, the positions of its best and its worst run, each with a sample of
+    #: scaled memberships from the first replicate.
+    drawn: dict[str, list[tuple[int, dict[str, Any]]]]
+    environments: list[Environment]
+
+    @cached_property
+    def models(self) -> dict[tuple[str, str], ResponseModel | None]:
+        """The response models by classifier and response, or None where every fit failed."""
+        study = self.study
+        return {(c, r): self._fit(c, r) for c in study.classifiers for r in study.responses}
+
+    def values(self, classifier: str, response: str) -> np.ndarray:
+        """Return a row per run and a column per replicate, NaN where a fit failed or is missing."""
+        key = classifier, response
+        if key not in self._values:
+            listed = response in self.results
+            self._values[key] = (
+                _grid(self.study, self.results, *key) if listed else _blank(self.study)
+            )
+        return self._values[key]
+
+    def model(self, classifier: str, response: str) -> ResponseModel | None:
+        """Return the model of any measure that was recorded, a response of the study or not."""
+        if (classifier, response) in self.models:
+            return self.models[classifier, response]
+        return self._fit(classifier, response)
+
+    def leading(self) -> dict[str, ResponseModel]:
+        """Return each classifier's model of the first response, if it has any main effect."""
+        models = {c: self.models[c, self.study.responses[0]] for c in self.study.classifiers}
+        return {label: model for label, model in models.items() if model and model.mains}
+
+    def contrast(
+        self, response: str, weights: Mapping[str, np.ndarray], factor: int | None = None
+    ) -> Estimate | None:
+        """Estimate a weighted sum of runs. ``weights`` gives each classifier's weight for each run.
+
+        Only replicates that have all the fits needed are used. If the sum is the effect of a single
+        factor, pass its position as ``factor``.
+        """
+        return self.combined({(label, response): w for label, w in weights.items()}, factor)
+
+    def combined(self, weights: Grids, factor: int | None = None) -> Estimate | None:
+        """Like `contrast`, but with weights keyed by classifier and measure."""
+        replication, draws = self.draws(weights, factor)
+        if not len(draws):
+            return None
+        limits = self.limits(*next(iter(weights)))
+        return replication.estimate(draws).within(limits, list(weights.values()))
+
+    def limits(self, classifier: str, measure: str) -> tuple[float, float]:
+        """Return the limits of a response, on all rows or in a segment, if it keeps to them."""
+        name = measure.partition("\t")[0]
+        if name not in self.study.responses or self.study.measure(name).ratio_of:
+            return UNLIMITED
+        (low, high), values = self.study.measure(name).limits, self.values(classifier, measure)
+        beyond = (values < low - ROUNDING) | (values > high + ROUNDING)
+        return UNLIMITED if beyond.any() else (low, high)
+
+    def draws(self, weights: Grids, factor: int | None = None) -> tuple[Replication, np.ndarray]:
+        """Return the replication and the draws from which `combined` makes its estimate.
+
+        The draws are empty if no replicate has all the fits needed.
+        """
+        replication = self._replication(weights)
+        if factor is not None and (variations := self.variations(next(iter(weights))[0])):
+            replication = replication.of_factor(variations[factor])
+        sums, added = np.zeros(self.study.replicates), np.zeros((self.study.replicates, 1))
+        for key, weight in weights.items():
+            used = np.flatnonzero(weight)
+            sums += weight[used] @ self.values(*key)[used]
+            if replication.parts:
+                added = added + np.tensordot(weight[used], self.influence[key][used], 1)
+        if not len(complete := np.flatnonzero(~np.isnan(sums))):
+            return replication, np.empty(0)
+        draws = replication.draws(sums[complete], added[complete])
+        return replication.among(complete), np.where(abs(draws) < ROUNDING, 0, draws)
+
+    def in_run(self, classifier: str, response: str, run: int) -> Estimate | None:
+        weights = (np.arange(len(self.study.plan.runs)) == run).astype(float)
+        return self.contrast(response, {classifier: weights})
+
+    @cached_property
+    def _values(self) -> Grids:
+        return dict(self.unlisted)
+
+    def variations(self, classifier: str) -> tuple[Variation, ...]:
+        """Return how each factor's effect varies between splits.
+
+        The result is empty for splits of a table whose fits were stored without their influence.
+        """
+        study = self.study
+        if not study.overlap:
+            return tuple(
+                Variation(Persistence.LEVEL, i in study.skewed) for i in range(len(study.settings))
+            )
+        if not study.splits or classifier in self.without_influence:
+            return ()
+        if classifier in self._known_variations:
+            return self._known_variations[classifier]
+        factors = [i for i in range(len(study.settings)) if study.applies((i,), classifier)]
+        mixed = not set(factors) <= set(study.drawn)
+        self._known_variations[classifier] = tuple(
+            Variation(
+                Persistence.of_fault(
+                    share, i in study.drawn, i in study.test_only, beside_fixed=mixed
+                ),
+                i in study.skewed,
+            )
+            for i, share in enumerate(self._shares_of_skill(classifier))
+        )
+        return self._known_variations[classifier]
+
+    @cached_property
+    def _known_variations(self) -> dict[str, tuple[Variation, ...]]:
+        return {}
+
+    def _shares_of_skill(self, classifier: str) -> np.ndarray:
+        """Return each factor's effect on the AUC, as a share of the best run's AUC above 0.5."""
+        coded = self.study.core.coded()
+        areas = pd.DataFrame(self.values(classifier, SKILL.name)[: len(coded)]).mean(axis=1)
+        gaps = [areas[x == x.max()].mean() - areas[x == x.min()].mean() for x in coded.T]
+        return np.nan_to_num(np.abs(gaps) / max(areas.max() - 0.5, 1e-9)).clip(max=1)
+
+    def _replication(self, keys: Iterable[tuple[str, str]]) -> Replication:
+        study, keys = self.study, list(keys)
+        # A floor on the spread: the error in an effect from each run's rate being a whole number of
+        # test rows.
+        counted = keys[0][1] in study.responses and study.measure(keys[0][1]).is_accuracy
+        counted = (counted or keys[0][1] == "CR") and study.test_rows > 0
+        least = 1 / (study.test_rows * np.sqrt(3 * len(study.core.runs))) if counted else 0.0
+        known = all(key in self.influence and key[0] not in self.without_influence for key in keys)
+        count = study.splits.count if study.splits else 0
+        fixed = len(study.drawn) < len(study.settings)
+        current = study.splits and not self.without_influence.intersection(key[0] for key in keys)
+        return Replication(
+            study.overlap,
+            study.parts if known else 0,
+            least,
+            study.groups - 1 if study.groups else np.inf,
+            tuple(r % count for r in range(study.replicates)) if count > 1 else (),
+            Persistence.FIXED if fixed and current else Persistence.LEVEL,
+            size=float(np.abs(np.nan_to_num(self.values(*keys[0]), posinf=0)).max()),
+        )
+
+    def _fit(self, classifier: str, response: str) -> ResponseModel | None:
+        study, key = self.study, (classifier, response)
+        coded = study.coded_for(classifier, study.core)
+        terms = [term for term in study.terms if study.applies(term, classifier)]
+        values, replication = self.values(*key)[: len(coded)], self._replication([key])
+        model = fit_response(
+            coded,
+            terms,
+            values,
+            study.errors,
+            replication,
+            self.influence.get(key),
+            self.variations(classifier),
+            study.plan.origins,
+        )
+        return model and with_single_runs(self, classifier, response, model)
+
+
+def collect(study: Study, store: Store, *, drawings: bool = True) -> Screening:
+    extra_measures = [name for name in study.responses if name not in RESULT_COLUMNS]
+    local = [f"{LOCAL_CR}{name}" for name in study.classes]
+    measures = [*THESIS, *SCALED_SCORES, *extra_measures]
+    unlisted: Grids = defaultdict(lambda: _blank(study))
+    influence: Grids = defaultdict(lambda: np.zeros((*_blank(study).shape, study.parts), "f4"))
+    rows, used, without = [], set(), set()
+    for order, (label, cache_keys) in enumerate(study.cache_keys.items()):
+        for run, cache_key in enumerate(cache_keys):
+            for kept in store.records(cache_key, study.replicates, details=False):
+                record = with_todays_names(kept, study.judging.measures)
+                stored, at = record.measures, (run, record.replicate - 1)
+                numbers = [stored.get(name, np.nan) for name in (*measures, "train_rows")]
+                rates = zip(
+                    stored.get(CLASSES, study.classes), stored.get("local_CR", ()), strict=False
+                )
+                numbers += (dict.fromkeys(study.classes, np.nan) | dict(rates)).values()
+                head = (run + 1, record.replicate, order, label, record.status, record.message)
+                rows.append((*head, *numbers))
+                used.add(record.environment)
+                for name, value in _unlisted(record).items():
+                    unlisted[label, name][at] = value
+                if study.parts and record.status == "ok":
+                    if (by_part := _influence(study, record)) is None:
+                        without.add(label)
+                    for name, added in (by_part or {}).items():
+                        influence[label, name][at] = added
+    rows.sort(key=lambda row: row[:3])
+    about = ["classifier", "status", "message"]
+    names = ["run", "replicate", "", *about, *measures, "train_rows", *local]
+    kinds = {"run": int, "replicate": int, "train_rows": "Int64"} | dict.fromkeys(measures, float)
+    table = pd.DataFrame(rows, columns=names).astype(kinds)
+
+    ratios = RATIOS if study.reference else {}
+    for name, ratio in ratios.items():
+        best = _grid(study, table, REFERENCE, str(ratio.ratio_of))[
+            table.run - 1, table.replicate - 1
+        ]
+        # Dividing by a value that is not positive would reverse better and worse.
+        table[name] = table[ratio.ratio_of] / np.where(best > 0, best, np.nan)
+    table = table.merge(study.plan.table(), on="run", how="left")
+    shown = [
+        "run",
+        "replicate",
+        *study.plan.whole().names,
+        *about,
+        *NAMES,
+        *ratios,
+        *THESIS[len(NAMES) :],
+    ]
+    scaled = table[list(SCALED_SCORES)]
+    table = table[[*shown, *local, "train_rows", *extra_measures]]
+    if study.splits and (values := study.splits.values) and "left_out" not in table:
+        table = table.assign(left_out=np.array(values, object)[(table.replicate - 1) % len(values)])
+    table = table.join(scaled)
+    labels = study.cache_keys if drawings else ()
+    drawn = {label: _best_and_worst(study, table, label, store) for label in labels}
+    return Screening(
+        study, table, dict(unlisted), dict(influence), frozenset(without), drawn,
+        store.environments(used),
+    )  # fmt: skip
+
+
+def _unlisted(record: Record) -> dict[str, float]:
+    """Return a fit's measures that only the warnings and the segments use."""
+    stored = record.measures
+    return {name: v for name, v in stored.items() if "\t" in name and isinstance(v, float)}
+
+
+def _influence(study: Study, record: Record) -> dict[str, np.ndarray] | None:
+    stored = record.measures
+    if INFLUENCE in stored:
+        wanted = (*study.responses, *_WATCHED)
+        return {k: unpacked(v) for k, v in stored[INFLUENCE].items() if k in wanted or "\t" in k}
+    # Store format 1 holds each measure's value on each part of a test file instead.
+    if "parts" in stored:
+        return {k: (np.array(v) - stored[k]) / len(v) for k, v in stored["parts"].items()}
+    return None
+
+
+def _best_and_worst(
+    study: Study, results: pd.DataFrame, label: str, store: Store
+) -> list[tuple[int, dict[str, Any]]]:
+    values = study.ranks_runs.sign * _grid(study, results, label, study.ranks_runs.name)
+    runs = np.flatnonzero(~np.isnan(values[:, 0]))
+    means = np.nanmean(values[runs], axis=1)
+    chosen = runs[[means.argmax(), means.argmin()]].tolist() if len(runs) else []
+    return [
+        (run, next(store.records(study.cache_keys[label][run], 1)).details or {}) for run in chosen
+    ]
+
+
+def _blank(study: Study) -> np.ndarray:
+    return np.full((len(study.plan.runs), study.replicates), np.nan)
+
+
+def _grid(study: Study, results: pd.DataFrame, classifier: str, response: str) -> np.ndarray:
+    rows = results.loc[results["classifier"] == classifier, ["run", "replicate", response]]
+    values = _blank(study)
+    values[rows["run"] - 1, rows["replicate"] - 1] = rows[response]
+    return values

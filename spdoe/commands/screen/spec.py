@@ -1,0 +1,86 @@
+"""The keys of a screening study file."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from spdoe.inputs.document import normalize_key
+from spdoe.inputs.keys import PathOrFrame
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose
+from spdoe.robustness.spec import FactorBlock, FaultSpec
+from spdoe.studies.classifier_block import Classifiers
+from spdoe.studies.design_block import DesignBlock, ModelKey
+
+
+class AnalysisBlock(Block):
+    model: ModelKey = None
+    errors: Literal["replicates", "pooled"] = "replicates"
+    responses: list[Text] | None = Field(default=None, min_length=1)
+    #: The pairs of factors over which the fitted response is drawn.
+    contours: list[Annotated[list[Text], Field(min_length=2, max_length=2)]] = Field(
+        default_factory=list, max_length=10
+    )
+
+    @field_validator("contours", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        single = isinstance(value, list | tuple) and not any(np.ndim(item) for item in value)
+        return [value] if single else value
+
+
+class ScreenDesign(DesignBlock):
+    common: ClassVar[tuple[str, ...]] = (*DesignBlock.common, "file", "coded")
+
+    #: `file` is a table with a column per factor and a row per run. `coded` says whether it is in
+    #: coded units.
+    file: PathOrFrame = None
+    coded: bool | None = None
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        named = isinstance(short, str) and "." not in short
+        return {"type": short} if named or isinstance(short, list) else {"file": short}
+
+    @model_validator(mode="after")
+    def _file_or_type(self) -> Self:
+        if self.file is None and self.coded is not None:
+            raise MistakeAt("coded", "applies only to a plan that is read from a file. Remove it.")
+        if self.file is not None and (self.type != "auto" or self.max_runs):
+            key = "max_runs" if self.max_runs else "type"
+            raise MistakeAt(key, "does not apply to a plan that is read from a file. Remove it.")
+        return self
+
+
+class ScreenSpec(FaultSpec):
+    replicates: int = Field(10, ge=1)
+    design: ScreenDesign = ScreenDesign.model_validate({})
+    factors: dict[Text, FactorBlock] = Field(min_length=1)
+    fixed: dict[Any, Any] = Field(default_factory=dict)
+    classifiers: Classifiers
+    #: By default bayes for simulated data, and none for a table.
+    reference: str | None = None
+    analysis: AnalysisBlock = AnalysisBlock()
+    #: An output folder whose stored fits may be reused, relative to the study file.
+    reuse: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_no_reference(cls, data: Any) -> Any:
+        return data | {"reference": "none"} if data.get("reference", "") is None else data
+
+    @field_validator("reference", mode="before")
+    @classmethod
+    def _known_reference(cls, value: Any) -> str:
+        return choose("reference", value, ["bayes", "bayes-undeflected", "none"])
+
+    @field_validator("classifiers")
+    @classmethod
+    def _not_the_reference(cls, classifiers: dict[str, Any]) -> dict[str, Any]:
+        for label in classifiers:
+            if normalize_key(label) in ("bayes", "") or len(label) > 60:
+                raise MistakeAt(
+                    label,
+                    "a label needs 1 to 60 characters, and 'bayes' is the reference's. Rename it.",
+                )
+        return classifiers

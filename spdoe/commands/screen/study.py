@@ -1,0 +1,220 @@
+"""A screening study as the store keeps it: all that its analysis and its report need."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from spdoe.design.aliasing import aliases
+from spdoe.design.factors import Plan
+from spdoe.design.terms import Term, spell
+from spdoe.estimators.outputs import OutputKind
+from spdoe.evaluation.faults.kinds import Unit
+from spdoe.evaluation.measures import RATIOS, SKILL, known_measure
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.notice import Notice
+from spdoe.evaluation.scoring import Judging
+from spdoe.evaluation.splitting import SplitFacts
+from spdoe.inputs.dataset import TableFacts
+from spdoe.membership.measures import NAMES
+from spdoe.robustness.remedies import RemedyInfo
+from spdoe.robustness.requirements import Requirement
+from spdoe.studies.old_names import WithMeasures
+from spdoe.studies.stored import Located, renamed
+
+#: The reference's label in the results.
+REFERENCE = "bayes"
+
+
+@dataclass(frozen=True)
+class FurtherRun:
+    """A run outside the plan, with the cache keys of one classifier and of the reference."""
+
+    settings: tuple[Any, ...]
+    key: str
+    reference: str = ""
+
+
+@dataclass(frozen=True)
+class RemedyKeys:
+    classifier: str
+    remedy: str
+    #: The cache key of each run.
+    keys: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Study(WithMeasures, Located):
+    title: str
+    seed: int
+    replicates: int
+    #: A phrase that describes the data, and the names of the classes.
+    data: str
+    classes: tuple[str, ...]
+    #: The plan in `Plan.by_category` form. All factor positions below refer to its factors.
+    plan: Plan
+    #: Whether the plan already has a fold-over or added runs.
+    folded: bool
+    #: For each factor, the name of the setting that it varies, and that setting's description.
+    settings: tuple[str, ...]
+    meanings: tuple[str, ...]
+    fixed: dict[str, Any]
+    #: A description of each classifier, by label.
+    classifiers: dict[str, str]
+    reference: str | None
+    terms: tuple[Term, ...]
+    errors: Literal["replicates", "pooled"]
+    #: The report's findings are about the first response.
+    responses: tuple[str, ...]
+    #: For each classifier and the reference, each run's cache key in the store.
+    cache_keys: Annotated[dict[str, tuple[str, ...]], renamed("cache_keys", "recipes")]
+    #: The study file with its defaults filled in, and where it was read from.
+    text: str
+    path: str | None
+    #: The number of runs at the end of the plan that the response models leave out. They are the
+    #: clean run and the runs with one factor alone.
+    extra_runs: int = 0
+    #: For each factor that sets a parameter, the label or labels of the classifiers that have it.
+    owners: dict[int, str | tuple[str, ...]] = field(default_factory=dict)
+    #: The smallest change in the first response that matters.
+    matters_if: float | None = None
+    test_rows: int = 0
+    #: See `Replication`.
+    overlap: float = 0.0
+    parts: int = 0
+    table: TableFacts | None = None
+    #: The folder that the study's relative paths start from. In the store it is relative to the
+    #: store's folder. It is None if no follow-up study file could repeat the study, because it
+    #: holds Python objects or is one table of a study of several.
+    folder: str | None = None
+    #: The commonest class's share of the test rows.
+    majority: float = 0.0
+    #: If the splits divide groups, the fewest that hold a class, and otherwise 0.
+    groups: int = 0
+    #: If the rows are grouped, the fewest independent rows that a class is worth.
+    class_worth: float | None = None
+    #: The factors whose first level is the faultier one.
+    fault_first: tuple[str, ...] = ()
+    judging: Judging = field(default_factory=Judging)
+    #: The smallest change that matters for each response, if the study gives separate sizes.
+    sizes: dict[str, float] = field(default_factory=dict)
+    #: How a table is split, and each class's share of the test rows. Store format 1 has neither.
+    splits: SplitFacts | None = None
+    shares: tuple[float, ...] = ()
+    #: By classifier: its kind of output if that is not probabilities, and the factors that change
+    #: only columns which it does not read.
+    outputs: dict[str, OutputKind] = field(default_factory=dict)
+    unreached: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    #: The factors whose fault is drawn again in each replicate.
+    drawn: tuple[int, ...] = ()
+    #: The factors whose fault has a single random draw for all test rows, which skews the effect.
+    skewed: tuple[int, ...] = ()
+    #: The factors whose fault changes only the test rows, so that both levels have the same fit.
+    test_only: tuple[int, ...] = ()
+    #: The classifiers that take the raw table.
+    raw: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    #: The command-line options that overrode keys of the study file, as a list of arguments.
+    options: tuple[str, ...] = ()
+    #: For each factor whose fault the study defines, a phrase such as "missing values in temp", and
+    #: the unit of its levels.
+    nouns: dict[int, str] = field(default_factory=dict)
+    units: dict[int, Unit] = field(default_factory=dict)
+    #: The factors whose fault already acts at the first level.
+    faulty_when_low: tuple[str, ...] = ()
+    #: A digest of the data, by which a later study can tell whether it has the same data.
+    data_digest: str = ""
+    breaking_points: bool = False
+    requirements: tuple[Requirement, ...] = ()
+    #: By classifier, the runs outside the plan that breaking points and requirements need.
+    further: dict[str, tuple[FurtherRun, ...]] = field(default_factory=dict)
+    #: The pairs of factors over which the study asks for contours.
+    contours: tuple[tuple[int, int], ...] = ()
+    #: Whether a table's labels are drawn again in each replicate.
+    simulated_labels: bool = False
+    remedies: tuple[RemedyInfo, ...] = ()
+    remedy_keys: tuple[RemedyKeys, ...] = ()
+
+    def measure(self, name: str) -> MeasureInfo:
+        return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
+
+    @property
+    def lead(self) -> MeasureInfo:
+        """The response that the findings are about."""
+        return self.measure(self.responses[0])
+
+    @property
+    def ranks_runs(self) -> MeasureInfo:
+        """The measure that picks the best and the worst run.
+
+        It is CR if the first response is one of the thesis's measures or their ratios, and
+        otherwise the first response.
+        """
+        return self.measure("CR") if self.responses[0] in (*NAMES[:3], *RATIOS) else self.lead
+
+    @property
+    def low_is_clean(self) -> bool:
+        """Whether the run with every factor low is one on clean data."""
+        return not (self.fault_first or self.faulty_when_low)
+
+    @property
+    def judged(self) -> tuple[str, ...]:
+        """The responses that get a verdict. Ac and AS get none by default."""
+        if self.responses == (*NAMES[:3], "Brier"):
+            return "CR", "Brier"
+        return self.responses if self.has_own_measures else self.responses[:1]
+
+    @property
+    def has_own_measures(self) -> bool:
+        """Whether the study has a response other than the thesis's measures and their ratios."""
+        return not set(self.responses) <= {*NAMES[:3], *RATIOS}
+
+    @property
+    def rarest(self) -> int:
+        """The position of the rarest class that has test rows."""
+        return min((i for i, share in enumerate(self.shares) if share), key=self.shares.__getitem__)
+
+    def size_that_matters(self, response: str) -> float | None:
+        return self.sizes.get(response) if self.sizes else self.matters_if
+
+    @property
+    def replicate_noun(self) -> str:
+        """The report's word for a replicate: "split" if each is a different split of a table."""
+        distinct = self.splits is None or self.splits.count in (0, self.replicates)
+        return "split" if self.overlap and distinct else "replicate"
+
+    @cached_property
+    def core(self) -> Plan:
+        """The runs to which the response models are fitted."""
+        return replace(self.plan, runs=self.plan.runs[: len(self.plan.runs) - self.extra_runs])
+
+    def applies(self, term: Term, classifier: str) -> bool:
+        """Tell whether a term can affect a classifier. Another classifier's parameter cannot."""
+        owners = (self.owners.get(i, classifier) for i in term)
+        return all(
+            classifier in ((owner,) if isinstance(owner, str) else owner) for owner in owners
+        )
+
+    def coded_for(self, classifier: str, plan: Plan) -> np.ndarray:
+        """Return the coded plan, with zeros for factors that set other classifiers' parameters.
+
+        No effect on this classifier can then be attributed to those factors.
+        """
+        return plan.coded() * [self.applies((i,), classifier) for i in range(len(self.settings))]
+
+    @cached_property
+    def aliases(self) -> dict[Term, dict[Term, float]]:
+        return aliases(self.core.coded(), self.terms, self.plan.origins)
+
+    @property
+    def shares_rows(self) -> bool:
+        """Whether the replicates all draw on the rows and labels of one table."""
+        return self.table is not None and not self.simulated_labels
+
+    @property
+    def fits(self) -> int:
+        return len(self.plan.runs) * self.replicates * len(self.cache_keys)
+
+    def spell(self, term: Term) -> str:
+        return spell(term, self.plan.names)

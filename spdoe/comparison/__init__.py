@@ -1,0 +1,1 @@
+"""What `compare` and `score` share: the assessment of predictions, and its result."""

@@ -1,0 +1,217 @@
+"""The caveats of a comparison."""
+
+from collections.abc import Iterator
+from math import comb
+
+import numpy as np
+
+from spdoe.analysis.rates import groups_of_rarest
+from spdoe.comparison.analysis import Comparison, Judged
+from spdoe.comparison.report.findings import against, leader
+from spdoe.evaluation.measures import SKILL
+from spdoe.inputs.labels import is_imbalanced
+from spdoe.membership.crossfit import BETA, BETA_CROSSFIT
+from spdoe.report.caveat import Caveat
+from spdoe.report.measures import (
+    counted_as_zero,
+    few_rare_groups,
+    few_rare_rows,
+    not_probabilities,
+    notice_caveats,
+    ranks_well,
+    worse_than_chance,
+)
+from spdoe.report.table_facts import table_caveats
+from spdoe.report.words import count, listed, number, quoted
+
+#: A caveat is given if Ac is this much higher with scaling fitted to the test rows than with
+#: cross-fitted scaling.
+_NOTABLE_OPTIMISM = 0.02
+#: With fewer test rows, or fewer wrong ones, only the interval of CR can be trusted.
+_FEW_ROWS, _FEW_ERRORS = 50, 5
+
+
+def caveats(result: Comparison) -> list[Caveat]:
+    """Return the caveats, the most serious first."""
+    study = result.study
+    collected = [*_gaps(result), *table_caveats(study.table), *notice_caveats(study.notices)]
+    if result.ranked:
+        collected += [*_guessing(result), *_undefined(result), *_coarse(result)]
+        outputs = {judged.label: judged.candidate.output for judged in result.ranked}
+        measures = [study.measure(measure.name) for measure in study.judging.measures]
+        collected += not_probabilities(outputs, measures, study.judging.decision)
+        collected += [*_unpaired(result), *_few_rows(result), *_luck(result)]
+        collected += _optimistic_scaling(result) if study.lead.reads == "scaled" else ()
+    return collected
+
+
+def _gaps(result: Comparison) -> Iterator[Caveat]:
+    done, planned = result.progress
+    if done < planned:
+        text = f"The comparison is unfinished: {done:,} of {planned:,} fits are done."
+        yield Caveat("unfinished", text, "Run the comparison again to finish it.")
+    if failures := result.failures:
+        label, message = next(iter(failures.items()))
+        yield Caveat(
+            "failed",
+            f"{listed(failures)} failed on some split, and {'are' if len(failures) > 1 else 'is'} "
+            "not ranked.",
+            f"{label}: {quoted(message, 150)}",
+        )
+    gaps = {
+        f"{judged.label} ({what})": record.message
+        for judged in result.ranked
+        for what, fits in (
+            *judged.candidate.estimates.items(),
+            *((f"{c.kind} curve", fits) for c in judged.candidate.curves for _, fits in c.points),
+        )
+        for record in result.records[fits.cache_key]
+        if record.status == "failed"
+    }
+    if gaps:
+        text = quoted(next(iter(gaps.values())), 150)
+        yield Caveat(
+            "failed", f"Some values are blank, since fits of {listed(gaps, 4)} failed.", text
+        )
+    warned = {
+        judged.label: record.message
+        for judged in result.ranked
+        if judged.candidate.fits
+        for record in result.of(judged.candidate.fits)
+        if record.message
+    }
+    if warned:
+        yield Caveat(
+            "warned",
+            f"Some fits of {listed(warned)} gave a warning.",
+            quoted(next(iter(warned.values())), 150),
+        )
+
+
+def majority(judged: Judged) -> float:
+    return float(np.bincount(judged.rows["truth"]).max() / len(judged.right))
+
+
+def may_guess(judged: Judged) -> bool:
+    """Tell whether a classifier may be no better than guessing.
+
+    One with a good AUC has learnt something, even if it never predicts a rare class.
+    """
+    if judged.has(SKILL.name):
+        area = judged.bounded(SKILL.name)
+        if ranks_well(area.value, area.low, np.bincount(judged.rows["truth"])):
+            return False
+    elif is_imbalanced(np.bincount(judged.rows["truth"])):
+        return False  # format 1 stores no AUC, and with a rare class CR cannot show guessing
+    return judged.bounded("CR").low <= majority(judged)
+
+
+def _worse_than_chance(judged: Judged) -> bool:
+    """Tell whether both CR and the AUC are below chance.
+
+    CR alone is not enough, since a threshold that favours a rare class lowers it on purpose.
+    """
+    ranks_badly = not judged.has(SKILL.name) or judged.value(SKILL.name) < 0.5
+    return ranks_badly and judged.bounded("CR").high < 1 / len(judged.candidate.classes)
+
+
+def _undefined(result: Comparison) -> Iterator[Caveat]:
+    gaps = {
+        measure.name: int(missing.sum())
+        for measure in result.study.added
+        if (missing := np.isnan(leader(result).by_repeat(measure.name))).any()
+    }
+    if gaps:
+        yield Caveat(
+            "undefined",
+            f"{listed(gaps)} cannot be measured on {count(max(gaps.values()), 'test set')}.",
+            "That happens when the rows lack a class. Those sets are left out of the mean.",
+        )
+
+
+def _coarse(result: Comparison) -> Iterator[Caveat]:
+    study, best = result.study, leader(result)
+    yield from counted_as_zero(
+        {(j.label, m): j.by_repeat(m.name) for j in result.ranked for m in study.added}
+    )
+    sizes = np.bincount(best.rows["truth"])
+    rarest = int(np.where(sizes > 0, sizes, np.inf).argmin())
+    rows = round(sizes[rarest] * study.rows / sizes.sum())
+    yield from few_rare_rows(best.candidate.classes[rarest], rows, study.added)
+    groups = groups_of_rarest(best.rows["truth"], best.rows.get("groups"))
+    yield from few_rare_groups(groups, rows, study.added)
+
+
+def _guessing(result: Comparison) -> Iterator[Caveat]:
+    if worse := [judged.label for judged in result.ranked if _worse_than_chance(judged)]:
+        what = "columns named after" if result.study.kind == "score" else "outputs matched to"
+        yield worse_than_chance(worse, what)
+    if weak := list(filter(may_guess, result.ranked)):
+        who = (
+            "Every classifier"
+            if len(weak) == len(result.ranked) > 1
+            else listed(j.label for j in weak)
+        )
+        yield Caveat(
+            "guessing",
+            f"{who} may be no better than guessing.",
+            "Always predicting the most common class has an accuracy of "
+            f"{number(majority(weak[0]))}, "
+            "which is within or above the interval.",
+        )
+
+
+def _unpaired(result: Comparison) -> Iterator[Caveat]:
+    if untested := comb(len(result.ranked), 2) - len(result.pairs) // len(result.tested):
+        yield Caveat(
+            "unpaired",
+            "The files do not all hold the same rows.",
+            f"Their true classes or groups differ, so {count(untested, 'pair')} cannot be tested "
+            "and the ranking is not a fair comparison. If the rows are the same, put them in one "
+            "order.",
+        )
+
+
+def _few_rows(result: Comparison) -> Iterator[Caveat]:
+    study = result.study
+    sparse = [j.label for j in result.ranked if (1 - j.value("CR")) * study.rows < _FEW_ERRORS]
+    text = (
+        "The interval of the accuracy allows for that, but those of the other measures are rough "
+        "and may be too narrow."
+    )
+    if (study.groups or study.rows) < (20 if study.groups else _FEW_ROWS):
+        tested = count(study.groups, "group") if study.groups else count(study.rows, "row")
+        yield Caveat("few", f"Only {tested} are tested.", text)
+    elif sparse:
+        yield Caveat("few", f"Fewer than {_FEW_ERRORS} rows are wrong for {listed(sparse)}.", text)
+
+
+def _luck(result: Comparison) -> Iterator[Caveat]:
+    best, lead = leader(result), result.study.lead.name
+    tied = sum(not pair.significant for pair in against(result, best, lead).values())
+    single_fit_note = (
+        "The tests compare these particular fits. Other training rows would give other fits."
+    )
+    if tied:
+        yield Caveat(
+            "luck",
+            "First place may be luck.",
+            f"{best.label} is the best of {tied + 1} classifiers that these rows cannot tell "
+            f"apart, so its {result.study.lead.spoken} is probably a little too good. They may "
+            "still differ: "
+            "more rows could show that." + (f" {single_fit_note}" if result.study.single else ""),
+        )
+    elif result.study.single and result.pairs:
+        yield Caveat("one-fit", "Each classifier was fitted once.", single_fit_note, minor=True)
+
+
+def _optimistic_scaling(result: Comparison) -> Iterator[Caveat]:
+    most = max(result.ranked, key=lambda j: j.value("Ac", BETA) - j.value("Ac", BETA_CROSSFIT))
+    in_sample, cross_fitted = most.value("Ac", BETA), most.value("Ac", BETA_CROSSFIT)
+    if in_sample - cross_fitted >= _NOTABLE_OPTIMISM:
+        yield Caveat(
+            "flattered",
+            "The scaled Ac is optimistic here.",
+            f"The scaling is fitted to the rows that it is then measured on. For {most.label} that "
+            f"gives {number(in_sample)}, and cross-fitting {number(cross_fitted)}.",
+        )

@@ -1,0 +1,147 @@
+"""The figures of a comparison, each with a panel per classifier, predictor or measure."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from spdoe.analysis.rates import Bounded
+from spdoe.comparison.analysis import Judged
+from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
+from spdoe.plots import memberships
+from spdoe.plots.front import Row, draw_values
+from spdoe.plots.style import BLUE, GREY, INK, NEUTRAL, key, legend, panels, series, short
+
+_SCALINGS = {RAW: "raw", BETA_CROSSFIT: "beta, cross-fitted", DIRICHLET: "Dirichlet, cross-fitted"}
+
+
+def _labelled_panels(
+    titles: Sequence[str], columns: int, height: float, labels: Sequence[str]
+) -> tuple[Figure, list[Axes]]:
+    """Return panels that share their axis labels. A single panel takes the figure's full width."""
+    is_single = len(titles) == 1
+    figure, axes = panels(titles, 1 if is_single else columns, height, even=is_single)
+    if len(axes) > 2:
+        figure.supxlabel(labels[0])
+        figure.supylabel(labels[1])
+    else:
+        for ax in axes:
+            ax.set(xlabel=labels[0], ylabel=labels[1])
+    return figure, axes
+
+
+def ranking(ranked: Sequence[Judged], measures: Sequence[str]) -> Figure:
+    titles = {"Ac": "Ac, scaled", "AS": "AS, scaled", "Brier": "Brier, raw"}
+    figure, axes = panels([titles.get(m, m) for m in measures], 4, 0.15 + 0.15 * len(ranked))
+    places = np.arange(len(ranked))
+    for ax, measure in zip(axes, measures, strict=True):
+        estimates = [judged.bounded(measure) for judged in ranked]
+        ax.hlines(places, [e.low for e in estimates], [e.high for e in estimates], color=BLUE)
+        ax.plot([e.value for e in estimates], places, "o", color=BLUE)
+        ax.set_yticks(places, [short(j.label, 24) if ax is axes[0] else "" for j in ranked])
+        ax.set_ylim(len(ranked) - 0.4, -0.6)
+        ax.locator_params(axis="x", nbins=3)
+        ax.grid(axis="y", color="#e1e5ea", lw=0.5)
+    return figure
+
+
+def single(
+    value: Bounded,
+    name: str,
+    marks: Mapping[str, float],
+    recalls: Mapping[str, float],
+    height: float,
+) -> Figure:
+    """Draw one classifier's main measure, and its recall for each class."""
+    figure, (left, right) = panels(["", ""], 2, height - 0.45)
+    draw_values(left, [""], [Row(value, "neutral")], name, marks)
+    left.margins(x=0.3)
+    left.grid(visible=False)
+    bars = right.barh(range(len(recalls)), list(recalls.values()), 0.62, color=NEUTRAL)
+    right.set_yticks(range(len(recalls)), [short(label, 30) for label in recalls])
+    right.bar_label(bars, fmt="{:.0%}", padding=2)
+    right.set(xlim=(0, 1.1), xlabel="Share of the class that is found (recall)")
+    right.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
+    right.invert_yaxis()
+    return figure
+
+
+def reliability(ranked: Sequence[Judged]) -> Figure:
+    columns = 4 if len(ranked) > 6 else 3
+    labels = memberships.reliability_labels(ranked[0].candidate.classes)
+    figure, axes = _labelled_panels([j.label for j in ranked], columns, 6.9 / columns, labels)
+    for ax, judged in zip(axes, ranked, strict=True):
+        for index, scaling in enumerate(_SCALINGS):
+            bins = np.array(judged.records[0].measures[scaling]["bins"])
+            memberships.reliability(ax, bins, index, None)
+    names = zip(_SCALINGS.values(), series(3), strict=True)
+    legend(figure, [key(name, *style, ls="-") for name, style in names])
+    return figure
+
+
+def confusion_columns(classes: int) -> int:
+    return 4 if classes <= 4 else 3 if classes <= 10 else 2
+
+
+def confusion(ranked: Sequence[Judged]) -> Figure:
+    columns = confusion_columns(len(ranked[0].candidate.classes))
+    labels = "Assigned class", "True class"
+    figure, axes = _labelled_panels(
+        [judged.label for judged in ranked], columns, 6.7 / columns, labels
+    )
+    for ax, judged in zip(axes, ranked, strict=True):
+        rows = judged.rows
+        memberships.confusion(ax, rows["truth"], rows["assigned"], judged.candidate.classes)
+    return figure
+
+
+def influence(judged: Judged, positions: Sequence[int]) -> Figure:
+    rows, classes, sample = judged.rows, judged.candidate.classes, judged.rows["sample"]
+    lanes = min(len(classes), memberships.MOST_LANES) + 1
+    figure, axes = panels([judged.study.predictors[j] for j in positions], 3, 0.5 + 0.4 * lanes)
+    for ax, j in zip(axes, positions, strict=True):
+        shown = rows["scaled"][sample], rows["assigned"][sample], rows["X"][:, j]
+        keys = memberships.influence(ax, *shown, classes)
+    legend(figure, keys)
+    return figure
+
+
+def curves(table: pd.DataFrame) -> Figure:
+    """Draw one kind of curve, from the rows of curves.csv."""
+    by_classifier = list(table.groupby("classifier", sort=False))
+    figure, axes = panels([str(label) for label, _ in by_classifier], 4, 1.6)
+    top = 1.05 * np.nanmax(table[["ci_high", "apparent"]].to_numpy(), initial=0.01)
+    for ax, (_, rows) in zip(axes, by_classifier, strict=True):
+        steps = np.arange(len(rows))
+        ax.fill_between(steps, rows.ci_low, rows.ci_high, color=BLUE, alpha=0.18, lw=0)
+        ax.plot(steps, rows.error, "o-", color=BLUE, ms=2.5)
+        ax.plot(steps, rows.apparent, color=INK, ls="--", lw=0.9, marker=".", ms=2)
+        labels = [f"{x:g}" for x in rows.x]
+        every = -(-len(labels) * (max(map(len, labels)) + 1) // 24)
+        ax.set_xticks(steps, [text if n % every == 0 else "" for n, text in enumerate(labels)])
+        ax.set(
+            xlabel=short(rows.along.iloc[0], 24),
+            ylim=(-0.02 * top, top),
+            xlim=(-0.4, len(rows) - 0.6),
+        )
+    figure.supylabel("Error")
+    legend(figure, [key("on test rows", BLUE, "o", ls="-"), key("apparent", INK, "", ls="--")])
+    return figure
+
+
+def rejection(table: pd.DataFrame) -> Figure:
+    by_classifier = list(table.groupby("classifier", sort=False))
+    labels = "Share of rows rejected", "Error on the rest"
+    figure, axes = _labelled_panels([str(label) for label, _ in by_classifier], 4, 1.45, labels)
+    kinds = dict(zip(table.curve.unique(), ((BLUE, "-"), (INK, "--")), strict=False))
+    top = 1.08 * max(table.error.max(), 0.01)
+    for ax, (_, rows) in zip(axes, by_classifier, strict=True):
+        ax.axhline(rows.error.iloc[0], color=GREY, lw=0.7, ls=":")
+        for kind, line in rows.groupby("curve", sort=False):
+            ax.plot(line.x, line.error, color=kinds[kind][0], ls=kinds[kind][1])
+        ax.set(ylim=(-0.02 * top, top), xticks=[0, 0.25, 0.5])
+    keys = [key(kind, colour, "", ls=line) for kind, (colour, line) in kinds.items()]
+    legend(figure, [*keys, key("at random", GREY, "", ls=":")])
+    return figure

@@ -1,0 +1,1 @@
+"""What `design` and `analyze` share: the plan file and the stored experiment."""

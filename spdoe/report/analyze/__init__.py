@@ -1,1 +1,0 @@
-"""The report on an experiment that has been run."""

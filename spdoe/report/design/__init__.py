@@ -1,1 +1,0 @@
-"""The run sheet, and the report on a plan before anything is run."""

@@ -1,1 +1,0 @@
-"""The findings and the report of a screening study."""

@@ -1,1 +1,0 @@
-"""The report of a study on several tables."""

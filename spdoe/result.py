@@ -1,0 +1,129 @@
+"""The base classes of every command's result, and how a result is written to its folder."""
+
+import sys
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from html import escape
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from spdoe.errors import InputError
+from spdoe.execution.ownership import FILES, Wanted, claimed
+from spdoe.inputs.shell import printable
+from spdoe.report.blocks import Paragraph, Report, Section
+from spdoe.report.folder import write_folder
+from spdoe.report.page_one import FURTHER_NOTES, further_notes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Folder = str | PathLike[str]
+
+
+class Result:
+    """The result of a study.
+
+    Printing it gives the findings, and a notebook shows the first page of the report.
+
+    Attributes
+    ----------
+    summary : dict
+        The content of ``summary.json``.
+    figures : mapping
+        Each figure of the report as a matplotlib figure, by the name of its exported file.
+    methods : str
+        A paragraph that describes the study, for the methods section of a paper.
+    """
+
+    summary: dict[str, Any]
+    _summary: Any
+    _tables: Mapping[str, Any]
+    #: The subpackage of `spdoe.report` that builds this result's report. Its modules are imported
+    #: only when needed, because they load matplotlib.
+    _kind: ClassVar[str]
+
+    def __repr__(self) -> str:
+        return "\n".join(self._summary.lines())
+
+    def __str__(self) -> str:
+        return printable(repr(self), getattr(sys.stdout, "encoding", None))
+
+    @cached_property
+    def figures(self) -> "Mapping[str, Figure]":
+        """Each figure of the report, by the name of its exported file. It is drawn on first use."""
+        from spdoe.report.export import Figures
+
+        return Figures(self._report())
+
+    @property
+    def methods(self) -> str:
+        """A paragraph that describes the study, for the methods section of a paper."""
+        return import_module(f"{self._reports}.methods").methods(self._summary)
+
+    def _repr_html_(self) -> str:
+        from spdoe.report.render import Rendering
+
+        front = import_module(f"{self._reports}.document").front(self._summary)
+        page = Rendering(Report(self._title(), front), ["svg"]).html()
+        # An iframe keeps the report's styles out of the notebook's.
+        return f'<iframe sandbox srcdoc="{escape(page)}" width="100%" height="1100"></iframe>'
+
+    def _report(self) -> Report:
+        """Build the command's report, and add the further notes and the methods paragraph.
+
+        The command's last section, which says how to repeat the study, stays last.
+        """
+        report = import_module(f"{self._reports}.document").build(self._summary)
+        *sections, last = report.sections
+        notes = Section(FURTHER_NOTES, further_notes(self._summary.caveats, report.front))
+        methods = Section("Methods, for a paper", [Paragraph(text := self.methods)])
+        sections = [*([notes] if notes.blocks else []), *sections, methods, last]
+        return Report(self._title(), report.front, sections, text)
+
+    @property
+    def _reports(self) -> str:
+        shared = {"compare": "comparison", "several": "several"}
+        return f"spdoe.{shared.get(self._kind, f'commands.{self._kind}')}.report"
+
+    def _title(self) -> str:
+        unfinished = any(limit["kind"] == "unfinished" for limit in self.summary["limits"])
+        return self.summary["title"] + (" (unfinished)" if unfinished else "")
+
+    def _write(self, folder: Path, wanted: Wanted) -> list[Path]:
+        # An earlier study in the same folder may have written a table that this one does not have.
+        absent = dict.fromkeys(FILES[self._command].keys() - {f"{n}.csv" for n in self._tables})
+        others = absent | self._extra_files(folder)
+        return write_folder(
+            folder, self._command, self._tables, self.summary, others, self._report, wanted
+        )
+
+    @property
+    def _command(self) -> str:
+        return self._kind
+
+    def _extra_files(self, folder: Path) -> dict[str, str | None]:
+        """Return the text of each further file by name, or None if this result does not have it."""
+        return {}
+
+
+ResultT = TypeVar("ResultT", bound=Result)
+
+
+def run_and_write(
+    command: str,
+    make: Callable[[Path | None], ResultT],
+    out: Folder | None,
+    wanted: Wanted,
+    study: object = None,
+) -> ResultT:
+    """Call ``make`` and write its result to ``out``, keeping that folder locked throughout."""
+    if wanted.export and out is None:
+        raise InputError("export needs a folder to write to. Name one with out.")
+    folder = None if out is None else Path(out)
+    with claimed(folder, command, wanted, study):
+        result = make(folder)
+        if folder is not None:
+            result._write(folder, wanted)
+    return result

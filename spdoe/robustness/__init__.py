@@ -1,0 +1,1 @@
+"""What `stress` and `screen` share: faults, breaking points, remedies, requirements, segments."""

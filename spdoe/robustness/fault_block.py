@@ -1,0 +1,301 @@
+"""Read a factor that names a kind of fault, and the columns and rows that the fault changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from spdoe.errors import InputError, unknown
+from spdoe.evaluation.faults import TEST, TRAIN, Fault
+from spdoe.evaluation.faults.aim import Aim, Draws
+from spdoe.evaluation.faults.kinds import KINDS, Kind
+from spdoe.evaluation.faults.own import OwnFault
+from spdoe.evaluation.settings import Setting, Values
+from spdoe.evaluation.sources import Source, Tabular
+from spdoe.evaluation.split import Side, Split
+from spdoe.execution.jobs import cache_key_of
+from spdoe.inputs.document import Document, Location
+from spdoe.inputs.labels import class_position
+from spdoe.inputs.names import set_off
+from spdoe.inputs.positive import positive_class
+from spdoe.inputs.schema import Block, Text, Texts, choose
+from spdoe.inputs.table.cells import as_cell, as_text, loose, truncate_list
+from spdoe.inputs.table.spelling import as_number
+from spdoe.robustness.row_filter import clean_numbers, read_where
+from spdoe.simulate.streams import Streams
+from spdoe.studies.model_tables import usual_table
+from spdoe.usercode.function import UserFunction
+
+_STAGES = {"train": TRAIN, "test": TEST, "both": TRAIN | TEST}
+_SUITS = {"numbers": "numeric columns", "text": "text columns", "any": "columns"}
+_UNITS = {
+    "share": "as a share of the rows",
+    "deviations": "in standard deviations",
+    "times": "as a multiplier",
+    "other": "at the function's own level",
+}
+
+
+class FaultKeys(Block):
+    #: The name of a kind, ``file.py:name`` or, from Python, a function.
+    fault: Any = None
+    columns: Texts = ()
+    stage: Literal["train", "test", "both"] = "test"
+    where: dict[Text, Any] = Field(default_factory=dict)
+    depends_on: Text | None = None
+    value: Any = None
+    class_: Any = Field(None, alias="class")
+    from_: Any = Field(None, alias="from")
+    to: Any = None
+
+    @property
+    def given(self) -> list[str]:
+        """The keys of the fault that are set, as a study file spells them."""
+        fields = FaultKeys.model_fields.items()
+        return [field.alias or name for name, field in fields if name in self.model_fields_set]
+
+
+@dataclass(frozen=True)
+class Defined:
+    fault: Fault
+    kind: Kind
+    aim: Aim
+
+    @property
+    def setting(self) -> Setting:
+        return self.fault.switches[0]
+
+
+def define_fault(
+    keys: FaultKeys, source: Source, positive: Any, document: Document, folder: Path, *at: str
+) -> Defined:
+    """Check a fault against the data, and make its level a setting of the ``source``."""
+    with document.at(*at, "fault"):
+        kind, code = _find_kind(keys.fault, folder)
+    for key in (key for key in keys.given if key not in ("fault", "stage", *kind.keys)):
+        message = f"does not apply to {kind.name}, which takes {', '.join(kind.keys)} and stage."
+        raise document.error([*at, key], f"{message} Remove it.")
+    with document.at(*at, "columns" if keys.columns else "fault"):
+        columns = chosen_columns(keys.columns, kind, source) if kind.suits else ()
+    aim = Aim(
+        columns,
+        {j: source.categories[j] for j in columns if j in source.categories},
+        classes=_fault_classes(keys, kind, source, positive, document, at),
+        where=read_where(keys.where, source, document, (*at, "where")),
+    )
+    if keys.depends_on is not None:
+        with document.at(*at, "depends_on"):
+            aim = replace(aim, depends_on=clean_numbers(keys.depends_on, source))
+    if keys.value is not None:
+        with document.at(*at, "value"):
+            aim = replace(aim, value={j: _stuck_at(keys.value, j, source) for j in columns})
+    if code is not None:
+        kind = replace(kind, change=_own_fault(kind.name, code, source, keys.columns and columns))
+    stage = keys.stage if "stage" in keys.given else kind.side
+    return aimed(kind, aim, source, stage, code, tuple(keys.where))
+
+
+def aimed(
+    kind: Kind,
+    aim: Aim,
+    source: Source,
+    stage: str = "test",
+    code: UserFunction | None = None,
+    where: tuple[str, ...] = (),
+) -> Defined:
+    """Build a fault of this kind for the columns and rows in ``aim``, and add it to the source.
+
+    The name of its setting is a digest of the definition, so identical faults share their random
+    draws and their stored fits.
+    """
+    depends_on = [] if aim.depends_on is None else [(aim.depends_on, 0, 0)]
+    about = [
+        [(c.position if c.numbers is None else _digest(c.numbers), *ends) for c, *ends in part]
+        for part in (aim.where, depends_on)
+    ]
+    stream = f"{kind.name} {cache_key_of([aim.columns, aim.classes, about])[:12]}"
+    identity = code and code.identity
+    name = f"{stream} {cache_key_of([stage, aim.value, identity])[:12]}"
+    if kind.suits is None:
+        what = f"the class '{source.classes[aim.classes[0]]}'"
+    elif len(aim.columns) > 3 and len(aim.columns) == len(suitable(kind, source)):
+        what = f"all {_SUITS[kind.suits]}"
+    else:
+        what = truncate_list((set_off(source.names[j]) for j in aim.columns), 4)
+    noun = kind.noun.replace("{}", what)
+    rows = {"train": " in training", "both": " in training and test"}.get(stage, "")
+    rows += f", restricted by {truncate_list(where)}" if where else ""
+    setting = Setting(
+        name,
+        kind.neutral,
+        kind.levels,
+        f"{noun}{rows}, {_UNITS[kind.unit]}",
+        graded=type(kind.neutral) is float,
+        title=f"the level of {kind.name}",
+    )
+    sides = sorted(_STAGES[stage], reverse=True)
+    fault = Fault(
+        (setting,),
+        _STAGES[stage],
+        partial(_apply, kind, aim, sides, name, stream),
+        keeps_bayes_rule=stage == "train",
+        # Only mislabelling counts as redrawn in each replicate. The cost of damaging chosen columns
+        # depends more on what the model learnt than on the random draw.
+        drawn=kind.name == "mislabel",
+        order=1 + (list(KINDS).index(kind.name) if code is None else len(KINDS)),
+        noun=noun,
+        whole_rows=kind.suits is None,
+        own=code is not None,
+    )
+    source.known_faults.add(fault)
+    return Defined(fault, kind, aim)
+
+
+def _digest(numbers: np.ndarray) -> str:
+    return sha256(np.nan_to_num(numbers, nan=np.inf).astype("<f8").tobytes()).hexdigest()
+
+
+def _apply(
+    kind: Kind,
+    aim: Aim,
+    sides: list[Side],
+    setting: str,
+    stream: str,
+    split: Split,
+    values: Values,
+    streams: Streams,
+) -> Split:
+    for side in (side for side in sides if len(split.y(side))):
+        split = kind.change(split, side, values[setting], Draws(aim, split, side, streams, stream))
+    return split
+
+
+def _find_kind(given: Any, folder: Path) -> tuple[Kind, UserFunction | None]:
+    """Return the kind and, if it is the user's own, its code."""
+    if isinstance(given, str) and not set(given) & set(".:"):
+        try:
+            return KINDS[choose("fault", given, KINDS)], None
+        except InputError as error:
+            raise InputError(f"{error} Or name your own: file.py:name.") from None
+    code = UserFunction.find(given, folder, "faults.py:stale")
+    name = code.describe()
+    # There is no neutral level: only the user's function knows which level changes nothing, so it
+    # is called at every level.
+    options = {"unit": "other", "levels": Any, "neutral": None, "keys": ("columns", "where")}
+    return Kind(name, code, f"the fault {name}", **options), code  # type: ignore[arg-type]
+
+
+def _own_fault(name: str, code: UserFunction, source: Source, columns: Any) -> OwnFault:
+    data = source.data if isinstance(source, Tabular) else None
+    source.known_faults.table = source.known_faults.table or usual_table(data).table
+    return OwnFault(name, code, source.classes, source.labels, tuple(columns))
+
+
+def suitable(kind: Kind, source: Source) -> list[int]:
+    """Return the positions of the predictors that a kind of fault can change."""
+
+    def suits(j: int) -> bool:
+        if isinstance(source, Tabular) and j in source.data.opaque:
+            return kind.suits == "any"
+        if j not in source.categories:
+            return kind.suits != "text"
+        only_two = {value.casefold() for value in source.categories[j]} == {"true", "false"}
+        return kind.suits != "numbers" and not (only_two and kind.name == "new-category")
+
+    return list(filter(suits, range(len(source.names))))
+
+
+def chosen_columns(patterns: tuple[str, ...], kind: Kind | None, source: Source) -> tuple[int, ...]:
+    """Return the positions of the columns that the patterns select, by default all suitable ones.
+
+    A column named exactly must suit the kind of fault. A pattern with ``*`` selects only those of
+    its matches that suit it.
+    """
+    able = range(len(source.names)) if kind is None else suitable(kind, source)
+    wanted = "columns" if kind is None else _SUITS[kind.suits or "any"]
+    applies = "" if kind is None else f"{kind.name} applies to {wanted}"
+    if not able:
+        raise InputError(f"{applies}, and the data have none. Remove this fault.")
+    chosen: set[int] = set()
+    for pattern in patterns:
+        exact = [j for j, name in enumerate(source.names) if name == pattern]
+        exact = exact or [j for j, name in enumerate(source.names) if loose(name) == loose(pattern)]
+        if exact or "*" not in pattern:
+            if len(exact) != 1:
+                raise InputError(_no_predictor(pattern, source))
+            if exact[0] not in able:
+                content = "text" if exact[0] in source.categories else "numbers"
+                content = "only true and false" if kind and kind.suits == content else content
+                hint = (
+                    " If they are codes, list it under categorical." if content == "numbers" else ""
+                )
+                raise InputError(f"{applies}, and '{pattern}' holds {content}. Remove it.{hint}")
+            chosen |= set(exact)
+            continue
+        escaped = loose(pattern).replace("[", "[[]").replace("?", "[?]")
+        if not (matched := {j for j in able if fnmatchcase(loose(source.names[j]), escaped)}):
+            names = truncate_list((source.names[j] for j in able), 12)
+            raise InputError(f"'{pattern:.40}' matches none of the {wanted}: {names}.")
+        chosen |= matched
+    return tuple(sorted(chosen or able))
+
+
+def _no_predictor(name: str, source: Source) -> str:
+    roles = {loose(c.name): c.role for c in source.table.columns} if source.table else {}
+    if loose(name) in roles and loose(name) not in map(loose, source.names):
+        return f"'{name}' is not a predictor ({roles[loose(name)]}), so no fault can change it."
+    return unknown("column", name, source.names)
+
+
+def _stuck_at(value: Any, j: int, source: Source) -> str | float:
+    text = as_text(as_cell(value))
+    if isinstance(value, Mapping | list | tuple) or not text:
+        raise InputError("should be one number or one category.")
+    if j in source.categories:
+        try:
+            return source.categories[j][class_position(value, source.categories[j])]
+        except InputError:
+            return text
+    if not np.isfinite(number := as_number(text)):
+        raise InputError(
+            f"'{source.names[j]}' holds numbers, and {value!r:.40} is none. Write decimals with a "
+            "point, or name only text columns."
+        )
+    return number
+
+
+def _fault_classes(
+    keys: FaultKeys, kind: Kind, source: Source, positive: Any, document: Document, at: Location
+) -> tuple[int, ...]:
+    """Return the positions of the classes that the keys ``class``, ``from`` and ``to`` name.
+
+    With two classes these keys are optional. ``class`` defaults to the positive class. If one of
+    ``from`` and ``to`` is given, the other is the remaining class; if neither is, ``from`` is the
+    positive class.
+    """
+    names = [key for key in ("class", "from", "to") if key in kind.keys]
+    given = {"class": keys.class_, "from": keys.from_, "to": keys.to}
+    positions = {}
+    for key in (key for key in names if given[key] is not None):
+        with document.at(*at, key):
+            positions[key] = class_position(given[key], source.classes)
+    for key in (key for key in names if key not in positions):
+        if len(source.classes) > 2:
+            classes = truncate_list(source.classes, 12)
+            raise document.error(at, f"{kind.name} needs `{key}`. Choose from: {classes}.")
+        if positions:
+            positions[key] = 1 - next(iter(positions.values()))
+        else:
+            with document.at("data", "positive"):
+                chosen = positive_class(source.classes, source.example_labels, positive)
+            with document.at(*at):
+                positions[key] = chosen.needed_for(f"{kind.name} without `{key}`")
+    if len(set(positions.values())) < len(positions):
+        raise document.error([*at, "to"], "is the same class as `from`. Name another.")
+    return tuple(positions[key] for key in names)

@@ -1,0 +1,1 @@
+"""The parts that the reports of `stress` and `screen` share."""

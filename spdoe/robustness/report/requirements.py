@@ -1,0 +1,137 @@
+"""Requirements in words, in a table and as JUnit XML."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from textwrap import shorten
+from typing import Any
+from xml.etree import ElementTree
+
+from spdoe.report.blocks import Block, Cell, Heading, Table
+from spdoe.report.words import count, listed, sentence_case, to_scale
+from spdoe.robustness.requirements import (
+    ANY,
+    FAILED,
+    PASSED,
+    STATUSES,
+    UNDECIDED,
+    UNMEASURED,
+    Outcome,
+)
+
+XML_FILE = "requirements.xml"
+_SHADES = {PASSED: "#d9ebf7", FAILED: "#f2b68c", UNDECIDED: "#fbe3d2", UNMEASURED: "#f2b68c"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def wording(outcome: Outcome) -> str:
+    requirement = outcome.requirement
+    verb = {"at_least": "is at least", "at_most": "is at most", "loses_at_most": "loses at most"}
+    if requirement.baseline is not None:
+        when = f"against {requirement.baseline}"
+    elif requirement.under is None:
+        when = "on clean data"
+    else:
+        when = "under any one fault" if requirement.under == ANY else f"under “{requirement.under}”"
+    return f"{outcome.measure.spoken} {verb[requirement.kind]} {requirement.limit:g} {when}"
+
+
+def evidence(outcome: Outcome) -> str:
+    return f"{_measured(outcome)} {outcome.requirement.remark}".strip()
+
+
+def _measured(outcome: Outcome) -> str:
+    reading, shown = outcome.reading, outcome.shown
+    who = reading.classifier if len(outcome.requirement.classifiers) > 1 else ""
+    case = " with ".join(filter(None, [who, reading.condition if outcome.readings > 1 else ""]))
+    opening = f"The worst case is {case}. " if case else ""
+    if outcome.status == UNMEASURED:
+        why = shorten(reading.lacking or "the rows do not determine it", 160, placeholder="…”")
+        return f"{opening}There is no value: {why}."
+    width = (shown.high - shown.low) / 2
+    scale = min(width, 0.01) if 0 < width < 0.1 else width if width > 0 else 0.01
+    value, low, high = (to_scale(x, scale) for x in (shown.value, shown.low, shown.high))
+    what = "The loss" if outcome.requirement.kind == "loses_at_most" else "The value"
+    if not shown.low <= shown.high:
+        return f"{opening}{what} is {value}, but one test gives no interval."
+    doubt = " It could lie on either side of the limit." if outcome.status == UNDECIDED else ""
+    if doubt and not shown.low <= outcome.requirement.limit <= shown.high:
+        doubt = f" As the worst of {outcome.readings:,} cases, it may miss the limit by chance."
+    return f"{opening}{what} is {value} (95% interval: {low} to {high}).{doubt}"
+
+
+def requirement_lines(outcomes: Sequence[Outcome]) -> list[str]:
+    return [f"Requirement {o.status}: {wording(o)}. {evidence(o)}" for o in outcomes]
+
+
+def requirement_dicts(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
+    return [
+        {"requirement": wording(o), "status": o.status, "measure": o.measure.name}
+        | {"classifier": o.reading.classifier, "limit": o.requirement.limit}
+        | asdict(o.shown)
+        | {"text": line}
+        for o, line in zip(outcomes, requirement_lines(outcomes), strict=True)
+    ]
+
+
+def tally(outcomes: Sequence[Outcome]) -> str:
+    statuses = Counter(outcome.status for outcome in outcomes)
+    return listed(f"{statuses[status]} {status}" for status in STATUSES if statuses[status])
+
+
+def requirements_verdict(outcomes: Sequence[Outcome]) -> str:
+    """Return the sentence that ends the conclusion of a study with requirements."""
+    if unmet := [outcome.status for outcome in outcomes if outcome.status != PASSED]:
+        how = "not met" if set(unmet) == {FAILED} else "not shown to be met"
+        return f"{count(len(unmet), 'requirement')} {'is' if len(unmet) == 1 else 'are'} {how}."
+    return "Every requirement is met." if outcomes else ""
+
+
+def requirement_blocks(outcomes: Sequence[Outcome], most: int | None = None) -> Iterator[Block]:
+    """Yield the table of requirements.
+
+    If ``most`` is given, add a heading and show at most that many, with the worst outcomes first.
+    """
+    if not outcomes:
+        return
+    shown = list(outcomes)
+    caption = (
+        "A requirement passes only if the whole 95% interval meets it. It is stated in advance, "
+        "so its interval is not widened for the other faults that were tried."
+    )
+    if most is not None:
+        yield Heading(f"Requirements: {tally(outcomes)}")
+    if most is not None and len(shown) > most:
+        shown = sorted(shown, key=lambda outcome: STATUSES.index(outcome.status))[:most]
+        caption += f" “All requirements” has the {count(len(outcomes) - most, 'other')}."
+    rows: list[list[str | Cell]] = [
+        [
+            Cell(o.status.capitalize(), "", "strong", _SHADES[o.status]),
+            sentence_case(wording(o)),
+            evidence(o),
+        ]
+        for o in shown
+    ]
+    yield Table(["Result", "Requirement", "Evidence"], rows, caption, 3, "requirements")
+
+
+def junit(outcomes: Sequence[Outcome], title: str) -> str:
+    """Return JUnit XML. A requirement that did not pass is a failure, typed by its status."""
+
+    def add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
+        texts = {name: _NOT_XML.sub(" ", str(value)) for name, value in attributes.items()}
+        return ElementTree.SubElement(parent, tag, texts)
+
+    root, unmet = ElementTree.Element("testsuites"), sum(o.status != PASSED for o in outcomes)
+    suite = add(root, "testsuite", name=title, tests=len(outcomes), failures=unmet, errors=0)
+    for number, outcome in enumerate(outcomes, 1):
+        labels, text = ", ".join(outcome.requirement.classifiers), evidence(outcome)
+        case = add(suite, "testcase", classname=labels, name=f"{number}. {wording(outcome)}")
+        if outcome.status == PASSED:
+            detail = add(case, "system-out")
+        else:
+            detail = add(case, "failure", type=outcome.status, message=f"{outcome.status}: {text}")
+        detail.text = _NOT_XML.sub(" ", text)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -1,0 +1,1 @@
+"""One study on each of several tables, and the results across them."""

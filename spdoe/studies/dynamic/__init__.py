@@ -1,1 +1,0 @@
-"""`dynamic`: classify a series of states."""

@@ -1,1 +1,0 @@
-"""Ordinary experiments: `design` makes their run sheets, and `analyze` reads them back."""

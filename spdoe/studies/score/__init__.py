@@ -1,1 +1,0 @@
-"""`spdoe score`: assess class memberships that other software produced."""

@@ -1,1 +1,0 @@
-"""``spdoe screen``: which data conditions hurt which classifier."""

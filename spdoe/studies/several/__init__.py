@@ -1,1 +1,0 @@
-"""One study on several tables, which are taken as a random sample of tables."""

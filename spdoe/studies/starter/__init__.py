@@ -1,1 +1,0 @@
-"""The study files that `spdoe init` writes for a user's table."""

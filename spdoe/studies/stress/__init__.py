@@ -1,1 +1,0 @@
-"""`spdoe stress`: one fitted model under faults in each of its columns."""

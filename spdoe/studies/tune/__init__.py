@@ -1,1 +1,0 @@
-"""``spdoe tune``: the best values of a classifier's parameters."""
