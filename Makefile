@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint versions wheel clean
+.PHONY: demo test quick lint generated versions wheel clean
 
 demo: $(VENV)/installed
 	$(BIN)/spdoe screen designs/pb7.yaml
@@ -24,6 +24,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the stub and the reference again, after a change to an option.
+generated: $(VENV)/installed-dev
+	$(BIN)/python scripts/generate.py
 
 # Runs the quick tests on the lowest supported libraries, then on the newest Python and libraries.
 versions: $(VENV)/installed-dev

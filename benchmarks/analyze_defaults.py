@@ -18,8 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import spdoe
 from spdoe.analysis.inference import LEVEL
-from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.prepare import prepare_experiment
+from tests.helpers import prepared
 
 CUBE = pd.DataFrame(list(product([-1, 1], repeat=3)), columns=list("ABC"))
 PLAN = {"factors": {name: [-1, 1] for name in "ABC"}, "responses": ["y"]}
@@ -96,7 +95,7 @@ SHEETS = {
 def finds_a(plan, runs):
     if runs.y.nunique() == 1:
         return False
-    experiment = prepare_experiment(plan, runs, {})
+    experiment = prepared("analyze", plan, runs)._analysis.experiment
     model = experiment.responses[0].fitted_to(
         experiment.sheet, experiment.factors, experiment.block, None, experiment.plots
     )
@@ -149,7 +148,7 @@ def best(studies, rng, only):
         runs, found = spdoe.plan(plan).runs, []
         for _ in range(studies):
             sheet = runs.assign(y=50 + truth(runs) + rng.normal(0, 1, len(runs)))
-            analysis = Analysis(prepare_experiment(plan, sheet, {}))
+            analysis = prepared("analyze", plan, sheet)._analysis
             if analysis.optimum is None:  # the reduced model has no term
                 continue
             fit, point = analysis.fits[0], analysis.optimum.coded
@@ -214,7 +213,7 @@ def unclear(studies, rng, only):
         true = pd.concat(sheets).query("B == 1 and C == 1").y.mean()
         for sheet in sheets:
             with suppress(spdoe.InputError):
-                fit = Analysis(prepare_experiment(PLAN, sheet, {})).fits[0]
+                fit = prepared("analyze", PLAN, sheet)._analysis.fits[0]
                 _, low, high, *_ = fit.predict(np.ones((1, 3)))[0]
                 found.append([fit.model.tests[0,].p < LEVEL, not low <= true <= high])
         false, misses = np.reshape(found, (-1, 2)).sum(axis=0)

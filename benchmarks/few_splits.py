@@ -17,11 +17,11 @@ import pandas as pd
 from benchmarks.table_coverage import FIXED, LEARNERS, PLANS, table
 from spdoe.commands.screen import fit
 from spdoe.commands.screen.analysis import collect
-from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.faults import FAULTS, TEST, Fault
 from spdoe.evaluation.settings import Setting
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import open_store
+from tests.helpers import prepared
 
 FEW = (2, 3, 5)
 MEASURES, CLASSIFIERS = ["CR", "roc_auc"], {name: LEARNERS[name] for name in ("LDA", "tree")}
@@ -51,7 +51,7 @@ def screenings(name, rows, seed):
         if split != "random":
             data["file"]["site"], data["split"] = np.arange(rows) % most, {"leave_out": "site"}
         replicates = {} if split == "leave_out" else {"replicates": most}
-        study, jobs, *_ = prepare(keys | {"data": data} | replicates)
+        study, jobs, *_ = prepared("screen", keys | {"data": data} | replicates)
         with open_store(None, write=True) as store:
             jobs = [replace(job, fit_key=None) for job in jobs]
             run(jobs, study.replicates, store, Workers(1), None)

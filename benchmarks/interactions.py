@@ -13,7 +13,7 @@ from spdoe.inputs.document import from_yaml
 if __name__ == "__main__":
     study = from_yaml((Path(__file__).parent.parent / "designs/full128.yaml").read_text("utf-8"))
     terms = [":".join(t) for order in range(1, 8) for t in combinations(study["factors"], order)]
-    study["analysis"] = {"model": terms, "responses": ["rCR"]}
+    study |= {"analysis": {"model": terms}, "measures": ["rCR"]}
     effects = spdoe.screen(study | {"reuse": next(iter(sys.argv[1:]), None)}).effects
     higher = effects[effects.term.str.count(":") > 1].sort_values("effect", key=abs)
     columns = ["classifier", "term", "effect", "ci_low", "ci_high", "significant"]

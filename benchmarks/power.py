@@ -10,7 +10,6 @@ from joblib import Parallel, delayed
 
 import spdoe
 from spdoe.analysis.regression import Regression
-from spdoe.commands.design.prepare import prepare_sheet
 from spdoe.design.terms import is_square
 
 DRAWS, SEARCHES = 10_000, 200
@@ -31,7 +30,7 @@ def plan_of(k, design):
 
 def power(name):
     plan, rng, lines = plan_of(*PLANS[name]), np.random.default_rng(0), []
-    stated, sheet = spdoe.plan(plan).summary["terms"], prepare_sheet(plan)
+    stated, sheet = spdoe.plan(plan).summary["terms"], spdoe.plan(plan)._sheet
     coding, coded = sheet.quality.coding, sheet.quality.coded
     for term in {(len(term), is_square(term)): term for term in sheet.terms}.values():
         mean = coding.matrix(coded, [term])[:, 1] * (1.5 if is_square(term) else 0.75)

@@ -20,7 +20,7 @@ import spdoe
 from spdoe.analysis.inference import LEVEL, holm
 from spdoe.commands.screen import fit
 from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.prepare import prepare
+from tests.helpers import prepared
 
 FAULTS = ["label_noise", "missing", "test_offset", "test_noise", "correlation", "skewness"]
 FACTORS = {name: [0, 0.2] for name in FAULTS} | {"noise_features": [0, 2], "kurtosis": [3, 4]}
@@ -50,7 +50,7 @@ def known_shapes(seeds):
     for count, harmful, budget in PLANS:
         keys = {"data": {"simulate": "garczarek"}, "classifiers": ["lda"], "reference": "none"}
         keys |= {"factors": dict(list(FACTORS.items())[:count]), "measures": ["CR"]}
-        study = prepare(keys | {"design": {"max_runs": budget}}).study
+        study = prepared("screen", keys | {"design": {"max_runs": budget}}).study
         coded, plan = study.plan.coded(), f"{harmful} of {count} in {len(study.core.runs)}"
         for (shape, loss), size, seed in product(SHAPES.items(), SIZES, seeds):
             rng = np.random.default_rng([seed, size, count, harmful])

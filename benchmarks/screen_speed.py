@@ -14,8 +14,8 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.measured import spdoe_command
-from spdoe.commands.screen.prepare import prepare
 from spdoe.simulate.streams import Streams
+from tests.helpers import prepared
 
 STUDY, ROUNDS = Path(__file__).parent.parent / "designs/pb7.yaml", 3
 
@@ -27,7 +27,7 @@ def seconds(*words):
 
 
 def cells():
-    study, jobs, *_ = prepare(STUDY)
+    study, jobs, *_ = prepared("screen", STUDY)
     for trial in (job.work.args[0] for job in jobs if job.cache_key in study.cache_keys["lda"]):
         for replicate in range(1, study.replicates + 1):
             split = trial.source.split(trial.values, trial.faults, Streams(study.seed, replicate))

@@ -13,10 +13,10 @@ from itertools import combinations
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+import spdoe
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.regression import Regression
 from spdoe.analysis.split_plot import SplitPlot
-from spdoe.commands.design.prepare import prepare_sheet
 
 
 def factors(hard, easy):
@@ -62,7 +62,7 @@ PLANS = {
 def blank(plan, lost):
     """Return the plan's model, with a response of zeros."""
     every = plan.get("analysis") == {"model": "every"}
-    quality = prepare_sheet(plan | {"analysis": {}} if every else plan).quality
+    quality = spdoe.plan(plan | {"analysis": {}} if every else plan)._sheet.quality
     terms = tuple(quality.terms)
     if every:
         terms = tuple(t for n in range(1, 6) for t in combinations(range(5), n))

@@ -21,11 +21,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from spdoe.commands.screen import fit
 from spdoe.commands.screen.analysis import collect
-from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.faults import FAULTS, TEST, Fault
 from spdoe.evaluation.settings import Setting
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import open_store
+from tests.helpers import prepared
 
 MEASURES = ["CR", "roc_auc", "cost"]
 PLANS = {
@@ -93,11 +93,15 @@ def effects(rows, seed, splits):
     fit.THESIS, fit.SCALED_SCORES = ("CR",), ()
     estimates = []
     for plan, keys in PLANS.items():
-        study, jobs, *_ = prepare(
+        study, jobs, *_ = prepared(
+            "screen",
             keys
             | {"seed": seed, "replicates": splits, "classifiers": LEARNERS, "measures": MEASURES}
             | {"data": {"file": table(rows, seed), "target": "y", "positive": 1}}
-            | {"costs": {"false_negative": 5, "false_positive": 1}, "analysis": {"model": "linear"}}
+            | {
+                "costs": {"false_negative": 5, "false_positive": 1},
+                "analysis": {"model": "linear"},
+            },
         )
         with open_store(None, write=True) as store:
             run([replace(job, fit_key=None) for job in jobs], splits, store, Workers(1), None)

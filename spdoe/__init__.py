@@ -5,59 +5,25 @@ are the public interface. They load on first use, so that the command line start
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from spdoe.errors import InputError, SpdoeError, SpdoeWarning
-
-if TYPE_CHECKING:
-    from spdoe import design, estimators
-    from spdoe.commands.analyze.run import analyze
-    from spdoe.commands.compare.run import compare, score
-    from spdoe.commands.design.run import plan
-    from spdoe.commands.dynamic.run import dynamic, simulate_series
-    from spdoe.commands.screen.run import screen
-    from spdoe.commands.stress.run import stress
-    from spdoe.commands.tune.run import tune
-    from spdoe.driver import load
-    from spdoe.estimators.dynamic.splitter import LeaveOneCycleOut
-    from spdoe.estimators.dynamic.wrapper import CRAKE, DynamicClassifier
-    from spdoe.estimators.scaled import ScaledClassifier
-    from spdoe.estimators.search.cv import CCDSearchCV
-    from spdoe.membership.beta import BetaScaler
-    from spdoe.membership.measures import measure
-    from spdoe.plotting import plot_confusion, plot_influence, plot_reliability, plot_simplex
+from spdoe.errors import InputError as InputError
+from spdoe.errors import SpdoeError as SpdoeError
+from spdoe.errors import SpdoeWarning as SpdoeWarning
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "CRAKE",
-    "BetaScaler",
-    "CCDSearchCV",
-    "DynamicClassifier",
-    "InputError",
-    "LeaveOneCycleOut",
-    "ScaledClassifier",
-    "SpdoeError",
-    "SpdoeWarning",
-    "analyze",
-    "compare",
-    "design",
-    "dynamic",
-    "estimators",
-    "load",
-    "measure",
-    "plan",
-    "plot_confusion",
-    "plot_influence",
-    "plot_reliability",
-    "plot_simplex",
-    "score",
-    "screen",
-    "simulate_series",
-    "stress",
-    "tune",
-]
-
+#: Each folder under ``spdoe/commands``, by the name of its function, in the order of the help.
+_COMMANDS = {
+    "stress": "stress",
+    "screen": "screen",
+    "tune": "tune",
+    "compare": "compare",
+    "score": "score",
+    "plan": "design",
+    "analyze": "analyze",
+    "dynamic": "dynamic",
+}
 _DEFINED_IN = {
     "BetaScaler": "spdoe.membership.beta",
     "CCDSearchCV": "spdoe.estimators.search.cv",
@@ -65,25 +31,24 @@ _DEFINED_IN = {
     "DynamicClassifier": "spdoe.estimators.dynamic.wrapper",
     "LeaveOneCycleOut": "spdoe.estimators.dynamic.splitter",
     "ScaledClassifier": "spdoe.estimators.scaled",
-    "analyze": "spdoe.commands.analyze.run",
-    "compare": "spdoe.commands.compare.run",
-    "dynamic": "spdoe.commands.dynamic.run",
     "load": "spdoe.driver",
     "measure": "spdoe.membership.measures",
-    "plan": "spdoe.commands.design.run",
     "plot_confusion": "spdoe.plotting",
     "plot_influence": "spdoe.plotting",
     "plot_reliability": "spdoe.plotting",
     "plot_simplex": "spdoe.plotting",
-    "score": "spdoe.commands.compare.run",
-    "screen": "spdoe.commands.screen.run",
     "simulate_series": "spdoe.commands.dynamic.run",
-    "stress": "spdoe.commands.stress.run",
-    "tune": "spdoe.commands.tune.run",
 }
+__all__ = ["InputError", "SpdoeError", "SpdoeWarning", "design", "estimators"]
+__all__ += [*_COMMANDS, *_DEFINED_IN]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _COMMANDS:
+        from spdoe.command import command
+        from spdoe.functions import function_of
+
+        return globals().setdefault(name, function_of(command(_COMMANDS[name]), name))
     if name in _DEFINED_IN:
         return getattr(import_module(_DEFINED_IN[name]), name)
     if name in __all__:

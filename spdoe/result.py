@@ -1,16 +1,15 @@
 """The base classes of every command's result, and how a result is written to its folder."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from html import escape
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from spdoe.errors import InputError
-from spdoe.execution.ownership import FILES, Wanted, claimed
+from spdoe.execution.ownership import FILES, Wanted
 from spdoe.inputs.shell import printable
 from spdoe.report.blocks import Paragraph, Report, Section
 from spdoe.report.folder import write_folder
@@ -103,27 +102,10 @@ class Result:
     def _command(self) -> str:
         return self._kind
 
+    def _next_step(self, folder: Path, written: Sequence[Path]) -> str:
+        """Return what the command line suggests doing next, if anything."""
+        return ""
+
     def _extra_files(self, folder: Path) -> dict[str, str | None]:
         """Return the text of each further file by name, or None if this result does not have it."""
         return {}
-
-
-ResultT = TypeVar("ResultT", bound=Result)
-
-
-def run_and_write(
-    command: str,
-    make: Callable[[Path | None], ResultT],
-    out: Folder | None,
-    wanted: Wanted,
-    study: object = None,
-) -> ResultT:
-    """Call ``make`` and write its result to ``out``, keeping that folder locked throughout."""
-    if wanted.export and out is None:
-        raise InputError("export needs a folder to write to. Name one with out.")
-    folder = None if out is None else Path(out)
-    with claimed(folder, command, wanted, study):
-        result = make(folder)
-        if folder is not None:
-            result._write(folder, wanted)
-    return result

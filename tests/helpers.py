@@ -1,5 +1,6 @@
 import re
 from html import unescape
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from spdoe.command import command
+from spdoe.driver import Call
 from spdoe.evaluation.populations import Garczarek
 from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.sources import Simulated
+from spdoe.execution.runner import Workers
 
 
 def thesis_sample(test_rows, streams, **settings):
@@ -161,3 +165,15 @@ def needs_scikit_learn(version):
     """Mark a test whose reference answer came with this version."""
     reason = f"the reference needs scikit-learn {version}"
     return pytest.mark.skipif(older_scikit_learn(version), reason=reason)
+
+
+def call(name, *arguments, workers=None, out=None, **keys):
+    """Return a call of a command, which a test can prepare, or run with its own progress."""
+    declared = command(name)
+    given = dict(zip_longest((argument.name for argument in declared.arguments), arguments))
+    given |= {name: keys.pop(name) for name in given.keys() & keys.keys()}
+    return Call(declared, given, keys, workers or Workers(1), out)
+
+
+def prepared(name, *arguments, **keys):
+    return call(name, *arguments, **keys).prepare()[0]

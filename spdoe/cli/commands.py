@@ -1,36 +1,30 @@
-"""The commands and their options."""
+"""The commands: one for each declared command, `report` and `init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
 
 from spdoe import __version__
-from spdoe.cli import measure_options as measure
-from spdoe.cli.compare import compare, score
-from spdoe.cli.delivery import (
-    RESUME_HINT,
-    DryRun,
-    Export,
-    Jobs,
-    NoPdf,
-    NoReport,
-    Out,
-    Quiet,
-    RetryFailed,
-    Scheduler,
-    Seed,
-    Strict,
-    TimeLimit,
-    deliver,
-    job,
-    workers_for,
-)
-from spdoe.cli.experiments import analyze, design
+from spdoe.cli.flags import taking, values_of, with_flags
 from spdoe.cli.init import init
-from spdoe.cli.stress import stress
 from spdoe.cli.terminal import guarded, progress_bar, say
+from spdoe.command import JOBS, NAMES, WORKER_SETTINGS, WRITING, Argument, Command, Option, command
+from spdoe.errors import SpdoeError
+from spdoe.inputs.names import table_stem
+
+if TYPE_CHECKING:
+    from spdoe.execution.ownership import Wanted
+    from spdoe.result import Result
+
+#: Added to the message when a command is interrupted or runs out of memory.
+_RESUME_HINT = "The finished fits are kept; the same command goes on from them."
+QUIET = Option("quiet", "Print only warnings and errors.", "", bool)
+#: The further options of the commands that fit classifiers.
+CHECKING = (
+    Option("strict", "Exit with status 1 if any fit failed.", "", bool),
+    Option("dry_run", "Describe the data and estimate the work, but write nothing.", "", bool),
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -50,7 +44,8 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _root(
     version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """What breaks my classifier, by how much, and how sure is that?
@@ -62,170 +57,114 @@ def _root(
     """
 
 
-app.command()(stress)
+def _add(declared: Command) -> None:
+    options = *declared.settings, *(CHECKING if declared.fits else ()), QUIET
+
+    @app.command(declared.name, help=declared.description)
+    @taking(*declared.arguments, *with_flags(declared.keys.values()), *options)
+    def run(**given: Any) -> None:
+        arguments = {argument.name: given[argument.name] for argument in declared.arguments}
+        keys = values_of(declared.keys.values(), given)
+        _run(declared, arguments, keys, values_of(options, given))
 
 
-@app.command()
-def screen(
-    study: Annotated[Path, Argument(help="The study file.")],
-    out: Out = None,
-    seed: Seed = None,
-    replicates: Annotated[
-        int | None, Option(help="Override the study's number of replicates.")
-    ] = None,
-    measures: measure.Measures = None,
-    positive: measure.Positive = None,
-    threshold: measure.Threshold = None,
-    costs: measure.Costs = None,
-    segments: measure.Segments = None,
-    matters_if: measure.MattersIf = None,
-    require: measure.Require = None,
-    remedies: measure.Remedies = None,
-    jobs: Jobs = None,
-    time_limit: TimeLimit = None,
-    retry_failed: RetryFailed = False,
-    strict: Strict = False,
-    scheduler: Scheduler = None,
-    dry_run: DryRun = False,
-    no_pdf: NoPdf = False,
-    no_report: NoReport = False,
-    export: Export = False,
-    quiet: Quiet = False,
+def _run(
+    declared: Command, arguments: dict[str, Any], keys: dict[str, Any], settings: dict[str, Any]
 ) -> None:
-    """Find which data conditions hurt which classifier.
-
-    Every finished fit is kept in the output folder, so running the command again resumes the work.
-    """
-    folder = out or Path("reports", study.stem)
-    options: dict[str, object] = {"measures": measures, "threshold": threshold, "costs": costs}
-    options |= {
-        "positive": positive,
-        "segments": segments,
-        "matters_if": matters_if,
-        "require": require,
-        "remedies": remedies,
-    }
-    if dry_run:
-        with guarded():
-            from spdoe.commands.screen.run import preview_screen
-
-            return say(
-                "\n".join(
-                    preview_screen(study, folder, seed, replicates, jobs, options, time_limit)
-                )
-            )
-    with job("screen", folder, no_report, no_pdf, export, RESUME_HINT, study):
-        workers = workers_for("screen", jobs, time_limit, retry_failed, scheduler)
-        from spdoe.commands.screen.run import run_screen
-
-        with progress_bar(quiet) as progress:
-            result = run_screen(study, seed, replicates, workers, folder, progress, options)
-        deliver(result, folder, no_report, no_pdf, export, quiet, strict)
-
-
-@app.command()
-def tune(
-    study: Annotated[Path, Argument(help="The study file.")],
-    out: Out = None,
-    seed: Seed = None,
-    evaluations: Annotated[
-        int | None, Option(help="Override the study's number of evaluations.")
-    ] = None,
-    measures: measure.Measures = None,
-    positive: measure.Positive = None,
-    threshold: measure.Threshold = None,
-    costs: measure.Costs = None,
-    jobs: Jobs = None,
-    time_limit: TimeLimit = None,
-    retry_failed: RetryFailed = False,
-    strict: Strict = False,
-    scheduler: Scheduler = None,
-    dry_run: DryRun = False,
-    no_pdf: NoPdf = False,
-    no_report: NoReport = False,
-    export: Export = False,
-    quiet: Quiet = False,
-) -> None:
-    """Tune a classifier's parameters by central-composite design.
-
-    Every finished fit is kept in the output folder, so running the command again resumes the work.
-    """
-    folder = out or Path("reports", study.stem)
-    options = {"measures": measures, "threshold": threshold, "costs": costs, "positive": positive}
-    if dry_run:
-        with guarded():
-            from spdoe.commands.tune.run import preview_tune
-
-            return say(
-                "\n".join(preview_tune(study, folder, seed, evaluations, jobs, options, time_limit))
-            )
-    with job("tune", folder, no_report, no_pdf, export, RESUME_HINT):
-        workers = workers_for("tune", jobs, time_limit, retry_failed, scheduler)
-        from spdoe.commands.tune.run import run_tune
-
-        with progress_bar(quiet) as progress:
-            result = run_tune(study, seed, evaluations, workers, folder, progress, options)
-        deliver(result, folder, no_report, no_pdf, export, quiet, strict)
-
-
-app.command()(compare)
-app.command()(score)
-app.command()(design)
-app.command()(analyze)
-
-
-@app.command()
-def dynamic(
-    study: Annotated[Path, Argument(help="The study file.")],
-    out: Out = None,
-    seed: Seed = None,
-    jobs: Jobs = None,
-    time_limit: TimeLimit = None,
-    retry_failed: RetryFailed = False,
-    strict: Strict = False,
-    scheduler: Scheduler = None,
-    dry_run: DryRun = False,
-    no_pdf: NoPdf = False,
-    no_report: NoReport = False,
-    export: Export = False,
-    quiet: Quiet = False,
-) -> None:
-    """Classify a time series of states, and test if the past helps."""
-    folder = out or Path("reports", study.stem)
-    if dry_run:
-        with guarded():
-            from spdoe.commands.dynamic.run import preview_dynamic
-
-            return say("\n".join(preview_dynamic(study, seed, jobs, folder)))
-    with job("dynamic", folder, no_report, no_pdf, export, RESUME_HINT):
-        workers = workers_for("dynamic", jobs, time_limit, retry_failed, scheduler)
-        from spdoe.commands.dynamic.run import run_dynamic
-
-        with progress_bar(quiet) as progress:
-            result = run_dynamic(study, seed, workers, folder, progress)
-        deliver(result, folder, no_report, no_pdf, export, quiet, strict)
-
-
-@app.command()
-def report(
-    folder: Annotated[Path, Argument(help="The output folder of a study.")],
-    out: Annotated[Path | None, Option(help="Write here instead of into that folder.")] = None,
-    jobs: Jobs = None,
-    no_pdf: NoPdf = False,
-    no_report: NoReport = False,
-    export: Export = False,
-    quiet: Quiet = False,
-) -> None:
-    """Write the tables and reports again from the stored fits."""
-    with guarded():
-        from spdoe.driver import load, modules_for
+    first = next(iter(arguments.values()))
+    stem = table_stem(first[0] if isinstance(first, list) else first)
+    folder, is_dry = Path(settings.get("out", Path("reports", stem))), "dry_run" in settings
+    with guarded(_RESUME_HINT if declared.fits and not is_dry else ""):
+        from spdoe.execution.ownership import claimed
         from spdoe.execution.runner import Workers
 
-        if export or not no_report:
-            Workers.of(jobs).warm_up(*modules_for(folder))
+        workers = Workers.of(
+            **{name: settings[name] for name in WORKER_SETTINGS if name in settings}
+        )
+        if is_dry:
+            from spdoe.driver import Call
+
+            return say("\n".join(Call(declared, arguments, keys, workers, folder).preview()))
+        with claimed(folder, declared.name, _wanted(settings), arguments.get("study")):
+            # The workers can be forked only before this process imports the command's modules.
+            if declared.fits:
+                workers.warm_up(f"spdoe.commands.{declared.name}.fit")
+            from spdoe.driver import Call
+
+            is_quiet = "quiet" in settings or not declared.fits
+            with progress_bar(is_quiet, passes=declared.counts == "passes") as progress:
+                result = Call(declared, arguments, keys, workers, folder).run(progress)
+            _deliver(result, folder, settings)
+
+
+for _name in NAMES:
+    _add(command(_name))
+
+_REPORT_OPTIONS = (
+    Option("out", "Write here instead of into that folder.", "FOLDER"),
+    JOBS,
+    *WRITING,
+    QUIET,
+)
+
+
+@app.command()
+@taking(Argument("folder", "The output folder of a study."), *_REPORT_OPTIONS)
+def report(folder: str, **given: Any) -> None:
+    """Write the tables and reports again from the stored fits."""
+    settings = values_of(_REPORT_OPTIONS, given)
+    with guarded():
+        from spdoe.execution.ownership import claimed
+        from spdoe.execution.runner import Workers
+
+        wanted, out = _wanted(settings), Path(settings.get("out", folder))
+        if wanted.export or wanted.report:
+            Workers.of(settings.get("jobs")).warm_up("spdoe.driver", "spdoe.report.render")
+        from spdoe.driver import load
+
         result = load(folder)
-    with job(result._command, out or folder, no_report, no_pdf, export):
-        deliver(result, out or folder, no_report, no_pdf, export, quiet)
+        with claimed(out, result._command, wanted):
+            _deliver(result, out, settings)
 
 
 app.command()(init)
+
+
+def _wanted(settings: dict[str, Any]) -> "Wanted":
+    from spdoe.execution.ownership import Wanted
+
+    return Wanted(**{option.name: settings.get(option.name, option.default) for option in WRITING})
+
+
+def _deliver(result: "Result", folder: Path, settings: dict[str, Any]) -> None:
+    """Print the findings and write the output folder.
+
+    The exit status is 1 if ``strict`` is set and a fit failed, or 3 if a requirement is not met.
+    """
+    wanted, is_quiet, limits = _wanted(settings), "quiet" in settings, result.summary["limits"]
+    for limit in limits:
+        if limit["kind"] in ("unfinished", "failed"):
+            say(f"Warning: {limit['text']}", err=True)
+    if not is_quiet:
+        say(repr(result))
+        if wanted.report:
+            say("Writing the report…", err=True)
+    written = result._write(folder, wanted)
+    if not is_quiet:
+        reports = [str(path) for path in written if path.stem == "report" and path.parent == folder]
+        say(
+            f"Wrote {' and '.join(reports)}, and the tables in the same folder."
+            if reports
+            else f"Wrote the tables to {folder}."
+            + (" Its report is up to date." if wanted.report else "")
+        )
+        if wanted.export:
+            say(f"Wrote the figures, the LaTeX tables and methods.txt for a paper to {folder}.")
+        if step := result._next_step(folder, written):
+            say(step)
+    if "strict" in settings and any(limit["kind"] == "failed" for limit in limits):
+        raise SpdoeError("some fits failed, and --strict is set. The output is written.")
+    if unmet := [r for r in result.summary.get("requirements", ()) if r["status"] != "passed"]:
+        for requirement in unmet if is_quiet else ():
+            say(requirement["text"], err=True)
+        raise typer.Exit(3)

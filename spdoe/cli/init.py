@@ -1,86 +1,54 @@
 """``spdoe init``: write a study file to start from."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
-
-from spdoe.cli.table_options import (
-    FORMATS,
-    Categorical,
-    Decimal,
-    Drop,
-    Encoding,
-    Group,
-    HeaderRow,
-    LeaveOut,
-    NaValues,
-    Numeric,
-    Separator,
-    Sheet,
-    Split,
-    Target,
-    TestFile,
-    Time,
-    split_of,
-)
+from spdoe.cli.flags import taking, values_of, with_flags
 from spdoe.cli.terminal import guarded, say
+from spdoe.command import Argument, Option, options_of
 from spdoe.errors import InputError, unknown
 from spdoe.inputs.names import table_stem
 from spdoe.inputs.shell import command_line
+from spdoe.studies.spec import DataBlock
+
+_TABLE_KEYS = [
+    option
+    for option in with_flags(options_of(DataBlock))
+    if option.name not in ("new_values", "bag", "test_size", "positive", "segments")
+]
 
 
-def init(
-    source: Annotated[
-        str,
-        Argument(
-            metavar="[DATA|EXAMPLE]", help=f"{FORMATS}, or the name of an example (see --list)."
-        ),
-    ] = "pb7",
-    target: Target = None,
-    out: Annotated[
-        Path | None, Option(help="The file to write, or a folder for it.  [default: <stem>.yaml]")
-    ] = None,
-    list_: Annotated[bool, Option("--list", help="List the examples and write nothing.")] = False,
-    tune: Annotated[
-        bool, Option("--tune", help="For a table, write a tuning study instead of a screening.")
-    ] = False,
-    group: Group = None,
-    drop: Drop = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
-    na_values: NaValues = None,
-    test_file: TestFile = None,
-    time: Time = None,
-    leave_out: LeaveOut = None,
-    split: Split = None,
-    sheet: Sheet = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    header_row: HeaderRow = None,
-    encoding: Encoding = None,
-) -> None:
+@taking(
+    Argument(
+        "source",
+        "A table's file, or the name of an example (see --list). Default: pb7.",
+        required=False,
+        metavar="[DATA|EXAMPLE]",
+    ),
+    Option("out", "The file to write, or a folder for it.", "PATH", usual="<stem>.yaml"),
+    Option("list", "List the examples and write nothing.", "", bool),
+    Option("tune", "For a table, write a tuning study instead of a screening.", "", bool),
+    *_TABLE_KEYS,
+)
+def init(source: str | None, out: str | None, tune: bool, **flags: Any) -> None:
     """Write a study file for your table, or copy an example."""
     from spdoe.starter.examples import command_for, examples, results_for
 
     shipped = examples()
-    if list_:
+    if flags["list"]:
         for name, text in shipped.items():
             say(f"{name:22}{text.splitlines()[0].lstrip('# ')}")
         return
+    source, keys = source or "pb7", values_of(_TABLE_KEYS, flags)
     given, name = Path(source), Path(source).name.casefold().removesuffix(".yaml")
     with guarded():
-        if target or (name not in shipped and given.suffix not in ("", ".yaml")):
+        if "target" in keys or (name not in shipped and given.suffix not in ("", ".yaml")):
+            from spdoe.inputs.document import Document
             from spdoe.starter import screen as screening
             from spdoe.starter import tune as tuning
 
-            options = {
-                "target": target, "group": group, "drop": drop, "categorical": categorical,
-                "numeric": numeric, "na_values": na_values, "test_file": test_file, "sheet": sheet,
-                "separator": separator, "decimal": decimal, "header_row": header_row,
-                "encoding": encoding,
-                "split": split_of(time, leave_out, split),
-            }  # fmt: skip
+            paths = {option.name: option.path for option in _TABLE_KEYS}
+            options = Document({}).overridden({paths[k]: v for k, v in keys.items()}).data
             path = _study_path(out, table_stem(given) + ("-tune" if tune else ""))
             _refuse_existing(path)
             study = (tuning.starter if tune else screening.starter)(given, options, path.parent)
@@ -110,9 +78,10 @@ def init(
             raise InputError(f"{unknown('example', source, shipped)} A table needs --target.")
 
 
-def _study_path(out: Path | None, stem: str) -> Path:
+def _study_path(out: str | None, stem: str) -> Path:
     """Return the path of the study file. ``out`` may name the file itself or its folder."""
-    return out if out and out.suffix and not out.is_dir() else Path(out or "", f"{stem}.yaml")
+    path = Path(out or "")
+    return path if path.suffix and not path.is_dir() else path / f"{stem}.yaml"
 
 
 def _refuse_existing(path: Path) -> None:

@@ -52,7 +52,7 @@ class Workers:
     @classmethod
     def of(
         cls,
-        jobs: int | None,
+        jobs: int | None = None,
         time_limit: float | None = None,
         retry_failed: bool = False,
         scheduler: str | None = None,

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from spdoe.design.coding import Coding
 from spdoe.design.factors import Factor
 from spdoe.design.space import MOST_TIED, Constraint, Mixture, Space
 from spdoe.design.terms import position
 from spdoe.errors import InputError
-from spdoe.experiments.spec import MixtureBlock, PlanSpec
+from spdoe.experiments.spec import FactorBlock, MixtureBlock, PlanSpec, printable
 from spdoe.inputs.constraints import read_constraint
-from spdoe.inputs.document import Document, Source, as_yaml, read_document
-from spdoe.inputs.schema import validate
+from spdoe.inputs.document import Document, as_yaml
+from spdoe.inputs.table.cells import as_text, loose
+from spdoe.inputs.table.spelling import as_number
 from spdoe.studies.design_block import check_levels
 
 
@@ -39,15 +42,47 @@ class PlanFile:
         return as_yaml(self.document.data)
 
 
-def read_plan_file(source: Source, seed: int | None) -> PlanFile:
-    document = read_document(source)
-    spec = validate(document, PlanSpec).overridden(seed=seed)
+def read_plan_file(spec: PlanSpec, document: Document) -> PlanFile:
     factors = []
     for name, block in spec.factors.items():
         with document.at("factors", name):
-            factors.append(block.factor(name))
+            factors.append(_factor(block, name))
             check_levels(factors[-1], "full", categories=True)
     return PlanFile(spec, document, tuple(factors), _space(spec, document, tuple(factors)))
+
+
+def _factor(block: FactorBlock, name: str) -> Factor:
+    levels = [x.item() if isinstance(x, np.generic) else x for x in block.levels]
+    if not all(isinstance(x, str | int | float) for x in levels):
+        raise InputError("each level should be a number or a word. Put null in quotes.")
+    numbers = [type(x) in (int, float) for x in levels]
+    integer = block.integer or block.type == "integer"
+    if block.type == "categorical" or not any(numbers):
+        texts = [str(x).lower() if type(x) is bool else printable(as_text(x)) for x in levels]
+        if block.type != "categorical" and (
+            block.type or integer or np.isfinite([as_number(x) for x in texts]).all()
+        ):
+            raise InputError(
+                "write numbers without quotes and with a decimal point, as in [0.5, 1.5], or "
+                "set type: categorical."
+            )
+        if integer or block.step:
+            raise InputError("categories have no step and are not integers. Remove the key.")
+        levels = list(texts)
+    elif not all(numbers):
+        raise InputError("the levels mix numbers and text. Correct them, or set type: categorical.")
+    elif not all(abs(x) < 1e100 for x in levels):
+        raise InputError("the levels must be finite, and below 1e100. Correct them.")
+    elif integer and any(x % 1 for x in levels):
+        raise InputError("an integer factor needs whole numbers as its levels.")
+    elif block.step and block.step > max(levels) - min(levels):
+        raise InputError("the step is wider than the levels are apart. Make it smaller.")
+    if len(set(map(loose, levels))) < len(levels) or len(set(levels)) < len(levels):
+        raise InputError(
+            f"the levels {levels!s:.200} repeat a value. Give different ones, with a point in "
+            "decimals."
+        )
+    return Factor(name, tuple(levels), block.scale == "log", integer, block.step, block.unit)
 
 
 def _space(spec: PlanSpec, document: Document, factors: tuple[Factor, ...]) -> Space | None:

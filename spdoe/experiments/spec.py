@@ -3,20 +3,18 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from spdoe.design.factors import Factor
+from spdoe.command import Argument
 from spdoe.errors import InputError
-from spdoe.inputs.document import normalize_key
 from spdoe.inputs.keys import Layout, PathOrFrame
-from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose
-from spdoe.inputs.sheet import RUN_ORDER, STD_ORDER
-from spdoe.inputs.table.cells import as_text, loose
-from spdoe.inputs.table.spelling import as_number
-from spdoe.studies.design_block import Alpha, DesignBlock, ModelKey
+from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose, key, normalize_key
+from spdoe.studies.design_keys import Alpha, DesignBlock, ModelKey
 from spdoe.studies.spec import StudySpec
 
+PLAN = Argument(
+    "study", "The plan file. From Python, also a dict with the same keys.", metavar="PLAN"
+)
 MOST_FACTORS, MOST_RESPONSES = 130, 50
 #: As the value of `block` or `whole_plot`, this stops `analyze` from looking for them.
 NONE = "none"
@@ -29,13 +27,13 @@ _GOALS = {
 _FAMILIES = {"normal": "normal", "gaussian": "normal", "binomial": "binomial", "poisson": "poisson"}
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     if not 0 < len(text.strip()) <= 100 or not " ".join(text.split()).isprintable():
         raise InputError("a name or a level needs 1 to 100 printable characters. Rename it.")
     return " ".join(text.split())
 
 
-Name = Annotated[Text, AfterValidator(_printable)]
+Name = Annotated[Text, AfterValidator(printable)]
 
 
 class FactorBlock(Block):
@@ -55,41 +53,6 @@ class FactorBlock(Block):
     @classmethod
     def _known_type(cls, value: Any) -> str:
         return choose("type", value, ("numeric", "integer", "categorical"))
-
-    def factor(self, name: str) -> Factor:
-        levels = [x.item() if isinstance(x, np.generic) else x for x in self.levels]
-        if not all(isinstance(x, str | int | float) for x in levels):
-            raise InputError("each level should be a number or a word. Put null in quotes.")
-        numbers = [type(x) in (int, float) for x in levels]
-        integer = self.integer or self.type == "integer"
-        if self.type == "categorical" or not any(numbers):
-            texts = [str(x).lower() if type(x) is bool else _printable(as_text(x)) for x in levels]
-            if self.type != "categorical" and (
-                self.type or integer or np.isfinite([as_number(x) for x in texts]).all()
-            ):
-                raise InputError(
-                    "write numbers without quotes and with a decimal point, as in [0.5, 1.5], or "
-                    "set type: categorical."
-                )
-            if integer or self.step:
-                raise InputError("categories have no step and are not integers. Remove the key.")
-            levels = list(texts)
-        elif not all(numbers):
-            raise InputError(
-                "the levels mix numbers and text. Correct them, or set type: categorical."
-            )
-        elif not all(abs(x) < 1e100 for x in levels):
-            raise InputError("the levels must be finite, and below 1e100. Correct them.")
-        elif integer and any(x % 1 for x in levels):
-            raise InputError("an integer factor needs whole numbers as its levels.")
-        elif self.step and self.step > max(levels) - min(levels):
-            raise InputError("the step is wider than the levels are apart. Make it smaller.")
-        if len(set(map(loose, levels))) < len(levels) or len(set(levels)) < len(levels):
-            raise InputError(
-                f"the levels {levels!s:.200} repeat a value. Give different ones, with a point in "
-                "decimals."
-            )
-        return Factor(name, tuple(levels), self.scale == "log", integer, self.step, self.unit)
 
 
 class ResponseBlock(Block):
@@ -138,10 +101,10 @@ class ResponseBlock(Block):
             raise MistakeAt(
                 "transform", f"cannot be combined with family: {self.family}. Remove it."
             )
-        for key in ("low", "target", "high") if self.family == "binomial" else ():
-            if not 0 <= (getattr(self, key) or 0) <= 1:
+        for entry in ("low", "target", "high") if self.family == "binomial" else ():
+            if not 0 <= (getattr(self, entry) or 0) <= 1:
                 raise MistakeAt(
-                    key, "a binomial goal is a share of the trials. Give it from 0 to 1."
+                    entry, "a binomial goal is a share of the trials. Give it from 0 to 1."
                 )
         return self
 
@@ -230,30 +193,48 @@ class AugmentBlock(Layout):
             "runs": "optimal",
             "criterion": "optimal",
         }
-        for key in sorted(self.model_fields_set & owners.keys()):
-            if owners[key] != self.add:
-                raise MistakeAt(key, f"applies to add: {owners[key]} only. Remove it.")
+        for entry in sorted(self.model_fields_set & owners.keys()):
+            if owners[entry] != self.add:
+                raise MistakeAt(entry, f"applies to add: {owners[entry]} only. Remove it.")
         return self
 
 
 class PlanSpec(StudySpec):
-    factors: dict[Name, FactorBlock] = Field(min_length=1, max_length=MOST_FACTORS)
-    responses: dict[Name, ResponseBlock] = Field(
-        {"y": ResponseBlock.model_validate({})}, min_length=1, max_length=MOST_RESPONSES
+    factors: dict[Name, FactorBlock] = key(
+        ...,
+        f"Up to {MOST_FACTORS} factors, with their levels.",
+        min_length=1,
+        max_length=MOST_FACTORS,
     )
-    design: BenchDesign = BenchDesign.model_validate({})
-    replicates: int = Field(1, ge=1)
-    randomize: bool = True
-    block: Name | None = None
-    whole_plot: Name | None = None
-    mixture: MixtureBlock | None = None
-    constraints: list[Annotated[str, Field(max_length=1000)]] = Field([], max_length=20)
-    analysis: AnalysisBlock = AnalysisBlock()
-    power: PowerBlock | None = None
-    augment: AugmentBlock | None = None
-    #: How the sheet of results is laid out.
-    data: Layout = Layout()
-    confirm: list[dict[Text, Any]] = Field([], max_length=100)
+    responses: dict[Name, ResponseBlock] = key(
+        "y",
+        f"Up to {MOST_RESPONSES} responses: a list of names, or their details by name.",
+        min_length=1,
+        max_length=MOST_RESPONSES,
+        validate_default=True,
+    )
+    design: BenchDesign = key("auto", "The type of design, and its keys.", validate_default=True)
+    replicates: int = key(1, "The number of copies of the whole plan, with its centre runs.", ge=1)
+    randomize: bool = key(True, "Shuffle the runs within each block.")
+    block: Name | None = key(None, "The sheet's column of blocks, or none.", usual="detected")
+    whole_plot: Name | None = key(
+        None, "The sheet's column of whole plots, or none.", usual="detected"
+    )
+    mixture: MixtureBlock | None = key(None, "The factors that sum to a fixed total.")
+    constraints: list[Annotated[str, Field(max_length=1000)]] = key(
+        [], "Up to 20 linear inequalities that every run must meet.", max_length=20
+    )
+    analysis: AnalysisBlock = key({}, "The model to fit, and how.", validate_default=True)
+    power: PowerBlock | None = key(
+        None, "The smallest effect worth finding, and the noise of a run."
+    )
+    augment: AugmentBlock | None = key(None, "Runs to add to an existing sheet.")
+    data: Layout = key(
+        {}, "How the sheet of results is laid out.", inner=Layout, validate_default=True
+    )
+    confirm: list[dict[Text, Any]] = key(
+        [], "Confirmation runs to compare with the predictions.", max_length=100
+    )
 
     @field_validator("responses", mode="before")
     @classmethod
@@ -274,9 +255,11 @@ class PlanSpec(StudySpec):
 
     @model_validator(mode="after")
     def _a_column_each(self) -> Self:
+        from spdoe.inputs.sheet import RUN_ORDER, STD_ORDER
+
         seen = {RUN_ORDER, STD_ORDER}
         block = [self.block_column] if self.named_block or self.blocks > 1 or self.augment else []
-        for key, names in (
+        for entry, names in (
             ("block", block),
             ("factors", self.factors),
             ("responses", self.responses),
@@ -285,7 +268,7 @@ class PlanSpec(StudySpec):
         ):
             for name in names:
                 if name in seen:
-                    raise MistakeAt(key, f"the sheet has a column '{name}' already. Rename one.")
+                    raise MistakeAt(entry, f"the sheet has a column '{name}' already. Rename one.")
                 seen.add(name)
         return self
 

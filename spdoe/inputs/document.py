@@ -1,8 +1,8 @@
 """A YAML study file, or a dict in its place, that knows the line of each of its entries."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from io import StringIO
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from spdoe.errors import InputError
+from spdoe.inputs.schema import normalize_key
 from spdoe.inputs.text import read_text
 
 MAX_BYTES, MAX_NODES, MAX_DEPTH = 1_000_000, 100_000, 50
@@ -30,27 +31,22 @@ class Document:
     root: Node | None = None
     #: The document's name in messages if it is not a file.
     name: str = "study"
-    #: The keys whose values come from options, and so have no line in the file.
-    options: tuple[str, ...] = ()
+    #: The values that come from options, by key. They have no line in the file.
+    options: Mapping[str, Any] = field(default_factory=dict)
     #: If the file lists several tables and ``data`` describes one of them, that table's name.
     table: str | None = None
 
-    def overridden(self, options: Mapping[str, Any], of_data: Container[str]) -> "Document":
-        """Override keys by options: under ``data`` for those in ``of_data``, else at the top."""
+    def overridden(self, options: Mapping[tuple[str, ...], Any]) -> "Document":
+        """Put each option in the place that its path of keys names. None leaves a key as it is."""
+        data, given = self.data, dict(self.options)
+        for path, value in options.items():
+            if value is not None:
+                data, given[path[-1]] = _with_entry(data, path, value), value
+        return replace(self, data=data, options=given)
 
-        def merged(block: Any, keys: dict[str, Any]) -> Any:
-            if not isinstance(block, Mapping):
-                return block
-            replaced = set(map(normalize_key, keys))
-            return {k: v for k, v in block.items() if normalize_key(k) not in replaced} | keys
-
-        given = {key: value for key, value in options.items() if value is not None}
-        inner = {key: value for key, value in given.items() if key in of_data}
-        data = {
-            k: merged(v, inner) if normalize_key(k) == "data" else v for k, v in self.data.items()
-        }
-        data = merged(data, {key: value for key, value in given.items() if key not in inner})
-        return replace(self, data=data, options=tuple(given))
+    def file_with(self, *options: str) -> str | None:
+        """Return the file, if it repeats the study when it is given no more than these options."""
+        return self.file if self.options.keys() <= set(options) else None
 
     @property
     def folder(self) -> Path:
@@ -66,7 +62,7 @@ class Document:
 
     def error(self, where: Location, message: str) -> InputError:
         """Return the error for a mistake at a path of keys and list positions."""
-        from_option = set(where[:2]) & set(self.options)
+        from_option = set(where[: 3 if list(where[:1]) == ["data"] else 1]) & set(self.options)
         if self.table is not None and list(where[:1]) == ["data"]:
             where = ["data", "tables", self.table, *where[1:]]
         elif self.table is not None:
@@ -117,9 +113,13 @@ class Document:
         return line + 1
 
 
-def normalize_key(name: object) -> str:
-    """Normalise a key or name: ignore letter case, and treat -, _ and a space alike."""
-    return str(name).strip().casefold().replace("_", "-").replace(" ", "-")
+def _with_entry(block: Any, path: Sequence[str], value: Any) -> Any:
+    """Return a copy of a mapping with one entry replaced, however its key is spelled there."""
+    if not path:
+        return value
+    entries = dict(block) if isinstance(block, Mapping) else {}
+    name = next((k for k in entries if normalize_key(k) == normalize_key(path[0])), path[0])
+    return entries | {name: _with_entry(entries.get(name), path[1:], value)}
 
 
 class _Constructor(SafeConstructor):
@@ -197,6 +197,16 @@ def as_yaml(data: Any, *, inline: bool = False) -> str:
 def from_yaml(text: str) -> Any:
     """Read what `as_yaml` wrote."""
     return YAML(typ="safe", pure=True).load(text)
+
+
+def mapping_in(text: str) -> Any:
+    """Read an option such as ``a=1,b=2``, or one in YAML's braces."""
+    if not text.lstrip().startswith("{"):
+        return dict(pair.partition("=")[::2] for pair in text.split(","))
+    try:
+        return from_yaml(text)
+    except Exception:
+        raise InputError(f"{text!r:.60} is not like {{key: value}}. Check its brackets.") from None
 
 
 def _check_size(text: str, path: Path) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, field_validator, model_validator
 
 from spdoe.errors import InputError
-from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose
+from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose, key
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
@@ -19,14 +19,29 @@ BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 class Layout(Block):
     """The keys that override what the reader would detect."""
 
-    sheet: Text | None = None
-    separator: str | None = None
-    decimal: Literal["point", "comma"] | None = None
-    #: With 0 the table has no header, and its columns are named 1, 2, 3 and so on.
-    header_row: int | None = Field(default=None, ge=0)
-    encoding: Text | None = None
-    #: Further cell values that mean "missing".
-    na_values: Texts = ()
+    sheet: Text | None = key(None, "The sheet to read from an xlsx workbook.", flag="NAME")
+    separator: str | None = key(
+        None,
+        "The column separator: comma, semicolon, tab, bar or space.",
+        flag="WORD",
+        usual="detected",
+    )
+    decimal: Literal["point", "comma"] | None = key(
+        None, "The decimal mark: point or comma.", flag="WORD", usual="detected"
+    )
+    header_row: int | None = key(
+        None,
+        "The row with the column names. With 0 there is none, and the columns are numbered.",
+        flag="N",
+        usual="detected",
+        ge=0,
+    )
+    encoding: Text | None = key(
+        None,
+        "The file's encoding, such as cp1250, if it is not UTF-8 or Windows-1252.",
+        flag="NAME",
+    )
+    na_values: Texts = key((), "Further values that mean missing, such as -99.", flag="VALUE...")
 
     @field_validator("separator")
     @classmethod
@@ -66,21 +81,32 @@ GroupColumn = Annotated[
 ]
 
 
-class TableBlock(Layout):
+class GroupedTable(Layout):
+    group: GroupColumn = key(
+        None,
+        "A column whose rows of one value belong together, such as a patient's, or none.",
+        flag="COLUMN",
+        usual="detected",
+    )
+
+
+class TableBlock(GroupedTable):
     """The keys that name a labelled table."""
 
-    file: PathOrFrame = None
+    file: PathOrFrame = key(None, "The table's file or, from Python, a DataFrame or an array.")
     frame: PathOrFrame = None
-    dataset: str | None = None
-    test_file: PathOrFrame = None
-    target: Text | None = None
-    group: GroupColumn = None
-    predictors: Texts = ()
-    drop: Texts = ()
-    categorical: Texts = ()
-    numeric: Texts = ()
-    #: Columns whose values are expected to be mostly unknown to a fitted model.
-    new_values: Texts = ()
+    dataset: str | None = key(None, f"A bundled table: {', '.join(BUNDLED)}.")
+    test_file: PathOrFrame = key(
+        None, "Test on this table instead of splitting the rows.", flag="FILE"
+    )
+    target: Text | None = key(None, "The column of class labels.", flag="COLUMN")
+    predictors: Texts = key((), "The only columns to use.", usual="all")
+    drop: Texts = key((), "Columns to leave out.", flag="COLUMN...")
+    categorical: Texts = key((), "Columns to read as categories.", flag="COLUMN...")
+    numeric: Texts = key((), "Columns to read as numbers.", flag="COLUMN...")
+    new_values: Texts = key(
+        (), "Columns in which a fitted model is expected not to know most values.", flag="COLUMN..."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -92,14 +118,14 @@ class TableBlock(Layout):
 
         if not isinstance(keys, Mapping) or not np.ndim(keys.get("target", "")):
             return keys
-        key = "file" if "file" in keys else "frame"
-        if not is_frame(table := as_frame(keys.get(key))):
+        name = "file" if "file" in keys else "frame"
+        if not is_frame(table := as_frame(keys.get(name))):
             return keys
         try:
-            table, name = with_labels(table, keys["target"])
+            table, target = with_labels(table, keys["target"])
         except InputError as error:
             raise MistakeAt("target", str(error)) from None
-        return {**keys, key: table, "target": name}
+        return {**keys, name: table, "target": target}
 
     @field_validator("dataset")
     @classmethod
@@ -114,25 +140,39 @@ class TableBlock(Layout):
 
 
 class SeriesBlock(TableBlock):
-    time: Text | None = None
-    sequence: Text | None = None
+    time: Text | None = key(None, "The column of times.", flag="COLUMN", usual="the rows' order")
+    sequence: Text | None = key(None, "The column that tells several series apart.", flag="COLUMN")
 
     @model_validator(mode="after")
     def _one_table(self) -> Self:
-        for key in sorted(self.model_fields_set & {"dataset", "test_file", "group"}):
-            hint = "Name the column under sequence." if key == "group" else "Remove it."
-            raise MistakeAt(key, f"does not apply to a series. {hint}")
+        for name in sorted(self.model_fields_set & {"dataset", "test_file", "group"}):
+            hint = "Name the column under sequence." if name == "group" else "Remove it."
+            raise MistakeAt(name, f"does not apply to a series. {hint}")
         if (self.file is None) == (self.frame is None):
             raise InputError("needs a file. Name the table with the series.")
         return self
 
 
-class MembershipBlock(Layout):
+class ClassKeys(Block):
+    """The keys that pick out a class and groups of rows for the measures."""
+
+    positive: Any = key(
+        None,
+        "Which of two classes is the positive one.",
+        flag="CLASS",
+        usual="1, true, yes or the like, or else the clearly rarer",
+    )
+    segments: Texts = key(
+        (), "Also report the results for each value of these columns.", flag="COLUMNS..."
+    )
+
+
+class MembershipBlock(ClassKeys, GroupedTable):
     target: Text
-    kind: Literal["probability", "score"] = "probability"
-    prefix: Text | None = None
-    group: GroupColumn = None
-    #: Numeric columns to draw the memberships against.
-    influence: Texts = ()
-    positive: Any = None
-    segments: Texts = ()
+    kind: Literal["probability", "score"] = key(
+        "probability", "What the columns hold: probability, or score for raw scores.", flag="WORD"
+    )
+    prefix: Text | None = key(
+        None, "The prefix of the columns to use, if a file has several sets of them.", flag="TEXT"
+    )
+    influence: Texts = key((), "Predictors to plot the probabilities against.", flag="COLUMN...")

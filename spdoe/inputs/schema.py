@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     TypeAdapter,
     ValidationError,
     model_validator,
@@ -16,7 +17,9 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from spdoe.errors import InputError, unknown
-from spdoe.inputs.document import Document, normalize_key
+
+if TYPE_CHECKING:
+    from spdoe.inputs.document import Document
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -38,6 +41,11 @@ class MistakeAt(InputError):
         self.key = str(key)
 
 
+def normalize_key(name: object) -> str:
+    """Normalise a key or name: ignore letter case, and treat -, _ and a space alike."""
+    return str(name).strip().casefold().replace("_", "-").replace(" ", "-")
+
+
 def choose(kind: str, name: object, choices: Iterable[str]) -> str:
     """Return the choice that a name stands for, whatever its letter case."""
     known = {normalize_key(choice): choice for choice in choices}
@@ -49,7 +57,7 @@ def choose(kind: str, name: object, choices: Iterable[str]) -> str:
 
 def some_of(
     kind: str, choices: Iterable[str], spellings: Mapping[str, str] | None = None
-) -> BeforeValidator:
+) -> Callable[[Any], tuple[str, ...]]:
     """Accept a list, comma-separated text or "all", and return them in the order of ``choices``."""
     known = list(choices)
 
@@ -59,7 +67,7 @@ def some_of(
         named = {choose(kind, (spellings or {}).get(word, word), [*known, "all"]) for word in words}
         return tuple(choice for choice in known if {choice, "all"} & named)
 
-    return BeforeValidator(chosen)
+    return chosen
 
 
 def match_keys(kind: str, given: Mapping[Any, Any], valid: Iterable[str]) -> dict[str, Any]:
@@ -107,10 +115,29 @@ def checker(name: str, kind: Any) -> Callable[[Any], Any]:
     return check
 
 
+def key(
+    default: Any,
+    description: str,
+    *,
+    flag: str | None = None,
+    usual: str = "",
+    inner: type[BaseModel] | None = None,
+    **limits: Any,
+) -> Any:
+    """Declare a study key, and with it a Python keyword and an entry in the reference.
+
+    With ``flag`` it is also an option of the command line. That word stands for the value in the
+    help; it ends in "..." if the option can be repeated, and is empty for a switch. ``usual``
+    describes a default that is not plain. The keys of an ``inner`` block are keywords too.
+    """
+    about: Any = {"flag": flag, "usual": usual, "inner": inner}
+    return Field(default, description=description, json_schema_extra=about, **limits)
+
+
 class Block(BaseModel):
     """A mapping in a study file. Keys match in any letter case; an unknown key is an error."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
@@ -136,7 +163,7 @@ class Block(BaseModel):
         return tidied
 
 
-def validate(document: Document, model: type[Model]) -> Model:
+def validate(document: "Document", model: type[Model]) -> Model:
     """Return the document as a model, or raise its first mistake."""
     try:
         return model.model_validate(document.data)

@@ -2,14 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from spdoe.commands.screen.alone import clean_value, with_further_runs
-from spdoe.commands.screen.study import Study
-from spdoe.commands.stress.readings import Readings
-from spdoe.commands.stress.study import StressStudy
+from spdoe.command import NAMES, command
 from spdoe.errors import InputError
 from spdoe.evaluation.measures import MEASURES
 from spdoe.evaluation.measures.measure import MeasureInfo
@@ -20,11 +16,16 @@ from spdoe.robustness.requirements import CleanValue
 
 #: What defines a measure besides the predictions and the rows: name, positive class and costs.
 Meaning = tuple[Any, ...]
-#: An earlier study, its measures, and for each classifier a function that takes a measure's name
-#: and returns its value on clean data.
-_EarlierStudy = tuple[
-    Study | StressStudy, Sequence[MeasureInfo], dict[str, Callable[[str], CleanValue | None]]
-]
+
+
+class CleanValues(NamedTuple):
+    """What a baseline measured. A command that can be one has ``clean_values`` in its run.py."""
+
+    #: Its stored study, which has ``judging``, ``classes`` and ``data_digest``.
+    study: Any
+    measures: Sequence[MeasureInfo]
+    #: For each classifier, a function from a measure's name to its value on clean data.
+    values: dict[str, Callable[[str], CleanValue | None]]
 
 
 @dataclass(frozen=True)
@@ -90,17 +91,8 @@ def read_baseline(
         return {label: earlier(label) for label in labels}, remarks
 
 
-def _stored(store: Store, folder: Path) -> _EarlierStudy:
+def _stored(store: Store, folder: Path) -> CleanValues:
     kind, description = store.study()
-    if kind == "stress":
-        readings = Readings(stress := StressStudy.from_json(description), store)
-        return stress, stress.judging.measures, {stress.label: readings.clean_value}
-    if kind != "screen":
+    if kind not in NAMES or not hasattr(run := command(kind).module("run"), "clean_values"):
         raise InputError(f"{folder} holds the output of `{kind}`. Name one of stress or screen.")
-    study = Study.from_json(description)
-
-    def value(label: str, measure: str) -> CleanValue | None:
-        return clean_value(with_further_runs(study, label, store), measure)
-
-    measures = list(map(study.measure, study.responses))
-    return study, measures, {label: partial(value, label) for label in study.classifiers}
+    return run.clean_values(description, store)

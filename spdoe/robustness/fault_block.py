@@ -6,10 +6,9 @@ from fnmatch import fnmatchcase
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from spdoe.errors import InputError, unknown
 from spdoe.evaluation.faults import TEST, TRAIN, Fault
@@ -24,10 +23,11 @@ from spdoe.inputs.document import Document, Location
 from spdoe.inputs.labels import class_position
 from spdoe.inputs.names import set_off
 from spdoe.inputs.positive import positive_class
-from spdoe.inputs.schema import Block, Text, Texts, choose
+from spdoe.inputs.schema import choose
 from spdoe.inputs.table.cells import as_cell, as_text, loose, truncate_list
 from spdoe.inputs.table.spelling import as_number
 from spdoe.robustness.row_filter import clean_numbers, read_where
+from spdoe.robustness.spec import FaultKeys
 from spdoe.simulate.streams import Streams
 from spdoe.studies.model_tables import usual_table
 from spdoe.usercode.function import UserFunction
@@ -40,25 +40,6 @@ _UNITS = {
     "times": "as a multiplier",
     "other": "at the function's own level",
 }
-
-
-class FaultKeys(Block):
-    #: The name of a kind, ``file.py:name`` or, from Python, a function.
-    fault: Any = None
-    columns: Texts = ()
-    stage: Literal["train", "test", "both"] = "test"
-    where: dict[Text, Any] = Field(default_factory=dict)
-    depends_on: Text | None = None
-    value: Any = None
-    class_: Any = Field(None, alias="class")
-    from_: Any = Field(None, alias="from")
-    to: Any = None
-
-    @property
-    def given(self) -> list[str]:
-        """The keys of the fault that are set, as a study file spells them."""
-        fields = FaultKeys.model_fields.items()
-        return [field.alias or name for name, field in fields if name in self.model_fields_set]
 
 
 @dataclass(frozen=True)

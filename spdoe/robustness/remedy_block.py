@@ -21,8 +21,8 @@ from spdoe.evaluation.remedies.own import own_remedy
 from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
-from spdoe.inputs.document import Document, normalize_key
-from spdoe.inputs.schema import Block, choose, validate
+from spdoe.inputs.document import Document
+from spdoe.inputs.schema import Block, choose, normalize_key, validate
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.remedies import REJECTED, RemedyInfo
 from spdoe.studies.measure_block import Measuring

@@ -1,11 +1,8 @@
 """The ``require`` block of a study file."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
-
-from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
 from spdoe.evaluation.faults import TRAIN
@@ -13,57 +10,14 @@ from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.settings import Values, changed
 from spdoe.evaluation.sources import Source
 from spdoe.execution.jobs import cache_key_of
-from spdoe.inputs.document import Document, normalize_key
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose
+from spdoe.inputs.document import Document
+from spdoe.inputs.schema import choose, normalize_key
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.baseline import Present, read_baseline
 from spdoe.robustness.requirements import ANY, CleanValue, Requirement
+from spdoe.robustness.spec import LIMITS, FaultSpec, RequireBlock
 from spdoe.studies.by_table import subfolder
-from spdoe.studies.measure_block import Measuring, mapping_in
-
-MOST_REQUIREMENTS = 100
-_LIMITS = ("at_least", "at_most", "loses_at_most")
-
-
-class RequireBlock(Block):
-    measure: Text
-    at_least: float | None = None
-    at_most: float | None = None
-    loses_at_most: float | None = Field(None, ge=0)
-    under: Text | None = None
-    baseline: Text | None = None
-    #: Whether the baseline may have been measured on other data.
-    other_data: bool = False
-    #: The one classifier that must meet the requirement. By default all must.
-    classifier: Text | None = None
-
-    @classmethod
-    def long_form(cls, short: Any) -> Any:
-        return mapping_in(short) if isinstance(short, str) else short
-
-    @field_validator("baseline", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: Any) -> Any:
-        return str(value) if isinstance(value, Path) else value
-
-    @model_validator(mode="after")
-    def _one_limit(self) -> Self:
-        if len(self.model_fields_set & set(_LIMITS)) != 1:
-            raise InputError("needs exactly one of at_least, at_most and loses_at_most. Give one.")
-        if self.baseline is not None and self.loses_at_most is None:
-            raise MistakeAt("baseline", "goes with loses_at_most. Give that instead.")
-        if self.other_data and self.baseline is None:
-            raise MistakeAt("other_data", "goes with baseline. Name one, or remove this key.")
-        if self.loses_at_most is not None and (self.under is None) == (self.baseline is None):
-            raise MistakeAt("loses_at_most", "needs either under or baseline. Give one of the two.")
-        return self
-
-
-Require = Annotated[
-    list[RequireBlock],
-    BeforeValidator(lambda value: [value] if isinstance(value, Mapping | str) else value),
-    Field(default_factory=list, max_length=MOST_REQUIREMENTS),
-]
+from spdoe.studies.measure_block import Measuring
 
 
 @dataclass(frozen=True)
@@ -99,7 +53,7 @@ def _requirement(
         block.under,
         tuple(known.classifiers),
     )
-    kind = next(name for name in _LIMITS if name in block.model_fields_set)
+    kind = next(name for name in LIMITS if name in block.model_fields_set)
     limit, (low, high) = getattr(block, kind), measure.limits
     if not (limit < high - low if kind == "loses_at_most" else low <= limit <= high):
         message = f"{measure.name} lies between {low:g} and {high:g}. For 75% write 0.75."
@@ -152,3 +106,19 @@ def hidden_by_scaling(measure: MeasureInfo) -> str:
         f"{measure.name} is measured after scaling on the test rows, which hides wrong "
         "probabilities; Brier and log_loss do not."
     )
+
+
+def sizes_that_matter(
+    spec: FaultSpec, responses: tuple[MeasureInfo, ...], document: Document
+) -> dict[str, float]:
+    """Check ``matters_if``. Return its sizes by response, or nothing if it is a single number."""
+    by_name, per_measure = {m.name: m for m in responses}, isinstance(spec.matters_if, dict)
+    written = spec.matters_if if per_measure else {responses[0].name: spec.matters_if or 0}
+    with document.at("matters_if"):
+        sizes = {choose("measure", name, by_name): size for name, size in written.items()}
+        for name, size in sizes.items():
+            if size >= 1 and by_name[name].bounds[1] is not None:
+                raise InputError(
+                    f"is a change in {name}, not in per cent. For one point write 0.01."
+                )
+    return sizes if per_measure else {}

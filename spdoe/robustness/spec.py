@@ -1,17 +1,79 @@
 """The keys that the study files of `screen` and `stress` share."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
-from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.inputs.document import Document
-from spdoe.inputs.schema import MistakeAt, Text, checker, choose
-from spdoe.robustness.fault_block import FaultKeys
-from spdoe.robustness.require_block import Require
+from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, checker, key
 from spdoe.studies.spec import EvaluationSpec
+
+#: The output files that `screen` and `stress` share.
+FAULT_FILES = ("segments.csv", "breaking.csv", "remedies.csv", "requirements.xml")
+LIMITS = ("at_least", "at_most", "loses_at_most")
+
+
+class FaultKeys(Block):
+    #: The name of a kind, ``file.py:name`` or, from Python, a function.
+    fault: Any = None
+    columns: Texts = ()
+    stage: Literal["train", "test", "both"] = "test"
+    where: dict[Text, Any] = Field(default_factory=dict)
+    depends_on: Text | None = None
+    value: Any = None
+    class_: Any = Field(None, alias="class")
+    from_: Any = Field(None, alias="from")
+    to: Any = None
+
+    @property
+    def given(self) -> list[str]:
+        """The keys of the fault that are set, as a study file spells them."""
+        fields = FaultKeys.model_fields.items()
+        return [field.alias or name for name, field in fields if name in self.model_fields_set]
+
+
+class RequireBlock(Block):
+    measure: Text
+    at_least: float | None = None
+    at_most: float | None = None
+    loses_at_most: float | None = Field(None, ge=0)
+    under: Text | None = None
+    baseline: Text | None = None
+    #: Whether the baseline may have been measured on other data.
+    other_data: bool = False
+    #: The one classifier that must meet the requirement. By default all must.
+    classifier: Text | None = None
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        from spdoe.inputs.document import mapping_in
+
+        return mapping_in(short) if isinstance(short, str) else short
+
+    @field_validator("baseline", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, Path) else value
+
+    @model_validator(mode="after")
+    def _one_limit(self) -> Self:
+        if len(self.model_fields_set & set(LIMITS)) != 1:
+            raise InputError("needs exactly one of at_least, at_most and loses_at_most. Give one.")
+        if self.baseline is not None and self.loses_at_most is None:
+            raise MistakeAt("baseline", "goes with loses_at_most. Give that instead.")
+        if self.other_data and self.baseline is None:
+            raise MistakeAt("other_data", "goes with baseline. Name one, or remove this key.")
+        if self.loses_at_most is not None and (self.under is None) == (self.baseline is None):
+            raise MistakeAt("loses_at_most", "needs either under or baseline. Give one of the two.")
+        return self
+
+
+Require = Annotated[
+    list[RequireBlock],
+    BeforeValidator(lambda value: [value] if isinstance(value, Mapping | str) else value),
+]
 
 
 class FactorBlock(FaultKeys):
@@ -29,20 +91,33 @@ class FactorBlock(FaultKeys):
     def _one_target(self) -> Self:
         if self.fault is not None and self.sets is not None:
             raise MistakeAt("sets", "does not apply to a factor that names a fault. Remove it.")
-        for key in self.given if self.fault is None else ():
-            raise MistakeAt(key, "needs a fault, as in {fault: blank, columns: [a, b]}. Add one.")
+        for name in self.given if self.fault is None else ():
+            raise MistakeAt(name, "needs a fault, as in {fault: blank, columns: [a, b]}. Add one.")
         return self
 
 
 class FaultSpec(EvaluationSpec):
-    #: The smallest change that matters: one number, or a mapping from measures to numbers.
-    matters_if: Any = None
-    breaking_points: bool = False
+    matters_if: Any = key(
+        None,
+        "The smallest loss that you would act on: one number, or one for each measure.",
+        flag="NUMBER",
+    )
+    breaking_points: bool = key(False, "Find the level at which each fault costs matters_if.")
     #: `remedy_block` checks this key, once the models are known.
-    remedies: Any = None
-    require: Require
-    #: The folder that the study's relative paths start from, itself relative to the study file.
-    paths_from: Text | None = None
+    remedies: Any = key(
+        None,
+        "Remedies to try against the faults, such as clip,align or file.py:name.",
+        flag="NAMES...",
+    )
+    require: Require = key(
+        [],
+        "Requirements that decide the exit status, such as measure=roc_auc,at_least=0.75.",
+        flag="TEXT...",
+        max_length=100,
+    )
+    paths_from: Text | None = key(
+        None, "The folder that relative paths start from.", usual="the study file's"
+    )
 
     @field_validator("matters_if")
     @classmethod
@@ -54,19 +129,3 @@ class FaultSpec(EvaluationSpec):
             return check(value)
         except InputError as error:
             raise InputError(str(error).strip()) from None
-
-
-def sizes_that_matter(
-    spec: FaultSpec, responses: tuple[MeasureInfo, ...], document: Document
-) -> dict[str, float]:
-    """Check ``matters_if``. Return its sizes by response, or nothing if it is a single number."""
-    by_name, per_measure = {m.name: m for m in responses}, isinstance(spec.matters_if, dict)
-    written = spec.matters_if if per_measure else {responses[0].name: spec.matters_if or 0}
-    with document.at("matters_if"):
-        sizes = {choose("measure", name, by_name): size for name, size in written.items()}
-        for name, size in sizes.items():
-            if size >= 1 and by_name[name].bounds[1] is not None:
-                raise InputError(
-                    f"is a change in {name}, not in per cent. For one point write 0.01."
-                )
-    return sizes if per_measure else {}

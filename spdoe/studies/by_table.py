@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from spdoe.execution.jobs import cache_key_of
-from spdoe.inputs.document import Document, is_plain, normalize_key
+from spdoe.inputs.document import Document, is_plain
 from spdoe.inputs.keys import BUNDLED
 from spdoe.inputs.names import portable, table_stem
+from spdoe.inputs.schema import normalize_key
 from spdoe.studies.stored import Stored
 
 #: The kind of study, as the store names it.

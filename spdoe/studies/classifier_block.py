@@ -1,21 +1,17 @@
-"""The ``classifiers`` block of a study file."""
+"""Make the models that the ``classifiers`` block of a study file names."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, overload
-
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from typing import Any, overload
 
 from spdoe.errors import InputError
 from spdoe.estimators import LDA
 from spdoe.estimators.base import Classifier as BuiltInClassifier
 from spdoe.estimators.categories import CountsCategories
-from spdoe.estimators.dissimilarity import Metric
-from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.bags import BagDistances
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
@@ -27,78 +23,17 @@ from spdoe.evaluation.models.model import Maker, Model
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.dataset import Dataset
 from spdoe.inputs.document import Document
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose
 from spdoe.inputs.table.cells import as_cell, as_text
+from spdoe.studies.classifier_keys import (
+    ClassifierBlock,
+    DissimilarityBlock,
+    ListedClassifier,
+    names_code,
+    only_predicts,
+)
 from spdoe.studies.model_tables import on_drawn_rows, usual_table
-from spdoe.studies.spec import given
 from spdoe.usercode.code import Code, find_code
 from spdoe.usercode.objects import fingerprint
-
-
-class ClassifierBlock(Block):
-    class_: Any = Field(None, alias="class")
-    factory: Any = None
-    params: dict[str, Any] = Field(default_factory=dict)
-    raw: bool | None = None
-    pooling: Literal["mean", "max"] = "mean"
-    #: `fitted` is the file of a fitted model or, from Python, the model itself. `classes` gives the
-    #: table's label for each of that model's classes.
-    fitted: Any = None
-    classes: list[Any] = Field(default_factory=list)
-
-    @classmethod
-    def long_form(cls, short: Any) -> Any:
-        if names_a_model(short) or _only_predicts(short):
-            return {"fitted": short}
-        return {"class": short} if isinstance(short, str) or _is_object(short) else short
-
-    @field_validator("class_", "factory", mode="before")
-    @classmethod
-    def _built_in_or_code(cls, value: Any) -> Any:
-        if _is_object(value) or _names_code(value):
-            return value
-        try:
-            return choose("classifier", value, BUILT_IN)
-        except InputError as error:
-            raise InputError(f"{error} Or name your own: package.Class or file.py:name.") from None
-
-    @model_validator(mode="after")
-    def _one_maker(self) -> Self:
-        if sum(maker is not None for maker in (self.class_, self.factory, self.fitted)) != 1:
-            raise InputError(
-                "needs either class or factory, or else fitted for a model that is not to be "
-                "trained. Give one of the three."
-            )
-        if self.fitted is None and self.classes and (self.factory or self.params):
-            raise MistakeAt("classes", "applies only to a fitted model. Remove it.")
-        for key in sorted(self.model_fields_set - {"fitted", "classes", "pooling"}):
-            if self.fitted is not None and not (key == "raw" and self.raw):
-                raise MistakeAt(key, "does not apply to a model that is already fitted. Remove it.")
-        return self
-
-    def as_written(self) -> Any:
-        if isinstance(self.fitted, PathLike):
-            return given(self) | {"fitted": str(self.fitted)}
-        return self.class_ if self.model_fields_set == {"class_"} else given(self)
-
-
-class DissimilarityBlock(Block):
-    prototypes: int | None = Field(None, ge=1)
-    metric: Metric = "euclidean"
-
-    @classmethod
-    def long_form(cls, short: Any) -> Any:
-        return {} if short is True else {"prototypes": short}
-
-
-#: A study file may give the block's keys, just the number of prototypes, or true or false.
-Representation = Annotated[
-    DissimilarityBlock | None, BeforeValidator(lambda value: None if value is False else value)
-]
-
-
-class ListedClassifier(ClassifierBlock):
-    dissimilarity: Representation = None
 
 
 def represented(model: Model, block: DissimilarityBlock) -> Model:
@@ -121,7 +56,7 @@ def make_model(
             return as_fitted(block.fitted, block, folder)
     key, source = ("factory", block.factory) if block.class_ is None else ("class", block.class_)
     with document.at(*where, key):
-        if _names_code(source) and not names_a_model(source, folder):
+        if names_code(source) and not names_a_model(source, folder):
             source = find_code(source, folder)
         if key == "class" and not block.params and _predicts(source, folder, settings):
             return as_fitted(source, block, folder)
@@ -147,7 +82,7 @@ def _predicts(source: Any, folder: Path, settings: Collection[str]) -> bool:
         return names_a_model(source, folder)
     given = source.load() if isinstance(source, Code) else source
     if isinstance(given, type) or hasattr(given, "fit") or not callable(given):
-        return _only_predicts(given)
+        return only_predicts(given)
     arguments = signature(given).parameters.values()
     required = [a.name for a in arguments if a.default is a.empty and a.kind < a.VAR_POSITIONAL]
     return len(required) == 1 and required[0] not in {str(s).rpartition(".")[2] for s in settings}
@@ -264,54 +199,3 @@ def _standardizes(model: Model, parts: list[Any]) -> bool:
 def as_parameter(value: Any) -> Any:
     """Read the text "None" as None. YAML's word is null, but Python users often write None."""
     return None if isinstance(value, str) and value == "None" else value
-
-
-def _is_object(value: Any) -> bool:
-    return callable(value) or hasattr(value, "fit")
-
-
-def _only_predicts(value: Any) -> bool:
-    """Tell whether an object is a model that cannot be trained, such as a Booster."""
-    predicts = hasattr(value, "predict") or hasattr(value, "predict_proba")
-    onnx = is_a(value, "ModelProto") or is_a(value, "InferenceSession")
-    return not isinstance(value, type) and (onnx or (predicts and not hasattr(value, "fit")))
-
-
-def _names_code(value: Any) -> bool:
-    return isinstance(value, str) and bool(set(value) & set(".:"))
-
-
-def _label(item: Any, extra: tuple[str, ...]) -> str:
-    if _is_object(item) or _only_predicts(item):
-        return getattr(item, "__name__", type(item).__name__)
-    if names_a_model(item):
-        return Path(item).stem
-    if _names_code(item):
-        return item.replace(":", ".").rpartition(".")[2].strip()
-    return choose("classifier", item, [*BUILT_IN, *extra])
-
-
-def by_label(value: Any, extra: tuple[str, ...] = ()) -> Any:
-    """Turn a list of classifiers into a mapping, using each one's name as its label.
-
-    ``extra`` holds further names to accept as built-in classifiers.
-    """
-    if isinstance(value, str):
-        value = value.split(",")
-    if not isinstance(value, list | tuple):
-        return value
-    labelled: dict[Any, Any] = {}
-    for item in value:
-        try:
-            entries = item if isinstance(item, Mapping) else {_label(item, extra): item}
-        except InputError as error:
-            raise MistakeAt(item, str(error)) from None
-        for label in entries.keys() & labelled.keys():
-            raise MistakeAt(label, "is listed twice. Keep one, or give each its own label.")
-        labelled |= entries
-    return labelled
-
-
-Classifiers = Annotated[
-    dict[Text, ListedClassifier], BeforeValidator(by_label), Field(min_length=1)
-]

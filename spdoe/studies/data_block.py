@@ -20,12 +20,13 @@ from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory
 from spdoe.evaluation.split import frame_of
 from spdoe.inputs.bags import in_bags
 from spdoe.inputs.dataset import Dataset, dataset_of, read_tables
-from spdoe.inputs.document import Document, normalize_key
+from spdoe.inputs.document import Document
 from spdoe.inputs.keys import TableBlock
-from spdoe.inputs.schema import choose, validate
+from spdoe.inputs.schema import choose, normalize_key, validate
 from spdoe.simulate.splits import class_quotas
 from spdoe.simulate.streams import Streams
-from spdoe.studies.classifier_block import ClassifierBlock, make_model, settled
+from spdoe.studies.classifier_block import make_model, settled
+from spdoe.studies.classifier_keys import ClassifierBlock
 from spdoe.studies.dependence import with_dependence
 from spdoe.studies.model_tables import Reader, bound, typed_columns
 from spdoe.studies.spec import DataBlock, EvaluationSpec, SplitBlock

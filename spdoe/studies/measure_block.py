@@ -17,11 +17,11 @@ from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging, Scoring, Segment
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
-from spdoe.inputs.document import Document, from_yaml, normalize_key
+from spdoe.inputs.document import Document, mapping_in
 from spdoe.inputs.labels import class_position, in_order, is_imbalanced, near_twins
 from spdoe.inputs.positive import Positive, positive_class
 from spdoe.inputs.predictors import FEWEST_SHOWN
-from spdoe.inputs.schema import Block, choose, validate
+from spdoe.inputs.schema import Block, choose, normalize_key, validate
 from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
 from spdoe.studies.spec import EvaluationSpec, ScoringKeys
 from spdoe.usercode.function import UserFunction
@@ -70,7 +70,6 @@ def measuring_of(
     document: Document,
     folder: Path,
     usual: Sequence[str],
-    others: Sequence[str] = (),
     required: Sequence[str] = (),
     *,
     if_rare: Sequence[str] | None = None,
@@ -96,9 +95,7 @@ def measuring_of(
                 raise InputError("does not apply together with `fixed`. Remove one of the two.")
             columns = source.data.tables[0].find_all(spec.data.segments)
             classes = replace(classes, segments={name: source.data.text(name) for name in columns})
-    return measuring(
-        spec, spec.data.positive, classes, document, folder, usual, others, required, if_rare
-    )
+    return measuring(spec, spec.data.positive, classes, document, folder, usual, required, if_rare)
 
 
 def measuring(
@@ -108,15 +105,14 @@ def measuring(
     document: Document,
     folder: Path,
     usual: Sequence[str],
-    others: Sequence[str] = (),
     required: Sequence[str] = (),
     if_rare: Sequence[str] | None = None,
 ) -> Measuring:
     """Check the scoring keys, and return the measures, decision rule and segments that they define.
 
-    The measures under ``keys`` come first, then those in ``others``. If both are empty, ``usual``
-    is used instead or, if a class is rare and ``if_rare`` is given, two measures that see the class
-    followed by those. The ``required`` measures are added last, unless the study has them already.
+    If ``keys`` names no measures, ``usual`` is used instead or, if a class is rare and ``if_rare``
+    is given, two measures that see the class followed by those.
+    The ``required`` measures are added last, unless the study has them already.
     """
     with document.at("data", "positive"):
         chosen = _positive(positive, classes)
@@ -134,9 +130,9 @@ def measuring(
             if measure.name in named:
                 raise InputError(f"{measure.name} is listed twice. Keep one.")
             named[measure.name] = measure
-    if rare := None if named or others or if_rare is None else classes.rare:
+    if rare := None if named or if_rare is None else classes.rare:
         usual = [*_seeing_a_rare_class(classes, decision), *(if_rare or ())]
-    rest = others if named or others else [*usual, *(["cost"] if costs and usual else [])]
+    rest = [] if named else [*usual, *(["cost"] if costs and usual else [])]
 
     def added(name: str, *at: str | int) -> MeasureInfo:
         with document.at(*at):
@@ -144,7 +140,7 @@ def measuring(
         return named.setdefault(measure.name, measure)
 
     for name in rest:
-        added(name, "analysis", "responses")
+        added(name, "measures")
     spelled = {name: added(name, "require", i, "measure") for i, name in enumerate(required)}
     with document.at("data", "segments"):
         masks = tuple(_segments(classes))
@@ -232,16 +228,6 @@ def _finite_number(value: Any) -> float:
     except (ValueError, OverflowError):
         return np.nan
     return number if abs(number) < 1e15 else np.nan
-
-
-def mapping_in(text: str) -> Any:
-    """Read an option such as ``a=1,b=2``, or one in YAML's braces."""
-    if not text.lstrip().startswith("{"):
-        return dict(pair.partition("=")[::2] for pair in text.split(","))
-    try:
-        return from_yaml(text)
-    except Exception:
-        raise InputError(f"{text!r:.60} is not like {{key: value}}. Check its brackets.") from None
 
 
 def _costs(given: Any, classes: tuple[str, ...], positive: Positive | None) -> tuple[Any, ...]:

@@ -11,7 +11,6 @@ from spdoe.inputs.keys import BUNDLED
 from spdoe.inputs.table import read_table
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.inputs.table.frame import as_frame, is_frame
-from spdoe.studies.spec import DATA_OPTIONS, DataBlock
 
 
 def is_study(source: Any) -> bool:
@@ -22,23 +21,14 @@ def is_study(source: Any) -> bool:
     return is_yaml_file or isinstance(source, Mapping)
 
 
-def study_of(source: Any, keys: Mapping[str, Any]) -> tuple[Document, dict[str, Any]]:
-    """Return the study, and those of the ``keys`` that do not belong in its ``data`` block.
-
-    The keys that do belong there are put into the study. Keys whose value is None are dropped.
-    """
-    other_keys = {key: value for key, value in keys.items() if value is not None}
-    data_keys = {key: other_keys.pop(key) for key in DataBlock.model_fields if key in other_keys}
-    if is_study(source):
-        if misplaced := [key for key in data_keys if key not in DATA_OPTIONS]:
-            raise InputError(
-                f"With a study file, {truncate_list(misplaced)} belongs under data in that file."
-            )
-        return read_document(source).overridden(data_keys, DATA_OPTIONS), other_keys
-    in_memory = is_frame(source := as_frame(source))
-    if not in_memory and str(source).casefold() in BUNDLED and not Path(source).is_file():
-        return Document({"data": {"dataset": str(source)} | data_keys}, name="options"), other_keys
-    if "target" not in data_keys:
-        columns = truncate_list(read_table(source).columns, 60)
+def study_of(study: Any, target: Any) -> Document:
+    """Return the study that a file or a dict holds, or else the plain study of a table."""
+    if is_study(study):
+        return read_document(study).overridden({("data", "target"): target})
+    in_memory = is_frame(table := as_frame(study))
+    if not in_memory and str(table).casefold() in BUNDLED and not Path(table).is_file():
+        return Document({"data": {"dataset": str(table), "target": target}}, name="options")
+    if target is None:
+        columns = truncate_list(read_table(table).columns, 60)
         raise InputError(f"Name the column of classes with --target: {columns}.")
-    return Document({"data": {"file": source} | data_keys}, name="options"), other_keys
+    return Document({"data": {"file": table, "target": target}}, name="options")

@@ -44,8 +44,8 @@ def test_options_override_the_file(cli, save, small, tmp_path):
     [
         (["screen", "absent.yaml"], "cannot be read"),
         (["screen", "study.yaml", "--jobs", "0"], "jobs must be"),
-        (["screen", "study.yaml", "--replicates", "0"], "replicates should be"),
-        (["screen", "study.yaml", "--seed", "-1"], "seed should be"),
+        (["screen", "study.yaml", "--replicates", "0"], "replicates: should be"),
+        (["screen", "study.yaml", "--seed", "-1"], "seed: should be"),
         (["screen", "study.yaml", "--out", "study.yaml"], "output folder"),
         (["report", "."], "no store.sqlite"),
         (["init", "pb8"], "Did you mean 'pb7'"),
@@ -72,7 +72,9 @@ def test_init_hands_out_every_example(cli, designs, tmp_path):
 
 
 def test_help_loads_no_numerical_library():
-    code = "import sys, spdoe.cli; print([m for m in ('numpy', 'pydantic') if m in sys.modules])"
+    code = (
+        "import sys, spdoe.cli; print([m for m in ('numpy', 'ruamel', 'bs4') if m in sys.modules])"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 

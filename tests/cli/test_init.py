@@ -4,11 +4,9 @@ import pandas as pd
 import pytest
 
 from spdoe.commands.screen.forecast import portions
-from spdoe.commands.screen.prepare import prepare
-from spdoe.commands.tune.prepare import prepare as prepare_tune
 from spdoe.execution import forecast
 from spdoe.execution.store import Record
-from tests.helpers import blobs
+from tests.helpers import blobs, prepared
 
 QUICK = ("--replicates", 1, "--no-report", "--jobs", 1)
 
@@ -23,7 +21,8 @@ def test_vehicle_takes_two_commands_and_german_excel_gives_the_same(cli, shared,
     assert cli("init", source, "--target", "class").exit_code == 0
     assert "decimal commas" in cli("init", "Fahrzeuge März.csv", "--target", "Class").stdout
     assert (
-        prepare("vehicle.yaml").study.cache_keys == prepare("Fahrzeuge März.yaml").study.cache_keys
+        prepared("screen", "vehicle.yaml").study.cache_keys
+        == prepared("screen", "Fahrzeuge März.yaml").study.cache_keys
     )
     assert cli("screen", "vehicle.yaml", *QUICK).exit_code == 0
     assert set(pd.read_csv("reports/vehicle/results.csv").status) == {"ok"}
@@ -35,7 +34,7 @@ def test_the_study_is_valid_whatever_the_names(cli, target, tmp_path):
     table.to_csv("my #1.csv", index=False)
     outcome = cli("init", "my #1.csv", "--target", target, "--out", "deep/down")
     assert outcome.exit_code == 0
-    columns = prepare(tmp_path / "deep/down/my #1.yaml").study.table.columns
+    columns = prepared("screen", tmp_path / "deep/down/my #1.yaml").study.table.columns
     assert [column.role for column in columns[-2:]] == ["target, 3 classes", "dropped as ID-like"]
 
 
@@ -53,7 +52,7 @@ def test_a_dry_run_shows_columns_plan_aliases_fits_and_time_and_writes_nothing(c
     path = tmp_path / "t.yaml"
     path.write_text(path.read_text().replace("{type: auto}", "{max_runs: 8}"))
     shown = " ".join(cli("screen", path, "--dry-run", "--replicates", 3).stdout.split())
-    runs = len(prepare(path).study.plan.runs)
+    runs = len(prepared("screen", path).study.plan.runs)
     for part in (
         "y target, 3 classes",
         "8 runs",
@@ -84,8 +83,8 @@ def test_a_dry_run_counts_a_shared_fit_once(small, monkeypatch):
         "deflected_rows": [0.1, 0.5],
         "deflection_amount": [0.1, 0.5],
     }
-    study, jobs, *_ = prepare(
-        small | {"factors": factors, "classifiers": ["nb"], "reference": None}
+    study, jobs, *_ = prepared(
+        "screen", small | {"factors": factors, "classifiers": ["nb"], "reference": None}
     )
     assert forecast.forecast(portions(study, jobs), [], 1).seconds == {"nb": 2 * study.replicates}
 
@@ -111,13 +110,13 @@ def test_a_dry_run_counts_the_fits_and_knows_those_that_are_stored(command, cli,
 def test_a_tuning_study_races_if_the_table_is_large(rows, strategy, cli):
     blobs(rows).to_csv("data.csv", index=False)
     assert "spdoe tune data-tune.yaml" in cli("init", "data.csv", "--target", "y", "--tune").stdout
-    assert prepare_tune("data-tune.yaml").study.strategy == strategy
+    assert prepared("tune", "data-tune.yaml").study.strategy == strategy
 
 
 def test_a_table_that_would_take_too_long_is_sampled_and_the_study_says_so(cli, monkeypatch):
     blobs(6000).to_csv("data.csv", index=False)
     monkeypatch.setattr("spdoe.starter.size._BUDGET", 0)
     assert "on a sample of 1,000 rows" in cli("init", "data.csv", "--target", "y").stdout
-    study = prepare("data.yaml").study
+    study = prepared("screen", "data.yaml").study
     assert "1,000 rows" in study.data
     assert "1,000 of the 6,000 rows are drawn at random" in " ".join(study.table.notes)

@@ -8,11 +8,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
 import spdoe
-from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.bags import BagDistances
 from spdoe.evaluation.evaluate import evaluate
 from spdoe.evaluation.remedies import REMEDIES
 from spdoe.simulate.streams import Streams
+from tests.helpers import prepared
 
 
 def bags(count=120, seed=0):
@@ -36,7 +36,7 @@ def study(table, **keys):
 
 
 def last_trial(keys):
-    return prepare(keys).jobs[-1].work.args[0]
+    return prepared("screen", keys).jobs[-1].work.args[0]
 
 
 def test_no_fault_and_no_split_cuts_a_bag():

@@ -6,12 +6,11 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import spdoe
-from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.faults import FAULTS, TEST, Fault
 from spdoe.evaluation.measures import MEASURES, mean_of
 from spdoe.evaluation.populations import POPULATIONS, Population
 from spdoe.evaluation.settings import Setting, between
-from tests.helpers import blobs, predictions, table_study, text_of
+from tests.helpers import blobs, predictions, prepared, table_study, text_of
 
 DOUBT = mean_of(
     lambda p: 1 - p.probabilities.max(axis=1),
@@ -76,7 +75,7 @@ def test_a_new_fault_is_a_factor_that_shares_its_fits(monkeypatch, tmp_path):
     result = spdoe.screen(study, jobs=2, out=tmp_path, pdf=False)
     assert result.effects.effect[1] == pytest.approx(-0.3, abs=0.03)
     assert "share of test rows whose signs are reversed" in text_of(tmp_path)
-    assert len({job.family for job in prepare(study).jobs}) == 1
+    assert len({job.family for job in prepared("screen", study).jobs}) == 1
     with pytest.raises(spdoe.InputError, match="flip should be less than or equal to 1"):
         spdoe.screen(study | {"factors": {"flip": [0, 2]}})
 

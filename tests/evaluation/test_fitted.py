@@ -15,9 +15,8 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import LinearSVC
 
 import spdoe
-from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.models import model as models
-from tests.helpers import blobs, customer_pipeline, customers, limits, table_study
+from tests.helpers import blobs, customer_pipeline, customers, limits, prepared, table_study
 
 PAST, HOLDOUT = customers(800), customers(400, seed=1)
 
@@ -92,7 +91,7 @@ def test_beside_trained_models_a_fitted_one_needs_a_test_file():
     study = study_of({"fitted": fitted()}, PAST)
     study["classifiers"]["anew"] = customer_pipeline()
     with pytest.raises(spdoe.InputError, match=r"under data\.test_file"):
-        prepare(study)
+        prepared("screen", study)
     study["data"]["test_file"] = HOLDOUT
     areas = spdoe.screen(study, jobs=1).results.pivot(
         index=["run", "replicate"], columns="classifier", values="roc_auc"
@@ -143,7 +142,7 @@ def test_a_model_fitted_on_an_array_gets_one_and_may_know_more_classes():
 )
 def test_what_a_fitted_model_cannot_do_is_refused(model, changes, words):
     with pytest.raises(spdoe.InputError, match=words):
-        prepare(study_of(model or {"fitted": fitted()}, **changes))
+        prepared("screen", study_of(model or {"fitted": fitted()}, **changes))
 
 
 def test_tune_refuses_a_fitted_model():

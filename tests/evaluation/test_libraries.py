@@ -10,10 +10,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
 import spdoe
-from spdoe.commands.tune.prepare import prepare
 from spdoe.evaluation.models.inspection import parts_of
 from spdoe.evaluation.models.model import Maker, Model
-from tests.helpers import customers, limits, table_study
+from tests.helpers import customers, limits, prepared, table_study
 
 # These two are often behind the newest Python and scikit-learn.
 CatBoostClassifier = pytest.importorskip("catboost").CatBoostClassifier
@@ -141,7 +140,7 @@ def through_kwargs(**params):
 def test_tune_knows_which_parameters_are_whole_numbers(model, whole, fractional):
     ranges = {whole: [2, 8], fractional: [1, 10]}
     study = {"data": {"file": TABLE, "target": "y"}, "classifier": model, "parameters": ranges}
-    assert [p.factor.integer for p in prepare(study).study.parameters] == [True, False]
+    assert [p.factor.integer for p in prepared("tune", study).study.parameters] == [True, False]
 
 
 def test_fitted_boosters_predict_as_they_do_outside():

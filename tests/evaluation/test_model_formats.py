@@ -19,10 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import spdoe
-from spdoe.commands.stress.prepare import prepare
 from spdoe.evaluation.evaluate import evaluate
-from spdoe.inputs.document import Document
-from tests.helpers import blobs, customers
+from tests.helpers import blobs, customers, prepared
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -173,7 +171,7 @@ def made(name, X, y, test, folder):
 
 def clean_probabilities(model, table, target="y", **keys):
     study = {"data": {"file": table, "target": target}, "classifiers": {"m": model}}
-    return evaluate(prepare(Document(study | keys)).passes.clean, 1).predictions.probabilities
+    return evaluate(prepared("stress", study | keys).passes.clean, 1).predictions.probabilities
 
 
 def table_of(classes):

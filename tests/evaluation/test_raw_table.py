@@ -16,8 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import spdoe
-from spdoe.commands.screen.prepare import prepare
-from tests.helpers import blobs, customer_pipeline, customers, limits, table_study
+from tests.helpers import blobs, customer_pipeline, customers, limits, prepared, table_study
 
 
 class Spy(DummyClassifier):
@@ -101,7 +100,7 @@ def test_a_selector_finds_the_categories_or_else_is_pointed_out(tmp_path):
     assert spdoe.screen(study, jobs=1).results.CR.min() > 0.8
     table.to_csv(path := tmp_path / "t.csv", index=False)
     with pytest.warns(spdoe.SpdoeWarning, match="'onehotencoder' of Pipeline selects no column"):
-        prepare(table_study(path, classifiers=study["classifiers"]))
+        prepared("screen", table_study(path, classifiers=study["classifiers"]))
     for kind in ("category", ["string", "object"]):
         study = table_study(path, classifiers=[by_type(dtype_include=kind)])
         study["data"]["categorical"] = "site"
@@ -111,7 +110,7 @@ def test_a_selector_finds_the_categories_or_else_is_pointed_out(tmp_path):
 def test_a_change_of_type_alone_makes_the_fits_again():
     table, models = customers(80), [customer_pipeline()]
     keys = [
-        prepare(table_study(t, classifiers=models)).study.cache_keys
+        prepared("screen", table_study(t, classifiers=models)).study.cache_keys
         for t in (table, table.copy(), table.astype({"calls": float}))
     ]
     assert keys[0] == keys[1] != keys[2]
@@ -146,7 +145,7 @@ def test_a_pipeline_that_names_a_column_it_is_not_given_is_refused():
     study = table_study(customers(), classifiers=[customer_pipeline()])
     study["data"]["drop"] = "calls"
     with pytest.raises(spdoe.InputError, match="names the column 'calls'"):
-        prepare(study)
+        prepared("screen", study)
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -156,8 +155,14 @@ def test_scikit_learns_configuration_reaches_the_fits_and_their_keys(jobs):
     )
     study = table_study(blobs(), classifiers={"own": {"class": by_name, "raw": True}, "svm": "svm"})
     with config_context(transform_output="pandas"):
-        inside, keys = spdoe.screen(study, jobs=jobs).results, prepare(study).study.cache_keys
-    outside, usual = spdoe.screen(study, jobs=jobs).results, prepare(study).study.cache_keys
+        inside, keys = (
+            spdoe.screen(study, jobs=jobs).results,
+            prepared("screen", study).study.cache_keys,
+        )
+    outside, usual = (
+        spdoe.screen(study, jobs=jobs).results,
+        prepared("screen", study).study.cache_keys,
+    )
     assert set(inside.status) == {"ok"}
     assert set(outside.query("classifier == 'own'").status) == {"failed"}
     assert (keys["own"] != usual["own"], keys["svm"] == usual["svm"]) == (True, True)

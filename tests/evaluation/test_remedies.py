@@ -16,13 +16,20 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 
 import spdoe
 from benchmarks.remedy_cases import CASES
-from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation import evaluate as core
 from spdoe.evaluation.models import fitting
 from spdoe.evaluation.remedies import REMEDIES
 from spdoe.evaluation.remedies.after_training import estimated_prior
 from spdoe.simulate.streams import Streams
-from tests.helpers import blobs, customer_pipeline, customers, limits, table_study, text_of
+from tests.helpers import (
+    blobs,
+    customer_pipeline,
+    customers,
+    limits,
+    prepared,
+    table_study,
+    text_of,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:Dropped as")
 
@@ -60,7 +67,7 @@ def peeking(model, X, y, X_test):
 
 def trials(study):
     """Return the trials of the run with every factor high."""
-    jobs = prepare(study | {"design": "full"}).jobs
+    jobs = prepared("screen", study | {"design": "full"}).jobs
     every = [job.work.args[0] for job in jobs if job.work.args[0].remedy]
     most = max(len(trial.faults) for trial in every)
     return [trial for trial in every if len(trial.faults) == most]

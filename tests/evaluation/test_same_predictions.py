@@ -23,13 +23,12 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from spdoe.commands.stress.prepare import prepare
 from spdoe.evaluation.evaluate import Trial, evaluate
 from spdoe.evaluation.faults.aim import Draws
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.settings import defaults
-from spdoe.inputs.document import Document
 from spdoe.simulate.streams import Streams
+from tests.helpers import prepared
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ROWS, STREAMS = 120, Streams(0, 1)
@@ -207,10 +206,10 @@ def given_as(source, table, folder):
     return path
 
 
-def prepared(model, table):
+def stress_study(model, table):
     faults = {name: LEVELS.get(name, 0.4) for name, kind in KINDS.items() if kind.scanned}
     keys = {"data": {"file": table, "target": "y"}, "faults": faults}
-    return prepare(Document(keys | {"classifiers": {"m": {"fitted": model}}}))
+    return prepared("stress", keys | {"classifiers": {"m": {"fitted": model}}})
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -227,7 +226,7 @@ def test_clean_and_faulted_predictions_are_the_models_own(source, seed, tmp_path
     X, y = X[ROWS:], y[ROWS:]
     # Older versions of scikit-learn do not record the names in a frame of polars.
     order = X.columns if source == "polars" else X.columns[::-1]
-    study = prepared(model, given_as(source, X.assign(y=y)[["y", *order]], tmp_path))
+    study = stress_study(model, given_as(source, X.assign(y=y)[["y", *order]], tmp_path))
     passes, clean = study.passes, study.passes.clean
 
     def agrees(trial, frame):
@@ -277,7 +276,7 @@ WIDER = {
 
 def seen_by_a_model(table):
     """Yield each fault with the rows that a function gets under it."""
-    study = prepared(lambda rows: np.linspace(0, 1, len(rows)), table)
+    study = stress_study(lambda rows: np.linspace(0, 1, len(rows)), table)
     rule, source = study.passes.clean.rule, study.passes.clean.source
     for i, probe in [(None, None), *enumerate(study.study.probes)]:
         trial = study.passes.trial({} if probe is None else {i: probe.level})

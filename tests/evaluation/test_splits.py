@@ -12,9 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import spdoe
 from spdoe.analysis.replication import Persistence, Replication
-from spdoe.commands.screen.prepare import prepare
-from spdoe.commands.tune.prepare import prepare as prepare_tune
-from tests.helpers import blobs, customer_pipeline, customers, limits, table_study
+from tests.helpers import blobs, customer_pipeline, customers, limits, prepared, table_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
 
@@ -107,7 +105,7 @@ def test_a_search_keeps_to_the_split_and_never_sees_its_final_rows(split):
         "classifier": "lda",
         "parameters": {"shrinkage": [0.0, 1.0]},
     }
-    rows = prepare_tune(study).rows
+    rows = prepared("tune", study).rows
     final = rows.final.positions(1)[1]
     for train, test in map(rows.in_folds.positions, range(1, rows.folds + 1)):
         assert not np.isin(np.r_[train, test], final).any()
@@ -141,7 +139,7 @@ def test_a_search_keeps_to_the_split_and_never_sees_its_final_rows(split):
 )
 def test_a_split_that_cannot_be_made_is_refused(data, words):
     with pytest.raises(spdoe.InputError, match=words):
-        prepare(table_study(None, data={"file": TABLE, "target": "y"} | data))
+        prepared("screen", table_study(None, data={"file": TABLE, "target": "y"} | data))
 
 
 @pytest.mark.slow
@@ -186,7 +184,7 @@ def test_without_the_rows_influence_the_interval_is_nadeau_and_bengios():
 
 @pytest.mark.slow
 def test_intervals_on_a_table_cover_and_are_not_much_wider_than_needed():
-    keys = {"classifiers": ["lda"], "replicates": 8, "analysis": {"responses": ["CR"]}}
+    keys = {"classifiers": ["lda"], "replicates": 8, "measures": ["CR"]}
     studies = (
         table_study(blobs(120, "ab", gap=1.5, seed=seed), seed=seed, **keys) for seed in range(60)
     )

@@ -8,11 +8,10 @@ from pandas.testing import assert_frame_equal
 from sklearn.naive_bayes import GaussianNB
 
 import spdoe
-from spdoe.commands.screen.run import run_screen
 from spdoe.execution.cluster import Cluster
 from spdoe.execution.runner import Workers
 from spdoe.usercode import libraries
-from tests.helpers import blobs, loopback_cluster, table_study
+from tests.helpers import blobs, call, loopback_cluster, table_study
 
 pytest.importorskip("distributed")
 
@@ -36,14 +35,8 @@ def test_a_cluster_needs_none_of_the_files_and_survives_losing_a_worker(save, tm
             psutil.Process(cluster.workers[0].pid).kill()
 
     with loopback_cluster(2) as cluster:
-        result = run_screen(
-            study,
-            None,
-            None,
-            Workers(1, scheduler=cluster.scheduler_address),
-            tmp_path / "out",
-            disturb,
-        )
+        workers = Workers(1, scheduler=cluster.scheduler_address)
+        result = call("screen", study, workers=workers, out=tmp_path / "out").run(disturb)
     assert lost[0] < len(expected)
     assert_frame_equal(result.results, expected, check_exact=True)
 
@@ -69,7 +62,7 @@ def test_a_lost_scheduler_is_one_error_and_the_study_goes_on_without_it(small, t
     with loopback_cluster(1) as cluster:
         address = cluster.scheduler_address
         with pytest.raises(spdoe.SpdoeError, match=f"cluster at {address} no longer answers"):
-            run_screen(study, None, None, Workers(1, scheduler=address), tmp_path, disturb)
+            call("screen", study, workers=Workers(1, scheduler=address), out=tmp_path).run(disturb)
     assert lost[0] <= len(spdoe.load(tmp_path).results) < 120
     resumed = spdoe.screen(study, out=tmp_path, jobs=1, report=False)
     assert_frame_equal(resumed.results, spdoe.screen(study, jobs=1).results, check_exact=True)

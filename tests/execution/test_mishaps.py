@@ -16,14 +16,13 @@ from sklearn.naive_bayes import GaussianNB
 
 import spdoe
 from spdoe import InputError, SpdoeError
-from spdoe.commands.screen.run import run_screen
 from spdoe.evaluation.models.fitting import Fit
 from spdoe.execution.jobs import Job
 from spdoe.execution.lock import locked
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import Store, open_store
 from spdoe.simulate.streams import Streams
-from tests.helpers import thesis_sample
+from tests.helpers import call, thesis_sample
 
 posix = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
 
@@ -277,7 +276,7 @@ def test_an_unfinished_report_says_so_in_its_title(small, cli, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_screen(small | {"title": "T"}, None, None, Workers(1), tmp_path, interrupt)
+        call("screen", small | {"title": "T"}, out=tmp_path).run(interrupt)
     assert "Warning: The study is unfinished" in cli("report", tmp_path, "--no-pdf", "-q").stderr
     assert "<h1>T (unfinished)</h1>" in (tmp_path / "report.html").read_text("utf-8")
 

@@ -9,13 +9,12 @@ import pytest
 
 import spdoe
 from spdoe import InputError
-from spdoe.commands.screen.run import run_screen
 from spdoe.execution import worker
-from spdoe.execution.runner import Workers
 from spdoe.usercode.code import find_code
 from spdoe.usercode.modules import own_modules
 from spdoe.usercode.objects import fingerprint
 from spdoe.usercode.variables import changed_in
+from tests.helpers import call
 
 BLUNT = """
 from sklearn.naive_bayes import GaussianNB
@@ -61,14 +60,8 @@ def test_editing_a_module_that_a_factory_needs_refits_just_that_classifier(
         )
         study = small | {"classifiers": {"mine": {"factory": factory}, "nb": "nb"}}
         calls = []
-        result = run_screen(
-            save(study) if named else study,
-            None,
-            None,
-            Workers(1),
-            tmp_path / "out",
-            lambda done, _: calls.append(done),
-        )
+        screening = call("screen", save(study) if named else study, out=tmp_path / "out")
+        result = screening.run(lambda done, _: calls.append(done))
         return calls[-1] - calls[0], result.results.query("classifier == 'mine'").raw_Brier.mean()
 
     module = f"helper_{named}"

@@ -12,7 +12,6 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import spdoe
-from spdoe.commands.screen.run import run_screen
 from spdoe.execution.forecast import stored_fits
 from spdoe.execution.jobs import Job, Origin
 from spdoe.execution.runner import Workers, run
@@ -20,7 +19,7 @@ from spdoe.execution.store import open_store
 from spdoe.usercode import libraries
 from spdoe.usercode.code import find_code
 from tests.execution.test_runner import ask, fits_made
-from tests.helpers import blobs, cycles, table_study
+from tests.helpers import blobs, call, cycles, table_study
 
 TABLE = blobs(240, "ab", gap=1.5)
 CALLS = deque()
@@ -208,7 +207,7 @@ def test_an_interrupted_study_keeps_the_fits_of_every_attempt(small, tmp_path):
 
     for count in (5, 17):
         with pytest.raises(KeyboardInterrupt):
-            run_screen(small, None, None, Workers(1), tmp_path, partial(interrupt_at, count))
+            call("screen", small, out=tmp_path).run(partial(interrupt_at, count))
     with warnings.catch_warnings(action="error", category=spdoe.SpdoeWarning):
         assert fits_made(small, tmp_path) == 36 - 17
 

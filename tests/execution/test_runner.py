@@ -8,9 +8,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import spdoe
 from spdoe import InputError
-from spdoe.commands.screen.run import run_screen
 from spdoe.execution.jobs import Job, attempt
-from spdoe.execution.runner import Workers
+from tests.helpers import call
 
 
 def ask(folder, query):
@@ -20,7 +19,7 @@ def ask(folder, query):
 
 def fits_made(study, folder):
     calls = []
-    run_screen(study, None, None, Workers(1), folder, lambda done, total: calls.append(done))
+    call("screen", study, out=folder).run(lambda done, total: calls.append(done))
     return calls[-1] - calls[0]
 
 
@@ -32,7 +31,7 @@ def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_screen(small, None, None, Workers(1), tmp_path, interrupt)
+        call("screen", small, out=tmp_path).run(interrupt)
     partial = spdoe.load(tmp_path)
     assert partial.summary["limits"][0]["text"].startswith("The study is unfinished: 29 of 36")
     # The baseline is one run, and uses that run's third replicate too.

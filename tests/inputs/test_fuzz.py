@@ -7,6 +7,7 @@ import os
 import warnings
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from io import BytesIO
 
 import pytest
@@ -15,30 +16,24 @@ from hypothesis import strategies as st
 
 import spdoe
 from spdoe import InputError
-from spdoe.commands.compare.prepare import prepare as prepare_comparison
-from spdoe.commands.design.prepare import prepare_sheet
-from spdoe.commands.dynamic.prepare import prepare as prepare_dynamic
-from spdoe.commands.score.prepare import prepare as prepare_score
-from spdoe.commands.screen.prepare import prepare as prepare_screen
-from spdoe.commands.tune.prepare import prepare as prepare_tune
-from spdoe.inputs.document import as_yaml, read_document
+from spdoe.inputs.document import as_yaml
 from spdoe.inputs.schema import Block
 from tests.conftest import ROOT
-from tests.helpers import CYCLE, blobs, cycles, predictions, table_study
+from tests.helpers import CYCLE, blobs, cycles, predictions, prepared, table_study
 
 fuzzed = settings(
     max_examples=int(os.environ.get("FUZZ", 10)), suppress_health_check=list(HealthCheck)
 )
 SHEET = ROOT / "designs/process.csv"
 READERS = {
-    "pb7": prepare_screen,
-    "ccd-size-deflection": prepare_screen,
-    "wine-faults": prepare_screen,
-    "svm-ccd": prepare_tune,
-    "iris": lambda path: prepare_comparison(read_document(path), {}, 1),
-    "process-screening": prepare_sheet,
+    "pb7": partial(prepared, "screen"),
+    "ccd-size-deflection": partial(prepared, "screen"),
+    "wine-faults": partial(prepared, "screen"),
+    "svm-ccd": partial(prepared, "tune"),
+    "iris": partial(prepared, "compare"),
+    "process-screening": partial(prepared, "design"),
     "process": lambda path: spdoe.analyze(path, SHEET),
-    "cycles": prepare_dynamic,
+    "cycles": partial(prepared, "dynamic"),
 }
 SCALARS = st.sampled_from(
     [None, True, 0, 1, -1, 2, 3, 7, 0.5, -0.5, 1e-300, 1e300, 10**30, float("nan"), float("inf"),
@@ -131,18 +126,18 @@ def series():
 TABLES = {
     "screen.csv": (
         lambda: blobs(15).round(2).to_csv(index=False).encode(),
-        lambda p: prepare_screen(table_study(p)),
+        lambda p: prepared("screen", table_study(p)),
     ),
-    "screen.xlsx": (lambda: workbook(blobs(15)), lambda p: prepare_screen(table_study(p))),
+    "screen.xlsx": (lambda: workbook(blobs(15)), lambda p: prepared("screen", table_study(p))),
     "score.csv": (
         lambda: predictions(12).to_csv(index=False, sep=";", decimal=",").encode(),
-        lambda p: prepare_score(p, {"target": "y"}, 0),
+        lambda p: prepared("score", p, "y"),
     ),
     "analyze.csv": (SHEET.read_bytes, lambda p: spdoe.analyze(ROOT / "designs/process.yaml", p)),
     "dynamic.csv": (
         lambda: series().to_csv(index=False).encode(),
-        lambda p: prepare_dynamic(
-            {"data": {"file": p, "target": "state", "time": "time"}, "cycle": CYCLE}
+        lambda p: prepared(
+            "dynamic", {"data": {"file": p, "target": "state", "time": "time"}, "cycle": CYCLE}
         ),
     ),
 }

@@ -45,7 +45,7 @@ def test_the_finding_does_not_depend_on_which_level_is_low(small):
 
 
 def test_a_loss_is_hurt_by_rising(small):
-    result = spdoe.screen(small | {"analysis": {"responses": ["brier"]}}, jobs=1)
+    result = spdoe.screen(small | {"measures": ["brier"]}, jobs=1)
     finding = result.summary["findings"][1]
     assert (finding["worse"], finding["change"] > 0) == ("sum-of-others", True)
 

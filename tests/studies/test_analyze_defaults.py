@@ -13,8 +13,7 @@ import spdoe
 from benchmarks import analyze_defaults as sheets
 from benchmarks.analyze_defaults import PLAN
 from spdoe import InputError
-from spdoe.commands.analyze.prepare import prepare_experiment
-from tests.helpers import coded_plan, limits, text_of
+from tests.helpers import coded_plan, limits, prepared, text_of
 
 MODEL = "y ~ (A + B + Q('C'))**2"
 
@@ -158,7 +157,7 @@ def test_a_noisy_score_is_never_fitted_as_a_count(rng):
     for _ in range(20):
         runs = sheets.whole_numbers(sheets.score(5, 1.5, 1.5, 1, 9), 2)(rng)
         with suppress(InputError):
-            (response,) = prepare_experiment(PLAN, runs, {}).responses
+            (response,) = prepared("analyze", PLAN, runs)._analysis.experiment.responses
             assert not response.counted
             answered += 1
     assert answered >= 15

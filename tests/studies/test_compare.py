@@ -12,11 +12,9 @@ from sklearn.pipeline import make_pipeline
 from statsmodels.stats.multitest import multipletests
 
 import spdoe
-from spdoe.commands.compare.run import run_compare
 from spdoe.estimators import KNN, LDA, NaiveBayes
 from spdoe.evaluation.splitters import KFold
-from spdoe.execution.runner import Workers
-from tests.helpers import OnColumns, blobs, limits, text_of, twin_blocks
+from tests.helpers import OnColumns, blobs, call, limits, text_of, twin_blocks
 
 
 def compare(table, classifiers=("lda",), **keys):
@@ -236,10 +234,10 @@ def test_an_interrupted_comparison_is_reported_and_goes_on(cli, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_compare(table, keys, Workers(1), tmp_path, stop)
+        call("compare", table, **keys, out=tmp_path).run(stop)
     assert "unfinished: 5 of 12 fits" in cli("report", tmp_path, "--no-pdf").stdout
     calls = []
-    resumed = run_compare(table, keys, Workers(1), tmp_path, lambda *call: calls.append(call))
+    resumed = call("compare", table, **keys, out=tmp_path).run(lambda *call: calls.append(call))
     assert (calls[0], calls[-1]) == ((5, 12), (12, 12))
     assert_frame_equal(resumed.measures, compare(table, folds=4, repeats=2).measures)
 

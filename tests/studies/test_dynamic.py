@@ -7,9 +7,7 @@ from pandas.testing import assert_frame_equal
 import spdoe
 from spdoe import InputError, SpdoeWarning
 from spdoe.commands.dynamic.report.summary import rates_after_choosing
-from spdoe.commands.dynamic.run import run_dynamic
-from spdoe.execution.runner import Workers
-from tests.helpers import CYCLE, cycles, limits, text_of
+from tests.helpers import CYCLE, call, cycles, limits, text_of
 
 
 def run(study, **changes):
@@ -295,7 +293,7 @@ def test_an_unfinished_study_speaks_of_the_cycles_that_are_done(table, tmp_path)
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_dynamic(of_table(table), None, Workers(1), tmp_path, stop)
+        call("dynamic", of_table(table), out=tmp_path).run(stop)
     result = spdoe.load(tmp_path)
     assert result._summary.tested() == f"2 of the {result.summary['units']} cycles"
     shares = [

@@ -16,10 +16,16 @@ from sklearn.model_selection import cross_val_score
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import spdoe
-from spdoe.commands.screen.prepare import prepare
-from spdoe.commands.tune.prepare import prepare as prepare_tune
 from spdoe.estimators import LDA
-from tests.helpers import blobs, customer_pipeline, customers, limits, table_study, text_of
+from tests.helpers import (
+    blobs,
+    customer_pipeline,
+    customers,
+    limits,
+    prepared,
+    table_study,
+    text_of,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
 
@@ -108,7 +114,7 @@ def test_a_search_follows_its_first_measure_in_its_direction(measure, scoring, s
     study["parameters"] = {"C": {"range": [0.001, 10], "scale": "log"}}
     result, rows = (
         spdoe.tune(study, evaluations=6, jobs=1, out=tmp_path, pdf=False),
-        prepare_tune(study).rows,
+        prepared("tune", study).rows,
     )
     X, cv = table.drop(columns="y"), list(map(rows.in_folds.positions, range(1, 6)))
     scores = [
@@ -315,13 +321,15 @@ def test_init_chooses_measures_and_a_size_that_suit_the_table(cli, tmp_path):
     }.items():
         table.to_csv(f"{name}.csv", index=False)
         assert cli("init", f"{name}.csv", "--target", "y").exit_code == 0
-    rare, many, even = (prepare(f"{name}.yaml").study for name in ("rare", "many", "even"))
+    rare, many, even = (
+        prepared("screen", f"{name}.yaml").study for name in ("rare", "many", "even")
+    )
     assert (rare.responses[0], even.responses[0]) == ("roc_auc", "CR")
     assert many.matters_if < rare.matters_if < 0.1
     assert (
         cli("init", "rare.csv", "--target", "y", "--time", "day", "--out", "t.yaml").exit_code == 0
     )
-    assert prepare("t.yaml").study.splits.kind == "time"
+    assert prepared("screen", "t.yaml").study.splits.kind == "time"
 
 
 @pytest.mark.parametrize(
@@ -349,7 +357,7 @@ def test_init_chooses_measures_and_a_size_that_suit_the_table(cli, tmp_path):
 )
 def test_a_mistake_is_refused_before_any_work(keys, words):
     with pytest.raises(spdoe.InputError, match=words):
-        prepare(table_study(TRAIN, **keys))
+        prepared("screen", table_study(TRAIN, **keys))
 
 
 @pytest.mark.slow

@@ -9,10 +9,9 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import spdoe
-from spdoe.commands.screen.prepare import prepare
 from spdoe.estimators.outputs import classify
 from spdoe.estimators.registry import BUILT_IN
-from tests.helpers import blobs, table_study
+from tests.helpers import blobs, prepared, table_study
 
 MODELS = """
 import numpy as np
@@ -91,12 +90,12 @@ def test_a_parameter_is_a_factor_of_its_own_classifier_only(study):
 
 def test_an_edit_to_the_factory_or_the_table_changes_the_recipes(study, save, tmp_path):
     path = study(classifiers={"mine": {"factory": "models.py:build"}, "lda": "lda"})
-    first = prepare(path).study.cache_keys
+    first = prepared("screen", path).study.cache_keys
     save(MODELS.replace("2 * X", "3 * X"), "models.py")
-    second = prepare(path).study.cache_keys
+    second = prepared("screen", path).study.cache_keys
     blobs(seed=1).to_csv(tmp_path / "t.csv", index=False)
     assert (first["mine"] != second["mine"], first["lda"] == second["lda"]) == (True, True)
-    assert prepare(path).study.cache_keys["lda"] != first["lda"]
+    assert prepared("screen", path).study.cache_keys["lda"] != first["lda"]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +113,7 @@ def test_an_edit_to_the_factory_or_the_table_changes_the_recipes(study, save, tm
 )
 def test_a_model_that_cannot_be_made_is_refused_at_its_line(study, block, message):
     with pytest.raises(spdoe.InputError, match=rf"study.yaml:\d+: classifiers.mine.*{message}"):
-        prepare(study(classifiers={"mine": block}))
+        prepared("screen", study(classifiers={"mine": block}))
 
 
 def test_a_pipeline_that_picks_its_columns_gets_them_by_name():

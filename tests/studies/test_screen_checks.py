@@ -12,10 +12,9 @@ from spdoe.analysis.inference import CHANGE, Estimate
 from spdoe.analysis.replication import Replication
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import contests
-from spdoe.commands.screen.prepare import prepare
 from spdoe.commands.screen.report.best import best_line
 from spdoe.inputs.document import from_yaml
-from tests.helpers import blobs, limits, table_study, text_of
+from tests.helpers import blobs, limits, prepared, table_study, text_of
 
 OUTAGES = [f"outage {i}" for i in range(4)]
 
@@ -55,7 +54,7 @@ def test_runs_that_share_a_fit_get_the_full_factorial():
 def test_runs_that_each_need_a_fit_get_a_fraction():
     study = saturating(classifiers=["lda"])
     study["factors"]["junk"] = {"sets": "label_noise", "levels": [0, 0.1]}
-    assert len(prepare(study).study.core.runs) == 16
+    assert len(prepared("screen", study).study.core.runs) == 16
 
 
 @pytest.mark.slow
@@ -98,7 +97,7 @@ def analysed(shapes, noise=0.0, seed=0, **changes):
     names = ["label_noise", "missing", "test_offset", "test_noise", "correlation"]
     keys = {"data": {"simulate": "garczarek"}, "classifiers": list(shapes), "reference": "none"}
     keys |= {"factors": dict.fromkeys(names, (0, 0.2)), "measures": ["CR"]}
-    study, rng = prepare(keys | changes).study, np.random.default_rng(seed)
+    study, rng = prepared("screen", keys | changes).study, np.random.default_rng(seed)
     high = study.plan.coded() > 0
     values = {
         (label, "CR"): shape(high)[:, None] + rng.normal(0, noise, (len(high), 10))
@@ -186,5 +185,5 @@ def test_leaving_out_few_sites_draws_a_drift_ten_times_or_more():
     table = blobs(90).assign(site=np.arange(90) // 30)
     study = {"data": {"file": table, "target": "y", "split": {"leave_out": "site"}}}
     study |= {"classifiers": ["lda"]}
-    assert prepare(study | {"factors": {"test_offset": [0, 1]}}).study.replicates == 12
-    assert prepare(study | {"factors": {"label_noise": [0, 0.1]}}).study.replicates == 3
+    assert prepared("screen", study | {"factors": {"test_offset": [0, 1]}}).study.replicates == 12
+    assert prepared("screen", study | {"factors": {"label_noise": [0, 0.1]}}).study.replicates == 3

@@ -12,9 +12,8 @@ from sklearn.pipeline import Pipeline
 
 import spdoe
 from spdoe.analysis.across import across, friedman
-from spdoe.commands.compare.prepare import prepare
 from spdoe.inputs.document import Document
-from tests.helpers import OnColumns, blobs, limits, text_of
+from tests.helpers import OnColumns, blobs, limits, prepared, text_of
 
 
 def tables(count, **keys):
@@ -121,7 +120,7 @@ def test_the_nested_estimate_is_scikit_learns_nested_cross_validation():
         "nested": True,
     }
     found = spdoe.compare(study, jobs=1).summary["nested"]
-    jobs = prepare(Document(study), {}).work.stages[16]
+    jobs = prepared("compare", study).work.stages[16]
     splits = next(iter(jobs.values())).work.args[0].source.splitting.splitter.splits
     X, y, scores = table.drop(columns="y").to_numpy(), table.y.to_numpy(), []
     for (train, test), *inner in (splits[at : at + 4] for at in range(0, 16, 4)):
@@ -180,8 +179,8 @@ def test_friedmans_p_for_two_classifiers_is_the_sign_tests(tables):
 def test_the_inner_folds_keep_together_what_is_left_out_and_cover_every_split():
     table = blobs(120, "ab").assign(site=np.arange(120) // 10)
     data = {"file": table, "target": "y", "split": {"leave_out": "site"}}
-    jobs = prepare(
-        Document({"data": data, "classifiers": "lda,nb", "nested": True}), {}
+    jobs = prepared(
+        "compare", Document({"data": data, "classifiers": "lda,nb", "nested": True}), {}
     ).work.stages[48]
     for train, test in next(iter(jobs.values())).work.args[0].source.splitting.splitter.splits:
         assert not set(table.site[train]) & set(table.site[test])

@@ -15,9 +15,15 @@ from sklearn.metrics import roc_auc_score
 import spdoe
 from benchmarks.planted import Formula, one_signal, table_of, true_breaking_point, with_pair
 from spdoe.analysis import group_screening
-from spdoe.commands.stress.run import run_stress
-from spdoe.execution.runner import Workers
-from tests.helpers import blobs, customer_pipeline, customers, limits, loopback_cluster, text_of
+from tests.helpers import (
+    blobs,
+    call,
+    customer_pipeline,
+    customers,
+    limits,
+    loopback_cluster,
+    text_of,
+)
 
 TABLES = "scan", "pairs", "crossed", "interactions", "breaking", "segments"
 
@@ -284,7 +290,7 @@ def test_a_large_table_is_sampled_and_says_so():
 def test_an_interrupted_study_opens_and_goes_on_to_the_same_results(tmp_path):
     table, model = one_signal(600, 2, 0)
     keys, seen = {"target": "y", "faults": ["blank", "noise"]}, []
-    whole = run_stress(model, table, keys, Workers(1), None)
+    whole = call("stress", model, table, **keys).run()
     for stop in (0, 3, 12):
 
         def interrupt(done, total, stop=stop):
@@ -292,11 +298,13 @@ def test_an_interrupted_study_opens_and_goes_on_to_the_same_results(tmp_path):
                 raise KeyboardInterrupt
 
         with pytest.raises(KeyboardInterrupt):
-            run_stress(model, table, keys, Workers(1), tmp_path, interrupt)
+            call("stress", model, table, **keys, out=tmp_path).run(interrupt)
         partial = spdoe.load(tmp_path)
         assert "unfinished" in limits(partial)
         assert "(unfinished)" in partial._repr_html_()
-    resumed = run_stress(model, table, keys, Workers(1), tmp_path, lambda *both: seen.append(both))
+    resumed = call("stress", model, table, **keys, out=tmp_path).run(
+        lambda *both: seen.append(both)
+    )
     assert seen[-1] == (whole.summary["passes"]["all"],) * 2
     for name in TABLES:
         assert_frame_equal(getattr(resumed, name), getattr(whole, name))

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spdoe import InputError
-from spdoe.commands.screen.prepare import prepare
 from spdoe.commands.screen.study import Study
 from spdoe.starter.examples import command_for, examples
+from tests.helpers import prepared
 
 GOOD = """\
 title: A study
@@ -104,7 +104,7 @@ def laughs():
 )
 def test_empty_files_and_limits(save, text, message):
     with pytest.raises(InputError, match=message):
-        prepare(save(text))
+        prepared("screen", save(text))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -114,18 +114,18 @@ def test_a_file_as_people_save_it_is_the_same_study(save, tmp_path, encoding):
         text = text.replace(old, new)
     path = tmp_path / "typed.yaml"
     path.write_bytes(text.replace("train_size", "Train-Size").encode(encoding))
-    study = prepare(path)[0]
+    study = prepared("screen", path)[0]
     assert study.title == "Größe für Müller"
-    assert study.cache_keys == prepare(save(GOOD))[0].cache_keys
+    assert study.cache_keys == prepared("screen", save(GOOD))[0].cache_keys
 
 
 @pytest.mark.parametrize(
     "name", [n for n, text in examples().items() if command_for(text) == "screen"]
 )
 def test_the_stored_study_and_its_printed_file_repeat_each_example(designs, save, tmp_path, name):
-    study = prepare(designs / f"{name}.yaml", seed=5)[0]
+    study = prepared("screen", designs / f"{name}.yaml", seed=5)[0]
     assert Study.from_json(study.kept_in(tmp_path).to_json()).found_in(tmp_path) == study
-    again = prepare(save(study.text))[0]
+    again = prepared("screen", save(study.text))[0]
     assert (again.cache_keys, again.terms, again.text) == (
         study.cache_keys,
         study.terms,
@@ -135,11 +135,11 @@ def test_the_stored_study_and_its_printed_file_repeat_each_example(designs, save
 
 def test_a_dict_may_hold_numpy_numbers_and_tuples(small):
     other = small | {"factors": small["factors"] | {"train_size": tuple(np.array([150, 45]))}}
-    assert prepare(other)[0].cache_keys == prepare(small)[0].cache_keys
+    assert prepared("screen", other)[0].cache_keys == prepared("screen", small)[0].cache_keys
 
 
 def test_uneven_levels_of_a_full_factorial_are_run_as_given(small):
-    study = prepare(small | {"factors": {"train_size": [30, 100, 1000]}})[0]
+    study = prepared("screen", small | {"factors": {"train_size": [30, 100, 1000]}})[0]
     assert study.plan.runs == ((30,), (100,), (1000,))
     assert study.terms == ((0,), (0, 0))
 
@@ -157,7 +157,7 @@ JUNK = st.recursive(
 PLACES = [
     *(f"design.{key}" for key in ("type", "runs", "generator", "generators", "alpha", "center")),
     *("design.fold_over", "design.resolution", "factors.K", "factors.kurtosis", "data.test_size"),
-    *("fixed.skewness", "analysis.model", "analysis.responses", "classifiers", "seed", "title"),
+    *("fixed.skewness", "analysis.model", "measures", "classifiers", "seed", "title"),
     *("factors", "design", "data", "fixed", "reference"),
 ]
 
@@ -174,7 +174,7 @@ def test_any_value_anywhere_gives_a_study_or_an_input_error(place, junk, kind):
     block, _, key = place.partition(".")
     study[block] = study.get(block, {}) | {key: junk} if key else junk
     try:
-        outcome = prepare(study)[0].text
+        outcome = prepared("screen", study)[0].text
     except InputError as error:
         outcome = str(error)
     assert outcome.startswith("study: ") or "classifiers" in outcome

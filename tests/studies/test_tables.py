@@ -9,8 +9,7 @@ from scipy.stats import norm
 from sklearn.dummy import DummyClassifier
 
 import spdoe
-from spdoe.commands.screen.prepare import prepare
-from tests.helpers import Subsampled, blobs, limits, table_study, text_of
+from tests.helpers import Subsampled, blobs, limits, prepared, table_study, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
 
@@ -103,7 +102,7 @@ def test_a_planted_fault_is_found_at_its_known_size():
 @pytest.mark.slow
 def test_a_factor_that_does_nothing_is_rarely_significant():
     changes = {"classifiers": {"c": Subsampled(spdoe.estimators.LDA())}, "replicates": 6}
-    changes |= {"factors": {"c.draw": [1, 2]}, "analysis": {"responses": ["CR"]}}
+    changes |= {"factors": {"c.draw": [1, 2]}, "measures": ["CR"]}
     studies = (table_study(blobs(90, gap=1, seed=seed), seed=seed, **changes) for seed in range(60))
     found = pd.DataFrame([spdoe.screen(study, jobs=1).effects.iloc[1] for study in studies])
     assert (found.effect != 0).mean() > 0.8
@@ -179,8 +178,8 @@ def test_auto_is_the_smallest_plan_that_keeps_interactions_apart(factors, budget
     names = ["label_noise", "missing", "test_noise", "test_offset", "deflected_rows"]
     levels = {name: [0, 0.1] for name in names} | {"noise_features": [0, 3], "train_size": [1, 0.5]}
     design = {"type": "auto", "max_runs": budget}
-    study = prepare(
-        table_study(blobs(), factors=dict(list(levels.items())[:factors]), design=design)
+    study = prepared(
+        "screen", table_study(blobs(), factors=dict(list(levels.items())[:factors]), design=design)
     )[0]
     assert len(study.core.runs) == runs
     mixed = [
@@ -215,7 +214,7 @@ def test_auto_is_the_smallest_plan_that_keeps_interactions_apart(factors, budget
 )
 def test_a_study_that_the_table_cannot_serve_is_refused(changes, message):
     with pytest.raises(spdoe.InputError, match=message):
-        prepare(table_study(blobs(), **changes))
+        prepared("screen", table_study(blobs(), **changes))
 
 
 def test_faults_work_on_simulated_data_too(small):

@@ -10,11 +10,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
 import spdoe
-from spdoe.commands.tune.prepare import prepare
-from spdoe.commands.tune.run import run_tune
 from spdoe.estimators import SVM
-from spdoe.execution.runner import Workers
-from tests.helpers import blobs, limits, text_of
+from tests.helpers import blobs, call, limits, prepared, text_of
 
 SQUARE = dict.fromkeys("ab", (-1.0, 1.0))
 SHAPES = {
@@ -110,7 +107,7 @@ def test_a_search_in_which_everything_fails_says_why(tmp_path):
 @pytest.mark.slow
 def test_the_svms_errors_are_scikit_learns_cross_validation_of_it():
     study = {"data": {"dataset": "wine"}, "evaluations": 8}
-    rows, table = prepare(study).rows, tune(study).evaluations
+    rows, table = prepared("tune", study).rows, tune(study).evaluations
     X, y, cv = rows.final.data.X, rows.final.data.y, list(map(rows.in_folds.positions, range(1, 6)))
     for point in table.itertuples():
         scores = cross_val_score(SVM(point.C, point.sigma2), X, y, cv=cv)
@@ -129,7 +126,7 @@ def test_the_search_never_sees_the_test_rows_and_groups_stay_together():
 
     groups = np.arange(200) // 5
     table = blobs(200).assign(x3=groups * 0.5, g=groups)
-    rows = prepare({"data": {"file": table, "target": "y", "group": "g"}}).rows
+    rows = prepared("tune", {"data": {"file": table, "target": "y", "group": "g"}}).rows
     for train, test in [*map(rows.in_folds.positions, range(1, 6)), rows.final.positions(1)]:
         assert set(groups[train]).isdisjoint(groups[test])
 
@@ -143,7 +140,7 @@ def test_an_interrupted_search_is_reported_and_goes_on_to_the_same_numbers(cli, 
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_tune(path, None, None, Workers(1), tmp_path / "out", interrupt)
+        call("tune", path, out=tmp_path / "out").run(interrupt)
     assert "7 of 12 evaluations" in limits(spdoe.load("out"))["unfinished"]
     assert cli("report", "out", "--no-pdf").exit_code == 0
     outcome = cli("tune", path, "--out", "out", "--jobs", 2, "--no-report")
@@ -188,7 +185,7 @@ def test_whole_numbers_and_categories_of_any_estimator(tmp_path):
     assert "<b>" not in (tmp_path / "report.html").read_text("utf-8")
     assert_frame_equal(spdoe.load(tmp_path).evaluations, table)
     assert (
-        not prepare({"data": data, "parameters": {"C": [1, 100]}})
+        not prepared("tune", {"data": data, "parameters": {"C": [1, 100]}})
         .study.parameters[0]
         .factor.integer
     )

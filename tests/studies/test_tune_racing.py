@@ -4,10 +4,7 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe.commands.tune import forecast
-from spdoe.commands.tune.prepare import prepare
-from spdoe.commands.tune.run import run_tune
-from spdoe.execution.runner import Workers
-from tests.helpers import blobs
+from tests.helpers import blobs, call, prepared
 
 
 @pytest.fixture
@@ -51,11 +48,11 @@ def test_an_interrupted_race_has_no_best_point_and_goes_on(race, tmp_path, stop)
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_tune(race, None, None, Workers(1), tmp_path, interrupt)
+        call("tune", race, out=tmp_path).run(interrupt)
     so_far = spdoe.load(tmp_path)
     assert (so_far.best_params, len(so_far.evaluations)) == (None, stop)
     assert "unfinished" in so_far._repr_html_()
-    assert forecast._stored(prepare(race), tmp_path) == stop
+    assert forecast._stored(prepared("tune", race), tmp_path) == stop
     resumed = spdoe.tune(race, jobs=1, out=tmp_path, report=False)
     assert_frame_equal(resumed.evaluations, spdoe.tune(race, jobs=1).evaluations)
 
@@ -72,7 +69,7 @@ def test_a_batch_is_refused_for_one_shot(race):
 
 def test_the_time_of_a_search_is_extrapolated_by_the_power_of_its_trial_fits(race):
     timing = forecast.Timing.through({150: 1.0, 300: 4.0, 600: 16.0})
-    ready = prepare(race | {"strategy": "sequential"})
+    ready = prepared("tune", race | {"strategy": "sequential"})
     # There are ten points of five fits to 2,400 rows, and two fits to 3,000.
     assert forecast.seconds_of(ready, timing, 1, racing=False) == pytest.approx(
         50 * 256 + 2 * 400, rel=0.01
@@ -90,7 +87,7 @@ def test_a_long_search_of_a_large_table_warns_before_its_first_fit(race, monkeyp
         pytest.warns(spdoe.SpdoeWarning, match="strategy: racing"),
         pytest.raises(KeyboardInterrupt),
     ):
-        run_tune(race | {"strategy": "sequential"}, None, None, Workers(1), None, interrupt)
+        call("tune", race | {"strategy": "sequential"}).run(interrupt)
 
 
 @pytest.mark.slow

@@ -18,25 +18,19 @@ from spdoe.design.space import Space
 from spdoe.design.terms import position
 from spdoe.errors import InputError, SpdoeWarning
 from spdoe.experiments.plan_file import PlanFile, read_plan_file
-from spdoe.experiments.spec import NONE
+from spdoe.experiments.spec import NONE, PlanSpec
 from spdoe.experiments.study import Experiment, Trial
-from spdoe.inputs.document import Document, Source
-from spdoe.inputs.keys import Layout
-from spdoe.inputs.schema import validate
 from spdoe.inputs.sheet import Sheet, checked_number, read_sheet, setting_of
 from spdoe.inputs.table.cells import truncate_list
-from spdoe.studies.spec import as_flags
+from spdoe.steps import Setup
 
 
-def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -> Experiment:
-    file = read_plan_file(plan, None)
-    spec, options = file.spec, {key: value for key, value in options.items() if value is not None}
-    layout = validate(
-        Document(spec.data.model_dump(exclude_unset=True) | options, name="options"), Layout
-    )
+def prepare_experiment(setup: Setup[PlanSpec]) -> Experiment:
+    spec, results = setup.spec, setup.arguments["results"]
+    file = read_plan_file(spec, setup.document)
     blocked = spec.block != NONE and (spec.block or spec.blocks > 1 or spec.augment)
     sheet = read_sheet(
-        results, layout, file.factors, [*spec.responses, *spec.trials_columns],
+        results, spec.data, file.factors, [*spec.responses, *spec.trials_columns],
         spec.block_column if blocked else None, block_needed=bool(spec.named_block),
     )  # fmt: skip
     sheet = without_copies(sheet)
@@ -72,7 +66,7 @@ def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -
         title=file.title,
         seed=spec.seed,
         text=file.text,
-        path=file.document.file,
+        path=setup.path,
         source=str(results) if isinstance(results, str | PathLike) else None,
         factors=file.factors,
         block=found.block,
@@ -82,7 +76,7 @@ def prepare_experiment(plan: Source, results: Any, options: Mapping[str, Any]) -
         region=spec.analysis.region,
         trials=tuple(_confirmation_runs(file)),
         warnings=doubts,
-        options=tuple(as_flags(options)),
+        options=setup.flags(),
         space=space,
         plots=found.plots,
         choices=(*found.choices, *(choice for _, choices in chosen for choice in choices)),

@@ -1,139 +1,34 @@
-"""Analyse an experiment from its sheet of results."""
+"""Run `analyze`, and open its folder."""
 
-from collections.abc import Mapping
-from functools import partial
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from spdoe.commands.analyze import tables
-from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.prepare import prepare_experiment, settings_of
-from spdoe.commands.analyze.report.summary import Summary
-from spdoe.design.factors import Plan
+from spdoe.commands.analyze.prepare import prepare_experiment
+from spdoe.commands.analyze.result import AnalyzeResult
+from spdoe.commands.analyze.spec import COMMAND
 from spdoe.errors import InputError
-from spdoe.execution.ownership import Wanted
-from spdoe.execution.store import Store, open_store
+from spdoe.execution.store import Store
+from spdoe.experiments.spec import PlanSpec
 from spdoe.experiments.study import Experiment
-from spdoe.inputs.document import Source
-from spdoe.result import Folder, Result, run_and_write
+from spdoe.steps import Session, Setup, Steps
 
 
-class AnalyzeResult(Result):
-    """The result of `analyze`.
-
-    Printing it gives the findings, and a notebook shows the first page of the report. Each
-    output table is a DataFrame named after its CSV file.
-
-    Attributes
-    ----------
-    coefficients, natural : DataFrame
-        Each response's model, in coded and in natural units.
-    anova, residuals : DataFrame
-        Each response's analysis of variance, and its residual for each run.
-    predictions : DataFrame
-        The predictions at the best settings (or else the centre) and at any confirmation runs.
-    path : DataFrame
-        The settings and predictions at each ``radius`` of the path of steepest ascent.
-    means, contrasts : DataFrame
-        The adjusted mean of each category, and Tukey's comparison of each pair of categories.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
-    """
-
-    _kind = "analyze"
-
-    def __init__(self, experiment: Experiment) -> None:
-        self._analysis = Analysis(experiment)
-        self._summary, self._tables = Summary(self._analysis), tables.all_tables(self._analysis)
-        self.coefficients: pd.DataFrame = self._tables["coefficients"]
-        self.natural: pd.DataFrame = self._tables["natural"]
-        self.anova: pd.DataFrame = self._tables["anova"]
-        self.residuals: pd.DataFrame = self._tables["residuals"]
-        self.predictions: pd.DataFrame = self._tables["predictions"]
-        self.path: pd.DataFrame = self._tables["path"]
-        self.means: pd.DataFrame = self._tables["means"]
-        self.contrasts: pd.DataFrame = self._tables["contrasts"]
-        self.summary: dict[str, Any] = self._summary.as_dict()
-
-    def predict(self, settings: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
-        """Predict every response from its fitted model.
-
-        Parameters
-        ----------
-        settings : dict or DataFrame
-            A setting of each factor, in natural units. A DataFrame has a row for each point.
-
-        Returns
-        -------
-        DataFrame
-            A row for each response and point, with the ``predicted`` value, the 95% intervals of
-            the mean (``ci_low``, ``ci_high``) and of one new run (``pi_low``, ``pi_high``), whether
-            the point is ``extrapolated`` beyond the runs, and the settings.
-        """
-        points = settings.to_dict("records") if isinstance(settings, pd.DataFrame) else [settings]
-        if not points:
-            raise InputError("there are no settings to predict at. Give at least one row.")
-        factors = self._analysis.factors
-        runs = tuple(settings_of(factors, self._analysis.space, point) for point in points)
-        return tables.predictions(self._analysis, Plan("", factors, runs), self._analysis.fits)
+def prepare(setup: Setup[PlanSpec]) -> AnalyzeResult:
+    experiment = prepare_experiment(setup)
+    written = {(setup.out / name).resolve() for name in COMMAND.files if setup.out}
+    if experiment.source and Path(experiment.source).resolve() in written:
+        raise InputError(
+            f"{experiment.source}: the analysis would write over it. Name another --out."
+        )
+    return AnalyzeResult(experiment)
 
 
-def analyze(
-    study: Source,
-    results: str | PathLike[str] | pd.DataFrame,
-    *,
-    out: Folder | None = None,
-    report: bool = True,
-    pdf: bool = True,
-    export: bool = False,
-) -> AnalyzeResult:
-    """Analyse any experiment, and find the settings that best meet its goals.
-
-    Parameters
-    ----------
-    study : path or dict
-        A plan file, or a dict with the same keys. It needs only ``factors`` and ``responses``.
-    results : path or DataFrame
-        A row per run, with a column for each factor as it was really set and for each response.
-    out : path, optional
-        The folder for the tables and the reports. Without it nothing is written.
-    report, pdf, export : bool
-        As for `screen`.
-
-    Returns
-    -------
-    AnalyzeResult
-
-    Raises
-    ------
-    InputError
-        For a mistake in the plan or the sheet, or a model that the runs cannot estimate.
-    """
-    return run_and_write(
-        "analyze", partial(run_analysis, study, results, {}), out, Wanted(report, pdf, export)
-    )
-
-
-def run_analysis(
-    source: Source, results: Any, layout: Mapping[str, Any], folder: Path | None
-) -> AnalyzeResult:
-    experiment = prepare_experiment(source, results, layout)
-    result = AnalyzeResult(experiment)
-    if folder is not None:
-        output_paths = {(folder / f"{name}.csv").resolve() for name in result._tables}
-        if experiment.source and Path(experiment.source).resolve() in output_paths:
-            raise InputError(f"{results}: the analysis would write over it. Name another --out.")
-        with open_store(folder, write=True) as store:
-            store.describe("analyze", experiment.to_json())
+def run(result: AnalyzeResult, session: Session) -> AnalyzeResult:
+    session.store.describe("analyze", result._analysis.experiment.to_json())
     return result
 
 
-def load_analysis(description: str, store: Store, folder: Path) -> AnalyzeResult:
+def load(description: str, store: Store, folder: Path) -> AnalyzeResult:
     return AnalyzeResult(Experiment.from_json(description))
+
+
+STEPS = Steps(prepare, run, load)

@@ -23,9 +23,10 @@ from spdoe.evaluation.scoring import Decision, Scoring
 from spdoe.evaluation.sources import Source, Tabular, encoded_width
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml
-from spdoe.inputs.schema import check_field, validate
+from spdoe.inputs.schema import check_field
 from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import loose
+from spdoe.steps import Setup
 from spdoe.studies.classifier_block import make_model, represented, settled
 from spdoe.studies.data_block import fixed_values, open_source
 from spdoe.studies.measure_block import measuring_of, without_ratios
@@ -56,8 +57,6 @@ class Prepared:
     table: Tabular
     work: Work
     scoring: Scoring
-    #: The limit on stored predictions, in megabytes.
-    budget: float
 
     @property
     def counts(self) -> dict[str, int]:
@@ -70,15 +69,9 @@ class Prepared:
         return sum(self.counts.values())
 
 
-def prepare(
-    document: Document, options: dict[str, Any], workers: int = 1, time_limit: float | None = None
-) -> Prepared:
-    """``options`` override the document's keys."""
-    extra = validate(Document({"data": {"dataset": "iris"}} | options, name="options"), CompareSpec)
-    changes = {key: getattr(extra, key) for key in extra.model_fields_set - {"data"}}
-    spec = validate(document, CompareSpec).model_copy(update=changes)
-    document = replace(document, options=(*document.options, *changes))
-    folder = document.folder
+def prepare(setup: Setup[CompareSpec]) -> Prepared:
+    spec, document, folder = setup.spec, setup.document, setup.folder
+    workers, time_limit = setup.workers.count, setup.workers.time_limit
     made = _load_classifiers(spec, document, folder)
     source, made = open_source(spec, document, folder, made, 1, time_limit, every_column=True)
     values = fixed_values(spec.fixed, source, document, workers)
@@ -143,7 +136,7 @@ def prepare(
         influence = tuple(
             dict.fromkeys(_find_predictor(name, predictors) for name in spec.influence)
         )
-    path = str(document.path) if document.path and set(document.options) <= {"seed"} else None
+    path = document.file_with("seed")
     train, tested = main.source.positions(1)
     tested_rows = tested if main.count == 1 else pool_of(table)
     study = CompareStudy(
@@ -173,7 +166,7 @@ def prepare(
         splits=table.splitting.facts,
         notices=tuple(dict.fromkeys([*notices, *table.remarks])),
     )
-    return Prepared(study, table, work, scoring, spec.keep_predictions)
+    return Prepared(study, table, work, scoring)
 
 
 def _with_defaults(spec: CompareSpec, table: Tabular, document: Document) -> CompareSpec:

@@ -19,10 +19,10 @@ from spdoe.design.exchange import MOST_COEFFICIENTS
 from spdoe.design.terms import Term, is_square
 from spdoe.errors import InputError
 from spdoe.experiments.models import check_extent, default_terms, terms_of
-from spdoe.experiments.plan_file import PlanFile, read_plan_file
+from spdoe.experiments.plan_file import PlanFile
 from spdoe.experiments.spec import BenchDesign
 from spdoe.experiments.study import Power, RunSheet
-from spdoe.inputs.document import Source, as_yaml
+from spdoe.inputs.document import as_yaml
 from spdoe.studies.design_block import make_plan
 
 #: The keys of the design block that apply to whichever plan `auto` chooses.
@@ -30,8 +30,7 @@ _COMMON_KEYS = {"blocks", "center", "whole_plots"}
 _FOR_MIXTURES = ("optimal", "simplex-lattice", "simplex-centroid")
 
 
-def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
-    file = read_plan_file(source, seed)
+def prepare_sheet(file: PlanFile) -> RunSheet:
     spec, terms = file.spec, _stated_terms(file)
     require_hard_and_easy(file)
     layout = augmented(file, terms) if spec.augment else _new_layout(file, terms)
@@ -41,7 +40,7 @@ def prepare_sheet(source: Source, seed: int | None = None) -> RunSheet:
         title=file.title,
         seed=spec.seed,
         text=file.text,
-        path=file.document.file,
+        path=file.document.file_with("seed"),
         plan=replace(layout.plan, runs=tuple(layout.plan.runs[i] for i in order)),
         standard_order=tuple(layout.numbers[i] for i in order),
         block=spec.block_column,

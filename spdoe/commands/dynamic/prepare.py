@@ -9,12 +9,12 @@ from spdoe.commands.dynamic.study import DynamicStudy, Entry, Scheme
 from spdoe.errors import InputError
 from spdoe.evaluation.models.model import Model
 from spdoe.execution.jobs import Job
-from spdoe.inputs.document import Document, Source, as_yaml, read_document
-from spdoe.inputs.schema import validate
+from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.series import Series, load_series, require_units
 from spdoe.sequence.decoders import DECODERS
 from spdoe.sequence.memory import continuous, dependence, with_lags
 from spdoe.sequence.states import FEWEST_UNITS, UNKNOWN
+from spdoe.steps import Setup
 from spdoe.studies.classifier_block import make_model, settled, to_be_fitted
 
 #: The defaults when `folds` is not given: the most folds into which cycles or sequences are
@@ -22,9 +22,11 @@ from spdoe.studies.classifier_block import make_model, settled, to_be_fitted
 _MOST_FOLDS, _BLOCKS = 20, 10
 
 
-def read_series(source: Source, seed: int | None) -> tuple[DynamicSpec, Document, Series]:
-    document = read_document(source)
-    spec, series = validate(document, DynamicSpec).overridden(seed=seed), None
+Prepared = tuple[DynamicStudy, list[Job]]
+
+
+def read_series(spec: DynamicSpec, document: Document) -> Series:
+    series = None
     if spec.data:
         with document.at("data"):
             series = load_series(spec.data, document.folder, spec.cycle)
@@ -32,11 +34,12 @@ def read_series(source: Source, seed: int | None) -> tuple[DynamicSpec, Document
         with document.at("simulate"):
             series = simulated(spec.simulate, spec.cycle, series, spec.seed)
     assert series is not None
-    return spec, document, series
+    return series
 
 
-def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list[Job]]:
-    spec, document, series = read_series(source, seed)
+def prepare(setup: Setup[DynamicSpec]) -> Prepared:
+    spec, document = setup.spec, setup.document
+    series = read_series(spec, document)
     data = series.data
     with document.at("cycle" if spec.cycle else "data"):
         units = require_units(series.states, spec.folds or _BLOCKS)
@@ -62,7 +65,7 @@ def prepare(source: Source, seed: int | None = None) -> tuple[DynamicStudy, list
         title=spec.title or document.stem("Dynamic classification"),
         seed=spec.seed,
         text=as_yaml(document.data),
-        path=document.file,
+        path=document.file_with("seed"),
         data=data.name,
         table=data.facts if spec.data else None,
         classes=data.classes,

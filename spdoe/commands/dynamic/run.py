@@ -1,102 +1,24 @@
-"""Run a study that classifies a time series of states."""
+"""Run `dynamic`, and open its folder."""
 
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from spdoe.commands.dynamic.analysis import Dynamics, collect
-from spdoe.commands.dynamic.prepare import prepare, read_series
+from spdoe.commands.dynamic.analysis import collect
+from spdoe.commands.dynamic.prepare import Prepared, prepare, read_series
 from spdoe.commands.dynamic.report.preview import preview
-from spdoe.commands.dynamic.report.summary import Summary
+from spdoe.commands.dynamic.result import DynamicResult
+from spdoe.commands.dynamic.spec import DynamicSpec
 from spdoe.commands.dynamic.study import DynamicStudy
 from spdoe.errors import InputError
+from spdoe.execution import runner
 from spdoe.execution.forecast import Portion, forecast
-from spdoe.execution.ownership import Wanted
-from spdoe.execution.runner import Progress, Workers, run
-from spdoe.execution.store import Store, open_store
-from spdoe.inputs.document import Source
-from spdoe.result import Folder, Result, run_and_write
-
-
-class DynamicResult(Result):
-    """The result of `dynamic`.
-
-    Printing it gives the findings, and a notebook shows the first page of the report. Each
-    output table is a DataFrame named after its CSV file.
-
-    Attributes
-    ----------
-    errors : DataFrame
-        The error rate of each combination of classifier, scaling and decoder, with its interval.
-    cycles : DataFrame
-        The same error rates within each cycle, sequence or block.
-    predictions : DataFrame
-        The true state of each tested row, and the state that each decoder predicts.
-    transitions : DataFrame
-        The probability and the count of each transition from one state to the next.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
-    """
-
-    _kind = "dynamic"
-
-    def __init__(self, result: Dynamics) -> None:
-        self._summary = Summary(result)
-        self.errors: pd.DataFrame = result.errors()
-        self.cycles: pd.DataFrame = result.cycles()
-        self.predictions: pd.DataFrame = result.predictions()
-        self.transitions: pd.DataFrame = result.transitions()
-        self.summary: dict[str, Any] = self._summary.as_dict()
-        names = "errors", "cycles", "predictions", "transitions"
-        self._tables = {name: getattr(self, name) for name in names}
-
-
-def dynamic(
-    study: Source,
-    *,
-    out: Folder | None = None,
-    seed: int | None = None,
-    jobs: int | None = None,
-    report: bool = True,
-    pdf: bool = True,
-    export: bool = False,
-    time_limit: float | None = None,
-    retry_failed: bool = False,
-    scheduler: str | None = None,
-) -> DynamicResult:
-    """Classify a series of states, and test whether using the earlier time points helps.
-
-    Parameters
-    ----------
-    study : path or dict
-        A study file, or a dict with the same keys.
-    seed : int, optional
-        Overrides the study's random seed.
-    out, jobs, report, pdf, export, time_limit, retry_failed, scheduler : optional
-        As for `screen`.
-
-    Returns
-    -------
-    DynamicResult
-
-    Raises
-    ------
-    InputError
-        For a mistake in the study or the series, before any work starts.
-    """
-    return run_and_write(
-        "dynamic",
-        partial(run_dynamic, study, seed, Workers.of(jobs, time_limit, retry_failed, scheduler)),
-        out,
-        Wanted(report, pdf, export),
-    )
+from spdoe.execution.store import Store
+from spdoe.inputs.document import Source, read_document
+from spdoe.inputs.schema import validate
+from spdoe.steps import Session, Setup, Steps
 
 
 def simulate_series(study: Source, *, seed: int | None = None) -> pd.DataFrame:
@@ -114,7 +36,8 @@ def simulate_series(study: Source, *, seed: int | None = None) -> pd.DataFrame:
     DataFrame
         A row for each time point, with ``sequence``, ``time``, ``state`` and the predictors.
     """
-    spec, _, series = read_series(study, seed)
+    document = read_document(study).overridden({("seed",): seed})
+    series = read_series(spec := validate(document, DynamicSpec), document)
     if spec.simulate is None:
         raise InputError("the study simulates nothing. Add the key simulate.")
     data = series.data
@@ -128,29 +51,24 @@ def simulate_series(study: Source, *, seed: int | None = None) -> pd.DataFrame:
     )
 
 
-def run_dynamic(
-    source: Source,
-    seed: int | None,
-    workers: Workers,
-    folder: Path | None,
-    progress: Progress | None = None,
-) -> DynamicResult:
-    study, work = prepare(source, seed)
-    with workers.connected() as connected, open_store(folder, write=True) as store:
-        store.describe("dynamic", study.to_json())
-        run(work, study.scheme.folds, store, connected, workers.pace.counting(progress))
-        return DynamicResult(collect(study, store))
+def run(prepared: Prepared, session: Session) -> DynamicResult:
+    study, jobs = prepared
+    session.store.describe("dynamic", study.to_json())
+    runner.run(jobs, study.scheme.folds, session.store, session.workers, session.progress)
+    return DynamicResult(collect(study, session.store))
 
 
-def preview_dynamic(source: Source, seed: int | None, jobs: int | None, folder: Path) -> list[str]:
-    """Describe what `run_dynamic` would do, writing nothing."""
-    study, work = prepare(source, seed)
+def dry_run(prepared: Prepared, setup: Setup[DynamicSpec]) -> Iterable[str]:
+    study, jobs = prepared
     portions = [
         Portion(entry.label, [job], study.scheme.folds, [[job]])
-        for entry, job in zip(study.entries, work, strict=True)
+        for entry, job in zip(study.entries, jobs, strict=True)
     ]
-    return list(preview(study, forecast(portions, [folder], Workers.of(jobs).count)))
+    return preview(study, forecast(portions, [setup.out], setup.workers.count))
 
 
-def load_dynamic(description: str, store: Store, folder: Path) -> DynamicResult:
+def load(description: str, store: Store, folder: Path) -> DynamicResult:
     return DynamicResult(collect(DynamicStudy.from_json(description), store))
+
+
+STEPS = Steps(prepare, run, load, dry_run)

@@ -1,18 +1,15 @@
-"""The keys of a study file for `dynamic`."""
+"""The command `dynamic` and its keys."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from spdoe.command import STUDY, Command
 from spdoe.errors import InputError
-from spdoe.estimators.dynamic.training import SCALINGS
-from spdoe.inputs.document import normalize_key
 from spdoe.inputs.keys import SeriesBlock
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose, some_of
-from spdoe.inputs.table.cells import as_cell, as_text
-from spdoe.sequence.decoders import DECODERS
-from spdoe.studies.classifier_block import ListedClassifier, by_label
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose, key, normalize_key, some_of
+from spdoe.studies.classifier_keys import ListedClassifier, by_label
 from spdoe.studies.spec import StudySpec
 
 CRAKE = "crake"
@@ -53,10 +50,10 @@ class SimulateBlock(Block):
     def _fitted_or_given(self) -> Self:
         if (self.model is None) == (self.means is None):
             raise InputError("needs either model, to fit to the data, or means. Give one.")
-        for key in (
+        for name in (
             sorted(self.model_fields_set.intersection(_PARAMETER_KEYS)) if self.model else ()
         ):
-            raise MistakeAt(key, "is fitted to the data when a model is named. Remove it.")
+            raise MistakeAt(name, "is fitted to the data when a model is named. Remove it.")
         return self
 
 
@@ -69,26 +66,62 @@ class Candidate(ListedClassifier):
 
 
 class DynamicSpec(StudySpec):
-    data: SeriesBlock | None = None
-    simulate: SimulateBlock | None = None
-    cycle: list[Text] | None = Field(None, min_length=2, max_length=1000)
+    data: SeriesBlock | None = key(None, "The table with the series.", inner=SeriesBlock)
+    simulate: SimulateBlock | None = key(None, "Run on a simulated series.")
+    cycle: list[Text] | None = key(
+        None,
+        "The states in their order. Without it, any move is allowed.",
+        min_length=2,
+        max_length=1000,
+    )
     classifiers: Annotated[
-        dict[Text, Candidate],
-        BeforeValidator(lambda value: by_label(value, (CRAKE,))),
-        Field(min_length=1),
-    ] = {name: Candidate.model_validate(name) for name in ("lda", CRAKE)}  # noqa: RUF012
-    scalings: Annotated[tuple[str, ...], some_of("scaling", SCALINGS)] = Field(
-        SCALINGS, min_length=1
+        dict[Text, Candidate], BeforeValidator(lambda value: by_label(value, (CRAKE,)))
+    ] = key(
+        f"lda,{CRAKE}",
+        "The classifiers to fit.",
+        flag="NAMES...",
+        min_length=1,
+        validate_default=True,
     )
-    decoders: Annotated[tuple[str, ...], some_of("decoder", DECODERS)] = Field(
-        tuple(DECODERS), min_length=1
+    scalings: tuple[str, ...] = key(
+        "all", "Any of none, beta and softmax.", min_length=1, validate_default=True
     )
-    priors: Literal["equal", "training"] = "equal"
-    start: Literal["known", "unknown"] = "known"
-    best_predictors: int | None = Field(None, ge=1)
-    validation: str = CROSS
-    folds: int | None = Field(None, ge=3)
-    split: list[Annotated[float, Field(gt=0)]] = Field([7, 7, 6], min_length=3, max_length=3)
+    decoders: tuple[str, ...] = key(
+        "all",
+        "The decoders to try. static and sop are always run.",
+        min_length=1,
+        validate_default=True,
+    )
+    priors: Literal["equal", "training"] = key(
+        "equal",
+        "equal removes the classifier's priors from its probabilities; training keeps them.",
+    )
+    start: Literal["known", "unknown"] = key(
+        "known", "Whether the state before each tested cycle is known or unknown."
+    )
+    best_predictors: int | None = key(
+        None, "Use only this many predictors, chosen in the inner validation.", ge=1
+    )
+    validation: str = key(CROSS, f"How cycles are held out: {CROSS} or {SPLIT}.")
+    folds: int | None = key(
+        None,
+        "The most folds. Neighbouring cycles share one if needed.",
+        usual="20; for one series, 10",
+        ge=3,
+    )
+    split: list[Annotated[float, Field(gt=0)]] = key(
+        [7, 7, 6], f"The proportions of {SPLIT}.", min_length=3, max_length=3
+    )
+
+    @field_validator("scalings", "decoders", mode="before")
+    @classmethod
+    def _known_names(cls, value: Any, info: ValidationInfo) -> tuple[str, ...]:
+        from spdoe.estimators.dynamic.training import SCALINGS
+        from spdoe.sequence.decoders import DECODERS
+
+        if info.field_name == "scalings":
+            return some_of("scaling", SCALINGS)(value)
+        return some_of("decoder", DECODERS)(value)
 
     @field_validator("validation", mode="before")
     @classmethod
@@ -102,6 +135,8 @@ class DynamicSpec(StudySpec):
     @field_validator("cycle", mode="before")
     @classmethod
     def _as_labels(cls, value: Any) -> Any:
+        from spdoe.inputs.table.cells import as_cell, as_text
+
         if not isinstance(value, list | tuple):
             return value
         return [as_text(as_cell(state)) for state in value]
@@ -122,3 +157,13 @@ class DynamicSpec(StudySpec):
         if "split" in self.model_fields_set and self.validation != SPLIT:
             raise MistakeAt("split", f"applies to validation: {SPLIT}. Set that, or remove it.")
         return self
+
+
+COMMAND = Command(
+    "dynamic",
+    "Classify a time series of states, and test if the past helps.",
+    DynamicSpec,
+    [STUDY],
+    files=("errors.csv", "cycles.csv", "predictions.csv", "transitions.csv"),
+    without=("dataset", "test_file", "group", "new_values"),
+)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spdoe.commands.score.spec import ScoreSpec
 from spdoe.comparison.assessment import Tested, assessment_key, check_measures, sample_of
 from spdoe.comparison.study import Candidate, CompareStudy
 from spdoe.errors import InputError
@@ -18,33 +19,30 @@ from spdoe.evaluation.scoring import Scoring
 from spdoe.execution.jobs import Job
 from spdoe.inputs.dataset import TableFacts
 from spdoe.inputs.document import Document
-from spdoe.inputs.keys import MembershipBlock
 from spdoe.inputs.labels import as_given
 from spdoe.inputs.memberships import Memberships, read_memberships
 from spdoe.inputs.names import table_stem
-from spdoe.inputs.schema import check_field, validate
 from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.inputs.table.frame import as_pandas, with_labels
 from spdoe.simulate.streams import Streams
+from spdoe.steps import Setup
 from spdoe.studies.measure_block import Classes, Measuring, measuring, rare_class
-from spdoe.studies.spec import ScoringKeys, StudySpec, as_flags
 
 _OUTPUTS: dict[str, OutputKind] = {"probability": "probabilities", "score": "scores"}
 
 
-class _Options(ScoringKeys, MembershipBlock):
-    pass
+Prepared = tuple[CompareStudy, list[Job]]
 
 
-def prepare(
-    files: Any, options: dict[str, Any], seed: int | None
-) -> tuple[CompareStudy, list[Job]]:
-    sources, target = _with_truth(_label_files(files), options.get("target", ""))
-    options = options | {"target": target}
-    document = Document(options, name="options")
-    block = validate(document, _Options)
-    streams = Streams(check_field(StudySpec, "seed", seed or 0), 1)
+def read(files: Any, target: Any) -> Document:
+    sources, target = _with_truth(_label_files(files), target)
+    return Document({"files": sources, "target": target}, name="options")
+
+
+def prepare(setup: Setup[ScoreSpec]) -> Prepared:
+    block, document = setup.spec, setup.document
+    sources, streams = block.files, Streams(block.seed, 1)
     read = {label: read_memberships(source, block) for label, source in sources.items()}
     first = next(iter(read.values()))
     read = {label: memberships.ordered_like(first) for label, memberships in read.items()}
@@ -68,7 +66,7 @@ def prepare(
     facts.warn()
     sizes = sorted({len(memberships.truth) for memberships in read.values()})
     words = [f"{k}.csv" if isinstance(s, pd.DataFrame) else str(s) for k, s in sources.items()]
-    words += as_flags(options | {"seed": streams.seed})
+    words += ["--target", block.target, *setup.flags("seed"), "--seed", str(block.seed)]
     study = CompareStudy(
         kind="score",
         title=f"Predictions of {truncate_list(sources, 3)}",
@@ -94,7 +92,7 @@ def prepare(
 
 
 def _measuring(
-    block: _Options, file: Memberships, first: Memberships, document: Document
+    block: ScoreSpec, file: Memberships, first: Memberships, document: Document
 ) -> Measuring:
     """Check the scoring keys against one file's classes.
 

@@ -15,8 +15,8 @@ from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.populations import POPULATIONS
 from spdoe.evaluation.sources import Source, Tabular
-from spdoe.inputs.document import Document, normalize_key
-from spdoe.inputs.schema import choose
+from spdoe.inputs.document import Document
+from spdoe.inputs.schema import choose, normalize_key
 from spdoe.robustness.fault_block import Defined, define_fault
 from spdoe.robustness.spec import FactorBlock
 from spdoe.simulate.splits import row_count

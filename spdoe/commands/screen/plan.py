@@ -15,8 +15,9 @@ from spdoe.design.factors import Factor, Plan
 from spdoe.design.terms import MODELS, Term, parse, position
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import locate
-from spdoe.inputs.document import Document, normalize_key
+from spdoe.inputs.document import Document
 from spdoe.inputs.keys import Layout
+from spdoe.inputs.schema import normalize_key
 from spdoe.inputs.sheet import read_sheet
 from spdoe.studies.design_block import make_plan, stated_terms, with_added_runs
 from spdoe.studies.design_types import DESIGN_TYPES

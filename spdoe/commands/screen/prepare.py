@@ -19,7 +19,6 @@ from spdoe.commands.screen.responses import read_responses
 from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.commands.screen.study import REFERENCE, RemedyKeys, Study
 from spdoe.design.factors import Plan
-from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import BayesRule, Trial
 from spdoe.evaluation.faults import FAULTS, TEST, TRAIN_SIZE, Fault
 from spdoe.evaluation.learner import Classifier
@@ -28,17 +27,15 @@ from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Simulated, Source, Tabular
 from spdoe.execution.jobs import Job
-from spdoe.inputs import document as documents
-from spdoe.inputs.document import Document, as_yaml, is_plain, read_document
-from spdoe.inputs.schema import validate
+from spdoe.inputs.document import Document, as_yaml, is_plain
 from spdoe.robustness.remedy_block import read_remedies, remedy_notices
-from spdoe.robustness.require_block import Known, data_digest, read_requirements
-from spdoe.robustness.spec import sizes_that_matter
+from spdoe.robustness.require_block import Known, data_digest, read_requirements, sizes_that_matter
+from spdoe.steps import Setup
 from spdoe.studies.by_table import subfolder
 from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.data_block import open_source
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
-from spdoe.studies.spec import DATA_OPTIONS, MAX_FITS, as_flags, given
+from spdoe.studies.spec import MAX_FITS, given
 
 
 class Prepared(NamedTuple):
@@ -46,8 +43,8 @@ class Prepared(NamedTuple):
     jobs: list[Job]
     #: Another output folder whose stored fits may be reused.
     reuse: Path | None
-    #: The limit on stored predictions, in megabytes.
-    budget: float
+    #: The study's file, if it has one.
+    file: Path | None
     jobs_of: JobMaker
 
     @property
@@ -55,21 +52,9 @@ class Prepared(NamedTuple):
         return len({job.cache_key for job in self.jobs}) * self.study.replicates
 
 
-def prepare(
-    study_file: documents.Source | Document,
-    *,
-    seed: int | None = None,
-    replicates: int | None = None,
-    workers: int = 1,
-    options: Mapping[str, Any] | None = None,
-    out: Path | None = None,
-    time_limit: float | None = None,
-) -> Prepared:
-    """``options`` replace the keys that say how the classifiers are measured."""
-    document = read_document(study_file).overridden(options or {}, DATA_OPTIONS)
-    spec = validate(document, ScreenSpec).overridden(seed=seed, replicates=replicates)
-    folder = document.folder / (spec.paths_from or "")
-
+def prepare(setup: Setup[ScreenSpec]) -> Prepared:
+    spec, document, folder, out = setup.spec, setup.document, setup.folder, setup.out
+    workers, time_limit = setup.workers.count, setup.workers.time_limit
     targets_set = (np.ravel(block.sets or name).tolist() for name, block in spec.factors.items())
     settings = [*spec.fixed, *chain(*targets_set)]
     models = {
@@ -93,7 +78,7 @@ def prepare(
                 f"the study would make {fits:,} fits; the limit is {MAX_FITS:,}. "
                 "Use fewer replicates, runs or classifiers."
             )
-            raise InputError(message) if replicates else document.error(["replicates"], message)
+            raise document.error(["replicates"], message)
 
     has_reference = source.rules and spec.reference != "none"
     limit_fits(len(models) + (1 if has_reference else 0))
@@ -202,7 +187,7 @@ def prepare(
         responses=tuple(measure.name for measure in responses),
         cache_keys={label: tuple(job.cache_key for job in row) for label, row in jobs.items()},
         text=as_yaml(as_run),
-        path=document.file,
+        path=setup.path,
         extra_runs=len(plan.runs) - len(core.runs),
         owners={i: t.labels if t.also else t.label for i, t in enumerate(targets) if t.label},
         matters_if=sizes.get(responses[0].name) if sizes else spec.matters_if,
@@ -224,7 +209,7 @@ def prepare(
         remedy_keys=tuple(
             RemedyKeys(*key, tuple(job.cache_key for job in row)) for key, row in remedied.items()
         ),
-        options=tuple(as_flags(options or {})),
+        options=setup.flags("seed", "replicates"),
         nouns={i: definition.fault.noun for i, definition in defined.items()},
         units={i: definition.kind.unit for i, definition in defined.items()},
         data_digest=data_digest(source, all_low),
@@ -253,7 +238,7 @@ def prepare(
     # and the runs of one remedy can share more work than just the plain fit.
     ordered += [job for row in remedied.values() for job in row]
     reuse = None if spec.reuse is None else subfolder(document.folder / spec.reuse, document.table)
-    return Prepared(study, ordered, reuse, spec.keep_predictions, jobs_of)
+    return Prepared(study, ordered, reuse, document.path, jobs_of)
 
 
 def _is_harm(fault: Fault) -> bool:

@@ -22,15 +22,14 @@ def read_responses(
     """``outputs`` has the classifiers that give no probabilities."""
     if_rare = [] if outputs else ["Brier"]
     usual = ("CR", "Ac", "AS", *if_rare) if spec.reference == "none" else tuple(RATIOS)
-    others, required = spec.analysis.responses or (), [block.measure for block in spec.require]
+    required = [block.measure for block in spec.require]
     measuring = measuring_of(
-        spec, source, document, folder, usual, others, required, if_rare=if_rare, runs=runs
+        spec, source, document, folder, usual, required, if_rare=if_rare, runs=runs
     )
-    place = ["analysis", "responses"] if spec.measures is None else ["measures"]
     for measure in measuring.judging.measures:
         if measure.ratio_of and spec.reference == "none":
             raise document.error(
-                place,
+                ["measures"],
                 f"{', '.join(RATIOS)} need a reference, which only simulated data have. Set "
                 "reference: bayes, or use CR, Ac and AS.",
             )
@@ -39,7 +38,7 @@ def read_responses(
         )
         if source.classes_vary and (spec.costs or (by_class and measure.bounds != (None, None))):
             raise document.error(
-                ["costs"] if spec.costs else place,
+                ["costs" if spec.costs else "measures"],
                 "names classes, and the classes differ between the runs. Remove it, or hold the "
                 "classes fixed.",
             )

@@ -1,22 +1,20 @@
-"""The keys of a screening study file."""
+"""The command `screen` and its keys."""
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from spdoe.inputs.document import normalize_key
+from spdoe.command import STUDY, Command
 from spdoe.inputs.keys import PathOrFrame
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose
-from spdoe.robustness.spec import FactorBlock, FaultSpec
-from spdoe.studies.classifier_block import Classifiers
-from spdoe.studies.design_block import DesignBlock, ModelKey
+from spdoe.inputs.schema import Block, MistakeAt, Text, choose, key, normalize_key
+from spdoe.robustness.spec import FAULT_FILES, FactorBlock, FaultSpec
+from spdoe.studies.classifier_keys import Classifiers
+from spdoe.studies.design_keys import DesignBlock, ModelKey
 
 
 class AnalysisBlock(Block):
     model: ModelKey = None
     errors: Literal["replicates", "pooled"] = "replicates"
-    responses: list[Text] | None = Field(default=None, min_length=1)
     #: The pairs of factors over which the fitted response is drawn.
     contours: list[Annotated[list[Text], Field(min_length=2, max_length=2)]] = Field(
         default_factory=list, max_length=10
@@ -25,7 +23,9 @@ class AnalysisBlock(Block):
     @field_validator("contours", mode="before")
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
-        single = isinstance(value, list | tuple) and not any(np.ndim(item) for item in value)
+        single = isinstance(value, list | tuple) and not any(
+            isinstance(v, list | tuple) for v in value
+        )
         return [value] if single else value
 
 
@@ -47,22 +47,30 @@ class ScreenDesign(DesignBlock):
         if self.file is None and self.coded is not None:
             raise MistakeAt("coded", "applies only to a plan that is read from a file. Remove it.")
         if self.file is not None and (self.type != "auto" or self.max_runs):
-            key = "max_runs" if self.max_runs else "type"
-            raise MistakeAt(key, "does not apply to a plan that is read from a file. Remove it.")
+            name = "max_runs" if self.max_runs else "type"
+            raise MistakeAt(name, "does not apply to a plan that is read from a file. Remove it.")
         return self
 
 
 class ScreenSpec(FaultSpec):
-    replicates: int = Field(10, ge=1)
-    design: ScreenDesign = ScreenDesign.model_validate({})
-    factors: dict[Text, FactorBlock] = Field(min_length=1)
-    fixed: dict[Any, Any] = Field(default_factory=dict)
-    classifiers: Classifiers
-    #: By default bayes for simulated data, and none for a table.
-    reference: str | None = None
-    analysis: AnalysisBlock = AnalysisBlock()
-    #: An output folder whose stored fits may be reused, relative to the study file.
-    reuse: Text | None = None
+    replicates: int = key(
+        10, "How often each run is repeated, on fresh data or a fresh split.", flag="N", ge=1
+    )
+    design: ScreenDesign = key(
+        {}, "The type of plan, and its keys.", usual="auto", validate_default=True
+    )
+    factors: dict[Text, FactorBlock] = key(
+        ..., "The settings that vary, with their levels.", min_length=1
+    )
+    fixed: dict[Any, Any] = key({}, "Settings that differ from their default in every run.")
+    classifiers: Classifiers = key(..., "The classifiers to fit.", flag="NAMES...")
+    reference: str | None = key(
+        None,
+        "The rule that the classifiers are measured against: bayes, bayes-undeflected or none.",
+        usual="bayes where it is known",
+    )
+    analysis: AnalysisBlock = key({}, "The response model, and its errors.", validate_default=True)
+    reuse: Text | None = key(None, "Another output folder, whose finished fits are reused.")
 
     @model_validator(mode="before")
     @classmethod
@@ -84,3 +92,20 @@ class ScreenSpec(FaultSpec):
                     "a label needs 1 to 60 characters, and 'bayes' is the reference's. Rename it.",
                 )
         return classifiers
+
+
+COMMAND = Command(
+    "screen",
+    "Find which data conditions hurt which classifier.",
+    ScreenSpec,
+    [STUDY],
+    files=(
+        "effects.csv",
+        "plan.csv",
+        "results.csv",
+        "next.yaml",
+        "remedy_results.csv",
+        *FAULT_FILES,
+    ),
+    several=True,
+)

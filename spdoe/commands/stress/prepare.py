@@ -24,11 +24,10 @@ from spdoe.evaluation.scoring import Scoring, is_defined
 from spdoe.evaluation.sources import Tabular, check_memory
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml, is_plain
-from spdoe.inputs.schema import validate
 from spdoe.robustness.reach import reaches
 from spdoe.robustness.remedy_block import Planned, read_remedies, remedy_notices
-from spdoe.robustness.require_block import Known, data_digest, read_requirements
-from spdoe.robustness.spec import sizes_that_matter
+from spdoe.robustness.require_block import Known, data_digest, read_requirements, sizes_that_matter
+from spdoe.steps import Setup
 from spdoe.studies.classifier_block import as_fitted, make_model, settled
 from spdoe.studies.data_block import open_source
 from spdoe.studies.measure_block import MOST_SEGMENTS, measuring_of
@@ -93,11 +92,10 @@ class Prepared:
         return [self.passes.job(levels) for levels in ({}, *singles)]
 
 
-def prepare(
-    document: Document, workers: int = 1, out: Path | None = None, time_limit: float | None = None
-) -> Prepared:
-    spec = validate(document, StressSpec)
-    folder, ((label, block),) = document.folder / (spec.paths_from or ""), spec.classifiers.items()
+def prepare(setup: Setup[StressSpec]) -> Prepared:
+    spec, document, folder, out = setup.spec, setup.document, setup.folder, setup.out
+    workers, time_limit = setup.workers.count, setup.workers.time_limit
+    ((label, block),) = spec.classifiers.items()
     source, model = _source_and_model(spec, document, folder, time_limit)
     if source.splitting.facts.count > 1:
         message = "stress tests a single fit, and this makes several splits. Use `spdoe screen`."
@@ -116,7 +114,6 @@ def prepare(
         document,
         folder,
         _MEASURES[output],
-        (),
         required,
     )
     measures = measuring.judging.measures
@@ -178,7 +175,7 @@ def prepare(
         untested=untested,
         data_digest=data_digest(source),
         text=as_yaml(as_run),
-        path=None if document.options else document.file,
+        path=document.file_with(),
         folder=str(folder.resolve()) if is_plain(as_run) else None,
         clean=passes.job({}).cache_key,
         probes=tuple(probes),

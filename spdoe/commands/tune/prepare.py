@@ -1,6 +1,5 @@
 """Turn a tuning study file into a search, finding every mistake before any work starts."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,14 +20,14 @@ from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.models.parameters import takes_whole_numbers
 from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.scoring import Scoring, is_defined
-from spdoe.inputs.document import Document, Source, as_yaml, is_plain, read_document
-from spdoe.inputs.schema import validate
+from spdoe.inputs.document import Document, as_yaml, is_plain
 from spdoe.simulate.streams import Streams
+from spdoe.steps import Setup
 from spdoe.studies.classifier_block import as_parameter, make_model, settled, to_be_fitted
 from spdoe.studies.data_block import fixed_values, open_source
 from spdoe.studies.measure_block import Measuring, measuring_of, without_ratios
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
-from spdoe.studies.spec import DATA_OPTIONS, MAX_FITS, as_flags, given
+from spdoe.studies.spec import MAX_FITS, given
 
 #: The budgets if `evaluations` is not given: that of a sequential or racing search, and the upper
 #: limit for a one-shot plan.
@@ -45,8 +44,6 @@ class Prepared:
     #: estimator.
     spelled: dict[tuple[str, str], Any]
     scoring: Scoring
-    #: The limit on stored predictions, in megabytes.
-    budget: float
     #: In a race, the rows of each stage before the final.
     heats: tuple[Rows, ...] = ()
 
@@ -65,18 +62,9 @@ class Prepared:
         return self.untuned.with_params({k: self.spelled.get((k, v), v) for k, v in shown.items()})
 
 
-def prepare(
-    source: Source | Document,
-    *,
-    seed: int | None = None,
-    evaluations: int | None = None,
-    workers: int = 1,
-    options: Mapping[str, Any] | None = None,
-    time_limit: float | None = None,
-) -> Prepared:
-    """``options`` replace the keys that say how the classifier is measured."""
-    document = read_document(source).overridden(options or {}, DATA_OPTIONS)
-    spec = validate(document, TuneSpec).overridden(seed=seed, evaluations=evaluations)
+def prepare(setup: Setup[TuneSpec]) -> Prepared:
+    spec, document = setup.spec, setup.document
+    workers, time_limit = setup.workers.count, setup.workers.time_limit
     budget = spec.evaluations or (
         _ONE_SHOT_BUDGET if spec.strategy == "one-shot" else _USUAL_BUDGET
     )
@@ -85,7 +73,7 @@ def prepare(
             f"{budget:,} evaluations on {spec.folds:,} folds pass the limit of {MAX_RUNS:,} "
             f"evaluations or {MAX_FITS:,} fits. Use fewer."
         )
-        raise InputError(message) if evaluations else document.error(["evaluations"], message)
+        raise document.error(["evaluations"], message)
 
     folder = document.folder
     made = make_model(
@@ -152,7 +140,7 @@ def prepare(
         majority=float(shares.max()),
         default=default,
         text=as_yaml(_as_run(spec)),
-        path=document.file,
+        path=setup.path,
         classes=len(data.classes),
         judging=measuring.judging,
         splitting=rows.phrase,
@@ -160,7 +148,7 @@ def prepare(
         test_counts={
             c: int(np.sum(rows.final.data.y[test] == i)) for i, c in enumerate(data.classes)
         },
-        options=tuple(as_flags(options or {})),
+        options=setup.flags("seed", "evaluations"),
         heats=tuple(
             Heat(stage.points, *map(len, heat_rows.in_folds.positions(1)))
             for stage, heat_rows in zip(stages, heats, strict=True)
@@ -174,7 +162,6 @@ def prepare(
         untuned,
         spelled,
         replace(measuring.scoring, always=()),
-        spec.keep_predictions,
         heats,
     )
     with document.at("parameters" if spec.parameters else "classifier"):

@@ -1,12 +1,13 @@
-"""The keys of a tuning study file."""
+"""The command `tune` and its keys."""
 
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from spdoe.command import STUDY, Command
 from spdoe.errors import InputError
-from spdoe.inputs.schema import Block, MistakeAt, Text
-from spdoe.studies.classifier_block import ClassifierBlock
+from spdoe.inputs.schema import Block, MistakeAt, Text, key
+from spdoe.studies.classifier_keys import ClassifierBlock
 from spdoe.studies.spec import EvaluationSpec
 
 
@@ -45,8 +46,8 @@ class ParameterBlock(Block):
     def _range_or_values(self) -> Self:
         if (self.range is None) == (self.values is None):
             raise InputError("needs either range or values. Give one of the two.")
-        for key in sorted(self.model_fields_set - {"values"}) if self.values else ():
-            raise MistakeAt(key, "applies to a range, not to a list of values. Remove it.")
+        for name in sorted(self.model_fields_set - {"values"}) if self.values else ():
+            raise MistakeAt(name, "applies to a range, not to a list of values. Remove it.")
         if self.scale == "log" and self.range[0] <= 0:
             raise MistakeAt("range", "scale: log needs a range above 0. Raise its lower end.")
         if self.integer and any(end % 1 or abs(end) > 2**53 for end in self.range):
@@ -55,15 +56,29 @@ class ParameterBlock(Block):
 
 
 class TuneSpec(EvaluationSpec):
-    #: Settings of the simulator.
-    fixed: dict[Any, Any] = Field(default_factory=dict)
-    classifier: ClassifierBlock = ClassifierBlock.model_validate("svm")
-    parameters: dict[Text, ParameterBlock] | None = Field(None, min_length=1, max_length=30)
-    strategy: Literal["sequential", "racing", "one-shot"] = "sequential"
-    evaluations: int | None = Field(None, ge=1)
-    #: The number of points that are proposed at a time.
-    batch: int | None = Field(None, ge=1)
-    folds: int = Field(5, ge=2)
+    fixed: dict[Any, Any] = key({}, "For simulated data, settings such as train_size.")
+    classifier: ClassifierBlock = key("svm", "The classifier to tune.", validate_default=True)
+    parameters: dict[Text, ParameterBlock] | None = key(
+        None,
+        "Up to 30 parameters to search, with their ranges.",
+        usual="for svm, C and sigma2",
+        min_length=1,
+        max_length=30,
+    )
+    strategy: Literal["sequential", "racing", "one-shot"] = key(
+        "sequential", "How to search: sequential, racing or one-shot.", flag="WORD"
+    )
+    evaluations: int | None = key(
+        None,
+        "The most points to try. In a race, the size of the first stage.",
+        flag="N",
+        usual="25",
+        ge=1,
+    )
+    batch: int | None = key(
+        None, "The number of points that are proposed at a time.", usual="1; in a race, 2", ge=1
+    )
+    folds: int = key(5, "The number of folds on which each point is tried.", ge=2)
 
     @model_validator(mode="after")
     def _batch_applies(self) -> Self:
@@ -75,3 +90,14 @@ class TuneSpec(EvaluationSpec):
     def folds_apply(self) -> bool:
         """Whether `folds` applies. A ``leave_out`` split or a splitter defines its own folds."""
         return self.data.split is None or getattr(self.data.split, "time", None) is not None
+
+
+COMMAND = Command(
+    "tune",
+    "Tune a classifier's parameters by central-composite design.",
+    TuneSpec,
+    [STUDY],
+    files=("evaluations.csv",),
+    without=("segments",),
+    several=True,
+)

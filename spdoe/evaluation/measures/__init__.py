@@ -11,8 +11,8 @@ from spdoe.errors import InputError, unknown
 from spdoe.evaluation.measures import counting, ranking
 from spdoe.evaluation.measures.measure import Measure, MeasureInfo
 from spdoe.evaluation.predictions import Predictions
-from spdoe.inputs.document import normalize_key
 from spdoe.inputs.labels import class_position
+from spdoe.inputs.schema import normalize_key
 from spdoe.membership.measures import NAMES
 
 #: The proper scoring rules.

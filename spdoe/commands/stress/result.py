@@ -1,0 +1,72 @@
+"""The result of `stress`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from spdoe.commands.stress.analysis import Stressed
+from spdoe.commands.stress.report.summary import STUDY_FILE, summarize
+from spdoe.robustness.breaking import breaking_table
+from spdoe.robustness.result import GatedResult
+
+
+class StressResult(GatedResult):
+    """The result of `stress`.
+
+    Printing it gives the findings, and a notebook shows the first page of the report. Each
+    output table is a DataFrame named after its CSV file.
+
+    Attributes
+    ----------
+    scan : DataFrame
+        The change in each measure under each single fault, the most harmful first.
+    pairs : DataFrame
+        The confirmed pairs of faults, with their ``excess`` over the sum of the two alone.
+    crossed, interactions : DataFrame
+        The result of each combination of the crossed faults, and the interaction of each two.
+    breaking : DataFrame
+        The level at which each of the worst faults becomes serious.
+    segments : DataFrame
+        The effect of the worst faults in each segment of the rows.
+    remedies : DataFrame
+        How much each remedy helps; empty unless the study has remedies.
+    requirements : DataFrame
+        A row for each requirement, with its ``status``.
+    passed : bool
+        Whether every requirement has passed. True if the study has none.
+    summary : dict
+        The content of ``summary.json``.
+    figures : mapping
+        Each figure of the report as a matplotlib figure, by the name of its exported file.
+    methods : str
+        A paragraph that describes the study, for the methods section of a paper.
+    """
+
+    scan: pd.DataFrame
+    pairs: pd.DataFrame
+    crossed: pd.DataFrame
+    interactions: pd.DataFrame
+    breaking: pd.DataFrame
+    segments: pd.DataFrame
+
+    _kind = "stress"
+
+    def __init__(self, result: Stressed) -> None:
+        self._summary, self._outcomes = summarize(result), result.outcomes
+        self.summary = self._summary.as_dict()
+        tables = {
+            "scan": result.scan,
+            "pairs": result.pairs[result.pairs.confirmed].drop(columns="confirmed"),
+            "crossed": result.crossed,
+            "interactions": result.interactions,
+            "breaking": breaking_table(result.breaking.values()),
+            "segments": result.segments,
+        }
+        self._tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
+        self.remedies: pd.DataFrame = result.remedies.table()
+        if result.study.remedies:
+            self._tables["remedies"] = self.remedies
+        vars(self).update(self._tables)
+
+    def _extra_files(self, folder: Path) -> dict[str, str | None]:
+        return super()._extra_files(folder) | {STUDY_FILE: self._summary.study_file(folder)}
