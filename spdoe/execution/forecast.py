@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from spdoe.execution.formats import FILE_NAME
 from spdoe.execution.jobs import Job
 from spdoe.execution.reuse import changed_library
 from spdoe.execution.runner import Workers, trial
-from spdoe.execution.store import open_store
+from spdoe.execution.store import FILE_NAME, open_store
 
 #: Number of seconds that a dry run spends on trial fits.
 TRIAL_SECONDS = 20.0

@@ -17,9 +17,8 @@ from typing import Any
 from uuid import uuid4
 
 from spdoe.errors import SpdoeError
-from spdoe.execution.child import FIT, LOAD, OUTDATED, TAKE, kill_tree
+from spdoe.execution.child import FIT, LOAD, OUTDATED, TAKE, Forked, kill_tree, may_fork, spawned
 from spdoe.execution.jobs import Job
-from spdoe.execution.launch import Forked, may_fork, spawned
 from spdoe.execution.store import PATIENCE, Kept, Record
 from spdoe.usercode.objects import Packer
 

@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from spdoe.errors import SpdoeError, SpdoeWarning
-from spdoe.execution.lock import DRAFT
 from spdoe.execution.ownership import (
+    DRAFT,
     HTML,
     METHODS,
     PDF,

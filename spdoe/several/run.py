@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from spdoe.errors import InputError
-from spdoe.execution.lock import locked
+from spdoe.execution.ownership import locked
 from spdoe.execution.runner import Progress
 from spdoe.execution.store import Store, open_store
 from spdoe.inputs.document import Document

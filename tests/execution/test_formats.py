@@ -7,8 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import spdoe
-from spdoe.execution.formats import FORMAT
-from spdoe.execution.store import versions
+from spdoe.execution.store import FORMAT, versions
 from tests.execution.test_runner import ask, fits_made
 from tests.helpers import blobs, limits, table_study
 

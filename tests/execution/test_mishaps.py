@@ -19,7 +19,7 @@ from spdoe import InputError, SpdoeError
 from spdoe.commands.screen.run import run_screen
 from spdoe.evaluation.models.fitting import Fit
 from spdoe.execution.jobs import Job
-from spdoe.execution.lock import locked
+from spdoe.execution.ownership import locked
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import Store, open_store
 from spdoe.simulate.streams import Streams

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 import spdoe
+from spdoe.execution.child import spawned
 from spdoe.execution.jobs import Job
-from spdoe.execution.launch import spawned
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import open_store
 from spdoe.studies.by_table import subfolder

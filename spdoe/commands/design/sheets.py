@@ -11,8 +11,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Border, Font, PatternFill, Side
 
 from spdoe.errors import InputError
-from spdoe.execution.formats import FILE_NAME
-from spdoe.execution.store import Record, Store, open_store
+from spdoe.execution.store import FILE_NAME, Record, Store, open_store
 from spdoe.report.folder import csv_pieces
 
 NAMES = ("runs.csv", "runs.xlsx")

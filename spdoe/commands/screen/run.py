@@ -24,11 +24,10 @@ from spdoe.commands.screen.report.summary import summarize
 from spdoe.commands.screen.study import Study
 from spdoe.errors import InputError, SpdoeWarning
 from spdoe.execution.forecast import forecast
-from spdoe.execution.formats import FILE_NAME
 from spdoe.execution.jobs import Job
 from spdoe.execution.ownership import Wanted, is_follow_up
 from spdoe.execution.runner import Progress, Rounds, Workers
-from spdoe.execution.store import Store, open_store
+from spdoe.execution.store import FILE_NAME, Store, open_store
 from spdoe.inputs.document import Document, Source, read_document
 from spdoe.inputs.schema import choose
 from spdoe.result import Folder, Result, run_and_write

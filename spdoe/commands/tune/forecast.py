@@ -15,10 +15,9 @@ from spdoe.commands.tune.prepare import Prepared
 from spdoe.estimators.search.racing import stages_of
 from spdoe.execution import forecast
 from spdoe.execution.forecast import Forecast
-from spdoe.execution.formats import FILE_NAME
 from spdoe.execution.pace import LONG, duration
 from spdoe.execution.runner import Workers, trial
-from spdoe.execution.store import Store, open_store
+from spdoe.execution.store import FILE_NAME, Store, open_store
 
 #: From this many training rows in a fold, racing saves time, and a search is timed before it
 #: starts.
