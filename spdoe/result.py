@@ -93,7 +93,7 @@ class Result:
 
     def _write(self, folder: Path, wanted: Wanted) -> list[Path]:
         # An earlier study in the same folder may have written a table that this one does not have.
-        absent = dict.fromkeys(FILES[self._command].keys() - {f"{n}.csv" for n in self._tables})
+        absent = dict.fromkeys(set(FILES[self._command]) - {f"{n}.csv" for n in self._tables})
         others = absent | self._extra_files(folder)
         return write_folder(
             folder, self._command, self._tables, self.summary, others, self._report, wanted

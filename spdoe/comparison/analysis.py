@@ -77,10 +77,7 @@ class Judged:
         return self.rows["truth"] == self.rows["assigned"]
 
     def has(self, measure: str) -> bool:
-        """Tell whether a measure is among the stored ones that do not depend on the scaling.
-
-        An assessment in store format 1 has none of those, only the five standard measures.
-        """
+        """Tell whether a measure is among the stored ones that do not depend on the scaling."""
         return measure in self.records[0].measures.get(UNSCALED, ())
 
     def row_estimates(self, measure: str) -> list[RowEstimate]:

@@ -1,23 +1,22 @@
 """A comparison as the store keeps it: all that its analysis and its report need."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
 
 from spdoe.analysis.replication import Replication
 from spdoe.estimators.outputs import OutputKind
-from spdoe.evaluation.measures import MEASURES, SCORES, SKILL, known_measure
+from spdoe.evaluation.measures import SKILL, known_measure
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Judging
 from spdoe.evaluation.splitting import SplitFacts
 from spdoe.inputs.dataset import TableFacts
 from spdoe.membership.measures import NAMES
-from spdoe.studies.stored import Stored, renamed
+from spdoe.studies.stored import Stored
 
 
 @dataclass(frozen=True)
 class Fits:
-    cache_key: Annotated[str, renamed("cache_key", "recipe")]
+    cache_key: str
     count: int
 
 
@@ -65,7 +64,7 @@ class CompareStudy(Stored):
     #: A phrase that describes the data and how they are split for testing.
     data: str
     target: str
-    candidates: Annotated[tuple[Candidate, ...], renamed("candidates", "entrants")]
+    candidates: tuple[Candidate, ...]
     #: kfold or holdout. A file of memberships counts as one holdout.
     resampling: str
     repeats: int
@@ -86,7 +85,7 @@ class CompareStudy(Stored):
     curves: tuple[str, ...] = ()
     distances: Fits | None = None
     judging: Judging = field(default_factory=Judging)
-    #: How the table is split. It is None for `score` and in store format 1.
+    #: How the table is split. It is None for `score`.
     splits: SplitFacts | None = None
     notices: tuple[Notice, ...] = ()
 
@@ -115,8 +114,6 @@ class CompareStudy(Stored):
         return reads == "probabilities" and output != "probabilities"
 
     def measure(self, name: str) -> MeasureInfo:
-        if name in SCORES:  # an old folder describes them as scaled, but has ranked them raw
-            return MEASURES[name].info
         return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
 
     @property

@@ -1,4 +1,7 @@
-"""The loop of a worker process: it reads pickled requests, and writes an answer to each."""
+"""A worker's process: how it starts, and the loop in which it answers pickled requests.
+
+It starts as a new interpreter or, where that is safe, as a fork of this one.
+"""
 
 import faulthandler
 import os
@@ -21,6 +24,13 @@ TAKE, LOAD, FIT = range(3)
 #: The answer of a worker that has imported a module which was since edited or replaced.
 OUTDATED = True
 _IDLE_SECONDS = 300
+_START = (
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "from spdoe.execution.child import serve; serve({})"
+)
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 
 def serve(parent: int) -> None:
@@ -119,16 +129,6 @@ def kill_tree(pid: int) -> None:
         for member in (*descendants, root) if pid == os.getpid() else (root, *descendants):
             with suppress(psutil.Error):
                 member.kill()
-
-
-
-_START = (
-    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
-    "from spdoe.execution.child import serve; serve({})"
-)
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 
 
 def spawned() -> "subprocess.Popen[bytes]":

@@ -61,8 +61,6 @@ class Job:
     #: The name of the job's fits in messages.
     name: str = "a classifier"
     origin: Origin | None = None
-    #: Gives the measures of a stored fit the names that a new one would have.
-    renamed: Callable[[Record], Record] | None = None
 
 
 def cache_key_of(identity: object) -> str:

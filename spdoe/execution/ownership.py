@@ -1,95 +1,55 @@
-"""Tell the files that spdoe wrote into an output folder from those that it must not replace.
+"""Lock an output folder, and tell the files that spdoe wrote there from those it must not replace.
 
-A folder's store lists the digest of every file that spdoe wrote there. If there is no such list, a
-file counts as spdoe's when it begins as expected and spdoe's summary or store is in the same
-folder.
+A folder's store lists the digest of every file that spdoe wrote there.
 """
 
 import hashlib
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from spdoe.errors import InputError
 from spdoe.execution.store import FILE_NAME, is_current
+from spdoe.execution.upgrade import writers_by_content
 
-_COMPARISON_FILES = {
-    "measures.csv": "classifier,scaling,",
-    "pairs.csv": "first,second,measure,",
-    "classes.csv": "classifier,class,rows,",
-    "thresholds.csv": "classifier,class,threshold,",
-    "curves.csv": "classifier,curve,",
-    "influence.csv": "classifier,predictor,",
-    "segments.csv": "classifier,column,value,",
-}
-_FAULT_FILES = {
-    "segments.csv": "classifier,column,value,",
-    "breaking.csv": "classifier,factor,measure,",
-    "remedies.csv": "classifier,remedy,factor,",
-    "requirements.xml": r"<\?xml .*\n<testsuites>\n  <testsuite name=",
-}
-_SEVERAL_TABLES_FILES = {"across.csv": "classifier,response,term,"}
-#: The files that each command may write, with a regular expression for how each file begins.
-#: A command always writes the first of its files.
-FILES = {
-    "screen": {
-        "effects.csv": "classifier,response,term,effect,",
-        "plan.csv": "run,",
-        "results.csv": "run,replicate,",
-        "next.yaml": "# The same study with ",
-        "remedy_results.csv": "run,replicate,",
-    }
-    | _SEVERAL_TABLES_FILES
-    | _FAULT_FILES,
-    "stress": {
-        "scan.csv": "column,fault,level,",
-        "pairs.csv": "first,second,measure,change,",
-        "crossed.csv": "faults,measure,",
-        "interactions.csv": "first,second,measure,interaction,",
-        "repeat.yaml": "# The study that spdoe stress ran",
-    }
-    | _FAULT_FILES,
-    "compare": {
-        "estimates.csv": "classifier,estimate,error,",
-        "repeats.csv": "classifier,scaling,repeat,",
-        "parameters.csv": "classifier,split,",
-        "ranks.csv": "classifier,mean_rank,",
-    }
-    | _SEVERAL_TABLES_FILES
-    | _COMPARISON_FILES,
-    "score": {"scaled.csv": r".*\bassigned,"} | _COMPARISON_FILES,
-    "tune": {"evaluations.csv": "evaluation,.*status,message"} | _SEVERAL_TABLES_FILES,
-    "dynamic": {
-        "errors.csv": "classifier,scaling,decoder,",
-        "cycles.csv": "classifier,",
-        "predictions.csv": "classifier,",
-        "transitions.csv": "from,to,",
-    },
-    "analyze": {
-        "anova.csv": "response,source,df,",
-        "coefficients.csv": "response,term,",
-        "natural.csv": "response,term,",
-        "residuals.csv": "response,row,",
-        "predictions.csv": "point,response,",
-        "path.csv": "radius,response,",
-        "means.csv": "response,factor,level,",
-        "contrasts.csv": "response,factor,first,",
-    },
+#: The files that each command may write, besides its summary and its reports.
+FILES: dict[str, tuple[str, ...]] = {
+    "screen": (
+        "effects.csv", "plan.csv", "results.csv", "next.yaml", "remedy_results.csv", "across.csv",
+        "segments.csv", "breaking.csv", "remedies.csv", "requirements.xml",
+    ),
+    "stress": (
+        "scan.csv", "pairs.csv", "crossed.csv", "interactions.csv", "repeat.yaml", "segments.csv",
+        "breaking.csv", "remedies.csv", "requirements.xml",
+    ),
+    "compare": (
+        "estimates.csv", "repeats.csv", "parameters.csv", "ranks.csv", "across.csv", "measures.csv",
+        "pairs.csv", "classes.csv", "thresholds.csv", "curves.csv", "influence.csv", "segments.csv",
+    ),
+    "score": (
+        "scaled.csv", "measures.csv", "pairs.csv", "classes.csv", "thresholds.csv", "curves.csv",
+        "influence.csv", "segments.csv",
+    ),
+    "tune": ("evaluations.csv", "across.csv"),
+    "dynamic": ("errors.csv", "cycles.csv", "predictions.csv", "transitions.csv"),
+    "analyze": (
+        "anova.csv", "coefficients.csv", "natural.csv", "residuals.csv", "predictions.csv",
+        "path.csv", "means.csv", "contrasts.csv",
+    ),
     # The run sheets are meant to be filled in, so `sheets.require_unused` protects them instead.
-    "design": {},
-}
+    "design": (),
+}  # fmt: skip
 SUMMARY, HTML, PDF = "summary.json", "report.html", "report.pdf"
 #: `--export` writes these files, and the files in the subfolders `figures` and `tables`.
 METHODS, METHODS_TEX = "methods.txt", "methods.tex"
-#: The number of characters at the start of a file that are matched against its pattern.
-_MAX_CHARACTERS_READ = 10_000_000
+_LOCK = ".spdoe-lock"
+#: The suffix of a file that is still being written.
+DRAFT = ".spdoe-draft"
 
 
 @dataclass(frozen=True)
@@ -148,7 +108,7 @@ def is_exported(name: str) -> bool:
 def writers(folder: Path) -> dict[str, str]:
     """Return the command that wrote each file of the folder that is still as spdoe wrote it."""
     if not (listed := _listed(folder)):
-        return _writers_by_content(folder)
+        return writers_by_content(folder)
     current_files = (
         (name, digest_of(folder / name)) for name in sorted({name for name, _ in listed})
     )
@@ -197,43 +157,6 @@ def store_in(folder: Path) -> Iterator[sqlite3.Connection | None]:
         yield connection if is_current(connection) else None
 
 
-def _writers_by_content(folder: Path) -> dict[str, str]:
-    """Infer which command wrote each file from how the file begins, for lack of digests."""
-
-    def matches(name: str, pattern: str) -> bool:
-        with suppress(OSError):
-            if (folder / name).is_file():
-                with (folder / name).open(encoding="utf-8", errors="replace") as file:
-                    return bool(re.match(pattern, file.read(_MAX_CHARACTERS_READ)))
-        return False
-
-    has_summary = matches(SUMMARY, r'(?s)\{\n  "title": .*\n  "limits": \[')
-    if not (has_summary or (folder / FILE_NAME).is_file()):
-        return {}
-    last_run_at = {
-        command: (folder / first).stat().st_mtime
-        for command, files in FILES.items()
-        for first in list(files)[:1]
-        if matches(first, files[first])
-        and (command != "score" or matches("measures.csv", files["measures.csv"]))
-    }
-    last, writer_of = "design", dict[str, str]()
-    for last in sorted(last_run_at, key=last_run_at.__getitem__):
-        writer_of |= {name: last for name, pattern in FILES[last].items() if matches(name, pattern)}
-    if has_summary:
-        writer_of |= {name: last for name in (SUMMARY, HTML, PDF) if (folder / name).is_file()}
-        exported = chain(*map(folder.glob, ("figures/*", "tables/*.tex", METHODS, METHODS_TEX)))
-        marked = (path for path in exported if path.is_file() and b"spdoe" in path.read_bytes())
-        writer_of |= {path.relative_to(folder).as_posix(): last for path in marked}
-    return writer_of
-
-
-
-_NAME = ".spdoe-lock"
-#: The suffix of a file that is still being written.
-DRAFT = ".spdoe-draft"
-
-
 @contextmanager
 def locked(folder: Path | None) -> Iterator[None]:
     """Lock the folder. The operating system releases the lock however the process ends.
@@ -244,7 +167,7 @@ def locked(folder: Path | None) -> Iterator[None]:
     if folder is None:
         yield
         return
-    lock = FileLock(folder / _NAME, blocking=False)
+    lock = FileLock(folder / _LOCK, blocking=False)
     try:
         created = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
@@ -265,7 +188,7 @@ def locked(folder: Path | None) -> Iterator[None]:
     finally:
         with suppress(OSError):
             if not (folder / FILE_NAME).exists():
-                (folder / _NAME).unlink()
+                (folder / _LOCK).unlink()
         lock.release()
         with suppress(OSError):
             for path in created:

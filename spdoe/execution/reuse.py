@@ -110,7 +110,6 @@ def _stored(
 
 
 def _stored_results(sample: Sample, record: Record | None, store: Store) -> dict[str, Any]:
-    record = sample.job.renamed(record) if record and sample.job.renamed else record
     results = _results(record) if record else {}
     kept = store.predictions(sample.job.fit_key, sample.replicate)
     if kept and kept.is_whole and kept.environment == sample.batch.environment:

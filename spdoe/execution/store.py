@@ -18,8 +18,46 @@ import psutil
 
 from spdoe import __version__
 from spdoe.errors import InputError, SpdoeError, SpdoeWarning
+from spdoe.execution.upgrade import upgrade_fit, upgrade_study, upgrade_tables
 from spdoe.usercode.libraries import BASIC, installed
 
+FILE_NAME = "store.sqlite"
+#: The format number, kept in SQLite's user_version. A change of layout must increase it and add a
+#: step to `upgrade_tables`.
+FORMAT = 2
+_APPLICATION_ID = int.from_bytes(b"spdo")
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE study (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    kind TEXT NOT NULL,
+    description TEXT NOT NULL
+);
+CREATE TABLE environments (id INTEGER PRIMARY KEY, day TEXT NOT NULL, versions TEXT NOT NULL);
+CREATE TABLE fits (
+    recipe TEXT NOT NULL,
+    replicate INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    message TEXT NOT NULL,
+    measures TEXT NOT NULL,
+    details BLOB,
+    seconds REAL NOT NULL,
+    environment INTEGER NOT NULL REFERENCES environments,
+    PRIMARY KEY (recipe, replicate)
+);
+CREATE TABLE predictions (
+    fit_key TEXT NOT NULL,
+    replicate INTEGER NOT NULL,
+    message TEXT NOT NULL,
+    environment INTEGER NOT NULL REFERENCES environments,
+    arrays BLOB NOT NULL,
+    PRIMARY KEY (fit_key, replicate)
+);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
 #: The megabytes of predictions that a store keeps, unless the study says otherwise.
 PREDICTIONS_MB = 250
 #: File systems that are known not to be on a network.
@@ -100,16 +138,22 @@ class Store:
         self.checked: dict[Batch, set[str]] = {}
         #: By their numbers in another store, the environments that this run has copied.
         self._adopted: dict[int, int] = {}
+        #: Today's names for the measures of the study that has been read, where they differ.
+        self._names: dict[str, str] = {}
 
     def describe(self, kind: str, description: str) -> None:
         """Record which study the folder now holds. Fits of earlier studies stay for reuse."""
         self._db.execute("INSERT OR REPLACE INTO study VALUES (1, ?, ?)", (kind, description))
+        self._names = {}
 
     def study(self) -> tuple[str, str]:
+        """Return the kind of study that the folder holds, and its JSON in today's shape."""
         row = self._db.execute("SELECT kind, description FROM study").fetchone()
         if row is None:
             raise InputError("The store holds no study yet. Run one into this folder first.")
-        return row
+        kind, description = row
+        description, self._names = upgrade_study(kind, description)
+        return kind, description
 
     def add(self, *records: Record) -> None:
         """Commit some fits, all or none."""
@@ -150,15 +194,13 @@ class Store:
 
         With it come its environment and, if it failed, its measures. Failures count separately.
         """
-        predicted = (
-            "UNION ALL SELECT replicate, environment, NULL FROM predictions WHERE "
-            "fit_key = :fit_key AND "
-            "replicate NOT IN (SELECT replicate FROM fits WHERE recipe = :cache_key)"
-        )
         rows = self._db.execute(
             "SELECT min(replicate), environment, failure FROM ("
             "SELECT replicate, environment, CASE WHEN status != 'ok' THEN measures END AS failure "
-            f"FROM fits WHERE recipe = :cache_key {predicted if format_of(self._db) > 1 else ''}"
+            "FROM fits WHERE recipe = :cache_key "
+            "UNION ALL SELECT replicate, environment, NULL FROM predictions "
+            "WHERE fit_key = :fit_key "
+            "AND replicate NOT IN (SELECT replicate FROM fits WHERE recipe = :cache_key)"
             ") WHERE replicate <= :most AND environment IS NOT :now GROUP BY environment, failure",
             {"cache_key": cache_key, "fit_key": fit_key}
             | {"most": replicates, "now": self._environment},
@@ -225,8 +267,7 @@ class Store:
 
     def kept_predictions(self) -> set[tuple[str, int]]:
         """Return the key and the replicate of all stored predictions."""
-        query = "SELECT fit_key, replicate FROM predictions"
-        return set(self._db.execute(query)) if format_of(self._db) > 1 else set()
+        return set(self._db.execute("SELECT fit_key, replicate FROM predictions"))
 
     def _has_room(self, size: int) -> bool:
         if self._full:
@@ -289,7 +330,7 @@ class Store:
                         insert = "INSERT INTO fits VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
                         self._db.execute(insert, (*row, here(id_)))
             self.wants_predictions(fit_keys := set(fit_keys))
-            for key in fit_keys if format_of(other._db) > 1 else ():
+            for key in fit_keys:
                 query = "SELECT * FROM predictions WHERE fit_key = ?"
                 for _, replicate, message, id_, arrays in other._db.execute(query, (key,)):
                     if not self.predictions(key, replicate) and self._has_room(len(arrays)):
@@ -321,7 +362,9 @@ class Store:
                     f"A fit in {FILE_NAME} is damaged, and no table was changed. Run the study "
                     "again into this folder, which makes that fit again and keeps the others."
                 ) from None
-            yield Record(cache_key, replicate, status, message, *parsed, *rest)
+            yield Record(
+                cache_key, replicate, status, message, *upgrade_fit(*parsed, self._names), *rest
+            )
 
     def record(self, cache_key: str, replicate: int) -> Record | None:
         return next(self.records(cache_key, replicate, first=replicate), None)
@@ -365,7 +408,7 @@ def open_store(
 ) -> Iterator[Store]:
     """Open a folder's store, creating both if ``write`` is set. With no folder, work in memory.
 
-    A store of an earlier format is migrated when it is written to, and otherwise read as it is.
+    A store of an earlier format is upgraded when it is written to. Reading leaves it as it is.
     """
     path = None if folder is None else folder / FILE_NAME
     target = ":memory:"
@@ -380,7 +423,7 @@ def open_store(
     try:
         # No isolation level: every statement commits by itself.
         with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as connection:
-            check_format(connection, path, write)
+            _check_format(connection, path, write)
             logged = write and folder is not None and _on_a_local_disk(folder)
             with _write_ahead_log(connection) if logged else nullcontext():
                 yield Store(connection, budget if path else 0)
@@ -424,77 +467,28 @@ def _write_ahead_log(connection: sqlite3.Connection) -> Iterator[None]:
             connection.execute("PRAGMA journal_mode = DELETE")
 
 
-
-FILE_NAME = "store.sqlite"
-#: The format number, kept in SQLite's user_version. A change of layout must increase it and add a
-#: migration.
-FORMAT = 2
-_APPLICATION_ID = int.from_bytes(b"spdo")
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE study (
-    id INTEGER PRIMARY KEY CHECK (id = 1),
-    kind TEXT NOT NULL,
-    description TEXT NOT NULL
-);
-CREATE TABLE environments (id INTEGER PRIMARY KEY, day TEXT NOT NULL, versions TEXT NOT NULL);
-CREATE TABLE fits (
-    recipe TEXT NOT NULL,
-    replicate INTEGER NOT NULL,
-    status TEXT NOT NULL,
-    message TEXT NOT NULL,
-    measures TEXT NOT NULL,
-    details BLOB,
-    seconds REAL NOT NULL,
-    environment INTEGER NOT NULL REFERENCES environments,
-    PRIMARY KEY (recipe, replicate)
-);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = 1;
-COMMIT;
-"""
-#: For each format, the script that migrates a store to the next. New stores run them too.
-_MIGRATIONS = {
-    1: """
-BEGIN;
-CREATE TABLE predictions (
-    fit_key TEXT NOT NULL,
-    replicate INTEGER NOT NULL,
-    message TEXT NOT NULL,
-    environment INTEGER NOT NULL REFERENCES environments,
-    arrays BLOB NOT NULL,
-    PRIMARY KEY (fit_key, replicate)
-);
-PRAGMA user_version = 2;
-COMMIT;
-""",
-}
-
-
-def check_format(connection: sqlite3.Connection, path: Path | None, write: bool) -> None:
-    def ask(query: str) -> int:
-        return connection.execute(query).fetchone()[0]
-
-    if write and not ask("SELECT count(*) FROM sqlite_master"):
+def _check_format(connection: sqlite3.Connection, path: Path | None, write: bool) -> None:
+    """Lay out a new store, upgrade an earlier one, and refuse any other file."""
+    if write and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
         connection.executescript(_SCHEMA)
-    if ask("PRAGMA application_id") != _APPLICATION_ID:
+    application, stored_format = _marks(connection)
+    if application != _APPLICATION_ID:
         raise InputError(f"{path}: this is not a spdoe store. Choose another output folder.")
-    if (stored_format := format_of(connection)) > FORMAT:
+    if stored_format > FORMAT:
         raise InputError(
             f"{path}: the store has format {stored_format}, and this spdoe reads up to {FORMAT}. "
             "Upgrade spdoe."
         )
-    for number in range(stored_format, FORMAT) if write else ():
-        connection.executescript(_MIGRATIONS[number])
+    upgrade_tables(connection, stored_format, write=write)
 
 
 def is_current(connection: sqlite3.Connection) -> bool:
+    """Tell whether a file is a store of today's format."""
     with suppress(sqlite3.DatabaseError):
-        application = connection.execute("PRAGMA application_id").fetchone()[0]
-        return (application, format_of(connection)) == (_APPLICATION_ID, FORMAT)
+        return _marks(connection) == (_APPLICATION_ID, FORMAT)
     return False
 
 
-def format_of(connection: sqlite3.Connection) -> int:
-    return connection.execute("PRAGMA user_version").fetchone()[0]
+def _marks(connection: sqlite3.Connection) -> tuple[int, int]:
+    """Return the numbers that say which program a file belongs to, and which format it has."""
+    return connection.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()

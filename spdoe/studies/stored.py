@@ -6,18 +6,13 @@ from os.path import relpath
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import AliasChoices, Field, TypeAdapter
+from pydantic import TypeAdapter
 
 _adapter: Any = cache(TypeAdapter)
 
 
-def renamed(name: str, old_name: str) -> Any:
-    """Annotate a field that a store of format 1 holds under another name."""
-    return Field(validation_alias=AliasChoices(name, old_name))
-
-
 class Stored:
-    """A dataclass that is kept as JSON, so a field added later needs a default."""
+    """A dataclass that is kept as JSON. A new field needs a default, or a step in `upgrade`."""
 
     def to_json(self) -> str:
         return _adapter(type(self)).dump_json(self).decode()

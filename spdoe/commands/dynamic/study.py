@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
 from spdoe.inputs.dataset import TableFacts
 from spdoe.sequence.states import UNKNOWN, States, in_folds
-from spdoe.studies.stored import Stored, renamed
+from spdoe.studies.stored import Stored
 
 #: Used in place of a scaling's name for the static rule that takes the states' frequencies as its
 #: priors, whatever the study's `priors` are.
@@ -60,7 +60,7 @@ class Scheme:
 class Entry:
     label: str
     description: str
-    cache_key: Annotated[str, renamed("cache_key", "recipe")]
+    cache_key: str
     crake: bool
 
 

@@ -19,7 +19,6 @@ from spdoe.evaluation.measures import RATIOS, SCALED_SCORES, SKILL, THESIS
 from spdoe.evaluation.scoring import INFLUENCE, unpacked
 from spdoe.execution.store import Environment, Record, Store
 from spdoe.membership.measures import NAMES
-from spdoe.studies.old_names import with_todays_names
 
 LOCAL_CR = "local_CR_"
 #: The columns of results.csv that are not factors, local rates or the study's own measures.
@@ -216,8 +215,7 @@ def collect(study: Study, store: Store, *, drawings: bool = True) -> Screening:
     rows, used, without = [], set(), set()
     for order, (label, cache_keys) in enumerate(study.cache_keys.items()):
         for run, cache_key in enumerate(cache_keys):
-            for kept in store.records(cache_key, study.replicates, details=False):
-                record = with_todays_names(kept, study.judging.measures)
+            for record in store.records(cache_key, study.replicates, details=False):
                 stored, at = record.measures, (run, record.replicate - 1)
                 numbers = [stored.get(name, np.nan) for name in (*measures, "train_rows")]
                 rates = zip(
@@ -230,10 +228,11 @@ def collect(study: Study, store: Store, *, drawings: bool = True) -> Screening:
                 for name, value in _unlisted(record).items():
                     unlisted[label, name][at] = value
                 if study.parts and record.status == "ok":
-                    if (by_part := _influence(study, record)) is None:
+                    if INFLUENCE not in stored:
                         without.add(label)
-                    for name, added in (by_part or {}).items():
-                        influence[label, name][at] = added
+                    for name, added in stored.get(INFLUENCE, {}).items():
+                        if name in study.responses or name in _WATCHED or "\t" in name:
+                            influence[label, name][at] = unpacked(added)
     rows.sort(key=lambda row: row[:3])
     about = ["classifier", "status", "message"]
     names = ["run", "replicate", "", *about, *measures, "train_rows", *local]
@@ -274,17 +273,6 @@ def _unlisted(record: Record) -> dict[str, float]:
     """Return a fit's measures that only the warnings and the segments use."""
     stored = record.measures
     return {name: v for name, v in stored.items() if "\t" in name and isinstance(v, float)}
-
-
-def _influence(study: Study, record: Record) -> dict[str, np.ndarray] | None:
-    stored = record.measures
-    if INFLUENCE in stored:
-        wanted = (*study.responses, *_WATCHED)
-        return {k: unpacked(v) for k, v in stored[INFLUENCE].items() if k in wanted or "\t" in k}
-    # Store format 1 holds each measure's value on each part of a test file instead.
-    if "parts" in stored:
-        return {k: (np.array(v) - stored[k]) / len(v) for k, v in stored["parts"].items()}
-    return None
 
 
 def _best_and_worst(

@@ -1,7 +1,6 @@
 """What a screening study records of each fit."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from spdoe.evaluation.sources import Simulated
 from spdoe.execution.jobs import Job, Output, cache_key_of
 from spdoe.membership.measures import local_rates
 from spdoe.robustness.remedy_block import Planned
-from spdoe.studies.old_names import with_todays_names
 
 #: Raise this when the data, the scaling or the measures change, so that stored fits are recomputed.
 _VERSION = 1
@@ -26,8 +24,7 @@ CLASSES = "\tclasses"
 
 
 def job(trial: Trial) -> Job:
-    made = trial.job(cache_key_of(_identity(trial)), _record, keep=True)
-    return replace(made, renamed=partial(with_todays_names, measures=()))
+    return trial.job(cache_key_of(_identity(trial)), _record, keep=True)
 
 
 def remedied_job(trial: Trial, planned: Planned) -> Job:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,8 +20,7 @@ from spdoe.inputs.dataset import TableFacts
 from spdoe.membership.measures import NAMES
 from spdoe.robustness.remedies import RemedyInfo
 from spdoe.robustness.requirements import Requirement
-from spdoe.studies.old_names import WithMeasures
-from spdoe.studies.stored import Located, renamed
+from spdoe.studies.stored import Located
 
 #: The reference's label in the results.
 REFERENCE = "bayes"
@@ -45,7 +44,7 @@ class RemedyKeys:
 
 
 @dataclass(frozen=True)
-class Study(WithMeasures, Located):
+class Study(Located):
     title: str
     seed: int
     replicates: int
@@ -68,7 +67,7 @@ class Study(WithMeasures, Located):
     #: The report's findings are about the first response.
     responses: tuple[str, ...]
     #: For each classifier and the reference, each run's cache key in the store.
-    cache_keys: Annotated[dict[str, tuple[str, ...]], renamed("cache_keys", "recipes")]
+    cache_keys: dict[str, tuple[str, ...]]
     #: The study file with its defaults filled in, and where it was read from.
     text: str
     path: str | None
@@ -99,7 +98,7 @@ class Study(WithMeasures, Located):
     judging: Judging = field(default_factory=Judging)
     #: The smallest change that matters for each response, if the study gives separate sizes.
     sizes: dict[str, float] = field(default_factory=dict)
-    #: How a table is split, and each class's share of the test rows. Store format 1 has neither.
+    #: How a table is split, and each class's share of the test rows.
     splits: SplitFacts | None = None
     shares: tuple[float, ...] = ()
     #: By classifier: its kind of output if that is not probabilities, and the factors that change

@@ -17,7 +17,6 @@ from spdoe.commands.stress.study import StressStudy
 from spdoe.evaluation.scoring import INFLUENCE, unpacked
 from spdoe.execution.store import Record, Store
 from spdoe.robustness.requirements import CleanValue
-from spdoe.studies.old_names import with_todays_names
 
 #: Each term is a weight, a run's cache key and a measure.
 Terms = Iterable[tuple[float, str, str]]
@@ -38,7 +37,7 @@ class Readings:
     def record(self, key: str) -> Record | None:
         if key not in self.seen:
             for record in self._store.records(key, 1, details=False):
-                self.seen[key] = with_todays_names(record, self.study.judging.measures)
+                self.seen[key] = record
         return self.seen.get(key)
 
     def failure(self, key: str) -> str:

@@ -14,7 +14,6 @@ from spdoe.evaluation.scoring import Judging
 from spdoe.inputs.dataset import TableFacts
 from spdoe.robustness.remedies import RemedyInfo
 from spdoe.robustness.requirements import Requirement, TestRows
-from spdoe.studies.old_names import WithMeasures
 from spdoe.studies.stored import Located
 
 
@@ -56,7 +55,7 @@ class Joint:
 
 
 @dataclass(frozen=True)
-class StressStudy(WithMeasures, Located):
+class StressStudy(Located):
     title: str
     seed: int
     #: The model's label, its description, and whether it was already fitted.

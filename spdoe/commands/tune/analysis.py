@@ -12,7 +12,6 @@ import pandas as pd
 from spdoe.commands.tune.fit import variance_of
 from spdoe.commands.tune.study import TuneStudy
 from spdoe.execution.store import Environment, Record, Store, gravest
-from spdoe.studies.old_names import with_todays_names
 
 TUNED, UNTUNED, BAYES = "tuned", "untuned", "bayes"
 #: The columns of evaluations.csv that are not parameters or folds.
@@ -155,21 +154,16 @@ def mean_loss(study: TuneStudy, records: Iterable[Record]) -> float:
 
 
 def collect(study: TuneStudy, store: Store) -> Tuning:
-    def read(cache_key: str, count: int) -> list[Record]:
-        return [
-            with_todays_names(r, study.judging.measures) for r in store.records(cache_key, count)
-        ]
-
     final = {
         name: record
         for name, cache_key in (study.final or {}).items()
-        for record in read(cache_key, 1)
+        for record in store.records(cache_key, 1)
     }
     used, heats, first = {record.environment for record in final.values()}, [], 0
 
     def stage(own: TuneStudy, first: int, last: int) -> Tuning:
         by_point = {
-            i: read(cache_key, own.folds)
+            i: list(store.records(cache_key, own.folds))
             for i, cache_key in list(enumerate(study.cache_keys))[first:last]
         }
         used.update(record.environment for records in by_point.values() for record in records)

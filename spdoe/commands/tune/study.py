@@ -3,7 +3,7 @@
 from ast import literal_eval
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Any
 
 from spdoe.design.factors import Factor
 from spdoe.estimators.outputs import OutputKind
@@ -13,8 +13,7 @@ from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Judging
 from spdoe.inputs.dataset import TableFacts
-from spdoe.studies.old_names import WithMeasures
-from spdoe.studies.stored import renamed
+from spdoe.studies.stored import Stored
 
 #: The measure that is optimised if the study names none.
 ERROR = MeasureInfo(
@@ -69,7 +68,7 @@ class Heat:
 
 
 @dataclass(frozen=True)
-class TuneStudy(WithMeasures):
+class TuneStudy(Stored):
     title: str
     seed: int
     #: Phrases that describe the data and the classifier.
@@ -102,7 +101,7 @@ class TuneStudy(WithMeasures):
     preparation: tuple[str, ...] = ()
     #: The points begun so far, in coded units, and their cache keys in the store.
     points: tuple[tuple[float, ...], ...] = ()
-    cache_keys: Annotated[tuple[str, ...], renamed("cache_keys", "recipes")] = ()
+    cache_keys: tuple[str, ...] = ()
     #: Once the search has ended, the cache keys of the final fits: tuned, untuned and any Bayes
     #: rule.
     final: dict[str, str] | None = None

@@ -36,8 +36,6 @@ class MeasureInfo:
     alias_of: str | None = None
     #: The measure's name in running text, if it differs from ``name``.
     title: str = ""
-    #: The name under which the fits of an old folder hold the measure, if it differs from ``name``.
-    stored_as: str = ""
 
     @property
     def spoken(self) -> str:
