@@ -4,7 +4,8 @@ import logging
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from threading import Timer
 
 from spdoe.errors import SpdoeWarning
@@ -99,10 +100,18 @@ def _name(name: str) -> None:
         )
 
 
-@contextmanager
-def watched(name: str) -> Iterator[None]:
+def watched(name: str) -> AbstractContextManager[None]:
     """Log a warning if the fit made in this block, in this process, takes very long."""
-    (timer := Timer(_LONG_FIT, _name, [name])).start()
+    return alarm(_LONG_FIT, partial(_name, name))
+
+
+@contextmanager
+def alarm(seconds: float | None, action: Callable[[], None]) -> Iterator[None]:
+    """Call ``action`` from another thread if the block lasts this long. None sets no alarm."""
+    if seconds is None:
+        yield
+        return
+    (timer := Timer(seconds, action)).start()
     try:
         yield
     finally:

@@ -5,7 +5,7 @@ meaning what it meant when the rest of the code changes. A field that is added t
 needs no step if its default is true of the earlier studies too.
 
 What was never stored cannot be supplied. Fits of format 1 have no AUC, and those on splits of a
-table have no influence of the rows. The analyses do without them, and the reports say so.
+table have no influence of the rows. The analyses do without them.
 """
 
 import json
@@ -137,6 +137,8 @@ def upgrade_study(kind: str, description: str) -> tuple[str, dict[str, str]]:
     elif kind == "dynamic":
         for entry in study["entries"]:
             _rename_field(entry, "recipe", "cache_key")
+    elif kind == "analyze":
+        study.setdefault("optimism", "ignore")
     return json.dumps(study), names
 
 
@@ -182,14 +184,18 @@ def _upgrade_screening_fit(measures: dict[str, Any]) -> dict[str, Any]:
     if isinstance(measures.get("parts"), dict):
         # Format 1 holds each measure's value on each part of a test file, not the part's influence.
         measures["\tinfluence"] = {
-            name: b64encode(
-                ((np.array(values) - measures[name]) / len(values)).astype("<f4").tobytes()
-            ).decode()
+            name: _influence(values, measures[name])
             for name, values in measures.pop("parts").items()
         }
     if "scaled_Brier" in measures and measures["Brier"] == measures["raw_Brier"]:
         return measures
     return _with_copies(_renamed(measures, _SCALED), {f"raw_{name}": name for name in _SCALED})
+
+
+def _influence(by_part: list[float], overall: float) -> str:
+    """Turn a measure's value on each part into the parts' influence, as base64 float32."""
+    influence = (np.array(by_part) - overall) / len(by_part)
+    return b64encode(influence.astype("<f4").tobytes()).decode()
 
 
 def _renamed(data: Any, names: Mapping[str, str]) -> Any:

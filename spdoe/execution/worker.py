@@ -7,9 +7,10 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from subprocess import Popen
 from time import perf_counter, sleep
@@ -19,6 +20,7 @@ from uuid import uuid4
 from spdoe.errors import SpdoeError
 from spdoe.execution.child import FIT, LOAD, OUTDATED, TAKE, Forked, kill_tree, may_fork, spawned
 from spdoe.execution.jobs import Job
+from spdoe.execution.pace import alarm
 from spdoe.execution.store import PATIENCE, Kept, Record
 from spdoe.usercode.objects import Packer
 
@@ -78,7 +80,7 @@ class Worker:
             try:
                 self._prepare(bundle, index)
                 self.busy_with = bundle.names[index], (start := perf_counter())
-                with self._deadline(bundle.time_limit, timed_out):
+                with alarm(bundle.time_limit, partial(self._expire, timed_out)):
                     record = self._ask(FIT, index, replicate, kept)
                 if timed_out.is_set():
                     self._reap()
@@ -156,21 +158,9 @@ class Worker:
             )
         return answer
 
-    @contextmanager
-    def _deadline(self, seconds: float | None, late: threading.Event) -> Iterator[None]:
-        def expire() -> None:
-            late.set()
-            self._kill()
-
-        if seconds is None:
-            yield
-            return
-        (timer := threading.Timer(seconds, expire)).start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            timer.join()
+    def _expire(self, timed_out: threading.Event) -> None:
+        timed_out.set()
+        self._kill()
 
     def _kill(self) -> None:
         if (process := self._process) and process.poll() is None:

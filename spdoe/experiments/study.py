@@ -245,13 +245,13 @@ class Experiment(Stored):
     trials: tuple[Trial, ...]
     #: The warnings raised while checking the sheet.
     warnings: tuple[str, ...]
+    #: "subtract" if the prediction at the best settings allows for their having been chosen.
+    optimism: str
     #: The command's options for reading the sheet.
     options: tuple[str, ...] = ()
     space: Space | None = None
     plots: Plots | None = None
     choices: tuple[Choice, ...] = ()
-    #: "subtract" if the prediction at the best settings allows for their having been chosen.
-    optimism: str = "ignore"
 
 
 def runs_with(

@@ -186,4 +186,4 @@ def test_an_error_of_the_model_is_a_finding_and_one_of_the_fault_is_not(tmp_path
     assert result.summary["findings"][0]["fails_on"] == ["missing values in usage"]
     assert "mine fails with an error on missing values in usage" in str(result)
     assert "fails with an error on missing values in usage" in text_of(tmp_path)
-    assert set(result.effects.query("detailed_verdict == 'fails'").term) == {"gaps"}
+    assert set(result.effects.query("verdict == 'fails'").term) == {"gaps"}

@@ -138,7 +138,7 @@ def test_a_fault_that_cannot_reach_a_model_is_named_and_gets_no_verdict_of_safet
     ]
     assert "noise_features never changed a prediction of hidden" in repr(result)
     verdicts = result.effects.query("response == 'roc_auc'").set_index(["classifier", "term"])
-    assert verdicts.detailed_verdict["named", "noise_features"] == "not reached"
+    assert verdicts.verdict["named", "noise_features"] == "not reached"
     assert "cannot reach" in limits(result)["unreached"]
 
 

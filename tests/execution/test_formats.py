@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
@@ -7,7 +8,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import spdoe
-from spdoe.execution.store import FORMAT, versions
+from spdoe.evaluation.measures import MEASURES, SCORES
+from spdoe.execution.store import FORMAT, open_store, versions
+from spdoe.execution.upgrade import upgrade_study
 from tests.execution.test_runner import ask, fits_made
 from tests.helpers import blobs, limits, table_study
 
@@ -24,8 +27,19 @@ def as_named_then(path):
     return table.assign(Brier=table.scaled_Brier, log_loss=table.scaled_log_loss)
 
 
+def with_one_verdict(now, then):
+    """effects.csv once had only the plain verdicts, and later a second column of detailed ones."""
+    if "detailed_verdict" in then:
+        return now, then.assign(verdict=then.detailed_verdict).drop(columns="detailed_verdict")
+    if {"term", "verdict"} <= set(then):
+        finer = r".*(size uncertain|alone|unconfirmed)"
+        now = now.assign(verdict=now.verdict.replace(finer, "inconclusive", regex=True))
+    return now, then
+
+
 def assert_as_then(now, then):
     """Only an interval that was impossible may differ: one beyond a bound, or of no width."""
+    now, then = with_one_verdict(now, then)
     for low in then.columns[then.columns.str.endswith("_low")]:
         high = low.removesuffix("low") + "high"
         cut = {
@@ -61,11 +75,28 @@ def test_a_store_of_every_other_command_gives_the_tables_it_gave_then(old, cli, 
         assert_as_then(now, then)
 
 
-def test_reading_a_store_of_format_1_leaves_it_as_it_is(tmp_path):
-    shutil.copy(FORMATS / "1-screen-table" / "store.sqlite", tmp_path)
+@pytest.mark.parametrize("old", ["1-screen-table", "1-compare", "2"])
+def test_reading_an_old_store_leaves_it_as_it_is(old, tmp_path):
+    shutil.copy(FORMATS / old / "store.sqlite", tmp_path)
     before = (tmp_path / "store.sqlite").read_bytes()
     assert "old-fits" not in limits(spdoe.load(tmp_path))
+    with open_store(tmp_path, write=False) as store:
+        assert bool(store.kept_predictions()) == (old == "2")
     assert (tmp_path / "store.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize("old", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
+def test_a_study_in_todays_shape_is_left_as_it_is(old):
+    with open_store(old, write=False) as store:
+        kind, description = store.study()
+    assert upgrade_study(kind, description) == (description, {})
+
+
+def test_a_comparison_that_called_its_scores_scaled_describes_them_as_today():
+    then = [asdict(MEASURES[name].scaled().info) | {"name": name} for name in SCORES]
+    study = json.dumps({"candidates": [], "judging": {"measures": then}})
+    now = json.loads(upgrade_study("compare", study)[0])["judging"]["measures"]
+    assert now == json.loads(json.dumps([asdict(MEASURES[name].info) for name in SCORES]))
 
 
 def test_a_study_run_into_a_store_of_format_1_migrates_it_and_reuses_its_fits(tmp_path):

@@ -208,10 +208,7 @@ def test_a_clear_harm_of_uncertain_size_gets_its_own_verdict_beside_the_old_one(
     study = table_study(blobs(400, "ab"), factors={"test_noise": [0, 1]}, replicates=8)
     effect = spdoe.screen(study, jobs=1).effects.iloc[1]
     result = spdoe.screen(study | {"matters_if": {"CR": -effect.effect}}, jobs=1)
-    assert result.effects.loc[1, ["verdict", "detailed_verdict"]].tolist() == [
-        "inconclusive",
-        "hurts, size uncertain",
-    ]
+    assert result.effects.verdict[1] == "hurts, size uncertain"
     assert set(result.effects.query("response != 'CR'").verdict) == {""}
     assert "The harm is clear, but may be smaller than" in repr(result)
 

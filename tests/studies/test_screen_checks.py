@@ -46,7 +46,7 @@ def test_runs_that_share_a_fit_get_the_full_factorial():
     assert effects.effect["junk"] == pytest.approx(0, abs=1e-3)
     # An outage harms only in the one of eight combinations in which the others are absent.
     assert effects.effect[OUTAGES].tolist() == pytest.approx(effects.alone[OUTAGES] / 8, abs=1e-3)
-    assert set(effects.detailed_verdict[OUTAGES]) == {"hurts alone"}
+    assert set(effects.verdict[OUTAGES]) == {"hurts alone"}
     assert "No factor has an effect" not in str(result)
     clean = result.results.query("run == 1").CR.mean()
     assert effects.effect["Baseline"] == pytest.approx(clean)
@@ -66,7 +66,7 @@ def test_an_alias_that_the_single_runs_contradict_is_no_finding(tmp_path):
     junk = effects.loc["junk"]
     assert abs(junk.effect) > 0.03
     assert junk.ci_low <= 0 <= junk.ci_high
-    assert (junk.verdict, junk.detailed_verdict) == ("inconclusive", "unconfirmed")
+    assert junk.verdict == "unconfirmed"
     assert effects.index[effects.significant].tolist() == OUTAGES
     assert "junk" not in result.summary["findings"][0]["text"]
     assert "do not confirm junk" in limits(result)["unconfirmed"]

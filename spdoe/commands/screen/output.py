@@ -20,7 +20,7 @@ from spdoe.commands.screen.study import Study
 _EFFECT_COLUMNS = (
     "classifier", "response", "term", "effect", "se", "ci_low", "ci_high", "p", "p_adjusted",
     "aliases", "df", "significant", "runs", "replicates", "verdict", "replicates_needed",
-    "alone", "alone_ci_low", "alone_ci_high", "detailed_verdict",
+    "alone", "alone_ci_low", "alone_ci_high",
 )  # fmt: skip
 NOT_REACHED, FAILS = "not reached", "fails"
 _NO_EFFECT = {"effect": 0.0, "se": 0.0, "ci_low": 0.0, "ci_high": 0.0, "p": 1.0, "p_adjusted": 1.0}
@@ -57,7 +57,6 @@ def effects_table(result: Screening) -> pd.DataFrame:
         for term in ((), *study.terms):
             row: dict[str, Any] = {"classifier": classifier, "response": response, "aliases": ""}
             row |= {"term": study.spell(term) or "Baseline", "significant": False, "verdict": ""}
-            row["detailed_verdict"] = ""
             row["runs"], row["replicates"] = model.observed.shape if model else (0, 0)
             if estimate := model and (model.effects.get(term) if term else model.baseline):
                 row |= {"effect": estimate.value, "se": estimate.se, "df": estimate.df}
@@ -65,10 +64,10 @@ def effects_table(result: Screening) -> pd.DataFrame:
                 row |= {"ci_low": ends.low, "ci_high": ends.high}
             if model and term in model.effects:
                 row |= _test_columns(study, model, effect := model.effects[term], response)
-                row["detailed_verdict"] = judged_in_detail(study, classifier, effect, response)
+                row["verdict"] = judged_in_detail(study, classifier, effect, response)
             elif model and not study.applies(term, classifier):
-                verdict = NEGLIGIBLE if study.size_that_matters(response) else ""
-                row |= _NO_EFFECT | {"verdict": verdict, "detailed_verdict": verdict}
+                row |= _NO_EFFECT
+                row["verdict"] = NEGLIGIBLE if study.size_that_matters(response) else ""
             if len(term) == 1 and (effect_alone := single.get(term[0])):
                 row |= {
                     "alone": effect_alone.value,
@@ -76,7 +75,7 @@ def effects_table(result: Screening) -> pd.DataFrame:
                     "alone_ci_high": effect_alone.high,
                 }
             if len(term) == 1 and term[0] in failing:
-                row["detailed_verdict"] = FAILS
+                row["verdict"] = FAILS
             rows.append(row)
     return pd.DataFrame(rows, columns=_EFFECT_COLUMNS).astype({"replicates_needed": "Int64"})
 
@@ -89,8 +88,9 @@ def _test_columns(
         "p": effect.p,
         "p_adjusted": effect.p_adjusted,
         "significant": effect.significant,
+        "aliases": aliases,
     }
-    row |= {"aliases": aliases, "verdict": judged(study, effect, response)}
-    if (size := study.size_that_matters(response)) and row["verdict"] == INCONCLUSIVE:
+    size = study.size_that_matters(response)
+    if size and judged(study, effect, response) == INCONCLUSIVE:
         row["replicates_needed"] = replicates_to_settle(model, effect, size)
     return row
