@@ -78,7 +78,7 @@ class Judged:
 
     def has(self, measure: str) -> bool:
         """Tell whether a measure is among the stored ones that do not depend on the scaling."""
-        return measure in self.records[0].measures.get(UNSCALED, ())
+        return measure in self.records[0].measures[UNSCALED]
 
     def row_estimates(self, measure: str) -> list[RowEstimate]:
         return [as_estimate(record.measures[UNSCALED][measure]) for record in self.records]
@@ -128,7 +128,7 @@ class Judged:
 
         Stratified splits all have the same shares of the classes, and so hide that those vary too.
         """
-        variances = [r.measures.get(ROW_VARIANCES, {}).get(measure, np.nan) for r in self.records]
+        variances = [r.measures[ROW_VARIANCES].get(measure, np.nan) for r in self.records]
         least = np.sqrt(np.mean(variances) / self.study.rows)
         return replace(estimate, se=float(least)) if least > estimate.se else estimate
 

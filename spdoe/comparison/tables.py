@@ -116,7 +116,7 @@ def thresholds(result: Comparison) -> pd.DataFrame:
     rows = [
         (judged.label, judged.candidate.classes[int(label)], *rest)
         for judged in result.ranked
-        for label, *rest in judged.rows.get("thresholds", np.empty(0)).tolist()
+        for label, *rest in judged.rows["thresholds"].tolist()
     ]
     return pd.DataFrame(rows, columns=["classifier", *THRESHOLD_COLUMNS])
 

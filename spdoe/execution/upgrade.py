@@ -176,6 +176,8 @@ def upgrade_fit(
     """Return a fit's measures and details in today's shape. `upgrade_study` gives the ``names``."""
     if "local_CR" in measures:
         return _upgrade_screening_fit(measures), details
+    if isinstance(measures.get("none"), dict) and "draws" in measures["none"]:
+        return _upgrade_assessment(measures, details)
     return (_renamed(measures, names), _renamed(details, names)) if names else (measures, details)
 
 
@@ -190,6 +192,15 @@ def _upgrade_screening_fit(measures: dict[str, Any]) -> dict[str, Any]:
     if "scaled_Brier" in measures and measures["Brier"] == measures["raw_Brier"]:
         return measures
     return _with_copies(_renamed(measures, _SCALED), {f"raw_{name}": name for name in _SCALED})
+
+
+def _upgrade_assessment(
+    measures: dict[str, Any], rows: dict[str, Any] | None
+) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """Upgrade a comparison's assessment from before thresholds and further measures."""
+    if rows:
+        rows = {"own": rows["assigned"], "thresholds": np.empty(0)} | rows
+    return {"unscaled": {}, "row variances": {}} | measures, rows
 
 
 def _influence(by_part: list[float], overall: float) -> str:

@@ -87,7 +87,7 @@ def _cloud(judged: Judged, scaling: str) -> simplex.Cloud:
     note += "\n" + "  ".join(f"{name} {number(values[name], 2)}" for name in ("Ac", "AS"))
     return simplex.Cloud(
         judged.label, note, judged.candidate.classes,
-        rows["raw" if raw else "scaled"], rows["truth"], rows.get("own", rows["assigned"]), True,
+        rows["raw" if raw else "scaled"], rows["truth"], rows["own"], True,
         None if raw else rows["moved"],
     )  # fmt: skip
 
