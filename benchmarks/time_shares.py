@@ -16,6 +16,7 @@ from unittest.mock import patch
 import spdoe.commands.screen.run
 from benchmarks.screen_speed import STUDY as PB7
 from benchmarks.table_size import STUDY
+from spdoe.driver import Call
 from spdoe.evaluation import evaluate
 from spdoe.evaluation.learner import Learner
 from tests.helpers import blobs
@@ -26,7 +27,7 @@ PARTS = {
     "Splits, faults and encoding": (evaluate, "_data"),
     "Beta scaling": (spdoe.BetaScaler, "fit_transform"),
     "Measures and their influences": (evaluate.Evaluation, "measured"),
-    "Reading the study and its table": (spdoe.commands.screen.run, "prepare"),
+    "Reading the study and its table": (Call, "prepare"),
 }
 
 

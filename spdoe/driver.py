@@ -81,7 +81,7 @@ class Call:
         """Run the study and write its output folder, which stays locked throughout."""
         if wanted.export and self.out is None:
             raise InputError("export needs a folder to write to. Name one with out.")
-        with claimed(self.out, self.command.name, wanted, self.arguments.get("study")):
+        with claimed(self.out, self.command, wanted, self.arguments.get("study")):
             result = self.run()
             if self.out is not None:
                 result._write(self.out, wanted)

@@ -9,7 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from spdoe.execution.ownership import FILES, Wanted
+from spdoe.command import command
+from spdoe.execution.ownership import Wanted
 from spdoe.inputs.shell import printable
 from spdoe.report.blocks import Paragraph, Report, Section
 from spdoe.report.folder import write_folder
@@ -92,7 +93,8 @@ class Result:
 
     def _write(self, folder: Path, wanted: Wanted) -> list[Path]:
         # An earlier study in the same folder may have written a table that this one does not have.
-        absent = dict.fromkeys(FILES[self._command].keys() - {f"{n}.csv" for n in self._tables})
+        possible = set(command(self._command).output_files)
+        absent = dict.fromkeys(possible - {f"{n}.csv" for n in self._tables})
         others = absent | self._extra_files(folder)
         return write_folder(
             folder, self._command, self._tables, self.summary, others, self._report, wanted

@@ -85,7 +85,7 @@ def _run(
             from spdoe.driver import Call
 
             return say("\n".join(Call(declared, arguments, keys, workers, folder).preview()))
-        with claimed(folder, declared.name, _wanted(settings), arguments.get("study")):
+        with claimed(folder, declared, _wanted(settings), arguments.get("study")):
             # The workers can be forked only before this process imports the command's modules.
             if declared.fits:
                 workers.warm_up(f"spdoe.commands.{declared.name}.fit")
@@ -123,7 +123,7 @@ def report(folder: str, **given: Any) -> None:
         from spdoe.driver import load
 
         result = load(folder)
-        with claimed(out, result._command, wanted):
+        with claimed(out, command(result._command), wanted):
             _deliver(result, out, settings)
 
 

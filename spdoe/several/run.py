@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spdoe.errors import InputError
-from spdoe.execution.lock import locked
+from spdoe.execution.ownership import locked
 from spdoe.execution.runner import Progress
 from spdoe.execution.store import open_store
 from spdoe.inputs.document import Document

@@ -18,7 +18,7 @@ import spdoe
 from spdoe import InputError, SpdoeError
 from spdoe.evaluation.models.fitting import Fit
 from spdoe.execution.jobs import Job
-from spdoe.execution.lock import locked
+from spdoe.execution.ownership import locked
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import Store, open_store
 from spdoe.simulate.streams import Streams

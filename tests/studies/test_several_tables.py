@@ -12,7 +12,6 @@ from sklearn.pipeline import Pipeline
 
 import spdoe
 from spdoe.analysis.across import across, friedman
-from spdoe.inputs.document import Document
 from tests.helpers import OnColumns, blobs, limits, prepared, text_of
 
 
@@ -179,8 +178,8 @@ def test_friedmans_p_for_two_classifiers_is_the_sign_tests(tables):
 def test_the_inner_folds_keep_together_what_is_left_out_and_cover_every_split():
     table = blobs(120, "ab").assign(site=np.arange(120) // 10)
     data = {"file": table, "target": "y", "split": {"leave_out": "site"}}
-    jobs = prepared(
-        "compare", Document({"data": data, "classifiers": "lda,nb", "nested": True}), {}
-    ).work.stages[48]
+    jobs = prepared("compare", {"data": data, "classifiers": "lda,nb", "nested": True}).work.stages[
+        48
+    ]
     for train, test in next(iter(jobs.values())).work.args[0].source.splitting.splitter.splits:
         assert not set(table.site[train]) & set(table.site[test])

@@ -20,11 +20,10 @@ from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.commands.screen.study import Study
 from spdoe.errors import SpdoeWarning
 from spdoe.execution.forecast import forecast
-from spdoe.execution.formats import FILE_NAME
 from spdoe.execution.jobs import Job
 from spdoe.execution.ownership import is_follow_up
 from spdoe.execution.runner import Rounds
-from spdoe.execution.store import Store, open_store
+from spdoe.execution.store import FILE_NAME, Store, open_store
 from spdoe.robustness.baseline import CleanValues
 from spdoe.robustness.requirements import CleanValue
 from spdoe.steps import Session, Setup, Steps
