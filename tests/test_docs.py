@@ -26,7 +26,7 @@ from spdoe.studies.design_types import DESIGN_TYPES
 from tests.helpers import blobs, predictions
 
 DOCS = Path(__file__).parent.parent / "docs"
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def blocks(page):
@@ -40,7 +40,8 @@ def readers_files(tmp_path, monkeypatch):
     blobs(60, "ab").to_csv("data.csv", index=False)
     table = blobs(60, "ab").rename(columns={"y": "diagnosis"}).assign(patient=np.arange(60) // 3)
     table.to_csv("patients.csv", index=False)
-    table.assign(patient=np.arange(60) % 20).to_csv("visits.csv", index=False)
+    bags = table.sort_values("diagnosis").assign(patient=np.arange(60) // 3)
+    bags.to_csv("bags.csv", index=False)
     for seed, name in enumerate(("forest.csv", "network.csv")):
         predictions(seed=seed).rename(columns={"y": "diagnosis"}).to_csv(name, index=False)
     means = {"idle": [0, 0], "heating": [2, 0], "running": [2, 2], "cooling": [0, 2]}
@@ -134,7 +135,8 @@ def test_the_function_that_calls_a_service_works(cli):
 
 
 def test_every_setting_design_and_classifier_has_its_row():
-    page = (DOCS / "study-file.md").read_text("utf-8")
+    pages = ("screening.md", "populations.md", "designs.md")
+    page = "".join((DOCS / name).read_text("utf-8") for name in pages)
     settings = [name for kind in POPULATIONS.values() for name in Simulated(kind(), 6).settings]
     names = [*settings, *DESIGN_TYPES, *BUILT_IN]
     assert [name for name in names if f"| `{name}` |" not in page] == []
@@ -146,7 +148,7 @@ def test_every_kind_of_fault_has_its_row():
 
 
 def test_every_remedy_has_its_row():
-    page = (DOCS / "remedies.md").read_text("utf-8")
+    page = (DOCS / "faults.md").read_text("utf-8")
     assert [name for name in REMEDIES if f"| `{name}` |" not in page] == []
 
 
@@ -155,11 +157,13 @@ def test_every_measure_has_its_row():
     assert [name for name in MEASURES if f"`{name}`" not in " ".join(rows)] == []
 
 
-def test_links_between_pages_lead_to_a_heading():
+def test_links_lead_to_a_file_and_a_heading():
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
-        return {"", *(re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings)}
+        return {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}
 
-    for page in PAGES:
-        for name, anchor in re.findall(r"\]\(([\w/-]+\.md|)#?([\w-]*)\)", page.read_text("utf-8")):
-            assert anchor in anchors(page.parent / (name or page.name)), (page.name, name, anchor)
+    for page in [*PAGES, DOCS.parent / "CHANGELOG.md"]:
+        for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            target = page.parent / (name or page.name)
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in anchors(target), (page.name, name, anchor)

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 #: The rows of each table that the SVM and LightGBM get. The sequential search of an SVM would take
 #: hours on all of them. Racing was developed on the first set, apart from one rule that was
-#: prompted by weather with seed 0. docs/benchmarks.md says which rule.
+#: prompted by weather with seed 0. docs/validation/benchmarks.md says which rule.
 TABLES = {
     "development": {
         "ring": (7400, 7400),
