@@ -15,8 +15,9 @@ from spdoe.execution.store import PREDICTIONS_MB, open_store
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import choose, validate
 from spdoe.result import Result
-from spdoe.steps import Session, Setup, Steps
+from spdoe.steps import Session, Steps
 from spdoe.studies.by_table import SEVERAL, documents_by_table, subfolder
+from spdoe.studies.setup import Setup
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from spdoe.execution.store import open_store
 from spdoe.inputs.document import Document
 from spdoe.result import Result
 from spdoe.several.result import SeveralResult
-from spdoe.steps import Setup
 from spdoe.studies.by_table import (
     SEVERAL,
     SeveralStudy,
     subfolder,
     title_of,
 )
+from spdoe.studies.setup import Setup
 
 
 def on_each_table(

@@ -1,7 +1,7 @@
 """Make the models that the ``classifiers`` block of a study file names."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from inspect import signature
 from os import PathLike
@@ -32,12 +32,25 @@ from spdoe.studies.classifier_keys import (
     only_predicts,
 )
 from spdoe.studies.model_tables import on_drawn_rows, usual_table
+from spdoe.studies.setup import Setup
 from spdoe.usercode.code import Code, find_code
 from spdoe.usercode.objects import fingerprint
 
 
 def represented(model: Model, block: DissimilarityBlock) -> Model:
     return _on_bags(replace(model, dissimilarity=block.model_dump(exclude_defaults=True)))
+
+
+def make_models(
+    setup: Setup[Any], blocks: Mapping[str, ClassifierBlock], settings: Collection[str] = ()
+) -> dict[str, Classifier]:
+    """Call `make_model` for each of a study's ``classifiers``."""
+    return {
+        label: make_model(
+            block, setup.document, setup.folder, "classifiers", label, settings=settings
+        )
+        for label, block in blocks.items()
+    }
 
 
 def make_model(

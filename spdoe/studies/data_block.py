@@ -29,6 +29,7 @@ from spdoe.studies.classifier_block import make_model, settled
 from spdoe.studies.classifier_keys import ClassifierBlock
 from spdoe.studies.dependence import with_dependence
 from spdoe.studies.model_tables import Reader, bound, typed_columns
+from spdoe.studies.setup import Setup
 from spdoe.studies.spec import DataBlock, EvaluationSpec, SplitBlock
 from spdoe.usercode.function import UserFunction
 
@@ -41,19 +42,18 @@ _TRIED_ROWS = 200
 
 
 def open_source(
-    spec: EvaluationSpec,
-    document: Document,
-    folder: Path,
+    setup: Setup[EvaluationSpec],
     models: Mapping[str, Classifier],
     replicates: int = 1,
-    time_limit: float | None = None,
     *,
-    every_column: bool = False,
+    every_column: bool = True,
 ) -> tuple[Source, dict[str, Classifier]]:
     """Return the rows, and the models, each with its reading of the table if it takes that.
 
     With ``every_column``, dates and IDs that a model reads are predictors too.
     """
+    spec, document, folder = setup.spec, setup.document, setup.folder
+    time_limit = setup.workers.time_limit
     block, size = spec.data, spec.data.test_size
     if spec.sample and (block.bag or block.simulate not in (None, PLASMODE)):
         why = (
@@ -248,10 +248,9 @@ def _splitting(data: Dataset, share: float, seed: int, split: Any) -> splitting.
     return splitting.by_leaving_out(data, seed, str(split.leave_out))
 
 
-def fixed_values(
-    fixed: dict[Any, Any], source: Source, document: Document, workers: int
-) -> dict[str, Any]:
+def fixed_values(setup: Setup[Any], source: Source) -> dict[str, Any]:
     """Check the ``fixed`` block of a study that has no factors, and that its rows fit in memory."""
+    fixed, document, workers = setup.spec.fixed, setup.document, setup.workers.count
     if fixed and not isinstance(source, Simulated | Plasmode):
         raise document.error(
             ["fixed"], "sets up the simulator, and a table is taken as it is. Remove it."

@@ -23,6 +23,7 @@ from spdoe.inputs.positive import Positive, positive_class
 from spdoe.inputs.predictors import FEWEST_SHOWN
 from spdoe.inputs.schema import Block, choose, normalize_key, validate
 from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
+from spdoe.studies.setup import Setup
 from spdoe.studies.spec import EvaluationSpec, ScoringKeys
 from spdoe.usercode.function import UserFunction
 
@@ -65,12 +66,9 @@ class Measuring:
 
 
 def measuring_of(
-    spec: EvaluationSpec,
+    setup: Setup[EvaluationSpec],
     source: Source,
-    document: Document,
-    folder: Path,
     usual: Sequence[str],
-    required: Sequence[str] = (),
     *,
     if_rare: Sequence[str] | None = None,
     folds: Iterable[np.ndarray] = (),
@@ -81,6 +79,8 @@ def measuring_of(
     ``folds`` has the rows of any test sets besides those of the source's own splits. ``runs`` has
     the settings of the study's runs, since a population's classes may be rare in only some.
     """
+    spec, document, folder = setup.spec, setup.document, setup.folder
+    required = [block.measure for block in getattr(spec, "require", ())]
     variants: set[Source] = {source.at(run) for run in runs} or {source}
     found = (rare_class(each.classes, each.example_labels) for each in variants)
     rare = min(filter(None, found), key=lambda pair: pair[::-1], default=None)

@@ -24,11 +24,12 @@ from spdoe.evaluation.scoring import as_estimate, row_estimate
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.execution.runner import once
 from spdoe.inputs.dataset import TableFacts
-from spdoe.inputs.document import Document
 from spdoe.inputs.predictors import Column
 from spdoe.inputs.table.cells import loose, truncate_list
 from spdoe.simulate.streams import Streams
 from spdoe.studies.model_tables import read_by
+from spdoe.studies.setup import Setup
+from spdoe.studies.spec import EvaluationSpec
 
 #: The most rows on which the assumed order of a model's classes is checked.
 _TRIED_ROWS = 5000
@@ -45,20 +46,15 @@ def outputs_of(models: Mapping[str, Classifier]) -> dict[str, OutputKind]:
 
 
 def model_notices(
-    models: Mapping[str, Classifier],
-    source: Source,
-    seed: int,
-    document: Document,
-    time_limit: float | None,
-    *where: str,
+    setup: Setup[EvaluationSpec], models: Mapping[str, Classifier], source: Source, *where: str
 ) -> list[Notice]:
     """Return the notices about the models and the data, and issue the serious ones as warnings.
 
     ``where`` locates the classifier's block in a study file that has only one classifier.
     """
-    doubts: list[Notice] = []
+    seed, time_limit, doubts = setup.spec.seed, setup.workers.time_limit, list[Notice]()
     for label, model in models.items():
-        with document.at(*where or ("classifiers", label)):
+        with setup.document.at(*where or ("classifiers", label)):
             doubts += [
                 *_model_warnings(label, model, source, seed, time_limit),
                 *_weighted_class(label, model, source),

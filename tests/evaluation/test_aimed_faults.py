@@ -13,12 +13,14 @@ from pandas.testing import assert_frame_equal
 import spdoe
 from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.evaluation.settings import defaults
+from spdoe.execution.runner import Workers
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import validate
 from spdoe.robustness.fault_block import define_fault
 from spdoe.simulate.streams import Streams
 from spdoe.studies.data_block import open_source
 from spdoe.studies.model_tables import usual_table
+from spdoe.studies.setup import Setup
 from tests.helpers import customer_pipeline, customers, table_study, text_of
 
 TABLE = customers(800)
@@ -28,7 +30,7 @@ def under(level, side="test", **keys):
     """Return the rows of one side with their labels, before and after a fault."""
     document = Document(table_study(TABLE, factors={"f": keys | {"levels": [0, 1]}}))
     spec = validate(document, ScreenSpec)
-    source, _ = open_source(spec, document, document.folder, {})
+    source, _ = open_source(Setup(spec, document, Workers(1)), {}, every_column=False)
     fault = define_fault(spec.factors["f"], source, None, document, document.folder, "factors", "f")
     table, values = (
         usual_table(source.data).table,

@@ -22,7 +22,7 @@ from spdoe.experiments.spec import NONE, PlanSpec
 from spdoe.experiments.study import Experiment, Trial
 from spdoe.inputs.sheet import Sheet, checked_number, read_sheet, setting_of
 from spdoe.inputs.table.cells import truncate_list
-from spdoe.steps import Setup
+from spdoe.studies.setup import Setup
 
 
 def prepare_experiment(setup: Setup[PlanSpec]) -> Experiment:

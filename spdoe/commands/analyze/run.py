@@ -9,7 +9,8 @@ from spdoe.errors import InputError
 from spdoe.execution.store import Store
 from spdoe.experiments.spec import PlanSpec
 from spdoe.experiments.study import Experiment
-from spdoe.steps import Session, Setup, Steps
+from spdoe.steps import Session, Steps
+from spdoe.studies.setup import Setup
 
 
 def prepare(setup: Setup[PlanSpec]) -> AnalyzeResult:

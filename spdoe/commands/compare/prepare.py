@@ -1,7 +1,6 @@
 """Turn a comparison's study into fits, finding every mistake before any work starts."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,11 +25,11 @@ from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.schema import check_field
 from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import loose
-from spdoe.steps import Setup
-from spdoe.studies.classifier_block import make_model, represented, settled
+from spdoe.studies.classifier_block import make_models, represented, settled
 from spdoe.studies.data_block import fixed_values, open_source
 from spdoe.studies.measure_block import measuring_of, without_ratios
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.setup import Setup
 from spdoe.studies.spec import MAX_FITS
 
 #: Above this many rows, the defaults are fewer folds and repeats, and only the fast classifiers.
@@ -70,18 +69,16 @@ class Prepared:
 
 
 def prepare(setup: Setup[CompareSpec]) -> Prepared:
-    spec, document, folder = setup.spec, setup.document, setup.folder
-    workers, time_limit = setup.workers.count, setup.workers.time_limit
-    made = _load_classifiers(spec, document, folder)
-    source, made = open_source(spec, document, folder, made, 1, time_limit, every_column=True)
-    values = fixed_values(spec.fixed, source, document, workers)
+    spec, document = setup.spec, setup.document
+    source, made = open_source(setup, make_models(setup, spec.classifiers or {}))
+    values = fixed_values(setup, source)
     table = source.as_table(values, spec.seed)
     source = table if isinstance(source, Plasmode) else source
     spec = _with_defaults(spec, table, document)
     models = _checked_models(
-        spec, made or _load_classifiers(spec, document, folder), source, document
+        spec, made or make_models(setup, spec.classifiers or {}), source, document
     )
-    measuring = measuring_of(spec, source, document, folder, ["CR"], if_rare=["CR"])
+    measuring = measuring_of(setup, source, ["CR"], if_rare=["CR"])
     with document.at("measures"):
         measuring = without_ratios(measuring, table)
     scoring, data, work, by_name = measuring.scoring, table.data, Work(), schemes(spec, table)
@@ -130,7 +127,7 @@ def prepare(setup: Setup[CompareSpec]) -> Prepared:
     reference = {} if table.bayes is None else {"bayes": BayesRule()}
     candidates = tuple(candidate(*pair) for pair in {**reference, **models}.items())
     facts = table_facts(source, models)
-    notices = model_notices(models, source, spec.seed, document, time_limit)
+    notices = model_notices(setup, models, source)
     predictors = tuple(np.array(data.names)[data.numeric].tolist())
     with document.at("influence"):
         influence = tuple(
@@ -226,11 +223,6 @@ def _refuse_other_splits(spec: CompareSpec, table: Tabular, document: Document) 
         remedy = "Remove this key, or set `split: random` (--split random)."
     for key in (key for key, clash in clashes.items() if clash):
         raise document.error([key], f"does not apply, since {why}. {remedy}")
-
-
-def _load_classifiers(spec: CompareSpec, document: Document, folder: Path) -> dict[str, Classifier]:
-    blocks = (spec.classifiers or {}).items()
-    return {label: make_model(b, document, folder, "classifiers", label) for label, b in blocks}
 
 
 def _checked_models(

@@ -9,7 +9,8 @@ from spdoe.comparison.analysis import collect
 from spdoe.comparison.report.preview import preview
 from spdoe.comparison.result import CompareResult, load
 from spdoe.execution.forecast import forecast
-from spdoe.steps import Session, Setup, Steps
+from spdoe.steps import Session, Steps
+from spdoe.studies.setup import Setup
 from spdoe.studies.table_study import study_of
 
 

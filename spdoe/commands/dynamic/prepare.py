@@ -14,8 +14,8 @@ from spdoe.inputs.series import Series, load_series, require_units
 from spdoe.sequence.decoders import DECODERS
 from spdoe.sequence.memory import continuous, dependence, with_lags
 from spdoe.sequence.states import FEWEST_UNITS, UNKNOWN
-from spdoe.steps import Setup
 from spdoe.studies.classifier_block import make_model, settled, to_be_fitted
+from spdoe.studies.setup import Setup
 
 #: The defaults when `folds` is not given: the most folds into which cycles or sequences are
 #: divided, and the number of blocks into which one long series is cut.

@@ -18,7 +18,8 @@ from spdoe.execution.forecast import Portion, forecast
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Source, read_document
 from spdoe.inputs.schema import validate
-from spdoe.steps import Session, Setup, Steps
+from spdoe.steps import Session, Steps
+from spdoe.studies.setup import Setup
 
 
 def simulate_series(study: Source, *, seed: int | None = None) -> pd.DataFrame:

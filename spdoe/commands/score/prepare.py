@@ -26,8 +26,8 @@ from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.inputs.table.frame import as_pandas, with_labels
 from spdoe.simulate.streams import Streams
-from spdoe.steps import Setup
 from spdoe.studies.measure_block import Classes, Measuring, measuring, rare_class
+from spdoe.studies.setup import Setup
 
 _OUTPUTS: dict[str, OutputKind] = {"probability": "probabilities", "score": "scores"}
 

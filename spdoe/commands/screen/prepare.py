@@ -30,11 +30,11 @@ from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml, is_plain
 from spdoe.robustness.remedy_block import read_remedies, remedy_notices
 from spdoe.robustness.require_block import Known, data_digest, read_requirements, sizes_that_matter
-from spdoe.steps import Setup
 from spdoe.studies.by_table import subfolder
-from spdoe.studies.classifier_block import make_model, settled
+from spdoe.studies.classifier_block import make_models, settled
 from spdoe.studies.data_block import open_source
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.setup import Setup
 from spdoe.studies.spec import MAX_FITS, given
 
 
@@ -54,14 +54,10 @@ class Prepared(NamedTuple):
 
 def prepare(setup: Setup[ScreenSpec]) -> Prepared:
     spec, document, folder, out = setup.spec, setup.document, setup.folder, setup.out
-    workers, time_limit = setup.workers.count, setup.workers.time_limit
     targets_set = (np.ravel(block.sets or name).tolist() for name, block in spec.factors.items())
     settings = [*spec.fixed, *chain(*targets_set)]
-    models = {
-        label: make_model(block, document, folder, "classifiers", label, settings=settings)
-        for label, block in spec.classifiers.items()
-    }
-    source, models = open_source(spec, document, folder, models, spec.replicates, time_limit)
+    models = make_models(setup, spec.classifiers, settings)
+    source, models = open_source(setup, models, spec.replicates, every_column=False)
     conditions = read_conditions(spec, source, models, document, folder)
     checks.refuse_training_faults(conditions, source, models, document)
     faults = [None if t.label else source.known_faults.of(t.name) for t in conditions.factors]
@@ -86,14 +82,14 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
     source = checks.spanning(runs, conditions, source, document)
     spec = _with_reference(spec, source, document)
     reference = None if spec.reference == "none" else spec.reference
-    checks.check_runs(runs, conditions, source, reference, document, workers)
+    checks.check_runs(runs, conditions, source, reference, document, setup.workers.count)
     first: dict[str, Any] = {
         label: _models_of_runs(label, model, spec, conditions, plan.whole(), source, document)[0]
         for label, model in models.items()
     }
     terms, measuring = (
         terms_of(spec, core, document),
-        read_responses(spec, source, runs, outputs_of(first), document, folder),
+        read_responses(replace(setup, spec=spec), source, runs, outputs_of(first)),
     )
     responses = measuring.judging.measures
     sizes = sizes_that_matter(spec, responses, document)
@@ -141,7 +137,7 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
         for label in planned.labels
     }
     table = table_facts(source, first)
-    notices = model_notices(first, source, spec.seed, document, time_limit)
+    notices = model_notices(setup, first, source)
     unreached = {
         label: tuple(i for i, origin in enumerate(plan.origins) if origin in origins)
         for label, origins in unreached_factors(

@@ -1,31 +1,23 @@
 """The responses of a screening study, and the size of change that matters in each."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.evaluation.measures import MEASURES, RATIOS
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source
-from spdoe.inputs.document import Document
 from spdoe.studies.measure_block import Measuring, measuring_of
+from spdoe.studies.setup import Setup
 
 
 def read_responses(
-    spec: ScreenSpec,
-    source: Source,
-    runs: list[Values],
-    outputs: Collection[str],
-    document: Document,
-    folder: Path,
+    setup: Setup[ScreenSpec], source: Source, runs: list[Values], outputs: Collection[str]
 ) -> Measuring:
     """``outputs`` has the classifiers that give no probabilities."""
+    spec, document = setup.spec, setup.document
     if_rare = [] if outputs else ["Brier"]
     usual = ("CR", "Ac", "AS", *if_rare) if spec.reference == "none" else tuple(RATIOS)
-    required = [block.measure for block in spec.require]
-    measuring = measuring_of(
-        spec, source, document, folder, usual, required, if_rare=if_rare, runs=runs
-    )
+    measuring = measuring_of(setup, source, usual, if_rare=if_rare, runs=runs)
     for measure in measuring.judging.measures:
         if measure.ratio_of and spec.reference == "none":
             raise document.error(

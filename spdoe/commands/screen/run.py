@@ -26,7 +26,8 @@ from spdoe.execution.runner import Rounds
 from spdoe.execution.store import FILE_NAME, Store, open_store
 from spdoe.robustness.baseline import CleanValues
 from spdoe.robustness.requirements import CleanValue
-from spdoe.steps import Session, Setup, Steps
+from spdoe.steps import Session, Steps
+from spdoe.studies.setup import Setup
 
 
 def run(prepared: Prepared, session: Session) -> ScreenResult:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,16 +22,16 @@ from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.scoring import Scoring, is_defined
 from spdoe.evaluation.sources import Tabular, check_memory
 from spdoe.execution.jobs import Job
-from spdoe.inputs.document import Document, as_yaml, is_plain
+from spdoe.inputs.document import as_yaml, is_plain
 from spdoe.robustness.reach import reaches
 from spdoe.robustness.remedy_block import Planned, read_remedies, remedy_notices
 from spdoe.robustness.require_block import Known, data_digest, read_requirements, sizes_that_matter
-from spdoe.steps import Setup
 from spdoe.studies.classifier_block import as_fitted, make_model, settled
 from spdoe.studies.data_block import open_source
 from spdoe.studies.measure_block import MOST_SEGMENTS, measuring_of
 from spdoe.studies.model_tables import read_by
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.setup import Setup
 from spdoe.studies.spec import given
 
 #: The default measures for each kind of model output.
@@ -94,28 +93,20 @@ class Prepared:
 
 def prepare(setup: Setup[StressSpec]) -> Prepared:
     spec, document, folder, out = setup.spec, setup.document, setup.folder, setup.out
-    workers, time_limit = setup.workers.count, setup.workers.time_limit
     ((label, block),) = spec.classifiers.items()
-    source, model = _source_and_model(spec, document, folder, time_limit)
+    source, model = _source_and_model(setup)
     if source.splitting.facts.count > 1:
         message = "stress tests a single fit, and this makes several splits. Use `spdoe screen`."
         raise document.error(["data", "split"], message)
     with document.at("sample"):
-        check_memory(source, int(source.class_sizes().sum()), 0, workers)
+        check_memory(source, int(source.class_sizes().sum()), 0, setup.workers.count)
     with document.at("classifiers", label):
         model = settled(model, block, source)
 
     read, unfaulted = _columns_read(model, source)
     output = outputs_of({label: model}).get(label, "probabilities")
-    required, tested = [requirement.measure for requirement in spec.require], source.positions(1)[1]
-    measuring = measuring_of(
-        _with_segments(spec, source, read),
-        source,
-        document,
-        folder,
-        _MEASURES[output],
-        required,
-    )
+    tested, segmented = source.positions(1)[1], _with_segments(spec, source, read)
+    measuring = measuring_of(replace(setup, spec=segmented), source, _MEASURES[output])
     measures = measuring.judging.measures
     with document.at("measures"):
         _check_measures(measures, measuring.scoring, source)
@@ -168,7 +159,7 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
         ),
         sizes=sizes or ({measures[0].name: spec.matters_if} if spec.matters_if else {}),
         notices=(
-            *model_notices({label: model}, source, spec.seed, document, time_limit),
+            *model_notices(setup, {label: model}, source),
             *remedy_notices(remedies, {label: model}),
         ),
         unread=tuple(name for j, name in enumerate(source.names) if j not in read),
@@ -185,17 +176,13 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
     return Prepared(study, spec, passes, remedies)
 
 
-def _source_and_model(
-    spec: StressSpec, document: Document, folder: Path, time_limit: float | None
-) -> tuple[Tabular, Classifier]:
+def _source_and_model(setup: Setup[StressSpec]) -> tuple[Tabular, Classifier]:
     """Open the table for the model. One that can already predict is taken as fitted."""
-    ((label, block),) = spec.classifiers.items()
+    document, folder = setup.document, setup.folder
+    ((label, block),) = setup.spec.classifiers.items()
 
     def opened(model: Classifier) -> tuple[Tabular, Classifier]:
-        models = {label: model}
-        source, models = open_source(
-            spec, document, folder, models, 1, time_limit, every_column=True
-        )
+        source, models = open_source(setup, {label: model})
         assert isinstance(source, Tabular)
         return source, models[label]
 

@@ -22,8 +22,9 @@ from spdoe.execution.forecast import Portion, forecast
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Document
 from spdoe.robustness.baseline import CleanValues
-from spdoe.steps import Session, Setup, Steps
+from spdoe.steps import Session, Steps
 from spdoe.studies.classifier_keys import by_label
+from spdoe.studies.setup import Setup
 from spdoe.studies.table_study import is_study, study_of
 
 

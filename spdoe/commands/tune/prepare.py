@@ -22,11 +22,11 @@ from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.scoring import Scoring, is_defined
 from spdoe.inputs.document import Document, as_yaml, is_plain
 from spdoe.simulate.streams import Streams
-from spdoe.steps import Setup
 from spdoe.studies.classifier_block import as_parameter, make_model, settled, to_be_fitted
 from spdoe.studies.data_block import fixed_values, open_source
 from spdoe.studies.measure_block import Measuring, measuring_of, without_ratios
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.setup import Setup
 from spdoe.studies.spec import MAX_FITS, given
 
 #: The budgets if `evaluations` is not given: that of a sequential or racing search, and the upper
@@ -64,7 +64,6 @@ class Prepared:
 
 def prepare(setup: Setup[TuneSpec]) -> Prepared:
     spec, document = setup.spec, setup.document
-    workers, time_limit = setup.workers.count, setup.workers.time_limit
     budget = spec.evaluations or (
         _ONE_SHOT_BUDGET if spec.strategy == "one-shot" else _USUAL_BUDGET
     )
@@ -81,11 +80,9 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
     )
     with document.at("classifier"):
         model = to_be_fitted(made, "tune")
-    data, opened = open_source(
-        spec, document, folder, {"": model}, 1, time_limit, every_column=True
-    )
+    data, opened = open_source(setup, {"": model})
     model = replace(model, inputs=opened[""].inputs)
-    values = fixed_values(spec.fixed, data, document, workers)
+    values = fixed_values(setup, data)
     data = data.as_table(values, spec.seed) if isinstance(data, Plasmode) else data
     with document.at(
         *("data", "split") if spec.data.split and not spec.folds_apply else ("folds",)
@@ -96,7 +93,7 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
     folds = [rows.in_folds.positions(fold + 1)[1] for fold in range(rows.folds)]
     # With costs, the search minimises them, and they see a rare class as far as it matters.
     lead, if_rare = (["cost"], None) if spec.costs else ([], ())
-    measuring = measuring_of(spec, data, document, folder, lead, if_rare=if_rare, folds=folds)
+    measuring = measuring_of(setup, data, lead, if_rare=if_rare, folds=folds)
     with document.at("measures"):
         measuring = without_ratios(measuring, rows.final)
     _check_measures(spec, measuring, rows, document)
@@ -179,7 +176,7 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
         notices=tuple(
             dict.fromkeys(
                 [
-                    *model_notices(named, data, spec.seed, document, time_limit, "classifier"),
+                    *model_notices(setup, named, data, "classifier"),
                     *rows.remarks,
                 ]
             )

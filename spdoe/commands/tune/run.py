@@ -12,7 +12,8 @@ from spdoe.commands.tune.search import run_search
 from spdoe.commands.tune.spec import TuneSpec
 from spdoe.commands.tune.study import TuneStudy
 from spdoe.execution.store import Store
-from spdoe.steps import Session, Setup, Steps
+from spdoe.steps import Session, Steps
+from spdoe.studies.setup import Setup
 
 
 def run(prepared: Prepared, session: Session) -> TuneResult:
