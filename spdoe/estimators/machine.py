@@ -13,8 +13,8 @@ _MOST_CACHED_ROWS = 3000
 #: Up to this many rows, libsvm's shrinking heuristic costs more than it saves for the parameter
 #: ranges of `svm.thesis_box`.
 _FEW_ROWS = 1500
-#: Rows are taken in blocks: to bound memory when predicting, and to stay in the processor's cache.
-_BLOCK_CELLS, _CACHE_CELLS = 250_000, 30_000
+#: Rows are predicted in blocks, to bound memory.
+_BLOCK_CELLS = 250_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def trainer(X: np.ndarray, y: np.ndarray, *, keep: bool) -> Callable[..., Machin
         if distances is None:
             images = Machine(X[used], weights[used], np.zeros(classes), sigma2).margins(X)
         else:
-            images = _images(inputs(sigma2), weights, np.flatnonzero(used))
+            images = inputs(sigma2) @ weights
         norms = np.sqrt((weights * images).sum(axis=0).clip(1e-12))
         return Machine(X[used], weights[used] / norms, intercepts / norms, sigma2)
 
@@ -77,21 +77,4 @@ def trainer(X: np.ndarray, y: np.ndarray, *, keep: bool) -> Callable[..., Machin
 
 
 def _kernel(distances: np.ndarray, sigma2: float) -> np.ndarray:
-    kernel, scale = np.empty(distances.shape), np.float32(max(-0.5 / sigma2, -1e30))
-    for rows in _blocks(*distances.shape):
-        exponents = distances[rows] * scale
-        kernel[rows] = np.exp(exponents, out=exponents)
-    return kernel
-
-
-def _images(kernel: np.ndarray, weights: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Return kernel times weights, in the rows used only."""
-    images = np.zeros(weights.shape)
-    for rows in _blocks(len(used), len(kernel)):
-        images[used[rows]] = kernel[used[rows]] @ weights
-    return images
-
-
-def _blocks(rows: int, columns: int) -> list[slice]:
-    step = 1 + _CACHE_CELLS // max(columns, 1)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+    return np.exp(distances * np.float32(max(-0.5 / sigma2, -1e30))).astype(float)

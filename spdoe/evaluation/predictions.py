@@ -11,9 +11,6 @@ from spdoe.membership.arrays import on_simplex
 from spdoe.membership.beta import BetaScaler
 from spdoe.membership.measures import by_row
 
-#: Maximum number of classes whose ranks are cached. Several measures need the same ranks.
-_MAX_CACHED_RANKINGS = 30
-
 
 @dataclass(frozen=True)
 class Predictions:
@@ -68,15 +65,7 @@ class Predictions:
 
     def ranks(self, label: int) -> np.ndarray:
         """Return each row's dense rank by `evidence`, from 0 for the highest."""
-        if label not in self._last_ranks:
-            if len(self._last_ranks) == _MAX_CACHED_RANKINGS:
-                self._last_ranks.clear()
-            self._last_ranks[label] = np.unique(-self.evidence(label), return_inverse=True)[1]
-        return self._last_ranks[label]
-
-    @cached_property
-    def _last_ranks(self) -> dict[int, np.ndarray]:
-        return {}
+        return np.unique(-self.evidence(label), return_inverse=True)[1]
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from numbers import Real
 from typing import Annotated, Any
 
@@ -29,12 +28,7 @@ class Setting:
 
     def check(self, value: Any) -> Any:
         """Return the value converted to the setting's type, or raise an `InputError`."""
-        return _checker(self)(value)
-
-
-@lru_cache(maxsize=200)
-def _checker(setting: Setting) -> Any:
-    return checker(setting.title or setting.name, setting.kind)
+        return checker(self.title or self.name, self.kind)(value)
 
 
 def between(low: float, high: float | None = None, kind: type = float) -> Any:

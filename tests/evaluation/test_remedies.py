@@ -67,7 +67,6 @@ def trials(study):
 
 
 def predicted(trial):
-    core._recent.clear()
     fitting._learnt.clear()
     return core.evaluate(trial, 1).arrays
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -135,7 +135,6 @@ def shared_fit(
     return copy or fit
 
 
-@lru_cache(maxsize=4)
 def seeded_states(seed: int) -> RandomStates:
     return np.random.RandomState(seed).get_state(), random.Random(seed).getstate()
 
