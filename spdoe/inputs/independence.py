@@ -17,7 +17,7 @@ from scipy.special import betainc
 
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import Dataset
-from spdoe.inputs.leaks import named_like_a_subject, named_like_an_id, words_of
+from spdoe.inputs.leaks import named_like_a_case, named_like_a_subject, words_of
 from spdoe.inputs.table import Table
 from spdoe.inputs.table.spelling import as_number
 from spdoe.inputs.times import read_times
@@ -59,7 +59,7 @@ def repeated_subjects(data: Dataset) -> Subjects | None:
     for subjects in _candidates(data):
         groups = subjects.groups
         agreement = _agreement(groups, data.y)
-        if _is_named(subjects.column) and _has_own_levels(data, subjects):
+        if named_like_a_case(subjects.column) and _has_own_levels(data, subjects):
             found.append((True, agreement, subjects))
             continue
         if agreement < _WEAK_AGREEMENT or not (
@@ -89,7 +89,7 @@ def _candidates(data: Dataset) -> Iterator[Subjects]:
     asked = set(map(main.find, (*data.block.numeric, *data.block.categorical)))
     for column in data.facts.columns:
         name, is_subject = column.name, named_like_a_subject(column.name)
-        is_named, is_predictor = _is_named(name), name in data.names and name not in asked
+        is_named, is_predictor = named_like_a_case(name), name in data.names and name not in asked
         if not (is_predictor or column.role == "dropped as ID-like" or (
             is_named and column.role in ("dropped as asked", "the index")
         )):  # fmt: skip
@@ -116,10 +116,6 @@ def _candidates(data: Dataset) -> Iterator[Subjects]:
             yield Subjects(name, groups, bool(is_named or is_panel), int((codes < 0).sum()))
         elif not has_usual_value and _numbers_its_rows(distinct, codes):
             yield Subjects(name, groups, False, 0)
-
-
-def _is_named(name: str) -> bool:
-    return named_like_a_subject(name) or named_like_an_id(name, distinct=False)
 
 
 def _numbers_its_rows(distinct: np.ndarray, codes: np.ndarray) -> bool:

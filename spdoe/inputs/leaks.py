@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
+from spdoe.inputs.table import Table
+
 _WORD = re.compile(r"[A-Z]+(?=[A-Z][a-z]{2})|[A-Z]?[a-z]+|[A-Z]+s?|[^\W\d_]+|#")
 _ID_OWNER = "(row|record|line|case|serial|sample|subject|patient|customer|user|order|obs)"
 _ID = re.compile(
@@ -33,18 +35,24 @@ def named_like_a_subject(name: str) -> bool:
     return bool(_SUBJECT.fullmatch(words_of(name)))
 
 
-def looks_like_an_id(counts: pd.Series, name: str, unnamed: bool) -> bool:
+def looks_like_an_id(table: Table, name: str, counts: pd.Series) -> bool:
     """Detect IDs: text that rarely repeats, or integers that count rows or are named like an ID.
 
-    ``counts`` has the number of rows with each of a column's values.
+    ``counts`` has the number of rows with each of the column's values.
     """
     rows, values = counts.sum(), counts.index.to_numpy()
     if values.dtype.kind != "f":
         return bool(len(counts) > max(0.9 * rows, 10))
     if len(counts) < 10 or not np.isfinite(values).all() or (values % 1).any():
         return False
+    unnamed = name == next(iter(table.columns)) and (name in table.unnamed or was_unnamed(name))
     consecutive = len(counts) == rows and np.ptp(values) < 1.1 * rows
     return bool(consecutive or unnamed or named_like_an_id(name, distinct=len(counts) > 0.9 * rows))
+
+
+def named_like_a_case(name: str) -> bool:
+    """Tell whether a name suggests a subject or an ID, even if the column's values repeat."""
+    return named_like_a_subject(name) or named_like_an_id(name, distinct=False)
 
 
 def named_like_an_id(name: str, *, distinct: bool = True) -> bool:

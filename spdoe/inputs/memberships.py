@@ -18,7 +18,7 @@ from spdoe.inputs.dataset import read_groups
 from spdoe.inputs.independence import find_series
 from spdoe.inputs.keys import MembershipBlock
 from spdoe.inputs.labels import MAX_CLASSES, check_classes, in_order, labelled_rows
-from spdoe.inputs.leaks import named_like_a_subject, named_like_an_id, was_unnamed
+from spdoe.inputs.leaks import named_like_a_case, named_like_an_id, was_unnamed
 from spdoe.inputs.probabilities import MOST_MISSED, renormalise
 from spdoe.inputs.table import Table, read_table
 from spdoe.inputs.table.cells import loose, truncate_list, unused_na_values
@@ -234,7 +234,7 @@ def _chosen(matches: list[Match], table: Table, labels: np.ndarray, kind: str) -
 def _repeated_cases(table: Table, columns: list[str], notes: list[str]) -> np.ndarray | None:
     """Return the groups of a column whose name says that it holds IDs, if its values repeat."""
     for name in columns:
-        if named_like_a_subject(name) or named_like_an_id(name, distinct=False):
+        if named_like_a_case(name):
             groups, distinct = pd.factorize(table.text(name))
             if _FEWEST_CASES < len(distinct) < len(groups) and "" not in distinct:
                 notes.append(

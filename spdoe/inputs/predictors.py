@@ -11,7 +11,7 @@ import pandas as pd
 from spdoe.errors import InputError
 from spdoe.inputs import readings
 from spdoe.inputs.labels import near_twins
-from spdoe.inputs.leaks import gives_the_class_away, looks_like_an_id, was_unnamed
+from spdoe.inputs.leaks import gives_the_class_away, looks_like_an_id
 from spdoe.inputs.table.cells import Table, joined_text, loose, truncate_list
 from spdoe.inputs.table.numbers import read_durations, read_numbers
 
@@ -101,9 +101,8 @@ def read_predictors(
         read = numbers.get(name, settled.get(name))
         values = pd.Series(text_with_gaps([main], name) if read is None else read[:size])
         counts, trusted = values.value_counts(), name in as_text | as_numbers
-        unnamed = (name in main.unnamed or was_unnamed(name)) and name == next(iter(main.columns))
         number = name in numbers
-        id_like = looks_like_an_id(counts, name, unnamed) and not (number and name in asked)
+        id_like = looks_like_an_id(main, name, counts) and not (number and name in asked)
         reason = _reason_to_drop(name, counts, number, trusted, id_like)
         missing, is_date = int(values.isna().sum()), reason == "a date"
         if reason and not (name in typed.kept and len(counts) > 1):

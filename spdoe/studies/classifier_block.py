@@ -19,7 +19,13 @@ from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.bags import BagDistances
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.models.formats import Predictor, adapted, load_model, names_a_model
+from spdoe.evaluation.models.formats import (
+    Predictor,
+    adapted,
+    load_model,
+    names_a_model,
+    only_predicts,
+)
 from spdoe.evaluation.models.grouping import validates_itself
 from spdoe.evaluation.models.inspection import frozen_parts, is_a, is_fitted, parts_of
 from spdoe.evaluation.models.libraries import fresh_copy
@@ -48,7 +54,7 @@ class ClassifierBlock(Block):
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
-        if names_a_model(short) or _only_predicts(short):
+        if names_a_model(short) or only_predicts(short):
             return {"fitted": short}
         return {"class": short} if isinstance(short, str) or _is_object(short) else short
 
@@ -147,7 +153,7 @@ def _predicts(source: Any, folder: Path, settings: Collection[str]) -> bool:
         return names_a_model(source, folder)
     given = source.load() if isinstance(source, Code) else source
     if isinstance(given, type) or hasattr(given, "fit") or not callable(given):
-        return _only_predicts(given)
+        return only_predicts(given)
     arguments = signature(given).parameters.values()
     required = [a.name for a in arguments if a.default is a.empty and a.kind < a.VAR_POSITIONAL]
     return len(required) == 1 and required[0] not in {str(s).rpartition(".")[2] for s in settings}
@@ -270,19 +276,12 @@ def _is_object(value: Any) -> bool:
     return callable(value) or hasattr(value, "fit")
 
 
-def _only_predicts(value: Any) -> bool:
-    """Tell whether an object is a model that cannot be trained, such as a Booster."""
-    predicts = hasattr(value, "predict") or hasattr(value, "predict_proba")
-    onnx = is_a(value, "ModelProto") or is_a(value, "InferenceSession")
-    return not isinstance(value, type) and (onnx or (predicts and not hasattr(value, "fit")))
-
-
 def _names_code(value: Any) -> bool:
     return isinstance(value, str) and bool(set(value) & set(".:"))
 
 
 def _label(item: Any, extra: tuple[str, ...]) -> str:
-    if _is_object(item) or _only_predicts(item):
+    if _is_object(item) or only_predicts(item):
         return getattr(item, "__name__", type(item).__name__)
     if names_a_model(item):
         return Path(item).stem

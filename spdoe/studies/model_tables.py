@@ -12,7 +12,7 @@ import pandas as pd
 from spdoe.errors import InputError, SpdoeError
 from spdoe.evaluation.cells import TypedTable, stacked_frames
 from spdoe.evaluation.learner import Classifier
-from spdoe.evaluation.models.casting import NUMBERS, TIMES, Offer, offers
+from spdoe.evaluation.models.casting import NUMBERS, TIMES, offers
 from spdoe.evaluation.models.columns import for_a_booster
 from spdoe.evaluation.models.first_check import Taken, first_check
 from spdoe.evaluation.models.fitted import FittedModel
@@ -100,24 +100,14 @@ def typed_columns(taken: Sequence[Taken | None], every_column: bool) -> Typed:
                 columns[name] = column
     if not taken or len(given) < len(taken):
         read = {name for offer in given for name in offer.read}
-        differing = (n for n in read if as_numbers(columns[n]) is None and _has_numbers(given, n))
+        as_text = (name for name in read if as_numbers(columns[name]) is None)
+        differing = (name for name in as_text if given[0].readings.numbers(name) is not None)
         return Typed({name: columns[name] for name in {*differing, *text}}, text)
-    kept = (
-        {
-            name
-            for part in filter(None, taken)
-            for offer in [part.offer]
-            for name in offer.read
-            if offer.readings.labels[name] in part.form.names
-        }
-        if every_column
-        else set()
-    )
+    kept: set[str] = set()
+    for part in filter(None, taken) if every_column else ():
+        labels = part.offer.readings.labels
+        kept.update(name for name in part.offer.read if labels[name] in part.form.names)
     return Typed(columns, text, kept, given[0].readings.decimal_commas, only=True)
-
-
-def _has_numbers(given: Sequence[Offer], name: str) -> bool:
-    return given[0].readings.numbers(name) is not None
 
 
 def bound(model: Classifier, taken: Taken, data: Dataset, positive: Any = None) -> Classifier:

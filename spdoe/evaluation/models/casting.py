@@ -15,7 +15,7 @@ from spdoe.evaluation.models.libraries import takes_categories
 from spdoe.evaluation.models.schema import ColumnType, schema_of
 from spdoe.inputs.dataset import readings_of
 from spdoe.inputs.keys import TableBlock
-from spdoe.inputs.leaks import looks_like_an_id, was_unnamed
+from spdoe.inputs.leaks import looks_like_an_id
 from spdoe.inputs.readings import (
     Readings,
     as_category,
@@ -92,6 +92,7 @@ class _Caster:
             set(main.find_all(names))
             for names in (block.categorical, block.numeric, block.new_values)
         )
+        self.group = block.group and main.find(block.group)
         self.asked = {*self.categorical, *self.numeric, *map(main.find, block.predictors)}
         self.columns = {
             name: readings.usual(name)
@@ -103,8 +104,20 @@ class _Caster:
         self.later_keys = self._found(later.columns if later and later.columns else ())
 
     def offer(self) -> Offer:
-        readings, schema, labels = self.readings, self.schema, self.readings.labels
         keys = self._matched()
+        offer = self._cast_columns(keys)
+        form = self._usual_form(keys, offer.read)
+        offer.forms = [form, *self._other_forms(form)]
+        if not form.fixed and (ids := self._unasked_ids(offer.read)):
+            names = {label: name for label, name in form.names.items() if label not in ids}
+            if names:
+                offer.forms.insert(0, replace(form, names=names))
+                offer.without_ids = True
+        return offer
+
+    def _cast_columns(self, keys: dict[str, Hashable]) -> Offer:
+        """Cast each column. One that cannot be cast is an error only if the model reads it."""
+        readings, schema = self.readings, self.schema
         self.columns |= {name: readings.usual(name) for name in keys if name not in self.columns}
         offer, errors = Offer(readings, self.columns), {}
         for name, key in keys.items():
@@ -116,66 +129,51 @@ class _Caster:
         # A pipeline that is still to be fitted may select its columns by the types they now have.
         unread = schema.unread if schema.keys else schema_of(self.model, offer.frame()).unread
         offer.read = [name for name in keys if keys[name] not in unread]
-        for name in (name for name in offer.read if name in errors):
-            raise errors[name]
+        for name in offer.read:
+            if name in errors:
+                raise errors[name]
         offer.others = {key: other for key, other in offer.others.items() if key[1] in offer.read}
         offer.inert = [name for name in offer.inert if name in offer.read]
         offer.rivals = [key for key in offer.rivals if key in offer.others]
+        return offer
+
+    def _usual_form(self, keys: dict[str, Hashable], read: list[str]) -> Form:
+        readings, schema, labels = self.readings, self.schema, self.readings.labels
         wrapped = {
             labels[name]: column.dtype
             for name, column in self.columns.items()
             if column.dtype == "category"
             and (schema.types.get(keys.get(name)) == "category" or not readings.typed)
         }
-        numbers = (name for name in offer.read if schema.types.get(keys[name]) == "number")
-        form = Form(
+        numbers = (name for name in read if schema.types.get(keys[name]) == "number")
+        return Form(
             {labels[name]: self._spelled(name, key) for name, key in keys.items()},
             "array" if schema.count else "pandas",
             fixed=self.fitted or bool(schema.keys),
             categories=wrapped,
             numbers=frozenset(labels[name] for name in numbers),
         )
-        offer.forms = [form, *self._other_forms(form)]
-        if not form.fixed and (ids := self._unasked_ids(offer.read)):
-            names = {label: name for label, name in form.names.items() if label not in ids}
-            offer.forms = [replace(form, names=names), *offer.forms] if names else offer.forms
-            offer.without_ids = bool(names)
-        return offer
 
     def _unasked_ids(self, read: list[str]) -> set[Any]:
-        """Return the numbers that look like IDs, unless the user or the model names them."""
-        named = {
-            item
-            for part in parts_of(self.model).values()
-            for value in (
-                *params_of(part).values(),
-                *(t[2] for t in getattr(part, "transformers", ())),
-            )
-            if isinstance(value, str | list | tuple | pd.Index | np.ndarray)
-            for item in ([value] if isinstance(value, str) else value)
-            if isinstance(item, str | int)
-        }
-        by_position = any(type(item) is int for item in named) and any(
-            is_a(part, "ColumnTransformer") or "cat_features" in params_of(part)
-            for part in parts_of(self.model).values()
-        )
-        main, labels, ids = self.readings.main, self.readings.labels, set()
-        for name in (
-            () if by_position else (n for n in read if not {n, labels[n]} & (self.asked | named))
-        ):
-            if (numbers := as_numbers(self.columns[name][: len(main.rows)])) is not None:
-                unnamed = (name in main.unnamed or was_unnamed(name)) and name == next(
-                    iter(main.columns)
-                )
-                if looks_like_an_id(pd.Series(numbers).value_counts(), name, unnamed):
-                    ids.add(labels[name])
+        """Return the columns of numbers that look like IDs, unless user or model names them."""
+        named, main, ids = _named_in_parameters(self.model), self.readings.main, set[Any]()
+        if _selects_by_position(self.model, named):
+            return ids
+        for name in read:
+            label = self.readings.labels[name]
+            if {name, label} & (self.asked | named):
+                continue
+            numbers = as_numbers(self.columns[name][: len(main.rows)])
+            if numbers is None:
+                continue
+            if looks_like_an_id(main, name, pd.Series(numbers).value_counts()):
+                ids.add(label)
         return ids
 
     def _matched(self) -> dict[str, Hashable]:
         """Return the columns that the model gets, in its order, with the schema's key of each."""
         schema, readings, main = self.schema, self.readings, self.readings.main
-        group = self.block.group and main.find(self.block.group)
-        usual = [name for name in self.columns if name != group]
+        usual = [name for name in self.columns if name != self.group]
         if schema.count:
             listed = map(main.find, self.block.predictors)
             usual = [name for name in listed if name in usual] or usual
@@ -218,6 +216,7 @@ class _Caster:
         return label if self.schema.count or key in (str(label), _underscored(label)) else key
 
     def _other_forms(self, form: Form) -> Iterator[Form]:
+        """Yield the other names, sets of columns and containers that the schema allows."""
         schema, labels = self.schema, self.readings.labels
         if schema.later and schema.columns is None and not schema.count:
             needed = {labels[name]: key for name, key in self.later_keys.items()}
@@ -233,18 +232,9 @@ class _Caster:
             for spell in (as_written.get, loose):
                 if (names := {label: spell(label) for label in form.names}) != form.names:
                     yield replace(form, names=names)
-            if (
-                self.block.group
-                and (group := self.readings.main.find(self.block.group)) in self.columns
-            ):
-                yield replace(
-                    form,
-                    names={
-                        labels[n]: labels[n]
-                        for n in self.columns
-                        if labels[n] in form.names or n == group
-                    },
-                )
+            if self.group in self.columns:
+                with_group = (n for n in self.columns if labels[n] in form.names or n == self.group)
+                yield replace(form, names={labels[name]: labels[name] for name in with_group})
         if not schema.columns:
             yield replace(form, container="pandas" if schema.count else "array")
         if find_spec("polars") and find_spec("pyarrow"):
@@ -257,7 +247,7 @@ class _Caster:
             readings.main.require_saved(name, readings.main.columns[name])
         column = self._typed(name, kind, known, key in schema.by_code)
         if known is not None and name not in self.new_values:
-            _require_known(name, column, known, readings)
+            _require_known(name, column, known)
         if known is not None and not np.array_equal(as_texts(column), as_texts(usual)):
             offer.ways[name] = KNOWN
         if kind == "category" and column.dtype != "category":
@@ -316,16 +306,7 @@ class _Caster:
         written = readings.written(name)
         differs = not np.array_equal(as_texts(written), as_texts(usual))
         if name in self.categorical and kind is None:
-            zeros = usual.dtype.kind in "if" and written.str.match(r"0\d").any()
-            column = (
-                written if zeros else usual.convert_dtypes() if usual.dtype.kind == "f" else usual
-            )
-            if _selects_text_only(self.model):
-                return written if zeros else usual
-            offer.others[CATEGORIES, name] = as_category(written)
-            offer.others[WRITTEN, name] = written
-            offer.inert.append(name)
-            return as_category(column)
+            return self._declared_categorical(offer, name, written)
         others = {
             NUMBERS: numbers,
             TIMES: readings.times(name),
@@ -342,6 +323,18 @@ class _Caster:
         offer.rivals += [(WRITTEN, name)] if differs else []
         offer.rivals += [(TRIMMED, name)] if others[TRIMMED] is not None else []
         return usual
+
+    def _declared_categorical(self, offer: Offer, name: str, written: pd.Series) -> pd.Series:
+        """Return a file's column that the study lists under categorical. Leading zeros are kept."""
+        usual = self.columns[name]
+        has_zeros = usual.dtype.kind in "if" and written.str.match(r"0\d").any()
+        column = written if has_zeros else usual
+        if _selects_text_only(self.model):
+            return column
+        offer.others[CATEGORIES, name] = as_category(written)
+        offer.others[WRITTEN, name] = written
+        offer.inert.append(name)
+        return as_category(column.convert_dtypes() if column.dtype.kind == "f" else column)
 
     def _as_a_later_part_knows(self, name: str) -> pd.Series | None:
         later = self.schema.later
@@ -371,7 +364,7 @@ def example_of(column: pd.Series) -> str:
     return text if as_numbers(column) is not None else repr(text)
 
 
-def _require_known(name: str, column: pd.Series, known: Sequence[Any], readings: Readings) -> None:
+def _require_known(name: str, column: pd.Series, known: Sequence[Any]) -> None:
     filled = column.dropna().astype(object)
     if len(filled) and (unknown := ~filled.isin(list(known))).mean() > 0.5:
         examples = truncate_list((repr(value) for value in known if not pd.isna(value)), 3)
@@ -383,6 +376,27 @@ def unknown_values(name: str, values: pd.Series, share: float, known: str = "") 
         f"the model does not know {share:.0%} of the values in '{name}', such as "
         f"{example_of(values)}.{known} Give the column the spelling and the type that it had in "
         "training or, if the values really are new, list it under new_values (--new-values)."
+    )
+
+
+def _named_in_parameters(estimator: Any) -> set[str | int]:
+    """Return all the names and integers in an estimator's parameters that may stand for columns."""
+    named: set[str | int] = set()
+    for part in parts_of(estimator).values():
+        selected = (step[2] for step in getattr(part, "transformers", ()))
+        for value in (*params_of(part).values(), *selected):
+            if isinstance(value, str):
+                named.add(value)
+            elif isinstance(value, list | tuple | pd.Index | np.ndarray):
+                named.update(item for item in value if isinstance(item, str | int))
+    return named
+
+
+def _selects_by_position(estimator: Any, named: set[str | int]) -> bool:
+    """Tell whether leaving out a column could shift the columns that an estimator selects."""
+    return any(type(item) is int for item in named) and any(
+        is_a(part, "ColumnTransformer") or "cat_features" in params_of(part)
+        for part in parts_of(estimator).values()
     )
 
 

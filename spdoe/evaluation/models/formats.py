@@ -194,6 +194,13 @@ def _cast(table: pd.DataFrame, kind: str, name: str) -> np.ndarray:
     return cast
 
 
+def only_predicts(value: Any) -> bool:
+    """Tell whether an object is a model that cannot be trained, such as a Booster."""
+    predicts = hasattr(value, "predict") or hasattr(value, "predict_proba")
+    onnx = is_a(value, "ModelProto") or is_a(value, "InferenceSession")
+    return not isinstance(value, type) and (onnx or (predicts and not hasattr(value, "fit")))
+
+
 def adapted(model: Any) -> Any:
     """Return a model that follows scikit-learn's interface, or else a `Predictor` for it."""
     if is_a(model, "Booster") and from_library(model, "lightgbm", "xgboost"):
@@ -216,13 +223,11 @@ def _library(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
+        package = module.partition(".")[0]
         raise InputError(
-            f"this needs the package {module.partition('.')[0]}. Run: pip install "
-            f"{_PACKAGES.get(extra, extra)}, or install spdoe with the extra [{extra}]."
+            f"this needs the package {package}. Run: pip install "
+            f"{package}, or install spdoe with the extra [{extra}]."
         ) from None
-
-
-_PACKAGES = {"onnx": "onnxruntime"}
 
 
 def _mlflow(module: str) -> Any:
