@@ -9,8 +9,7 @@ import pandas as pd
 from spdoe.comparison.thresholds import threshold_curves
 from spdoe.errors import InputError
 from spdoe.evaluation.measures import MEASURES, SKILL
-from spdoe.evaluation.measures.measure import Measure
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import Measure, Predictions
 from spdoe.evaluation.scoring import Judging, Scoring, as_estimate, row_estimate
 from spdoe.execution.jobs import Job, Origin, Output, cache_key_of
 from spdoe.execution.store import Record

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spdoe.evaluation.measures.ranking import tally
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures import tally
+from spdoe.evaluation.measures.measure import Predictions
 
 COLUMNS = ("class", "threshold", "recall", "false_positive_rate", "precision", "cost")
 #: The approximate number of points on a curve, and the most classes that get a curve. If there are

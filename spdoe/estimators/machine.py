@@ -1,12 +1,49 @@
-"""Train Gaussian-kernel machines, one class against the rest, on distances computed once."""
+"""Train Gaussian-kernel machines, one class against the rest, on distances computed once.
 
+The distances are cached, so that a search computes them once per fold.
+"""
+
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from spdoe.estimators.distances import kept_distances, squared_distances
+#: The size of the cache in each process. The least recently used matrices are evicted first.
+MOST_BYTES = 300_000_000
+
+_kept: dict[tuple[bytes, ...], np.ndarray] = {}
+
+
+def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return the squared Euclidean distances in single precision, as libsvm stores kernels."""
+    # Rows far from the origin would lose their differences to rounding.
+    centre = B.mean(axis=0)
+    A, B = A - centre, B - centre
+    distances = A @ (-2 * B.T)
+    distances += np.square(A).sum(axis=1)[:, None]
+    distances += np.square(B).sum(axis=1)
+    return distances.clip(0, np.finfo(np.float32).max, out=distances).astype(np.float32)
+
+
+def kept_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return `squared_distances`, cached by the rows' content. Do not modify the result."""
+    key = tuple(_digest(rows) for rows in ((A,) if A is B else (A, B)))
+    distances = _kept.pop(key, None)
+    _kept[key] = distances = squared_distances(A, B) if distances is None else distances
+    while sum(matrix.nbytes for matrix in list(_kept.values())) > MOST_BYTES:
+        _kept.pop(next(iter(_kept)), None)
+    return distances
+
+
+def forget_distances() -> None:
+    _kept.clear()
+
+
+def _digest(rows: np.ndarray) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(rows).data).digest() + str(rows.shape).encode()
+
 
 #: Up to this many training rows, the distances are kept and shared by all points and classes.
 _MOST_CACHED_ROWS = 3000

@@ -13,10 +13,9 @@ from spdoe.evaluation.bags import first_rows
 from spdoe.evaluation.faults import TEST, Fault
 from spdoe.evaluation.faults.own import FAULT_FAILED
 from spdoe.evaluation.learner import Classifier, Learner, without_test_labels
-from spdoe.evaluation.measures.measure import Measure
+from spdoe.evaluation.measures.measure import Measure, Predictions
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.model import Model
-from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.remedies import Remedy
 from spdoe.evaluation.scoring import INFLUENCE, Scoring, packed
 from spdoe.evaluation.settings import Values

@@ -9,9 +9,9 @@ import numpy as np
 from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import Trial, evaluate
 from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.measures.measure import Predictions
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.settings import Values, changed
 from spdoe.evaluation.sources import Tabular, drawn_once
 from spdoe.evaluation.splitting import at_random

@@ -10,8 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from spdoe.analysis.rates import RowEstimate, auc_trials, groups_of_rarest, rows_of_rarest
-from spdoe.evaluation.measures.measure import MOST_LEFT_OUT, Measure, MeasureInfo
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import MOST_LEFT_OUT, Measure, MeasureInfo, Predictions
 
 LEAST_COST = "least-cost"
 #: The key, among a fit's measures, that holds the influence of each part of the rows on each

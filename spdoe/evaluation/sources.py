@@ -14,15 +14,12 @@ from spdoe.errors import InputError
 from spdoe.estimators.encoding import MOST_INDICATORS
 from spdoe.evaluation.bags import split_of_bags
 from spdoe.evaluation.cells import TypedTable
-from spdoe.evaluation.faults import FAULTS, TRAIN_SIZE, Fault, Faults, with_faults
-from spdoe.evaluation.faults.rows import keep_left_out
+from spdoe.evaluation.faults import FAULTS, TRAIN_SIZE, Fault, Faults, keep_left_out, with_faults
 from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.populations import Population
-from spdoe.evaluation.populations.population import Rules
+from spdoe.evaluation.populations import Population, Rules
 from spdoe.evaluation.settings import Setting, Values, changed, defaults, size
 from spdoe.evaluation.split import Split
-from spdoe.evaluation.splitters import Listed, Splitter
-from spdoe.evaluation.splitting import Splitting, by_test_file
+from spdoe.evaluation.splitting import Listed, Splitter, Splitting, by_test_file
 from spdoe.inputs.dataset import Dataset, TableFacts
 from spdoe.inputs.labels import as_given, in_order
 from spdoe.inputs.memory import memory_limit

@@ -1,23 +1,100 @@
-"""How a study splits a user's table, and what the splits have in common."""
+"""The ways to split a user's table into training and test rows, and what the splits share."""
 
 from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError
 from spdoe.evaluation.models.fitting import seeded
-from spdoe.evaluation.splitters import LeaveOut, Listed, Positions, RandomHoldout, Splitter
 from spdoe.inputs.dataset import Dataset, read_groups
 from spdoe.inputs.labels import in_order
 from spdoe.inputs.times import periods_of, read_times
+from spdoe.simulate.splits import fold_numbers, holdout
 from spdoe.simulate.streams import Streams
 from spdoe.usercode.code import cause_of
+
+#: The positions of the training rows, and of the test rows.
+Positions = tuple[np.ndarray, np.ndarray]
+
+
+class Splitter(Protocol):
+    def positions(self, replicate: int) -> Positions:
+        """Return one split. Replicates count from 1, and each always gives the same split."""
+
+
+def _sides(tested: np.ndarray) -> Positions:
+    return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+
+@dataclass(frozen=True)
+class RandomHoldout:
+    seed: int
+    strata: np.ndarray
+    groups: np.ndarray | None
+    share: float
+    #: The name of its random stream.
+    stream: str = "split"
+
+    def positions(self, replicate: int) -> Positions:
+        rng = Streams(self.seed, replicate)(self.stream)
+        return _sides(holdout(self.strata, self.groups, self.share, rng))
+
+
+@dataclass(frozen=True)
+class KFold:
+    """Repeated k-fold: each replicate tests one fold, and the folds are redrawn after each pass."""
+
+    seed: int
+    strata: np.ndarray
+    groups: np.ndarray | None
+    folds: int
+    stream: str = "kfold"
+
+    def positions(self, replicate: int) -> Positions:
+        repeat, fold = divmod(replicate - 1, self.folds)
+        rng = Streams(self.seed, repeat + 1)(self.stream)
+        return _sides(fold_numbers(self.strata, self.groups, self.folds, rng) == fold)
+
+
+@dataclass(frozen=True)
+class LeaveOut:
+    """Each replicate tests the next unit. After the last unit the cycle starts again."""
+
+    #: Each row's unit, counted from 0. A row with -1 is never tested.
+    units: np.ndarray
+
+    def positions(self, replicate: int) -> Positions:
+        return _sides(self.units == (replicate - 1) % (self.units.max() + 1))
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Units are drawn with replacement, and all rows are tested."""
+
+    seed: int
+    units: np.ndarray
+
+    def positions(self, replicate: int) -> Positions:
+        count, rows = self.units.max() + 1, np.arange(len(self.units))
+        drawn = Streams(self.seed, replicate)("bootstrap").integers(count, size=count)
+        return np.repeat(rows, np.bincount(drawn, minlength=count)[self.units]), rows
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Each replicate takes the next of these splits. After the last the cycle starts again."""
+
+    splits: tuple[Positions, ...]
+
+    def positions(self, replicate: int) -> Positions:
+        return self.splits[(replicate - 1) % len(self.splits)]
+
 
 TEST_SHARE, MOST_SPLITS = 0.25, 1000
 #: The rows are divided into parts, and the variation between the parts shows how much a result

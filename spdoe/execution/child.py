@@ -81,8 +81,8 @@ def _load_jobs(
     jobs: bytes, settings: bytes, held: int, parts: list[bytes], place: tuple[str, list[str]] | None
 ) -> Any:
     """Load the jobs. The new ``parts`` are appended to the first ``held`` parts already here."""
+    from spdoe.usercode.modules import adopt
     from spdoe.usercode.objects import received_parts
-    from spdoe.usercode.variables import adopt
 
     if place:
         os.chdir(place[0])

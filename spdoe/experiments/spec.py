@@ -12,8 +12,7 @@ from spdoe.inputs.document import normalize_key
 from spdoe.inputs.keys import Layout, PathOrFrame
 from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose
 from spdoe.inputs.sheet import RUN_ORDER, STD_ORDER
-from spdoe.inputs.table.cells import as_text, loose
-from spdoe.inputs.table.spelling import as_number
+from spdoe.inputs.table.cells import as_number, as_text, loose
 from spdoe.studies.design_block import Alpha, DesignBlock, ModelKey
 from spdoe.studies.spec import StudySpec
 

@@ -1,4 +1,4 @@
-"""A user's table as classifiers need it: predictors, classes and groups."""
+"""A user's table as classifiers need it: predictors, classes, groups and bags."""
 
 import hashlib
 import json
@@ -18,8 +18,14 @@ from spdoe.inputs.labels import as_given, check_classes, in_order, labelled_rows
 from spdoe.inputs.predictors import Column, Typed, read_predictors
 from spdoe.inputs.readings import Readings
 from spdoe.inputs.table import Sample, Table, bundled, read_table
-from spdoe.inputs.table.cells import column_of, joined_text, truncate_list, unused_na_values
-from spdoe.inputs.table.spelling import is_listed, plain_spelling
+from spdoe.inputs.table.cells import (
+    column_of,
+    is_listed,
+    joined_text,
+    plain_spelling,
+    truncate_list,
+    unused_na_values,
+)
 
 #: A sample that leaves a class with fewer rows than this gives a warning.
 FEW_OF_A_CLASS = 20
@@ -265,3 +271,34 @@ def read_groups(tables: list[Table], name: str, key: str = "group") -> np.ndarra
             f"and {tables[1].name}. Move each to one file, or remove `{key}`."
         )
     return pd.factorize(np.concatenate(texts))[0]
+
+
+def in_bags(rows: Dataset, column: str) -> Dataset:
+    """Return a row per bag: the means of numeric columns, and otherwise the bag's first row."""
+    bags = read_groups(list(rows.tables), column, "bag")
+    first = np.unique(bags, return_index=True)[1]
+    for what, values in (("class", rows.y), ("group", rows.groups)):
+        if values is not None and (mixed := values != values[first][bags]).any():
+            hint = " To classify single rows, name the column under group."
+            raise InputError(
+                f"the bag '{rows.text(column)[mixed.argmax()]:.40}' has rows of more than one "
+                f"{what}. Give every row its bag's {what}." + (hint if what == "class" else "")
+            )
+    X = np.where(rows.numeric, pd.DataFrame(rows.X).groupby(bags).mean(), rows.X[first])
+    ends = np.cumsum([len(table.rows) for table in rows.tables])
+    marks = np.split(np.isin(np.arange(len(bags)), first), ends[:-1])
+    note = (
+        f"The {len(bags):,} rows form {len(first):,} bags, which are split, classified and scored "
+        "whole. Every count of training or test rows is a count of bags."
+    )
+    return replace(
+        rows,
+        X=X,
+        y=rows.y[first],
+        groups=None if rows.groups is None else rows.groups[first],
+        test_rows=int((first >= ends[0]).sum()),
+        facts=replace(rows.facts, notes=(*rows.facts.notes, note)),
+        tables=tuple(table.take(mark) for table, mark in zip(rows.tables, marks, strict=True)),
+        instances=rows,
+        bags=bags,
+    )

@@ -17,9 +17,9 @@ from scipy.special import betainc
 
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import Dataset
-from spdoe.inputs.leaks import named_like_a_case, named_like_a_subject, words_of
+from spdoe.inputs.predictors import named_like_a_case, named_like_a_subject, words_of
 from spdoe.inputs.table import Table
-from spdoe.inputs.table.spelling import as_number
+from spdoe.inputs.table.cells import as_number
 from spdoe.inputs.times import read_times
 
 #: Dependence counts if it lies this many standard deviations above that of shuffled labels.

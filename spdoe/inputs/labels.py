@@ -1,16 +1,24 @@
-"""A table's class labels, which are always text."""
+"""A table's class labels, which are always text, and which of two classes is the positive one."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError, unknown
-from spdoe.inputs.table.cells import Table, as_cell, as_text, loose, truncate_list
+from spdoe.inputs.table.cells import (
+    Table,
+    as_cell,
+    as_number,
+    as_text,
+    loose,
+    plain_spelling,
+    truncate_list,
+)
 from spdoe.inputs.table.numbers import MISSING
-from spdoe.inputs.table.spelling import as_number, plain_spelling
 
 MAX_CLASSES = 1000
 #: Labels that more likely mean a missing value than a class. "None" is often a real class.
@@ -160,3 +168,44 @@ def check_classes(table: Table, target: str, labels: list[np.ndarray]) -> Iterat
             f"Only the test file has the class {truncate_list(unseen)}, so its rows are always "
             "missed."
         )
+
+
+#: A class is clearly the rarer if it has at most this share of the rows, and lies this many
+#: standard errors below a half. Another sample of the same data then hardly ever reverses the two.
+_RARER_SHARE, _STANDARD_ERRORS = 0.4, 2
+
+
+@dataclass(frozen=True)
+class Positive:
+    classes: Sequence[str]
+    #: If nothing decides, this is the second class, which serves where both give the same result.
+    position: int = 1
+    #: Completes the sentence "The positive class is 'yes', ...". It is empty if nothing decides.
+    reason: str = ""
+
+    def needed_for(self, what: str) -> int:
+        """Return the position for something that depends on it, or ask if nothing has decided."""
+        if not self.reason:
+            first, second = self.classes
+            raise InputError(
+                f"{what} depends on which class is the positive one, and neither the labels nor "
+                f"the sizes of '{first}' and '{second}' tell. Name it with --positive, or with "
+                "the key `positive`."
+            )
+        return self.position
+
+
+def positive_class(classes: Sequence[str], truth: np.ndarray, given: object = None) -> Positive:
+    """Return the class that is given, or else marked by its label, or else clearly the rarer.
+
+    ``truth`` has each row's position among the two ``classes``.
+    """
+    if given is not None:
+        return Positive(classes, class_position(given, classes), "as the study says")
+    if (marked := usual_positive(classes)) is not None:
+        return Positive(classes, marked, "as its label says")
+    sizes = np.bincount(truth, minlength=2)
+    share = sizes.min() / len(truth)
+    if share <= min(_RARER_SHARE, 0.5 - _STANDARD_ERRORS * 0.5 / np.sqrt(len(truth))):
+        return Positive(classes, int(sizes.argmin()), "the rarer one")
+    return Positive(classes)

@@ -1,8 +1,8 @@
 """Read a file of class memberships from other software, with each row's true class."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,18 +13,16 @@ import pandas as pd
 from scipy.special import softmax
 
 from spdoe.errors import InputError
-from spdoe.inputs.class_columns import Match, match_columns
 from spdoe.inputs.dataset import read_groups
 from spdoe.inputs.independence import find_series
 from spdoe.inputs.keys import MembershipBlock
 from spdoe.inputs.labels import MAX_CLASSES, check_classes, in_order, labelled_rows
-from spdoe.inputs.leaks import named_like_a_case, named_like_an_id, was_unnamed
-from spdoe.inputs.probabilities import MOST_MISSED, renormalise
+from spdoe.inputs.predictors import named_like_a_case, named_like_an_id, was_unnamed
 from spdoe.inputs.table import Table, read_table
-from spdoe.inputs.table.cells import loose, truncate_list, unused_na_values
+from spdoe.inputs.table.cells import loose, plain_spelling, truncate_list, unused_na_values
 from spdoe.inputs.table.numbers import read_numbers
-from spdoe.inputs.table.spelling import plain_spelling
 from spdoe.inputs.times import periods_of
+from spdoe.membership.arrays import SUM_TOLERANCE
 
 #: Columns that share the memberships' prefix, as in .pred_class, but stand for no class.
 _NOT_CLASS_NAMES = ("class", "label", "max", "id")
@@ -79,6 +77,16 @@ class Memberships:
             groups=None if self.groups is None else pd.factorize(self.groups[order])[0],
             notes=(*self.notes, f"The rows are matched by their IDs to those of {other.name}."),
         )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Match:
+    #: The columns' prefix and suffix, with an ellipsis between.
+    pattern: str
+    #: The column of each label that has one. Labels that differ only in spelling share one.
+    columns: dict[str, str]
+    #: The other columns with the same prefix and suffix, keyed by the class that each would name.
+    others: dict[str, str]
 
 
 def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
@@ -278,3 +286,147 @@ def _identifiers(table: Table, columns: list[str]) -> tuple[np.ndarray | None, b
 
 def _hashed(texts: Iterable[str]) -> np.ndarray:
     return pd.util.hash_array(np.array(list(map(plain_spelling, texts)), object))
+
+
+#: The largest accepted distance of a row's sum from 1, however coarse the rounding and however many
+#: classes there are.
+MOST_MISSED = 0.05
+
+
+def renormalise(values: np.ndarray, table: Table, notes: list[str]) -> None:
+    """Refuse rows that are not probabilities. Rescale in place those that miss 1 by rounding."""
+    totals, first_rows = values.sum(axis=1), values[:1000]
+    decimals = next(
+        (d for d in range(2, 7) if np.allclose(first_rows, first_rows.round(d), 0, 1e-9)), 7
+    )
+    allowed = np.clip(values.shape[1] * 0.5 / 10**decimals, SUM_TOLERANCE, MOST_MISSED) + 1e-9
+    missed = np.abs(totals - 1)
+    outside = (values.min(axis=1) < -1e-12) | (values.max(axis=1) > 1 + 1e-6)
+    if (bad := outside | (missed > allowed)).any():
+        at, more = int(bad.argmax()), int(bad.sum()) - 1
+        remedy = "For raw scores, use --kind score."
+        if np.allclose(totals, 100, atol=2):
+            remedy = "If they are per cent, divide them by 100."
+        elif not outside.any() and totals.max() <= 1 + allowed:
+            remedy = f"Is a class's column missing? {remedy}"
+        cause = "are not all between 0 and 1" if outside[at] else f"sum to {totals[at]:.6g}, not 1"
+        raise InputError(
+            f"{table.name}: row {table.rows[at]}: {truncate_list(f'{v:.4g}' for v in values[at])} "
+            f"{cause}, so they are not "
+            f"probabilities.{f' Nor are {more:,} more rows.' if more else ''} {remedy}"
+        )
+    values[missed > 1e-12] /= totals[missed > 1e-12, None]
+    values.clip(0, 1, out=values)
+    if rounded := int(np.sum(missed > 1e-9)):
+        notes.append(
+            f"{rounded:,} of the rows missed a sum of 1 by up to {missed.max():.2g}, and were "
+            "renormalised."
+        )
+
+
+#: The text allowed before and after the class name when two classes have only one column.
+_SINGLE_COLUMN_AFFIX = re.compile(
+    r"[\W_]*(p|pr|prob|proba|probability|pred|predicted|score|logit)?[\W_]*(class)?[\W_]*", re.I
+)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"(?<=\d)[.,]0+(?!\d)", "", loose(name))
+
+
+def _underscored(name: str) -> str:
+    """Replace punctuation by _, since R and other tools rewrite spaces and hyphens in names."""
+    return re.sub(r"[\W_]", "_", _plain(name))
+
+
+def match_columns(labels: Sequence[str], columns: Sequence[str], prefix: str | None) -> list[Match]:
+    """Return each way to match all labels, or one of two, to columns. Raise if there is none."""
+    tried: list[Match] = []
+    single: dict[str, Match] = {}
+    complete: list[Match] = []
+    for spell in (str, _plain, _underscored):
+        keys = {label: spell(label) for label in labels}
+        count = len(set(keys.values()))
+        if spell is _underscored and count < len(set(map(_plain, labels))):
+            continue
+        column_sets = _column_sets(set(keys.values()), columns, spell, not complete)
+        for affixes, column_of in column_sets.items():
+            if prefix is None or spell(prefix) == affixes[0]:
+                tried.append(match := _match(keys, affixes, column_of, columns, spell))
+                key, column = next(iter(column_of.items()))
+                if len(column_of) == count:
+                    complete.append(match)
+                elif count == 2 and (prefix is not None or _stands_alone(key, *affixes)):
+                    single.setdefault(column, match)
+        if complete and spell is not str:
+            break
+    # A looser spelling finds the same column sets again. Keep the strictest match of each.
+    distinct = {frozenset(match.columns.values()): match for match in complete[::-1]}
+    taken = set[str]().union(*distinct)
+    if matches := [*distinct.values(), *(m for column, m in single.items() if column not in taken)]:
+        return matches
+    best = max(tried, key=lambda match: len(match.columns), default=Match("", {}, {}))
+    lacking = [
+        repr(label) for label in labels if label not in best.columns or len(best.columns) < 2
+    ]
+    if "'NA'" in lacking:
+        raise InputError("the class 'NA' has no column. If it means missing, give --na-values NA.")
+    raise InputError(
+        f"no column is named after the class {truncate_list(lacking)}. The columns are "
+        f"{truncate_list(columns, 12)}. Name one after each class, alone or with a common prefix "
+        "such as p_; they are never matched by position."
+    )
+
+
+def _stands_alone(key: str, before: str, after: str) -> bool:
+    """Tell whether the class is a separate word with usual affixes: "proba" does not name "a"."""
+    joined = (before[-1:] + key[0], key[-1] + after[:1])
+    runs_on = any(len(pair) == 2 and pair.isalpha() for pair in joined)
+    return not runs_on and bool(
+        _SINGLE_COLUMN_AFFIX.fullmatch(before) and _SINGLE_COLUMN_AFFIX.fullmatch(after)
+    )
+
+
+def _column_sets(
+    keys: set[str], columns: Sequence[str], spell: Callable[[str], str], strict: bool
+) -> dict[tuple[str, str], dict[str, str]]:
+    """Return, for each prefix and suffix, the column of each class."""
+    sets: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for column in columns:
+        name = spell(column)
+        for key in keys:
+            for at in _occurrences(name, key):
+                if name[:at].endswith("-") and f"-{key}" in keys:
+                    continue
+                column_of = sets[name[:at], name[at + len(key) :]]
+                if column_of.setdefault(key, column) != column and strict:
+                    raise InputError(
+                        f"'{column_of[key]}' and '{column}' name the same class. Keep one."
+                    )
+    return dict(sorted(sets.items()))
+
+
+def _occurrences(name: str, key: str) -> Iterator[int]:
+    at = name.find(key)
+    while at >= 0:
+        yield at
+        at = name.find(key, at + 1)
+
+
+def _match(
+    keys: dict[str, str],
+    ends: tuple[str, str],
+    found: dict[str, str],
+    columns: Sequence[str],
+    spell: Callable[[str], str],
+) -> Match:
+    before, after = ends
+    others = {
+        column[len(before) : len(column) - len(after)] or column: column
+        for column in columns
+        if column not in found.values()
+        and spell(column).startswith(before)
+        and spell(column).endswith(after)
+    }
+    matched = {label: found[key] for label, key in keys.items() if key in found}
+    return Match(f"{before}…{after}", matched, others)

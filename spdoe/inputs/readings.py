@@ -17,9 +17,8 @@ from pandas.api.types import infer_dtype, union_categoricals
 
 from spdoe.errors import InputError
 from spdoe.inputs.table import Table
-from spdoe.inputs.table.cells import as_cell, as_text, column_of, loose
+from spdoe.inputs.table.cells import as_cell, as_text, column_of, loose, plain_spelling
 from spdoe.inputs.table.numbers import AmbiguousMark, read_durations, read_numbers
-from spdoe.inputs.table.spelling import plain_spelling
 
 _NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal")
 

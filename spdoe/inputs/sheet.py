@@ -13,9 +13,8 @@ from spdoe.design.plans import MAX_RUNS
 from spdoe.errors import InputError, SpdoeWarning, unknown
 from spdoe.inputs.keys import Layout
 from spdoe.inputs.table import Table, read_table
-from spdoe.inputs.table.cells import as_text, loose, truncate_list, unused_na_values
+from spdoe.inputs.table.cells import as_number, as_text, loose, truncate_list, unused_na_values
 from spdoe.inputs.table.numbers import read_durations, read_numbers
-from spdoe.inputs.table.spelling import as_number
 
 RUN_ORDER, STD_ORDER = "run_order", "std_order"
 _REMEDY = "Correct or empty the cell, or list the value under na_values if it means missing."

@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from spdoe.errors import InputError
 from spdoe.membership.arrays import as_labels, column_names, find_classes, on_simplex, positions
-from spdoe.membership.dispersion import Region, best_dispersion, quantiles_at
-from spdoe.membership.smooth import MANY, interpolated
+from spdoe.membership.dispersion import MANY, Region, best_dispersion, interpolated, quantiles_at
 
 #: A region whose memberships vary less than this is shifted instead of scaled.
 _LEAST_VARIANCE = 1e-4

@@ -7,14 +7,14 @@ hundred quantiles on a Chebyshev grid give all the others. Cases too close to de
 interpolation (a row about to change class, or two N of nearly equal Ac) are then computed exactly.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from numpy.polynomial.chebyshev import chebvander
 from scipy.special import betainc, betaincinv, betaln, expit, logit, ndtr, ndtri
-
-from spdoe.membership.smooth import MANY, interpolated
 
 #: With more candidates than this, the search goes coarse to fine.
 _EXHAUSTIVE = 4000
@@ -208,3 +208,23 @@ def _log_quantile(a: float | np.ndarray, b: float | np.ndarray, ranks: np.ndarra
         # Far out in the lower tail scipy underflows or gives NaN; there CDF = x^a / (a B(a, b)).
         tail = (np.log(ranks) + np.log(a) + betaln(a, b)) / a
         return np.where(values > 1e-250, np.log(values), tail)
+
+
+#: With fewer points than this, evaluating the function directly is as fast.
+MANY = 2000
+_DEGREES = 40, 80
+#: A series has converged once its last terms are this small, relative to its largest.
+_NEGLIGIBLE = 3e-14
+
+
+def interpolated(
+    function: Callable[[np.ndarray], np.ndarray], points: np.ndarray
+) -> np.ndarray | None:
+    """Return the values of a Chebyshev series through the function, or None if none converges."""
+    if len(points) < MANY or not 0 < np.ptp(points) < np.inf:
+        return None
+    for degree in _DEGREES:
+        series = Chebyshev.interpolate(function, degree, domain=(points.min(), points.max()))
+        if (sizes := np.abs(series.coef))[-4:].max() <= _NEGLIGIBLE * sizes.max():
+            return series.trim(_NEGLIGIBLE * sizes.max() / 10)(points)
+    return None

@@ -13,24 +13,21 @@ from pydantic import Field
 
 from spdoe.errors import InputError, unknown
 from spdoe.evaluation.faults import TEST, TRAIN, Fault
-from spdoe.evaluation.faults.aim import Aim, Draws
-from spdoe.evaluation.faults.kinds import KINDS, Kind
+from spdoe.evaluation.faults.kinds import KINDS, Aim, Draws, Kind
 from spdoe.evaluation.faults.own import OwnFault
 from spdoe.evaluation.settings import Setting, Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import Side, Split
 from spdoe.execution.jobs import cache_key_of
 from spdoe.inputs.document import Document, Location
-from spdoe.inputs.labels import class_position
+from spdoe.inputs.labels import class_position, positive_class
 from spdoe.inputs.names import set_off
-from spdoe.inputs.positive import positive_class
 from spdoe.inputs.schema import Block, Text, Texts, choose
-from spdoe.inputs.table.cells import as_cell, as_text, loose, truncate_list
-from spdoe.inputs.table.spelling import as_number
+from spdoe.inputs.table.cells import as_cell, as_number, as_text, loose, truncate_list
 from spdoe.robustness.row_filter import clean_numbers, read_where
 from spdoe.simulate.streams import Streams
 from spdoe.studies.model_tables import usual_table
-from spdoe.usercode.function import UserFunction
+from spdoe.usercode.code import UserFunction
 
 _STAGES = {"train": TRAIN, "test": TEST, "both": TRAIN | TEST}
 _SUITS = {"numbers": "numeric columns", "text": "text columns", "any": "columns"}

@@ -12,10 +12,9 @@ from spdoe.errors import InputError
 from spdoe.evaluation.faults import TEST
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.measures import MEASURES, mean_of, unscaled
-from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.measures.measure import MeasureInfo, Predictions
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.predictions import Predictions
 from spdoe.evaluation.remedies import REMEDIES, Remedy
 from spdoe.evaluation.remedies.own import own_remedy
 from spdoe.evaluation.scoring import Scoring
@@ -26,7 +25,7 @@ from spdoe.inputs.schema import Block, choose, validate
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.remedies import REJECTED, RemedyInfo
 from spdoe.studies.measure_block import Measuring
-from spdoe.usercode.function import UserFunction
+from spdoe.usercode.code import UserFunction
 
 MOST_REMEDIES = 30
 

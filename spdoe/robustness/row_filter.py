@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from spdoe.errors import InputError, unknown
-from spdoe.evaluation.faults.aim import CleanColumn
+from spdoe.evaluation.faults.kinds import CleanColumn
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document, Location
 from spdoe.inputs.labels import class_position, in_order
 from spdoe.inputs.schema import choose
-from spdoe.inputs.table.cells import as_cell, as_text, joined_text
+from spdoe.inputs.table.cells import as_cell, as_number, as_text, joined_text
 from spdoe.inputs.table.numbers import read_numbers
-from spdoe.inputs.table.spelling import as_number
 from spdoe.inputs.times import read_times
 
 Condition = tuple[CleanColumn, float, float]

@@ -19,6 +19,7 @@ from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.bags import BagDistances
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.fitting import validates_itself
 from spdoe.evaluation.models.formats import (
     Predictor,
     adapted,
@@ -26,7 +27,6 @@ from spdoe.evaluation.models.formats import (
     names_a_model,
     only_predicts,
 )
-from spdoe.evaluation.models.grouping import validates_itself
 from spdoe.evaluation.models.inspection import frozen_parts, is_a, is_fitted, parts_of
 from spdoe.evaluation.models.libraries import fresh_copy
 from spdoe.evaluation.models.model import Maker, Model

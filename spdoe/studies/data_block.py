@@ -18,8 +18,7 @@ from spdoe.evaluation.populations.own import OwnPopulation
 from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory
 from spdoe.evaluation.split import frame_of
-from spdoe.inputs.bags import in_bags
-from spdoe.inputs.dataset import Dataset, dataset_of, read_tables
+from spdoe.inputs.dataset import Dataset, dataset_of, in_bags, read_tables
 from spdoe.inputs.document import Document, normalize_key
 from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.schema import choose, validate
@@ -29,7 +28,7 @@ from spdoe.studies.classifier_block import ClassifierBlock, make_model, settled
 from spdoe.studies.dependence import with_dependence
 from spdoe.studies.model_tables import Reader, bound, typed_columns
 from spdoe.studies.spec import DataBlock, EvaluationSpec, SplitBlock
-from spdoe.usercode.function import UserFunction
+from spdoe.usercode.code import UserFunction
 
 #: The default classifier that draws a plasmode's labels. Its leaves have a minimum size, because a
 #: fully grown forest would mostly give each row its original label back.

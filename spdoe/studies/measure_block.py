@@ -11,20 +11,24 @@ import numpy as np
 
 from spdoe.errors import FitError, InputError, SpdoeWarning
 from spdoe.evaluation.measures import MEASURES, RATIOS, SCALED_SCORES, THESIS, find_measure
-from spdoe.evaluation.measures.measure import Measure, MeasureInfo
-from spdoe.evaluation.measures.own import own_measure
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import Measure, MeasureInfo, Predictions, own_measure
 from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging, Scoring, Segment
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document, from_yaml, normalize_key
-from spdoe.inputs.labels import class_position, in_order, is_imbalanced, near_twins
-from spdoe.inputs.positive import Positive, positive_class
+from spdoe.inputs.labels import (
+    Positive,
+    class_position,
+    in_order,
+    is_imbalanced,
+    near_twins,
+    positive_class,
+)
 from spdoe.inputs.predictors import FEWEST_SHOWN
 from spdoe.inputs.schema import Block, choose, validate
 from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
 from spdoe.studies.spec import EvaluationSpec, ScoringKeys
-from spdoe.usercode.function import UserFunction
+from spdoe.usercode.code import UserFunction
 
 MOST_MEASURES, MOST_SEGMENTS = 50, 50
 #: Names that a measure cannot have, because the output tables use them for other columns.

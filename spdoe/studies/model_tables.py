@@ -13,10 +13,9 @@ from spdoe.errors import InputError, SpdoeError
 from spdoe.evaluation.cells import TypedTable, stacked_frames
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.casting import NUMBERS, TIMES, offers
-from spdoe.evaluation.models.columns import for_a_booster
 from spdoe.evaluation.models.first_check import Taken, first_check
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.models.inputs import AsTable, Form, InputForm
+from spdoe.evaluation.models.inputs import AsTable, Form, InputForm, for_a_booster
 from spdoe.evaluation.models.inspection import first_step
 from spdoe.evaluation.models.libraries import takes_categories
 from spdoe.evaluation.models.model import Model

@@ -12,10 +12,9 @@ from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.evaluate import Trial, evaluate
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.measures import SKILL
-from spdoe.evaluation.models.columns import selection_doubts
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import output_of
-from spdoe.evaluation.models.inputs import AsTable
+from spdoe.evaluation.models.inputs import AsTable, selection_doubts
 from spdoe.evaluation.models.inspection import is_fitted
 from spdoe.evaluation.models.libraries import weights_the_last_class
 from spdoe.evaluation.models.model import Model

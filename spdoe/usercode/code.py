@@ -1,15 +1,16 @@
-"""A class or function that a study file names, found again in any worker process."""
+"""A user's class or function, named in a study file or passed, and found again in any worker."""
 
 import hashlib
 import inspect
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from importlib import import_module
 from pathlib import Path
 from traceback import extract_tb
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 from spdoe.errors import InputError
 from spdoe.usercode.modules import (
@@ -20,6 +21,7 @@ from spdoe.usercode.modules import (
     provide,
     read_source,
 )
+from spdoe.usercode.objects import fingerprint
 
 
 @dataclass(frozen=True)
@@ -104,3 +106,35 @@ def _run(path: Path, source: str, beside: tuple[UserModule, ...]) -> ModuleType:
     cloudpickle.register_pickle_by_value(module)  # for an estimator that starts its own workers
     exec(compile(source, path, "exec"), module.__dict__)
     return module
+
+
+@dataclass(frozen=True, eq=False)
+class UserFunction:
+    source: Code | Callable[..., Any]
+
+    @classmethod
+    def find(cls, given: Any, folder: Path, example: str) -> Self:
+        function = cls(find_code(given, folder) if isinstance(given, str) else given)
+        if not callable(function.load()):
+            raise InputError(f"should name a function, as in '{example}'.")
+        return function
+
+    def load(self) -> Any:
+        return self.source.load() if isinstance(self.source, Code) else self.source
+
+    @property
+    def name(self) -> str:
+        function = getattr(self.source, "func", self.source)  # a partial function has no name
+        return function.name if isinstance(function, Code) else getattr(function, "__name__", "own")
+
+    def describe(self) -> str:
+        """Return the function's name, as ``file.py:name`` if a study file names it in a file."""
+        return self.source.describe() if isinstance(self.source, Code) else self.name
+
+    @cached_property
+    def identity(self) -> str:
+        return self.source.identity() if isinstance(self.source, Code) else fingerprint(self.source)
+
+    def cause(self, error: BaseException) -> str:
+        """Describe an error that the function raised, with the line number in its file."""
+        return cause_of(error, self.source.path if isinstance(self.source, Code) else None)

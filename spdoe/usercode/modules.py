@@ -1,14 +1,17 @@
 """Find the user's own modules that their code imports. A fit depends on their source text.
 
 Modules beside a study file are sent to the workers with the code. A worker runs the text that it
-was sent, whatever is on its own disk.
+was sent, whatever is on its own disk. It also gets the plain values that a program has given to
+the variables of its modules, as in `cfg.K = 30`.
 """
 
 import ast
 import sys
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
+from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
@@ -16,6 +19,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from spdoe.inputs.document import is_plain
 from spdoe.inputs.text import read_text
 
 
@@ -154,3 +158,61 @@ def provide(modules: Sequence[UserModule]) -> None:
             _finder.modules[module.name] = module
         if _finder not in sys.meta_path:
             sys.meta_path.insert(0, _finder)
+
+
+#: A module, one of its variables, and the value.
+Setting = tuple[str, str, Any]
+_replaced: list[Setting] = []
+
+
+def changed_in(modules: Sequence[UserModule]) -> list[Setting]:
+    """Return the variables that differ from their source, and their namesakes in these modules.
+
+    A namesake may be a copy that another module made with ``from cfg import K``.
+    """
+    namespaces = {m: vars(sys.modules[m.name]) for m in modules if m.name in sys.modules}
+    names = {
+        name
+        for module, namespace in namespaces.items()
+        for name, written in _literals(module.source)
+        if name in namespace
+        and is_plain(namespace[name])
+        and repr(namespace[name]) != repr(written)
+    }
+    return [
+        (module.name, name, namespace[name])
+        for module, namespace in namespaces.items()
+        for name in sorted(names & namespace.keys())
+        if is_plain(namespace[name])
+    ]
+
+
+def _literals(source: str) -> Iterator[tuple[str, Any]]:
+    """Yield the module-level variables that are assigned a literal, with their values.
+
+    A variable that the module assigns again, such as a `loaded` flag, is not a setting and is
+    skipped.
+    """
+    with suppress(SyntaxError):
+        tree = ast.parse(source)
+        uses = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+        assigned = Counter(use.id for use in uses if isinstance(use.ctx, ast.Store))
+        for node in tree.body:
+            match node:
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                    ast.Name(name), _, ast.expr() as value
+                ) if assigned[name] == 1:
+                    with suppress(ValueError, TypeError):
+                        yield name, ast.literal_eval(value)
+
+
+def adopt(settings: Sequence[Setting]) -> None:
+    """In a worker, undo the previous study's settings and apply these."""
+    while _replaced:
+        module, name, value = _replaced.pop()
+        if module in sys.modules:
+            setattr(sys.modules[module], name, value)
+    owners = [import_module(module) for module, _, _ in settings]
+    for owner, (module, name, value) in zip(owners, settings, strict=True):
+        _replaced.append((module, name, getattr(owner, name, None)))
+        setattr(owner, name, value)

@@ -18,8 +18,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError
-from spdoe.usercode.modules import UserModule, own_file, own_modules, read_source
-from spdoe.usercode.variables import changed_in
+from spdoe.usercode.modules import UserModule, changed_in, own_file, own_modules, read_source
 
 #: For each file, the spec of its imported module (if any) and its text when that import was first
 #: seen.

@@ -7,7 +7,7 @@ from scipy.stats import f_oneway
 
 from spdoe.analysis.error_rates import after_rejection
 from spdoe.analysis.influence import influences
-from spdoe.estimators.selection import forward_order
+from spdoe.estimators.encoding import forward_order
 from spdoe.membership.crossfit import reliability
 
 

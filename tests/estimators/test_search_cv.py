@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from spdoe import CCDSearchCV, SpdoeWarning
-from spdoe.estimators import SVM, distances
+from spdoe.estimators import SVM, machine
 
 X, y = load_iris(return_X_y=True)
 BOX = {"C": loguniform(0.1, 100), "gamma": loguniform(0.01, 1)}
@@ -204,14 +204,14 @@ def test_a_list_of_boxes_shares_the_budget():
 
 
 def test_the_built_in_svm_computes_each_folds_distances_once(monkeypatch):
-    real, sizes = distances.squared_distances, []
+    real, sizes = machine.squared_distances, []
     monkeypatch.setattr(
         distances, "squared_distances", lambda A, B: sizes.append(len(A)) or real(A, B)
     )
     box = {"C": loguniform(0.1, 100), "sigma2": loguniform(0.5, 10)}
     kept = CCDSearchCV(SVM(), box, refit=False).fit(X, y).cv_results_["mean_test_score"]
     assert sizes == [120] * 5
-    monkeypatch.setattr(distances, "MOST_BYTES", 0)
+    monkeypatch.setattr(machine, "MOST_BYTES", 0)
     assert_array_equal(CCDSearchCV(SVM(), box).fit(X, y).cv_results_["mean_test_score"], kept)
     assert len(sizes) > 50
 

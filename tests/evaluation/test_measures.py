@@ -13,8 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import spdoe
 from spdoe.evaluation.measures import MEASURES, find_measure
-from spdoe.evaluation.measures.measure import Measure
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import Measure, Predictions
 from spdoe.evaluation.scoring import Decision
 from tests.helpers import needs_scikit_learn
 

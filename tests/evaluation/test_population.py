@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import softmax
 
-from spdoe.evaluation.populations.garczarek import MEANS
+from spdoe.evaluation.populations import MEANS
 from spdoe.simulate.streams import Streams
 from tests.helpers import thesis_sample
 

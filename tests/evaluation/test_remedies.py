@@ -19,8 +19,7 @@ from benchmarks.remedy_cases import CASES
 from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation import evaluate as core
 from spdoe.evaluation.models import fitting
-from spdoe.evaluation.remedies import REMEDIES
-from spdoe.evaluation.remedies.after_training import estimated_prior
+from spdoe.evaluation.remedies import REMEDIES, estimated_prior
 from spdoe.simulate.streams import Streams
 from tests.helpers import blobs, customer_pipeline, customers, limits, table_study, text_of
 

@@ -25,8 +25,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from spdoe.commands.stress.prepare import prepare
 from spdoe.evaluation.evaluate import Trial, evaluate
-from spdoe.evaluation.faults.aim import Draws
-from spdoe.evaluation.faults.kinds import KINDS
+from spdoe.evaluation.faults.kinds import KINDS, Draws
 from spdoe.evaluation.settings import defaults
 from spdoe.inputs.document import Document
 from spdoe.simulate.streams import Streams

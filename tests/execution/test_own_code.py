@@ -13,9 +13,8 @@ from spdoe.commands.screen.run import run_screen
 from spdoe.execution import worker
 from spdoe.execution.runner import Workers
 from spdoe.usercode.code import find_code
-from spdoe.usercode.modules import own_modules
+from spdoe.usercode.modules import changed_in, own_modules
 from spdoe.usercode.objects import fingerprint
-from spdoe.usercode.variables import changed_in
 
 BLUNT = """
 from sklearn.naive_bayes import GaussianNB

@@ -14,7 +14,7 @@ import spdoe
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import load_dataset
 from spdoe.inputs.keys import TableBlock
-from spdoe.inputs.leaks import named_like_an_id
+from spdoe.inputs.predictors import named_like_an_id
 from tests.helpers import blobs, predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")

@@ -12,7 +12,8 @@ import spdoe
 from spdoe.inputs import text
 from spdoe.inputs.dataset import load_dataset, read_tables, readings_of
 from spdoe.inputs.keys import TableBlock
-from spdoe.inputs.table import delimited, sample, typed
+from spdoe.inputs.table import delimited, sample
+from spdoe.inputs.table import frame as typed
 from tests.helpers import blobs
 
 TABLE = blobs(3000).round(4).assign(g=np.arange(3000) // 5, note=["a", 'two\n"lines"', " c"] * 1000)

@@ -128,7 +128,7 @@ def test_interpolating_many_rows_changes_no_membership_beyond_rounding(sharpness
     y = rng.integers(3, size=9000)
     memberships = softmax(sharpness * (np.eye(3)[y] + rng.standard_normal((9000, 3))), axis=1)
     quick = spdoe.BetaScaler().fit_transform(memberships, y)
-    monkeypatch.setattr("spdoe.membership.smooth.MANY", np.inf)
+    monkeypatch.setattr("spdoe.membership.dispersion.MANY", np.inf)
     assert quick == pytest.approx(
         spdoe.BetaScaler().fit_transform(memberships, y), rel=0, abs=1e-10
     )

@@ -14,7 +14,7 @@ from statsmodels.stats.multitest import multipletests
 import spdoe
 from spdoe.commands.compare.run import run_compare
 from spdoe.estimators import KNN, LDA, NaiveBayes
-from spdoe.evaluation.splitters import KFold
+from spdoe.evaluation.splitting import KFold
 from spdoe.execution.runner import Workers
 from tests.helpers import OnColumns, blobs, limits, text_of, twin_blocks
 

@@ -16,7 +16,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import spdoe
 from spdoe.errors import InputError
-from spdoe.inputs.positive import positive_class
+from spdoe.inputs.labels import positive_class
 from tests.helpers import blobs, limits, table_study, text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 import spdoe
 from benchmarks.dependence import findings, independent
 from spdoe.evaluation.measures import MEASURES
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import Predictions
 from spdoe.evaluation.scoring import as_estimate, row_estimate
 from spdoe.inputs.dataset import read_tables
 from spdoe.inputs.keys import TableBlock

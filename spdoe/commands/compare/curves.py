@@ -16,7 +16,7 @@ from spdoe.evaluation.models.inputs import Encoded
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.scoring import Decision, Scoring
 from spdoe.evaluation.split import Split
-from spdoe.evaluation.splitters import Positions
+from spdoe.evaluation.splitting import Positions
 from spdoe.execution.jobs import Job, Output
 from spdoe.simulate.splits import ranks_within
 from spdoe.simulate.streams import Streams

@@ -17,8 +17,7 @@ from spdoe.evaluation.evaluate import Evaluation, Trial
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.scoring import Scoring, row_estimate
-from spdoe.evaluation.splitters import Listed
-from spdoe.evaluation.splitting import forward_folds
+from spdoe.evaluation.splitting import Listed, forward_folds
 from spdoe.execution.jobs import Job, Output
 from spdoe.simulate.splits import fold_numbers
 from spdoe.simulate.streams import Streams

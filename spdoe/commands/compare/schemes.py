@@ -7,7 +7,7 @@ import numpy as np
 
 from spdoe.commands.compare.spec import CompareSpec
 from spdoe.evaluation.sources import Tabular
-from spdoe.evaluation.splitters import Bootstrap, KFold, LeaveOut, RandomHoldout
+from spdoe.evaluation.splitting import Bootstrap, KFold, LeaveOut, RandomHoldout
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from spdoe.commands.compare.prepare import Prepared
 from spdoe.comparison.assessment import Tested, pooled, sample_of
 from spdoe.comparison.study import Candidate, CompareStudy
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import Predictions
 from spdoe.execution.forecast import Portion
 from spdoe.execution.jobs import Job
 from spdoe.execution.runner import Progress, Workers, check_stored, run

@@ -13,7 +13,7 @@ from spdoe.comparison.assessment import Tested, assessment_key, check_measures, 
 from spdoe.comparison.study import Candidate, CompareStudy
 from spdoe.errors import InputError
 from spdoe.estimators.outputs import OutputKind
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import Predictions
 from spdoe.evaluation.scoring import Scoring
 from spdoe.execution.jobs import Job
 from spdoe.inputs.dataset import TableFacts

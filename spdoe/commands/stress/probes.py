@@ -11,8 +11,7 @@ from spdoe.commands.stress.spec import StressSpec
 from spdoe.commands.stress.study import Probe
 from spdoe.errors import InputError
 from spdoe.evaluation.faults import TEST, Fault
-from spdoe.evaluation.faults.aim import Aim
-from spdoe.evaluation.faults.kinds import KINDS, Kind
+from spdoe.evaluation.faults.kinds import KINDS, Aim, Kind
 from spdoe.evaluation.sources import Tabular
 from spdoe.inputs.document import Document, is_plain
 from spdoe.inputs.names import set_off

@@ -13,8 +13,7 @@ from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Scoring, as_estimate, row_estimate
 from spdoe.evaluation.settings import Values, changed
 from spdoe.evaluation.sources import Source, Tabular
-from spdoe.evaluation.splitters import Listed
-from spdoe.evaluation.splitting import forward_folds
+from spdoe.evaluation.splitting import Listed, forward_folds
 from spdoe.execution.jobs import Job, Origin, Output, cache_key_of
 from spdoe.simulate.splits import fold_numbers
 from spdoe.simulate.streams import Streams

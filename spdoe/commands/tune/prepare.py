@@ -17,8 +17,7 @@ from spdoe.estimators.search.racing import Race
 from spdoe.estimators.search.space import Space
 from spdoe.estimators.search.strategy import Search
 from spdoe.evaluation.models.inputs import Encoded
-from spdoe.evaluation.models.model import Model
-from spdoe.evaluation.models.parameters import takes_whole_numbers
+from spdoe.evaluation.models.model import Model, takes_whole_numbers
 from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.scoring import Scoring, is_defined
 from spdoe.inputs.document import Document, Source, as_yaml, is_plain, read_document

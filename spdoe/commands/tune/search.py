@@ -6,7 +6,7 @@ from typing import Any
 from spdoe.commands.tune.analysis import BAYES, TUNED, UNTUNED, best_of, mean_loss
 from spdoe.commands.tune.prepare import Prepared
 from spdoe.commands.tune.study import TuneStudy
-from spdoe.estimators.distances import forget_distances
+from spdoe.estimators.machine import forget_distances
 from spdoe.evaluation.evaluate import BayesRule
 from spdoe.execution.jobs import Job
 from spdoe.execution.runner import Progress, Workers, run

@@ -10,13 +10,123 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import BeforeValidator
 
 from spdoe.evaluation.cells import TypedTable
-from spdoe.evaluation.faults import columns, rows
 from spdoe.evaluation.settings import Setting, Values, between, size, word_or_number
-from spdoe.evaluation.split import Side, Split
+from spdoe.evaluation.split import SIDES, Side, Split
+from spdoe.simulate.deflection import draw_deflection, sum_of_others
+from spdoe.simulate.splits import class_quotas, ranks_within
 from spdoe.simulate.streams import Streams
+
+
+def drop_rows(split: Split, values: Values, streams: Streams) -> Split:
+    return split.keep(_kept(split, values, streams))
+
+
+def keep_left_out(split: Split, values: Values, streams: Streams) -> Split:
+    """Keep the training rows that `drop_rows` drops only because of ``train_size``."""
+    kept = _kept(split, values, streams)
+    kept_at_full_size = _kept(split, {**values, "train_size": "all"}, streams)
+    return replace(split.keep(kept_at_full_size & ~kept), reference=split.X_train[kept])
+
+
+def _kept(split: Split, values: Values, streams: Streams) -> np.ndarray:
+    y = split.y_train
+    # Simulated rows are in random order already, so a smaller set is the start of a larger one.
+    simulated = split.train_rows is None
+    ranks = ranks_within(y, np.arange(len(y)) if simulated else streams("kept rows").random(len(y)))
+    return ranks < class_quotas(np.bincount(y), values["train_size"], values["imbalance"])[y]
+
+
+def mislabel(split: Split, values: Values, streams: Streams) -> Split:
+    classes, y = np.unique(split.y_train, return_inverse=True)
+    order, other = split.left(streams("label noise").random((split.drawn, 2))).T
+    changed = np.argsort(order)[: round(values["label_noise"] * len(y))]
+    y[changed] += 1 + (other[changed] * (len(classes) - 1)).astype(int)
+    return replace(split, y_train=classes[y % len(classes)])
+
+
+def _moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's mean and standard deviation, or 0 where there are too few values."""
+    X = np.where(np.isinf(X), np.nan, X)
+    counts = (~np.isnan(X)).sum(axis=0)
+    mean = np.nansum(X, axis=0) / counts.clip(1)
+    return mean, np.sqrt(np.nansum(np.square(X - mean), axis=0) / (counts - 1).clip(1))
+
+
+def _clean_moments(split: Split) -> tuple[np.ndarray, np.ndarray]:
+    return _moments(split.reference_rows[:, split.numeric])
+
+
+def _with_numbers(split: Split, side: Side, numbers: np.ndarray) -> Split:
+    """Replace the numeric predictors. An infinite value stays as it is."""
+    before, changed = split.X(side), split.X(side).copy()
+    changed[:, split.numeric] = numbers
+    np.copyto(changed, before, where=np.isinf(before))
+    return split.with_predictors(side, changed)
+
+
+def deflect(split: Split, values: Values, streams: Streams) -> Split:
+    reference, test = split.reference_rows[:, split.numeric], split.X_test[:, split.numeric]
+    reference = np.where(np.isfinite(reference), reference, _clean_moments(split)[0])
+    test = np.where(np.isinf(test), np.nan, test)
+    y = split.y_train if len(split.y_train) else split.y_test
+    classes = np.unique(y)
+    means = np.array([reference[y == c].mean(axis=0) for c in classes])
+    position = np.searchsorted(classes, split.y_test).clip(max=len(classes) - 1)
+    moved = draw_deflection(means, values, streams).apply(test, position, streams)
+    # A class that is absent from training has no mean, so its test rows are not moved.
+    moved = np.where((classes[position] == split.y_test)[:, None], moved, test)
+    return _with_numbers(split, "test", moved)
+
+
+def mix(split: Split, values: Values, streams: Streams) -> Split:
+    mean, spread = _clean_moments(split)
+
+    def summed(X: np.ndarray) -> np.ndarray:
+        z = (X[:, split.numeric] - mean) / np.where(spread > 0, spread, np.inf)
+        return np.where(np.isfinite(z), sum_of_others(np.nan_to_num(z, posinf=0, neginf=0)), np.nan)
+
+    # Convert back to each column's units, or a classifier could benefit from the standardising.
+    centre, width = _moments(summed(split.reference_rows))
+    stretch = spread / np.where(width > 1e-9, width, np.inf)
+    for side in SIDES:
+        split = _with_numbers(split, side, mean + (summed(split.X(side)) - centre) * stretch)
+    return split
+
+
+def _add_to_test(split: Split, deviations: np.ndarray) -> Split:
+    numbers = split.X_test[:, split.numeric] + deviations * _clean_moments(split)[1]
+    return _with_numbers(split, "test", numbers)
+
+
+def offset(split: Split, values: Values, streams: Streams) -> Split:
+    signs = streams("offset signs").choice([-1, 1], split.numeric.sum())
+    return _add_to_test(split, values["test_offset"] * signs)
+
+
+def add_noise(split: Split, values: Values, streams: Streams) -> Split:
+    noise = streams("test noise").standard_normal((len(split.y_test), split.numeric.sum()))
+    return _add_to_test(split, values["test_noise"] * noise)
+
+
+def blank(split: Split, values: Values, streams: Streams) -> Split:
+    train = split.left(streams("missing in training").random((split.drawn, len(split.names))))
+    test = streams("missing in test").random(split.X_test.shape)
+    for side, draws in zip(SIDES, (train, test), strict=True):
+        blanked = np.where(draws < values["missing"], np.nan, split.X(side))
+        split = split.with_predictors(side, blanked)
+    return split
+
+
+def add_noise_columns(split: Split, values: Values, streams: Streams) -> Split:
+    count = values["noise_features"]
+    train = split.left(streams("noise in training").standard_normal((count, split.drawn)).T)
+    test = streams("noise in test").standard_normal((count, len(split.y_test))).T
+    return split.with_columns([f"noise feature {j + 1}" for j in range(count)], train, test)
+
 
 Stages = frozenset[Side]
 TRAIN: Stages = frozenset({"train"})
@@ -119,7 +229,7 @@ _DEFINITIONS = [
     Fault(
         (TRAIN_SIZE, _IMBALANCE),
         TRAIN,
-        rows.drop_rows,
+        drop_rows,
         keeps_bayes_rule=True,
         drawn=True,
         whole_rows=True,
@@ -127,16 +237,16 @@ _DEFINITIONS = [
     Fault(
         _amount("deflected_rows", 1, "share of test rows deflected"),
         TEST,
-        columns.deflect,
+        deflect,
         _DEFLECTION_OPTIONS,
         numeric_columns=1,
         drawn=True,
     ),
-    Fault((_DEPENDENCE,), TRAIN | TEST, columns.mix, keeps_bayes_rule=True, numeric_columns=2),
+    Fault((_DEPENDENCE,), TRAIN | TEST, mix, keeps_bayes_rule=True, numeric_columns=2),
     Fault(
         _amount("test_offset", 1e6, "drift of the test rows, in standard deviations"),
         TEST,
-        columns.offset,
+        offset,
         numeric_columns=1,
         drawn=True,
         one_draw=True,
@@ -144,14 +254,14 @@ _DEFINITIONS = [
     Fault(
         _amount("test_noise", 1e6, "noise on the test rows, in standard deviations"),
         TEST,
-        columns.add_noise,
+        add_noise,
         numeric_columns=1,
         drawn=True,
     ),
     Fault(
         _amount("missing", 0.99, "share of predictor cells blanked, in training and test"),
         TRAIN | TEST,
-        columns.blank,
+        blank,
         drawn=True,
     ),
     Fault(
@@ -161,14 +271,14 @@ _DEFINITIONS = [
             ),
         ),
         TRAIN | TEST,
-        columns.add_noise_columns,
+        add_noise_columns,
         keeps_bayes_rule=True,
         drawn=True,
     ),
     Fault(
         _amount("label_noise", 1, "share of training labels changed to another class"),
         TRAIN,
-        rows.mislabel,
+        mislabel,
         keeps_bayes_rule=True,
         drawn=True,
         whole_rows=True,

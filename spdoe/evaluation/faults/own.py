@@ -8,12 +8,12 @@ import pandas as pd
 
 from spdoe.errors import FitError, InputError
 from spdoe.evaluation.cells import with_values
-from spdoe.evaluation.faults.aim import Draws
+from spdoe.evaluation.faults.kinds import Draws
 from spdoe.evaluation.split import Side, Split
 from spdoe.inputs.labels import class_position
 from spdoe.inputs.readings import as_numbers, as_texts
 from spdoe.inputs.table.cells import truncate_list
-from spdoe.usercode.function import UserFunction
+from spdoe.usercode.code import UserFunction
 
 #: A failure's message starts with this text if the fault failed rather than the classifier.
 FAULT_FAILED = "The fault "

@@ -7,13 +7,174 @@ from typing import Any
 
 import numpy as np
 
+from spdoe.analysis.rates import auc_trials
 from spdoe.errors import InputError, unknown
-from spdoe.evaluation.measures import counting, ranking
-from spdoe.evaluation.measures.measure import Measure, MeasureInfo
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import Measure, MeasureInfo, Predictions
 from spdoe.inputs.document import normalize_key
 from spdoe.inputs.labels import class_position
 from spdoe.membership.measures import NAMES
+
+#: A measure of the assigned classes. It takes three counts with the classes along the last axis:
+#: correct rows (``hits``), rows that belong to the class (``true``) and rows assigned to it
+#: (``given``). ``at`` is the positive class, if any. Averages over the classes are unweighted, and
+#: include the same classes as in scikit-learn.
+Formula = Callable[[np.ndarray, np.ndarray, np.ndarray, int | None], np.ndarray]
+_CELLS_AT_ONCE = 1_000_000
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise)
+
+
+def _over_classes(values: np.ndarray, counted: np.ndarray, positive: int | None) -> np.ndarray:
+    if positive is not None:
+        return values[..., positive]
+    return _ratio((values * counted).sum(axis=-1), counted.sum(axis=-1), np.nan)
+
+
+def recall(hits: np.ndarray, true: np.ndarray, given: np.ndarray, at: int | None) -> np.ndarray:
+    return _over_classes(_ratio(hits, true, 0 if at is None else np.nan), true + given > 0, at)
+
+
+def precision(hits: np.ndarray, true: np.ndarray, given: np.ndarray, at: int | None) -> np.ndarray:
+    return _over_classes(_ratio(hits, given), true + given > 0, at)
+
+
+def f1(hits: np.ndarray, true: np.ndarray, given: np.ndarray, at: int | None) -> np.ndarray:
+    return _over_classes(_ratio(2 * hits, true + given), true + given > 0, at)
+
+
+def balanced_accuracy(
+    hits: np.ndarray, true: np.ndarray, given: np.ndarray, at: int | None
+) -> np.ndarray:
+    return _over_classes(_ratio(hits, true), true > 0, None)
+
+
+def mcc(hits: np.ndarray, true: np.ndarray, given: np.ndarray, at: int | None) -> np.ndarray:
+    rows = true.sum(axis=-1)
+    covariance = hits.sum(axis=-1) * rows - (true * given).sum(axis=-1)
+    spreads = [rows**2 - np.square(counts).sum(axis=-1) for counts in (true, given)]
+    return _ratio(covariance, np.sqrt(spreads[0] * spreads[1]))
+
+
+def _of_counts(formula: Formula, predictions: Predictions) -> float:
+    hits, true, given = predictions.counts
+    return float(formula(hits, true, given, predictions.positive))
+
+
+def _jackknife(formula: Formula, predictions: Predictions) -> np.ndarray:
+    """Return each row's jackknife influence, computed once per cell of the confusion matrix."""
+    width, rows = len(predictions.labels), len(predictions.truth)
+    cells, of_row = np.unique(predictions.truth * width + predictions.assigned, return_inverse=True)
+    hits, true, given = predictions.counts
+    leave_one_out = []
+    for batch in np.array_split(cells, 1 + len(cells) * width // _CELLS_AT_ONCE):
+        is_true, is_given = (side[:, None] == np.arange(width) for side in np.divmod(batch, width))
+        fewer = hits - (is_true & is_given), true - is_true, given - is_given
+        leave_one_out.append(formula(*fewer, predictions.positive))
+    differences = _of_counts(formula, predictions) - np.concatenate(leave_one_out)
+    return (rows - 1) * np.nan_to_num(differences)[of_row]
+
+
+def positive_rows(predictions: Predictions) -> float:
+    at = predictions.positive
+    return np.nan if at is None else float(predictions.counts[1, at])
+
+
+def flagged_rows(predictions: Predictions) -> float:
+    at = predictions.positive
+    return np.nan if at is None else float(predictions.counts[2, at])
+
+
+def costs(predictions: Predictions) -> np.ndarray:
+    assert predictions.costs is not None
+    return predictions.with_rejections(predictions.costs[predictions.truth, predictions.assigned])
+
+
+#: A measure of one class's probabilities against the rest. It returns its value and each row's
+#: influence on it.
+OfClass = Callable[[Predictions, int], tuple[float, np.ndarray]]
+_BINS = 10
+
+
+def tally(predictions: Predictions, label: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's rank by evidence, from 0 for the highest, and two counts for each rank.
+
+    The counts are the rows of that rank that belong to the class, and those that do not.
+    """
+    levels = predictions.ranks(label)
+    members = np.bincount(levels, predictions.truth == label)
+    return levels, members, np.bincount(levels) - members
+
+
+def roc_auc(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
+    """Return the AUC, and influence values from DeLong's placements that give his variance."""
+    levels, members, others = tally(predictions, label)
+    inside, outside = members.sum(), others.sum()
+    below = 1 - (np.cumsum(others) - others / 2) / outside
+    above = (np.cumsum(members) - members / 2) / inside
+    area = float(members @ below / inside)
+    weights = [len(levels) / np.sqrt(count * max(count - 1, 1)) for count in (inside, outside)]
+    of_members, of_others = (below - area) * weights[0], (above - area) * weights[1]
+    return area, np.where(predictions.truth == label, of_members[levels], of_others[levels])
+
+
+def rows_behind_auc(predictions: Predictions) -> float:
+    sizes = np.bincount(predictions.truth)
+    return auc_trials(sizes.min(), len(sizes))
+
+
+def average_precision(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
+    levels, members, others = tally(predictions, label)
+    flagged, inside = np.cumsum(members + others), members.sum()
+    precision = np.cumsum(members) / flagged
+    mean = float(members @ precision / inside)
+    # A row counts in the precision at its own level and at every lower one.
+    gain, loss = (np.cumsum((members / flagged * x)[::-1])[::-1] for x in (1, precision))
+    is_member = predictions.truth == label
+    influence = is_member * (precision - mean + gain)[levels] - loss[levels]
+    return mean, influence * len(levels) / inside
+
+
+def calibration_error(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
+    claimed = predictions.probabilities[:, label]
+    bins = _bins(claimed)
+    misses = (predictions.truth == label) - claimed
+    signed = np.sign(np.bincount(bins, misses))[bins] * misses
+    return float(signed.mean()), signed
+
+
+def chance_calibration_error(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
+    """Return the expected calibration error of perfectly calibrated probabilities on these rows."""
+    claimed = predictions.probabilities[:, label]
+    spreads = np.sqrt(np.bincount(_bins(claimed), claimed * (1 - claimed)).clip(0))
+    return float(np.sqrt(2 / np.pi) * spreads.sum() / len(claimed)), np.zeros(len(claimed))
+
+
+def _bins(probabilities: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], probabilities)
+
+
+def _mean_over_classes(of_class: OfClass, predictions: Predictions) -> tuple[float, np.ndarray]:
+    """Average over the classes that some of the rows have and others do not."""
+    rows, sizes = len(predictions.truth), predictions.counts[1]
+    wanted = range(len(sizes)) if predictions.positive is None else [predictions.positive]
+    labels = [label for label in wanted if 0 < sizes[label] < rows]
+    mean, influence = (0.0 if labels else np.nan), np.zeros(rows)
+    for label in labels:
+        class_value, class_influence = of_class(predictions, label)
+        mean += class_value / len(labels)
+        influence += class_influence / len(labels)
+    return mean, influence
+
+
+def _mean_value(of_class: OfClass, predictions: Predictions) -> float:
+    return _mean_over_classes(of_class, predictions)[0]
+
+
+def _mean_influence(of_class: OfClass, predictions: Predictions) -> np.ndarray:
+    return _mean_over_classes(of_class, predictions)[1]
+
 
 #: The proper scoring rules.
 SCORES = ("Brier", "log_loss")
@@ -71,22 +232,22 @@ def _scaled_and_raw(
     return replace(scaled, name=name), replace(scaled, alias_of=name), raw
 
 
-def _counted(formula: counting.Formula, description: str, **about: Any) -> Measure:
+def _counted(formula: Formula, description: str, **about: Any) -> Measure:
     return Measure(
         name=formula.__name__,
         description=description,
-        score=partial(counting.value, formula),
-        per_row=partial(counting.jackknife, formula),
+        score=partial(_of_counts, formula),
+        per_row=partial(_jackknife, formula),
         **about,
     )
 
 
-def _against_the_rest(of_class: ranking.OfClass, description: str, **about: Any) -> Measure:
+def _against_the_rest(of_class: OfClass, description: str, **about: Any) -> Measure:
     return Measure(
         name=of_class.__name__,
         description=description,
-        score=partial(ranking.value, of_class),
-        per_row=partial(ranking.influence, of_class),
+        score=partial(_mean_value, of_class),
+        per_row=partial(_mean_influence, of_class),
         by_class=True,
         **about,
     )
@@ -116,53 +277,53 @@ _DEFINITIONS = (
     *_scaled_and_raw("log_loss", "the log loss of the {}", "log loss", bounds=(0, None), **_LOSS),
     _CR.renamed("accuracy"),
     _counted(
-        counting.balanced_accuracy,
+        balanced_accuracy,
         "the share of each class's rows that are classified correctly, averaged over the classes",
         title="balanced accuracy",
     ),
     _against_the_rest(
-        ranking.roc_auc,
+        roc_auc,
         "the chance that a row of {} gets a higher score than a row of another class: 0.5 for "
         "guessing and 1 at best",
         title="AUC",
-        share_of=ranking.rows_behind_auc,
+        share_of=rows_behind_auc,
         symmetric=True,
         reads="ranks",
     ),
     _against_the_rest(
-        ranking.average_precision,
+        average_precision,
         "the precision for {}, averaged over all thresholds",
         title="average precision",
         reads="ranks",
     ),
     _counted(
-        counting.recall,
+        recall,
         "the share of the rows of {} that are found",
         by_class=True,
-        share_of=counting.positive_rows,
+        share_of=positive_rows,
     ),
     _counted(
-        counting.precision,
+        precision,
         "the share of the rows assigned to {} that belong to it",
         by_class=True,
-        share_of=counting.flagged_rows,
+        share_of=flagged_rows,
         zero_unless_assigned=True,
     ),
     _counted(
-        counting.f1,
+        f1,
         "the harmonic mean of recall and precision for {}",
         title="F1 score",
         by_class=True,
         zero_unless_assigned=True,
     ),
     _counted(
-        counting.mcc,
+        mcc,
         "the correlation of the true and assigned classes",
         title="Matthews correlation",
         bounds=(-1, 1),
     ),
     mean_of(
-        counting.costs,
+        costs,
         name="cost",
         description="the mean cost per row",
         bounds=(None, None),
@@ -170,13 +331,13 @@ _DEFINITIONS = (
         **_LOSS,
     ),
     _against_the_rest(
-        ranking.calibration_error,
+        calibration_error,
         "the mean gap between the probability of {} and its observed share, in ten bins, which "
         "chance alone keeps above 0",
         title="calibration error",
         symmetric=True,
         reads="probabilities",
-        excess=partial(ranking.value, ranking.chance_calibration_error),
+        excess=partial(_mean_value, chance_calibration_error),
         **_LOSS,
     ),
 )

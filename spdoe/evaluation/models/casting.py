@@ -15,7 +15,7 @@ from spdoe.evaluation.models.libraries import takes_categories
 from spdoe.evaluation.models.schema import ColumnType, schema_of
 from spdoe.inputs.dataset import readings_of
 from spdoe.inputs.keys import TableBlock
-from spdoe.inputs.leaks import looks_like_an_id
+from spdoe.inputs.predictors import looks_like_an_id
 from spdoe.inputs.readings import (
     Readings,
     as_category,

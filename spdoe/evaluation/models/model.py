@@ -1,5 +1,7 @@
 """A classifier of a study, built-in or the user's own, ready to be made afresh for each fit."""
 
+import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,10 +22,15 @@ from spdoe.estimators.indicators import NumberScaler, indicator_columns
 from spdoe.estimators.outputs import copy_of
 from spdoe.estimators.registry import BUILT_IN, BuiltIn
 from spdoe.evaluation.models import libraries
-from spdoe.evaluation.models.columns import select_by_clean_types, wants_the_table
-from spdoe.evaluation.models.fitting import Fit, FitKey, shared_fit
-from spdoe.evaluation.models.grouping import keep_groups_together
-from spdoe.evaluation.models.inputs import AsTable, Encoded, InputForm, Inputs
+from spdoe.evaluation.models.fitting import Fit, FitKey, keep_groups_together, shared_fit
+from spdoe.evaluation.models.inputs import (
+    AsTable,
+    Encoded,
+    InputForm,
+    Inputs,
+    select_by_clean_types,
+    wants_the_table,
+)
 from spdoe.evaluation.models.inspection import (
     all_parts,
     arguments_of,
@@ -35,6 +42,7 @@ from spdoe.evaluation.models.inspection import (
     params_of,
     parts_of,
 )
+from spdoe.evaluation.models.libraries import BOOSTERS, refuses_fractions
 from spdoe.inputs.document import is_plain
 from spdoe.inputs.schema import choose
 from spdoe.usercode.code import Code, cause_of
@@ -337,3 +345,32 @@ def require_classifier(estimator: Any, *methods: str) -> None:
             f"classifier. It must be an object {needs}with predict_proba, decision_function or "
             "predict."
         )
+
+
+def takes_whole_numbers(model: Model, name: str, low: int) -> bool:
+    """Set the parameter to a fraction just above ``low``, and ask the part that receives it."""
+    probe = low + 0.4375
+    try:
+        estimator = model.with_params({name: probe}).check()
+    except InputError:
+        return True
+    parts = parts_of(estimator)
+    places = [k for k, v in params_of(estimator).items() if isinstance(v, float) and v == probe]
+    prefix, mark, last = (places[0] if places else name).rpartition("__")
+    part = parts.get(prefix + mark, estimator)
+    if places and from_library(part, *BOOSTERS):
+        return refuses_fractions(part, last, low)
+    if hasattr(part, "_check_parameters") or last in getattr(part, "_parameter_constraints", ()):
+        return False
+    # Code that does not check its parameters may still declare them, perhaps in a base class.
+    owners: list[tuple[Any, str]] = [(model.maker.function(), name)]
+    owners += [(kind, last) for kind in type(part).__mro__[:-1]]
+    for function, argument in owners:
+        if argument in arguments_of(function)[0]:
+            declared = inspect.signature(function).parameters[argument]
+            words = set(re.findall(r"\w+", str(declared.annotation)))
+            is_integer = "int" in words or (type(declared.default) is int and low > 0)
+            return is_integer and "float" not in words
+    # The parameter is passed through **kwargs, so the whole-number ends of its range are the only
+    # clue.
+    return low > 0

@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from spdoe.errors import FitError, InputError
 from spdoe.evaluation.models.fitting import seeded
 from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.populations.population import Population, Rules
+from spdoe.evaluation.populations import Population, Rules
 from spdoe.evaluation.settings import Setting
 from spdoe.evaluation.split import Split
 from spdoe.inputs.document import is_plain
@@ -20,7 +20,7 @@ from spdoe.inputs.labels import MAX_CLASSES, in_order
 from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
 from spdoe.membership.arrays import are_probabilities
 from spdoe.simulate.streams import Streams
-from spdoe.usercode.function import UserFunction
+from spdoe.usercode.code import UserFunction
 
 #: Placeholder for an argument that has no default, or one that a study file cannot express.
 UNSET = "not set"

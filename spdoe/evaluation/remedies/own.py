@@ -16,7 +16,7 @@ from spdoe.evaluation.models.inspection import is_fitted
 from spdoe.evaluation.models.libraries import Relabelled, copied, make_repeatable, with_any_labels
 from spdoe.evaluation.models.model import about_the_rows, fitted_to
 from spdoe.evaluation.remedies import Remedy
-from spdoe.usercode.function import UserFunction
+from spdoe.usercode.code import UserFunction
 
 #: The user's function is passed whichever of these arguments it declares.
 ARGUMENTS = ("model", "X", "y", "X_test", "rng")

@@ -1,9 +1,16 @@
-"""A table's cells before they have types, each knowing its place in the user's file."""
+"""A table's cells before they have types, each knowing its place in the user's file.
 
+A file's cells are packed, since Python's strings would take several times the memory. Values count
+as equal if they are only spelled differently, as 1 and 1.0 or True and TRUE.
+"""
+
+import pickle
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
+from io import BytesIO
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -12,8 +19,90 @@ import pandas as pd
 
 from spdoe.errors import InputError, unknown
 from spdoe.inputs.keys import Layout
-from spdoe.inputs.table.packed import OnDemand
-from spdoe.inputs.table.spelling import in_one_spelling, is_listed
+
+_CELL_SEPARATOR = "\x1f"
+
+
+def pack(column: bytearray, cells: Sequence[Any]) -> bytearray:
+    """Append cells to a column's buffer.
+
+    Each column is a single block of memory, which returns to the operating system when it is freed.
+    """
+    with suppress(TypeError):  # one string is much quicker to pickle than many
+        if (text := _CELL_SEPARATOR.join(cells)).count(_CELL_SEPARATOR) == len(cells) - 1:
+            cells = text
+    column += pickle.dumps(cells)
+    return column
+
+
+def unpack(column: bytearray) -> np.ndarray:
+    stream, cells = BytesIO(column), list[Any]()
+    while stream.tell() < len(column):
+        block = pickle.load(stream)
+        cells += block.split(_CELL_SEPARATOR) if isinstance(block, str) else block
+    return np.fromiter(cells, object, len(cells))
+
+
+class OnDemand(Mapping[str, np.ndarray]):
+    """Columns by name, each made whenever it is asked for."""
+
+    def __init__(self, names: Iterable[str], make: Callable[[str], np.ndarray]) -> None:
+        self._names, self._make = dict.fromkeys(names), make
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._make(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+#: 01 is a code and not the number 1, and 1,000 may be a thousand.
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,](?:00?|0000+))?", re.ASCII)
+
+
+def as_number(text: str) -> float:
+    """Return the number that a text spells, or infinity."""
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else np.inf
+
+
+def plain_spelling(text: str) -> str:
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    return text.title() if text.casefold() in ("true", "false") else text
+
+
+def in_one_spelling(texts: np.ndarray) -> np.ndarray:
+    """Normalise all values if any value is spelled in two ways, and otherwise leave them alone."""
+    positions, distinct = pd.factorize(texts)
+    plain = list(map(plain_spelling, distinct))
+    return texts if len(set(plain)) == len(plain) else np.array(plain, dtype=object)[positions]
+
+
+def listed_numbers(values: Sequence[str]) -> list[float]:
+    """Return the values that are numbers, each also rounded to single precision."""
+    numbers = [number for value in values if abs(number := as_number(value)) < 1e38]
+    return numbers + np.array(numbers, np.float32).tolist()
+
+
+def is_listed(texts: Sequence[str] | np.ndarray, values: Sequence[str]) -> np.ndarray:
+    """Tell which texts are among some values. A number matches however it is written."""
+
+    def meaning(text: str) -> str | float:
+        return number if (number := as_number(text)) < np.inf else plain_spelling(text)
+
+    if not values:
+        return np.zeros(len(texts), dtype=bool)
+    positions, distinct = pd.factorize(np.asarray(texts, dtype=object))
+    wanted = {*map(meaning, values), *listed_numbers(values)}
+    return np.array([meaning(text) in wanted for text in distinct], dtype=bool)[positions]
+
 
 _GROUPING = re.compile(r"\d([,. '’\xa0\u202f])\d{3}(?!\d)").findall
 #: Placeholder for a workbook cell whose formula has no saved value.

@@ -8,9 +8,18 @@ import numpy as np
 
 from spdoe.errors import InputError
 from spdoe.inputs.keys import Layout
-from spdoe.inputs.table.cells import Heading, Table, as_text, column_names, loose, truncate_list
-from spdoe.inputs.table.packed import OnDemand, pack, unpack
-from spdoe.inputs.table.spelling import as_number
+from spdoe.inputs.table.cells import (
+    Heading,
+    OnDemand,
+    Table,
+    as_number,
+    as_text,
+    column_names,
+    loose,
+    pack,
+    truncate_list,
+    unpack,
+)
 
 #: A row's number in the file, and its cells.
 Row = tuple[int, list[Any]]

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError
-from spdoe.inputs.table.cells import Table, as_text
-from spdoe.inputs.table.spelling import is_listed, listed_numbers
+from spdoe.inputs.table.cells import Table, as_text, is_listed, listed_numbers
 
 #: In a column of numbers these mean "missing", in any letter case. Elsewhere they are text.
 MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "none", "?", "#n/a", "#nv", "<na>"})

@@ -11,8 +11,7 @@ import pandas as pd
 
 from spdoe.errors import InputError
 from spdoe.inputs.memory import memory_limit
-from spdoe.inputs.table.cells import Table, as_cell, as_text
-from spdoe.inputs.table.spelling import in_one_spelling, plain_spelling
+from spdoe.inputs.table.cells import Table, as_cell, as_text, in_one_spelling, plain_spelling
 
 MAX_BYTES, LIMIT = 2 * 10**9, "2 GB for a table"
 #: Reading a table takes about this multiple of its size in memory.
