@@ -205,9 +205,13 @@ def test_a_list_of_boxes_shares_the_budget():
 
 def test_the_built_in_svm_computes_each_folds_distances_once(monkeypatch):
     real, sizes = machine.squared_distances, []
-    monkeypatch.setattr(
-        distances, "squared_distances", lambda A, B: sizes.append(len(A)) or real(A, B)
-    )
+
+    def counted(A, B):
+        if A is B:  # the distances among training rows, and not those of a prediction
+            sizes.append(len(A))
+        return real(A, B)
+
+    monkeypatch.setattr(machine, "squared_distances", counted)
     box = {"C": loguniform(0.1, 100), "sigma2": loguniform(0.5, 10)}
     kept = CCDSearchCV(SVM(), box, refit=False).fit(X, y).cv_results_["mean_test_score"]
     assert sizes == [120] * 5

@@ -1,4 +1,4 @@
-"""A measure, a fault and a population each take one definition, and every command then has them."""
+"""A measure, a fault, a population and a model format each take only one definition."""
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ import spdoe
 from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.faults import FAULTS, TEST, Fault
 from spdoe.evaluation.measures import MEASURES, mean_of
+from spdoe.evaluation.models.formats import LOADERS
 from spdoe.evaluation.populations import POPULATIONS, Population
 from spdoe.evaluation.settings import Setting, between
 from tests.helpers import blobs, predictions, table_study, text_of
@@ -97,3 +98,15 @@ def test_a_new_population_brings_its_settings_and_its_bayes_rule(monkeypatch):
     assert tuned.summary["held_out"]["tuned"]["value"] == pytest.approx(norm.cdf(-1), abs=0.04)
     with pytest.raises(spdoe.InputError, match="no exact Bayes rule under deflected_rows"):
         spdoe.screen(study | {"classifiers": ["lda"], "fixed": {"deflected_rows": 0.5}})
+
+
+def test_a_new_model_format_takes_only_its_loader(monkeypatch, tmp_path):
+    def load(path):
+        slope = float(path.read_text())
+        return lambda rows: expit(slope * rows.x1.to_numpy())
+
+    monkeypatch.setitem(LOADERS, ".slope", load)
+    (model := tmp_path / "model.slope").write_text("2")
+    table = blobs(400, "ab", 1, gap=4).assign(x1=lambda t: t.x1 - 2, y=lambda t: t.y == "b")
+    scan = spdoe.stress(model, table, "y", jobs=1).scan
+    assert scan.query("fault == 'shuffle'").change.min() == pytest.approx(-0.5, abs=0.1)
