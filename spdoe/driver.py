@@ -10,7 +10,8 @@ from typing import Any
 from spdoe.command import NAMES, Command, command
 from spdoe.errors import InputError
 from spdoe.execution.ownership import Wanted, claimed
-from spdoe.execution.runner import Progress, Workers
+from spdoe.execution.pace import Progress
+from spdoe.execution.runner import Workers
 from spdoe.execution.store import PREDICTIONS_MB, open_store
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import choose, validate

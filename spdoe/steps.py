@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from spdoe.execution.runner import Progress, Workers
+from spdoe.execution.pace import Progress
+from spdoe.execution.runner import Workers
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Document, read_document
 from spdoe.result import Result

@@ -12,8 +12,7 @@ from spdoe.errors import InputError
 from spdoe.experiments.spec import FactorBlock, MixtureBlock, PlanSpec, printable
 from spdoe.inputs.constraints import read_constraint
 from spdoe.inputs.document import Document, as_yaml
-from spdoe.inputs.table.cells import as_text, loose
-from spdoe.inputs.table.spelling import as_number
+from spdoe.inputs.table.cells import as_number, as_text, loose
 from spdoe.studies.design_block import check_levels
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from spdoe.errors import InputError
 from spdoe.execution.ownership import locked
-from spdoe.execution.runner import Progress
+from spdoe.execution.pace import Progress
 from spdoe.execution.store import open_store
 from spdoe.inputs.document import Document
 from spdoe.result import Result

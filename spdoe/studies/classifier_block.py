@@ -15,8 +15,14 @@ from spdoe.estimators.categories import CountsCategories
 from spdoe.evaluation.bags import BagDistances
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.models.formats import Predictor, adapted, load_model, names_a_model
-from spdoe.evaluation.models.grouping import validates_itself
+from spdoe.evaluation.models.fitting import validates_itself
+from spdoe.evaluation.models.formats import (
+    Predictor,
+    adapted,
+    load_model,
+    names_a_model,
+    only_predicts,
+)
 from spdoe.evaluation.models.inspection import frozen_parts, is_a, is_fitted, parts_of
 from spdoe.evaluation.models.libraries import fresh_copy
 from spdoe.evaluation.models.model import Maker, Model
@@ -29,7 +35,6 @@ from spdoe.studies.classifier_keys import (
     DissimilarityBlock,
     ListedClassifier,
     names_code,
-    only_predicts,
 )
 from spdoe.studies.model_tables import on_drawn_rows, usual_table
 from spdoe.studies.setup import Setup

@@ -26,7 +26,7 @@ class ClassifierBlock(Block):
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
-        if _names_a_model(short) or only_predicts(short):
+        if _is_fitted(short):
             return {"fitted": short}
         return {"class": short} if isinstance(short, str) or _is_object(short) else short
 
@@ -83,23 +83,14 @@ def _is_object(value: Any) -> bool:
     return callable(value) or hasattr(value, "fit")
 
 
-def only_predicts(value: Any) -> bool:
-    """Tell whether an object is a model that cannot be trained, such as a Booster."""
-    from spdoe.evaluation.models.inspection import is_a
-
-    predicts = hasattr(value, "predict") or hasattr(value, "predict_proba")
-    onnx = is_a(value, "ModelProto") or is_a(value, "InferenceSession")
-    return not isinstance(value, type) and (onnx or (predicts and not hasattr(value, "fit")))
-
-
 def names_code(value: Any) -> bool:
     return isinstance(value, str) and bool(set(value) & set(".:"))
 
 
-def _names_a_model(value: Any) -> bool:
-    from spdoe.evaluation.models.formats import names_a_model
+def _is_fitted(value: Any) -> bool:
+    from spdoe.evaluation.models.formats import names_a_model, only_predicts
 
-    return names_a_model(value)
+    return names_a_model(value) or only_predicts(value)
 
 
 def _built_in(name: Any, extra: tuple[str, ...] = ()) -> str:
@@ -109,10 +100,9 @@ def _built_in(name: Any, extra: tuple[str, ...] = ()) -> str:
 
 
 def _label(item: Any, extra: tuple[str, ...]) -> str:
-    if _is_object(item) or only_predicts(item):
-        return getattr(item, "__name__", type(item).__name__)
-    if _names_a_model(item):
-        return Path(item).stem
+    if _is_object(item) or _is_fitted(item):
+        is_file = isinstance(item, str | PathLike)
+        return Path(item).stem if is_file else getattr(item, "__name__", type(item).__name__)
     if names_code(item):
         return item.replace(":", ".").rpartition(".")[2].strip()
     return _built_in(item, extra)

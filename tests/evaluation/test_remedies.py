@@ -18,8 +18,7 @@ import spdoe
 from benchmarks.remedy_cases import CASES
 from spdoe.evaluation import evaluate as core
 from spdoe.evaluation.models import fitting
-from spdoe.evaluation.remedies import REMEDIES
-from spdoe.evaluation.remedies.after_training import estimated_prior
+from spdoe.evaluation.remedies import REMEDIES, estimated_prior
 from spdoe.simulate.streams import Streams
 from tests.helpers import (
     blobs,
@@ -74,7 +73,6 @@ def trials(study):
 
 
 def predicted(trial):
-    core._recent.clear()
     fitting._learnt.clear()
     return core.evaluate(trial, 1).arrays
 

@@ -24,8 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from spdoe.evaluation.evaluate import Trial, evaluate
-from spdoe.evaluation.faults.aim import Draws
-from spdoe.evaluation.faults.kinds import KINDS
+from spdoe.evaluation.faults.kinds import KINDS, Draws
 from spdoe.evaluation.settings import defaults
 from spdoe.simulate.streams import Streams
 from tests.helpers import prepared

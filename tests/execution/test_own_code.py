@@ -11,9 +11,8 @@ import spdoe
 from spdoe import InputError
 from spdoe.execution import worker
 from spdoe.usercode.code import find_code
-from spdoe.usercode.modules import own_modules
+from spdoe.usercode.modules import changed_in, own_modules
 from spdoe.usercode.objects import fingerprint
-from spdoe.usercode.variables import changed_in
 from tests.helpers import call
 
 BLUNT = """

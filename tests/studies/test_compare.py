@@ -13,7 +13,7 @@ from statsmodels.stats.multitest import multipletests
 
 import spdoe
 from spdoe.estimators import KNN, LDA, NaiveBayes
-from spdoe.evaluation.splitters import KFold
+from spdoe.evaluation.splitting import KFold
 from tests.helpers import OnColumns, blobs, call, limits, text_of, twin_blocks
 
 
