@@ -1,16 +1,18 @@
 """The style that all figures share, and the rendering of figures for a report."""
 
 import logging
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from io import BytesIO
 from itertools import accumulate, cycle
 from typing import Any, Literal
 
 import numpy as np
-from matplotlib import colormaps, rc_context, style
+from matplotlib import colormaps, font_manager, rc_context, style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import Colormap, ListedColormap
@@ -18,8 +20,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
-
-from spdoe.plots.fonts import USUAL_FONT, fonts_for
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart. No figure relies on colour
 #: alone: marker, line style or fill says the same. Orange is kept for what is worse or has failed.
@@ -206,3 +206,48 @@ def short(text: str, width: int) -> str:
     """Shorten a label in its middle, since similar names tend to differ at their ends."""
     half = (width - 1) // 2
     return text if len(text) <= width else f"{text[: width - 1 - half]}…{text[-half:]}"
+
+
+USUAL_FONT = "DejaVu Sans"
+
+
+def fonts_for(text: str) -> list[str]:
+    """Return the installed font families that the text needs in addition to `USUAL_FONT`."""
+    lacking = {ord(c) for c in set(text) if not unicodedata.category(c).startswith("C")}
+    lacking -= _characters(font_manager.findfont(USUAL_FONT))
+    families = []
+    while lacking and (paths := [p for p in _system_fonts() if lacking & _characters(p)]):
+        best = max(paths, key=lambda path: len(lacking & _characters(path)))
+        lacking -= _characters(best)
+        families.append(_register(best))
+    return families
+
+
+@cache
+def _system_fonts() -> list[str]:
+    """List the fonts, plain sans-serif ones first. matplotlib's own list may be out of date."""
+
+    def rank(path: str) -> tuple[bool, bool, str]:
+        name = path.casefold().rpartition("/")[2]
+        styled = any(word in name for word in ("bold", "italic", "oblique", "light", "mono"))
+        return styled, "serif" in name, path
+
+    # matplotlib cannot draw the bitmap glyphs of emoji fonts.
+    return sorted(
+        (p for p in font_manager.findSystemFonts() if "emoji" not in p.casefold()), key=rank
+    )
+
+
+@cache
+def _characters(path: str) -> frozenset[int]:
+    with suppress(OSError, RuntimeError):
+        if (font := font_manager.get_font(path)).scalable:
+            return frozenset(font.get_charmap())
+    return frozenset()
+
+
+@cache
+def _register(path: str) -> str:
+    """Make a font known to matplotlib, and return its family."""
+    font_manager.fontManager.addfont(path)
+    return font_manager.get_font(path).family_name

@@ -1,8 +1,9 @@
 """The building blocks of a report. Every command builds these, and one template renders them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
 
 if TYPE_CHECKING:  # a study without a report need not import matplotlib
     from matplotlib.figure import Figure
@@ -109,3 +110,30 @@ class Report:
     ) -> Self:
         """Build a report from sections by title, leaving out the empty ones."""
         return cls(title, front, [Section(*pair) for pair in sections.items() if pair[1]])
+
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Item = TypeVar("Item")
+
+
+def batches(items: Sequence[Item], most: int, step: int = 1) -> Iterator[Sequence[Item]]:
+    """Split items into the fewest parts of about equal length, with at most ``most`` in each.
+
+    The length of every part but the last is a multiple of ``step``.
+    """
+    parts = -(-len(items) // most)
+    size = step * -(-len(items) // (max(parts, 1) * step))
+    return (items[i * size : (i + 1) * size] for i in range(parts))
+
+
+def paged(
+    draw: "Callable[[Sequence[Item]], Figure]",
+    parts: Iterator[Sequence[Item]],
+    title: str,
+    caption: str,
+) -> Iterator[Picture]:
+    """Yield a figure for each part. Only the first has the caption."""
+    for n, part in enumerate(parts):
+        yield Picture(partial(draw, part), title, "Continued." if n else caption)

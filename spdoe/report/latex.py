@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from spdoe.report.blocks import Cell, Table
-from spdoe.report.paging import batches
+from spdoe.report.blocks import Cell, Table, batches
 
 #: A longer table is cut into several, so that a page can end between them.
 _MOST_ROWS = 36

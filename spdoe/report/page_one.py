@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Picture, Report, Table
-from spdoe.report.caveat import Caveat
+from spdoe.report.checks import Caveat
 from spdoe.report.words import listed, sentence_case
 
 if TYPE_CHECKING:  # a run without a report should not wait for matplotlib
-    from spdoe.plots.front import Row
+    from spdoe.plots.chart import Row
 
 FURTHER_NOTES = "Further notes"
 #: Number of lines on a page below its title, and of characters in one line.

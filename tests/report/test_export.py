@@ -16,8 +16,7 @@ from matplotlib.figure import Figure
 from pypdf import PdfReader
 
 import spdoe
-from spdoe.plots.fonts import fonts_for
-from spdoe.plots.style import finished, panels, shape_of
+from spdoe.plots.style import finished, fonts_for, panels, shape_of
 from spdoe.report.blocks import Cell, Paragraph, Picture, Report, Table
 from spdoe.report.latex import escaped, to_latex
 from spdoe.report.render import Rendering

@@ -4,7 +4,7 @@ from matplotlib.colors import to_hex
 import spdoe
 from spdoe.plots.style import BETTER, WORSE
 from spdoe.report.blocks import Paragraph, Picture, Table
-from spdoe.report.caveat import Caveat, notes
+from spdoe.report.checks import Caveat, notes
 from spdoe.report.page_one import LINES, further_notes, lines_of, page_one
 from tests.helpers import blobs, limits, table_study
 

@@ -11,17 +11,17 @@ from spdoe.comparison.report.findings import against, leader
 from spdoe.evaluation.measures import SKILL
 from spdoe.inputs.labels import is_imbalanced
 from spdoe.membership.crossfit import BETA, BETA_CROSSFIT
-from spdoe.report.caveat import Caveat
-from spdoe.report.measures import (
+from spdoe.report.checks import (
+    Caveat,
     counted_as_zero,
     few_rare_groups,
     few_rare_rows,
     not_probabilities,
     notice_caveats,
     ranks_well,
+    table_caveats,
     worse_than_chance,
 )
-from spdoe.report.table_facts import table_caveats
 from spdoe.report.words import count, listed, number, quoted
 
 #: A caveat is given if Ac is this much higher with scaling fitted to the test rows than with

@@ -4,7 +4,7 @@ from spdoe.comparison.analysis import Comparison
 from spdoe.comparison.report.findings import TEST_NAMES
 from spdoe.comparison.report.summary import Summary
 from spdoe.report.measures import decision_rule, with_code
-from spdoe.report.provenance import software
+from spdoe.report.sections import software
 from spdoe.report.words import listed
 
 

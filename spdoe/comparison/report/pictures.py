@@ -8,15 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from spdoe.comparison.analysis import TESTED, Comparison, Judged
-from spdoe.comparison.report import draw_thresholds as curves_of
 from spdoe.comparison.report import drawing as comparison
+from spdoe.comparison.report import drawing as curves_of
 from spdoe.membership.crossfit import BETA, RAW
 from spdoe.membership.measures import NAMES
 from spdoe.plots import simplex
 from spdoe.plots.memberships import MOST_LANES
 from spdoe.plots.style import MOST_SERIES
-from spdoe.report.blocks import Picture
-from spdoe.report.paging import batches, paged
+from spdoe.report.blocks import Picture, batches, paged
 from spdoe.report.words import listed, number
 
 _MOST_CLASSIFIERS, _MOST_PREDICTORS, _MOST_DRAWN = 24, 6, 40

@@ -12,9 +12,9 @@ from spdoe.comparison.report import findings
 from spdoe.comparison.report.caveats import caveats
 from spdoe.membership.crossfit import SCALINGS
 from spdoe.membership.measures import NAMES
-from spdoe.report.caveat import Caveat, notes
+from spdoe.report.checks import Caveat, notes
 from spdoe.report.measures import choice_lines, positive_label
-from spdoe.report.table_facts import table_lines
+from spdoe.report.sections import table_lines
 from spdoe.report.words import bounds, number
 
 #: The measures that the terminal shows beside the leading one, unless the study names its own.

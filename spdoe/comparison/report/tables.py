@@ -10,8 +10,7 @@ from spdoe.comparison.analysis import Comparison
 from spdoe.comparison.tables import ESTIMATES
 from spdoe.membership.crossfit import SCALINGS
 from spdoe.membership.measures import NAMES
-from spdoe.report.blocks import Cell, Table
-from spdoe.report.paging import batches
+from spdoe.report.blocks import Cell, Table, batches
 from spdoe.report.words import BLANK, bounds, listed, number, p_value
 
 _MOST_PAIRS, _MOST_PREDICTORS, _MOST_CLASSES = 45, 15, 50

@@ -6,8 +6,7 @@ import numpy as np
 
 from spdoe.analysis.breaking import NOT_REACHED, REACHED
 from spdoe.evaluation.faults.kinds import Unit
-from spdoe.report.blocks import Block, Cell, Table
-from spdoe.report.paging import batches, paged
+from spdoe.report.blocks import Block, Cell, Table, batches, paged
 from spdoe.report.words import listed, sentence_case
 from spdoe.robustness.breaking import Breaking
 

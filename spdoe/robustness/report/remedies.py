@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
-from spdoe.report.caveat import Caveat
-from spdoe.report.paging import batches
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table, batches
+from spdoe.report.checks import Caveat
 from spdoe.report.words import BLANK, change, count, interval, listed, number, quoted
 from spdoe.robustness.remedies import (
     CLEAN,

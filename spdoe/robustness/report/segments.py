@@ -6,8 +6,7 @@ import pandas as pd
 
 from spdoe.analysis.inference import LEVEL
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.report.blocks import Block, Cell, Paragraph, Table
-from spdoe.report.paging import batches
+from spdoe.report.blocks import Block, Cell, Paragraph, Table, batches
 from spdoe.report.words import BLANK, listed, number
 
 Measures = Sequence[MeasureInfo]

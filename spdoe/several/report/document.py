@@ -5,10 +5,20 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Picture, Report, Table
+from spdoe.report.blocks import (
+    Block,
+    Cell,
+    Code,
+    Heading,
+    Paragraph,
+    Picture,
+    Report,
+    Table,
+    batches,
+    paged,
+)
 from spdoe.report.measures import definition
 from spdoe.report.page_one import FURTHER_NOTES, further_notes, lines_of, page_one
-from spdoe.report.paging import batches, paged
 from spdoe.report.words import BLANK, bounds, change, count, interval, listed, number, p_value
 from spdoe.robustness.report.requirements import requirement_blocks, requirements_verdict
 from spdoe.several.analysis import VALUE, Pooled, Quantity

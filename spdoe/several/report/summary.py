@@ -11,7 +11,7 @@ import numpy as np
 from spdoe.analysis.inference import LEVEL
 from spdoe.comparison.nested import Nested, nested
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.report.caveat import Caveat, notes
+from spdoe.report.checks import Caveat, notes
 from spdoe.report.words import change, count, interval, is_p, listed, number
 from spdoe.robustness.remedies import Remedied
 from spdoe.robustness.report.requirements import requirement_dicts, requirement_lines

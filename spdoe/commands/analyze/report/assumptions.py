@@ -11,7 +11,7 @@ from spdoe.commands.analyze.fitted import Fitted
 from spdoe.commands.analyze.report import findings
 from spdoe.experiments.study import Choice
 from spdoe.inputs.document import as_yaml
-from spdoe.report.caveat import Caveat
+from spdoe.report.checks import Caveat
 from spdoe.report.words import count, figures, is_p, listed, rows_named
 
 #: With fewer events per coefficient than this, the large-sample tests are unreliable.

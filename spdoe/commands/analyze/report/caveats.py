@@ -17,7 +17,7 @@ from spdoe.commands.analyze.tables import trial_points
 from spdoe.design.terms import is_square
 from spdoe.experiments.models import INFLATED
 from spdoe.experiments.spec import TRANSFORMS
-from spdoe.report.caveat import Caveat
+from spdoe.report.checks import Caveat
 from spdoe.report.words import count, figures, is_p, level, listed, number, rows_named
 
 #: The model search is reported if models with a second-order term have at least this posterior

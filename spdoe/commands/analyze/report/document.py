@@ -10,7 +10,7 @@ from spdoe.commands.analyze.report.front import front
 from spdoe.commands.analyze.report.summary import Summary
 from spdoe.commands.analyze.tables import trial_points
 from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Table
-from spdoe.report.provenance import provenance
+from spdoe.report.sections import provenance
 from spdoe.report.words import count, level, listed, with_unit
 
 _MOST_ROWS, _MOST_COLUMNS = 130, 12

@@ -12,9 +12,14 @@ from spdoe.commands.analyze.analysis import Analysis
 from spdoe.commands.analyze.fitted import Fitted
 from spdoe.design.factors import Factor
 from spdoe.design.space import Space
-from spdoe.plots.effects import draw_half_normal, draw_pareto, pareto_keys
+from spdoe.plots.effects import (
+    draw_half_normal,
+    draw_pareto,
+    draw_quantiles,
+    draw_residuals,
+    pareto_keys,
+)
 from spdoe.plots.means import draw_lines
-from spdoe.plots.residuals import draw_quantiles, draw_residuals
 from spdoe.plots.style import BLUE, GOLD, GREY, INK, key, legend, panels, short
 from spdoe.plots.surface import draw_contours
 

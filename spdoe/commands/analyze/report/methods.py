@@ -5,7 +5,7 @@ from spdoe.analysis.split_plot import SplitPlot
 from spdoe.commands.analyze.fitted import Fitted
 from spdoe.commands.analyze.report.summary import Summary
 from spdoe.experiments.words import factors_sentence
-from spdoe.report.provenance import software
+from spdoe.report.sections import software
 from spdoe.report.words import count, listed, model_name
 
 

@@ -9,7 +9,7 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.commands.analyze.analysis import Analysis
 from spdoe.commands.analyze.fitted import Fitted
 from spdoe.commands.analyze.report import findings
-from spdoe.report.caveat import Caveat
+from spdoe.report.checks import Caveat
 from spdoe.report.words import listed
 
 

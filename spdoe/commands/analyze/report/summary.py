@@ -16,7 +16,7 @@ from spdoe.commands.analyze.report.caveats import caveats
 from spdoe.commands.analyze.tables import PREDICTED, natural_terms, trial_points
 from spdoe.design.terms import is_square
 from spdoe.inputs.shell import command_line
-from spdoe.report.caveat import notes
+from spdoe.report.checks import notes
 from spdoe.report.words import listed
 
 

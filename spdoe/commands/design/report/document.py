@@ -10,10 +10,9 @@ from spdoe.commands.design.report import drawing
 from spdoe.commands.design.report.summary import TARGET_POWER, Summary, chance
 from spdoe.design.factors import Factor
 from spdoe.design.terms import is_square
-from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Table
+from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Table, batches
 from spdoe.report.page_one import page_one
-from spdoe.report.paging import batches
-from spdoe.report.provenance import provenance
+from spdoe.report.sections import provenance
 from spdoe.report.words import (
     alias_chain,
     count,

@@ -2,7 +2,7 @@
 
 from spdoe.commands.design.report.summary import Summary
 from spdoe.experiments.words import factors_sentence
-from spdoe.report.provenance import software
+from spdoe.report.sections import software
 from spdoe.report.words import listed
 
 

@@ -14,7 +14,7 @@ from spdoe.design.terms import Term, is_square
 from spdoe.experiments.models import INFLATED
 from spdoe.experiments.study import Power, RunSheet
 from spdoe.inputs.shell import command_line
-from spdoe.report.caveat import Caveat, notes
+from spdoe.report.checks import Caveat, notes
 from spdoe.report.words import count, figures, level, listed, model_name
 
 TARGET_POWER = 0.8

@@ -12,8 +12,7 @@ from spdoe.commands.dynamic.report.front import front
 from spdoe.commands.dynamic.report.summary import Summary, rule_name
 from spdoe.commands.dynamic.study import FREQUENCIES, DynamicStudy, key_of
 from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Table
-from spdoe.report.provenance import THESIS, provenance
-from spdoe.report.table_facts import table_facts
+from spdoe.report.sections import THESIS, provenance, table_facts
 from spdoe.report.words import BLANK, count, figures, listed, number, p_value
 from spdoe.sequence.decoders import DECODERS
 from spdoe.sequence.states import rows_of

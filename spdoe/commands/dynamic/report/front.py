@@ -9,7 +9,7 @@ from spdoe.analysis.rates import Bounded
 from spdoe.commands.dynamic.analysis import Gain
 from spdoe.commands.dynamic.report.summary import Summary, per_cent, points, verdict
 from spdoe.commands.dynamic.study import FREQUENCIES, key_of
-from spdoe.plots import front as charts
+from spdoe.plots import chart as charts
 from spdoe.report.blocks import Block, Cell, Picture, Table
 from spdoe.report.page_one import colour_key, page_one
 from spdoe.report.words import BLANK, count, p_value

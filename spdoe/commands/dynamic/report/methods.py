@@ -1,7 +1,7 @@
 """A dynamic study, described for the methods section of a paper."""
 
 from spdoe.commands.dynamic.report.summary import Summary
-from spdoe.report.provenance import software
+from spdoe.report.sections import software
 from spdoe.report.words import count, listed
 from spdoe.sequence.decoders import DECODERS
 

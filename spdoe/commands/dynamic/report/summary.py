@@ -11,8 +11,8 @@ from spdoe.commands.dynamic.analysis import Dynamics, Gain, Outcome
 from spdoe.commands.dynamic.study import FREQUENCIES, key_of
 from spdoe.inputs.series import SORTED
 from spdoe.inputs.shell import command_line
-from spdoe.report.caveat import Caveat, notes
-from spdoe.report.table_facts import table_caveats, table_lines
+from spdoe.report.checks import Caveat, notes, table_caveats
+from spdoe.report.sections import table_lines
 from spdoe.report.words import count, listed, number, quoted
 
 #: A predictor whose autocorrelation is weaker than this raises no caveat, even if significant.

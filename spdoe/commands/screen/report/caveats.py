@@ -22,9 +22,7 @@ from spdoe.commands.screen.report.yardsticks import (
     traded,
 )
 from spdoe.design.terms import MODELS, is_square, model_terms
-from spdoe.report.caveat import Caveat
-from spdoe.report.measures import not_probabilities, notice_caveats
-from spdoe.report.table_facts import table_caveats
+from spdoe.report.checks import Caveat, not_probabilities, notice_caveats, table_caveats
 from spdoe.report.words import (
     change,
     count,

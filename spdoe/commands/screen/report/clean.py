@@ -8,8 +8,7 @@ from spdoe.analysis.rates import Bounded, clipped
 from spdoe.commands.screen.alone import rows_tested
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import clean_run
-from spdoe.report.blocks import Cell, Table
-from spdoe.report.paging import batches
+from spdoe.report.blocks import Cell, Table, batches
 from spdoe.report.words import BLANK, bounds, listed, number
 
 #: The values by classifier, and then by response.

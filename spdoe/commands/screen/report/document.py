@@ -12,10 +12,8 @@ from spdoe.commands.screen.report.guide import guide
 from spdoe.commands.screen.report.heat_map import heat_map
 from spdoe.commands.screen.report.summary import Summary
 from spdoe.design.factors import Plan
-from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Table
-from spdoe.report.paging import batches
-from spdoe.report.provenance import THESIS, provenance
-from spdoe.report.table_facts import table_facts
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Table, batches
+from spdoe.report.sections import THESIS, provenance, table_facts
 from spdoe.report.words import alias_chain, level
 from spdoe.robustness.report import remedies
 from spdoe.robustness.report.breaking import curve_pictures, points_table

@@ -14,7 +14,7 @@ from spdoe.commands.screen.report.findings import Finding
 from spdoe.commands.screen.report.names import factor_name, factor_words, levels_of
 from spdoe.commands.screen.report.summary import Summary
 from spdoe.commands.screen.study import Study
-from spdoe.plots import front as charts
+from spdoe.plots import chart as charts
 from spdoe.report.blocks import Block, Cell, Picture, Table
 from spdoe.report.measures import decision_rule, definition, with_code
 from spdoe.report.page_one import LINES, colour_key, lines_of, page_one

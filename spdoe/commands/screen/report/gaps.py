@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from spdoe.commands.screen.analysis import Screening
-from spdoe.report.caveat import Caveat
+from spdoe.report.checks import Caveat
 from spdoe.report.words import (
     count,
     in_runs,

@@ -8,7 +8,7 @@ from spdoe.commands.screen.report.summary import Summary
 from spdoe.design.factors import Factor
 from spdoe.design.terms import is_square
 from spdoe.report.measures import decision_rule, with_code
-from spdoe.report.provenance import software
+from spdoe.report.sections import software
 from spdoe.report.words import count, level, listed, model_name
 
 _REFERENCES = {True: "the Bayes rule", False: "the Bayes rule of the training distribution"}

@@ -16,9 +16,9 @@ from spdoe.commands.screen.predict import drawable
 from spdoe.commands.screen.report.heat_map import largest_terms
 from spdoe.commands.screen.study import REFERENCE
 from spdoe.design.terms import is_square
-from spdoe.plots import effects, means, residuals, simplex, surface
-from spdoe.report.blocks import Block, Paragraph, Picture
-from spdoe.report.paging import batches, paged
+from spdoe.plots import effects, means, simplex, surface
+from spdoe.plots import effects as residuals
+from spdoe.report.blocks import Block, Paragraph, Picture, batches, paged
 from spdoe.report.words import listed, number
 
 _MOST_TERMS = 14

@@ -27,9 +27,9 @@ from spdoe.commands.screen.segments import segments_table
 from spdoe.commands.screen.study import Study
 from spdoe.inputs.document import from_yaml
 from spdoe.inputs.shell import command_line
-from spdoe.report.caveat import Caveat, notes
+from spdoe.report.checks import Caveat, notes
 from spdoe.report.measures import choice_lines, positive_label
-from spdoe.report.table_facts import table_lines
+from spdoe.report.sections import table_lines
 from spdoe.report.words import count, listed
 from spdoe.robustness.breaking import Breaking
 from spdoe.robustness.remedies import Remedied

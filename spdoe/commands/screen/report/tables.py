@@ -9,8 +9,7 @@ from spdoe.commands.screen.report.heat_map import largest_terms
 from spdoe.commands.screen.study import REFERENCE
 from spdoe.evaluation.measures import SCALED_SCORES
 from spdoe.membership.measures import NAMES
-from spdoe.report.blocks import Cell, Table
-from spdoe.report.paging import batches
+from spdoe.report.blocks import Cell, Table, batches
 from spdoe.report.words import BLANK, change, interval, listed, number, p_value
 
 #: Longer tables are cut here; the CSV files have every row.

@@ -14,8 +14,13 @@ from spdoe.commands.screen.report.findings import Finding
 from spdoe.commands.screen.report.names import levels_of
 from spdoe.commands.screen.study import REFERENCE
 from spdoe.evaluation.measures import SKILL
-from spdoe.report.caveat import Caveat
-from spdoe.report.measures import counted_as_zero, few_rare_rows, ranks_well, worse_than_chance
+from spdoe.report.checks import (
+    Caveat,
+    counted_as_zero,
+    few_rare_rows,
+    ranks_well,
+    worse_than_chance,
+)
 from spdoe.report.words import change, in_runs, listed, number
 
 #: If the commonest class has at least this share of the rows, CR says little about the others.

@@ -5,9 +5,14 @@ from collections.abc import Iterator
 from spdoe.commands.stress.analysis import Stressed
 from spdoe.commands.stress.report.findings import against_chance, errors, losses, places
 from spdoe.inputs.names import set_off
-from spdoe.report.caveat import Caveat
-from spdoe.report.measures import few_rare_groups, few_rare_rows, not_probabilities, notice_caveats
-from spdoe.report.table_facts import table_caveats
+from spdoe.report.checks import (
+    Caveat,
+    few_rare_groups,
+    few_rare_rows,
+    not_probabilities,
+    notice_caveats,
+    table_caveats,
+)
 from spdoe.report.words import count, listed, quoted
 
 

@@ -9,8 +9,7 @@ from spdoe.commands.stress.report.front import MOST_REQUIREMENTS, front
 from spdoe.commands.stress.report.summary import STUDY_FILE, Summary
 from spdoe.report.blocks import Block, Cell, Paragraph, Report, Table
 from spdoe.report.measures import decision_rule
-from spdoe.report.provenance import provenance
-from spdoe.report.table_facts import table_facts
+from spdoe.report.sections import provenance, table_facts
 from spdoe.report.words import bounds, count, listed, number
 from spdoe.robustness.report import remedies
 from spdoe.robustness.report.breaking import curve_pictures, points_table

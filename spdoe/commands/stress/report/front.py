@@ -8,7 +8,7 @@ from spdoe.commands.stress.report.drawing import worst_faults
 from spdoe.commands.stress.report.findings import COMBINATION, charted, condition
 from spdoe.commands.stress.report.summary import Summary
 from spdoe.report.blocks import Block, Heading, Paragraph, Picture
-from spdoe.report.caveat import Caveat
+from spdoe.report.checks import Caveat
 from spdoe.report.measures import decision_rule
 from spdoe.report.page_one import LINES, lines_of, page_one
 from spdoe.report.words import sentence_case, to_scale

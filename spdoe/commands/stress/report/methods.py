@@ -5,7 +5,7 @@ from spdoe.commands.stress.report.summary import Summary
 from spdoe.commands.stress.study import Probe
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.report.measures import decision_rule, with_code
-from spdoe.report.provenance import software
+from spdoe.report.sections import software
 from spdoe.report.words import count, level, listed
 from spdoe.robustness.report.breaking import amount
 

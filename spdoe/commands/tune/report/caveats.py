@@ -9,9 +9,13 @@ from spdoe.commands.tune.analysis import TUNED, Tuning
 from spdoe.commands.tune.landscape import Landscape
 from spdoe.commands.tune.report.findings import held_out, may_be_guessing, per_cent, value
 from spdoe.evaluation.measures import SKILL
-from spdoe.report.caveat import Caveat
-from spdoe.report.measures import few_rare_rows, not_probabilities, notice_caveats
-from spdoe.report.table_facts import table_caveats
+from spdoe.report.checks import (
+    Caveat,
+    few_rare_rows,
+    not_probabilities,
+    notice_caveats,
+    table_caveats,
+)
 from spdoe.report.words import count, is_p, listed, number, quoted
 
 #: A point at least this far from the centre, in coded units, is on the edge of the search box.

@@ -23,8 +23,7 @@ from spdoe.commands.tune.report.front import MOST_PARAMETERS, best_point, front
 from spdoe.commands.tune.report.summary import Summary
 from spdoe.commands.tune.study import TuneStudy
 from spdoe.report.blocks import Block, Cell, Paragraph, Report, Table
-from spdoe.report.provenance import THESIS, provenance
-from spdoe.report.table_facts import table_facts
+from spdoe.report.sections import THESIS, provenance, table_facts
 from spdoe.report.words import BLANK, count, direction, interval, is_p, listed, number
 
 _MOST_ROWS, _MOST_COLUMNS = 120, 8

@@ -16,7 +16,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from spdoe.commands.tune.landscape import Landscape, Profile
 from spdoe.commands.tune.study import Parameter
-from spdoe.plots.front import Row, draw_values
+from spdoe.plots.chart import Row, draw_values
 from spdoe.plots.style import BLUE, GOLD, GREY, INK, ORANGE, key, legend, panels, shades, short
 
 Pair = tuple[int, int]

@@ -15,7 +15,7 @@ from spdoe.evaluation.measures import MEASURES, RATIOS, SKILL
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import as_estimate
 from spdoe.inputs.document import as_yaml, is_plain
-from spdoe.report.measures import ranks_well
+from spdoe.report.checks import ranks_well
 from spdoe.report.words import bounds, count, listed, number, with_interval
 
 #: The surface is not relied on if its leave-one-out R² is below this.

@@ -3,7 +3,7 @@
 from spdoe.commands.tune.report.findings import searched, stages_sentence, starting_plan
 from spdoe.commands.tune.report.summary import Summary
 from spdoe.report.measures import decision_rule, with_code
-from spdoe.report.provenance import software
+from spdoe.report.sections import software
 from spdoe.report.words import count, listed
 
 

@@ -10,7 +10,7 @@ from spdoe.commands.tune.report import draw_race as racing
 from spdoe.commands.tune.report import drawing as tuning
 from spdoe.commands.tune.report.findings import HeldOut
 from spdoe.commands.tune.study import ERROR
-from spdoe.plots.front import Row, Tone, height_of, values
+from spdoe.plots.chart import Row, Tone, height_of, values
 from spdoe.report.blocks import Picture
 from spdoe.report.words import number, sentence_case
 

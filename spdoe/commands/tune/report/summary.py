@@ -12,9 +12,9 @@ from spdoe.commands.tune.report.caveats import caveats, edges
 from spdoe.commands.tune.report.findings import HeldOut
 from spdoe.commands.tune.study import ERROR
 from spdoe.inputs.shell import command_line
-from spdoe.report.caveat import Caveat, notes
+from spdoe.report.checks import Caveat, notes
 from spdoe.report.measures import choice_lines, positive_label
-from spdoe.report.table_facts import table_lines
+from spdoe.report.sections import table_lines
 
 
 @dataclass(frozen=True)

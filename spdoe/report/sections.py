@@ -1,11 +1,12 @@
-"""The last section of every report: how to repeat it."""
+"""The sections that all reports share: how the table was read, and how to repeat the study."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from spdoe import __version__
 from spdoe.execution.store import Environment, versions
-from spdoe.report.blocks import Block, Code, Paragraph
+from spdoe.inputs.dataset import TableFacts
+from spdoe.report.blocks import Block, Cell, Code, Paragraph, Table
 from spdoe.report.words import listed
 
 THESIS = (
@@ -60,3 +61,33 @@ def software(seed: int | None, environments: Sequence[Environment]) -> str:
 
 def _list_versions(versions: Mapping[str, str]) -> str:
     return listed((f"{name} {version}" for name, version in versions.items()), 20)
+
+
+MOST_COLUMNS = 70
+
+
+def table_lines(facts: TableFacts | None) -> list[str]:
+    return [f"Data: {' '.join(facts.notes)}"] if facts and facts.notes else []
+
+
+def table_facts(facts: TableFacts | None) -> Iterator[Block]:
+    if facts is None:
+        return
+    yield from (Paragraph(warning, style="limit") for warning in facts.warnings)
+    if facts.notes:
+        yield Paragraph(" ".join(facts.notes))
+    rows: list[list[str | Cell]] = [
+        [
+            column.name,
+            column.role,
+            column.content,
+            f"{column.missing:,}" if column.content else "",
+        ]
+        for column in facts.shown(MOST_COLUMNS)
+    ]
+    rest = len(facts.columns) - len(rows)
+    caption = "The columns as they were read." + (
+        f" summary.json has {rest:,} more." if rest > 0 else ""
+    )
+    if rows:
+        yield Table(["Column", "Read as", "Values", "Missing"], rows, caption, 3, "dense")
