@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from html import escape
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -15,6 +14,7 @@ from spdoe.inputs.shell import printable
 from spdoe.report.blocks import Paragraph, Report, Section
 from spdoe.report.folder import write_folder
 from spdoe.report.page_one import FURTHER_NOTES, further_notes
+from spdoe.report.summary import document_of, methods_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,8 +40,7 @@ class Result:
     summary: dict[str, Any]
     _summary: Any
     _tables: Mapping[str, Any]
-    #: The subpackage of `spdoe.report` that builds this result's report. Its modules are imported
-    #: only when needed, because they load matplotlib.
+    #: The name of the command.
     _kind: ClassVar[str]
 
     def __repr__(self) -> str:
@@ -60,12 +59,12 @@ class Result:
     @property
     def methods(self) -> str:
         """A paragraph that describes the study, for the methods section of a paper."""
-        return import_module(f"{self._reports}.methods").methods(self._summary)
+        return methods_of(self._summary)
 
     def _repr_html_(self) -> str:
         from spdoe.report.render import Rendering
 
-        front = import_module(f"{self._reports}.document").front(self._summary)
+        front = document_of(self._summary).front(self._summary)
         page = Rendering(Report(self._title(), front), ["svg"]).html()
         # An iframe keeps the report's styles out of the notebook's.
         return f'<iframe sandbox srcdoc="{escape(page)}" width="100%" height="1100"></iframe>'
@@ -75,17 +74,12 @@ class Result:
 
         The command's last section, which says how to repeat the study, stays last.
         """
-        report = import_module(f"{self._reports}.document").build(self._summary)
+        report = document_of(self._summary).build(self._summary)
         *sections, last = report.sections
         notes = Section(FURTHER_NOTES, further_notes(self._summary.caveats, report.front))
         methods = Section("Methods, for a paper", [Paragraph(text := self.methods)])
         sections = [*([notes] if notes.blocks else []), *sections, methods, last]
         return Report(self._title(), report.front, sections, text)
-
-    @property
-    def _reports(self) -> str:
-        shared = {"compare": "comparison", "several": "several"}
-        return f"spdoe.{shared.get(self._kind, f'commands.{self._kind}')}.report"
 
     def _title(self) -> str:
         unfinished = any(limit["kind"] == "unfinished" for limit in self.summary["limits"])

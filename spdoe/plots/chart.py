@@ -1,10 +1,11 @@
-"""The charts on a report's first page: changes as bars and values as points, with intervals."""
+"""The chart on a report's first page: a bar or a point for each label, with its interval."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from textwrap import fill
 from typing import Literal
+from unicodedata import bidirectional
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -24,9 +25,15 @@ from spdoe.plots.style import (
     short,
 )
 
-Tone = Literal["worse", "better", "unclear", "neutral"]
-_BAR_COLOURS = {"worse": WORSE, "better": BETTER, "unclear": UNCLEAR, "neutral": NEUTRAL}
-_POINT_COLOURS = {"worse": ORANGE, "better": BLUE, "unclear": GREY, "neutral": INK}
+Tone = Literal["worse", "perhaps worse", "better", "unclear", "neutral"]
+#: The colour of a bar and of a point in each tone.
+_COLOURS: dict[Tone, tuple[str, str]] = {
+    "worse": (WORSE, ORANGE),
+    "perhaps worse": ("#f8d3b8", WORSE),
+    "better": (BETTER, BLUE),
+    "unclear": (UNCLEAR, GREY),
+    "neutral": (NEUTRAL, INK),
+}
 #: A longer line of a label is shortened.
 LONGEST_LABEL = 44
 #: Heights in inches: of a chart without its rows, of a one-line row and of a two-line row.
@@ -42,84 +49,108 @@ class Row:
     note: str = ""
 
 
-def height_of(labels: Sequence[str]) -> float:
-    """Return the height in inches of a chart with these row labels."""
-    return _MARGINS_HEIGHT + len(labels) * (
-        _TALL_ROW_HEIGHT if any("\n" in label for label in labels) else _ROW_HEIGHT
-    )
+@dataclass(frozen=True)
+class Chart:
+    """A row for each label, in one panel or in several that share a scale."""
+
+    labels: Sequence[str]
+    #: The rows, or those of each panel by its title. Only a single panel has room for the notes.
+    rows: Sequence[Row] | Mapping[str, Sequence[Row]]
+    axis: str
+    #: Whether to draw bars from 0, which suit changes, or points, which suit values.
+    bars: bool = False
+    #: The place of a dashed orange line, and the text above it.
+    limit: float | None = None
+    limit_name: str = ""
+    #: The place of each dotted line, by the text above it.
+    marks: Mapping[str, float] = field(default_factory=dict)
+    #: Whether the labels are phrases, which are wrapped. Names are shortened instead.
+    phrases: bool = False
+
+    @property
+    def height(self) -> float:
+        """The height in inches."""
+        if self.phrases:
+            return 0.72 + 0.235 * len(self.labels)
+        tall = any("\n" in label for label in self.labels)
+        return _MARGINS_HEIGHT + len(self.labels) * (_TALL_ROW_HEIGHT if tall else _ROW_HEIGHT)
+
+    def draw(self) -> Figure:
+        figure = page_wide(self.height)
+        if len(panels := self._panels) == 1:
+            self.draw_on(figure.add_subplot())
+            return figure
+        axes = list(figure.subplots(1, len(panels)))
+        for ax, title in zip(axes, panels, strict=True):
+            self._draw_panel(ax, title, labelled=ax is axes[0])
+        share_scale(axes, "x")
+        figure.supxlabel(self.axis)
+        return figure
+
+    def draw_on(self, ax: Axes) -> None:
+        """Draw a chart of one panel on axes that are part of a larger figure."""
+        ((title, rows),) = self._panels.items()
+        self._draw_panel(ax, title, labelled=True)
+        ax.set_xlabel(self.axis)
+        right = ax.secondary_yaxis("right")
+        right.set_ticks(range(len(rows)), [r.note if r.estimate else "" for r in rows], size=7.5)
+        right.spines["right"].set_visible(False)
+        right.tick_params(axis="y", length=0)
+
+    @property
+    def _panels(self) -> Mapping[str, Sequence[Row]]:
+        return self.rows if isinstance(self.rows, Mapping) else {"": self.rows}
+
+    def _draw_panel(self, ax: Axes, title: str, *, labelled: bool) -> None:
+        panels = len(self._panels)
+        (_draw_bars if self.bars else _draw_points)(ax, self._panels[title])
+        if self.limit is not None:
+            _draw_line(ax, self.limit, self.limit_name, ORANGE, "--")
+        for name, x in self.marks.items():
+            _draw_line(ax, x, name, INK, ":")
+        ax.set_title(short(title, max(80 // panels - 1, 9)))
+        if self.bars or panels > 1:
+            ax.locator_params(axis="x", nbins=6 if panels < 3 else 3 if panels < 6 else 2)
+        labels = [self._fitted(label) if labelled else "" for label in self.labels]
+        ax.set_yticks(range(len(labels)), labels, size=7.5, linespacing=0.95)
+        ax.set_ylim(len(labels) - 0.5, -0.5)
+        ax.spines["left"].set_visible(False)
+        ax.tick_params(axis="y", length=0)
+
+    def _fitted(self, label: str) -> str:
+        if not self.phrases:
+            return "\n".join(short(line, LONGEST_LABEL) for line in label.split("\n"))
+        # An English phrase must stay in order although it begins with a name in Arabic or Hebrew.
+        reverses = any(bidirectional(character) in ("R", "AL") for character in label)
+        return "\N{LEFT-TO-RIGHT MARK}" * reverses + fill(short(label, 110), 64)
 
 
-def changes(
-    labels: Sequence[str],
-    panels: Mapping[str, Sequence[Row]],
-    axis: str,
-    limit: float | None = None,
-) -> Figure:
-    """Draw a bar for each label in each panel, on one scale, and a dashed line at the ``limit``."""
-    figure = page_wide(height_of(labels))
-    axes = list(figure.subplots(1, len(panels), squeeze=False)[0])
-    for ax, (title, rows) in zip(axes, panels.items(), strict=True):
-        ax.axvline(0, color=INK, lw=0.6)
-        if limit is not None:
-            ax.axvline(limit, color=ORANGE, ls="--", lw=0.9)
-        for y, row in enumerate(rows):
-            if y % 2 == 0:
-                ax.axhspan(y - 0.5, y + 0.5, color="#f5f6f8", lw=0, zorder=0)
-            if estimate := row.estimate:
-                ax.barh(y, estimate.value, 0.62, color=_BAR_COLOURS[row.tone])
-                ax.hlines(y, estimate.low, estimate.high, color=INK, lw=0.9)
-            elif row.note:
-                place = ax.get_yaxis_transform()
-                ax.text(0.5, y, row.note, transform=place, ha="center", va="center", color=ORANGE)
-        ax.use_sticky_edges = False
-        ax.xaxis.set_major_formatter(lambda x, _: f"{round(x, 10) + 0:g}".replace("-", "−"))
-        ax.set_title(short(title, max(80 // len(panels) - 1, 9)))
-        ax.locator_params(axis="x", nbins=6 if len(panels) < 3 else 3 if len(panels) < 6 else 2)
-        _label_rows(ax, labels if ax is axes[0] else [""] * len(labels))
-    share_scale(axes, "x")
-    if len(panels) == 1:
-        axes[0].set_xlabel(axis)
-        _note_rows(axes[0], next(iter(panels.values())))
-    else:
-        figure.supxlabel(axis)
-    return figure
+def _draw_bars(ax: Axes, rows: Sequence[Row]) -> None:
+    ax.axvline(0, color=INK, lw=0.6)
+    for y, row in enumerate(rows):
+        if y % 2 == 0:
+            ax.axhspan(y - 0.5, y + 0.5, color="#f5f6f8", lw=0, zorder=0)
+        if estimate := row.estimate:
+            ax.barh(y, estimate.value, 0.62, color=_COLOURS[row.tone][0])
+            ax.hlines(y, estimate.low, estimate.high, color=INK, lw=0.9)
+        elif row.note:
+            place = ax.get_yaxis_transform()
+            ax.text(0.5, y, row.note, transform=place, ha="center", va="center", color=ORANGE)
+    ax.use_sticky_edges = False
+    ax.xaxis.set_major_formatter(lambda x, _: f"{round(x, 10) + 0:g}".replace("-", "−"))
 
 
-def values(
-    labels: Sequence[str], rows: Sequence[Row], axis: str, marks: Mapping[str, float]
-) -> Figure:
-    figure = page_wide(height_of(labels))
-    draw_values(figure.add_subplot(), labels, rows, axis, marks)
-    return figure
-
-
-def draw_values(
-    ax: Axes, labels: Sequence[str], rows: Sequence[Row], axis: str, marks: Mapping[str, float]
-) -> None:
-    """Draw a point for each label, and a named dotted line at each of the ``marks``."""
+def _draw_points(ax: Axes, rows: Sequence[Row]) -> None:
     for y, row in enumerate(rows):
         if estimate := row.estimate:
-            ax.hlines(y, estimate.low, estimate.high, color=_POINT_COLOURS[row.tone], lw=1.6)
-            ax.plot(estimate.value, y, "o", color=_POINT_COLOURS[row.tone], ms=5)
-    for name, x in marks.items():
-        ax.axvline(x, color=INK, ls=":", lw=0.9)
-        ax.annotate(name, (x, 1), (0, 2), ("data", "axes fraction"), "offset points", ha="center")
+            ax.hlines(y, estimate.low, estimate.high, color=_COLOURS[row.tone][1], lw=1.6)
+            ax.plot(estimate.value, y, "o", color=_COLOURS[row.tone][1], ms=5)
     ax.grid(axis="y", color="#e1e5ea", lw=0.5)
-    ax.set(xlabel=axis, axisbelow=True)
-    _label_rows(ax, labels)
-    _note_rows(ax, rows)
+    ax.set_axisbelow(True)
 
 
-def _label_rows(ax: Axes, labels: Sequence[str]) -> None:
-    cut = ["\n".join(short(line, LONGEST_LABEL) for line in label.split("\n")) for label in labels]
-    ax.set_yticks(np.arange(len(labels)), cut, size=7.5, linespacing=1.0)
-    ax.set_ylim(len(labels) - 0.5, -0.5)
-    ax.spines["left"].set_visible(False)
-    ax.tick_params(axis="y", length=0)
-
-
-def _note_rows(ax: Axes, rows: Sequence[Row]) -> None:
-    right = ax.secondary_yaxis("right")
-    right.set_ticks(range(len(rows)), [row.note if row.estimate else "" for row in rows], size=7.5)
-    right.spines["right"].set_visible(False)
-    right.tick_params(axis="y", length=0)
+def _draw_line(ax: Axes, x: float, name: str, colour: str, style: str) -> None:
+    ax.axvline(x, color=colour, ls=style, lw=0.9)
+    if name:
+        place = (x, 1), (0, 2), ("data", "axes fraction"), "offset points"
+        ax.annotate(name, *place, color=colour, ha="center", va="bottom")

@@ -21,6 +21,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
+USUAL_FONT = "DejaVu Sans"
 #: Okabe and Ito's colours, which colour-blind readers can tell apart. No figure relies on colour
 #: alone: marker, line style or fill says the same. Orange is kept for what is worse or has failed.
 BLUE, ORANGE, GREEN, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9"
@@ -206,9 +207,6 @@ def short(text: str, width: int) -> str:
     """Shorten a label in its middle, since similar names tend to differ at their ends."""
     half = (width - 1) // 2
     return text if len(text) <= width else f"{text[: width - 1 - half]}…{text[-half:]}"
-
-
-USUAL_FONT = "DejaVu Sans"
 
 
 def fonts_for(text: str) -> list[str]:

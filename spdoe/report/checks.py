@@ -1,7 +1,12 @@
-"""A caveat: a reason to trust a result less."""
+"""Caveats, which are reasons to trust a result less, and the checks that all commands share.
 
-from collections.abc import Iterable, Iterator, Mapping
+A check is a function from an analysis to its caveats. Each command lists its checks in a tuple,
+the most serious first, and takes the wording of the common caveats from here.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +16,11 @@ from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Decision
 from spdoe.inputs.dataset import TableFacts
 from spdoe.report.blocks import Paragraph
-from spdoe.report.words import count, listed
+from spdoe.report.words import count, listed, quoted
 
-_FEW_RARE_ROWS, _FEW_RARE_GROUPS = 30, 10
+_FEW_RARE_ROWS, _FEW_RARE_GROUPS, _FEW_SPLITS = 30, 10, 5
+#: A longer message of an error or a warning is shortened.
+_LONGEST_MESSAGE = 200
 #: Number of standard errors by which an AUC must exceed 0.5 to count as better than guessing.
 _BEYOND_CHANCE = 2.5
 
@@ -33,13 +40,74 @@ class Caveat:
         return Paragraph(self.text, self.lead, "note" if self.minor else "limit")
 
 
-def notes(caveats: list[Caveat]) -> list[str]:
+Analysis = TypeVar("Analysis")
+Check = Callable[[Analysis], Iterable[Caveat]]
+
+
+def run_checks(analysis: Analysis, checks: Iterable[Check[Analysis]]) -> list[Caveat]:
+    return [caveat for check in checks for caveat in check(analysis)]
+
+
+def notes(caveats: Iterable[Caveat]) -> list[str]:
     """Return the caveats as lines for the terminal.
 
     Caveats about the data are left out, since they were shown as warnings when the table was read.
     """
     shown = (caveat for caveat in caveats if caveat.kind != "data" and not caveat.minor)
     return [f"Note: {caveat.lead} {caveat.text}".strip() for caveat in shown]
+
+
+def check_input(analysis: Any) -> Iterator[Caveat]:
+    """Pass on the doubts that arose when the table was read and the study was prepared."""
+    yield from table_caveats(analysis.study.table)
+    yield from notice_caveats(analysis.study.notices)
+
+
+def check_splits(analysis: Any) -> Iterator[Caveat]:
+    """Warn if the intervals rest on few splits, or on a single period of time."""
+    splits = analysis.study.splits
+    if splits and 1 < splits.count < _FEW_SPLITS:
+        yield Caveat(
+            "few-splits",
+            f"There are only {splits.count} different splits.",
+            "The intervals rest on how the effects differ between them, so they are wide.",
+        )
+    if splits and splits.kind == "time" and not splits.periods:
+        yield Caveat(
+            "few-splits",
+            f"The test rows have too few different values of {splits.column} to be cut into "
+            "periods.",
+            "The intervals assume that those rows are independent, and leave out how much another "
+            "period would differ.",
+        )
+
+
+def unfinished(progress: tuple[int, int] | None, units: str = "fits", effect: str = "") -> Caveat:
+    """Say that a study is unfinished. ``progress`` counts the units that are done and planned."""
+    done = f": {progress[0]:,} of {progress[1]:,} {units} are done" if progress else ""
+    advice = f"{effect} Run the study again to finish it.".strip()
+    return Caveat("unfinished", f"The study is unfinished{done}.", advice)
+
+
+def failed(messages: Mapping[str, str], effect: str) -> Iterator[Caveat]:
+    """Say what failed, if anything did. ``messages`` has the error of each, by its name."""
+    if messages:
+        yield Caveat("failed", f"{listed(messages)} failed, so {effect}.", _first_of(messages))
+
+
+def warned(messages: Mapping[str, str]) -> Iterator[Caveat]:
+    """Say what gave a warning, if anything did. ``messages`` has the warning of each."""
+    if messages:
+        yield Caveat("warned", f"{listed(messages)} gave a warning.", _first_of(messages))
+
+
+def _first_of(messages: Mapping[str, str]) -> str:
+    name, message = next(iter(messages.items()))
+    return (f"{name}: " if len(messages) > 1 else "") + quoted(message, _LONGEST_MESSAGE)
+
+
+def guessing(names: Iterable[str], evidence: str) -> Caveat:
+    return Caveat("guessing", f"{listed(names)} may be no better than guessing.", evidence)
 
 
 def notice_caveats(notices: Iterable[Notice]) -> Iterator[Caveat]:

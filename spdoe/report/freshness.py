@@ -45,7 +45,8 @@ def note_rendered(folder: Path, name: str, content: str) -> None:
 @cache
 def _code_digest() -> str:
     sources = Path(__file__).parents[1].rglob("*.py")
-    templates = (file for file in files("spdoe._templates").iterdir() if file.is_file())
+    folder = files("spdoe._templates")
+    templates = (f for f in (*folder.iterdir(), *(folder / "prose").iterdir()) if f.is_file())
     digest = hashlib.sha256(repr([version("matplotlib"), version("weasyprint")]).encode())
     for file in sorted([*sources, *templates], key=str):
         digest.update(file.read_bytes())

@@ -1,10 +1,11 @@
 """What every `--dry-run` prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from spdoe.execution.forecast import Forecast
 from spdoe.execution.pace import duration
 from spdoe.inputs.dataset import TableFacts
+from spdoe.report.tables import aligned
 from spdoe.report.words import count, listed
 
 MOST_LINES = 64
@@ -19,15 +20,6 @@ def data_lines(data: str, facts: TableFacts | None) -> Iterator[str]:
         ]
         yield from aligned([("column", "read as", "missing", "values"), *rows], len(facts.columns))
         yield from facts.notes
-
-
-def aligned(rows: Sequence[Sequence[str]], total: int) -> Iterator[str]:
-    """Lay out a header and rows in columns, and say how many of ``total`` rows are left out."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  " + "  ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)).rstrip()
-    if total >= len(rows):
-        yield f"  … and {total - len(rows) + 1:,} more"
 
 
 def time_lines(forecast: Forecast, fits: str = "fits") -> Iterator[str]:

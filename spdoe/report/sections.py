@@ -6,7 +6,8 @@ from typing import Protocol
 from spdoe import __version__
 from spdoe.execution.store import Environment, versions
 from spdoe.inputs.dataset import TableFacts
-from spdoe.report.blocks import Block, Cell, Code, Paragraph, Table
+from spdoe.report.blocks import Block, Code, Paragraph
+from spdoe.report.tables import Column, table
 from spdoe.report.words import listed
 
 THESIS = (
@@ -76,18 +77,13 @@ def table_facts(facts: TableFacts | None) -> Iterator[Block]:
     yield from (Paragraph(warning, style="limit") for warning in facts.warnings)
     if facts.notes:
         yield Paragraph(" ".join(facts.notes))
-    rows: list[list[str | Cell]] = [
-        [
-            column.name,
-            column.role,
-            column.content,
-            f"{column.missing:,}" if column.content else "",
-        ]
-        for column in facts.shown(MOST_COLUMNS)
-    ]
-    rest = len(facts.columns) - len(rows)
-    caption = "The columns as they were read." + (
-        f" summary.json has {rest:,} more." if rest > 0 else ""
+    rest = len(facts.columns) - len(shown := facts.shown(MOST_COLUMNS))
+    yield from table(
+        shown,
+        Column.text("Column", "name"),
+        Column.text("Read as", "role"),
+        Column.text("Values", "content"),
+        Column.of("Missing", lambda column: f"{column.missing:,}" if column.content else ""),
+        caption="The columns as they were read."
+        + (f" summary.json has {rest:,} more." if rest > 0 else ""),
     )
-    if rows:
-        yield Table(["Column", "Read as", "Values", "Missing"], rows, caption, 3, "dense")

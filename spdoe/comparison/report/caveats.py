@@ -13,16 +13,21 @@ from spdoe.inputs.labels import is_imbalanced
 from spdoe.membership.crossfit import BETA, BETA_CROSSFIT
 from spdoe.report.checks import (
     Caveat,
+    Check,
+    check_input,
     counted_as_zero,
+    failed,
     few_rare_groups,
     few_rare_rows,
+    guessing,
     not_probabilities,
-    notice_caveats,
     ranks_well,
-    table_caveats,
+    run_checks,
+    unfinished,
+    warned,
     worse_than_chance,
 )
-from spdoe.report.words import count, listed, number, quoted
+from spdoe.report.words import count, listed, number
 
 #: A caveat is given if Ac is this much higher with scaling fitted to the test rows than with
 #: cross-fitted scaling.
@@ -33,32 +38,17 @@ _FEW_ROWS, _FEW_ERRORS = 50, 5
 
 def caveats(result: Comparison) -> list[Caveat]:
     """Return the caveats, the most serious first."""
-    study = result.study
-    collected = [*_gaps(result), *table_caveats(study.table), *notice_caveats(study.notices)]
-    if result.ranked:
-        collected += [*_guessing(result), *_undefined(result), *_coarse(result)]
-        outputs = {judged.label: judged.candidate.output for judged in result.ranked}
-        measures = [study.measure(measure.name) for measure in study.judging.measures]
-        collected += not_probabilities(outputs, measures, study.judging.decision)
-        collected += [*_unpaired(result), *_few_rows(result), *_luck(result)]
-        collected += _optimistic_scaling(result) if study.lead.reads == "scaled" else ()
-    return collected
+    return run_checks(result, CHECKS if result.ranked else (_gaps, check_input))
 
 
 def _gaps(result: Comparison) -> Iterator[Caveat]:
     done, planned = result.progress
     if done < planned:
-        text = f"The comparison is unfinished: {done:,} of {planned:,} fits are done."
-        yield Caveat("unfinished", text, "Run the comparison again to finish it.")
-    if failures := result.failures:
-        label, message = next(iter(failures.items()))
-        yield Caveat(
-            "failed",
-            f"{listed(failures)} failed on some split, and {'are' if len(failures) > 1 else 'is'} "
-            "not ranked.",
-            f"{label}: {quoted(message, 150)}",
-        )
-    gaps = {
+        yield unfinished(result.progress)
+    yield from failed(
+        result.failures, f"{'they are' if len(result.failures) > 1 else 'it is'} not ranked"
+    )
+    blank = {
         f"{judged.label} ({what})": record.message
         for judged in result.ranked
         for what, fits in (
@@ -68,24 +58,15 @@ def _gaps(result: Comparison) -> Iterator[Caveat]:
         for record in result.records[fits.cache_key]
         if record.status == "failed"
     }
-    if gaps:
-        text = quoted(next(iter(gaps.values())), 150)
-        yield Caveat(
-            "failed", f"Some values are blank, since fits of {listed(gaps, 4)} failed.", text
-        )
-    warned = {
+    yield from failed(blank, "some values are blank")
+    warnings = {
         judged.label: record.message
         for judged in result.ranked
         if judged.candidate.fits
         for record in result.of(judged.candidate.fits)
         if record.message
     }
-    if warned:
-        yield Caveat(
-            "warned",
-            f"Some fits of {listed(warned)} gave a warning.",
-            quoted(next(iter(warned.values())), 150),
-        )
+    yield from warned(warnings)
 
 
 def majority(judged: Judged) -> float:
@@ -147,18 +128,19 @@ def _guessing(result: Comparison) -> Iterator[Caveat]:
         what = "columns named after" if result.study.kind == "score" else "outputs matched to"
         yield worse_than_chance(worse, what)
     if weak := list(filter(may_guess, result.ranked)):
-        who = (
-            "Every classifier"
-            if len(weak) == len(result.ranked) > 1
-            else listed(j.label for j in weak)
-        )
-        yield Caveat(
-            "guessing",
-            f"{who} may be no better than guessing.",
+        everyone = len(weak) == len(result.ranked) > 1
+        yield guessing(
+            ["Every classifier"] if everyone else [judged.label for judged in weak],
             "Always predicting the most common class has an accuracy of "
-            f"{number(majority(weak[0]))}, "
-            "which is within or above the interval.",
+            f"{number(majority(weak[0]))}, which is within or above the interval.",
         )
+
+
+def _stand_ins(result: Comparison) -> Iterator[Caveat]:
+    study = result.study
+    outputs = {judged.label: judged.candidate.output for judged in result.ranked}
+    measures = [study.measure(measure.name) for measure in study.judging.measures]
+    return not_probabilities(outputs, measures, study.judging.decision)
 
 
 def _unpaired(result: Comparison) -> Iterator[Caveat]:
@@ -206,6 +188,8 @@ def _luck(result: Comparison) -> Iterator[Caveat]:
 
 
 def _optimistic_scaling(result: Comparison) -> Iterator[Caveat]:
+    if result.study.lead.reads != "scaled":
+        return
     most = max(result.ranked, key=lambda j: j.value("Ac", BETA) - j.value("Ac", BETA_CROSSFIT))
     in_sample, cross_fitted = most.value("Ac", BETA), most.value("Ac", BETA_CROSSFIT)
     if in_sample - cross_fitted >= _NOTABLE_OPTIMISM:
@@ -215,3 +199,17 @@ def _optimistic_scaling(result: Comparison) -> Iterator[Caveat]:
             f"The scaling is fitted to the rows that it is then measured on. For {most.label} that "
             f"gives {number(in_sample)}, and cross-fitting {number(cross_fitted)}.",
         )
+
+
+CHECKS: tuple[Check[Comparison], ...] = (
+    _gaps,
+    check_input,
+    _guessing,
+    _undefined,
+    _coarse,
+    _stand_ins,
+    _unpaired,
+    _few_rows,
+    _luck,
+    _optimistic_scaling,
+)

@@ -1,231 +1,32 @@
-"""The sections of a comparison's report, in order."""
+"""The report of a comparison: page one, and the sections in order."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.rates import Bounded
 from spdoe.comparison.analysis import Comparison, Judged
-from spdoe.comparison.report import drawing as comparison
-from spdoe.comparison.report import findings, pictures, tables
+from spdoe.comparison.report import drawing, findings, pictures, tables
 from spdoe.comparison.report.caveats import majority, may_guess
-from spdoe.comparison.report.methods import intervals_in_words
 from spdoe.comparison.report.pictures import rows_shown
 from spdoe.comparison.report.summary import Summary
-from spdoe.comparison.report.tables import STAND_IN, STAND_IN_NOTE
-from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.membership.crossfit import BETA, RAW
-from spdoe.plots import chart as charts
-from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report, Table
-from spdoe.report.measures import decision_rule, definition, definitions, with_code
+from spdoe.plots.chart import Chart, Row
+from spdoe.report.blocks import Block, Heading, Paragraph, Picture, Report
+from spdoe.report.measures import decision_rule, definition, with_code
 from spdoe.report.page_one import page_one
+from spdoe.report.prose import prose
 from spdoe.report.sections import THESIS, provenance, table_facts
-from spdoe.report.words import BLANK, bounds, count, listed, number, p_value, sentence_case
+from spdoe.report.words import count, listed, number, sentence_case
 
-_BAND = "The band is a 95% interval, and the steps along the axis are uneven. "
-_LOWEST = "The lowest point of a curve is partly luck, so do not quote its error."
+_MOST_CLASSES = 10
 _CURVES = {
-    "learning": (
-        "Learning curves",
-        _BAND + "A wide gap between the two lines is overfitting, which more rows would lessen.",
-    ),
-    "features": (
-        "Forward selection",
-        "Columns are chosen separately in each training set, by Wilks's lambda, which looks for "
-        f"differences in class means. {_BAND}{_LOWEST}",
-    ),
-    "components": (
-        "Principal components",
-        f"The components are those of each training set's standardised columns. {_BAND}{_LOWEST}",
-    ),
-    "regularization": ("Regularisation", _BAND + _LOWEST),
-    "rejection": (
-        "Rejection",
-        "“Ambiguity” rejects the rows whose highest raw probability is lowest.",
-    ),
+    "learning": "Learning curves",
+    "features": "Forward selection",
+    "components": "Principal components",
+    "regularization": "Regularisation",
+    "rejection": "Rejection",
 }
-_BOOTSTRAP = (
-    "The bias-corrected bootstrap adds to the apparent error the mean gap between a bootstrap "
-    "fit's error on all rows and on its own. The .632 estimate mixes the apparent error with "
-    "that on the rows not drawn (out-of-bag), which by itself runs high. Both are known to be "
-    "too low for a classifier that nearly memorises its rows, and on data with little signal. "
-    "They are starred where the gap between apparent and out-of-bag error points to that. A "
-    "classifier that tunes itself also meets copies of a row on both sides of its inner split."
-)
-
-
-def build(summary: Summary) -> Report:
-    result, study = summary.result, summary.result.study
-    sections: dict[str, list[Block]] = {}
-    if result.ranked:
-        sections = {
-            "The measures, raw and scaled": [
-                *_method(result),
-                *pictures.measures(result),
-                tables.measures(result),
-            ],
-            "Which differences are real": list(_differences(result)),
-            "Classes and thresholds": [
-                *tables.classes(summary.tables["classes"], pictures.rows_shown(result)),
-                *pictures.thresholds(result, summary.tables["thresholds"]),
-            ],
-            "Segments": list(tables.segments(summary.tables.get("segments", pd.DataFrame()))),
-            "Estimates of the error rate": list(_estimates(summary)),
-            "The memberships in the simplex": list(pictures.simplexes(result)),
-            "Reliability and confusion": [
-                *pictures.reliability(result),
-                *pictures.confusion(result),
-            ],
-            "Which predictors the memberships depend on": list(_influence(summary)),
-            "Curves" if study.kind == "compare" else "Rejecting doubtful rows": list(
-                _curves(summary)
-            ),
-        }
-    credit = f"Ac, AS, beta scaling and the simplex follow {THESIS}, chapter 5."
-    chosen = summary.tables.get("parameters")
-    sections |= {
-        "The classifiers": [
-            _candidates(result),
-            *(() if chosen is None else tables.parameters(chosen)),
-        ],
-        "The data": list(table_facts(study.table)),
-        "Repeating this study": list(provenance(study, study.command, result.environments, credit)),
-    }
-    return Report.of(study.title, front(summary), sections)
-
-
-def _method(result: Comparison) -> Iterator[Block]:
-    study = result.study
-    rows = "the held-out rows of a repeat" if study.resampling == "kfold" else "the test rows"
-    yield Paragraph(
-        "Raw memberships say how sure a classifier claims to be. Beta scaling brings their mean, "
-        f"among the rows assigned to a class, to the share that is right. It is fitted to {rows} "
-        "and measured on them, which is optimistic for small samples. Cross-fitted values scale "
-        "each fold "
-        "of these rows by a fit to the others. Dirichlet scaling adjusts all classes together. "
-        "Ac rewards confident predictions and AS ignores the true classes, so choose between "
-        "scalings by Brier score "
-        "or log loss.",
-        "Scaling.",
-    )
-    if text := findings.brier_sentence(result):
-        yield Paragraph(text)
-    yield Paragraph(intervals_in_words(result), "Intervals.")
-
-
-def _differences(result: Comparison) -> Iterator[Block]:
-    lead = result.study.lead.name
-    rates = [pair for pair in result.pairs if pair.measure == lead]
-    if not rates:
-        return
-    by_test: dict[str, dict[str, None]] = {}
-    named = [measure.name for measure in result.study.judging.measures]
-    for pair in (p for p in result.pairs if p.measure in named or not result.study.added):
-        by_test.setdefault(findings.TEST_NAMES[pair.test], {})[pair.measure] = None
-    tests = "; ".join(f"{test} is used for {listed(names)}" for test, names in by_test.items())
-    tests = f"{tests[0].upper()}{tests[1:]}."
-    paired = (
-        " The files are taken to hold the same rows in the same order."
-        if result.study.kind == "score"
-        else ""
-    )
-    real = sum(pair.significant for pair in rates)
-    yield Paragraph(
-        f"Pairs that differ significantly in {lead}: {real} of {len(rates)}. {tests}{paired}",
-        style="opening",
-    )
-    yield from tables.pairs(result)
-
-
-def _estimates(summary: Summary) -> Iterator[Block]:
-    table = summary.tables.get("estimates")
-    if table is None or "apparent" not in (made := set(table.estimate)):
-        return
-    text = (
-        "The apparent error is the error on the training rows. It is too low, so do not quote it."
-    )
-    if lacking := [
-        name
-        for name, sign in (("kfold", "kfold"), ("loo", "loo"), ("bootstrap", ".632"))
-        if sign not in made
-    ]:
-        text += f" To get further estimates, add --estimates {','.join(lacking)}."
-    if "loo" in made:
-        text += (
-            " Leave-one-out can be far too high for a weak classifier, as the class left out is "
-            "then the rarer."
-        )
-    yield Paragraph(text, style="opening")
-    yield tables.estimates(table)
-    if ".632" in made:
-        yield Paragraph(_BOOTSTRAP)
-
-
-def _influence(summary: Summary) -> Iterator[Block]:
-    table, best = summary.tables["influence"], findings.leader(summary.result)
-    if not table.empty:
-        text = findings.influence_sentence(table, best.label)
-        text += (
-            " That describes the classifier, and says something of the classes only so far as "
-            "it is right."
-        )
-        text += " This one may be no better than guessing." if may_guess(best) else ""
-        yield Paragraph(text, style="opening")
-        yield from pictures.influence(best)
-        yield tables.influence(table, best.label)
-
-
-def _curves(summary: Summary) -> Iterator[Block]:
-    result, table = summary.result, summary.tables["curves"]
-    best, rivals = (
-        findings.leader(result).label,
-        [
-            j.label
-            for j in result.ranked
-            if j.candidate.curves
-            or (j.candidate.estimates and not j.candidate.reference)
-            or result.study.kind == "score"
-        ],
-    )
-    for kind in result.study.curves:
-        (title, caption), rows = _CURVES[kind], table[table.curve.astype(str).str.startswith(kind)]
-        texts = [
-            findings.curve_sentence(curve, best) for _, curve in rows.groupby("curve", sort=False)
-        ]
-        if kind == "features":
-            texts.append(findings.chosen_sentence(result))
-        if gaps := list(rows.classifier[rows.error.isna()].unique()):
-            texts.append(f"A point is missing where a fit failed, for {listed(gaps)}.")
-        if absent := [label for label in rivals if label not in set(rows.classifier)]:
-            texts.append(f"No path is known for {listed(absent)}; the key regularize can name one.")
-        if kind == "rejection":
-            caption = f"{pictures.rows_shown(result)} {caption}"
-            if result.study.distances:
-                caption += (
-                    " “Distance” rejects the rows farthest from their five nearest training rows."
-                )
-        if result.study.kind == "compare":
-            yield Heading(title)
-        yield Paragraph(" ".join(texts), style="opening")
-        if len(rows):
-            yield from pictures.curves(rows, title, caption)
-
-
-def _candidates(result: Comparison) -> Table:
-    rows = [
-        [candidate.label, candidate.description + (f". Failed: {failed}" if failed else "")]
-        for candidate in result.study.candidates
-        for failed in [result.failures.get(candidate.label)]
-    ]
-    return Table(["Classifier", "What it is"], rows, text_columns=2, style="dense")
-
-
-_MOST_CLASSIFIERS, _MOST_CLASSES, _MOST_MEASURES = 9, 10, 6
-#: A measure, and its scaling if that is not the usual one.
-Column = tuple[str, str | None]
 
 
 def front(summary: Summary) -> list[Block]:
@@ -248,7 +49,7 @@ def front(summary: Summary) -> list[Block]:
         evidence += _ranking_chart(result)
     if result.ranked:
         texts = findings.nested_sentence(result), findings.reference_sentence(result)
-        evidence += [_ranking(result), *map(Paragraph, filter(None, texts))]
+        evidence += [*tables.ranking(result), *map(Paragraph, filter(None, texts))]
     return page_one(conclusion, setting, evidence, summary.caveats)
 
 
@@ -287,7 +88,7 @@ def _class_chart(result: Comparison, classes: pd.DataFrame) -> Iterator[Picture]
     recalls = {f"{row['class']} ({row.rows:,} rows)": row.recall for _, row in shown.iterrows()}
     value, height = result.ranked[0].bounded(lead.name), 1 + 0.2 * max(len(shown), 3)
     marks = {"guessing": max(guessed.values())} if (guessed := _guessing(result)) else {}
-    draw = partial(comparison.single, value, sentence_case(lead.spoken), marks, recalls, height)
+    draw = partial(drawing.single, value, sentence_case(lead.spoken), marks, recalls, height)
     description = f"{findings.headline(result)} {_by_class(result.ranked[0].label, classes)}"
     yield Picture(
         draw, "The result", f"{caption} {rows_shown(result)}".strip(), description, height
@@ -298,24 +99,19 @@ def _ranking_chart(result: Comparison) -> Iterator[Picture]:
     lead, best, shown = (
         result.study.lead,
         findings.leader(result),
-        result.ranked[:_MOST_CLASSIFIERS],
+        result.ranked[: tables.MOST_RANKED],
     )
     pairs = findings.against(result, best, lead.name)
 
-    def row(judged: Judged) -> charts.Row:
+    def row(judged: Judged) -> Row:
         value, pair = judged.bounded(lead.name), pairs.get(judged.label)
+        if judged is best:
+            return Row(value, "better", "best")
         if pair is None:
-            note = (
-                "best"
-                if judged is best
-                else "the true rule"
-                if judged.candidate.reference
-                else "not tested"
-            )
-            return charts.Row(value, "better" if judged is best else "neutral", note)
+            return Row(value, note="the true rule" if judged.candidate.reference else "not tested")
         if pair.significant:
-            return charts.Row(value, "worse", "clearly worse")
-        return charts.Row(value, "unclear", "may be as good")
+            return Row(value, "worse", "clearly worse")
+        return Row(value, "unclear", "may be as good")
 
     caption = (
         "The lines are 95% intervals. A difference can be clear although they overlap, because all "
@@ -328,76 +124,133 @@ def _ranking_chart(result: Comparison) -> Iterator[Picture]:
     marks = {how: x for how, x in _guessing(result).items() if x > lowest - 0.1}
     labels, axis = [judged.label for judged in shown], sentence_case(with_code(lead))
     axis += "" if lead.greater_is_better else ", lower is better"
-    draw = partial(charts.values, labels, list(map(row, shown)), axis, marks)
-    yield Picture(draw, "The ranking", caption, findings.headline(result), charts.height_of(labels))
+    chart = Chart(labels, list(map(row, shown)), axis, marks=marks)
+    yield Picture(chart.draw, "The ranking", caption, findings.headline(result), chart.height)
 
 
-def _interval_cell(value_range: Bounded, style: str = "") -> Cell:
-    digits = 3 if value_range.high - value_range.low < 0.05 else 2
-    return Cell(number(value_range.value), bounds(value_range, digits=digits), style)
+def build(summary: Summary) -> Report:
+    result, study = summary.result, summary.result.study
+    sections: dict[str, list[Block]] = {}
+    if result.ranked:
+        sections = {
+            "The measures, raw and scaled": [
+                *_method(result),
+                *pictures.measures(result),
+                *tables.measures(summary.tables["measures"]),
+            ],
+            "Which differences are real": list(_differences(result)),
+            "Classes and thresholds": [
+                *tables.classes(summary.tables["classes"], pictures.rows_shown(result)),
+                *pictures.thresholds(result, summary.tables["thresholds"]),
+            ],
+            "Segments": list(tables.segments(summary.tables.get("segments", pd.DataFrame()))),
+            "Estimates of the error rate": list(_estimates(summary)),
+            "The memberships in the simplex": list(pictures.simplexes(result)),
+            "Reliability and confusion": [
+                *pictures.reliability(result),
+                *pictures.confusion(result),
+            ],
+            "Which predictors the memberships depend on": list(_influence(summary)),
+            "Curves" if study.kind == "compare" else "Rejecting doubtful rows": list(
+                _curves(summary)
+            ),
+        }
+    credit = f"Ac, AS, beta scaling and the simplex follow {THESIS}, chapter 5."
+    chosen = summary.tables.get("parameters")
+    sections |= {
+        "The classifiers": [
+            *tables.candidates(result),
+            *(() if chosen is None else tables.parameters(chosen)),
+        ],
+        "The data": list(table_facts(study.table)),
+        "Repeating this study": list(provenance(study, study.command, result.environments, credit)),
+    }
+    return Report.of(study.title, front(summary), sections)
 
 
-def _ranking(result: Comparison) -> Table:
-    study, best = result.study, findings.leader(result)
-    lead, pairs = study.lead.name, findings.against(result, best, study.lead.name)
-    columns, head, meanings = _requested_columns(result) if study.added else _usual_columns(lead)
-    rows = []
-    for judged in result.ranked[:_MOST_CLASSIFIERS]:
-        test = Cell(BLANK)
-        if pair := pairs.get(judged.label):
-            test = Cell(p_value(pair.p_adjusted), style="strong" if pair.significant else "")
-        rows.append(
-            [
-                Cell(judged.label, "the true rule" if judged.candidate.reference else "", "name"),
-                _cell(judged, lead, None, "strong" if judged is best else ""),
-                *([test] if pairs else []),
-                *(_cell(judged, *column) for column in columns),
-            ]
-        )
-    head = [
-        Cell("Classifier"),
-        _head(study.lead),
-        *([Cell("p", "against the best")] if pairs else []),
-        *head,
-    ]
-    caption = f"Below each value is its 95% interval. {meanings}"
-    if pairs:
-        test_name = findings.TEST_NAMES[next(iter(pairs.values())).test]
-        caption += (
-            f" The p value is from {test_name} against {best.label}, adjusted for all pairs. A "
-            "bold one is below 0.05."
-        )
-    if any(cell.text.endswith(STAND_IN) for row in rows for cell in row[1:]):
-        caption += f" {STAND_IN_NOTE}"
-    return Table(head, rows, caption, style="ranking")
+def _method(result: Comparison) -> Iterator[Block]:
+    yield Paragraph(prose("compare.scaling", study=result.study), "Scaling.")
+    if text := findings.brier_sentence(result):
+        yield Paragraph(text)
+    yield Paragraph(prose("compare.intervals", study=result.study), "Intervals.")
 
 
-def _cell(judged: Judged, measure: str, scaling: str | None, style: str = "") -> Cell:
-    cell = _interval_cell(judged.bounded(measure, scaling), style)
-    marked = scaling in (None, RAW) and judged.study.is_stand_in(judged.label, measure)
-    return replace(cell, text=cell.text + STAND_IN) if marked else cell
-
-
-def _head(measure: MeasureInfo) -> Cell:
-    return Cell(sentence_case(measure.spoken) if measure.title else measure.name)
-
-
-def _usual_columns(lead: str) -> tuple[list[Column], list[Cell], str]:
-    columns: list[Column] = [("Brier", RAW), ("log_loss", RAW), ("Ac", BETA), ("AS", BETA)]
-    head = [Cell("Brier score"), Cell("Log loss"), Cell("Ac", "scaled"), Cell("AS", "scaled")]
-    if lead != "CR":
-        columns, head = [("CR", None), *columns], [Cell("Accuracy"), *head]
-    meanings = (
-        "The Brier score and the log loss judge the predicted probabilities, and are best at 0. Ac "
-        "says how near those probabilities come to the true class after calibration (“scaling”), "
-        "and AS how near to the predicted class. Ac and AS are best at 1."
+def _differences(result: Comparison) -> Iterator[Block]:
+    lead = result.study.lead.name
+    rates = [pair for pair in result.pairs if pair.measure == lead]
+    if not rates:
+        return
+    by_test: dict[str, dict[str, None]] = {}
+    named = [measure.name for measure in result.study.judging.measures]
+    for pair in (p for p in result.pairs if p.measure in named or not result.study.added):
+        by_test.setdefault(findings.TEST_NAMES[pair.test], {})[pair.measure] = None
+    tests = "; ".join(f"{test} is used for {listed(names)}" for test, names in by_test.items())
+    tests = f"{tests[0].upper()}{tests[1:]}."
+    paired = (
+        " The files are taken to hold the same rows in the same order."
+        if result.study.kind == "score"
+        else ""
     )
-    return columns, head, meanings
+    real = sum(pair.significant for pair in rates)
+    yield Paragraph(
+        f"Pairs that differ significantly in {lead}: {real} of {len(rates)}. {tests}{paired}",
+        style="opening",
+    )
+    yield from tables.pairs(result)
 
 
-def _requested_columns(result: Comparison) -> tuple[list[Column], list[Cell], str]:
-    measures = [result.study.measure(measure.name) for measure in result.study.judging.measures]
-    meanings = definitions(others := measures[1:_MOST_MEASURES])
-    if len(measures) > _MOST_MEASURES:
-        meanings += " measures.csv has the other measures."
-    return [(m.name, None) for m in others], list(map(_head, others)), meanings
+def _estimates(summary: Summary) -> Iterator[Block]:
+    table = summary.tables.get("estimates")
+    if table is None or "apparent" not in (made := set(table.estimate)):
+        return
+    signs = {"kfold": "kfold", "loo": "loo", "bootstrap": ".632"}
+    lacking = [name for name, sign in signs.items() if sign not in made]
+    yield Paragraph(prose("compare.estimates", lacking=lacking), style="opening")
+    yield from tables.estimates(table)
+    if ".632" in made:
+        yield Paragraph(prose("compare.bootstrap"))
+
+
+def _influence(summary: Summary) -> Iterator[Block]:
+    table, best = summary.tables["influence"], findings.leader(summary.result)
+    if not table.empty:
+        text = findings.influence_sentence(table, best.label)
+        text += (
+            " That describes the classifier, and says something of the classes only so far as "
+            "it is right."
+        )
+        text += " This one may be no better than guessing." if may_guess(best) else ""
+        yield Paragraph(text, style="opening")
+        yield from pictures.influence(best)
+        yield from tables.influence(table, best.label)
+
+
+def _curves(summary: Summary) -> Iterator[Block]:
+    result, table = summary.result, summary.tables["curves"]
+    best = findings.leader(result).label
+    rivals = [
+        j.label
+        for j in result.ranked
+        if j.candidate.curves
+        or (j.candidate.estimates and not j.candidate.reference)
+        or result.study.kind == "score"
+    ]
+    for kind in result.study.curves:
+        title, rows = _CURVES[kind], table[table.curve.astype(str).str.startswith(kind)]
+        texts = [
+            findings.curve_sentence(curve, best) for _, curve in rows.groupby("curve", sort=False)
+        ]
+        if kind == "features":
+            texts.append(findings.chosen_sentence(result))
+        if gaps := list(rows.classifier[rows.error.isna()].unique()):
+            texts.append(f"A point is missing where a fit failed, for {listed(gaps)}.")
+        if absent := [label for label in rivals if label not in set(rows.classifier)]:
+            texts.append(f"No path is known for {listed(absent)}; the key regularize can name one.")
+        caption = prose("compare.curve", kind=kind, study=result.study)
+        if kind == "rejection":
+            caption = f"{rows_shown(result)} {caption}"
+        if result.study.kind == "compare":
+            yield Heading(title)
+        yield Paragraph(" ".join(texts), style="opening")
+        if len(rows):
+            yield from pictures.curves(rows, title, caption)

@@ -12,7 +12,7 @@ from spdoe.analysis.rates import Bounded
 from spdoe.comparison.analysis import Judged
 from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
 from spdoe.plots import memberships
-from spdoe.plots.chart import Row, draw_values
+from spdoe.plots.chart import Chart, Row
 from spdoe.plots.style import BLUE, GREY, INK, NEUTRAL, key, legend, panels, series, short
 
 _SCALINGS = {RAW: "raw", BETA_CROSSFIT: "beta, cross-fitted", DIRICHLET: "Dirichlet, cross-fitted"}
@@ -57,7 +57,7 @@ def single(
 ) -> Figure:
     """Draw one classifier's main measure, and its recall for each class."""
     figure, (left, right) = panels(["", ""], 2, height - 0.45)
-    draw_values(left, [""], [Row(value, "neutral")], name, marks)
+    Chart([""], [Row(value)], name, marks=marks).draw_on(left)
     left.margins(x=0.3)
     left.grid(visible=False)
     bars = right.barh(range(len(recalls)), list(recalls.values()), 0.62, color=NEUTRAL)

@@ -9,7 +9,7 @@ import pandas as pd
 from spdoe.comparison.analysis import Comparison, Judged, Pair
 from spdoe.comparison.nested import nested
 from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
-from spdoe.report.words import bounds, listed, number, with_interval
+from spdoe.report.words import count, listed, number, with_interval
 
 TEST_NAMES = {
     "McNemar": "McNemar's test",
@@ -87,18 +87,11 @@ def reference_sentence(result: Comparison) -> str:
 def nested_sentence(result: Comparison) -> str:
     if (estimate := nested(result)) is None:
         return ""
-    splits = sum(estimate.picks.values())
-    picks = listed(f"{label} in {times}" for label, times in estimate.picks.items())
+    picks = listed(f"{label} in {count(times, 'split')}" for label, times in estimate.picks.items())
     return (
         f"If the winner is picked from the training rows alone, its {result.study.lead.name} on "
-        f"new rows is {number(estimate.value.value)} (95% interval: {bounds(estimate.value)}), "
-        "against "
-        f"{number(estimate.hindsight)} for the best with hindsight. "
-        + (
-            f"Of {splits} splits, the pick was {picks}."
-            if splits > 1
-            else f"The pick was {listed(estimate.picks)}."
-        )
+        f"new rows is {with_interval(estimate.value)}, against {number(estimate.hindsight)} for "
+        f"the best with hindsight. The pick was {picks}."
     )
 
 

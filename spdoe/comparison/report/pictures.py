@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from spdoe.comparison.analysis import TESTED, Comparison, Judged
-from spdoe.comparison.report import drawing as comparison
-from spdoe.comparison.report import drawing as curves_of
+from spdoe.comparison.report import drawing
 from spdoe.membership.crossfit import BETA, RAW
 from spdoe.membership.measures import NAMES
 from spdoe.plots import simplex
 from spdoe.plots.memberships import MOST_LANES
 from spdoe.plots.style import MOST_SERIES
 from spdoe.report.blocks import Picture, batches, paged
+from spdoe.report.prose import prose
 from spdoe.report.words import listed, number
 
 _MOST_CLASSIFIERS, _MOST_PREDICTORS, _MOST_DRAWN = 24, 6, 40
@@ -50,7 +50,7 @@ def measures(result: Comparison) -> Iterator[Picture]:
         losses = [name for name in names if not result.study.measure(name).greater_is_better]
         caption = "Each measure has its own scale."
         caption += f" Lower is better for {listed(losses)}." if losses else ""
-        draw = partial(comparison.ranking, result.ranked[:_MOST_DRAWN], names)
+        draw = partial(drawing.ranking, result.ranked[:_MOST_DRAWN], names)
         yield Picture(draw, "The measures with 95% intervals", caption)
 
 
@@ -58,20 +58,9 @@ def simplexes(result: Comparison) -> Iterator[Picture]:
     for group in _groups_by_classes(result):
         classes = len(group[0].candidate.classes)
         columns = 4 if classes <= 4 and len(group) > (4 if classes == 2 else 2) else 2
-        caption = (
-            f"{rows_shown(result)} {simplex.meaning(classes)} "
-            + ("The bar in a lane is" if classes > 4 else "The CR at a class is")
-            + " the share of correct predictions among the rows assigned to it, and scaling brings "
-            "their mean membership towards that."
-            + (
-                f" About {simplex.MOST_MARKS:,} rows are drawn at random; the measures use all "
-                "rows."
-                if len(group[0].right) > simplex.MOST_MARKS
-                else ""
-            )
-        )
-        if result.study.judging.decision.threshold is not None:
-            caption += " The assignments here are the classifier's own, without the threshold."
+        drawn = simplex.MOST_MARKS if len(group[0].right) > simplex.MOST_MARKS else None
+        guide = prose("compare.simplex", study=result.study, classes=classes, drawn=drawn)
+        caption = f"{rows_shown(result)} {simplex.meaning(classes)} {guide}"
         clouds = [_cloud(judged, scaling) for judged in group for scaling in (RAW, BETA)]
         draw, size = partial(simplex.gallery, columns=columns), simplex.rows_on_a_page(classes)
         yield from paged(
@@ -103,7 +92,7 @@ def thresholds(result: Comparison, table: pd.DataFrame) -> Iterator[Picture]:
     if table.cost.isna().all():
         caption = f"{shown} Each class is set against all others. {dotted}".strip()
         yield from paged(
-            partial(curves_of.by_class, table),
+            partial(drawing.by_class, table),
             batches(names, 8),
             "ROC and precision-recall curves",
             caption,
@@ -119,27 +108,22 @@ def thresholds(result: Comparison, table: pd.DataFrame) -> Iterator[Picture]:
         "worse on others."
     )
     cutoff = 0.5 if decision.cutoff is None else decision.cutoff
-    draw = partial(curves_of.positive_class, table, cutoff, noun.capitalize())
+    draw = partial(drawing.positive_class, table, cutoff, noun.capitalize())
     yield Picture(draw, "ROC, precision-recall and cost curves", caption.strip())
 
 
 def reliability(result: Comparison) -> Iterator[Picture]:
-    caption = (
-        f"{rows_shown(result)} Rows are grouped by their membership in steps of 0.1, and groups "
-        "are joined until each has ten rows. On the diagonal, the membership equals the share "
-        "that is correct. The bars are Wilson's 95% "
-        "intervals for independent rows, so a long bar means few rows."
-    )
+    caption = f"{rows_shown(result)} {prose('compare.reliability')}"
     for group in _groups_by_classes(result):
-        yield from paged(comparison.reliability, batches(group, 16), "Reliability", caption)
+        yield from paged(drawing.reliability, batches(group, 16), "Reliability", caption)
 
 
 def confusion(result: Comparison) -> Iterator[Picture]:
     caption = f"{rows_shown(result)} A darker cell holds a larger share of its true class."
     for group in _groups_by_classes(result):
-        columns = comparison.confusion_columns(len(group[0].candidate.classes))
+        columns = drawing.confusion_columns(len(group[0].candidate.classes))
         yield from paged(
-            comparison.confusion, batches(group, columns**2, columns), "Confusion matrices", caption
+            drawing.confusion, batches(group, columns**2, columns), "Confusion matrices", caption
         )
 
 
@@ -148,22 +132,15 @@ def influence(judged: Judged) -> Iterator[Picture]:
     asked = [study.predictors.index(name) for name in study.influence]
     chosen = asked or [predictor.position for predictor in judged.influences[:_MOST_PREDICTORS]]
     known = pd.notna(judged.rows["X"]).any(axis=0)
-    caption = (
-        "Each band is the scaled membership in one class, from 0 at its foot to 1 at its top, "
-        "against the predictor's rank. The line is the mean in bins of the ranks, and the marks "
-        "are up to 300 of the rows. The last band is the predictor's own value."
-        + (f" These are the {MOST_LANES} classes that vary most." if classes > MOST_LANES else "")
-    )
+    caption = prose("compare.influence_plots", classes=classes, lanes=MOST_LANES)
     parts = batches([j for j in chosen if known[j]], 6, 3)
     title = f"Influence plots of {judged.label}"
-    yield from paged(partial(comparison.influence, judged), parts, title, caption)
+    yield from paged(partial(drawing.influence, judged), parts, title, caption)
 
 
 def curves(rows: pd.DataFrame, title: str, caption: str) -> Iterator[Picture]:
     """Draw the rows of curves.csv that are of one kind, or of rejection."""
-    figure = (
-        comparison.rejection if rows.curve.iloc[0].startswith("rejection") else comparison.curves
-    )
+    figure = drawing.rejection if rows.curve.iloc[0].startswith("rejection") else drawing.curves
 
     def draw(labels: Sequence[str]) -> Figure:
         return figure(rows[rows.classifier.isin(labels)])

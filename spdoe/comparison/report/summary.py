@@ -1,6 +1,8 @@
 """A comparison's conclusions, computed once for the terminal, summary.json and the report."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from operator import methodcaller
 from typing import Any
 
 import pandas as pd
@@ -12,43 +14,60 @@ from spdoe.comparison.report import findings
 from spdoe.comparison.report.caveats import caveats
 from spdoe.membership.crossfit import SCALINGS
 from spdoe.membership.measures import NAMES
-from spdoe.report.checks import Caveat, notes
-from spdoe.report.measures import choice_lines, positive_label
-from spdoe.report.sections import table_lines
-from spdoe.report.words import bounds, number
+from spdoe.report.checks import Caveat
+from spdoe.report.measures import choice_lines, decision_rule, positive_label
+from spdoe.report.prose import prose
+from spdoe.report.sections import software
+from spdoe.report.summary import StudySummary
+from spdoe.report.tables import Column, table, terminal
+from spdoe.report.words import bounds
 
 #: The measures that the terminal shows beside the leading one, unless the study names its own.
 _USUAL = {"Ac": "Ac scaled", "AS": "AS scaled", "Brier": "Brier", "log_loss": "log loss"}
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(StudySummary):
     result: Comparison
     #: The result tables, by the name of their CSV file without its suffix.
     tables: dict[str, pd.DataFrame]
     caveats: list[Caveat]
 
-    def lines(self) -> list[str]:
-        result = self.result
-        width = max((len(judged.label) for judged in result.ranked), default=0)
-        lines = table_lines(result.study.table)
-        lead, shown = result.study.lead.name, _USUAL
-        if result.study.added:
-            shown = {measure.name: measure.name for measure in result.study.judging.measures[1:]}
-        size, sizes = max(len(lead) + 2, 7), [max(len(title) + 2, 11) for title in shown.values()]
-        if result.ranked:
-            head = "".join(map(str.rjust, shown.values(), sizes))
-            lines.append(f"{'':{width}}  {lead:{size}}{'95% interval':16}{head}")
-        for judged in result.ranked:
-            value = judged.bounded(lead)
-            rest = "".join(map(str.rjust, (number(judged.value(name)) for name in shown), sizes))
-            start = f"{judged.label:{width}}  {number(value.value):{size}}"
-            lines.append(f"{start}{bounds(value):16}{rest}")
-        lines += findings.sentences(result)
-        lines += choice_lines(result.study.judging, result.study.candidates[0].classes)
-        return [*lines, *notes(self.caveats)]
+    @property
+    def command(self) -> str:
+        return self.result.study.command
 
-    def as_dict(self) -> dict[str, Any]:
+    def own_lines(self) -> Iterator[str]:
+        study = self.result.study
+        lead, others = study.lead.name, _USUAL
+        if study.added:
+            others = {measure.name: measure.name for measure in study.judging.measures[1:]}
+        ranking = table(
+            self.result.ranked,
+            Column.text("", "label"),
+            Column.number(lead, lambda judged: judged.bounded(lead).value),
+            Column.of("95% interval", methodcaller("bounded", lead), bounds),
+            *(Column.number(head, methodcaller("value", name)) for name, head in others.items()),
+        )
+        yield from terminal(ranking)
+        yield from findings.sentences(self.result)
+        yield from choice_lines(study.judging, study.candidates[0].classes)
+
+    def methods(self) -> str:
+        result, study = self.result, self.result.study
+        tests = (pair.test for pair in result.pairs if pair.measure == study.lead.name)
+        return prose(
+            "compare.methods",
+            study=study,
+            entered=[f"{c.label} ({c.description})" for c in study.candidates if not c.reference],
+            others=[study.measure(measure.name) for measure in study.judging.measures[1:]],
+            rule=decision_rule(study.judging, study.candidates[0].classes),
+            tests=[findings.TEST_NAMES[test] for test in dict.fromkeys(tests)],
+            failures=result.failures,
+            software=software(study.seed, result.environments),
+        )
+
+    def own_keys(self) -> dict[str, Any]:
         result, study = self.result, self.result.study
         ranking = [
             {
@@ -62,9 +81,6 @@ class Summary:
             for judged in result.ranked
         ]
         return {
-            "title": study.title,
-            "command": study.command,
-            "seed": study.seed,
             "resampling": {
                 "kind": study.resampling,
                 "folds": study.folds,
@@ -77,9 +93,6 @@ class Summary:
             **({"nested": asdict(picked)} if (picked := nested(result)) else {}),
             "pairs": self.tables["pairs"].to_dict("records"),
             "failed": result.failures,
-            "limits": [caveat.as_dict() for caveat in self.caveats],
-            "data": study.table and asdict(study.table),
-            "environments": [asdict(environment) for environment in result.environments],
         }
 
 

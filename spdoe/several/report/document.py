@@ -1,13 +1,13 @@
 """Page one across the tables, and then each table's own page one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
+from spdoe.analysis.inference import Estimate
 from spdoe.report.blocks import (
     Block,
-    Cell,
     Code,
     Heading,
     Paragraph,
@@ -19,7 +19,10 @@ from spdoe.report.blocks import (
 )
 from spdoe.report.measures import definition
 from spdoe.report.page_one import FURTHER_NOTES, further_notes, lines_of, page_one
-from spdoe.report.words import BLANK, bounds, change, count, interval, listed, number, p_value
+from spdoe.report.prose import prose
+from spdoe.report.summary import document_of
+from spdoe.report.tables import Column, table
+from spdoe.report.words import change, count, interval, listed
 from spdoe.robustness.report.requirements import requirement_blocks, requirements_verdict
 from spdoe.several.analysis import VALUE, Pooled, Quantity
 from spdoe.several.report import drawing as across
@@ -67,14 +70,12 @@ def front(summary: Summary) -> list[Block]:
 
 def _table_section(summary: Summary, table_summary: Any) -> list[Block]:
     """Return one table's page one, and the caveats for which it has no room."""
-    page = import_module(f"{type(table_summary).__module__.rpartition('.')[0]}.document").front(
-        table_summary
-    )
+    page = document_of(table_summary).front(table_summary)
     notes = further_notes(table_summary.caveats, page)
     return [*page, *([Heading(FURTHER_NOTES), *notes] if notes else [])]
 
 
-def _overview(summary: Summary) -> Iterator[Block]:
+def _overview(summary: Summary) -> Iterable[Block]:
     if summary.ranking:
         return _values(summary)
     mains = {
@@ -109,82 +110,59 @@ def _pictures(summary: Summary) -> Iterator[Picture]:
 def _values(summary: Summary) -> Iterator[Block]:
     if (ranking := summary.ranking) is None:
         return
-    best = (summary.lead.sign * ranking.values).max(axis=1) * summary.lead.sign
+    values, sign = ranking.values, summary.lead.sign
+    best = (sign * values).max(axis=1) * sign
+
+    def column(label: str) -> Column:
+        each = values[label]
+        return Column.number(label, each.get).bold(lambda name: each[name] == best[name])
+
+    caption = f"The {summary.lead.spoken} on each table. The best is bold."
     for labels in batches(ranking.labels, 8):
-        rows: list[list[str | Cell]] = [
-            [
-                Cell(name, style="name"),
-                *(Cell(number(x), style="strong" if x == best[name] else "") for x in values),
-            ]
-            for name, values in ranking.values[list(labels)].iterrows()
-        ]
-        caption = f"The {summary.lead.spoken} on each table. The best is bold."
-        yield Table(["Table", *labels], rows, caption, style="dense")
+        yield from table(
+            values.index, Column.name("Table", str), *map(column, labels), caption=caption
+        )
 
 
-def _nested(summary: Summary) -> Iterator[Block]:
-    rows: list[list[str | Cell]] = [
-        [
-            Cell(name, style="name"),
-            listed((f"{label} ({times})" for label, times in estimate.picks.items()), 4),
-            number(estimate.value.value),
-            bounds(estimate.value),
-            number(estimate.hindsight),
-        ]
-        for name, estimate in summary.nested.items()
-    ]
-    caption = (
-        "Picking the winner. In each split, three folds of the training rows pick a classifier, "
-        "which is then tested on that split's test rows. The best with hindsight is the one "
-        "classifier that does best on those test rows, and its value is too good."
-    )
-    if rows:
-        head = [
-            "Table",
+def _nested(summary: Summary) -> list[Table]:
+    return table(
+        (SimpleNamespace(table=name, **vars(each)) for name, each in summary.nested.items()),
+        Column.name("Table", "table"),
+        Column.text(
             "Picked (number of splits)",
-            "Nested estimate",
-            "95% interval",
-            "With hindsight",
-        ]
-        yield Table(head, rows, caption, 2, "dense")
-
-
-def _means(summary: Summary, means: Mapping[Quantity, Pooled]) -> Iterator[Block]:
-    def row(quantity: Quantity, pooled: Pooled) -> list[str | Cell]:
-        mean = pooled.mean
-        term = f"gain of {quantity.remedy}: {quantity.term}" if quantity.remedy else quantity.term
-        return [
-            quantity.classifier,
-            term,
-            Cell(change(mean), style="strong" if pooled.significant else ""),
-            interval(mean),
-            p_value(pooled.p_adjusted),
-            number(mean.between),
-            interval(mean.for_a_new_table) if mean.tables > 2 else BLANK,
-            str(mean.tables),
-        ]
-
-    shown = [
-        row(quantity, pooled)
-        for quantity, pooled in means.items()
-        if quantity.response == summary.lead.name and quantity.term != VALUE
-    ]
-    head = ["Classifier", "Term", "Mean", "95% interval", "p", "SD", "On a new table", "Tables"]
-    caption = (
-        f"Changes in {summary.lead.spoken}, averaged over the tables; bold ones have a p below "
-        "0.05 after Holm's adjustment. SD is how much the true change differs between tables. The "
-        "range for a new table is a rough 95% prediction. across.csv has every measure and term."
+            lambda row: listed((f"{label} ({times})" for label, times in row.picks.items()), 4),
+        ),
+        Column.number("Nested estimate", "value.value"),
+        Column.interval("value.low", "value.high"),
+        Column.number("With hindsight", "hindsight"),
+        caption=prose("several.nested_table"),
     )
-    if shown:
-        yield Table(head, shown[:_MOST_ROWS], caption, 2, "dense", grouped=True)
+
+
+def _means(summary: Summary, means: Mapping[Quantity, Pooled]) -> list[Table]:
+    def for_a_new_table(quantity: Quantity) -> Estimate | None:
+        mean = means[quantity].mean
+        return mean.for_a_new_table if mean.tables > 2 else None
+
+    return table(
+        (q for q in means if q.response == summary.lead.name and q.term != VALUE),
+        Column.text("Classifier", "classifier"),
+        Column.text("Term", lambda q: f"gain of {q.remedy}: {q.term}" if q.remedy else q.term),
+        Column.of("Mean", lambda q: means[q].mean, change).bold(lambda q: means[q].significant),
+        Column.of("95% interval", lambda q: means[q].mean, interval),
+        Column.p(lambda q: means[q].p_adjusted),
+        Column.number("SD", lambda q: means[q].mean.between),
+        Column.of("On a new table", for_a_new_table, interval),
+        Column.count("Tables", lambda q: means[q].mean.tables),
+        caption=prose("several.means_table", lead=summary.lead),
+        grouped=True,
+        most=_MOST_ROWS,
+    )
 
 
 def _provenance(summary: Summary) -> Iterator[Block]:
     yield Paragraph(
         "With the same versions on the same kind of machine, this gives the same numbers:"
     )
-    yield Code(next(iter(summary.each.values())).as_dict()["command"])
-    yield Paragraph(
-        "Each table's fits are in a folder of its own under by-table. “spdoe report” on that "
-        "folder writes the table's full report, with the study and the versions as they were run."
-    )
+    yield Code(summary.command)
+    yield Paragraph(prose("several.folders"))

@@ -1,7 +1,6 @@
 """Page one of a dynamic study: whether using the past helped."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -62,14 +61,14 @@ def _changes(summary: Summary, gains: list[Gain]) -> Picture:
         )
         for g in gains
     ]
-    draw = partial(charts.changes, labels, {"": rows}, "Change in the error, in percentage points")
+    chart = charts.Chart(labels, rows, "Change in the error, in percentage points", bars=True)
     caption = f"The black line is the 95% interval. {colour_key(rows)}"
     return Picture(
-        draw,
+        chart.draw,
         "What using the past changes",
         caption,
         summary.past_sentence(),
-        charts.height_of(labels),
+        chart.height,
     )
 
 
@@ -80,11 +79,9 @@ def _errors(summary: Summary) -> Iterator[Block]:
         errors = [outcome.error(key_of("none", "sop")) for outcome in scored]
         rows = [charts.Row(Bounded(100 * e, np.nan, np.nan), note=per_cent(e)) for e in errors]
         marks = {"without any predictor": 100 * min(summary.yardsticks)}
-        draw = partial(charts.values, labels, rows, "Error, in per cent", marks)
+        chart = charts.Chart(labels, rows, "Error, in per cent", marks=marks)
         caption = "The dotted line is the best that can be done without the predictors."
-        yield Picture(
-            draw, "The errors", caption, summary.best_sentence(), charts.height_of(labels)
-        )
+        yield Picture(chart.draw, "The errors", caption, summary.best_sentence(), chart.height)
         yield Table(
             ["Classifier", "Error"], [[c, row.note] for c, row in zip(labels, rows, strict=True)]
         )

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 
 from spdoe.commands.screen.analysis import Screening
@@ -210,9 +209,9 @@ def _chart(summary: Summary, factors: list[int]) -> Iterator[Picture]:
     caption += " All panels share one scale." if len(panels) > 1 else ""
     if len(factors) < len(study.plan.factors) or len(panels) < len(study.classifiers):
         caption += f" “{ALL_EFFECTS}” also has those with smaller effects."
-    draw = partial(charts.changes, labels, panels, f"Change in {with_code(study.lead)}", limit)
+    chart = charts.Chart(labels, panels, f"Change in {with_code(study.lead)}", True, limit)
     description = " ".join(finding.effect_sentence() for finding in _classifiers_shown(summary))
-    height = charts.height_of(labels)
+    draw, height = chart.draw, chart.height
     yield Picture(draw, "The effect of each factor", caption, f"A bar chart. {description}", height)
 
 

@@ -17,7 +17,6 @@ from spdoe.commands.screen.report.heat_map import largest_terms
 from spdoe.commands.screen.study import REFERENCE
 from spdoe.design.terms import is_square
 from spdoe.plots import effects, means, simplex, surface
-from spdoe.plots import effects as residuals
 from spdoe.report.blocks import Block, Paragraph, Picture, batches, paged
 from spdoe.report.words import listed, number
 
@@ -207,7 +206,7 @@ def checks(result: Screening) -> Iterator[Block]:
         caption = "The model has a term for every run, so lack of fit cannot show here."
     if any(model.method == "replicates" for model in models.values()):
         caption += " Unequal spread between runs does no harm to intervals taken across replicates."
-    yield from _pictures(residuals.against_fitted, models, "Residuals", caption, response)
+    yield from _pictures(effects.against_fitted, models, "Residuals", caption, response)
 
     across, within = {}, {}
     for label, model in models.items():
@@ -226,13 +225,13 @@ def checks(result: Screening) -> Iterator[Block]:
         "replicates' effects, standardised within each term; they should follow the line."
     )
     yield from _pictures(
-        residuals.normal_quantiles, across, "Normal plots", caption, "Standardised effect"
+        effects.normal_quantiles, across, "Normal plots", caption, "Standardised effect"
     )
     caption = (
         "The intervals assume normal residuals with equal spread. Such residuals follow the line."
     )
     yield from _pictures(
-        residuals.normal_quantiles, within, "Normal plots", caption, "Standardised residual"
+        effects.normal_quantiles, within, "Normal plots", caption, "Standardised residual"
     )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from spdoe.commands.screen.study import Study
 from spdoe.execution.forecast import Forecast
 from spdoe.report.measures import choice_lines
-from spdoe.report.preview import MOST_LINES, aligned, data_lines, time_lines
+from spdoe.report.preview import MOST_LINES, data_lines, time_lines
+from spdoe.report.tables import aligned
 from spdoe.report.words import alias_chain, count, level, listed
 
 

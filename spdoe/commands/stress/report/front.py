@@ -1,12 +1,12 @@
 """Page one of a stress report, for a reader who knows no statistics."""
 
 from collections.abc import Iterator
-from functools import partial
 
+from spdoe.analysis.rates import Bounded
 from spdoe.commands.stress.analysis import Stressed
-from spdoe.commands.stress.report.drawing import worst_faults
 from spdoe.commands.stress.report.findings import COMBINATION, charted, condition
 from spdoe.commands.stress.report.summary import Summary
+from spdoe.plots.chart import Chart, Row, Tone
 from spdoe.report.blocks import Block, Heading, Paragraph, Picture
 from spdoe.report.checks import Caveat
 from spdoe.report.measures import decision_rule
@@ -78,20 +78,20 @@ def _chart(result: Stressed, most: int) -> Iterator[Block]:
     )
     if any(probe.unit == "deviations" for probe in probes):
         caption += " A standard deviation is a column's usual distance from its average."
-    draw = partial(
-        worst_faults,
-        labels,
-        losses,
-        values,
-        result.limit,
-        f"{'Loss' if study.lead.sign > 0 else 'Rise'} in {name}",
-    )
+    limit = result.limit
+    rows = [Row(loss, _tone(loss, limit), note) for loss, note in zip(losses, values, strict=True)]
+    axis = f"{'Loss' if study.lead.sign > 0 else 'Rise'} in {name}"
+    chart = Chart(labels, rows, axis, True, limit, f"limit {limit:g}", phrases=True)
     each = (
         f"{label}: {to_scale(loss.value, result.limit)}"
         for label, loss in zip(labels, losses, strict=True)
     )
     description = f"A bar chart of the loss in {name}. {'; '.join(each)}."
-    yield Picture(draw, "The worst faults", caption, description, 0.72 + 0.235 * len(labels))
+    yield Picture(chart.draw, "The worst faults", caption, description, chart.height)
+
+
+def _tone(loss: Bounded, limit: float) -> Tone:
+    return "worse" if loss.low >= limit else "perhaps worse" if loss.high >= limit else "unclear"
 
 
 def _breaking(result: Stressed, most: int) -> Iterator[Block]:

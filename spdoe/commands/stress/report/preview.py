@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from spdoe.commands.stress.study import StressStudy
 from spdoe.execution.forecast import Forecast
 from spdoe.report.measures import choice_lines
-from spdoe.report.preview import aligned, data_lines, time_lines
+from spdoe.report.preview import data_lines, time_lines
+from spdoe.report.tables import aligned
 from spdoe.report.words import level, listed
 
 

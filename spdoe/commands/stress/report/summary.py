@@ -11,8 +11,8 @@ from spdoe.inputs.document import as_yaml, from_yaml
 from spdoe.inputs.shell import command_line
 from spdoe.report.checks import Caveat, notes
 from spdoe.report.measures import choice_lines, positive_label
-from spdoe.report.preview import aligned
 from spdoe.report.sections import table_lines
+from spdoe.report.tables import aligned
 from spdoe.report.words import to_scale
 from spdoe.robustness.report.remedies import RemedyReport
 from spdoe.robustness.report.requirements import requirement_dicts, requirement_lines

@@ -16,7 +16,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from spdoe.commands.tune.landscape import Landscape, Profile
 from spdoe.commands.tune.study import Parameter
-from spdoe.plots.chart import Row, draw_values
+from spdoe.plots.chart import Chart, Row
 from spdoe.plots.style import BLUE, GOLD, GREY, INK, ORANGE, key, legend, panels, shades, short
 
 Pair = tuple[int, int]
@@ -53,7 +53,7 @@ def outcome(
     figure, (left, right) = panels(
         ["Tuned and untuned", f"{_measure_name(surface)} in the search"], 2, 1.75
     )
-    draw_values(left, labels, rows, axis, {})
+    Chart(labels, rows, axis).draw_on(left)
     if pair:
         _surface(right, surface, pair[0], path=False)
     else:

@@ -10,7 +10,7 @@ from spdoe.commands.tune.report import draw_race as racing
 from spdoe.commands.tune.report import drawing as tuning
 from spdoe.commands.tune.report.findings import HeldOut
 from spdoe.commands.tune.study import ERROR
-from spdoe.plots.chart import Row, Tone, height_of, values
+from spdoe.plots.chart import Chart, Row, Tone
 from spdoe.report.blocks import Picture
 from spdoe.report.words import number, sentence_case
 
@@ -53,7 +53,8 @@ def outcome(result: Tuning, surface: Landscape | None, held: HeldOut) -> Iterato
         "The lines are 95% intervals. A change can be clear although they overlap, because both "
         "fits are tested on the same rows."
     )
-    draw, height = partial(values, list(held.values), rows, axis, {}), height_of(list(held.values))
+    chart = Chart(list(held.values), rows, axis)
+    draw, height = chart.draw, chart.height
     if surface and not result.heats:
         caption += (
             " Right, a smooth surface through the points that were tried. The yellow part does "

@@ -6,7 +6,8 @@ from spdoe.commands.tune.report.findings import searched, stages_sentence
 from spdoe.commands.tune.study import TuneStudy
 from spdoe.execution.forecast import Forecast
 from spdoe.report.measures import choice_lines
-from spdoe.report.preview import aligned, data_lines, time_lines
+from spdoe.report.preview import data_lines, time_lines
+from spdoe.report.tables import aligned
 from spdoe.report.words import count
 
 
