@@ -219,7 +219,7 @@ def test_the_reports_study_repeats_the_options(cli, save, tmp_path):
         "--dissimilarity",
     )
     done = cli("compare", "t.csv", "--target", "y", *words, "--no-pdf", "--jobs", 1)
-    assert (done.exit_code, "qda failed on some split" in done.stderr) == (0, True)
+    assert (done.exit_code, "qda failed, so it is not ranked" in done.stderr) == (0, True)
     first = spdoe.load(tmp_path / "reports" / "t")
     assert set(first.pairs.query("measure == 'CR'").test) == {"McNemar"}
     assert first.measures.query("classifier == 'qda'").CR.isna().all()

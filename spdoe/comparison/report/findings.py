@@ -108,8 +108,7 @@ def brier_sentence(result: Comparison) -> str:
     best, text = min(rivals, key=lambda judged: judged.value("Brier")), ""
     if pairs := against(result, best, "Brier"):
         beaten = [label for label, pair in pairs.items() if pair.significant]
-        whom = "all the others" if len(beaten) == len(pairs) > 1 else listed(beaten)
-        verdict = f"significantly below that of {whom}" if beaten else "but not significantly so"
+        verdict = f"significantly below that of {listed(beaten) or 'no other'}"
         text = (
             f"{best.label} has the lowest Brier score, {number(best.value('Brier'))}, "
             f"{verdict}.{_stand_ins(result, beaten, 'Brier')} "
@@ -118,9 +117,8 @@ def brier_sentence(result: Comparison) -> str:
     name, after = min(_cross_fitted(most).items(), key=lambda pair: pair[1])
     if after >= most.value("Brier", RAW) - 0.001:
         return f"{text}Cross-fitted scaling lowers no Brier score here."
-    whose = f"the score most for {most.label}" if len(rivals) > 1 else "the Brier score"
     ends = f"from {number(most.value('Brier'))} to {number(after)}"
-    return f"{text}Cross-fitted {name} scaling lowers {whose}, {ends}."
+    return f"{text}Cross-fitted {name} scaling lowers the Brier score of {most.label} {ends}, the largest gain."
 
 
 def _cross_fitted(judged: Judged) -> dict[str, float]:
@@ -182,7 +180,7 @@ def chosen_sentence(result: Comparison) -> str:
         return ""
     orders = [record.measures["chosen"][:3] for record in done[-1]]
     counts = Counter(name for order in orders for name in dict.fromkeys(order)).most_common(5)
-    if len(orders) == 1:
-        return f"The first chosen are {listed(name for name, _ in counts)}."
     often = listed(f"{name} in {times}" for name, times in counts)
-    return f"Among the first {len(orders[0])} chosen, of {len(orders)} splits, are {often}."
+    return (
+        f"Among the first {len(orders[0])} chosen, of {count(len(orders), 'split')}, are {often}."
+    )

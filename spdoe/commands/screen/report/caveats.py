@@ -22,15 +22,19 @@ from spdoe.commands.screen.report.yardsticks import (
     traded,
 )
 from spdoe.design.terms import MODELS, is_square, model_terms
-from spdoe.report.checks import Caveat, not_probabilities, notice_caveats, table_caveats
+from spdoe.report.checks import (
+    Caveat,
+    check_splits,
+    not_probabilities,
+    notice_caveats,
+    table_caveats,
+)
 from spdoe.report.words import (
     change,
     count,
     listed,
     number,
 )
-
-_FEW_SPLITS = 5
 
 
 def caveats(
@@ -57,7 +61,8 @@ def caveats(
         *_overshoot(result),
         *_omitted(result),
         *_error_methods(result),
-        *_splits(result),
+        *_old_fits(result),
+        *check_splits(result),
         *_inconclusive(result, follow),
         *moving_reference(findings),
         *beaten_reference(result),
@@ -83,7 +88,7 @@ def _unchanged(result: Screening) -> Iterator[Caveat]:
             )
 
 
-def _splits(result: Screening) -> Iterator[Caveat]:
+def _old_fits(result: Screening) -> Iterator[Caveat]:
     splits = result.study.splits
     if splits and result.without_influence and result.study.overlap:
         yield Caveat(
@@ -93,20 +98,6 @@ def _splits(result: Screening) -> Iterator[Caveat]:
             "An earlier version of spdoe stored those fits without each row's contribution. Run "
             "the study into a new folder to get narrower intervals.",
             minor=True,
-        )
-    if splits and 1 < splits.count < _FEW_SPLITS:
-        yield Caveat(
-            "few-splits",
-            f"There are only {splits.count} different splits.",
-            "The intervals rest on how the effects differ between them, so they are wide.",
-        )
-    if splits and splits.kind == "time" and not splits.periods:
-        yield Caveat(
-            "few-splits",
-            f"The test rows have too few different values of {splits.column} to be cut into "
-            "periods.",
-            "The intervals assume that those rows are independent, and leave out how much another "
-            "period would differ.",
         )
 
 
