@@ -9,7 +9,7 @@ import pandas as pd
 from spdoe.comparison.analysis import Comparison, Judged, Pair
 from spdoe.comparison.nested import nested
 from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
-from spdoe.report.words import bounds, listed, number, with_interval
+from spdoe.report.words import count, listed, number, with_interval
 
 TEST_NAMES = {
     "McNemar": "McNemar's test",
@@ -87,18 +87,11 @@ def reference_sentence(result: Comparison) -> str:
 def nested_sentence(result: Comparison) -> str:
     if (estimate := nested(result)) is None:
         return ""
-    splits = sum(estimate.picks.values())
-    picks = listed(f"{label} in {times}" for label, times in estimate.picks.items())
+    picks = listed(f"{label} in {count(times, 'split')}" for label, times in estimate.picks.items())
     return (
         f"If the winner is picked from the training rows alone, its {result.study.lead.name} on "
-        f"new rows is {number(estimate.value.value)} (95% interval: {bounds(estimate.value)}), "
-        "against "
-        f"{number(estimate.hindsight)} for the best with hindsight. "
-        + (
-            f"Of {splits} splits, the pick was {picks}."
-            if splits > 1
-            else f"The pick was {listed(estimate.picks)}."
-        )
+        f"new rows is {with_interval(estimate.value)}, against {number(estimate.hindsight)} for "
+        f"the best with hindsight. The pick was {picks}."
     )
 
 
@@ -115,8 +108,7 @@ def brier_sentence(result: Comparison) -> str:
     best, text = min(rivals, key=lambda judged: judged.value("Brier")), ""
     if pairs := against(result, best, "Brier"):
         beaten = [label for label, pair in pairs.items() if pair.significant]
-        whom = "all the others" if len(beaten) == len(pairs) > 1 else listed(beaten)
-        verdict = f"significantly below that of {whom}" if beaten else "but not significantly so"
+        verdict = f"significantly below that of {listed(beaten) or 'no other'}"
         text = (
             f"{best.label} has the lowest Brier score, {number(best.value('Brier'))}, "
             f"{verdict}.{_stand_ins(result, beaten, 'Brier')} "
@@ -125,9 +117,8 @@ def brier_sentence(result: Comparison) -> str:
     name, after = min(_cross_fitted(most).items(), key=lambda pair: pair[1])
     if after >= most.value("Brier", RAW) - 0.001:
         return f"{text}Cross-fitted scaling lowers no Brier score here."
-    whose = f"the score most for {most.label}" if len(rivals) > 1 else "the Brier score"
     ends = f"from {number(most.value('Brier'))} to {number(after)}"
-    return f"{text}Cross-fitted {name} scaling lowers {whose}, {ends}."
+    return f"{text}Cross-fitted {name} scaling lowers the Brier score of {most.label} {ends}, the largest gain."
 
 
 def _cross_fitted(judged: Judged) -> dict[str, float]:
@@ -189,7 +180,7 @@ def chosen_sentence(result: Comparison) -> str:
         return ""
     orders = [record.measures["chosen"][:3] for record in done[-1]]
     counts = Counter(name for order in orders for name in dict.fromkeys(order)).most_common(5)
-    if len(orders) == 1:
-        return f"The first chosen are {listed(name for name, _ in counts)}."
     often = listed(f"{name} in {times}" for name, times in counts)
-    return f"Among the first {len(orders[0])} chosen, of {len(orders)} splits, are {often}."
+    return (
+        f"Among the first {len(orders[0])} chosen, of {count(len(orders), 'split')}, are {often}."
+    )

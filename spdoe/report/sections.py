@@ -1,11 +1,13 @@
-"""The last section of every report: how to repeat it."""
+"""The sections that all reports share: how the table was read, and how to repeat the study."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from spdoe import __version__
 from spdoe.execution.store import Environment, versions
+from spdoe.inputs.dataset import TableFacts
 from spdoe.report.blocks import Block, Code, Paragraph
+from spdoe.report.tables import Column, table
 from spdoe.report.words import listed
 
 THESIS = (
@@ -60,3 +62,28 @@ def software(seed: int | None, environments: Sequence[Environment]) -> str:
 
 def _list_versions(versions: Mapping[str, str]) -> str:
     return listed((f"{name} {version}" for name, version in versions.items()), 20)
+
+
+MOST_COLUMNS = 70
+
+
+def table_lines(facts: TableFacts | None) -> list[str]:
+    return [f"Data: {' '.join(facts.notes)}"] if facts and facts.notes else []
+
+
+def table_facts(facts: TableFacts | None) -> Iterator[Block]:
+    if facts is None:
+        return
+    yield from (Paragraph(warning, style="limit") for warning in facts.warnings)
+    if facts.notes:
+        yield Paragraph(" ".join(facts.notes))
+    rest = len(facts.columns) - len(shown := facts.shown(MOST_COLUMNS))
+    yield from table(
+        shown,
+        Column.text("Column", "name"),
+        Column.text("Read as", "role"),
+        Column.text("Values", "content"),
+        Column.of("Missing", lambda column: f"{column.missing:,}" if column.content else ""),
+        caption="The columns as they were read."
+        + (f" summary.json has {rest:,} more." if rest > 0 else ""),
+    )
