@@ -6,6 +6,7 @@ from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from spdoe.analysis.rates import Bounded
@@ -14,6 +15,14 @@ from spdoe.report.blocks import Cell, Table
 
 #: Where a row has a value: the name of a column or attribute, or a function of the row.
 Source = str | Callable[[Any], Any]
+#: Copies of the figures' `WORSE` and `BETTER`, since importing those would load matplotlib.
+_WORST, _BEST = np.array([232, 131, 58]), np.array([109, 179, 224])
+
+
+def heat(gain: float) -> str:
+    """Return a cell's background for a change from -1, the worst, to 1, the best."""
+    colour = 255 + min(abs(gain), 1) ** 0.5 * ((_WORST if gain < 0 else _BEST) - 255)
+    return "#" + bytes(np.nan_to_num(colour, nan=255).round().astype(int).tolist()).hex()
 
 
 def _reader(source: Source) -> Callable[[Any], Any]:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
+from spdoe.commands.screen.report.best import best_line
 
 import spdoe
 from spdoe.analysis.effects import fit_response
@@ -12,7 +13,6 @@ from spdoe.analysis.inference import CHANGE, Estimate
 from spdoe.analysis.replication import Replication
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import contests
-from spdoe.commands.screen.report.best import best_line
 from spdoe.inputs.document import from_yaml
 from tests.helpers import blobs, limits, prepared, table_study, text_of
 

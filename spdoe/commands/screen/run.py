@@ -14,7 +14,7 @@ from spdoe.commands.screen.alone import (
 )
 from spdoe.commands.screen.forecast import portions
 from spdoe.commands.screen.prepare import Prepared, prepare
-from spdoe.commands.screen.report.preview import preview
+from spdoe.commands.screen.report.summary import preview
 from spdoe.commands.screen.result import ScreenResult
 from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.commands.screen.study import Study

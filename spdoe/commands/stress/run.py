@@ -10,7 +10,7 @@ from typing import Any
 from spdoe.commands.stress.analysis import collect
 from spdoe.commands.stress.prepare import Prepared, prepare
 from spdoe.commands.stress.readings import Readings
-from spdoe.commands.stress.report.preview import preview
+from spdoe.commands.stress.report.summary import preview
 from spdoe.commands.stress.result import StressResult
 from spdoe.commands.stress.spec import StressSpec
 from spdoe.commands.stress.stages import Stages, usual_passes

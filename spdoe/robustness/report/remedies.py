@@ -6,8 +6,10 @@ from typing import Any
 
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table, batches
-from spdoe.report.checks import Caveat
-from spdoe.report.words import BLANK, change, count, interval, listed, number, quoted
+from spdoe.report.checks import Caveat, unfinished
+from spdoe.report.prose import prose
+from spdoe.report.tables import Column, heat, table
+from spdoe.report.words import BLANK, change, count, interval, listed, number, quoted, with_interval
 from spdoe.robustness.remedies import (
     CLEAN,
     HELPS,
@@ -18,10 +20,10 @@ from spdoe.robustness.remedies import (
     Gain,
     Remedied,
 )
-from spdoe.robustness.report.shading import heat
 
 TITLE = "What each remedy gains"
-_MOST_COLUMNS, _MOST_NAMED = 6, 3
+#: Number of remedies in one table, and of classifiers on page one.
+_MOST_COLUMNS, _MOST_IN_FRONT = 6, 2
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class RemedyReport:
     overall: str
     #: The size of a change in the leading measure that matters, if the study has one.
     size: float | None = None
-    #: The wording for each condition that should not go by its factor's name.
+    #: The wording for each fault that should not go by its factor's name.
     wording: Mapping[str, str] = field(default_factory=dict)
     #: The wording for the condition without any fault.
     clean: str = "on clean data"
@@ -46,135 +48,92 @@ class RemedyReport:
     def _classifiers(self) -> list[str]:
         return list(dict.fromkeys(gain.classifier for gain in self.found.gains))
 
-    def sentences(self) -> Iterator[str]:
-        """Yield a short paragraph for each classifier."""
-        instead = (
-            f"Remedies are judged by the {self.lead.spoken}, since {self.first.name} is scaled on "
-            "the test labels."
-        )
-        for label in self._classifiers:
-            parts = (
-                instead if self.lead != self.first else "",
-                self._rescue(label),
-                self._best(label),
-                self._by_fault(label),
-                *self._rejection(label),
+    def name_of(self, fault: str) -> str:
+        return self.wording.get(fault, fault)
+
+    def _where(self, gain: Gain) -> str:
+        if gain.condition == OVERALL:
+            return f"averaged over {self.overall}"
+        return self.clean if gain.condition == CLEAN else f"under {self.name_of(gain.condition)}"
+
+    def sentences(self) -> list[str]:
+        """Return a short paragraph for each classifier."""
+        return [
+            " ".join([*self._rescue(label), *self._best(label), *self._single_faults(label)])
+            for label in self._classifiers
+        ]
+
+    def _rescue(self, label: str) -> Iterator[str]:
+        repairs = self.found.repairs(label, self.lead)
+        if rescues := [gain for gain in repairs if gain.rescues and gain.condition != OVERALL]:
+            best = max(rescues, key=lambda gain: self.lead.sign * gain.value)
+            where = listed((self._where(g) for g in rescues if g.remedy == best.remedy), 3)
+            yield (
+                f"{best.remedy} prevents the errors that {label} raises {where}, with "
+                f"{self.lead.spoken} {number(best.value)} at best."
             )
-            yield " ".join(filter(None, parts))
 
-    def _best(self, label: str) -> str:
-        remedied, name = self.found, self.lead.spoken
-        if not (repairs := remedied.repairs(label, self.lead)):
-            return ""
-        if all(gain.condition in (CLEAN, OVERALL) for gain in remedied.gains):
-            return f"No fault harms {label} enough to try a remedy against it."
-        if not any(gain.change for gain in repairs if gain.condition == OVERALL):
-            return f"For {label}, no mean gain can be given, because fits failed or are missing."
-        if (best := remedied.best(label, self.lead)) is None:
-            return (
-                f"For {label}, no remedy is clearly better than none, averaged over {self.overall}."
+    def _best(self, label: str) -> Iterator[str]:
+        found, lead = self.found, self.lead
+        if not (repairs := found.repairs(label, lead)):
+            return
+        if all(gain.condition in (CLEAN, OVERALL) for gain in found.gains):
+            yield f"No fault harms {label} enough to try a remedy against it."
+        elif not any(gain.change for gain in repairs if gain.condition == OVERALL):
+            yield f"For {label}, no mean gain can be given, because fits failed or are missing."
+        elif not ((best := found.best(label, lead)) and best.change):
+            yield f"For {label}, no remedy is clearly better than none in mean {lead.spoken}."
+        else:
+            yield (
+                f"For {label}, the best remedy is {best.remedy}: {self._where(best)}, it changes "
+                f"{lead.spoken} by {with_interval(best.change)}."
             )
-        assert best.change is not None
-        text = (
-            f"For {label}, the best remedy is {best.remedy}. Averaged over {self.overall}, it "
-            f"changes {name} by {change(best.change)} (95% interval: {interval(best.change)})"
-        )
-        if self.size and self.lead == self.first and best.benefit < self.size:
-            text += f", which is less than the {self.size:g} that matters"
-        (clean,) = remedied.where(
-            classifier=label, measure=self.lead, remedy=best.remedy, condition=CLEAN
-        )
-        if clean.change and clean.verdict == HURTS:
-            text += f". But {self.clean} it does clear harm, of {change(clean.change)}"
-        elif clean.change:
-            moved = (
-                "not at all"
-                if clean.verdict == UNCHANGED
-                else f"by {change(clean.change)} ({interval(clean.change)})"
-            )
-            text += f", and {self.clean} {moved}"
-        rivals = remedied.rivals.get(label)
-        return f"{text}." + (f" {listed(rivals, 3)} may be as good." if rivals else "")
+            if self.size and lead == self.first and best.benefit < self.size:
+                yield f"That is less than the {self.size:g} that matters."
+            clean = next(g for g in repairs if (g.remedy, g.condition) == (best.remedy, CLEAN))
+            if clean.change:
+                how = "does clear harm" if clean.verdict == HURTS else "does no clear harm"
+                yield f"It {how} {self.clean} ({change(clean.change)})."
+            if rivals := found.rivals.get(label):
+                yield f"{listed(rivals, 3)} may be as good."
 
-    def _by_fault(self, label: str) -> str:
-        """Name the largest gains under single faults. A remedy may help there but not overall."""
-        helpful = [
-            gain
-            for gain in self.found.repairs(label, self.lead)
-            if gain.verdict == HELPS and gain.condition not in (CLEAN, OVERALL)
-        ]
-        best = {g.condition: g for g in sorted(helpful, key=lambda gain: gain.benefit)}
-        parts = [
-            f"{gain.remedy} under {self._condition_name(gain.condition)} ({change(gain.change)})"
-            for gain in sorted(best.values(), key=lambda gain: -gain.benefit)[:_MOST_NAMED]
-            if gain.change
-        ]
-        if not parts:
-            return ""
-        gains = "gains under single faults come" if len(parts) > 1 else "gain under one fault comes"
-        return f"The largest clear {gains} from {listed(parts)}."
-
-    def _condition_name(self, condition: str) -> str:
-        return self.wording.get(condition, condition)
-
-    def _rescue(self, label: str) -> str:
-        rescues = [
-            g for g in self.found.repairs(label, self.lead) if g.rescues and g.condition != OVERALL
-        ]
-        if not rescues:
-            return ""
-        best = max(rescues, key=lambda gain: self.lead.sign * gain.value)
-        where = [self.clean] if best.condition == CLEAN else []
-        where += [
-            f"under {self._condition_name(g.condition)}"
-            for g in rescues
-            if g.remedy == best.remedy and g.condition != CLEAN
-        ]
-        return (
-            f"{best.remedy} prevents the errors that {label} raises {listed(where, _MOST_NAMED)}, "
-            f"and reaches {self.lead.spoken} "
-            f"{'up to ' if len(where) > 1 else ''}{number(best.value)} there."
-        )
-
-    def _rejection(self, label: str) -> Iterator[str]:
+    def _single_faults(self, label: str) -> Iterator[str]:
+        """Name the largest gains under single faults, which need not show in the mean."""
+        best: dict[str, str] = {}
+        for gain, size in _helpful(self.found.repairs(label, self.lead)):
+            best.setdefault(gain.condition, f"{gain.remedy} {self._where(gain)} ({size})")
+        if best:
+            yield f"The most is gained by {listed(list(best.values())[:2])}."
         for remedy in (r for r in self.found.remedies if r.rejection_cost is not None):
             measure = remedy.responses[0]
             gains = self.found.where(classifier=label, remedy=remedy.name, measure=measure)
-            helps = [g for g in gains if g.verdict == HELPS and g.condition not in (CLEAN, OVERALL)]
+            each = listed(
+                f"{self._where(gain)}, where it rejects {gain.rejected:.0%} of the rows "
+                f"({size} in {measure.spoken})"
+                for gain, size in _helpful(gains)[:2]
+            )
             unit = " of an error" if measure.is_accuracy else ""
-            text = f"If a rejection costs {remedy.rejection_cost:g}{unit}, {remedy.name}"
-            each = (
-                f"under {self._condition_name(g.condition)}, where it rejects {g.rejected:.0%} of "
-                f"the rows ({change(g.change)} in {measure.spoken})"
-                for g in sorted(helps, key=lambda gain: -gain.benefit)[:2]
-                if g.change
-            )
-            yield (
-                f"{text} helps {label} {listed(each)}."
-                if helps
-                else f"{text} does not clearly help {label}."
-            )
+            helps = f"helps {label} {each}" if each else f"does not clearly help {label}"
+            yield f"If a rejection costs {remedy.rejection_cost:g}{unit}, {remedy.name} {helps}."
 
-    def front(self, most: int = 1) -> list[Block]:
-        """Return the findings for page one, for at most this many classifiers."""
-        texts = list(self.sentences())
-        if len(texts) > most:
-            texts = [*texts[:most], f"“{TITLE}” has the other classifiers."]
+    def front(self) -> list[Block]:
+        """Return the findings for page one."""
+        texts = self.sentences()
+        if len(texts) > _MOST_IN_FRONT:
+            texts[_MOST_IN_FRONT:] = [f"“{TITLE}” has the other classifiers."]
         return [Heading("What helps"), *map(Paragraph, texts)] if texts else []
 
     def caveats(self) -> Iterator[Caveat]:
-        done, planned = self.found.progress
-        if done < planned:
-            lead = f"The remedies are unfinished: {done:,} of {planned:,} fits are done."
-            yield Caveat("unfinished", lead, "Run the study again to finish them.")
+        if self.found.progress[0] < self.found.progress[1]:
+            yield unfinished(self.found.progress, "fits with remedies")
         if failures := self.found.failures:
             (label, remedy), (_, reason) = max(failures.items(), key=lambda pair: pair[1][0])
             yield Caveat(
                 "failed",
                 f"{count(sum(n for n, _ in failures.values()), 'fit')} failed only with a remedy, "
                 f"namely {listed(dict.fromkeys(remedy for _, remedy in failures))}.",
-                f"For {label} with {remedy} the reason is {quoted(reason, 160)} The gains leave "
-                "those fits out, and so may overstate the benefit.",
+                f"{label} with {remedy}: {quoted(reason, 160)} The gains leave those fits out, and "
+                "so may overstate the benefit.",
             )
 
     def as_dict(self) -> dict[str, Any]:
@@ -192,65 +151,54 @@ class RemedyReport:
     def section(self) -> Iterator[Block]:
         if not self.found.gains:
             return
-        if len(self._classifiers) > 1:
-            yield from map(Paragraph, self.sentences())
-        yield Paragraph(
-            "Every remedy was tried on the same rows and random draws as the fits without it, and "
-            "none saw a test label. A gain is the measure with the remedy minus the measure "
-            "without "
-            "it, under that fault alone. Bold gains are significant after Holm's adjustment for "
-            "all the gains in one measure. They are blue where the remedy helps and orange where "
-            "it hurts. Below each is its 95% interval."
-        )
-        for measure in dict.fromkeys(
-            g.measure for g in self.found.gains if g.measure.reads != "scaled"
-        ):
-            for label in self._classifiers:
-                yield from self._heat_map(self.found.where(classifier=label, measure=measure))
-        rows: list[list[str | Cell]] = [
-            [Cell(r.name, style="name"), f"It {r.description}.{self._no_effect_note(r.name)}"]
-            for r in self.found.remedies
-        ]
-        yield Table(["Remedy", "What it does"], rows, "remedies.csv has every gain.", 2, "dense")
+        yield from map(Paragraph, self.sentences()[_MOST_IN_FRONT:])
+        yield Paragraph(prose("robustness.remedies", first=self.first, lead=self.lead))
+        rejecting = (r.responses[0] for r in self.found.remedies if r.rejection_cost is not None)
+        in_full = {self.lead, *rejecting}
+        for label in self._classifiers:
+            gains = [g for g in self.found.where(classifier=label) if g.measure.reads != "scaled"]
+            shown = [g for g in gains if g.measure in in_full or g.condition == OVERALL]
+            for remedies in batches(list(dict.fromkeys(g.remedy for g in shown)), _MOST_COLUMNS):
+                yield self._heat_map(label, [g for g in shown if g.remedy in remedies])
+        changed = {gain.remedy for gain in self.found.gains if gain.verdict != UNCHANGED}
+        idle = "It changed no result here: it had nothing to work on, or cannot reach the model."
+        does = Column.text("What it does", lambda remedy: f"It {remedy.description}.")
+        noted = does.noted(lambda remedy: "" if remedy.name in changed else idle)
+        yield from table(self.found.remedies, Column.name("Remedy", "name"), noted)
 
-    def _no_effect_note(self, remedy: str) -> str:
-        if all(gain.verdict == UNCHANGED for gain in self.found.where(remedy=remedy)):
-            return (
-                " It changed no result here: it had nothing to work on, or cannot reach the model."
-            )
-        return ""
-
-    def _heat_map(self, gains: list[Gain]) -> Iterator[Table]:
-        if not gains:
-            return
-        by_key, first = {(g.condition, g.remedy): g for g in gains}, gains[0]
-        faults = dict.fromkeys(g.condition for g in gains if g.condition not in (CLEAN, OVERALL))
-        titles = {CLEAN: f"No fault: {self.clean}"} | {f: self._condition_name(f) for f in faults}
-        titles[OVERALL] = f"The mean of {self.overall}"
-        strongest = max((abs(g.benefit) for g in gains if g.verdict in (HELPS, HURTS)), default=1)
-        better = "Higher" if first.measure.greater_is_better else "Lower"
-        for remedies in batches(list(dict.fromkeys(g.remedy for g in gains)), _MOST_COLUMNS):
-            rows: list[list[str | Cell]] = [
-                [
-                    Cell(title, style="name" if condition in faults else ""),
-                    change(harm) if (harm := by_key[condition, remedies[0]].harm) else "",
-                    *(_cell(by_key[condition, remedy], strongest) for remedy in remedies),
-                ]
-                for condition, title in titles.items()
-            ]
-            corner = Cell(f"{first.measure.spoken} of {first.classifier}", f"{better} is better")
-            head = [corner, Cell("The fault's own effect"), *map(Cell, remedies)]
-            yield Table(head, rows, style="heat remedies")
+    def _heat_map(self, label: str, gains: list[Gain]) -> Table:
+        """Return a row for each measure and condition, and a column for each remedy."""
+        remedies = list(dict.fromkeys(gain.remedy for gain in gains))
+        rows: list[list[str | Cell]] = []
+        for measure in dict.fromkeys(gain.measure for gain in gains):
+            own = {(g.condition, g.remedy): g for g in gains if g.measure == measure}
+            clear = (abs(g.benefit) for g in own.values() if g.verdict in (HELPS, HURTS))
+            strongest, firsts = max(clear, default=1), {g.condition: g for g in own.values()}
+            name = measure.spoken + ("" if measure.greater_is_better else " (lower is better)")
+            for gain in sorted(firsts.values(), key=lambda gain: gain.condition == OVERALL):
+                cells = (_cell(own.get((gain.condition, r)), strongest) for r in remedies)
+                harm = change(gain.harm) if gain.harm else ""
+                rows.append([Cell(self._where(gain), name), harm, *cells])
+        return Table([label, "The fault's own effect", *remedies], rows, style="heat remedies")
 
 
-def _cell(gain: Gain, strongest: float) -> Cell:
-    if gain.verdict == RESCUES:
+def _helpful(gains: list[Gain]) -> list[tuple[Gain, str]]:
+    """Return the clear gains under single faults with their sizes, the largest first."""
+    return [
+        (gain, change(gain.change))
+        for gain in sorted(gains, key=lambda gain: -gain.benefit if gain.verdict == HELPS else 0)
+        if gain.change and gain.verdict == HELPS and gain.condition not in (CLEAN, OVERALL)
+    ]
+
+
+def _cell(gain: Gain | None, strongest: float) -> Cell:
+    if gain and gain.verdict == RESCUES:
         return Cell("no error", f"it reaches {number(gain.value)}", "strong", heat(1))
-    if gain.change is None:
-        return Cell(BLANK, "no result")
+    if gain is None or gain.change is None:
+        return Cell(BLANK)
     if gain.verdict == UNCHANGED:
         return Cell("no change", style="faint")
-    ends = interval(gain.change, 3)
     if gain.verdict in (HELPS, HURTS):
-        return Cell(change(gain.change), ends, "strong", heat(gain.benefit / strongest))
-    return Cell(change(gain.change, 3), ends, "faint")
+        shade = heat(gain.benefit / strongest)
+        return Cell(change(gain.change), interval(gain.change), "strong", shade)
+    return Cell(change(gain.change, 3), interval(gain.change, 3), "faint")

@@ -8,7 +8,8 @@ from textwrap import shorten
 from typing import Any
 from xml.etree import ElementTree
 
-from spdoe.report.blocks import Block, Cell, Heading, Table
+from spdoe.report.blocks import Block, Heading
+from spdoe.report.tables import Column, table
 from spdoe.report.words import count, listed, sentence_case, to_scale
 from spdoe.robustness.requirements import (
     ANY,
@@ -93,27 +94,21 @@ def requirement_blocks(outcomes: Sequence[Outcome], most: int | None = None) -> 
 
     If ``most`` is given, add a heading and show at most that many, with the worst outcomes first.
     """
-    if not outcomes:
-        return
-    shown = list(outcomes)
-    caption = (
-        "A requirement passes only if the whole 95% interval meets it. It is stated in advance, "
-        "so its interval is not widened for the other faults that were tried."
-    )
-    if most is not None:
+    if outcomes and most:
         yield Heading(f"Requirements: {tally(outcomes)}")
-    if most is not None and len(shown) > most:
-        shown = sorted(shown, key=lambda outcome: STATUSES.index(outcome.status))[:most]
-        caption += f" “All requirements” has the {count(len(outcomes) - most, 'other')}."
-    rows: list[list[str | Cell]] = [
-        [
-            Cell(o.status.capitalize(), "", "strong", _SHADES[o.status]),
-            sentence_case(wording(o)),
-            evidence(o),
-        ]
-        for o in shown
-    ]
-    yield Table(["Result", "Requirement", "Evidence"], rows, caption, 3, "requirements")
+        if len(outcomes) > most:
+            outcomes = sorted(outcomes, key=lambda outcome: STATUSES.index(outcome.status))
+    status = Column.text("Result", lambda o: o.status.capitalize())
+    yield from table(
+        outcomes,
+        status.styled("strong").shaded(lambda o: _SHADES[o.status]),
+        Column.text("Requirement", lambda o: sentence_case(wording(o))),
+        Column.text("Evidence", evidence),
+        caption="A requirement passes only if its whole interval, unadjusted, meets it.",
+        style="requirements",
+        most=most,
+        rest_in="“All requirements”",
+    )
 
 
 def junit(outcomes: Sequence[Outcome], title: str) -> str:

@@ -1,170 +1,282 @@
-"""The sections of a screening report, in order."""
+"""A screening report: page one, with what hurts most, and then the sections."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.report import pictures, tables, verdicts
-from spdoe.commands.screen.report.best import best_table
-from spdoe.commands.screen.report.clean import clean_table
+from spdoe.commands.screen.contrasts import failing_factors
+from spdoe.commands.screen.report import pictures, tables
+from spdoe.commands.screen.report.findings import Finding, best_line, factor_name
 from spdoe.commands.screen.report.follow_up import NEXT_FILE
-from spdoe.commands.screen.report.front import ALL_EFFECTS, MOST_REQUIREMENTS, by_classifier, front
-from spdoe.commands.screen.report.guide import guide
-from spdoe.commands.screen.report.heat_map import heat_map
-from spdoe.commands.screen.report.summary import Summary
+from spdoe.commands.screen.report.summary import Summary, clean_condition
+from spdoe.commands.screen.study import Study
 from spdoe.design.factors import Plan
+from spdoe.design.terms import is_square
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Report, Table, batches
+from spdoe.report.measures import decision_rule, definition, definitions
+from spdoe.report.page_one import LINES, lines_of, page_one
+from spdoe.report.prose import prose
 from spdoe.report.sections import THESIS, provenance, table_facts
-from spdoe.report.words import alias_chain, level
-from spdoe.robustness.report import remedies
-from spdoe.robustness.report.breaking import curve_pictures, points_table
-from spdoe.robustness.report.requirements import requirement_blocks
-from spdoe.robustness.report.segments import segment_blocks
+from spdoe.report.tables import Column, table
+from spdoe.report.words import alias_chain, change, interval, level, listed, number, sentence_case
+from spdoe.robustness.report.document import shared_front, shared_sections
+from spdoe.robustness.report.requirements import requirements_verdict
+
+_ALL_EFFECTS = "Every effect at a glance"
+#: Number of factors and of classifiers on page one, and of runs in the table of a plan.
+_MOST_FACTORS, _MOST_CLASSIFIERS, _MOST_RUNS = 8, 8, 24
+#: Number of lines kept free for the first caveat and the leads of the others.
+_LINES_FOR_CAVEATS = 9
+_BOLD = "Bold changes are clear, that is, statistically significant."
+
+
+def front(summary: Summary) -> list[Block]:
+    """Return page one. If it is full, its table is shortened, since a later page has all of it."""
+    result, study, factors = summary.result, summary.result.study, _factors_shown(summary.result)
+    labels = [finding.classifier for finding in _worst_hit(summary, _MOST_CLASSIFIERS)]
+    chart = [pictures.bars(result, labels, factors)] if result.leading() else []
+    sentences = [*_conclusion(summary), requirements_verdict(summary.outcomes)]
+    rule = decision_rule(study.judging, study.classes)
+    setting = prose("screen.setting", study=study, definition=definition(study.lead), rule=rule)
+    room = LINES - (_LINES_FOR_CAVEATS if any(not c.minor for c in summary.caveats) else 0)
+    for most in range(_MOST_CLASSIFIERS, 0, -1):
+        overview = _overview(summary, most) if most > 1 else []
+        evidence = [*chart, *overview, *shared_front(summary)]
+        if lines_of(page_one(sentences, setting, evidence, [])) <= room:
+            break
+    return page_one(sentences, setting, evidence, summary.caveats)
 
 
 def build(summary: Summary) -> Report:
-    result = summary.result
-    messages = tables.messages_table(result)
-    first_page = front(summary)
+    result, study, first_page = summary.result, summary.result.study, front(summary)
+    # Page one may have left out its table or some classifiers, or some of the remarks on them.
+    overview = [each for each in _overview(summary) if each not in first_page]
+    best = tables.best(study, summary.contests)
+    credit = f"The thesis's measures and the population garczarek follow {THESIS}."
     sections = {
-        ALL_EFFECTS: [
-            *(table for table in by_classifier(summary) if table not in first_page),
-            *([heat_map(summary)] if result.leading() else []),
+        _ALL_EFFECTS: [
+            *overview,
+            *tables.heat_map(summary),
+            *([Heading("The best classifier"), *best] if best else []),
         ],
-        remedies.TITLE: list(summary.remedies.section()),
-        "How to read this report": list(guide(result)),
-        verdicts.title(result.study): list(verdicts.verdicts(result)),
-        "Breaking points": list(_breaking(summary)),
-        "All requirements": list(
-            requirement_blocks(
-                summary.outcomes if len(summary.outcomes) > MOST_REQUIREMENTS else []
-            )
-        ),
-        "Segments": list(
-            segment_blocks(
-                summary.segments,
-                result.study.judging.measures,
-                "Main effects on",
-                "Rows in the table",
-            )
-        ),
-        "Effects with their intervals": list(_effects(result)),
-        "The best classifier": list(best_table(result.study, summary.contests)),
-    }
-    if result.leading():
-        sections |= {
-            "The response functions": list(tables.response_functions(result)),
-            "Effects ranked by size": list(pictures.ranking(result)),
-            "Main effects and interactions": [
-                *pictures.main_effects(result),
-                *pictures.interactions(result),
-            ],
-            "Response surfaces": list(pictures.contours(result)),
-            "Residual checks": list(pictures.checks(result)),
-        }
-    sections |= {
-        "The measures themselves": [
-            *clean_table(result, summary.clean),
-            *tables.measures_table(result),
-            *tables.runs_table(result),
+        **shared_sections(summary),
+        "How to read this report": _guide(result),
+        "Effects with their intervals": [
+            *pictures.intervals(result),
+            *_verdicts(study),
+            *tables.effects(result),
         ],
-        "The memberships in the simplex": list(pictures.simplexes(result)),
-        "Failed fits and warnings": [messages] if messages else [],
-        "The data": list(table_facts(result.study.table)),
-        "The plan": list(_plan(summary)),
-        "What to run next": list(_next(summary)),
-        "Repeating this study": list(_provenance(summary)),
+        "The response functions": tables.response_functions(result),
+        "Main effects and interactions": [
+            *pictures.ranking(result),
+            *pictures.main_effects(result),
+            *pictures.interactions(result),
+        ],
+        "Response surfaces": pictures.contours(result),
+        "Residual checks": pictures.residuals(result),
+        "The measures themselves": [*tables.measures(summary), *pictures.simplexes(result)],
+        "Failed fits and warnings": tables.messages(result),
+        "The data": table_facts(study.table),
+        "The plan": _plan(study),
+        "What to run next": _next(summary),
+        "Repeating this study": provenance(study, summary.command, result.environments, credit),
     }
-    return Report.of(result.study.title, first_page, sections)
+    return Report.of(study.title, first_page, {k: list(v) for k, v in sections.items()})
 
 
-def _breaking(summary: Summary) -> Iterator[Block]:
-    if points := summary.breaking:
-        yield Paragraph(
-            f"A breaking point is the level at which {points[0].measure.name} has lost "
-            f"{points[0].curve.limit:g}, while every other factor is low."
-        )
-        yield points_table(points, "")
-        yield from curve_pictures(points)
-
-
-def _effects(result: Screening) -> Iterator[Block]:
-    if result.leading():
-        yield from pictures.intervals(result)
-        yield from tables.effects_table(result)
-
-
-def _runs(plan: Plan, shown: Sequence[int], first: int, caption: str) -> Iterator[Table]:
-    def cell(value: object, i: int) -> Cell:
-        return Cell(level(value), style="strong" if value == plan.factors[i].levels[-1] else "")
-
-    for part in batches(range(len(plan.factors)), 9 if max(map(len, plan.names)) < 12 else 5):
-        rows = [[Cell(str(first + n)), *(cell(plan.runs[n][i], i) for i in part)] for n in shown]
-        yield Table(["Run", *(plan.names[i] for i in part)], rows, caption, style="dense")
-
-
-def _plan(summary: Summary) -> Iterator[Block]:
-    study = summary.result.study
-    size = len(study.core.runs)
-    caption = f"The {size} runs of the {study.plan.description}"
-    caption += (
-        (
-            f", and from run {size + 1} on, extra runs that test each factor by itself. The "
-            f"response models use only the first {size}"
-        )
-        if study.extra_runs
-        else ""
+def _conclusion(summary: Summary) -> Iterator[str]:
+    """Yield the failures, and then the finding of the classifier with the largest clear harm."""
+    study, findings = summary.result.study, summary.findings
+    top = max(
+        findings,
+        key=lambda f: (f.clear and not f.negligible, not f.negligible and _size(f) > 0, _size(f)),
     )
-    shown, which = tables.runs_shown(summary.result, "plan.csv")
-    yield from _runs(study.plan.whole(), shown, 1, f"{caption}. High levels are bold.{which}")
+    failing = [finding for finding in findings if finding.fails_on]
+    if len(findings) == 1 and (clean := summary.clean.get(top.classifier, {}).get(study.lead.name)):
+        start = f"{sentence_case(clean_condition(study))}, the {study.lead.spoken}"
+        yield f"{start} of {top.classifier} is {number(clean.value)}."
+    if len(failing) > 1:
+        faults = listed(dict.fromkeys(fault for f in failing for fault in f.fails_on), 3)
+        yield f"Errors are raised by {listed(f.classifier for f in failing)} on {faults}."
+    else:
+        yield from (finding.failure() for finding in failing)
+    if len(findings) > 1 and _size(top):
+        if top.negligible:
+            yield "No classifier suffers a harm that matters."
+        else:
+            kind = "clear" if top.clear else "estimated"
+            yield f"Of the {len(findings)} classifiers, {top.classifier} has the largest {kind} harm."
+    yield top.effect_sentence()
+    yield top.rivals() if len(findings) > 1 else ""
+    smaller = dict.fromkeys(
+        h for f in ([top] if top.clear else findings) for h in f.smaller_harms()
+    )
+    if smaller:
+        also = "Clear harm also comes" if top.clear else "A smaller but clear harm comes"
+        yield f"{also} from {listed(smaller, 3)}."
+    yield best_line(study, summary.contests)
 
-    yield Heading("Aliases")
-    aliased = {term: others for term, others in study.aliases.items() if others}
-    if not aliased:
-        yield Paragraph(
-            "No term of the model is confounded with a two-factor interaction left out of it."
+
+def _size(finding: Finding) -> float:
+    return abs(finding.mains[0].value) if finding.mains else 0
+
+
+def _worst_hit(summary: Summary, most: int | None) -> list[Finding]:
+    """Return the findings of the classifiers that fail or lose most, in the study's order."""
+    gravest = sorted(summary.findings, key=lambda f: (bool(f.fails_on), _size(f)), reverse=True)
+    kept = {finding.classifier for finding in gravest[:most]}
+    return [finding for finding in summary.findings if finding.classifier in kept]
+
+
+def _factors_shown(result: Screening) -> list[int]:
+    """Return the factors with the largest effects or with failures, the largest first."""
+    failing = {i for label in result.study.classifiers for i in failing_factors(result, label)}
+
+    def weight(i: int) -> tuple[bool, float]:
+        effects = (m.effects[i,] for m in result.leading().values() if (i,) in m.effects)
+        return i in failing, max((abs(effect.value) for effect in effects), default=0)
+
+    return sorted(range(len(result.study.plan.factors)), key=weight, reverse=True)[:_MOST_FACTORS]
+
+
+def _overview(summary: Summary, most: int | None = None) -> list[Table]:
+    if len(summary.findings) > 1:
+        return _by_classifier(summary, most)
+    return _by_factor(summary.findings[0], _factors_shown(summary.result))
+
+
+def _by_factor(finding: Finding, factors: list[int]) -> list[Table]:
+    """Return page one's table for a single classifier."""
+    study, mains = finding.result.study, {effect.term[0]: effect for effect in finding.mains}
+    alone = Column.of("Change if it acts alone", finding.singles.get, change)
+    remarks = " ".join(finding.remarks())
+    return table(
+        [i for i in factors if i in mains],
+        Column.text("Factor", lambda i: factor_name(study, i)),
+        Column.of(f"Change in {study.lead.spoken}", mains.get, change).bold(
+            lambda i: mains[i].significant
+        ),
+        Column.of("95% interval", mains.get, interval),
+        alone.bold(lambda i: i in finding.singles and finding.singles[i].significant)
+        if finding.singles
+        else None,
+        Column.of(
+            "Verdict",
+            lambda i: tables.verdict(study, finding.classifier, study.lead.name, mains[i]),
         )
-    rows = [
-        [study.spell(term), alias_chain(others, study.spell)]
-        for term, others in list(aliased.items())[: tables.MOST_TERMS]
-    ]
-    if rows:
-        yield Table(
-            ["Term", "Its estimate also includes"],
-            rows,
-            "effects.csv lists every alias.",
-            2,
-            "dense",
+        if study.matters_if
+        else None,
+        caption=_BOLD + (remarks and f" About {study.spell(finding.mains[0].term)}: {remarks}"),
+        style="",
+    )
+
+
+def _by_classifier(summary: Summary, most: int | None) -> list[Table]:
+    """Return a table of each classifier's largest effect.
+
+    With ``most``, the table is for page one. It has that many of the worst-hit classifiers, and
+    two remarks on each.
+    """
+    study, shown = summary.result.study, _worst_hit(summary, most)
+
+    def remarks(finding: Finding) -> str:
+        texts = [finding.failure(), "" if _size(finding) else finding.effect_sentence()]
+        return " ".join([*filter(None, texts), *finding.remarks()][: most and 2])
+
+    def cause(finding: Finding) -> Cell:
+        return (
+            Cell(*finding.cause, "strong" if finding.clear else "faint")
+            if _size(finding)
+            else Cell("")
         )
-    for warning in summary.warnings[:8]:
-        yield Paragraph(warning.text, warning.lead, "limit")
+
+    harm = Column.of(f"Change in {study.lead.name}", "harm", lambda h: Cell(change(h), interval(h)))
+    clean = Column.of(
+        sentence_case(clean_condition(study)),
+        lambda finding: summary.clean[finding.classifier].get(study.lead.name),
+        lambda start: number(start.value),
+    )
+    more = f" “{_ALL_EFFECTS}” has the others." if len(shown) < len(summary.findings) else ""
+    return table(
+        shown,
+        Column.name("Classifier", "classifier").noted(lambda f: study.classifiers[f.classifier]),
+        Column("Largest harm", cause, is_text=True),
+        harm.bold("clear"),
+        clean if any(summary.clean.values()) else None,
+        Column.of(Cell("Remarks", style="remark"), remarks).styled("remark")
+        if any(map(remarks, shown))
+        else None,
+        caption=_BOLD + more,
+        style="findings",
+    )
+
+
+def _guide(result: Screening) -> Iterator[Block]:
+    study, factors, rows = (
+        result.study,
+        result.study.plan.factors,
+        result.results["train_rows"].dropna(),
+    )
+    varies = len(rows) and (study.table or "imbalance" in (*study.settings, *study.fixed))
+    sizes = dict.fromkeys(f"{n:,}" for n in (rows.min(), rows.max())) if varies else {}
+    fixed = [f"{name} {level(value)}" for name, value in study.fixed.items()]
+    yield from table(
+        range(len(factors)),
+        Column.name("Factor", lambda i: factors[i].name),
+        Column.text("Meaning", lambda i: study.meanings[i] + " (log scale)" * factors[i].log),
+        Column.text("Low", lambda i: level(factors[i].levels[0])),
+        Column.text("High", lambda i: level(factors[i].levels[-1])),
+        caption=prose("screen.factors_table", study=study, fixed=fixed, sizes=sizes),
+    )
+    measures = list(map(study.measure, study.responses))
+    scaled = [measure.name for measure in measures if measure.reads == "scaled"]
+    # Page one defines the leading measure, and a later table has CR, Ac and AS in every study.
+    others = definitions(map(study.measure, dict.fromkeys([*study.responses[1:], "Ac", "AS"])))
+    yield Paragraph(prose("screen.measures", study=study, definitions=others, scaled=scaled))
+    joint, curved = any(len(set(t)) > 1 for t in study.terms), any(map(is_square, study.terms))
+    yield Paragraph(prose("screen.terms", study=study, interactions=joint, curved=curved))
+
+
+def _verdicts(study: Study) -> Iterator[Block]:
+    sizes = [f"{size:g} in {name}" for name, size in study.sizes.items()]
+    if sizes or study.matters_if:
+        yield Paragraph(prose("screen.verdicts", sizes=sizes or [level(study.matters_if)]))
+
+
+def _runs(plan: Plan, first: int, caption: str, file: str) -> Iterator[Table]:
+    """Yield the table of a plan's runs, numbered from ``first``, with the high levels in bold."""
+
+    def column(i: int) -> Column:
+        levels = Column.of(plan.names[i], lambda n: level(plan.runs[n][i]))
+        return levels.bold(lambda n: plan.runs[n][i] == plan.factors[i].levels[-1])
+
+    runs = Column.text("Run", lambda n: first + n)
+    for part in batches(range(len(plan.factors)), 9 if max(map(len, plan.names)) < 12 else 5):
+        rows, columns = range(len(plan.runs)), map(column, part)
+        yield from table(rows, runs, *columns, caption=caption, most=_MOST_RUNS, rest_in=file)
+
+
+def _plan(study: Study) -> Iterator[Block]:
+    size, spell = len(study.core.runs), study.spell
+    caption = f"The {size} runs of the {study.plan.description}."
+    caption += " Later runs test each factor alone, outside the model." if study.extra_runs else ""
+    yield from _runs(study.plan.whole(), 1, caption, "plan.csv")
+    if aliased := [term for term, others in study.aliases.items() if others]:
+        yield Heading("Aliases")
+        chain = Column.text(
+            "Its estimate also includes", lambda t: alias_chain(study.aliases[t], spell)
+        )
+        yield from table(
+            aliased,
+            Column.text("Term", spell),
+            chain,
+            most=tables.MOST_TERMS,
+            rest_in="effects.csv",
+        )
 
 
 def _next(summary: Summary) -> Iterator[Block]:
     follow = summary.follow_up
-    if not follow.steps:
-        return
-    how = (
-        f"The output folder's {NEXT_FILE} is that study: “spdoe screen” runs it, and"
-        if follow.has_file
-        else "Run into the same output folder, it"
-    )
-    yield Paragraph(
-        f"To answer the questions that are still open, run the same study with {follow.steps}. "
-        f"{how} reuses every "
-        "finished fit."
-    )
-    if added := follow.runs.runs:
-        shown = range(min(len(added.runs), tables.MOST_RUNS))
-        caption = (
-            f"The {f'first {len(shown)} ' if len(shown) < len(added.runs) else ''}runs to add."
-        )
-        yield from _runs(added, shown, len(follow.study.core.runs) + 1, caption)
-
-
-def _provenance(summary: Summary) -> Iterator[Block]:
-    study = summary.result.study
-    credit = (
-        "The measures, the scaling and the population garczarek follow "
-        f"{THESIS}. “The response functions” has the form of its Table 6.3."
-    )
-    return provenance(study, summary.command, summary.result.environments, credit)
+    if follow.steps:
+        yield Paragraph(prose("screen.next", follow=follow, file=NEXT_FILE))
+    if follow.runs.runs and not follow.has_file:
+        yield from _runs(follow.runs.runs, len(follow.study.core.runs) + 1, "The runs to add.", "")

@@ -1,215 +1,295 @@
-"""What hurts each classifier most."""
+"""What hurts each classifier most and which classifier does best, with the factors in words."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Any
 
 from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Alone, Effect, ResponseModel
-from spdoe.analysis.inference import LEVEL, Estimate
+from spdoe.analysis.inference import Estimate
 from spdoe.analysis.verdicts import HELPS_SIZE_UNCERTAIN, HURTS_SIZE_UNCERTAIN, NEGLIGIBLE
 from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import alone, failing_factors
+from spdoe.commands.screen.contrasts import Contest, alone, failing_factors
 from spdoe.commands.screen.output import judged, judged_in_detail
-from spdoe.commands.screen.report.names import factor_name, levels_of, term_name
-from spdoe.commands.screen.study import REFERENCE, Study
-from spdoe.evaluation.faults import Faults
-from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.report.words import (
-    count,
-    listed,
-    sentence_case,
-    shared_settings,
-    with_interval,
-)
+from spdoe.commands.screen.study import Study
+from spdoe.design.terms import Term, is_square
+from spdoe.report.words import count, level, listed, sentence_case, shared_settings, with_interval
+
+#: The wording for raising each built-in setting, and for lowering it. Other settings go by their
+#: factor's name.
+_WORDS = {
+    "train_size": ("more training rows", "few training rows"),
+    "imbalance": ("unbalanced training classes", "more balanced training classes"),
+    "label_noise": ("wrong training labels", "fewer wrong training labels"),
+    "missing": ("missing values", "fewer missing values"),
+    "noise_features": ("useless extra columns", "fewer useless columns"),
+    "test_offset": ("drift in the test rows", "less drift in the test rows"),
+    "test_noise": ("noise in the test rows", "less noise in the test rows"),
+    "dependence": ("dependent predictors", "independent predictors"),
+    "deflected_rows": ("more shifted test rows", "fewer shifted test rows"),
+    "deflected_variables": ("more shifted predictors", "fewer shifted predictors"),
+    "deflection": ("a shift toward a wrong class", "a shift toward the true class"),
+    "deflection_amount": ("a larger shift of test rows", "a smaller shift of test rows"),
+    "kurtosis": ("heavy tails", "light tails"),
+    "skewness": ("skewed predictors", "less skewed predictors"),
+    "correlation": ("more correlated predictors", "less correlated predictors"),
+    "classes": ("more classes", "fewer classes"),
+    "predictors": ("more predictors", "fewer predictors"),
+    "relevant": ("more relevant predictors", "fewer relevant predictors"),
+    "separation": ("better separated classes", "more overlap between classes"),
+    "clusters": ("more clusters in each class", "fewer clusters in each class"),
+}
+#: A number for each level that is a word, so that it can be ordered among numeric levels.
+_RANKS = {"all": inf, "none": 0, "sum-of-others": 1, "toward": 0, "away": 1}
+#: What it means to go to a level that is a word.
+_PHRASES = {
+    ("dependence", "sum-of-others"): "each predictor the sum of the others",
+    ("deflection", "away"): "another class's mean as the target",
+    ("deflection", "toward"): "the own class's mean as the target",
+}
+_IN_DEVIATIONS = ("test_offset", "test_noise")
+_SHARES = ("label_noise", "missing", "deflected_rows")
 
 
-@dataclass(frozen=True)
-class WorstAlone:
-    """The factor that does most harm when it alone goes high."""
+def factor_words(study: Study, i: int, *, lowered: bool = False) -> str:
+    """Say what moving a factor to its high level means or, if ``lowered``, to its low level."""
+    factor, setting = study.plan.factors[i], study.settings[i]
+    if i in study.nouns:
+        plain = lowered or factor.name in study.fault_first or factor.parent
+        return factor.name if plain else study.nouns[i]
+    shares = [share for share in study.shares if share] or [1]
+    known = _RANKS | {"natural": max(shares) / min(shares)}
+    ranks = [known.get(value, value) for value in (factor.levels[0], factor.levels[-1])]
+    if i in study.owners or setting not in _WORDS or not _comparable(setting, *ranks):
+        return factor.name
+    low, high = map(abs, ranks) if setting == "skewness" else ranks
+    return _WORDS[setting][(high < low) != lowered]
 
-    factor: str
-    change: Alone
+
+def _comparable(setting: str, low: Any, high: Any) -> bool:
+    """Tell whether two levels can be ordered. A share of the rows and a count of them cannot."""
+    if isinstance(low, str) or isinstance(high, str) or abs(low) == abs(high):
+        return False
+    return setting != "train_size" or inf in (low, high) or (low < 1) == (high < 1)
+
+
+def factor_name(study: Study, i: int, *, lowered: bool = False) -> str:
+    """Return, for example, "few training rows (TO)"."""
+    words, code = factor_words(study, i, lowered=lowered), study.plan.names[i]
+    return code if words == code else f"{words} ({code})"
+
+
+def term_name(study: Study, term: Term) -> str:
+    if len(term) == 1:
+        return factor_name(study, term[0])
+    if is_square(term):
+        return f"the curvature in {study.plan.names[term[0]]}"
+    return f"the interaction of {listed(study.plan.names[i] for i in term)}"
+
+
+def levels_of(study: Study, i: int, *, lowered: bool = False) -> str:
+    """Return, for example, "100 rows instead of 1000"."""
+    levels = study.plan.factors[i].levels
+    start, end = (levels[-1], levels[0]) if lowered else (levels[0], levels[-1])
+    setting = "" if i in study.owners or i in study.nouns else study.settings[i]
+    if isinstance(end, str) and (setting, end) in _PHRASES:
+        return _PHRASES[setting, end]
+    amount = _amount(study, i, end)
+    if setting in ("kurtosis", "skewness", "correlation", "separation"):
+        amount = f"a {setting} of {amount}"
+    elif setting == "train_size" and amount[-1].isdigit():
+        amount = f"{amount} rows"
+    return f"{amount} instead of {_amount(study, i, start)}"
+
+
+def _amount(study: Study, i: int, value: Any) -> str:
+    setting, unit = study.settings[i], study.units.get(i)
+    if isinstance(value, str | bool) or not value or i in study.owners:
+        return level(value)
+    if unit == "share" or setting in _SHARES or (setting == "train_size" and value < 1):
+        return f"{100 * value:.4g}%"
+    return (
+        f"{level(value)} SD" if unit == "deviations" or setting in _IN_DEVIATIONS else level(value)
+    )
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A classifier's largest main effect."""
+    """A classifier's largest main effect on the leading measure."""
 
+    result: Screening
     classifier: str
-    measure: MeasureInfo
-    #: None if the finished fits determine no main effect. The fields that describe it are then
-    #: empty.
-    effect: Effect | None = None
-    factor: str = ""
-    #: The factor's harmful direction in words, and its levels, as in "100 instead of 1000".
-    name: str = ""
-    levels: str = ""
-    #: The levels at which the classifier does worse and better.
-    worse: object = None
-    better: object = None
-    #: The change of the response from the better level to the worse.
-    harm: Estimate | None = None
-    #: For a ratio, the same change in its numerator and in its denominator.
-    numerator: Estimate | None = None
-    reference: Estimate | None = None
-    #: Sentences that qualify the finding.
-    remarks: tuple[str, ...] = ()
-    #: Whether factors were run alone, and the worst of them if any did harm.
-    singles: bool = False
-    worst_alone: WorstAlone | None = None
-    #: Whether every main effect is negligible against the size that matters.
-    negligible: bool = False
-    #: The faults under which the classifier raises an error.
-    fails_on: tuple[str, ...] = ()
-    #: Whether every factor is a parameter of other classifiers.
-    untouched: bool = False
-    #: Whether the effect is a mean over other factors.
-    averaged: bool = False
-    #: The factors whose effects may be as large as this clear one.
-    as_large: tuple[str, ...] = ()
+
+    @property
+    def model(self) -> ResponseModel | None:
+        return self.result.models[self.classifier, self.result.study.lead.name]
+
+    @cached_property
+    def mains(self) -> list[Effect]:
+        """The main effects that the finished fits determine, the largest first."""
+        return list(self.model.mains) if self.model else []
+
+    def _lowered(self, effect: Effect) -> bool:
+        """Tell whether a factor's low level is the harmful one, since the user chooses the order."""
+        return self.result.study.lead.sign * effect.value > 0
+
+    @property
+    def harm(self) -> Estimate | None:
+        """The change of the response from the better level to the worse."""
+        top = next(iter(self.mains), None)
+        return top and top.times(-1 if self._lowered(top) else 1)
+
+    @property
+    def cause(self) -> tuple[str, str]:
+        """The factor's harmful direction in words, and its levels, as in "100 instead of 1000"."""
+        study, i, lowered = self.result.study, self.mains[0].term[0], self._lowered(self.mains[0])
+        return factor_name(study, i, lowered=lowered), levels_of(study, i, lowered=lowered)
 
     @property
     def clear(self) -> bool:
-        return self.effect is not None and self.effect.significant
+        return bool(self.mains) and self.mains[0].significant
 
     @property
-    def mostly_the_reference(self) -> bool:
-        """Whether the ratio falls more by the reference's gain than by the classifier's loss."""
-        if not (self.clear and self.numerator and self.reference):
-            return False
-        return self.reference.low > 0 and self.reference.value > -self.numerator.value
+    def negligible(self) -> bool:
+        """Whether every main effect is negligible against the size that matters."""
+        study, model = self.result.study, self.model
+        complete = model and len(model.runs) == len(study.core.runs)
+        verdicts = {judged(study, effect, study.lead.name) for effect in self.mains}
+        return (
+            bool(complete) and self.classifier not in study.unreached and verdicts == {NEGLIGIBLE}
+        )
+
+    @cached_property
+    def fails_on(self) -> list[str]:
+        """The faults under which the classifier raises an error."""
+        return [self.result.study.nouns[i] for i in failing_factors(self.result, self.classifier)]
+
+    @cached_property
+    def singles(self) -> dict[int, Alone]:
+        """Each factor's effect while the others are low, if there are others and that was run."""
+        study = self.result.study
+        return (
+            alone(self.result, self.classifier, study.lead.name) if study.plan.factors[1:] else {}
+        )
+
+    @property
+    def worst_alone(self) -> tuple[str, Alone] | None:
+        """The factor that does most harm when it alone goes high, and its effect."""
+        study = self.result.study
+        harms = [
+            (study.plan.names[i], e)
+            for i, e in self.singles.items()
+            if study.lead.sign * e.value < 0
+        ]
+        return max(harms, key=lambda pair: abs(pair[1].value), default=None)
+
+    def smaller_harms(self) -> list[str]:
+        """Name the factors that do clear harm, apart from that with the largest effect."""
+        study = self.result.study
+        return [
+            factor_name(study, effect.term[0], lowered=self._lowered(effect))
+            for effect in ([] if self.negligible else self.mains[1:])
+            if effect.significant and not (self._lowered(effect) and study.low_is_clean)
+        ]
 
     def sentence(self) -> str:
         """Return the whole finding, for the terminal and summary.json."""
-        parts = self.failure_sentence(), self.effect_sentence(), *self.remarks, self._alone()
+        parts = [self.failure(), self.effect_sentence(), *self.remarks()]
+        if worst := self.worst_alone:
+            most = "does most harm" if worst[1].significant else "may do most harm, but not clearly"
+            parts.append(f"Alone, {worst[0]} {most}: {with_interval(worst[1])}.")
         return " ".join(filter(None, parts))
 
-    def failure_sentence(self) -> str:
+    def failure(self) -> str:
         faults = listed(self.fails_on)
         return f"{self.classifier} fails with an error on {faults}." if faults else ""
 
     def effect_sentence(self) -> str:
-        label, other = self.classifier, "other " if self.fails_on else ""
-        if self.untouched:
+        study, label, other = self.result.study, self.classifier, "other " if self.fails_on else ""
+        if not any(study.applies(term, label) for term in study.terms):
             return f"No factor applies to {label}."
-        if self.harm is None:
-            effect = "averaged effect" if self.worst_alone else "effect"
-            return "" if self.fails_on else f"No {effect} on {label} can be estimated."
-        if self.harm.value == 0:
-            return f"No {other}factor changes the {self.measure.spoken} of {label}."
-        changes = "changes on average" if self.averaged else "changes"
-        size = f"{self.levels}, {self.measure.spoken} {changes} by {with_interval(self.harm)}"
+        if (harm := self.harm) is None:
+            return "" if self.fails_on else f"No main effect on {label} can be estimated."
+        if harm.value == 0:
+            return f"No {other}factor changes the {study.lead.spoken} of {label}."
         if self.negligible:
-            opening = (
+            start = (
                 f"No {other}factor has an effect on {label} that matters. The largest is that of"
             )
         elif self.clear:
-            opening = f"{'Otherwise ' if self.fails_on else ''}{label} is hurt most by"
+            start = f"{'Otherwise ' if self.fails_on else ''}{label} is hurt most by"
         else:
-            opening = f"The largest estimated effect on {label} is not clear. It is that of"
-        return f"{opening} {self.name}: with {size}."
+            start = f"The largest estimated effect on {label} is not clear. It is that of"
+        changes = "changes on average" if study.plan.whole().factors[1:] else "changes"
+        name, levels = self.cause
+        return f"{start} {name}: with {levels}, {study.lead.spoken} {changes} by {with_interval(harm)}."
 
-    def _alone(self) -> str:
-        if (worst := self.worst_alone) is None:
-            return (
-                "With one factor at a time, none is seen to do harm."
-                if self.singles and self.harm
-                else ""
-            )
-        size = with_interval(worst.change)
-        if not worst.change.significant:
-            return (
-                "With one factor at a time, none does clear harm; the largest estimate is "
-                f"{size}, for {worst.factor}."
-            )
-        return f"With one factor at a time, {worst.factor} does most harm: {size}."
+    def rivals(self) -> str:
+        """Name the factors whose effects may be as large as the largest, if that one is clear."""
+        if not (self.model and self.clear):
+            return ""
+        top, *others = self.mains
+        close = (e for e in others if not (e.unconfirmed or clearly_larger(self.model, top, e)))
+        names = listed((self.result.study.spell(effect.term) for effect in close), 3)
+        return f"The effect of {names} may be as large." if names else ""
 
+    def remarks(self) -> Iterator[str]:
+        """Yield the sentences that qualify the finding, the most important first."""
+        study, label, model = self.result.study, self.classifier, self.model
+        if not (model and self.mains):
+            return
+        top, spell = self.mains[0], study.spell
+        factors = [(i,) for i in range(len(study.plan.factors)) if study.applies((i,), label)]
+        if unknown := [spell(term) for term in factors if term not in model.effects]:
+            yield f"The effect of {listed(unknown, 3)} could not be estimated, and may be worse."
+        verdict = judged_in_detail(study, label, top, study.lead.name)
+        if verdict == NEGLIGIBLE:
+            yield f"The change is smaller than the {study.matters_if:g} that matters."
+        elif verdict in (HURTS_SIZE_UNCERTAIN, HELPS_SIZE_UNCERTAIN):
+            yield f"The harm is clear, but may be smaller than the {study.matters_if:g} that matters."
+        if not self.clear and (clear := [spell(e.term) for e in self.mains if e.significant]):
+            yield f"The smaller effect of {listed(clear, 3)} is clear."
+        if self.clear and (mixed := [c.rival for c in confusions(model) if c.term == top.term]):
+            yield f"The effect may include {listed((term_name(study, t) for t in mixed), 2)}."
+        yield from filter(None, [self.rivals()])
+        yield from _interactions(study, model, top)
+        runs, replicates = model.observed.shape
+        if runs < len(study.core.runs) or replicates < study.replicates:
+            shared = listed(shared_settings(study.plan, model.runs.tolist()), 3)
+            used = f"{runs} of the {len(study.core.runs)} runs and {count(replicates, study.replicate_noun)}"
+            yield f"Only {used} could be used{shared and f', all with {shared}'}."
 
-def findings(result: Screening) -> list[Finding]:
-    nouns = result.study.nouns
-    return [
-        replace(_finding(result, c), fails_on=tuple(nouns[i] for i in failing_factors(result, c)))
-        for c in result.study.classifiers
-    ]
-
-
-def _finding(result: Screening, label: str) -> Finding:
-    study, response = result.study, result.study.responses[0]
-    model = result.models[label, response]
-    effects_alone = alone(result, label, response) if len(study.plan.factors) > 1 else {}
-    harms = {i: -study.lead.sign * e.value for i, e in effects_alone.items()}
-    worst_index = max((i for i in harms if harms[i] > 0), key=harms.__getitem__, default=None)
-    worst = (
-        None
-        if worst_index is None
-        else WorstAlone(study.plan.names[worst_index], effects_alone[worst_index])
-    )
-    if model is None or not model.mains:
-        untouched = not any(study.applies(term, label) for term in study.terms)
-        return Finding(
-            label, study.lead, singles=bool(effects_alone), worst_alone=worst, untouched=untouched
-        )
-    top = model.mains[0]
-    factor = study.plan.factors[top.term[0]]
-    # Which level is "low" is the user's choice, so the harm may lie in either direction.
-    direction = 1 if study.lead.sign * top.value <= 0 else -1
-    better, worse = (factor.levels[0], factor.levels[-1])[::direction]
-
-    def toward_worse(effect: Effect | None) -> Estimate | None:
-        return effect and effect.times(direction)
-
-    def undivided_effect(classifier: str) -> Estimate | None:
-        other = result.model(classifier, study.lead.ratio_of) if study.lead.ratio_of else None
-        return toward_worse(other.effects.get(top.term)) if other else None
-
-    setting = study.settings[top.term[0]]
-    # If a factor cannot affect the Bayes rule, any estimated effect on the rule is due to an alias.
-    fault = Faults().of(setting)
-    affects_reference = not (fault and fault.keeps_bayes_rule) and top.term[0] not in study.owners
-    complete = len(model.runs) == len(study.core.runs) and label not in study.unreached
-    negligible = complete and all(
-        judged(study, effect, response) == NEGLIGIBLE for effect in model.mains
-    )
-    return Finding(
-        label, study.lead, top, factor.name, factor_name(study, top.term[0], lowered=direction < 0),
-        levels_of(study, top.term[0], lowered=direction < 0), worse, better, toward_worse(top),
-        undivided_effect(label), undivided_effect(REFERENCE) if affects_reference else None,
-        tuple(_remarks(study, label, model)), bool(effects_alone), worst, negligible,
-        averaged=len(study.plan.whole().factors) > 1,
-        as_large=_as_large(study, model),
-    )  # fmt: skip
+    def as_dict(self) -> dict[str, Any]:
+        study, worst = self.result.study, self.worst_alone
+        name = worse = better = None
+        if self.mains:
+            factor = study.plan.factors[self.mains[0].term[0]]
+            name, ends = factor.name, (factor.levels[0], factor.levels[-1])
+            worse, better = ends if self._lowered(self.mains[0]) else ends[::-1]
+        return {
+            "classifier": self.classifier,
+            "response": study.lead.name,
+            "factor": name,
+            "worse": worse,
+            "better": better,
+            **_numbers(self.harm, significant=self.clear),
+            "worst_alone": worst
+            and {"factor": worst[0], **_numbers(worst[1], significant=worst[1].significant)},
+            "fails_on": self.fails_on,
+            "text": self.sentence(),
+        }
 
 
-def _as_large(study: Study, model: ResponseModel) -> tuple[str, ...]:
-    top, *others = model.mains
-    close = (
-        effect
-        for effect in others
-        if not (effect.unconfirmed or clearly_larger(model, top, effect))
-    )
-    return tuple(study.spell(effect.term) for effect in close) if top.significant else ()
+def _numbers(change: Estimate | None, *, significant: bool) -> dict[str, Any]:
+    value, low, high = (change.value, change.low, change.high) if change else (None,) * 3
+    return {"change": value, "ci_low": low, "ci_high": high, "significant": significant}
 
 
-def _remarks(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
-    top, *others = model.mains
-    factors = [(i,) for i in range(len(study.plan.factors)) if study.applies((i,), label)]
-    if unknown := [study.spell(term) for term in factors if term not in model.effects]:
-        yield f"The effect of {listed(unknown, 3)} could not be estimated, and may be worse."
-    if (verdict := judged_in_detail(study, label, top, study.lead.name)) == NEGLIGIBLE:
-        yield f"The change is smaller than the {study.matters_if:g} that matters."
-    elif verdict in (HURTS_SIZE_UNCERTAIN, HELPS_SIZE_UNCERTAIN):
-        yield f"The harm is clear, but may be smaller than the {study.matters_if:g} that matters."
-    if not top.significant:
-        if top.p < LEVEL:
-            yield "The effect is not significant once the number of tests is allowed for."
-        if significant := [study.spell(effect.term) for effect in others if effect.significant]:
-            yield f"The smaller effect of {listed(significant, 3)} is clear."
-    else:
-        if rivals := [term_name(study, c.rival) for c in confusions(model) if c.term == top.term]:
-            yield f"The effect may include {listed(rivals, 2)}."
-        if close := _as_large(study, model):
-            yield f"The effect of {listed(close, 3)} may be as large."
-
+def _interactions(study: Study, model: ResponseModel, top: Effect) -> Iterator[str]:
+    """Describe the significant interactions and squares that are large beside the top effect."""
     partners = []
     for effect in model.significant:
         if len(effect.term) == 1 or abs(effect.value) < abs(top.value) / 3:
@@ -223,11 +303,54 @@ def _remarks(study: Study, label: str, model: ResponseModel) -> Iterator[str]:
         elif abs(effect.value) > abs(top.value):
             yield f"{sentence_case(term_name(study, term))} is larger still."
     if partners:
-        yield f"The size of the effect depends on {listed(partners, 3)}."
+        yield f"Its size depends on {listed(partners, 3)}."
 
-    if len(model.runs) < len(study.core.runs):
-        shared = shared_settings(study.plan, model.runs.tolist())
-        only = f", all with {listed(shared, 3)}" if shared else ""
-        yield f"Only {len(model.runs)} of the {len(study.core.runs)} runs could be used{only}."
-    if (used := model.observed.shape[1]) < study.replicates:
-        yield f"Only {used} of the {count(study.replicates, study.replicate_noun)} could be used."
+
+def condition(study: Study, contest: Contest) -> str:
+    if contest.factor is None:
+        return "every factor low"
+    factor = study.plan.factors[contest.factor]
+    others = " alone" if contest.alone else ", averaged over the others"
+    return (
+        f"{factor.name} = {level(factor.levels[-1])}{others if len(study.plan.factors) > 1 else ''}"
+    )
+
+
+def best_line(study: Study, contests: list[Contest]) -> str:
+    """Name the best classifier under each factor alone or, failing that, on average."""
+    averaged = [contest for contest in contests if not contest.alone]
+    singles = [contest for contest in contests if contest.alone and contest.factor is not None]
+    on_average = any(c.winner for c in averaged) and not any(c.winner for c in singles)
+    chosen = averaged if on_average or not singles else singles
+    won, unrivalled = defaultdict(list), defaultdict(list)
+    for contest in singles or averaged:
+        if not contest.runner_up:
+            unrivalled[contest.leader].append(_at_last_level(study, contest))
+    for contest in (contest for contest in chosen if contest.winner):
+        won[contest.winner].append(_at_last_level(study, contest))
+    scope = ", with the other factors low" if chosen is singles else ", averaged over the others"
+    scope = scope if study.plan.whole().factors[1:] else ""
+    among = (
+        " of those that could be fitted" if any(c.failed and c.runner_up for c in chosen) else ""
+    )
+    parts = [
+        f"{winner} {'' if n else f'is clearly the best classifier{among} '}under "
+        + (
+            "every factor"
+            if len(names) == len(chosen) > 1 and study.low_is_clean
+            else listed(names)
+        )
+        for n, (winner, names) in enumerate(won.items())
+    ]
+    winners = ", and ".join(parts) or f"No classifier{among} is clearly the best under any factor"
+    sentences = [f"{winners}{scope}."] if any(contest.runner_up for contest in chosen) else []
+    sentences += [f"Only {c} has results under {listed(names)}." for c, names in unrivalled.items()]
+    return " ".join(sentences)
+
+
+def _at_last_level(study: Study, contest: Contest) -> str:
+    """Name a factor, and also its last level unless that is simply where the fault is present."""
+    assert contest.factor is not None
+    factor = study.plan.factors[contest.factor]
+    reverse = factor.name in study.fault_first or contest.factor in study.owners
+    return f"{factor.name} = {level(factor.levels[-1])}" if reverse else factor.name

@@ -1,5 +1,6 @@
-"""Propose runs and replicates that would settle a study's open questions, as a study file."""
+"""Find a study's open questions, and propose the runs and replicates that would settle them."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations, product
 from math import prod
@@ -9,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.analysis.doubts import confusions
+from spdoe.analysis.doubts import Confusion, confusions
 from spdoe.analysis.verdicts import needs_replicates, replicates_to_settle
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.plan import MOST_CHEAP_RUNS
-from spdoe.commands.screen.report.alias_warnings import AliasWarning
 from spdoe.commands.screen.study import Study
 from spdoe.design.aliasing import separable, settling_fold
 from spdoe.design.choice import runs_to_add
@@ -30,6 +30,17 @@ NEXT_FILE = "next.yaml"
 _MOST_PROPOSED = 100
 #: The number of replicates that is proposed for a study that has only one.
 _PROPOSED_IF_UNREPLICATED = 10
+
+
+@dataclass(frozen=True)
+class AliasWarning:
+    """A main effect that may really be an interaction with which it is aliased."""
+
+    term: Term
+    rival: Term
+    #: The share of the rival that the term's estimate includes.
+    weight: float
+    classifiers: list[str]
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,7 @@ class MoreReplicates:
 @dataclass(frozen=True)
 class FollowUp:
     study: Study
+    warnings: list[AliasWarning]
     runs: MoreRuns
     replicates: MoreReplicates
 
@@ -89,10 +101,41 @@ class FollowUp:
         return fill(about, 98, initial_indent="# ", subsequent_indent="# ") + f"\n{as_yaml(data)}"
 
 
-def follow_up(result: Screening, warnings: list[AliasWarning]) -> FollowUp:
+def follow_up(result: Screening) -> FollowUp:
+    warnings = _alias_warnings(result)
     if len(result.results) < result.study.fits:  # the study must be finished first
-        return FollowUp(result.study, MoreRuns(), MoreReplicates())
-    return FollowUp(result.study, _more_runs(result, warnings), _more_replicates(result))
+        return FollowUp(result.study, warnings, MoreRuns(), MoreReplicates())
+    return FollowUp(result.study, warnings, _more_runs(result, warnings), _more_replicates(result))
+
+
+def _alias_warnings(result: Screening) -> list[AliasWarning]:
+    """Return a warning for each set of aliased factors in the first response, largest first."""
+    models, groups = (
+        result.leading(),
+        defaultdict[frozenset[int], list[tuple[str, Confusion]]](list),
+    )
+    for label, model in models.items():
+        for confusion in confusions(model):
+            groups[frozenset(confusion.term + confusion.rival)].append((label, confusion))
+
+    def total(confusion: Confusion) -> float:
+        effects = (model.effects.get(confusion.term) for model in models.values())
+        return sum(abs(effect.value) for effect in effects if effect and effect.active)
+
+    def largest(warning: AliasWarning) -> float:
+        effects = (models[label].effects[warning.term] for label in warning.classifiers)
+        return max(abs(effect.value * warning.weight) for effect in effects)
+
+    warnings = []
+    for members in groups.values():
+        # The alias A = BC also means B = AC and C = AB. Of these main effects, the one that is
+        # smallest across all classifiers is the most likely to be an interaction.
+        suspect = min((confusion for _, confusion in members), key=total)
+        labels = [
+            label for label, c in members if (c.term, c.rival) == (suspect.term, suspect.rival)
+        ]
+        warnings.append(AliasWarning(suspect.term, suspect.rival, suspect.weight, labels))
+    return sorted(warnings, key=largest, reverse=True)
 
 
 def _more_replicates(result: Screening) -> MoreReplicates:

@@ -1,8 +1,8 @@
-"""The report's figures, and the choice of what each shows."""
+"""The figures of a screening report, and the choice of what each shows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,56 @@ from matplotlib.figure import Figure
 from spdoe.analysis.doubts import overshoot
 from spdoe.analysis.effects import ResponseModel
 from spdoe.commands.screen.analysis import Screening
+from spdoe.commands.screen.contrasts import failing_factors
 from spdoe.commands.screen.plan import spans_a_plane
 from spdoe.commands.screen.predict import drawable
-from spdoe.commands.screen.report.heat_map import largest_terms
-from spdoe.commands.screen.study import REFERENCE
+from spdoe.commands.screen.report.findings import factor_name, factor_words, levels_of
+from spdoe.commands.screen.report.tables import largest_terms
+from spdoe.commands.screen.study import REFERENCE, Study
 from spdoe.design.terms import is_square
+from spdoe.plots import chart as charts
 from spdoe.plots import effects, means, simplex, surface
-from spdoe.report.blocks import Block, Paragraph, Picture, batches, paged
-from spdoe.report.words import listed, number
+from spdoe.report.blocks import Picture, batches, paged
+from spdoe.report.measures import with_code
+from spdoe.report.page_one import colour_key
+from spdoe.report.prose import prose
+from spdoe.report.words import change, listed, number
 
 _MOST_TERMS = 14
+
+
+def bars(result: Screening, classifiers: list[str], factors: list[int]) -> Picture:
+    """Return the chart of page one."""
+    study = result.study
+    panels = {label: [_bar(result, label, i) for i in factors] for label in classifiers}
+    limit = -study.lead.sign * study.matters_if if study.matters_if else None
+    labels, axis = [_chart_label(study, i) for i in factors], f"Change in {with_code(study.lead)}"
+    chart = charts.Chart(labels, panels, axis, True, limit)
+    cut = len(factors) < len(study.plan.factors) or len(panels) < len(study.classifiers)
+    caption = prose(
+        "screen.chart", study=study, colours=colour_key(chain(*panels.values())), cut=cut
+    )
+    description = f"A bar chart of the effects on {study.lead.spoken}, which the tables also give."
+    return Picture(chart.draw, "The effect of each factor", caption, description, chart.height)
+
+
+def _bar(result: Screening, label: str, i: int) -> charts.Row:
+    model = result.models[label, result.study.lead.name]
+    if i in failing_factors(result, label):
+        return charts.Row(None, note="fails")
+    if (effect := model.effects.get((i,)) if model else None) is None:
+        return charts.Row(None, note="unknown" if result.study.applies((i,), label) else "")
+    if not effect.significant:
+        return charts.Row(effect, "unclear", change(effect))
+    better = result.study.lead.sign * effect.value > 0
+    return charts.Row(effect, "better" if better else "worse", change(effect))
+
+
+def _chart_label(study: Study, i: int) -> str:
+    """Return a factor's name and levels on two lines. The code moves down if the name is long."""
+    if len(name := factor_name(study, i)) <= charts.LONGEST_LABEL:
+        return f"{name}\n{levels_of(study, i)}"
+    return f"{factor_words(study, i)}\n({study.plan.names[i]}) {levels_of(study, i)}"
 
 
 def _pictures(
@@ -34,91 +74,48 @@ def _pictures(
     return paged(drawing, batches(list(panels), 9), title, caption)
 
 
-def intervals(result: Screening) -> Iterator[Block]:
+def intervals(result: Screening) -> Iterator[Picture]:
     study, terms = result.study, largest_terms(result, _MOST_TERMS)
     models = {
         label: {r: model for r in study.responses if (model := result.models[label, r])}
         for label in result.leading()
     }
-    caption = "Panels of the same measures share one scale."
-    caption += (
-        f" These are the {len(terms)} largest terms." if len(terms) < len(study.terms) else ""
-    )
+    caption = f"The {len(terms)} largest terms." if len(terms) < len(study.terms) else "Every term."
     # The user's own measures may be in any units, so each is drawn separately.
     apart = study.has_own_measures and len(study.responses) > 1
     for shown in batches(study.responses, 1) if apart and len(models) > 1 else [study.responses]:
-        panels = {
-            c: {r: m for r, m in by_response.items() if r in shown}
-            for c, by_response in models.items()
-        }
+        panels = {c: {r: m for r, m in each.items() if r in shown} for c, each in models.items()}
         if apart and len(models) == 1:
-            panels = {r: {r: m} for by_response in models.values() for r, m in by_response.items()}
+            panels = {r: {r: m} for each in models.values() for r, m in each.items()}
         title = f"Effects on {shown[0]}" if len(shown) < len(study.responses) else "Effects"
         yield from _pictures(effects.intervals, panels, title, caption, shown, terms, study.spell)
 
 
-def ranking(result: Screening) -> Iterator[Block]:
-    study, models = result.study, result.leading()
+def ranking(result: Screening) -> Iterator[Picture]:
+    study, models, lead = result.study, result.leading(), result.study.lead
     single = {label: model for label, model in models.items() if model.method == "lenth"}
     others = {label: model for label, model in models.items() if label not in single}
-    caption = (
-        "A factor's effect is that of going from its low level to its high. All panels share one "
-        "scale."
-    )
-    caption += (
-        f" It shows the {effects.MOST_RANKED} largest effects."
-        if len(study.terms) > effects.MOST_RANKED
-        else ""
-    )
-    yield from _pictures(
-        effects.pareto,
-        others,
-        "Pareto charts",
-        caption,
-        study.responses[0],
-        study.spell,
-        study.lead.sign,
-    )
+    caption, about = "The largest effects, on one scale.", (lead.name, study.spell)
+    yield from _pictures(effects.pareto, others, "Pareto charts", caption, *about, lead.sign)
     caption = "Effects that are only noise follow the dashed line; real ones lie above it."
-    yield from _pictures(
-        effects.half_normal, single, "Half-normal plots", caption, study.responses[0], study.spell
-    )
+    yield from _pictures(effects.half_normal, single, "Half-normal plots", caption, *about)
 
 
-def main_effects(result: Screening) -> Iterator[Block]:
-    study = result.study
+def main_effects(result: Screening) -> Iterator[Picture]:
+    study, models, factors = result.study, result.leading(), result.study.plan.factors
     curved = {
         f"{label}: {factor.name}" if len(study.classifiers) > 1 else factor.name: (model, i)
-        for label, model in result.leading().items()
-        for i, factor in enumerate(study.plan.factors)
+        for label, model in models.items()
+        for i, factor in enumerate(factors)
         if factor.numeric and (i,) in model.effects and len(np.unique(model.coded[:, i])) > 2
     }
-    caption = (
-        "The mean at each level that was run, adjusted for the other factors, and the response "
-        "model's curve. Where the two disagree, trust the means. Each panel has its own scale."
-    )
-    yield from _pictures(
-        means.along_levels,
-        curved,
-        "Level by level",
-        caption,
-        study.responses[0],
-        study.plan.factors,
-    )
-    if curved and len(curved) == len(result.leading()) * len(study.plan.factors):
-        return
-    caption = (
-        "The fitted response from each factor's low level to its high, averaged over the settings "
-        "of the others. All panels share one scale."
-    )
-    yield from _pictures(
-        means.main_effects,
-        {label: model for label, model in result.leading().items() if overshoot(model) is None},
-        "Main effects",
-        caption,
-        study.responses[0],
-        study.plan.factors,
-    )
+    caption = "The means are adjusted for the other factors. Trust them where the curve disagrees."
+    about = study.lead.name, factors
+    yield from _pictures(means.along_levels, curved, "Level by level", caption, *about)
+    if len(curved) < len(models) * len(factors):
+        sound = {label: model for label, model in models.items() if overshoot(model) is None}
+        caption = "The fitted response from each factor's low level to its high."
+        yield from _pictures(means.main_effects, sound, "Main effects", caption, *about)
 
 
 def _pairs_by_interest(model: ResponseModel) -> list[tuple[int, int]]:
@@ -136,133 +133,76 @@ def _pairs_by_interest(model: ResponseModel) -> list[tuple[int, int]]:
     return sorted(combinations(range(model.coded.shape[1]), 2), key=interest, reverse=True)
 
 
-def interactions(result: Screening) -> Iterator[Block]:
+def interactions(result: Screening) -> Iterator[Picture]:
     study, factors, chosen = result.study, result.study.plan.factors, {}
     for label, model in result.leading().items():
         whole = (p for p in _pairs_by_interest(model) if not any(factors[i].parent for i in p))
-        pair = next((p for p in whole if means.corner_runs(model, p)), None)
-        if pair:
+        if pair := next((p for p in whole if means.corner_runs(model, p)), None):
             chosen[label] = model, pair
-    aliases = study.aliases
     confounded = dict.fromkeys(
         f"{study.spell(pair)} from {study.spell(term)}"
         for _, pair in chosen.values()
-        for term, others in aliases.items()
+        for term, others in study.aliases.items()
         if abs(others.get(pair, 0)) == 1
     )
-    caption = (
-        "Observed means" + (", with 95% intervals over replicates," if study.replicates > 1 else "")
-        + " for each classifier's largest significant interaction or else its two largest factors. "
-        "Lines that are not parallel suggest an interaction. Each panel has its own scale."
-        + (f" This plan cannot tell {listed(confounded)}." if confounded else "")
-    )  # fmt: skip
-    yield from _pictures(
-        means.interactions, chosen, "Interactions", caption, study.responses[0], study.plan.factors
-    )
+    caption = "Observed means for the largest significant interaction, or the two largest factors."
+    caption += f" This plan cannot tell {listed(confounded)}." if confounded else ""
+    return _pictures(means.interactions, chosen, "Interactions", caption, study.lead.name, factors)
 
 
-def contours(result: Screening) -> Iterator[Block]:
+def contours(result: Screening) -> Iterator[Picture]:
     """Yield contour plots over the study's pairs of factors, or else the most influential pair."""
-    study, models = result.study, drawable(result, result.study.lead.name)
-    pairs = study.contours
+    study, pairs, factors = result.study, list(result.study.contours), result.study.plan.factors
+    if not (models := drawable(result, study.lead.name)):
+        return
     if not pairs and any(map(is_square, study.terms)):
         ranks = [_pairs_by_interest(model) for model in models.values()]
-        varied = (
-            pair
-            for ranked_pairs in ranks[:1]
-            for pair in ranked_pairs
-            if spans_a_plane(study.core, pair)
-        )
-        pairs = tuple(
-            sorted(
-                varied, key=lambda pair: sum(ranked_pairs.index(pair) for ranked_pairs in ranks)
-            )[:1]
-        )
-    if not (pairs and models):
-        return
-    misses = {c: abs(m.observed.mean(axis=1) - m.predict(m.coded)).max() for c, m in models.items()}
-    worst = max(misses, key=lambda label: misses[label])
-    caption = (
-        f"Fitted {study.responses[0]} within the region that the plan covers; darker is lower, and "
-        "dots are the runs. All panels have the same scale."
-        + (" The other factors are at their centre." if len(study.plan.factors) > 2 else "")
-        + " The model only approximates the truth: it misses a run's mean by up to "
-        f"{number(misses[worst], 4)} ({worst})."
-    )
+        varied = (pair for pair in ranks[0] if spans_a_plane(study.core, pair))
+        pairs = sorted(varied, key=lambda pair: sum(ranked.index(pair) for ranked in ranks))[:1]
+    miss = max(abs(m.observed.mean(axis=1) - m.predict(m.coded)).max() for m in models.values())
+    caption = prose("screen.contours", study=study, miss=miss)
     for pair in pairs:
-        held, factors = np.zeros(len(study.plan.factors)), study.plan.factors
-        draw = partial(surface.contours, models, study.core.coded(), pair, held, factors)
+        draw = partial(
+            surface.contours, models, study.core.coded(), pair, np.zeros(len(factors)), factors
+        )
         yield from paged(draw, batches(list(models), 9), "Response contours", caption)
 
 
-def checks(result: Screening) -> Iterator[Block]:
-    response = result.study.responses[0]
+def residuals(result: Screening) -> Iterator[Picture]:
     models = {label: m for label, m in result.leading().items() if m.observed.size > m.fit.rank}
-    if not models:
-        yield Paragraph("The model has as many terms as there are fits, so there are no residuals.")
-        return
     caption = "A run whose mean lies off the line shows a term that the model lacks."
     if all(len(model.runs) == model.fit.rank for model in models.values()):
         caption = "The model has a term for every run, so lack of fit cannot show here."
-    if any(model.method == "replicates" for model in models.values()):
-        caption += " Unequal spread between runs does no harm to intervals taken across replicates."
-    yield from _pictures(effects.against_fitted, models, "Residuals", caption, response)
-
-    across, within = {}, {}
-    for label, model in models.items():
-        if model.method != "replicates":
-            errors = (model.observed - model.predict(model.coded)[:, None]).ravel()
-            if errors.std() > 1e-12:
-                within[label] = errors / errors.std()
-        elif model.observed.shape[1] >= 5:
-            each = [model.replication.own(effect.draws) for effect in model.effects.values()]
-            each = [draws for draws in each if draws.std() > 1e-12]
-            if each:
-                across[label] = np.concatenate([(x - x.mean()) / x.std() for x in each])
-    caption = (
-        "The intervals assume that each effect has a normal distribution across replicates. Here "
-        "are the "
-        "replicates' effects, standardised within each term; they should follow the line."
-    )
     yield from _pictures(
-        effects.normal_quantiles, across, "Normal plots", caption, "Standardised effect"
+        effects.against_fitted, models, "Residuals", caption, result.study.lead.name
     )
-    caption = (
-        "The intervals assume normal residuals with equal spread. Such residuals follow the line."
-    )
-    yield from _pictures(
-        effects.normal_quantiles, within, "Normal plots", caption, "Standardised residual"
-    )
+    samples = {label: np.concatenate(x) for label, m in models.items() if (x := _standardised(m))}
+    across = all(models[label].method == "replicates" for label in samples)
+    caption = "The intervals assume that these values are normal, and so follow the line."
+    axis = "Standardised effect in a replicate" if across else "Standardised value"
+    yield from _pictures(effects.normal_quantiles, samples, "Normal plots", caption, axis)
 
 
-def simplexes(result: Screening) -> Iterator[Block]:
+def _standardised(model: ResponseModel) -> list[np.ndarray]:
+    """Return what the intervals take to be normal: each effect's replicates, or the residuals."""
+    if model.method != "replicates":
+        samples = [(model.observed - model.predict(model.coded)[:, None]).ravel()]
+    else:
+        enough = model.effects.values() if model.observed.shape[1] >= 5 else ()
+        samples = [model.replication.own(effect.draws) for effect in enough]
+    return [(x - x.mean()) / x.std() for x in samples if x.std() > 1e-12]
+
+
+def simplexes(result: Screening) -> Iterator[Picture]:
     study, clouds = result.study, []
     for label in study.cache_keys:
         for which, (run, kept) in zip(("best", "worst"), result.drawn[label], strict=False):
-            rows = {name: np.array(column) for name, column in kept.items()}
-            values = {name: result.values(label, name)[run, 0] for name in ("CR", "Ac", "AS")}
-            note = f"{which} run, no. {run + 1}\n"
-            note += "  ".join(f"{name} {number(value, 2)}" for name, value in values.items())
+            each = (f"{m} {number(result.values(label, m)[run, 0], 2)}" for m in ("CR", "Ac", "AS"))
+            note = f"{which} run, no. {run + 1}\n{'  '.join(each)}"
             title = "Bayes rule" if label == REFERENCE else label
-            clouds.append(
-                simplex.Cloud(
-                    title,
-                    note,
-                    tuple(kept.get("classes", study.classes)),
-                    rows["scaled"],
-                    rows["truth"],
-                    rows["assigned"],
-                )
-            )
-    if clouds:
-        caption = (
-            f"{len(clouds[0].truth)} test rows of the first replicate, in each classifier's best "
-            f"and worst run by mean {study.ranks_runs.name}; the measures are of all that "
-            "replicate's test rows. " + simplex.meaning(len(study.classes))
-        )
-        if study.judging.decision.threshold is not None:
-            caption += (
-                " The picture shows the classifier's own assignments; only CR uses the threshold."
-            )
-        parts = batches(clouds, 4 * simplex.rows_on_a_page(len(study.classes)), 4)
-        yield from paged(partial(simplex.gallery, columns=4), parts, "Scaled memberships", caption)
+            scaled, truth, assigned = (np.array(kept[k]) for k in ("scaled", "truth", "assigned"))
+            classes = tuple(kept.get("classes", study.classes))
+            clouds.append(simplex.Cloud(title, note, classes, scaled, truth, assigned))
+    caption = prose("screen.simplexes", study=study, meaning=simplex.meaning(len(study.classes)))
+    parts = batches(clouds, 4 * simplex.rows_on_a_page(len(study.classes)), 4)
+    return paged(partial(simplex.gallery, columns=4), parts, "Scaled memberships", caption)

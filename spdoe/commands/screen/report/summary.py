@@ -1,58 +1,45 @@
-"""A screening study's conclusions, computed once for the terminal, summary.json and the report."""
+"""A screening's conclusions for the terminal and summary.json, and what `--dry-run` prints."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import pandas as pd
-
+from spdoe.analysis.rates import Bounded, clipped
 from spdoe.analysis.replication import ENOUGH_DRAWS, FEW_DRAWS
-from spdoe.commands.screen.alone import breaking_points, outcomes
+from spdoe.analysis.verdicts import HURTS
+from spdoe.commands.screen.alone import breaking_points, outcomes, rows_tested
 from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import Contest, contests
-from spdoe.commands.screen.report.alias_warnings import AliasWarning, alias_warnings
-from spdoe.commands.screen.report.best import best_line, condition
+from spdoe.commands.screen.contrasts import Contest, clean_run, contests
+from spdoe.commands.screen.output import judged_in_detail
 from spdoe.commands.screen.report.caveats import caveats
-from spdoe.commands.screen.report.clean import (
-    Clean,
-    clean_condition,
-    clean_dict,
-    clean_lines,
-    clean_values,
-)
-from spdoe.commands.screen.report.findings import Finding, findings
+from spdoe.commands.screen.report.findings import Finding, best_line, condition
 from spdoe.commands.screen.report.follow_up import FollowUp, follow_up
-from spdoe.commands.screen.report.verdicts import verdict_lines
 from spdoe.commands.screen.segments import segments_table
 from spdoe.commands.screen.study import Study
+from spdoe.design.factors import Factor
+from spdoe.design.terms import is_square
+from spdoe.execution.forecast import Forecast
 from spdoe.inputs.document import from_yaml
 from spdoe.inputs.shell import command_line
-from spdoe.report.checks import Caveat, notes
-from spdoe.report.measures import choice_lines, positive_label
-from spdoe.report.sections import table_lines
-from spdoe.report.words import count, listed
-from spdoe.robustness.breaking import Breaking
+from spdoe.report.measures import choice_lines, decision_rule
+from spdoe.report.preview import MOST_LINES, data_lines, time_lines
+from spdoe.report.prose import prose
+from spdoe.report.sections import software
+from spdoe.report.tables import aligned, terminal
+from spdoe.report.words import alias_chain, change, count, level, listed, model_name, number
 from spdoe.robustness.remedies import Remedied
-from spdoe.robustness.report.breaking import breaking_sentence
 from spdoe.robustness.report.remedies import RemedyReport
-from spdoe.robustness.report.requirements import requirement_dicts, requirement_lines
-from spdoe.robustness.report.segments import segment_sentence
-from spdoe.robustness.requirements import Outcome
+from spdoe.robustness.report.summary import FaultSummary, point_remarks, points_table
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(FaultSummary):
     result: Screening
     findings: list[Finding]
-    warnings: list[AliasWarning]
-    caveats: list[Caveat]
     contests: list[Contest]
     follow_up: FollowUp
-    clean: Clean
-    segments: pd.DataFrame
-    breaking: list[Breaking]
-    outcomes: list[Outcome]
-    remedies: RemedyReport
+    #: The values with every factor low, by classifier and response. Empty without such a run.
+    clean: dict[str, dict[str, Bounded]]
 
     @property
     def command(self) -> str:
@@ -62,70 +49,88 @@ class Summary:
             ["spdoe", "screen", study.path or "study.yaml", *options, *study.options]
         )
 
-    def lines(self) -> list[str]:
-        lines = table_lines(self.result.study.table)
-        lines += _plan_lines(self.result.study)
-        lines += clean_lines(self.result, self.clean)
-        lines += [finding.sentence() for finding in self.findings]
-        lines += verdict_lines(self.result)
-        lines += filter(None, [segment_sentence(self.segments, self.result.study.judging.measures)])
-        lines += map(breaking_sentence, self.breaking)
-        lines += filter(None, [best_line(self.result.study, self.contests)])
-        lines += self.remedies.sentences()
-        lines += choice_lines(self.result.study.judging, self.result.study.classes)
-        return lines + requirement_lines(self.outcomes) + notes(self.caveats)
+    @property
+    def fits(self) -> dict[str, int]:
+        status = self.result.results["status"]
+        failed = int((status == "failed").sum())
+        return {"planned": self.result.study.fits, "ok": len(status) - failed, "failed": failed}
 
-    def as_dict(self) -> dict[str, Any]:
-        result, study = self.result, self.result.study
-        failed = int((result.results["status"] == "failed").sum())
-        r2: dict[str, Any] = {label: {} for label in study.classifiers}
-        for (label, response), model in result.models.items():
-            r2[label][response] = model and {
+    def own_lines(self) -> Iterator[str]:
+        study = self.result.study
+        yield from _plan_lines(study)
+        for label, values in self.clean.items() if study.has_own_measures else ():
+            if each := [f"{study.measure(m).spoken} {number(v.value)}" for m, v in values.items()]:
+                yield f"{label} has {listed(each)} {clean_condition(study)}."
+        yield from (finding.sentence() for finding in self.findings)
+        yield from _verdict_lines(self.result)
+        yield from filter(None, [self.hurt_more(), best_line(study, self.contests)])
+        for point in self.breaking[:1]:
+            yield f"The limit is a loss of {point.curve.limit:g} in {point.measure.spoken}."
+        yield from terminal(points_table(self.breaking))
+        yield from (
+            f"{p.classifier} under {p.factor}: {t}"
+            for p in self.breaking
+            if (t := point_remarks(p))
+        )
+        yield from self.closing_lines()
+
+    def own_keys(self) -> dict[str, Any]:
+        study, spell = self.result.study, self.result.study.spell
+        models: dict[str, Any] = {label: {} for label in study.classifiers}
+        for (label, response), model in self.result.models.items():
+            models[label][response] = model and {
                 "errors": model.method,
                 "r2": float(model.r2),
                 "r2_significant": float(model.r2_significant),
             }
         return {
-            "title": study.title,
-            "command": self.command,
-            "seed": study.seed,
             "replicates": study.replicates,
             "runs": len(study.plan.runs),
             "reference": study.reference,
-            "positive": positive_label(study.judging, study.classes),
-            "fits": {"planned": study.fits, "ok": len(result.results) - failed, "failed": failed},
-            "findings": [_finding(finding) for finding in self.findings],
-            "limits": [caveat.as_dict() for caveat in self.caveats],
-            "requirements": requirement_dicts(self.outcomes),
+            "fits": self.fits,
+            "findings": [finding.as_dict() for finding in self.findings],
             "alias_warnings": [
-                {
-                    "term": study.spell(w.term),
-                    "alias": study.spell(w.rival),
-                    "classifiers": w.classifiers,
-                }
-                for w in self.warnings
+                {"term": spell(w.term), "alias": spell(w.rival), "classifiers": w.classifiers}
+                for w in self.follow_up.warnings
             ],
             "best": [
                 {
                     "condition": condition(study, contest),
                     "factor": None if contest.factor is None else study.plan.names[contest.factor],
-                    "alone": contest.alone,
-                    "winner": contest.winner,
-                    "leader": contest.leader,
-                    "tied": contest.tied,
-                    "failed": contest.failed,
+                    **{
+                        k: getattr(contest, k)
+                        for k in ("alone", "winner", "leader", "tied", "failed")
+                    },
                 }
                 for contest in self.contests
             ],
-            **({"remedies": self.remedies.as_dict()} if study.remedies else {}),
-            "clean": clean_dict(self.clean),
+            "clean": {c: {m: asdict(v) for m, v in each.items()} for c, each in self.clean.items()},
             "split": study.splits and study.splits.phrase,
             "matters_if": study.matters_if,
             "follow_up": self.follow_up.steps or None,
-            "data": study.table and asdict(study.table),
-            "models": r2,
-            "environments": [asdict(environment) for environment in result.environments],
+            "models": models,
         }
+
+    def methods(self) -> str:
+        result, study, plan = self.result, self.result.study, self.result.study.plan.whole()
+        meanings = dict(
+            zip((f.parent or f.name for f in study.plan.factors), study.meanings, strict=True)
+        )
+        columns = zip(plan.factors, zip(*plan.runs, strict=True), strict=True)
+        return prose(
+            "screen.methods",
+            study=study,
+            classifiers=[f"{label} ({about})" for label, about in study.classifiers.items()],
+            factors=[f"{f.name} ({meanings[f.name]}: {_levels_run(f, run)})" for f, run in columns],
+            measures=list(map(study.measure, study.responses)),
+            rule=decision_rule(study.judging, study.classes),
+            model=model_name(study.terms),
+            curved=any(map(is_square, study.terms)),
+            errors={model.method for model in result.leading().values()},
+            without_influence=result.without_influence,
+            fits=self.fits,
+            software=software(study.seed, result.environments),
+        )
 
 
 def summarize(result: Screening, alone: Mapping[str, Screening], tried: Remedied) -> Summary:
@@ -134,26 +139,58 @@ def summarize(result: Screening, alone: Mapping[str, Screening], tried: Remedied
     ``alone`` has each classifier's further runs for breaking points and requirements, and ``tried``
     has the results of the remedies.
     """
-    all_findings, warnings = findings(result), alias_warnings(result)
-    follow = follow_up(result, warnings)
-    study = result.study
-    clean = clean_condition(result)
+    study, follow = result.study, follow_up(result)
     overall = f"the plan's {count(len(study.core.runs), 'run')}"
-    remedies = RemedyReport(tried, study.lead, overall, study.matters_if, clean=clean)
-    all_caveats = [*remedies.caveats(), *caveats(result, all_findings, warnings, follow)]
+    remedies = RemedyReport(
+        tried, study.lead, overall, study.matters_if, {}, clean_condition(study)
+    )
     return Summary(
         result,
-        all_findings,
-        warnings,
-        all_caveats,
+        [*remedies.caveats(), *caveats(result, follow)],
+        remedies,
+        outcomes(study, alone),
+        [point for screening in alone.values() for point in breaking_points(screening)],
+        segments_table(result),
+        [Finding(result, label) for label in study.classifiers],
         contests(result),
         follow,
-        clean_values(result),
-        segments_table(result),
-        [point for screening in alone.values() for point in breaking_points(screening)],
-        outcomes(result.study, alone),
-        remedies,
+        _clean_values(result),
     )
+
+
+def clean_condition(study: Study) -> str:
+    """Name the run with every factor low. A population's first levels need not be free of faults."""
+    is_clean = study.low_is_clean and study.table is not None
+    return "on clean data" if is_clean else "with every factor at its first level"
+
+
+def _clean_values(result: Screening) -> dict[str, dict[str, Bounded]]:
+    study, run, rows = result.study, clean_run(result.study), rows_tested(result.study)
+    return {
+        label: {
+            name: rows.widened(study.measure(name), clipped(value, value.limits))
+            for name in study.responses
+            if (value := result.in_run(label, name, run))
+        }
+        for label in study.classifiers
+        if run is not None
+    }
+
+
+def _verdict_lines(result: Screening) -> Iterator[str]:
+    """Name, for each classifier and measure, the factors that clearly hurt."""
+    study = result.study
+    for (label, name), model in result.models.items():
+        # For the leading measure of a study of one factor, the finding has said this already.
+        if not model or name not in study.judged[len(study.plan.factors) == 1 :]:
+            continue
+        if each := [
+            f"{study.spell(e.term)} ({change(e.alone if e.alone and 'alone' in verdict else e)}"
+            f"{verdict.removeprefix(HURTS)})"
+            for e in model.mains
+            if (verdict := judged_in_detail(study, label, e, name)).startswith(HURTS)
+        ]:
+            yield f"The {study.measure(name).spoken} of {label} is hurt by {listed(each, 6)}."
 
 
 def _plan_lines(study: Study) -> Iterator[str]:
@@ -181,26 +218,35 @@ def _plan_lines(study: Study) -> Iterator[str]:
         )
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
-    harm, worst = finding.harm, finding.worst_alone
-    return {
-        "classifier": finding.classifier,
-        "response": finding.measure.name,
-        "factor": finding.factor or None,
-        "worse": finding.worse,
-        "better": finding.better,
-        "change": harm and harm.value,
-        "ci_low": harm and harm.low,
-        "ci_high": harm and harm.high,
-        "significant": finding.clear,
-        "worst_alone": worst
-        and {
-            "factor": worst.factor,
-            "change": worst.change.value,
-            "ci_low": worst.change.low,
-            "ci_high": worst.change.high,
-            "significant": worst.change.significant,
-        },
-        "fails_on": list(finding.fails_on),
-        "text": finding.sentence(),
-    }
+def _levels_run(factor: Factor, values: Iterable[Any]) -> str:
+    run = [level(value) for value in sorted(set(values), key=factor.code)]
+    return " or ".join(run) if len(run) <= 5 else f"{len(run)} levels from {run[0]} to {run[-1]}"
+
+
+def preview(study: Study, forecast: Forecast) -> Iterator[str]:
+    """Yield the lines of `--dry-run`: the data, the plan, its aliases and the work."""
+    plan, spell = study.plan.whole(), study.spell
+    yield from data_lines(study.data, study.table)
+    yield from choice_lines(study.judging, study.classes)
+    extra = f", and {study.extra_runs} more for the factors alone" if study.extra_runs else ""
+    yield f"\nPlan: {plan.description}, {count(len(study.core.runs), 'run')}{extra}."
+    runs = [[str(n), *map(level, run)] for n, run in enumerate(plan.runs[:MOST_LINES], 1)]
+    yield from aligned([["run", *plan.names], *runs], len(plan.runs))
+    if rows := [(spell(t), alias_chain(rest, spell)) for t, rest in study.aliases.items() if rest]:
+        yield "\nAliases:"
+        yield from aligned([("the estimate of", "also includes"), *rows[:MOST_LINES]], len(rows))
+    else:
+        yield "\nAliases: none among the main effects and two-factor interactions."
+    rules = count(len(study.classifiers), "classifier")
+    rules += " and the reference" if study.reference else ""
+    rules += (
+        f", with and without {listed(r.name for r in study.remedies)}," if study.remedies else ""
+    )
+    once = " Equal fits are made once." if forecast.fits < study.fits else ""
+    yield (
+        f"\nFits: {forecast.fits:,}, for {rules} in {count(len(study.plan.runs), 'run')} and "
+        f"{count(study.replicates, 'replicate')}.{once}"
+    )
+    if study.breaking_points or study.requirements:
+        yield "Breaking points and requirements add further runs, which depend on the results."
+    yield from time_lines(forecast)

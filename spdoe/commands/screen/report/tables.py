@@ -1,205 +1,273 @@
-"""The report's tables of effects, measures and failures."""
+"""The tables on the later pages of a screening report."""
 
 from collections.abc import Iterator
+from itertools import product
+from types import SimpleNamespace
+from typing import Any
 
 from spdoe.analysis.doubts import confusions
+from spdoe.analysis.effects import Effect, ResponseModel
+from spdoe.analysis.verdicts import (
+    HELPS,
+    HELPS_SIZE_UNCERTAIN,
+    HURTS,
+    HURTS_SIZE_UNCERTAIN,
+    MOST_REPLICATES,
+    needs_replicates,
+    replicates_to_settle,
+)
 from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.report.gaps import failed_under
-from spdoe.commands.screen.report.heat_map import largest_terms
-from spdoe.commands.screen.study import REFERENCE
-from spdoe.evaluation.measures import SCALED_SCORES
-from spdoe.membership.measures import NAMES
+from spdoe.commands.screen.contrasts import Contest, alone, failing_factors
+from spdoe.commands.screen.output import judged_in_detail
+from spdoe.commands.screen.report.caveats import failed_under
+from spdoe.commands.screen.report.findings import condition
+from spdoe.commands.screen.report.summary import Summary, clean_condition
+from spdoe.commands.screen.study import Study
+from spdoe.design.terms import Term
 from spdoe.report.blocks import Cell, Table, batches
-from spdoe.report.words import BLANK, change, interval, listed, number, p_value
+from spdoe.report.prose import prose
+from spdoe.report.tables import Column, heat, table
+from spdoe.report.words import BLANK, bounds, change, interval, level, listed, number
 
-#: Longer tables are cut here; the CSV files have every row.
-MOST_TERMS, MOST_RUNS = 36, 48
-#: With more terms, an interaction is listed only where it is significant.
-_FEW_TERMS = 10
+#: Longer tables of terms are cut here.
+MOST_TERMS = 36
+#: The heat map shows every measure if classifiers times measures is at most this.
+_MOST_ROWS = 12
+#: The sign of an interaction or square is no gain or loss: two harms may merely overlap.
+_UNSIGNED = {HURTS: "matters", HELPS: "matters"}
+_UNSIGNED |= {HURTS_SIZE_UNCERTAIN: "may matter", HELPS_SIZE_UNCERTAIN: "may matter"}
 
 
-def effects_table(result: Screening) -> Iterator[Table]:
-    study, terms = result.study, largest_terms(result, MOST_TERMS)
-    only_significant = len(terms) > _FEW_TERMS and any(len(term) > 1 for term in terms)
-    for responses in batches(study.responses, 3):
-        rows: list[list[str | Cell]] = []
-        for label in result.leading():
-            models = [result.models[label, response] for response in responses]
-            doubts = [{c.term for c in confusions(model)} if model else set() for model in models]
-            rows.append([f"{label} ({study.classifiers[label]})"])
-            for term in terms:
-                row: list[str | Cell] = [study.spell(term)]
-                for model, doubtful in zip(models, doubts, strict=True):
-                    effect = model.effects.get(term) if model else None
-                    if effect is None:
-                        row += [BLANK] * 3
-                        continue
-                    size = ("†" if term in doubtful else "") + change(effect, 4)
-                    style = "strong" if effect.significant else ""
-                    row += [
-                        Cell(size, style=style),
-                        interval(effect, 4),
-                        p_value(effect.p_adjusted),
-                    ]
-                any_significant = any(isinstance(cell, Cell) and cell.style for cell in row)
-                if set(row[1:]) != {BLANK} and (
-                    any_significant or len(term) == 1 or not only_significant
-                ):
-                    rows.append(row)
-        head = [cell for r in responses for cell in (r, "95% interval", "p")]
-        pooled = any(model.method == "pooled" for model in result.leading().values())
-        caption = (
-            f"Effects with their intervals. p is {'unadjusted' if pooled else 'adjusted by Holm'}; "
-            "bold effects have p below 0.05."
-            + (
-                " † May be, or include, an interaction of two factors that have effects of their "
-                "own."
-                if any(
-                    isinstance(cell, Cell) and cell.text.startswith("†")
-                    for row in rows
-                    for cell in row
-                )
-                else ""
-            )
-            + (
-                f" These are the {len(terms)} largest terms."
-                if len(terms) < len(study.terms)
-                else ""
-            )
-            + (
-                " Beyond the main effects, only significant ones are listed."
-                if only_significant
-                else ""
-            )
-            + (
-                " effects.csv has every effect."
-                if only_significant or len(terms) < len(study.terms)
-                else ""
-            )
+def largest_terms(result: Screening, most: int) -> list[Term]:
+    """Return at most ``most`` terms in the model's order, preferring large significant effects."""
+    models = result.leading().values()
+
+    def weight(term: Term) -> tuple[bool, float]:
+        effects = [model.effects[term] for model in models if term in model.effects]
+        size = max((abs(e.value) * (1 if e.significant else 0.01) for e in effects), default=0)
+        return len(term) == 1 and len(result.study.plan.factors) < most, size
+
+    kept = sorted(result.study.terms, key=weight, reverse=True)[:most]
+    return [term for term in result.study.terms if term in kept]
+
+
+def verdict(study: Study, label: str, response: str, effect: Effect) -> str:
+    word = judged_in_detail(study, label, effect, response)
+    return _UNSIGNED.get(word, word) if len(effect.term) > 1 else word
+
+
+def _with_ends(estimate: Any) -> Cell:
+    """Return a change above its interval, in bold if it is significant."""
+    return Cell(change(estimate), interval(estimate), "strong" if estimate.significant else "")
+
+
+def heat_map(summary: Summary) -> list[Table]:
+    """Return every effect on every classifier, in one shaded table."""
+    result, study = summary.result, summary.result.study
+    few = len(study.classifiers) * len(study.responses) <= _MOST_ROWS
+    responses = study.judged if few else study.responses[:1]
+    models = {key: model for key, model in result.models.items() if model and key[1] in responses}
+    # Long names need wider columns.
+    longest = max(len(part) for name in study.plan.names for part in name.split("_"))
+    most = 10 if longest < 8 and max(map(len, [*study.classifiers, *responses])) < 10 else 8
+    active = {effect.term for model in models.values() for effect in model.significant}
+    terms = [term for term in largest_terms(result, most) if len(term) == 1 or term in active]
+    doubts = {(key, c.term) for key, model in models.items() for c in confusions(model)}
+    failing = {(c, (i,)) for c in study.classifiers for i in failing_factors(result, c)}
+
+    def cell(key: tuple[str, str], term: Term) -> Cell:
+        label, response = key
+        if (label, term) in failing:
+            return Cell("fails", style="strong", background=heat(-1))
+        if key not in models or (effect := models[key].effects.get(term)) is None:
+            return Cell(BLANK if study.applies(term, label) else "")
+        word = verdict(study, label, response, effect)
+        if not effect.significant:
+            return Cell(f"({number(round(effect.value, 3), signed=True)})", word, "faint")
+        alike = (m.effects.values() for (_, name), m in models.items() if name == response)
+        strongest = max(abs(each.value) for effects in alike for each in effects)
+        text = change(effect, 3 + (abs(effect.value) < 0.0005)) + "†" * ((key, term) in doubts)
+        return Cell(
+            text, word, "strong", heat(study.measure(response).sign * effect.value / strongest)
         )
-        yield Table(["Term", *head], rows, caption, style="dense")
+
+    def column(term: Term) -> Column:
+        levels = study.plan.factors[term[0]].levels
+        span = f"{level(levels[0])} → {level(levels[-1])}" if len(term) == 1 else ""
+        return Column(Cell(study.spell(term), span), lambda key: cell(key, term))
+
+    def baseline(key: tuple[str, str]) -> float | None:
+        start = summary.clean.get(key[0], {}).get(key[1]) or (
+            key in models and models[key].baseline
+        )
+        return start.value if start else None
+
+    names = Column.name(
+        f"Change in {responses[0]}" if len(responses) == 1 else "", lambda key: key[0]
+    )
+    caption = prose(
+        "screen.heat_map",
+        observed=bool(summary.clean),
+        doubtful=any(term in terms for _, term in doubts),
+        left_out=len(study.terms) - len(terms),
+    )
+    return table(
+        product(study.classifiers, responses) if result.leading() else (),
+        names.noted(lambda key: key[1] if len(responses) > 1 else ""),
+        Column.number("Baseline", baseline),
+        *map(column, terms),
+        caption=caption,
+        style="heat",
+    )
+
+
+def best(study: Study, contests: list[Contest]) -> list[Table]:
+    def leader(contest: Contest) -> Cell:
+        failed = f"no result for {listed(contest.failed, 3)}" if contest.failed else ""
+        if contest.tied:
+            return Cell(f"Unclear: {listed([contest.leader, *contest.tied], 5)}", failed, "faint")
+        return Cell(contest.leader, failed, "strong" if contest.winner else "faint")
+
+    return table(
+        contests,
+        Column.text("Condition", lambda contest: condition(study, contest)),
+        Column("Best", leader, is_text=True),
+        Column.number(study.lead.name, "value"),
+        Column.of("Lead over the second", "lead", change),
+        Column.of("95% interval", "lead", interval),
+        caption="A classifier is in bold if it beats every other significantly, on the same rows.",
+    )
+
+
+def effects(result: Screening) -> Iterator[Table]:
+    """Yield the main effects on the leading measure, and the significant effects that are judged."""
+    study, several = result.study, len(result.study.classifiers) > 1
+    terms = largest_terms(result, MOST_TERMS)
+    responses = [m for m in study.judged if m == study.lead.name or study.size_that_matters(m)]
+    rows = [
+        row
+        for m in responses
+        for c in study.classifiers
+        for row in _effect_rows(result, c, m, terms)
+    ]
+    singles, judged = any(row.alone for row in rows), any(map(study.size_that_matters, responses))
+    cut = len(rows) < len(study.terms) * len(result.models)
+    yield from table(
+        rows,
+        Column.text("Classifier", "label") if several else None,
+        Column.text("Measure", "response") if len(responses) > 1 else None,
+        Column.text("Term", lambda row: study.spell(row.term)),
+        Column.of(
+            f"Effect on {responses[0]}" if len(responses) == 1 else "Effect", "effect", _with_ends
+        ),
+        Column.p(lambda row: row.effect and row.effect.p_adjusted),
+        Column.of("Alone", "alone", _with_ends) if singles else None,
+        Column.of("Verdict", "verdict") if judged else None,
+        Column.of("Replicates needed", "needed") if judged else None,
+        caption=prose("screen.effects_table", singles=singles, cut=cut),
+        grouped=several,
+    )
+
+
+def _effect_rows(result: Screening, label: str, response: str, terms: list[Term]) -> Iterator[Any]:
+    study, model = result.study, result.models[label, response]
+    singles = alone(result, label, response) if len(study.plan.factors) > 1 else {}
+    joint = [effect.term for effect in (model.significant if model else ()) if len(effect.term) > 1]
+    for term in (*(term for term in terms if len(term) == 1), *joint[:3]):
+        effect = model.effects.get(term) if model else None
+        single = singles.get(term[0]) if len(term) == 1 else None
+        if any(e.significant or response == study.lead.name for e in (effect, single) if e):
+            row = SimpleNamespace(
+                label=label, response=response, term=term, effect=effect, alone=single
+            )
+            row.verdict = effect and verdict(study, label, response, effect)
+            row.needed = model and effect and _replicates_needed(study, response, model, effect)
+            yield row
+
+
+def _replicates_needed(study: Study, response: str, model: ResponseModel, effect: Effect) -> str:
+    size = study.size_that_matters(response)
+    if not (size and needs_replicates(effect, size) and model.method == "replicates"):
+        return ""
+    if needed := replicates_to_settle(model, effect, size):
+        return f"{needed:,}"
+    return "more rows" if study.shares_rows else f"over {MOST_REPLICATES:,}"
 
 
 def response_functions(result: Screening) -> Iterator[Table]:
     """Yield tables like Garczarek's Table 6.3, with significant effects only and two R² values."""
-    study = result.study
-    shown = largest_terms(result, MOST_TERMS)
-    if len(shown) > 8:
-        active = {e.term for model in result.models.values() if model for e in model.significant}
-        shown = [term for term in shown if term in active] or shown[:1]
-    for part, terms in enumerate(batches(shown, 8 if max(map(len, study.plan.names)) < 16 else 5)):
-        rows = []
-        for (label, response), model in result.models.items():
-            effects = [model.effects.get(term) if model else None for term in terms]
-            cells = [BLANK if e is None else change(e, 4) if e.significant else "" for e in effects]
-            baseline = number(model.baseline.value, 4) if model and model.baseline else BLANK
-            r2 = [number(x, 2) for x in (model.r2, model.r2_significant)] if model else [BLANK] * 2
-            rows.append([label, response, baseline, *cells, *r2])
-        caption = (
-            "Significant effects; an empty cell is not significant, and – cannot be estimated. R² "
-            "is that of the whole model over all fits, R² (5%) that of its significant terms alone."
-            + " The baseline is the value with every factor low."
-            + (
-                " Terms that are never significant are left out."
-                if len(shown) < len(study.terms)
-                else ""
-            )
+    study, models = result.study, {key: model for key, model in result.models.items() if model}
+    active = {effect.term for model in models.values() for effect in model.significant}
+    shown = [term for term in largest_terms(result, MOST_TERMS) if term in active]
+
+    def column(term: Term) -> Column:
+        return Column.of(
+            study.spell(term),
+            lambda key: models[key].effects.get(term),
+            lambda effect: change(effect, 4) if effect.significant else "",
         )
-        head = ["Classifier", "Response", "Baseline", *map(study.spell, terms), "R²", "R² (5%)"]
-        yield Table(
-            head, rows, "Further terms of the same models." if part else caption, 2, "dense", True
+
+    width = 8 if max(map(len, study.plan.names)) < 16 else 5
+    for part, terms in enumerate(batches(shown, width) if shown else [[]]):
+        yield from table(
+            models,
+            Column.text("Classifier", lambda key: key[0]),
+            Column.text("Response", lambda key: key[1]),
+            Column.of("Baseline", lambda key: models[key].baseline, lambda b: number(b.value, 4)),
+            *map(column, terms),
+            Column.number("R²", lambda key: models[key].r2, 2),
+            Column.number("R² (5%)", lambda key: models[key].r2_significant, 2),
+            caption="Further terms." if part else prose("screen.response_functions"),
+            grouped=True,
         )
 
 
-def measures_table(result: Screening) -> Iterator[Table]:
-    study, ok = result.study, result.results[result.results["status"] == "ok"]
-    local = [f"local_CR_{name}" for name in study.classes]
-    columns = [*NAMES, *SCALED_SCORES]
-    rows: list[list[str | Cell]] = []
-    for label in study.cache_keys:
-        fits = ok[ok["classifier"] == label]
-        by_run = fits.groupby("run")["CR"].mean()
-        worst = f"{number(by_run.min())} (run {by_run.idxmin()})" if len(fits) else BLANK
-        means = [number(fits[column].mean()) for column in columns]
-        name = Cell(label, study.classifiers.get(label, "the reference"), "name")
-        rows.append([name, f"{len(fits):,}", *means, number(fits[local].mean().min()), worst])
-    head = [
-        "Classifier",
-        "Fits",
-        "CR",
-        "Ac",
-        "AS",
-        "Brier",
-        "Log loss",
-        "Scaled Brier",
-        "Scaled log loss",
-    ]
-    caption = (
-        "Means over all successful fits. Ac and AS are scaled too. Local CR is the share "
-        "correct among the rows assigned to one class; the table gives the weakest class's."
-    )
-    yield Table([*head, "Lowest local CR", "CR in its worst run"], rows, caption, style="dense")
+def measures(summary: Summary) -> Iterator[Table]:
+    """Yield the measures in the run with every factor low, and their means over all runs."""
+    study, results, clean = summary.result.study, summary.result.results, summary.clean
 
-
-def runs_shown(result: Screening, file: str) -> tuple[list[int], str]:
-    """Return the positions of the runs to list, and a sentence on them if they are not all."""
-    by = result.study.ranks_runs.name
-    size, ok = len(result.study.plan.runs), result.results.dropna(subset=by)
-    if size <= MOST_RUNS:
-        return list(range(size)), ""
-    means = (fits.groupby("run")[by].mean() for _, fits in ok.groupby("classifier"))
-    runs = {1, *(int(run) for mean in means for run in (mean.idxmin(), mean.idxmax()))}
-    text = (
-        f" Listed are the first run and each classifier's best and worst by {by}; {file} has "
-        "every run."
-    )
-    return [run - 1 for run in sorted(runs)], text
-
-
-def runs_table(result: Screening) -> Iterator[Table]:
-    study, response = result.study, result.study.responses[0]
-    by_run = result.results.groupby(["classifier", "run"])[response].agg(["mean", "std"])
-    labels = [label for label in study.cache_keys if label != REFERENCE]
-
-    def cell(label: str, run: int) -> str:
-        mean, spread = (
-            by_run.loc[label, run] if (label, run) in by_run.index else [float("nan")] * 2
+    def column(name: str) -> Column:
+        return Column.of(
+            name, lambda c: clean[c].get(name), lambda v: Cell(number(v.value), bounds(v, digits=3))
         )
-        return number(mean) + (f" ({number(spread)})" if number(spread) != BLANK else "")
 
-    runs, which = runs_shown(result, "results.csv")
-    caption = f"Mean {response} in each run" + (
-        ", with its standard deviation over replicates" if study.replicates > 1 else ""
+    caption = f"The measures {clean_condition(study)}, with their 95% intervals."
+    for names in batches(study.responses, 6):
+        labels = [label for label in clean if clean[label]]
+        yield from table(
+            labels, Column.name("Classifier", str), *map(column, names), caption=caption
+        )
+    ok, local = results[results["status"] == "ok"], [f"local_CR_{name}" for name in study.classes]
+    heads = {"CR": "CR", "Ac": "Ac", "AS": "AS", "Brier": "Brier", "log_loss": "Log loss"}
+    by_classifier = ok.groupby("classifier", sort=False)
+    means = (
+        by_classifier[list(heads)]
+        .mean()
+        .assign(
+            local=by_classifier[local].mean().min(axis=1),
+            worst=ok.groupby(["classifier", "run"])["CR"].mean().groupby("classifier").min(),
+        )
     )
-    caption += f".{which}"
-    for part in batches(labels, 7):
-        rows = [[str(run + 1), *(cell(label, run + 1) for label in part)] for run in runs]
-        yield Table(["Run", *part], rows, caption, style="dense")
+    yield from table(
+        means.reset_index(),
+        Column.name("Classifier", "classifier"),
+        *(Column.number(head, name) for name, head in heads.items()),
+        Column.number("Lowest local CR", "local"),
+        Column.number("CR in the worst run", "worst"),
+        caption=prose("screen.measures_table"),
+    )
 
 
-def messages_table(result: Screening) -> Table | None:
+def messages(result: Screening) -> list[Table]:
     noted = result.results[result.results["message"] != ""]
-    groups = list(noted.groupby(["classifier", "status", "message"], sort=False))
-    rows = [
-        [
-            label,
-            "failed" if status == "failed" else "warned",
-            message,
-            failed_under(result, fits),
-            f"{len(fits):,}",
-        ]
-        for (label, status, message), fits in sorted(groups, key=lambda group: -len(group[1]))[:40]
-    ]
-    short = [
-        f"{len(model.runs)} runs in {model.observed.shape[1]} replicates for {label}"
-        for label, model in result.leading().items()
-        if model.observed.size < len(result.study.core.runs) * result.study.replicates
-    ]
-    caption = "results.csv has each fit's message." + (
-        f" The effects rest on {listed(short)}." if short else ""
-    )
-    return (
-        Table(["Classifier", "Outcome", "Reason", "Where", "Fits"], rows, caption, 4)
-        if rows
-        else None
+    groups = (fits for _, fits in noted.groupby(["classifier", "status", "message"], sort=False))
+    return table(
+        sorted(groups, key=len, reverse=True),
+        Column.text("Classifier", lambda fits: fits.classifier.iloc[0]),
+        Column.text("Outcome", lambda fits: "warned" if fits.status.iloc[0] == "ok" else "failed"),
+        Column.text("Reason", lambda fits: fits.message.iloc[0]),
+        Column.text("Where", lambda fits: failed_under(result, fits)),
+        Column.count("Fits", len),
+        most=40,
+        rest_in="results.csv",
     )

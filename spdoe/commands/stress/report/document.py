@@ -1,123 +1,260 @@
-"""The sections of a stress report, in order."""
+"""A stress report: page one, for a reader who knows no statistics, and then the sections."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from spdoe.analysis.group_screening import ALL_PAIRS
+import numpy as np
+import pandas as pd
+
+from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.rates import Bounded
 from spdoe.commands.stress.analysis import Stressed
-from spdoe.commands.stress.report import tables
-from spdoe.commands.stress.report.front import MOST_REQUIREMENTS, front
+from spdoe.commands.stress.report.findings import charted, combination, condition
 from spdoe.commands.stress.report.summary import STUDY_FILE, Summary
-from spdoe.report.blocks import Block, Cell, Paragraph, Report, Table
-from spdoe.report.measures import decision_rule
+from spdoe.evaluation.evaluate import is_models_error
+from spdoe.evaluation.faults.kinds import KINDS
+from spdoe.plots.chart import Chart, Row, Tone
+from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report
+from spdoe.report.checks import Caveat
+from spdoe.report.measures import decision_rule, definition
+from spdoe.report.page_one import LINES, lines_of, page_one
+from spdoe.report.prose import prose
 from spdoe.report.sections import provenance, table_facts
-from spdoe.report.words import bounds, count, listed, number
-from spdoe.robustness.report import remedies
-from spdoe.robustness.report.breaking import curve_pictures, points_table
-from spdoe.robustness.report.requirements import requirement_blocks
-from spdoe.robustness.report.segments import segment_blocks
+from spdoe.report.tables import Column, heat, table
+from spdoe.report.words import level, listed, quoted, sentence_case, to_scale
+from spdoe.robustness.report.document import shared_front, shared_sections
+from spdoe.robustness.report.requirements import requirements_verdict
+from spdoe.robustness.report.summary import points_table
+
+#: Page one keeps at least this many bars in its chart, and breaking points in its table.
+_FEWEST_BARS, _FEWEST_POINTS = 4, 3
+#: Number of the data's columns in the heat map, and of rows in the tables of worst cases.
+_MOST_COLUMNS, _MOST_CASES = 40, 4
+
+
+def front(summary: Summary) -> list[Block]:
+    """Return page one, cutting the least important parts until it fits. Later pages have them."""
+    result, study, further = summary.result, summary.result.study, summary.further()
+    bars, points = len(charted(result)), min(len(summary.breaking), 5)
+    conclusion = [*summary.opening, requirements_verdict(summary.outcomes)]
+    rule, meaning = decision_rule(study.judging, study.classes), definition(study.lead)
+    setting = prose(
+        "stress.setting", study=study, limit=result.limit, rule=rule, definition=meaning
+    )
+
+    def page(caveats: list[Caveat]) -> list[Block]:
+        evidence = [
+            *_chart(result, bars),
+            *([Heading("How much of each fault the model can take")] if points else []),
+            *points_table(summary.breaking, points),
+            *shared_front(summary),
+            *([Heading("Also found"), *map(Paragraph, further)] if further else []),
+        ]
+        return page_one(conclusion, setting, evidence, caveats)
+
+    def overflows() -> bool:
+        caveats = (caveat.as_block() for caveat in summary.caveats if not caveat.minor)
+        return lines_of([*page([]), Heading(""), *caveats]) > LINES
+
+    if overflows():
+        further = [text for text in further if text != combination(result)]
+    while overflows() and (points > _FEWEST_POINTS or bars > _FEWEST_BARS):
+        points, bars = (points - 1, bars) if points > _FEWEST_POINTS else (points, bars - 1)
+    return page(summary.caveats)
 
 
 def build(summary: Summary) -> Report:
     result, study = summary.result, summary.result.study
-    many = len(result.outcomes) > MOST_REQUIREMENTS
+    extend = f"To add faults or requirements, edit a copy of the output folder's {STUDY_FILE}."
     sections = {
-        remedies.TITLE: summary.remedies.section(),
-        "Every column under every fault": tables.scan(result),
-        "Faults on which the model fails": tables.failures(result),
-        "Breaking points": _breaking(result),
-        "Columns that fail together": tables.pairs(result),
-        "Several faults at once": tables.crossed(result),
-        "Groups of rows": segment_blocks(
-            result.segments, study.judging.measures, "Changes in", "Rows"
-        ),
-        "All requirements": requirement_blocks(result.outcomes if many else []),
-        "The measures on clean data": _measures(result),
-        "The method": _method(result),
+        "Every column under every fault": [*_own_factors(result), *_scan(result)],
+        "Faults on which the model fails": _failures(result),
+        **shared_sections(summary),
+        "Columns that fail together": _pairs(result),
+        "Several faults at once": _crossed(result),
+        "Every measure": _measures(result),
         "The data": table_facts(study.table),
-        "Repeating or extending this study": _provenance(summary),
+        "Repeating or extending this study": provenance(
+            study, summary.command, result.environments, "" if study.folder is None else extend
+        ),
     }
     return Report.of(study.title, front(summary), {k: list(v) for k, v in sections.items()})
 
 
-def _breaking(result: Stressed) -> Iterator[Block]:
-    if points := list(result.breaking.values()):
-        yield Paragraph(
-            f"A breaking point is the mildest level at which {result.study.lead.spoken} has lost "
-            f"{result.limit:g}."
+def _chart(result: Stressed, most: int) -> Iterator[Block]:
+    if not (shown := dict(list(charted(result).items())[:most])):
+        return
+    study, name, limit = result.study, result.study.lead.spoken, result.limit
+    labels, short = [condition(study.probes[i]) for i in shown], name if len(name) < 9 else "to"
+    rows = [
+        Row(loss, _tone(loss, limit), f"{short} {to_scale(result.leading.value[i], limit)}")
+        for i, loss in shown.items()
+    ]
+    axis = f"{'Loss' if study.lead.sign > 0 else 'Rise'} in {name}"
+    chart = Chart(labels, rows, axis, True, limit, f"limit {limit:g}", phrases=True)
+    deviations = any(study.probes[i].unit == "deviations" for i in shown)
+    caption = prose("stress.chart", deviations=deviations)
+    description = f"A bar chart of the loss in {name}, which is largest if {labels[0]}."
+    yield Picture(chart.draw, "The worst faults", caption, description, chart.height)
+
+
+def _tone(loss: Bounded, limit: float) -> Tone:
+    return "worse" if loss.low >= limit else "perhaps worse" if loss.high >= limit else "unclear"
+
+
+def _change(result: Stressed, head: str, source: str) -> Column:
+    """Return a column of changes, each rounded to the size that matters in its row's measure."""
+    return Column.of(
+        head, lambda row: to_scale(getattr(row, source), result.sizes[row.measure], signed=True)
+    )
+
+
+def _interval(result: Stressed) -> Column:
+    def ends(row: Any) -> str | None:
+        each = (
+            to_scale(x, result.sizes[row.measure], signed=True) for x in (row.ci_low, row.ci_high)
         )
-        yield points_table(points, "")
-        yield from curve_pictures(points)
+        return None if np.isnan(row.ci_low) else " to ".join(each)
+
+    return Column.of("95% interval", ends)
+
+
+def _outcome(result: Stressed, head: str) -> Column:
+    """Return the column of a run's change, which says if the model raised an error instead."""
+    change = _change(result, head, "change")
+    return Column(head, lambda row: Cell("fails") if row.message else change.cell(row))
+
+
+def _cell(result: Stressed, row: Any, depth: float = 0) -> Cell:
+    """Return the change under a scanned fault, shaded by ``depth`` if it is significant."""
+    if row.status == "failed" and is_models_error(row.message):
+        return Cell("fails", style="strong", background=heat(-1))
+    if np.isnan(row.change):
+        return Cell("not run" if row.status != "ok" else "no value", style="faint")
+    text = to_scale(row.change, result.sizes[row.measure], signed=True)
+    if not row.p_adjusted < LEVEL:
+        return Cell(text, style="faint")
+    return Cell(text, "", "strong", heat(depth) if depth else "")
+
+
+def _faults_table(result: Stressed, rows: pd.DataFrame, caption: str) -> Iterator[Block]:
+    yield from table(
+        rows,
+        Column.text("Measure", "measure"),
+        Column.text("Fault", lambda row: f"{row.factor} at {level(row.level)}"),
+        Column("Change", lambda row: _cell(result, row)),
+        _interval(result),
+        caption=f"{caption} Bold changes are significant.",
+        grouped=True,
+    )
+
+
+def _own_factors(result: Stressed) -> Iterator[Block]:
+    named = [i for i, probe in enumerate(result.study.probes) if probe.named]
+    rows = result.scan[result.scan.index.isin(named)]
+    return _faults_table(result, rows, "The study's own factors.")
+
+
+def _scan(result: Stressed) -> Iterator[Block]:
+    """Yield the heat map of the leading measure, and what its faults mean."""
+    study, lead = result.study, result.study.lead
+    rows = result.leading[[not study.probes[i].named for i in result.leading.index]]
+    if rows.empty:
+        return
+    levels = dict(zip(rows.fault, rows.level, strict=True))
+    faults = [name for name in reversed(KINDS) if name in levels]
+    harm = (lead.sign * rows.change).mask(rows.status == "failed", -np.inf)
+    scale = lead.sign * max(result.limit, rows.change.abs().max())
+    cells = {(r.column, r.fault): _cell(result, r, r.change / scale) for r in rows.itertuples()}
+
+    def under(fault: str) -> Column:
+        return Column(fault, lambda column: cells.get((column, fault), Cell("")))
+
+    yield from table(
+        rows.column.iloc[np.argsort(harm.to_numpy(), kind="stable")].unique(),
+        Column.text(f"Change in {lead.spoken}", str),
+        *map(under, faults),
+        caption=prose("stress.scan", study=study),
+        style="heat scan",
+        most=_MOST_COLUMNS,
+        rest_in="scan.csv",
+    )
+    yield from table(
+        faults,
+        Column.text("Fault", lambda fault: f"{fault} at {level(levels[fault])}"),
+        Column.text("What the level means", lambda fault: KINDS[fault].meaning),
+    )
+
+
+def _failures(result: Stressed) -> Iterator[Block]:
+    failed = result.leading[result.leading.status == "failed"]
+    yield from table(
+        [rows for _, rows in failed.groupby("fault", sort=False)],
+        Column.text("Fault", lambda rows: rows.fault.iloc[0]),
+        Column.text("Columns", lambda rows: listed(rows.column, 12)),
+        Column.text("The first error", lambda rows: quoted(rows.message.iloc[0], 300)),
+        caption="scan.csv has the message for each column.",
+    )
+
+
+def _pairs(result: Stressed) -> Iterator[Block]:
+    study, pairs = result.study, result.pairs
+    if ways := dict.fromkeys(study.probes[i].fault for i in study.paired):
+        yield Paragraph(
+            prose("stress.pairs", study=study, pairs=pairs, ways=ways, limit=result.limit)
+        )
+        yield from table(
+            pairs[pairs.confirmed],
+            Column.text("First", "first"),
+            Column.text("Second", "second"),
+            _change(result, "First alone", "first_alone"),
+            _change(result, "Second alone", "second_alone"),
+            _outcome(result, "Both"),
+            _change(result, "Excess", "excess"),
+            _interval(result),
+            caption=f"Changes in {study.lead.spoken}. The excess is what both add to their sum.",
+        )
+
+
+def _crossed(result: Stressed) -> Iterator[Block]:
+    study, interactions = result.study, result.interactions
+    if result.crossed.empty:
+        return
+    yield from table(
+        result.crossed,
+        Column.text("Faults", "faults"),
+        Column.of(sentence_case(study.lead.spoken), "value", lambda x: to_scale(x, result.limit)),
+        _outcome(result, "Change"),
+        _interval(result),
+        caption=f"The worst faults, crossed in a {study.crossed_plan}. The intervals allow for the "
+        "number of combinations.",
+        most=_MOST_CASES,
+        rest_in="crossed.csv",
+    )
+    clear = interactions[interactions.p_adjusted < LEVEL]
+    yield from table(
+        clear.assign(worse=study.lead.sign * clear.interaction < 0),
+        Column.text("Faults", lambda row: f"{row.first} + {row.second}"),
+        Column.text("Together", lambda row: "worse" if row.worse else "the harms overlap"),
+        _change(result, "Interaction", "interaction"),
+        _interval(result),
+        caption="The significant interactions: what two faults add to the sum of their changes.",
+        most=_MOST_CASES,
+        rest_in="interactions.csv",
+    )
 
 
 def _measures(result: Stressed) -> Iterator[Block]:
-    study = result.study
-    rows: list[list[str | Cell]] = [
-        [
-            Cell(m.spoken, m.name if m.name != m.spoken else ""),
-            f"{m.description}{' (lower is better)' if m.sign < 0 else ''}",
-            number(v.value),
-            bounds(v),
-            f"{result.sizes[m.name]:g}",
-        ]
-        for m in study.judging.measures
-        if (v := result.clean.get(m.name))
-    ]
+    study, clean = result.study, result.clean
     sizes = listed(f"{n:,} of '{c}'" for c, n in zip(study.classes, study.class_rows, strict=True))
-    caption = f"The test rows are {sizes}. {decision_rule(study.judging, study.classes)}"
-    if rows:
-        yield Table(["Measure", "Meaning", "Value", "95% interval", "Limit"], rows, caption, 2)
-
-
-def _method(result: Stressed) -> Iterator[Block]:
-    study = result.study
-    yield Paragraph(
-        f"The model is {study.model}, and the data are {study.data}. The model classified the "
-        f"test rows {count(study.passes, 'time')}. Every pass had the same rows and the same "
-        "random draws, and a milder level of a fault hits some of the rows that a stronger one "
-        "hits."
+    yield from table(
+        [measure for measure in study.judging.measures if measure.name in clean],
+        Column.text("Measure", definition),
+        Column.number("On clean data", lambda m: clean[m.name].value),
+        Column.interval(lambda m: clean[m.name].low, lambda m: clean[m.name].high),
+        Column.of("Limit", lambda m: result.sizes[m.name], level),
+        caption=f"The test rows are {sizes}. {prose('stress.measures_table')}",
     )
-    yield from tables.kinds(result)
-    yield Paragraph(
-        f"The rows are divided into {study.parts:,} parts, which are taken to be independent. An "
-        "interval comes from how much each part adds to a change, and says what to expect of this "
-        "fitted model on more rows of the same kind. If rows belong together, name their group or "
-        "their time, or the intervals will be too narrow. In the scan, p values are adjusted by "
-        "Holm's method and the chart's intervals by Bonferroni's, for the faults tried."
-        + (
-            f" No fault was tried in {listed(study.unread)}, which the model does not read."
-            if study.unread
-            else ""
-        ),
-        "Intervals.",
-    )
-    if study.paired:
-        search = "Every pair of columns is removed together."
-        if len(study.paired) > ALL_PAIRS:
-            search = (
-                "The columns are divided into groups, and each pair of groups is removed "
-                "together (group screening). The sets that cost much more than their parts are "
-                "narrowed down to pairs."
-            )
-        yield Paragraph(
-            f"{search} That search sees half of the rows. The other half confirms a pair and "
-            "gives its figures.",
-            "Pairs.",
-        )
-    if study.curves:
-        yield Paragraph(
-            "Levels are added by bisection, and no shape of the curve is assumed. The interval "
-            "runs from the last measured level at which the loss is clearly under the limit to "
-            "the first at which it is clearly over. A narrow spike between two levels can be "
-            "missed.",
-            "Breaking points.",
-        )
-
-
-def _provenance(summary: Summary) -> Iterator[Block]:
-    study = summary.result.study
-    if study.folder is not None:
-        yield Paragraph(
-            f"The output folder's {STUDY_FILE} is this study. Copy it and add faults or "
-            "requirements. A run into the same folder reuses every finished pass."
-        )
-    yield from provenance(study, summary.command, summary.result.environments, "")
+    others = result.scan[result.scan.measure != study.lead.name].dropna(subset="change")
+    caption = "The worst faults for the other measures; scan.csv has all."
+    yield from _faults_table(result, others.groupby("measure").head(2), caption)

@@ -1,21 +1,29 @@
-"""A stress study's conclusions, computed once for the terminal, summary.json and the report."""
+"""A stress study's conclusions for the terminal and summary.json, and what `--dry-run` prints."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from spdoe.analysis.group_screening import ALL_PAIRS
 from spdoe.commands.stress.analysis import Stressed
-from spdoe.commands.stress.report.caveats import caveats
-from spdoe.commands.stress.report.findings import charted, condition, further, opening
+from spdoe.commands.stress.report import findings
+from spdoe.commands.stress.report.caveats import CHECKS
+from spdoe.commands.stress.study import Probe, StressStudy
+from spdoe.evaluation.faults.kinds import KINDS
+from spdoe.execution.forecast import Forecast
 from spdoe.inputs.document import as_yaml, from_yaml
 from spdoe.inputs.shell import command_line
-from spdoe.report.checks import Caveat, notes
-from spdoe.report.measures import choice_lines, positive_label
-from spdoe.report.sections import table_lines
+from spdoe.report.checks import run_checks
+from spdoe.report.measures import choice_lines, decision_rule
+from spdoe.report.preview import data_lines, time_lines
+from spdoe.report.prose import prose
+from spdoe.report.sections import software
 from spdoe.report.tables import aligned
-from spdoe.report.words import to_scale
+from spdoe.report.words import level, listed, to_scale
 from spdoe.robustness.report.remedies import RemedyReport
-from spdoe.robustness.report.requirements import requirement_dicts, requirement_lines
+from spdoe.robustness.report.summary import FaultSummary, amount
 from spdoe.studies.stored import relative
 
 STUDY_FILE = "repeat.yaml"
@@ -30,16 +38,19 @@ _ABOUT = """\
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(FaultSummary):
     result: Stressed
     opening: list[str]
-    further: list[tuple[str, str]]
-    caveats: list[Caveat]
-    remedies: RemedyReport
 
     @property
     def command(self) -> str:
         return command_line(["spdoe", "stress", self.result.study.path or "study.yaml"])
+
+    def further(self) -> list[str]:
+        """Return the findings that the opening leaves out, the least important last."""
+        result = self.result
+        texts = [findings.pair(result), self.hurt_more(), findings.other_measures(result)]
+        return [t for t in (*texts, findings.combination(result)) if t and t not in self.opening]
 
     def study_file(self, folder: Path) -> str | None:
         """Return the study file for ``folder``, or None if the study has Python objects."""
@@ -48,52 +59,70 @@ class Summary:
         keys = from_yaml(study.text) | {"paths_from": relative(Path(study.folder), folder)}
         return _ABOUT + as_yaml(keys)
 
-    def lines(self) -> list[str]:
+    def own_lines(self) -> list[str]:
         result, study, rows = self.result, self.result.study, []
-        for i, loss in charted(result).items():
-            value, low, high = (
-                to_scale(x, result.limit) for x in (loss.value, loss.low, loss.high)
-            )
-            rows.append((condition(study.probes[i]), value, f"{low} to {high}"))
+        for i, loss in findings.charted(result).items():
+            value, *ends = (to_scale(x, result.limit) for x in (loss.value, loss.low, loss.high))
+            rows.append((findings.condition(study.probes[i]), value, " to ".join(ends)))
         head = "fault", f"loss in {study.lead.spoken}", "95% interval, adjusted"
-        return [
-            *table_lines(study.table),
-            *self.opening,
-            *(aligned([head, *rows], len(rows)) if rows else ()),
-            *(text for _, text in self.further),
-            *self.remedies.sentences(),
-            *choice_lines(study.judging, study.classes),
-            *requirement_lines(result.outcomes),
-            *notes(self.caveats),
-        ]
+        worst = aligned([head, *rows], len(rows)) if rows else ()
+        return [*self.opening, *worst, *self.further(), *self.closing_lines()]
 
-    def as_dict(self) -> dict[str, Any]:
+    def own_keys(self) -> dict[str, Any]:
         result, study = self.result, self.result.study
         return {
-            "title": study.title,
-            "command": self.command,
-            "seed": study.seed,
             "classifier": study.label,
             "measure": study.lead.name,
-            "positive": positive_label(study.judging, study.classes),
             "matters_if": result.limit,
             "rows": sum(study.class_rows),
             "passes": {"all": study.passes, "scan": len(study.probes), "pairs": study.pair_runs},
             "clean": {name: asdict(value) for name, value in result.clean.items()},
-            "findings": [*self.opening, *(text for _, text in self.further)],
+            "findings": [*self.opening, *self.further()],
             "worst": [study.probes[i].name for i in study.worst],
-            **({"remedies": self.remedies.as_dict()} if study.remedies else {}),
-            "limits": [caveat.as_dict() for caveat in self.caveats],
-            "requirements": requirement_dicts(result.outcomes),
-            "data": study.table and asdict(study.table),
-            "environments": [asdict(environment) for environment in result.environments],
         }
+
+    def methods(self) -> str:
+        study = self.result.study
+        return prose(
+            "stress.methods",
+            study=study,
+            limit=self.result.limit,
+            faults=dict.fromkeys(map(_kind, study.probes)),
+            grouped=len(study.paired) > ALL_PAIRS,
+            rule=decision_rule(study.judging, study.classes),
+            software=software(study.seed, self.result.environments),
+        )
 
 
 def summarize(result: Stressed) -> Summary:
-    study, worst = result.study, [result.study.probes[i] for i in result.study.worst]
-    overall = f"the {len(worst)} worst faults" if len(worst) > 1 else "the worst fault"
+    study, worst = result.study, len(result.study.worst)
+    overall = f"the {worst} worst faults" if worst > 1 else "the worst fault"
     nouns = {probe.name: probe.noun for probe in study.probes}
     remedies = RemedyReport(result.remedies, study.lead, overall, result.limit, nouns)
-    all_caveats = [*caveats(result), *remedies.caveats()]
-    return Summary(result, opening(result), list(further(result)), all_caveats, remedies)
+    caveats = [*run_checks(result, CHECKS), *remedies.caveats()]
+    points, opening = list(result.breaking.values()), findings.opening(result)
+    return Summary(result, caveats, remedies, result.outcomes, points, result.segments, opening)
+
+
+def _kind(probe: Probe) -> str:
+    """Return, for example, "missing values (100% of rows)"."""
+    size = amount(probe.level, probe.unit) if probe.span else level(probe.level)
+    kind = probe.noun if probe.named else KINDS[probe.fault].noun.removesuffix(" in {}")
+    return f"{kind.replace('{}', 'a column')} ({size}{' of rows' * (probe.unit == 'share')})"
+
+
+def preview(study: StressStudy, passes: Mapping[str, int], forecast: Forecast) -> Iterator[str]:
+    yield from data_lines(study.data, study.table)
+    yield from choice_lines(study.judging, study.classes)
+    yield (
+        f"\nMeasures: {listed(m.name for m in study.judging.measures)}. The first is the main one."
+    )
+    faults = Counter((probe.fault, level(probe.level)) for probe in study.probes)
+    yield "Faults:"
+    yield from aligned(
+        [("fault", "level", "tests"), *((*k, f"{n:,}") for k, n in faults.items())], len(faults)
+    )
+    stages = listed(f"{n:,} for {stage}" for stage, n in passes.items() if n)
+    rows = sum(study.class_rows)
+    yield f"\nPasses over the {rows:,} test rows: about {forecast.fits:,} ({stages})."
+    yield from time_lines(forecast, "passes")
