@@ -24,7 +24,7 @@ def test_page_one_of_pb7_and_the_furniture_of_the_pdf(example, tmp_path, pdf_pag
     assert all(f"Page {i + 1} of {len(pages)}" in page for i, page in enumerate(pages))
     listed = int(re.search(r"The plan[ .]+(\d+)", pages[1])[1])
     assert re.search(r"\d\. The plan", pages[listed - 1])
-    assert sum("Term rCR 95% interval" in page for page in pages) > 1
+    assert sum("Classifier Term Effect on rCR" in page for page in pages) > 1
 
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(
@@ -40,7 +40,7 @@ def test_the_finding_does_not_depend_on_which_level_is_low(small):
     first, second = (
         spdoe.screen(s, replicates=8, jobs=1).summary["findings"] for s in (small, turned)
     )
-    assert first[0]["text"].split(". ")[0] == second[0]["text"].split(". ")[0]
+    assert first[0]["text"].split(").")[0] == second[0]["text"].split(").")[0]
     assert (first[0]["worse"], first[0]["significant"]) == ("sum-of-others", True)
 
 
@@ -75,7 +75,7 @@ def test_the_advice_on_an_omitted_term_works(small):
     small["factors"]["train_size"] = [1000, 45]
     small |= {"replicates": 10, "analysis": {"model": ["train_size"]}}
     text = limits(spdoe.screen(small, jobs=1))["omitted"]
-    assert "This main effect" in text
+    assert "leaves out dependent predictors (dependence)" in text
     followed = spdoe.screen(small | from_yaml(re.search("“(.*)”", text)[1]), jobs=1)
     assert "dependence" in set(followed.effects.term)
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
-from spdoe.commands.screen.report.best import best_line
 
 import spdoe
 from spdoe.analysis.effects import fit_response
@@ -13,6 +12,7 @@ from spdoe.analysis.inference import CHANGE, Estimate
 from spdoe.analysis.replication import Replication
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import contests
+from spdoe.commands.screen.report.findings import best_line
 from spdoe.inputs.document import from_yaml
 from tests.helpers import blobs, limits, prepared, table_study, text_of
 
@@ -133,7 +133,7 @@ def test_the_best_under_a_fault_is_the_best_under_it_alone():
     )
     result = analysed(shapes, 0.01, design={"singles": False})
     assert best_line(result.study, contests(result)) == (
-        "nb is clearly the best classifier under every factor, averaged over the levels of the "
+        "nb is clearly the best classifier under every factor, averaged over the others."
         "other factors."
     )
 

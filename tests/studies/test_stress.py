@@ -236,7 +236,7 @@ def test_a_curve_that_recovers_or_never_breaks_says_so(tmp_path):
     )
     assert turn.level < 1
     assert idle[["level", "level_low", "level_high"]].isna().all()
-    assert "not monotone" in text_of(tmp_path)
+    assert "does not grow steadily" in text_of(tmp_path)
     assert "Not reached up to 100%" in text_of(tmp_path)
 
 
@@ -262,7 +262,7 @@ def test_the_segment_that_a_fault_is_aimed_at_suffers_more(churn):
         0,
         len(east),
     )
-    assert "where region is east" in str(result)
+    assert "than the others: region = east under" in str(result)
 
 
 def test_a_model_without_skill_does_not_pass_for_robust():
@@ -275,7 +275,7 @@ def test_a_fault_that_spares_the_ranking_but_not_the_probabilities_is_told():
     table, model = one_signal(2000, 2, 0)
     result = spdoe.stress(model, table, "y", faults={"shift": 2}, jobs=1)
     assert "No single fault tried makes it worse" in result.summary["findings"][1]
-    assert "AUC misses that harm" in result.summary["findings"][2]
+    assert "which AUC does not show" in result.summary["findings"][2]
 
 
 def test_a_large_table_is_sampled_and_says_so():

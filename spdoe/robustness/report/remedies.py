@@ -24,6 +24,8 @@ from spdoe.robustness.remedies import (
 TITLE = "What each remedy gains"
 #: Number of remedies in one table, and of classifiers on page one.
 _MOST_COLUMNS, _MOST_IN_FRONT = 6, 2
+#: A table has the clean data above the faults, and the mean below them.
+_ORDER = {CLEAN: -1, OVERALL: 1}
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class RemedyReport:
         for gain, size in _helpful(self.found.repairs(label, self.lead)):
             best.setdefault(gain.condition, f"{gain.remedy} {self._where(gain)} ({size})")
         if best:
-            yield f"The most is gained by {listed(list(best.values())[:2])}."
+            yield f"The largest clear gain comes from {', then '.join([*best.values()][:2])}."
         for remedy in (r for r in self.found.remedies if r.rejection_cost is not None):
             measure = remedy.responses[0]
             gains = self.found.where(classifier=label, remedy=remedy.name, measure=measure)
@@ -175,7 +177,7 @@ class RemedyReport:
             clear = (abs(g.benefit) for g in own.values() if g.verdict in (HELPS, HURTS))
             strongest, firsts = max(clear, default=1), {g.condition: g for g in own.values()}
             name = measure.spoken + ("" if measure.greater_is_better else " (lower is better)")
-            for gain in sorted(firsts.values(), key=lambda gain: gain.condition == OVERALL):
+            for gain in sorted(firsts.values(), key=lambda gain: _ORDER.get(gain.condition, 0)):
                 cells = (_cell(own.get((gain.condition, r)), strongest) for r in remedies)
                 harm = change(gain.harm) if gain.harm else ""
                 rows.append([Cell(self._where(gain), name), harm, *cells])

@@ -22,15 +22,7 @@ from spdoe.evaluation.measures import SKILL
 from spdoe.report import checks
 from spdoe.report.checks import Caveat, Check
 from spdoe.report.prose import prose
-from spdoe.report.words import (
-    change,
-    count,
-    in_runs,
-    level,
-    listed,
-    quoted,
-    shared_settings,
-)
+from spdoe.report.words import change, count, in_runs, level, listed, quoted, shared_settings
 
 #: If the commonest class has at least this share of the rows, CR says little about the others.
 _DOMINANT_SHARE = 0.8
@@ -106,16 +98,13 @@ def _gaps(result: Screening) -> Iterator[Caveat]:
     if len(results) < study.fits:
         effect = "The effects are based on the complete replicates."
         yield checks.unfinished((len(results), study.fits), effect=effect)
-    if groups := sorted(
-        (fits for _, fits in failed.groupby("classifier", sort=False)), key=len, reverse=True
-    ):
-        examples = [_failure(result, fits) for fits in groups[:2]]
-        yield _caveat(
-            "failed", f"{len(failed):,} of {len(results):,} fits failed.", examples=examples
-        )
-    yield from checks.warned(
-        ok[ok["message"] != ""].groupby("classifier").message.first().to_dict()
-    )
+    if len(failed):
+        groups = [fits for _, fits in failed.groupby("classifier", sort=False)]
+        examples = [_failure(result, fits) for fits in sorted(groups, key=len, reverse=True)[:2]]
+        lead = f"{len(failed):,} of {len(results):,} fits failed."
+        yield _caveat("failed", lead, examples=examples, more=len(groups) > 2)
+    warned = ok[ok["message"] != ""]
+    yield from checks.warned(dict(zip(warned["classifier"], warned["message"], strict=True)))
     undefined = ok[list(study.responses)].isna()
     if (names := list(undefined.columns[undefined.any()])) and len(results) == study.fits:
         lead = f"{count(int(undefined.any(axis=1).sum()), 'fit')} lack {listed(names)}."
@@ -145,11 +134,8 @@ def _guessing(result: Screening) -> Iterator[Caveat]:
         rate, auc = (_in_best_run(result, label, name) for name in ("CR", SKILL.name))
         sizes = np.multiply(study.shares, study.test_rows)
         # Fits stored in format 1 have no AUC, and with a rare class CR alone cannot show guessing.
-        cleared = (
-            checks.ranks_well(auc.value, auc.low, sizes)
-            if auc
-            else study.majority >= _DOMINANT_SHARE
-        )
+        unknown = auc is None and study.majority >= _DOMINANT_SHARE
+        cleared = unknown or (auc and checks.ranks_well(auc.value, auc.low, sizes))
         if auc and auc.high < 0.5:
             worse.append(label)
         elif rate and np.fmin(rate.low, rate.value) <= study.majority and not cleared:
@@ -201,9 +187,7 @@ def _harder_problem(result: Screening) -> Iterator[Caveat]:
         effect
         for effect in model.mains
         if effect.significant and abs(effect.value) > _NOTABLE_CHANGE
-        if all(
-            abs(effect.value) > abs(ratio.value) for ratio in ratios if ratio.term == effect.term
-        )
+        if all(abs(effect.value) > abs(r.value) for r in ratios if r.term == effect.term)
     ]:
         top, names = hidden[0], listed((study.spell(effect.term) for effect in hidden), 3)
         lead = f"{study.lead.name} leaves out how {names} can make the problem harder or easier."
@@ -215,9 +199,8 @@ def _single_runs(result: Screening) -> Iterator[Caveat]:
     study = result.study
     if study.fault_first and len(study.plan.factors) > 1 and single_runs(study):
         names = listed(study.fault_first)
-        yield _caveat(
-            "fault-first", f"The first level of {names} has more of the fault than the last."
-        )
+        lead = f"The first level of {names} has more of the fault than the last."
+        yield _caveat("fault-first", lead)
     effects = [effect for model in result.leading().values() for effect in model.effects.values()]
     if terms := sorted({e.term for e in effects if e.unconfirmed}, key=lambda t: (len(t), t)):
         lead = f"The runs of single factors do not confirm {listed(map(study.spell, terms), 4)}."
@@ -226,17 +209,17 @@ def _single_runs(result: Screening) -> Iterator[Caveat]:
 
 def _aliases(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
     study, spell, aliases = result.study, result.study.spell, result.study.aliases
-    does = (
-        f" The output folder's {NEXT_FILE} does so." if follow.runs.runs and follow.has_file else ""
-    )
-    advice = follow.runs.text + does
-    if leads := [
-        f"The effect of {term_name(study, w.term)} may {'really' if abs(w.weight) == 1 else 'partly'} "
-        f"be {term_name(study, w.rival)}."
+    advice = follow.runs.text
+    if follow.runs.runs and follow.has_file:
+        advice += f" The output folder's {NEXT_FILE} does so."
+    leads = [
+        f"The effect of {term_name(study, w.term)} may "
+        f"{'really' if abs(w.weight) == 1 else 'partly'} be {term_name(study, w.rival)}."
         for w in follow.warnings
-    ]:
+    ]
+    if leads:
         yield _caveat("alias", leads[0], warning=follow.warnings[0], spell=spell, advice=advice)
-    if leads[1:]:
+    if len(leads) > 1:
         yield Caveat("alias", leads[1], " ".join([*leads[2:5], "“The plan” lists the aliases."]))
     mains = [spell(t) for t in aliases if len(t) == 1 and any(len(o) > 1 for o in aliases[t])]
     if mains and not leads:
@@ -245,7 +228,8 @@ def _aliases(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
     active = [effect for model in result.leading().values() for effect in model.significant]
     if joint := [effect for effect in active if len(effect.term) > 1 and aliases[effect.term]]:
         term = max(joint, key=lambda effect: abs(effect.value)).term
-        text = f"The largest, {spell(term)}, cannot be told from {listed(map(spell, aliases[term]), 4)}."
+        rivals = listed(map(spell, aliases[term]), 4)
+        text = f"The largest, {spell(term)}, cannot be told from {rivals}."
         text += "" if leads or mains else f" The main effects are not affected. {advice}".rstrip()
         yield Caveat("resolution", "Interactions are confounded with each other.", text, minor=True)
 
@@ -270,13 +254,9 @@ def _hidden_by_scaling(result: Screening) -> Iterator[Caveat]:
     if hidden:
         (label, raw, left), *rest = sorted(hidden, key=lambda entry: -abs(entry[1].value))
         what = f"{'harm' if raw.value > 0 else 'benefit'} of {study.spell(raw.term)} to {label}"
-        others, sizes = (
-            [f"{study.spell(e.term)} for {c}" for c, e, _ in rest],
-            (change(raw), change(left)),
-        )
-        yield _caveat(
-            "scaling", f"Scaling hides the {what}.", sizes=sizes, others=others, scaled=scaled
-        )
+        others = [f"{study.spell(effect.term)} for {whose}" for whose, effect, _ in rest]
+        lead, sizes = f"Scaling hides the {what}.", (change(raw), change(left))
+        yield _caveat("scaling", lead, sizes=sizes, others=others, scaled=scaled)
 
 
 def _traded(result: Screening) -> Iterator[Caveat]:
@@ -300,9 +280,7 @@ def _traded(result: Screening) -> Iterator[Caveat]:
 def _misfit(result: Screening) -> Iterator[Caveat]:
     """Warn of a quadratic that swings out of range, and of lack of fit that no term explains."""
     models, name = result.leading(), result.study.lead.name
-    if swings := {
-        c: swing for c, model in models.items() if (swing := overshoot(model)) is not None
-    }:
+    if swings := {c: swing for c in models if (swing := overshoot(models[c])) is not None}:
         lead = f"The quadratic cannot be trusted between the levels for {listed(swings)}."
         yield _caveat("overshoot", lead, swing=next(iter(swings.values())))
     if misses := {
@@ -318,9 +296,7 @@ def _misfit(result: Screening) -> Iterator[Caveat]:
 def _omitted(result: Screening) -> Iterator[Caveat]:
     """Warn of the largest term that the runs show but the model leaves out."""
     study, spell, k = result.study, result.study.spell, len(result.study.plan.factors)
-    omitted = {
-        c: effect for c, model in result.leading().items() if (effect := omitted_term(model))
-    }
+    omitted = {label: e for label, model in result.leading().items() if (e := omitted_term(model))}
     if not omitted:
         return
     top = max(omitted.values(), key=lambda effect: abs(effect.value))
@@ -345,9 +321,8 @@ def _intervals(result: Screening) -> Iterator[Caveat]:
     if "pooled" in methods.values():
         yield _caveat("pooled", "The errors are pooled and the p values unadjusted.")
     if study.splits and study.overlap and (old := listed(sorted(result.without_influence))):
-        yield _caveat(
-            "old-fits", f"The intervals of {old} are wider than they need be.", minor=True
-        )
+        lead = f"The intervals of {old} are wider than they need be."
+        yield _caveat("old-fits", lead, minor=True)
 
 
 def _inconclusive(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
@@ -380,11 +355,9 @@ def _moving_reference(result: Screening) -> Iterator[Caveat]:
             continue
         gain, loss = (each.effects.get(top.term) for each in (reference, own))
         to_worse = -1 if study.lead.sign * top.value > 0 else 1
-        if gain and loss and (rise := gain.times(to_worse)).low > 0:
-            if rise.value > -to_worse * loss.value:
-                moved[label] = (
-                    f"Under {study.spell(top.term)}, its {plain} changes by {change(rise)}."
-                )
+        rise = gain and gain.times(to_worse)
+        if rise and loss and rise.low > 0 and rise.value > -to_worse * loss.value:
+            moved[label] = f"Under {study.spell(top.term)}, its {plain} changes by {change(rise)}."
     if moved:
         lead = f"For {listed(moved)}, the ratio falls mostly because the Bayes rule gains."
         yield Caveat("moving-reference", lead, next(iter(moved.values())), minor=True)
@@ -405,8 +378,6 @@ def _beaten_reference(result: Screening) -> Iterator[Caveat]:
     ]
     one_sided = holm(np.array([test.p / 2 if test.value > 0 else 1 for _, test in tests]))
     real = dict.fromkeys(label for (label, _), p in zip(tests, one_sided, strict=True) if p < LEVEL)
-    lead, exact = (
-        f"The Bayes rule was beaten in {beaten:,} of {len(ratios):,} fits.",
-        study.reference == "bayes",
-    )
+    lead = f"The Bayes rule was beaten in {beaten:,} of {len(ratios):,} fits."
+    exact = study.reference == "bayes"
     yield _caveat("beaten-reference", lead, minor=not (real and exact), exact=exact, real=real)

@@ -1,7 +1,8 @@
 """A screening report: page one, with what hurts most, and then the sections."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from spdoe.analysis.effects import Alone, Effect
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import failing_factors
 from spdoe.commands.screen.report import pictures, tables
@@ -17,7 +18,7 @@ from spdoe.report.page_one import LINES, lines_of, page_one
 from spdoe.report.prose import prose
 from spdoe.report.sections import THESIS, provenance, table_facts
 from spdoe.report.tables import Column, table
-from spdoe.report.words import alias_chain, change, interval, level, listed, number, sentence_case
+from spdoe.report.words import BLANK, change, interval, level, listed, number, sentence_case
 from spdoe.robustness.report.document import shared_front, shared_sections
 from spdoe.robustness.report.requirements import requirements_verdict
 
@@ -51,20 +52,17 @@ def build(summary: Summary) -> Report:
     # Page one may have left out its table or some classifiers, or some of the remarks on them.
     overview = [each for each in _overview(summary) if each not in first_page]
     best = tables.best(study, summary.contests)
-    credit = f"The thesis's measures and the population garczarek follow {THESIS}."
-    sections = {
+    credit = f"Ac, AS, the scaling and the population garczarek follow {THESIS}."
+    sections: dict[str, Iterable[Block]] = {
         _ALL_EFFECTS: [
             *overview,
             *tables.heat_map(summary),
-            *([Heading("The best classifier"), *best] if best else []),
+            *([Heading("The best classifier")] if best else []),
+            *best,
         ],
         **shared_sections(summary),
         "How to read this report": _guide(result),
-        "Effects with their intervals": [
-            *pictures.intervals(result),
-            *_verdicts(study),
-            *tables.effects(result),
-        ],
+        "Effects with their intervals": [*pictures.intervals(result), *tables.effects(result)],
         "The response functions": tables.response_functions(result),
         "Main effects and interactions": [
             *pictures.ranking(result),
@@ -73,7 +71,7 @@ def build(summary: Summary) -> Report:
         ],
         "Response surfaces": pictures.contours(result),
         "Residual checks": pictures.residuals(result),
-        "The measures themselves": [*tables.measures(summary), *pictures.simplexes(result)],
+        "The measures themselves": [*tables.clean(summary), *pictures.simplexes(result)],
         "Failed fits and warnings": tables.messages(result),
         "The data": table_facts(study.table),
         "The plan": _plan(study),
@@ -86,43 +84,29 @@ def build(summary: Summary) -> Report:
 def _conclusion(summary: Summary) -> Iterator[str]:
     """Yield the failures, and then the finding of the classifier with the largest clear harm."""
     study, findings = summary.result.study, summary.findings
-    top = max(
-        findings,
-        key=lambda f: (f.clear and not f.negligible, not f.negligible and _size(f) > 0, _size(f)),
-    )
-    failing = [finding for finding in findings if finding.fails_on]
-    if len(findings) == 1 and (clean := summary.clean.get(top.classifier, {}).get(study.lead.name)):
+    changed = [finding for finding in findings if finding.size] or findings
+    top = max(changed, key=lambda f: (not f.negligible, f.clear and not f.negligible, f.size))
+    several, clean = len(findings) > 1, summary.clean.get(top.classifier, {}).get(study.lead.name)
+    if clean and not several:
         start = f"{sentence_case(clean_condition(study))}, the {study.lead.spoken}"
         yield f"{start} of {top.classifier} is {number(clean.value)}."
-    if len(failing) > 1:
+    if len(failing := [finding for finding in findings if finding.fails_on]) > 1:
         faults = listed(dict.fromkeys(fault for f in failing for fault in f.fails_on), 3)
         yield f"Errors are raised by {listed(f.classifier for f in failing)} on {faults}."
     else:
         yield from (finding.failure() for finding in failing)
-    if len(findings) > 1 and _size(top):
-        if top.negligible:
-            yield "No classifier suffers a harm that matters."
-        else:
-            kind = "clear" if top.clear else "estimated"
-            yield f"Of the {len(findings)} classifiers, {top.classifier} has the largest {kind} harm."
-    yield top.effect_sentence()
-    yield top.rivals() if len(findings) > 1 else ""
-    smaller = dict.fromkeys(
-        h for f in ([top] if top.clear else findings) for h in f.smaller_harms()
-    )
-    if smaller:
+    yield top.effect_sentence(of_several=several)
+    yield top.rivals() if several else ""
+    if smaller := dict.fromkeys(harm for finding in findings for harm in finding.smaller_harms()):
+        others = [name for name in smaller if not (top.clear and name == top.cause[0])]
         also = "Clear harm also comes" if top.clear else "A smaller but clear harm comes"
-        yield f"{also} from {listed(smaller, 3)}."
+        yield f"{also} from {listed(others, 3)}." if others else ""
     yield best_line(study, summary.contests)
-
-
-def _size(finding: Finding) -> float:
-    return abs(finding.mains[0].value) if finding.mains else 0
 
 
 def _worst_hit(summary: Summary, most: int | None) -> list[Finding]:
     """Return the findings of the classifiers that fail or lose most, in the study's order."""
-    gravest = sorted(summary.findings, key=lambda f: (bool(f.fails_on), _size(f)), reverse=True)
+    gravest = sorted(summary.findings, key=lambda f: (bool(f.fails_on), f.size), reverse=True)
     kept = {finding.classifier for finding in gravest[:most]}
     return [finding for finding in summary.findings if finding.classifier in kept]
 
@@ -147,24 +131,20 @@ def _overview(summary: Summary, most: int | None = None) -> list[Table]:
 def _by_factor(finding: Finding, factors: list[int]) -> list[Table]:
     """Return page one's table for a single classifier."""
     study, mains = finding.result.study, {effect.term[0]: effect for effect in finding.mains}
-    alone = Column.of("Change if it acts alone", finding.singles.get, change)
-    remarks = " ".join(finding.remarks())
+    label, remarks = finding.classifier, " ".join(finding.remarks())
+    verdicts = {i: tables.verdict(study, label, study.lead.name, mains[i]) for i in mains}
+
+    def bold_if_clear(effect: Effect | Alone) -> Cell:
+        return Cell(change(effect), style="strong" if effect.significant else "")
+
+    alone = Column.of("Change if it acts alone", finding.singles.get, bold_if_clear)
     return table(
         [i for i in factors if i in mains],
         Column.text("Factor", lambda i: factor_name(study, i)),
-        Column.of(f"Change in {study.lead.spoken}", mains.get, change).bold(
-            lambda i: mains[i].significant
-        ),
+        Column.of(f"Change in {study.lead.spoken}", mains.get, bold_if_clear),
         Column.of("95% interval", mains.get, interval),
-        alone.bold(lambda i: i in finding.singles and finding.singles[i].significant)
-        if finding.singles
-        else None,
-        Column.of(
-            "Verdict",
-            lambda i: tables.verdict(study, finding.classifier, study.lead.name, mains[i]),
-        )
-        if study.matters_if
-        else None,
+        alone if finding.singles else None,
+        Column.of("Verdict", verdicts.get) if study.matters_if else None,
         caption=_BOLD + (remarks and f" About {study.spell(finding.mains[0].term)}: {remarks}"),
         style="",
     )
@@ -179,43 +159,33 @@ def _by_classifier(summary: Summary, most: int | None) -> list[Table]:
     study, shown = summary.result.study, _worst_hit(summary, most)
 
     def remarks(finding: Finding) -> str:
-        texts = [finding.failure(), "" if _size(finding) else finding.effect_sentence()]
+        texts = [finding.failure(), "" if finding.size else finding.effect_sentence()]
         return " ".join([*filter(None, texts), *finding.remarks()][: most and 2])
 
     def cause(finding: Finding) -> Cell:
-        return (
-            Cell(*finding.cause, "strong" if finding.clear else "faint")
-            if _size(finding)
-            else Cell("")
-        )
+        return Cell(*finding.cause) if finding.size else Cell(BLANK)
 
-    harm = Column.of(f"Change in {study.lead.name}", "harm", lambda h: Cell(change(h), interval(h)))
-    clean = Column.of(
-        sentence_case(clean_condition(study)),
-        lambda finding: summary.clean[finding.classifier].get(study.lead.name),
-        lambda start: number(start.value),
-    )
+    head = Cell(f"Change in {study.lead.name}", "95% interval")
+    harm = Column.of(head, "harm", lambda harm: Cell(change(harm), interval(harm)))
+    starts = {c: v[study.lead.name].value for c, v in summary.clean.items() if study.lead.name in v}
+    clean = Column.number(Cell("Baseline", "every factor low"), lambda f: starts.get(f.classifier))
+    remarked = Column.of(Cell("Remarks", style="remark"), remarks).styled("remark")
     more = f" “{_ALL_EFFECTS}” has the others." if len(shown) < len(summary.findings) else ""
     return table(
         shown,
         Column.name("Classifier", "classifier").noted(lambda f: study.classifiers[f.classifier]),
-        Column("Largest harm", cause, is_text=True),
+        Column("Largest harm", cause, is_text=True).bold("clear"),
         harm.bold("clear"),
-        clean if any(summary.clean.values()) else None,
-        Column.of(Cell("Remarks", style="remark"), remarks).styled("remark")
-        if any(map(remarks, shown))
-        else None,
+        clean if starts else None,
+        remarked if any(map(remarks, shown)) else None,
         caption=_BOLD + more,
         style="findings",
     )
 
 
 def _guide(result: Screening) -> Iterator[Block]:
-    study, factors, rows = (
-        result.study,
-        result.study.plan.factors,
-        result.results["train_rows"].dropna(),
-    )
+    study, factors = result.study, result.study.plan.factors
+    rows = result.results["train_rows"].dropna()
     varies = len(rows) and (study.table or "imbalance" in (*study.settings, *study.fixed))
     sizes = dict.fromkeys(f"{n:,}" for n in (rows.min(), rows.max())) if varies else {}
     fixed = [f"{name} {level(value)}" for name, value in study.fixed.items()]
@@ -227,19 +197,11 @@ def _guide(result: Screening) -> Iterator[Block]:
         Column.text("High", lambda i: level(factors[i].levels[-1])),
         caption=prose("screen.factors_table", study=study, fixed=fixed, sizes=sizes),
     )
-    measures = list(map(study.measure, study.responses))
-    scaled = [measure.name for measure in measures if measure.reads == "scaled"]
-    # Page one defines the leading measure, and a later table has CR, Ac and AS in every study.
+    # Page one defines the leading measure, and the simplex has Ac and AS in every study.
     others = definitions(map(study.measure, dict.fromkeys([*study.responses[1:], "Ac", "AS"])))
-    yield Paragraph(prose("screen.measures", study=study, definitions=others, scaled=scaled))
+    yield Paragraph(prose("screen.measures", study=study, definitions=others))
     joint, curved = any(len(set(t)) > 1 for t in study.terms), any(map(is_square, study.terms))
     yield Paragraph(prose("screen.terms", study=study, interactions=joint, curved=curved))
-
-
-def _verdicts(study: Study) -> Iterator[Block]:
-    sizes = [f"{size:g} in {name}" for name, size in study.sizes.items()]
-    if sizes or study.matters_if:
-        yield Paragraph(prose("screen.verdicts", sizes=sizes or [level(study.matters_if)]))
 
 
 def _runs(plan: Plan, first: int, caption: str, file: str) -> Iterator[Table]:
@@ -256,22 +218,10 @@ def _runs(plan: Plan, first: int, caption: str, file: str) -> Iterator[Table]:
 
 
 def _plan(study: Study) -> Iterator[Block]:
-    size, spell = len(study.core.runs), study.spell
-    caption = f"The {size} runs of the {study.plan.description}."
+    caption = f"The {len(study.core.runs)} runs of the {study.plan.description}."
     caption += " Later runs test each factor alone, outside the model." if study.extra_runs else ""
     yield from _runs(study.plan.whole(), 1, caption, "plan.csv")
-    if aliased := [term for term, others in study.aliases.items() if others]:
-        yield Heading("Aliases")
-        chain = Column.text(
-            "Its estimate also includes", lambda t: alias_chain(study.aliases[t], spell)
-        )
-        yield from table(
-            aliased,
-            Column.text("Term", spell),
-            chain,
-            most=tables.MOST_TERMS,
-            rest_in="effects.csv",
-        )
+    yield from tables.aliases(study)
 
 
 def _next(summary: Summary) -> Iterator[Block]:

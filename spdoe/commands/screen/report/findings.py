@@ -132,8 +132,8 @@ class Finding:
         """The main effects that the finished fits determine, the largest first."""
         return list(self.model.mains) if self.model else []
 
-    def _lowered(self, effect: Effect) -> bool:
-        """Tell whether a factor's low level is the harmful one, since the user chooses the order."""
+    def _lowered(self, effect: Estimate) -> bool:
+        """Tell whether a factor's low level is the harmful one. The user chooses the order."""
         return self.result.study.lead.sign * effect.value > 0
 
     @property
@@ -149,6 +149,10 @@ class Finding:
         return factor_name(study, i, lowered=lowered), levels_of(study, i, lowered=lowered)
 
     @property
+    def size(self) -> float:
+        return abs(self.mains[0].value) if self.mains else 0
+
+    @property
     def clear(self) -> bool:
         return bool(self.mains) and self.mains[0].significant
 
@@ -157,10 +161,9 @@ class Finding:
         """Whether every main effect is negligible against the size that matters."""
         study, model = self.result.study, self.model
         complete = model and len(model.runs) == len(study.core.runs)
-        verdicts = {judged(study, effect, study.lead.name) for effect in self.mains}
-        return (
-            bool(complete) and self.classifier not in study.unreached and verdicts == {NEGLIGIBLE}
-        )
+        if not complete or self.classifier in study.unreached:
+            return False
+        return {judged(study, effect, study.lead.name) for effect in self.mains} == {NEGLIGIBLE}
 
     @cached_property
     def fails_on(self) -> list[str]:
@@ -170,20 +173,14 @@ class Finding:
     @cached_property
     def singles(self) -> dict[int, Alone]:
         """Each factor's effect while the others are low, if there are others and that was run."""
-        study = self.result.study
-        return (
-            alone(self.result, self.classifier, study.lead.name) if study.plan.factors[1:] else {}
-        )
+        study, label = self.result.study, self.classifier
+        return alone(self.result, label, study.lead.name) if len(study.plan.factors) > 1 else {}
 
     @property
     def worst_alone(self) -> tuple[str, Alone] | None:
         """The factor that does most harm when it alone goes high, and its effect."""
-        study = self.result.study
-        harms = [
-            (study.plan.names[i], e)
-            for i, e in self.singles.items()
-            if study.lead.sign * e.value < 0
-        ]
+        names = self.result.study.plan.names
+        harms = [(names[i], e) for i, e in self.singles.items() if e.value and not self._lowered(e)]
         return max(harms, key=lambda pair: abs(pair[1].value), default=None)
 
     def smaller_harms(self) -> list[str]:
@@ -199,7 +196,7 @@ class Finding:
         """Return the whole finding, for the terminal and summary.json."""
         parts = [self.failure(), self.effect_sentence(), *self.remarks()]
         if worst := self.worst_alone:
-            most = "does most harm" if worst[1].significant else "may do most harm, but not clearly"
+            most = "does most harm" if worst[1].significant else "looks worst, but is not clear"
             parts.append(f"Alone, {worst[0]} {most}: {with_interval(worst[1])}.")
         return " ".join(filter(None, parts))
 
@@ -207,7 +204,8 @@ class Finding:
         faults = listed(self.fails_on)
         return f"{self.classifier} fails with an error on {faults}." if faults else ""
 
-    def effect_sentence(self) -> str:
+    def effect_sentence(self, *, of_several: bool = False) -> str:
+        """State the largest effect. With ``of_several``, it is the gravest of all classifiers."""
         study, label, other = self.result.study, self.classifier, "other " if self.fails_on else ""
         if not any(study.applies(term, label) for term in study.terms):
             return f"No factor applies to {label}."
@@ -215,17 +213,20 @@ class Finding:
             return "" if self.fails_on else f"No main effect on {label} can be estimated."
         if harm.value == 0:
             return f"No {other}factor changes the {study.lead.spoken} of {label}."
+        on, measure = f" on {label}", study.lead.spoken
+        if of_several:
+            on, measure = "", f"the {measure} of {label}"
         if self.negligible:
-            start = (
-                f"No {other}factor has an effect on {label} that matters. The largest is that of"
-            )
-        elif self.clear:
-            start = f"{'Otherwise ' if self.fails_on else ''}{label} is hurt most by"
+            start = f"No {other}factor has an effect{on} that matters. The largest is that of"
+        elif not self.clear:
+            start = f"The largest estimated effect{on} is not clear. It is that of"
+        elif of_several:
+            start = "The largest clear harm comes from"
         else:
-            start = f"The largest estimated effect on {label} is not clear. It is that of"
-        changes = "changes on average" if study.plan.whole().factors[1:] else "changes"
+            start = f"{'Otherwise ' if self.fails_on else ''}{label} is hurt most by"
+        changes = "changes on average" if len(study.plan.whole().factors) > 1 else "changes"
         name, levels = self.cause
-        return f"{start} {name}: with {levels}, {study.lead.spoken} {changes} by {with_interval(harm)}."
+        return f"{start} {name}: with {levels}, {measure} {changes} by {with_interval(harm)}."
 
     def rivals(self) -> str:
         """Name the factors whose effects may be as large as the largest, if that one is clear."""
@@ -246,10 +247,9 @@ class Finding:
         if unknown := [spell(term) for term in factors if term not in model.effects]:
             yield f"The effect of {listed(unknown, 3)} could not be estimated, and may be worse."
         verdict = judged_in_detail(study, label, top, study.lead.name)
-        if verdict == NEGLIGIBLE:
-            yield f"The change is smaller than the {study.matters_if:g} that matters."
-        elif verdict in (HURTS_SIZE_UNCERTAIN, HELPS_SIZE_UNCERTAIN):
-            yield f"The harm is clear, but may be smaller than the {study.matters_if:g} that matters."
+        if verdict in (NEGLIGIBLE, HURTS_SIZE_UNCERTAIN, HELPS_SIZE_UNCERTAIN):
+            how = "is" if verdict == NEGLIGIBLE else "is clear, but may be"
+            yield f"The harm {how} smaller than the {study.matters_if:g} that matters."
         if not self.clear and (clear := [spell(e.term) for e in self.mains if e.significant]):
             yield f"The smaller effect of {listed(clear, 3)} is clear."
         if self.clear and (mixed := [c.rival for c in confusions(model) if c.term == top.term]):
@@ -259,8 +259,8 @@ class Finding:
         runs, replicates = model.observed.shape
         if runs < len(study.core.runs) or replicates < study.replicates:
             shared = listed(shared_settings(study.plan, model.runs.tolist()), 3)
-            used = f"{runs} of the {len(study.core.runs)} runs and {count(replicates, study.replicate_noun)}"
-            yield f"Only {used} could be used{shared and f', all with {shared}'}."
+            used = f"{count(runs, 'run')} in {count(replicates, study.replicate_noun)}"
+            yield f"Only {used} could be used" + (f", all with {shared}." if shared else ".")
 
     def as_dict(self) -> dict[str, Any]:
         study, worst = self.result.study, self.worst_alone
@@ -303,7 +303,7 @@ def _interactions(study: Study, model: ResponseModel, top: Effect) -> Iterator[s
         elif abs(effect.value) > abs(top.value):
             yield f"{sentence_case(term_name(study, term))} is larger still."
     if partners:
-        yield f"Its size depends on {listed(partners, 3)}."
+        yield f"The size of the effect depends on {listed(partners, 3)}."
 
 
 def condition(study: Study, contest: Contest) -> str:
@@ -311,9 +311,8 @@ def condition(study: Study, contest: Contest) -> str:
         return "every factor low"
     factor = study.plan.factors[contest.factor]
     others = " alone" if contest.alone else ", averaged over the others"
-    return (
-        f"{factor.name} = {level(factor.levels[-1])}{others if len(study.plan.factors) > 1 else ''}"
-    )
+    several = len(study.plan.factors) > 1
+    return f"{factor.name} = {level(factor.levels[-1])}{others if several else ''}"
 
 
 def best_line(study: Study, contests: list[Contest]) -> str:
@@ -321,36 +320,36 @@ def best_line(study: Study, contests: list[Contest]) -> str:
     averaged = [contest for contest in contests if not contest.alone]
     singles = [contest for contest in contests if contest.alone and contest.factor is not None]
     on_average = any(c.winner for c in averaged) and not any(c.winner for c in singles)
-    chosen = averaged if on_average or not singles else singles
-    won, unrivalled = defaultdict(list), defaultdict(list)
-    for contest in singles or averaged:
-        if not contest.runner_up:
-            unrivalled[contest.leader].append(_at_last_level(study, contest))
-    for contest in (contest for contest in chosen if contest.winner):
-        won[contest.winner].append(_at_last_level(study, contest))
-    scope = ", with the other factors low" if chosen is singles else ", averaged over the others"
-    scope = scope if study.plan.whole().factors[1:] else ""
-    among = (
-        " of those that could be fitted" if any(c.failed and c.runner_up for c in chosen) else ""
-    )
-    parts = [
-        f"{winner} {'' if n else f'is clearly the best classifier{among} '}under "
-        + (
-            "every factor"
-            if len(names) == len(chosen) > 1 and study.low_is_clean
-            else listed(names)
+    rivalled = [c for c in (averaged if on_average or not singles else singles) if c.runner_up]
+    unrivalled = _by_leader(study, [c for c in singles or averaged if not c.runner_up])
+    sentences = [f"Only {label} has results under {names}." for label, names in unrivalled.items()]
+    if rivalled:
+        among = " of those that could be fitted" if any(c.failed for c in rivalled) else ""
+        won = _by_leader(study, [contest for contest in rivalled if contest.winner])
+        text = ", and ".join(
+            f"{label} is {'best' if n else f'clearly the best classifier{among}'} under {names}"
+            for n, (label, names) in enumerate(won.items())
         )
-        for n, (winner, names) in enumerate(won.items())
-    ]
-    winners = ", and ".join(parts) or f"No classifier{among} is clearly the best under any factor"
-    sentences = [f"{winners}{scope}."] if any(contest.runner_up for contest in chosen) else []
-    sentences += [f"Only {c} has results under {listed(names)}." for c, names in unrivalled.items()]
+        text = text or f"No classifier{among} is clearly the best under any factor"
+        if len(study.plan.whole().factors) > 1:
+            low = "when no other fault is present" if study.low_is_clean else "with the others low"
+            text += f", {low}" if rivalled[0].alone else ", averaged over the others"
+        sentences.insert(0, f"{text}.")
     return " ".join(sentences)
 
 
-def _at_last_level(study: Study, contest: Contest) -> str:
-    """Name a factor, and also its last level unless that is simply where the fault is present."""
-    assert contest.factor is not None
-    factor = study.plan.factors[contest.factor]
-    reverse = factor.name in study.fault_first or contest.factor in study.owners
-    return f"{factor.name} = {level(factor.levels[-1])}" if reverse else factor.name
+def _by_leader(study: Study, contests: list[Contest]) -> dict[str, str]:
+    """List the factors under which each classifier leads.
+
+    A factor's last level is named too, unless that is simply where the fault is present.
+    """
+    led = defaultdict(list)
+    for i, contest in ((c.factor, c) for c in contests if c.factor is not None):
+        factor = study.plan.factors[i]
+        reverse = factor.name in study.fault_first or i in study.owners
+        at = f" = {level(factor.levels[-1])}" if reverse else ""
+        led[contest.leader].append(factor.name + at)
+    everywhere = len(led) == 1 and len(contests) == len(study.plan.factors) > 1
+    if everywhere and study.low_is_clean:
+        return dict.fromkeys(led, "every factor")
+    return {label: listed(names) for label, names in led.items()}

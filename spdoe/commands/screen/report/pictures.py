@@ -80,7 +80,7 @@ def intervals(result: Screening) -> Iterator[Picture]:
         label: {r: model for r in study.responses if (model := result.models[label, r])}
         for label in result.leading()
     }
-    caption = f"The {len(terms)} largest terms." if len(terms) < len(study.terms) else "Every term."
+    caption = f"The {len(terms)} largest terms." if len(terms) < len(study.terms) else "All terms."
     # The user's own measures may be in any units, so each is drawn separately.
     apart = study.has_own_measures and len(study.responses) > 1
     for shown in batches(study.responses, 1) if apart and len(models) > 1 else [study.responses]:

@@ -159,7 +159,7 @@ def summarize(result: Screening, alone: Mapping[str, Screening], tried: Remedied
 
 
 def clean_condition(study: Study) -> str:
-    """Name the run with every factor low. A population's first levels need not be free of faults."""
+    """Name the run with every factor low, which for a population need not be free of faults."""
     is_clean = study.low_is_clean and study.table is not None
     return "on clean data" if is_clean else "with every factor at its first level"
 
@@ -190,7 +190,8 @@ def _verdict_lines(result: Screening) -> Iterator[str]:
             for e in model.mains
             if (verdict := judged_in_detail(study, label, e, name)).startswith(HURTS)
         ]:
-            yield f"The {study.measure(name).spoken} of {label} is hurt by {listed(each, 6)}."
+            hurt = f"The {study.measure(name).spoken} of {label} is hurt by {listed(each, 6)}"
+            yield f"{hurt}; a change of {study.size_that_matters(name):g} matters."
 
 
 def _plan_lines(study: Study) -> Iterator[str]:

@@ -3,19 +3,11 @@
 from collections.abc import Iterator
 from itertools import product
 from types import SimpleNamespace
-from typing import Any
 
+from spdoe.analysis import verdicts
 from spdoe.analysis.doubts import confusions
-from spdoe.analysis.effects import Effect, ResponseModel
-from spdoe.analysis.verdicts import (
-    HELPS,
-    HELPS_SIZE_UNCERTAIN,
-    HURTS,
-    HURTS_SIZE_UNCERTAIN,
-    MOST_REPLICATES,
-    needs_replicates,
-    replicates_to_settle,
-)
+from spdoe.analysis.effects import Alone, Effect, ResponseModel
+from spdoe.analysis.rates import Bounded
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import Contest, alone, failing_factors
 from spdoe.commands.screen.output import judged_in_detail
@@ -24,18 +16,19 @@ from spdoe.commands.screen.report.findings import condition
 from spdoe.commands.screen.report.summary import Summary, clean_condition
 from spdoe.commands.screen.study import Study
 from spdoe.design.terms import Term
-from spdoe.report.blocks import Cell, Table, batches
+from spdoe.report.blocks import Block, Cell, Heading, Table, batches
 from spdoe.report.prose import prose
 from spdoe.report.tables import Column, heat, table
-from spdoe.report.words import BLANK, bounds, change, interval, level, listed, number
+from spdoe.report.words import BLANK, alias_chain, bounds, change, interval, level, listed, number
 
 #: Longer tables of terms are cut here.
-MOST_TERMS = 36
+_MOST_TERMS = 36
 #: The heat map shows every measure if classifiers times measures is at most this.
 _MOST_ROWS = 12
 #: The sign of an interaction or square is no gain or loss: two harms may merely overlap.
-_UNSIGNED = {HURTS: "matters", HELPS: "matters"}
-_UNSIGNED |= {HURTS_SIZE_UNCERTAIN: "may matter", HELPS_SIZE_UNCERTAIN: "may matter"}
+_UNSIGNED = {verdicts.HURTS: "matters", verdicts.HELPS: "matters"}
+_UNSIGNED |= {verdicts.HURTS_SIZE_UNCERTAIN: "may matter"}
+_UNSIGNED |= {verdicts.HELPS_SIZE_UNCERTAIN: "may matter"}
 
 
 def largest_terms(result: Screening, most: int) -> list[Term]:
@@ -56,7 +49,7 @@ def verdict(study: Study, label: str, response: str, effect: Effect) -> str:
     return _UNSIGNED.get(word, word) if len(effect.term) > 1 else word
 
 
-def _with_ends(estimate: Any) -> Cell:
+def _with_ends(estimate: Effect | Alone) -> Cell:
     """Return a change above its interval, in bold if it is significant."""
     return Cell(change(estimate), interval(estimate), "strong" if estimate.significant else "")
 
@@ -87,9 +80,8 @@ def heat_map(summary: Summary) -> list[Table]:
         alike = (m.effects.values() for (_, name), m in models.items() if name == response)
         strongest = max(abs(each.value) for effects in alike for each in effects)
         text = change(effect, 3 + (abs(effect.value) < 0.0005)) + "†" * ((key, term) in doubts)
-        return Cell(
-            text, word, "strong", heat(study.measure(response).sign * effect.value / strongest)
-        )
+        shade = heat(study.measure(response).sign * effect.value / strongest)
+        return Cell(text, word, "strong", shade)
 
     def column(term: Term) -> Column:
         levels = study.plan.factors[term[0]].levels
@@ -97,16 +89,14 @@ def heat_map(summary: Summary) -> list[Table]:
         return Column(Cell(study.spell(term), span), lambda key: cell(key, term))
 
     def baseline(key: tuple[str, str]) -> float | None:
-        start = summary.clean.get(key[0], {}).get(key[1]) or (
-            key in models and models[key].baseline
-        )
+        fitted = models[key].baseline if key in models else None
+        start = summary.clean.get(key[0], {}).get(key[1], fitted)
         return start.value if start else None
 
-    names = Column.name(
-        f"Change in {responses[0]}" if len(responses) == 1 else "", lambda key: key[0]
-    )
+    names = Column.name(responses[0] if len(responses) == 1 else "", lambda key: key[0])
     caption = prose(
         "screen.heat_map",
+        study=study,
         observed=bool(summary.clean),
         doubtful=any(term in terms for _, term in doubts),
         left_out=len(study.terms) - len(terms),
@@ -140,46 +130,36 @@ def best(study: Study, contests: list[Contest]) -> list[Table]:
 
 
 def effects(result: Screening) -> Iterator[Table]:
-    """Yield the main effects on the leading measure, and the significant effects that are judged."""
+    """Yield the main effects on the leading measure, and the significant ones that are judged."""
     study, several = result.study, len(result.study.classifiers) > 1
-    terms = largest_terms(result, MOST_TERMS)
     responses = [m for m in study.judged if m == study.lead.name or study.size_that_matters(m)]
-    rows = [
-        row
-        for m in responses
-        for c in study.classifiers
-        for row in _effect_rows(result, c, m, terms)
-    ]
+    rows = [row for key in product(study.classifiers, responses) for row in _effects(result, *key)]
     singles, judged = any(row.alone for row in rows), any(map(study.size_that_matters, responses))
-    cut = len(rows) < len(study.terms) * len(result.models)
+    head = f"Effect on {responses[0]}" if len(responses) == 1 else "Effect"
     yield from table(
         rows,
         Column.text("Classifier", "label") if several else None,
         Column.text("Measure", "response") if len(responses) > 1 else None,
         Column.text("Term", lambda row: study.spell(row.term)),
-        Column.of(
-            f"Effect on {responses[0]}" if len(responses) == 1 else "Effect", "effect", _with_ends
-        ),
+        Column.of(Cell(head, "95% interval"), "effect", _with_ends),
         Column.p(lambda row: row.effect and row.effect.p_adjusted),
         Column.of("Alone", "alone", _with_ends) if singles else None,
         Column.of("Verdict", "verdict") if judged else None,
         Column.of("Replicates needed", "needed") if judged else None,
-        caption=prose("screen.effects_table", singles=singles, cut=cut),
+        caption=prose("screen.effects_table", singles=singles, judged=judged),
         grouped=several,
     )
 
 
-def _effect_rows(result: Screening, label: str, response: str, terms: list[Term]) -> Iterator[Any]:
+def _effects(result: Screening, label: str, response: str) -> Iterator[SimpleNamespace]:
     study, model = result.study, result.models[label, response]
     singles = alone(result, label, response) if len(study.plan.factors) > 1 else {}
     joint = [effect.term for effect in (model.significant if model else ()) if len(effect.term) > 1]
-    for term in (*(term for term in terms if len(term) == 1), *joint[:3]):
-        effect = model.effects.get(term) if model else None
-        single = singles.get(term[0]) if len(term) == 1 else None
-        if any(e.significant or response == study.lead.name for e in (effect, single) if e):
-            row = SimpleNamespace(
-                label=label, response=response, term=term, effect=effect, alone=single
-            )
+    for term in (*((i,) for i in range(len(study.plan.factors))), *joint[:3]):
+        row = SimpleNamespace(label=label, response=response, term=term)
+        row.effect = effect = model.effects.get(term) if model else None
+        row.alone = singles.get(term[0]) if len(term) == 1 else None
+        if any(e.significant or response == study.lead.name for e in (effect, row.alone) if e):
             row.verdict = effect and verdict(study, label, response, effect)
             row.needed = model and effect and _replicates_needed(study, response, model, effect)
             yield row
@@ -187,25 +167,24 @@ def _effect_rows(result: Screening, label: str, response: str, terms: list[Term]
 
 def _replicates_needed(study: Study, response: str, model: ResponseModel, effect: Effect) -> str:
     size = study.size_that_matters(response)
-    if not (size and needs_replicates(effect, size) and model.method == "replicates"):
+    if not (size and verdicts.needs_replicates(effect, size) and model.method == "replicates"):
         return ""
-    if needed := replicates_to_settle(model, effect, size):
+    if needed := verdicts.replicates_to_settle(model, effect, size):
         return f"{needed:,}"
-    return "more rows" if study.shares_rows else f"over {MOST_REPLICATES:,}"
+    return "more rows" if study.shares_rows else f"over {verdicts.MOST_REPLICATES:,}"
 
 
 def response_functions(result: Screening) -> Iterator[Table]:
     """Yield tables like Garczarek's Table 6.3, with significant effects only and two R² values."""
     study, models = result.study, {key: model for key, model in result.models.items() if model}
     active = {effect.term for model in models.values() for effect in model.significant}
-    shown = [term for term in largest_terms(result, MOST_TERMS) if term in active]
+    shown = [term for term in largest_terms(result, _MOST_TERMS) if term in active]
 
     def column(term: Term) -> Column:
-        return Column.of(
-            study.spell(term),
-            lambda key: models[key].effects.get(term),
-            lambda effect: change(effect, 4) if effect.significant else "",
-        )
+        return Column.of(study.spell(term), lambda key: models[key].effects.get(term), spell)
+
+    def spell(effect: Effect) -> str:
+        return change(effect, 4) if effect.significant else ""
 
     width = 8 if max(map(len, study.plan.names)) < 16 else 5
     for part, terms in enumerate(batches(shown, width) if shown else [[]]):
@@ -222,40 +201,27 @@ def response_functions(result: Screening) -> Iterator[Table]:
         )
 
 
-def measures(summary: Summary) -> Iterator[Table]:
-    """Yield the measures in the run with every factor low, and their means over all runs."""
-    study, results, clean = summary.result.study, summary.result.results, summary.clean
+def clean(summary: Summary) -> Iterator[Table]:
+    study, values = summary.result.study, {c: each for c, each in summary.clean.items() if each}
 
     def column(name: str) -> Column:
-        return Column.of(
-            name, lambda c: clean[c].get(name), lambda v: Cell(number(v.value), bounds(v, digits=3))
-        )
+        return Column.of(name, lambda label: values[label].get(name), with_ends)
+
+    def with_ends(value: Bounded) -> Cell:
+        return Cell(number(value.value), bounds(value, digits=3))
 
     caption = f"The measures {clean_condition(study)}, with their 95% intervals."
     for names in batches(study.responses, 6):
-        labels = [label for label in clean if clean[label]]
-        yield from table(
-            labels, Column.name("Classifier", str), *map(column, names), caption=caption
-        )
-    ok, local = results[results["status"] == "ok"], [f"local_CR_{name}" for name in study.classes]
-    heads = {"CR": "CR", "Ac": "Ac", "AS": "AS", "Brier": "Brier", "log_loss": "Log loss"}
-    by_classifier = ok.groupby("classifier", sort=False)
-    means = (
-        by_classifier[list(heads)]
-        .mean()
-        .assign(
-            local=by_classifier[local].mean().min(axis=1),
-            worst=ok.groupby(["classifier", "run"])["CR"].mean().groupby("classifier").min(),
-        )
-    )
-    yield from table(
-        means.reset_index(),
-        Column.name("Classifier", "classifier"),
-        *(Column.number(head, name) for name, head in heads.items()),
-        Column.number("Lowest local CR", "local"),
-        Column.number("CR in the worst run", "worst"),
-        caption=prose("screen.measures_table"),
-    )
+        columns = map(column, names)
+        yield from table(values, Column.name("Classifier", str), *columns, caption=caption)
+
+
+def aliases(study: Study) -> Iterator[Block]:
+    chains = {t: alias_chain(others, study.spell) for t, others in study.aliases.items() if others}
+    columns = Column.text("Term", study.spell), Column.text("It also includes", chains.get)
+    if chains:
+        yield Heading("Aliases")
+    yield from table(chains, *columns, most=_MOST_TERMS, rest_in="effects.csv")
 
 
 def messages(result: Screening) -> list[Table]:

@@ -37,18 +37,17 @@ def front(summary: Summary) -> list[Block]:
     result, study, further = summary.result, summary.result.study, summary.further()
     bars, points = len(charted(result)), min(len(summary.breaking), 5)
     conclusion = [*summary.opening, requirements_verdict(summary.outcomes)]
-    rule, meaning = decision_rule(study.judging, study.classes), definition(study.lead)
-    setting = prose(
-        "stress.setting", study=study, limit=result.limit, rule=rule, definition=meaning
-    )
+    rule = decision_rule(study.judging, study.classes)
+    setting = prose("stress.setting", study=study, limit=result.limit, rule=rule)
 
     def page(caveats: list[Caveat]) -> list[Block]:
-        evidence = [
+        evidence: list[Block] = [
             *_chart(result, bars),
             *([Heading("How much of each fault the model can take")] if points else []),
             *points_table(summary.breaking, points),
             *shared_front(summary),
-            *([Heading("Also found"), *map(Paragraph, further)] if further else []),
+            *([Heading("Also found")] if further else []),
+            *map(Paragraph, further),
         ]
         return page_one(conclusion, setting, evidence, caveats)
 
