@@ -134,7 +134,6 @@ def test_the_best_under_a_fault_is_the_best_under_it_alone():
     result = analysed(shapes, 0.01, design={"singles": False})
     assert best_line(result.study, contests(result)) == (
         "nb is clearly the best classifier under every factor, averaged over the others."
-        "other factors."
     )
 
 

@@ -51,9 +51,9 @@ def shared_sections(summary: FaultSummary) -> dict[str, list[Block]]:
 def _segments(summary: FaultSummary) -> Iterator[Block]:
     if summary.segments.empty:
         return
-    name, none = summary.segment_measure.spoken, "No segment is seen to be hurt more than the rest."
-    rows = summary.segments[summary.segments.measure == summary.segment_measure.name]
-    faults = rows.sort_values("p_adjusted", kind="stable").factor.unique()
+    measure, none = summary.segment_measure, "No segment is seen to be hurt more than the rest."
+    rows = summary.segments[summary.segments.measure == measure.name]
+    faults = rows.sort_values("change", ascending=measure.sign > 0).factor.unique()
     tested = rows.groupby(["column", "value"]).ci_low.transform("count") > 0
     small = (rows.column + " = " + rows.value)[~tested].unique() if tested.any() else ()
     groups = rows[tested | ~tested.any()].groupby(["classifier", "column", "value"], sort=False)
@@ -73,9 +73,7 @@ def _segments(summary: FaultSummary) -> Iterator[Block]:
         Column.count("Rows", "rows"),
         Column.number("Clean", "clean"),
         *map(under, faults[:_MOST_FAULTS]),
-        caption=prose(
-            "robustness.segments", name=name, small=list(small), cut=len(faults) > _MOST_FAULTS
-        ),
+        caption=prose("robustness.segments", measure=measure, small=list(small)),
         grouped=several,
     )
 

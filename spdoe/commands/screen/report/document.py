@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from spdoe.analysis.effects import Alone, Effect
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import failing_factors
 from spdoe.commands.screen.report import pictures, tables
@@ -97,10 +96,10 @@ def _conclusion(summary: Summary) -> Iterator[str]:
         yield from (finding.failure() for finding in failing)
     yield top.effect_sentence(of_several=several)
     yield top.rivals() if several else ""
-    if smaller := dict.fromkeys(harm for finding in findings for harm in finding.smaller_harms()):
-        others = [name for name in smaller if not (top.clear and name == top.cause[0])]
-        also = "Clear harm also comes" if top.clear else "A smaller but clear harm comes"
-        yield f"{also} from {listed(others, 3)}." if others else ""
+    harms = (harm for f in ([top] if top.clear else findings) for harm in f.smaller_harms())
+    if smaller := listed(dict.fromkeys(harms), 3):
+        also = f"Clear harm to {top.classifier} also" if top.clear else "A smaller but clear harm"
+        yield f"{also} comes from {smaller}."
     yield best_line(study, summary.contests)
 
 
@@ -133,15 +132,11 @@ def _by_factor(finding: Finding, factors: list[int]) -> list[Table]:
     study, mains = finding.result.study, {effect.term[0]: effect for effect in finding.mains}
     label, remarks = finding.classifier, " ".join(finding.remarks())
     verdicts = {i: tables.verdict(study, label, study.lead.name, mains[i]) for i in mains}
-
-    def bold_if_clear(effect: Effect | Alone) -> Cell:
-        return Cell(change(effect), style="strong" if effect.significant else "")
-
-    alone = Column.of("Change if it acts alone", finding.singles.get, bold_if_clear)
+    alone = Column.of("Change if it acts alone", finding.singles.get, tables.bold_if_clear)
     return table(
         [i for i in factors if i in mains],
         Column.text("Factor", lambda i: factor_name(study, i)),
-        Column.of(f"Change in {study.lead.spoken}", mains.get, bold_if_clear),
+        Column.of(f"Change in {study.lead.spoken}", mains.get, tables.bold_if_clear),
         Column.of("95% interval", mains.get, interval),
         alone if finding.singles else None,
         Column.of("Verdict", verdicts.get) if study.matters_if else None,

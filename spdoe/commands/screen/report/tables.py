@@ -49,9 +49,8 @@ def verdict(study: Study, label: str, response: str, effect: Effect) -> str:
     return _UNSIGNED.get(word, word) if len(effect.term) > 1 else word
 
 
-def _with_ends(estimate: Effect | Alone) -> Cell:
-    """Return a change above its interval, in bold if it is significant."""
-    return Cell(change(estimate), interval(estimate), "strong" if estimate.significant else "")
+def bold_if_clear(effect: Effect | Alone) -> Cell:
+    return Cell(change(effect), style="strong" if effect.significant else "")
 
 
 def heat_map(summary: Summary) -> list[Table]:
@@ -141,9 +140,11 @@ def effects(result: Screening) -> Iterator[Table]:
         Column.text("Classifier", "label") if several else None,
         Column.text("Measure", "response") if len(responses) > 1 else None,
         Column.text("Term", lambda row: study.spell(row.term)),
-        Column.of(Cell(head, "95% interval"), "effect", _with_ends),
+        Column.of(head, "effect", bold_if_clear),
+        Column.of("95% interval", "effect", interval),
         Column.p(lambda row: row.effect and row.effect.p_adjusted),
-        Column.of("Alone", "alone", _with_ends) if singles else None,
+        Column.of("Alone", "alone", bold_if_clear) if singles else None,
+        Column.of("95% interval", "alone", interval) if singles else None,
         Column.of("Verdict", "verdict") if judged else None,
         Column.of("Replicates needed", "needed") if judged else None,
         caption=prose("screen.effects_table", singles=singles, judged=judged),
