@@ -13,6 +13,12 @@ from spdoe.inputs.dataset import TableFacts
 from spdoe.membership.measures import NAMES
 from spdoe.studies.stored import Stored
 
+#: The estimates of the error rate in output order, each with the resampling scheme that it needs.
+ESTIMATES = {
+    **{name: name for name in ("apparent", "holdout", "kfold", "loo")},
+    **dict.fromkeys(("bias-corrected", ".632", "out-of-bag"), "bootstrap"),
+}
+
 
 @dataclass(frozen=True)
 class Fits:
@@ -47,7 +53,7 @@ class Candidate:
     #: The cache key of the assessment of all test rows pooled. It is set only if there are several
     #: holdouts and no two share a test row.
     pooled: str | None = None
-    #: Its fits on the splits of `nested.nested_scheme`.
+    #: Its fits on the splits of `nested_scheme`.
     nested: Fits | None = None
 
     @property

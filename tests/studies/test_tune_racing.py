@@ -3,7 +3,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import spdoe
-from spdoe.commands.tune import forecast
+from spdoe.commands.tune import run as tune_run
 from tests.helpers import blobs, call, prepared
 
 
@@ -52,7 +52,7 @@ def test_an_interrupted_race_has_no_best_point_and_goes_on(race, tmp_path, stop)
     so_far = spdoe.load(tmp_path)
     assert (so_far.best_params, len(so_far.evaluations)) == (None, stop)
     assert "unfinished" in so_far._repr_html_()
-    assert forecast._stored(prepared("tune", race), tmp_path) == stop
+    assert tune_run._stored(prepared("tune", race), tmp_path) == stop
     resumed = spdoe.tune(race, jobs=1, out=tmp_path, report=False)
     assert_frame_equal(resumed.evaluations, spdoe.tune(race, jobs=1).evaluations)
 
@@ -68,21 +68,21 @@ def test_a_batch_is_refused_for_one_shot(race):
 
 
 def test_the_time_of_a_search_is_extrapolated_by_the_power_of_its_trial_fits(race):
-    timing = forecast.Timing.through({150: 1.0, 300: 4.0, 600: 16.0})
+    timing = tune_run.Timing.through({150: 1.0, 300: 4.0, 600: 16.0})
     ready = prepared("tune", race | {"strategy": "sequential"})
     # There are ten points of five fits to 2,400 rows, and two fits to 3,000.
-    assert forecast.seconds_of(ready, timing, 1, racing=False) == pytest.approx(
+    assert tune_run.seconds_of(ready, timing, 1, racing=False) == pytest.approx(
         50 * 256 + 2 * 400, rel=0.01
     )
-    assert forecast.seconds_of(ready, timing, 1, racing=True) < 0.4 * 50 * 256
+    assert tune_run.seconds_of(ready, timing, 1, racing=True) < 0.4 * 50 * 256
 
 
 def test_a_long_search_of_a_large_table_warns_before_its_first_fit(race, monkeypatch):
     def interrupt(done, total):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(forecast, "LARGE", 1000)
-    monkeypatch.setattr(forecast, "LONG", 0.01)
+    monkeypatch.setattr(tune_run, "LARGE", 1000)
+    monkeypatch.setattr(tune_run, "LONG", 0.01)
     with (
         pytest.warns(spdoe.SpdoeWarning, match="strategy: racing"),
         pytest.raises(KeyboardInterrupt),

@@ -5,12 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.commands.compare.curves import distance_job, point_job, steps, usual_path
-from spdoe.commands.compare.fit import errors_job, memberships_job
-from spdoe.commands.compare.nested import nested_job, nested_scheme
-from spdoe.commands.compare.schemes import Scheme, pool_of, schemes, units_of
+from spdoe.commands.compare.fit import (
+    Scheme,
+    distance_job,
+    errors_job,
+    memberships_job,
+    nested_job,
+    nested_scheme,
+    point_job,
+    pool_of,
+    schemes,
+    steps,
+    units_of,
+    usual_path,
+)
 from spdoe.commands.compare.spec import CompareSpec
-from spdoe.comparison.assessment import assessment_key
+from spdoe.comparison.fit import assessment_key
 from spdoe.comparison.study import Candidate, CompareStudy, Curve, Fits
 from spdoe.errors import InputError, unknown
 from spdoe.evaluation.evaluate import BayesRule

@@ -8,7 +8,6 @@ import pandas as pd
 
 from spdoe.commands.dynamic.analysis import collect
 from spdoe.commands.dynamic.prepare import Prepared, prepare, read_series
-from spdoe.commands.dynamic.report.preview import preview
 from spdoe.commands.dynamic.result import DynamicResult
 from spdoe.commands.dynamic.spec import DynamicSpec
 from spdoe.commands.dynamic.study import DynamicStudy
@@ -18,6 +17,8 @@ from spdoe.execution.forecast import Portion, forecast
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Source, read_document
 from spdoe.inputs.schema import validate
+from spdoe.report.preview import data_lines, time_lines
+from spdoe.report.words import count, listed
 from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup
 
@@ -65,7 +66,14 @@ def dry_run(prepared: Prepared, setup: Setup[DynamicSpec]) -> Iterable[str]:
         Portion(entry.label, [job], study.scheme.folds, [[job]])
         for entry, job in zip(study.entries, jobs, strict=True)
     ]
-    return preview(study, forecast(portions, [setup.out], setup.workers.count))
+    work = forecast(portions, [setup.out], setup.workers.count)
+    size = f"{count(len(study.y), 'row')}, {count(len(study.classes), 'state')}"
+    labels = listed((entry.label for entry in study.entries), 20)
+    return [
+        *data_lines(f"{study.data} ({size})", study.table),
+        f"\nFits: {work.fits:,}, for {labels} in {count(study.scheme.folds, 'fold')}.",
+        *time_lines(work),
+    ]
 
 
 def load(description: str, store: Store, folder: Path) -> DynamicResult:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.commands.score.spec import ScoreSpec
-from spdoe.comparison.assessment import Tested, assessment_key, check_measures, sample_of
+from spdoe.comparison.fit import Tested, assessment_key, check_measures, sample_of
 from spdoe.comparison.study import Candidate, CompareStudy
 from spdoe.errors import InputError
 from spdoe.estimators.outputs import OutputKind

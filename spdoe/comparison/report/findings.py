@@ -6,8 +6,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from spdoe.comparison.analysis import Comparison, Judged, Pair
-from spdoe.comparison.nested import nested
+from spdoe.comparison.analysis import Comparison, Judged, Pair, nested
 from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
 from spdoe.report.words import count, listed, number, with_interval
 

@@ -7,11 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from spdoe.comparison import tables
-from spdoe.comparison.analysis import Comparison
-from spdoe.comparison.nested import nested
+from spdoe.comparison.analysis import Comparison, nested
 from spdoe.comparison.report import findings
-from spdoe.comparison.report.caveats import caveats
 from spdoe.membership.crossfit import SCALINGS
 from spdoe.membership.measures import NAMES
 from spdoe.report.checks import Caveat
@@ -94,22 +91,3 @@ class Summary(StudySummary):
             "pairs": self.tables["pairs"].to_dict("records"),
             "failed": result.failures,
         }
-
-
-def summarize(result: Comparison) -> Summary:
-    by_stem = {
-        "measures": tables.measures(result),
-        "pairs": tables.pairs(result),
-        "classes": tables.classes(result),
-        "thresholds": tables.thresholds(result),
-        "curves": tables.curves(result),
-        "influence": tables.influence(result),
-    }
-    if result.study.kind == "compare":
-        by_stem |= {"estimates": tables.estimates(result), "repeats": tables.repeats(result)}
-        by_stem["parameters"] = tables.parameters(result)
-    else:
-        by_stem["scaled"] = tables.scaled(result)
-    if result.study.judging.segments:
-        by_stem["segments"] = tables.segments(result)
-    return Summary(result, by_stem, caveats(result))

@@ -11,7 +11,7 @@ import pandas as pd
 from spdoe.analysis.rates import Bounded
 from spdoe.comparison.analysis import Comparison, Judged, Pair
 from spdoe.comparison.report import findings
-from spdoe.comparison.tables import ESTIMATES
+from spdoe.comparison.study import ESTIMATES
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.membership.crossfit import BETA, RAW
 from spdoe.membership.measures import NAMES

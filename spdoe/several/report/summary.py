@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from spdoe.comparison.nested import Nested, nested
+from spdoe.comparison.analysis import Nested, nested
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.report.checks import Caveat, run_checks
 from spdoe.report.prose import prose

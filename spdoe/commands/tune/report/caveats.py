@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spdoe.commands.tune.analysis import TUNED, Tuning
-from spdoe.commands.tune.landscape import Landscape
+from spdoe.commands.tune.analysis import TUNED, Landscape, Tuning
 from spdoe.commands.tune.report.findings import held_out, may_be_guessing, per_cent, value
 from spdoe.evaluation.measures import SKILL
 from spdoe.report.checks import (

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spdoe.commands.tune.analysis import Tuning
-from spdoe.commands.tune.landscape import Landscape, Quadratic
+from spdoe.commands.tune.analysis import Landscape, Quadratic, Tuning
 from spdoe.commands.tune.report import pictures
 from spdoe.commands.tune.report.findings import (
     TRUSTED_R2,

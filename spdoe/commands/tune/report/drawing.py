@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from spdoe.commands.tune.landscape import Landscape, Profile
+from spdoe.commands.tune.analysis import Landscape, Profile
 from spdoe.commands.tune.study import Parameter
 from spdoe.plots.chart import Chart, Row
 from spdoe.plots.style import BLUE, GOLD, GREY, INK, ORANGE, key, legend, panels, shades, short

@@ -8,8 +8,7 @@ import numpy as np
 
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.rates import Bounded, difference, rate
-from spdoe.commands.tune.analysis import BAYES, TUNED, UNTUNED, Tuning
-from spdoe.commands.tune.landscape import Landscape
+from spdoe.commands.tune.analysis import BAYES, TUNED, UNTUNED, Landscape, Tuning
 from spdoe.commands.tune.study import ERROR, Parameter, TuneStudy
 from spdoe.evaluation.measures import MEASURES, RATIOS, SKILL
 from spdoe.evaluation.measures.measure import MeasureInfo

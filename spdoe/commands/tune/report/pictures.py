@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 
-from spdoe.commands.tune.analysis import TUNED, Tuning
-from spdoe.commands.tune.landscape import Landscape
+from spdoe.commands.tune.analysis import TUNED, Landscape, Tuning
 from spdoe.commands.tune.report import draw_race as racing
 from spdoe.commands.tune.report import drawing as tuning
 from spdoe.commands.tune.report.findings import HeldOut

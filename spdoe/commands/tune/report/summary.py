@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.commands.tune.analysis import Tuning
-from spdoe.commands.tune.landscape import Landscape, landscape
+from spdoe.commands.tune.analysis import Landscape, Tuning, landscape
 from spdoe.commands.tune.report import findings
 from spdoe.commands.tune.report.caveats import caveats, edges
 from spdoe.commands.tune.report.findings import HeldOut

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.comparison.thresholds import threshold_curves
 from spdoe.errors import InputError
-from spdoe.evaluation.measures import MEASURES, SKILL
+from spdoe.evaluation.measures import MEASURES, SKILL, tally
 from spdoe.evaluation.measures.measure import Measure, Predictions
 from spdoe.evaluation.scoring import Judging, Scoring, as_estimate, row_estimate
 from spdoe.execution.jobs import Job, Origin, Output, cache_key_of
@@ -149,3 +148,43 @@ def pooled(records: list[Record]) -> dict[str, np.ndarray]:
     joined["fold"] = np.repeat(np.arange(len(by_fold)), [len(arrays["rows"]) for arrays in by_fold])
     order = joined["rows"].argsort()
     return {name: values[order] for name, values in joined.items()}
+
+
+THRESHOLD_COLUMNS = ("class", "threshold", "recall", "false_positive_rate", "precision", "cost")
+#: The approximate number of points on a curve, and the most classes that get a curve. If there are
+#: more classes, the largest are taken.
+_CURVE_POINTS, MOST_CLASSES = 300, 8
+
+
+def threshold_curves(predictions: Predictions) -> np.ndarray:
+    """Return an array with the columns `THRESHOLD_COLUMNS` and a row for each point of each curve.
+
+    There is one curve for the positive class or, without one, a curve for each class against the
+    rest. A test row is assigned to the class if its probability is at least the threshold.
+    """
+    sizes, rows = predictions.counts[1], len(predictions.truth)
+    commonest = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CLASSES])
+    wanted = commonest if predictions.positive is None else [predictions.positive]
+    curves = [_curve(predictions, label) for label in wanted if 0 < sizes[label] < rows]
+    return np.vstack([np.empty((0, len(THRESHOLD_COLUMNS))), *curves])
+
+
+def _curve(predictions: Predictions, label: int) -> np.ndarray:
+    levels, members, others = tally(predictions, label)
+    thresholds = np.zeros(len(members))
+    thresholds[levels] = predictions.probabilities[:, label]
+    hits, alarms, rows = np.cumsum(members), np.cumsum(others), len(levels)
+    cost = np.full(len(hits), np.nan)
+    if predictions.positive is not None:
+        costs = 1 - np.eye(2) if predictions.costs is None else predictions.costs
+        (hit, miss), (alarm, quiet) = costs[np.ix_([label, 1 - label], [label, 1 - label])]
+        cost = (
+            hits * hit + (hits[-1] - hits) * miss + alarms * alarm + (alarms[-1] - alarms) * quiet
+        )
+    recall, false_rate = hits / hits[-1], alarms / alarms[-1]
+    # Points are spread evenly along the curve and over the thresholds, and include the cheapest.
+    way = (recall + false_rate + 1 - thresholds) / 3
+    steps = np.searchsorted(way, np.linspace(0, 1, _CURVE_POINTS)).clip(max=len(way) - 1)
+    kept = np.unique(np.r_[0, steps, np.argmin(cost), len(way) - 1])
+    columns = np.full(len(hits), label), thresholds, recall, false_rate, hits / (hits + alarms)
+    return np.column_stack([*columns, cost / rows])[kept]
