@@ -12,7 +12,7 @@ import warnings
 import numpy as np
 
 import spdoe
-from spdoe.commands.dynamic.report.summary import rates_after_choosing
+from spdoe.commands.dynamic.analysis import rates_after_choosing
 
 SEEN = 6
 

@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 
 import spdoe
 from spdoe import InputError, SpdoeWarning
-from spdoe.commands.dynamic.report.summary import rates_after_choosing
+from spdoe.commands.dynamic.analysis import rates_after_choosing
 from tests.helpers import CYCLE, call, cycles, limits, text_of
 
 

@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.inference import Estimate, holm
+from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.analysis.replication import Replication
-from spdoe.commands.dynamic.study import BY_FREQUENCY, DynamicStudy, Entry, key_of
+from spdoe.commands.dynamic.study import FREQUENCIES, DynamicStudy, Entry, key_of
 from spdoe.execution.store import Environment, Store, gravest
 from spdoe.sequence.decoders import Chain, Filter
 from spdoe.sequence.states import rows_of, without
+
+#: A predictor whose autocorrelation is weaker than this raises no caveat, even if significant.
+_NOTABLE_CORRELATION = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,19 +37,68 @@ class Outcome:
     #: For each fold, the kappa and the predictors that were chosen, by the same keys.
     chosen: list[dict[str, Any]] = field(default_factory=list)
 
-    def error(self, key: str) -> float:
-        return float(self.rates[key].mean()) if key in self.rates else np.nan
+
+class Rule(NamedTuple):
+    """A classifier with a scaling and a decoder."""
+
+    outcome: Outcome
+    scaling: str
+    decoder: str
+
+    @property
+    def label(self) -> str:
+        return self.outcome.entry.label
+
+    @property
+    def rates(self) -> np.ndarray:
+        return self.outcome.rates[key_of(self.scaling, self.decoder)]
+
+    @property
+    def error(self) -> float:
+        return float(self.rates.mean())
 
 
 @dataclass(frozen=True)
 class Gain:
     """The change in error rate from a classifier's best static rule to the sop decoder."""
 
-    outcome: Outcome
-    static: str
-    scaling: str
+    static: Rule
+    sop: Rule
     change: Estimate
     p_adjusted: float
+
+    @property
+    def verdict(self) -> str:
+        if self.change.value == self.change.se == 0:
+            return "no difference"
+        if not self.p_adjusted < LEVEL:
+            return "unclear"
+        return "helped" if self.change.value < 0 else "hurt"
+
+
+class Correlation(NamedTuple):
+    """A predictor's correlation with its last value, within states."""
+
+    predictor: str
+    r: float
+    p_adjusted: float
+
+    @property
+    def notable(self) -> bool:
+        return self.p_adjusted < LEVEL and abs(self.r) >= _NOTABLE_CORRELATION
+
+
+def rates_after_choosing(rates: np.ndarray) -> np.ndarray:
+    """Return each unit's error rate under the rule that is best on a resample of the other units.
+
+    ``rates`` has a row for each rule. This is the bootstrap correction of Tsamardinos, Greasidou
+    and Borboudakis (2018) for having chosen the lowest of several cross-validated errors.
+    """
+    if (units := rates.shape[1]) < 2:
+        return rates.mean(axis=0)
+    resamples = 1000 if units < 10_000 else 100
+    drawn = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), resamples)
+    return np.average(rates[(drawn @ rates.T).argmin(axis=1)], axis=0, weights=drawn == 0)
 
 
 def unit_rates(predicted: np.ndarray, y: np.ndarray, units: list[range]) -> np.ndarray:
@@ -93,12 +145,10 @@ class Dynamics:
         """
         tried, scalings = [], self.study.scheme.scalings
         for outcome in (o for o in self.scored if not o.entry.crake):
-            static = min(
-                [*(key_of(s, "static") for s in scalings), BY_FREQUENCY], key=outcome.error
-            )
-            for scaling in scalings:
-                change = outcome.rates[key_of(scaling, "sop")] - outcome.rates[static]
-                tried.append((outcome, static, scaling, self.estimate(change)))
+            statics = (Rule(outcome, scaling, "static") for scaling in (*scalings, FREQUENCIES))
+            static = min(statics, key=lambda rule: rule.error)
+            for sop in (Rule(outcome, scaling, "sop") for scaling in scalings):
+                tried.append((static, sop, self.estimate(sop.rates - static.rates)))
         adjusted = holm(np.array([change.p for *_, change in tried]))
         gains = [Gain(*fields, float(p)) for fields, p in zip(tried, adjusted, strict=True)]
         by_classifier = (gains[i : i + len(scalings)] for i in range(0, len(gains), len(scalings)))
@@ -106,13 +156,40 @@ class Dynamics:
             min(group, key=lambda gain: round(gain.change.value, 12)) for group in by_classifier
         ]
 
-    def blind_rates(self, units: list[range]) -> tuple[np.ndarray, np.ndarray]:
-        """Return these units' error rates under two rules that ignore the predictors.
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """Every rule that has results."""
+        pairs = self.study.scheme.rules
+        return [Rule(o, *pair) for o in self.scored for pair in pairs(crake=o.entry.crake)]
+
+    @cached_property
+    def ranked(self) -> list[Rule]:
+        return sorted(self.rules, key=lambda rule: round(rule.error, 12))
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        """The error rates to expect of the best rule on new data, for each of its units."""
+        units = self.ranked[0].outcome.units
+        rivals = [rule.rates for rule in self.ranked if rule.outcome.units == units]
+        return rates_after_choosing(np.array(rivals))
+
+    @cached_property
+    def correlations(self) -> list[Correlation]:
+        """The autocorrelation of each numeric predictor, the strongest first."""
+        dependence = self.study.dependence
+        adjusted = holm(np.array([p for _, p in dependence.values()])).tolist()
+        each = map(Correlation, dependence, (r for r, _ in dependence.values()), adjusted)
+        return sorted(each, key=lambda correlation: -abs(correlation.r))
+
+    @cached_property
+    def blind_rates(self) -> tuple[np.ndarray, np.ndarray]:
+        """The error rates of two rules that ignore the predictors, on the best rule's units.
 
         The first always predicts the best single state. The second is sop with only the transition
         probabilities.
         """
         scheme, states, clock, rows = self.study.scheme, self.study.states, [], len(self.study.y)
+        units = self.ranked[0].outcome.units if self.ranked else [range(*u) for u in scheme.units]
         wanted = set(units)
         for tested in map(scheme.tested, range(scheme.folds)):
             train = scheme.learning(rows) if scheme.validating else without(tested, rows)
@@ -122,6 +199,10 @@ class Dynamics:
                 clock.append(blind.run(np.zeros((len(unit), states.count))).argmax(axis=1))
         constant = (unit_rates(np.array(s), states.y, units) for s in range(states.count))
         return min(constant, key=np.mean), unit_rates(np.concatenate(clock), states.y, units)
+
+    @property
+    def blind_error(self) -> float:
+        return min(float(rates.mean()) for rates in self.blind_rates)
 
     def _combinations(self, outcome: Outcome) -> list[tuple[str, str]]:
         return self.study.scheme.combinations(crake=outcome.entry.crake)
@@ -142,20 +223,10 @@ class Dynamics:
         study = self.study
         numbers = {start: n for n, (start, _) in enumerate(study.scheme.units, 1)}
         rows = [
-            (
-                outcome.entry.label,
-                scaling,
-                decoder,
-                numbers[unit.start],
-                rate,
-                len(unit),
-                study.rows[unit.start],
-            )
-            for outcome in self.scored
-            for scaling, decoder in study.scheme.rules(crake=outcome.entry.crake)
-            for unit, rate in zip(
-                outcome.units, outcome.rates[key_of(scaling, decoder)], strict=True
-            )
+            (rule.label, rule.scaling, rule.decoder, numbers[unit.start], rate, len(unit), first)
+            for rule in self.rules
+            for unit, rate in zip(rule.outcome.units, rule.rates, strict=True)
+            for first in [study.rows[unit.start]]
         ]
         names = "classifier scaling decoder cycle error rows first_row"
         return pd.DataFrame(rows, columns=names.split())
@@ -177,11 +248,8 @@ class Dynamics:
                 parts.append(
                     part.join(pd.DataFrame(outcome.found[key_of(scaling, "p")], columns=names))
                 )
-        return (
-            pd.concat(parts, ignore_index=True)
-            if parts
-            else pd.DataFrame(columns=["classifier", "scaling", *table])
-        )
+        empty = pd.DataFrame(columns=["classifier", "scaling", *table])
+        return pd.concat(parts or [empty], ignore_index=True)
 
     def transitions(self) -> pd.DataFrame:
         study = self.study

@@ -24,6 +24,8 @@ TUNED, UNTUNED, BAYES = "tuned", "untuned", "bayes"
 #: The columns of evaluations.csv that are not parameters or folds.
 OWN_COLUMNS = ("evaluation", "error", "status", "message", "phase", "best_so_far", "within_noise")
 RACE_COLUMNS = ("stage", "train_rows", "folds_run")
+#: The number of random points that stand for the search space, and of steps along a profile.
+_SAMPLED, _STEPS = 1024, 81
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,15 @@ class Tuning:
     @property
     def near(self) -> np.ndarray:
         return self.losses <= self.threshold
+
+    @cached_property
+    def surface(self) -> "Landscape | None":
+        """The models of the loss, or None if no point has a loss.
+
+        In a race only the first stage covers the whole search space, so only that stage is used.
+        """
+        first = self.stages[0]
+        return None if first.best is None else Landscape(first, first.points[first.best])
 
     def params(self, i: int) -> dict[str, Any]:
         return self.study.space.params(self.points[i])
@@ -193,9 +204,6 @@ def collect(study: TuneStudy, store: Store) -> Tuning:
     return replace(last, environments=store.environments(used), heats=tuple(heats))
 
 
-_SAMPLED, _STEPS = 1024, 81
-
-
 @dataclass(frozen=True)
 class Profile:
     """The surface along one parameter, with the others held at the best point."""
@@ -283,12 +291,9 @@ class Landscape:
 
     def _profile(self, i: int) -> Profile:
         dimension, (sample, heights) = self.space.dimensions[i], self._sample
-        few = isinstance(dimension, Levels) and (dimension.size <= _STEPS or not dimension.ordered)
-        steps = (
-            dimension.positions
-            if isinstance(dimension, Levels) and few
-            else np.linspace(-1, 1, _STEPS)
-        )
+        steps = np.linspace(-1, 1, _STEPS)
+        if isinstance(dimension, Levels) and (dimension.size <= _STEPS or not dimension.ordered):
+            steps = dimension.positions
         coded = np.unique(np.append(dimension.snap(steps), self.best[i]))
         line = np.tile(self.best, (len(coded), 1))
         line[:, i] = coded
@@ -333,12 +338,3 @@ class Landscape:
             return None
         curved = (self.space.dimensions[i] for i in self.space.curved)
         return {d.name: d.value(x) for d, x in zip(curved, coded, strict=True)}
-
-
-def landscape(result: Tuning) -> Landscape | None:
-    """Return the landscape of a search, or None if no point has a loss.
-
-    In a race only the first stage covers the whole search space, so only that stage is used.
-    """
-    first = result.stages[0]
-    return None if first.best is None else Landscape(first, first.points[first.best])

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from spdoe.commands.tune.analysis import Tuning
-from spdoe.commands.tune.report.summary import summarize
+from spdoe.commands.tune.report.summary import Summary
 from spdoe.result import Result
 
 
@@ -33,7 +33,7 @@ class TuneResult(Result):
     _kind = "tune"
 
     def __init__(self, tuning: Tuning) -> None:
-        self._summary = summarize(tuning)
+        self._summary = Summary(tuning)
         self.evaluations: pd.DataFrame = tuning.table()
         self.best_params = None if tuning.best is None else tuning.values(tuning.best)
         self.summary: dict[str, Any] = self._summary.as_dict()

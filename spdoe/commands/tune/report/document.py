@@ -1,305 +1,211 @@
-"""The sections of a tuning report, in order."""
+"""The report of a tuning study: page one, and the sections in order."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 
-from spdoe.commands.tune.analysis import Landscape, Quadratic, Tuning
-from spdoe.commands.tune.report import pictures
-from spdoe.commands.tune.report.findings import (
-    TRUSTED_R2,
-    matters_sentence,
-    may_be_guessing,
-    near_span,
-    per_cent,
-    settings,
-    shown,
-    stages_sentence,
-    starting_plan,
-    value,
-)
-from spdoe.commands.tune.report.front import MOST_PARAMETERS, best_point, front
+from spdoe.analysis.rates import Bounded
+from spdoe.commands.tune.analysis import TUNED, UNTUNED, Landscape, Profile, Tuning
+from spdoe.commands.tune.report import drawing, findings
+from spdoe.commands.tune.report.findings import HeldOut, span, value
 from spdoe.commands.tune.report.summary import Summary
-from spdoe.commands.tune.study import TuneStudy
-from spdoe.report.blocks import Block, Cell, Paragraph, Report, Table
+from spdoe.commands.tune.study import ERROR
+from spdoe.plots.chart import Chart, Row
+from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Picture, Report, Table
+from spdoe.report.measures import decision_rule, definition
+from spdoe.report.page_one import page_one
+from spdoe.report.prose import prose
 from spdoe.report.sections import THESIS, provenance, table_facts
-from spdoe.report.words import BLANK, count, direction, interval, is_p, listed, number
+from spdoe.report.tables import Column, table
+from spdoe.report.words import bounds, count, direction, interval, is_p, number, sentence_case
 
-_MOST_ROWS, _MOST_COLUMNS = 120, 8
-_SHAPES = {
-    "minimum": "It is a bowl, with one minimum.",
-    "maximum": "It is a dome, so it is lowest on the edge of the box.",
-    "saddle": "It is a saddle: it rises along one axis and falls along another.",
-    "ridge": "It is a ridge or trough: along at least one axis it bends by less than noise.",
-    "plane": "It bends by less than noise along every axis.",
-}
+#: With more parameters than this, their table follows page one.
+_MOST_PARAMETERS = 5
+_MOST_POINTS, _MOST_COLUMNS, _MOST_IN_PAIRS = 6, 8, 4
+_SHAPES = {"minimum": "bowl", "maximum": "dome"}
+
+
+def front(summary: Summary) -> list[Block]:
+    result, study, held = summary.result, summary.result.study, summary.held_out[0]
+    setting = (
+        f"The search tuned “{study.classifier}” on {study.data}.",
+        findings.stages_sentence(study)
+        or f"It tried {count(len(result.losses), 'point')} (combinations of values) in "
+        f"{study.folds} folds of {study.search_rows:,} rows.",
+        study.splitting,
+        "" if study.lead is ERROR else definition(study.lead),
+        decision_rule(study.judging, list(study.shares)),
+    )
+    evidence: list[Block] = [_outcome(result, held), *_unseen(summary)] if held.values else []
+    evidence += map(Paragraph, filter(None, [findings.reference_sentence(result)]))
+    if len(study.parameters) <= _MOST_PARAMETERS and (best := list(_best_point(result))):
+        evidence += [Heading("The best parameters"), *best]
+    conclusion = held.sentence(), findings.best_sentence(result)
+    return page_one(conclusion, " ".join(filter(None, setting)), evidence, summary.caveats)
 
 
 def build(summary: Summary) -> Report:
-    result, surface, study = summary.result, summary.surface, summary.result.study
+    result, surface, study = summary.result, summary.result.surface, summary.result.study
     credit = f"Tuning by central-composite design follows {THESIS}, section 3.5.2."
-    overview = pictures.overview(result, surface)
+    many = len(study.parameters) > _MOST_PARAMETERS
     sections = {
-        "The best parameters": best_point(summary)[1:]
-        if len(study.parameters) > MOST_PARAMETERS
-        else [],
-        "How the search went": [*_guide(result), *overview],
-        "Which parameter matters": list(_matters(surface)) if surface else [],
-        "The quadratic and its canonical analysis": (
-            list(_quadratic(surface)) if surface and not result.heats else []
-        ),
-        "Every evaluation": list(_evaluations(result)),
-        "The data": list(table_facts(study.table)),
-        "Repeating this study": list(
-            provenance(study, summary.command, result.environments, credit)
-        ),
+        "The best parameters": _best_point(result) if many else (),
+        "How the search went": _search(result) if surface else (),
+        "Which parameter matters": _matters(surface) if surface else (),
+        "The quadratic and its canonical analysis": _quadratic(surface) if surface else (),
+        "The data": table_facts(study.table),
+        "Repeating this study": provenance(study, summary.command, result.environments, credit),
     }
-    return Report.of(study.title, front(summary), sections)
+    return Report.of(study.title, front(summary), {k: list(v) for k, v in sections.items()})
 
 
-def _guide(result: Tuning) -> Iterator[Block]:
-    study, name = result.study, result.study.lead.name
+def _outcome(result: Tuning, held: HeldOut) -> Picture:
+    """Return the chart of page one. A race's surface is left out, since it rests on few rows."""
+    rows = [
+        Row(estimate, held.verdict if name == TUNED else "neutral", number(estimate.value))
+        for name, estimate in held.values.items()
+    ]
+    lead = held.measure
+    name = sentence_case(lead.spoken) if lead.title or lead is ERROR else lead.name
+    axis = f"{name} on unseen rows, {'higher' if lead.sign > 0 else 'lower'} is better"
+    chart = Chart(list(held.values), rows, axis)
+    draw, height = chart.draw, chart.height
+    caption = "The 95% intervals can overlap although the change on the same rows is clear."
+    if result.surface and not result.heats:
+        caption += " Right, a smooth surface through the points tried."
+        draw = partial(drawing.outcome, chart, result.surface, _pairs(result.surface))
+        height = 2.2
+    return Picture(draw, "What tuning gained", caption, height=height)
+
+
+def _unseen(summary: Summary) -> list[Table]:
+    result, best = summary.result, summary.result.best
+
+    def cell(estimate: Bounded, *, signed: bool = False) -> Cell:
+        return Cell(number(estimate.value, signed=signed), bounds(estimate, signed=signed))
+
+    def in_search(held: HeldOut) -> float | None:
+        return None if best is None else result.mean(held.measure.name)[best]
+
+    return table(
+        summary.held_out,
+        Column.name("On unseen rows", "measure.name"),
+        Column.of("Tuned", lambda held: held.values.get(TUNED), cell).styled("strong"),
+        Column.of("Untuned", lambda held: held.values.get(UNTUNED), cell),
+        Column.of(Cell("Change", "bold if clear"), "change", partial(cell, signed=True)).bold(),
+        Column.number("Best in the search", in_search),
+        caption=prose("tune.unseen_table", study=result.study),
+        style="ranking",
+    )
+
+
+def _best_point(result: Tuning) -> Iterator[Block]:
+    if result.surface is None or result.best is None:
+        return
+    study, best, near = result.study, result.params(result.best), result.points[result.near]
+    converted = findings.conversions(result)
+    as_good = Column.text(
+        "Points within noise", lambda i: span(study.space.dimensions[i], near[:, i])
+    )
+    yield from table(
+        range(len(study.parameters)),
+        Column.name("Parameter", lambda i: study.parameters[i].name),
+        Column.text("Best", lambda i: value(best[study.parameters[i].name])).styled("strong"),
+        Column.text("Searched", lambda i: findings.searched(study.parameters[i])),
+        None if result.heats else as_good,  # two finalists span no meaningful range
+        caption=f"As gamma is 1 / (2 sigma2), {findings.settings(converted)}." if converted else "",
+        style="",
+    )
+    yield Paragraph(findings.matters_sentence(result.surface))
+    yield Code("\n".join(findings.paste(result, labelled=True)))
+
+
+def _search(result: Tuning) -> Iterator[Block]:
+    study = result.study
+    caption = "The evaluations in their order."
     if result.heats:
-        text = (
-            f"{stages_sentence(study)} The first stage starts from {starting_plan(result)}. "
-            "Each later stage starts from the most promising points of the one before it. "
-            "Every other point is where a surface through all the results so "
-            "far expects the largest improvement. The number of rows is one more factor of that "
-            "surface, since the optimum moves as rows are added."
-        )
-    elif study.planned == study.space.size:
-        text = f"All {study.planned} combinations fit in the budget, so each is run."
-    elif study.strategy == "one-shot":
-        text = (
-            f"A central-composite plan of {count(study.planned, 'point')} is run, a quadratic is "
-            "fitted to their results, and its optimum on the box is run too unless the plan has it."
-        )
-    else:
-        text = (
-            f"The search starts from {starting_plan(result)}. "
-            "Each further point is the one where a surface through all the results so far expects "
-            "the largest improvement. That surface is kriging, which can follow cliffs and narrow "
-            "valleys where a quadratic cannot."
-        )
-    yield Paragraph(
-        f"{text} The best point is the first {'finalist ' if result.heats else ''}with the best "
-        f"observed {name}.",
-        "The search.",
+        caption += " The stages use different rows, so their values cannot be compared."
+    title = "The race" if result.heats else "The search"
+    yield Picture(partial(drawing.progress, result), title, caption)
+
+    def setting(name: str) -> Column:
+        return Column.of(name, lambda i: value(result.params(i)[name]))
+
+    ranked = np.argsort(result.losses, kind="stable")[: np.isfinite(result.losses).sum()]
+    yield from table(
+        ranked,
+        Column.count("Evaluation", lambda i: result.first + i + 1),
+        *(setting(parameter.name) for parameter in study.parameters[:_MOST_COLUMNS]),
+        Column.number(study.lead.name, result.mean(study.lead.name).item, 4).bold(result.near.item),
+        caption=prose("tune.points_table", study=study, noise=result.noise),
+        most=_MOST_POINTS,
+        rest_in="evaluations.csv",
     )
-    if result.best is not None:
-        yield Paragraph(
-            f"The best {name} has a standard error of {number(result.noise)}. That is the larger "
-            "of two estimates: one from the spread across its folds, and one from sampling its "
-            f"{study.search_rows:,} rows. A point "
-            f"is within noise of the best if its {name} is at most that much worse, "
-            f"{shown(result, result.threshold)}. This is a rule of thumb and not a test: a point "
-            "beyond it need not be worse.",
-            "Noise.",
-        )
-    method = "The intervals are Wilson's, and Bonett and Price's for the paired difference"
-    if study.judging.measures:
-        method = (
-            "The intervals come from each row's influence on the measure, which for AUC is "
-            "DeLong's method. Those of shares are Wilson's"
-        )
-    text = (
-        "The tuned and the untuned classifier are each fitted to all the search's rows and tested "
-        f"once. {method}, widened if the rows come in groups or periods. They hold for these two "
-        "fitted classifiers, and leave out what other training rows would change."
-    )
-    if study.tuning:
-        text += f" {study.tuning.difference}"
-    yield Paragraph(text, "The unseen rows.")
+    if study.tuning and study.classes > 2:
+        yield Paragraph(study.tuning.difference)
+
+
+def _pairs(surface: Landscape) -> list[tuple[int, int]]:
+    """Return pairs of the numeric parameters that matter most, the foremost pair first."""
+    ranked = [p.position for p in surface.profiles if p.position in surface.space.curved]
+    return [(min(pair), max(pair)) for pair in combinations(ranked[:_MOST_IN_PAIRS], 2)]
 
 
 def _matters(surface: Landscape) -> Iterator[Block]:
-    r2 = surface.left_out_r2
+    study, r2 = surface.result.study, surface.left_out_r2
     if np.isnan(r2):
         return
-    trust = (
-        f"When each evaluation is left out in turn, the surface predicts it with an R² of "
-        f"{number(r2, 2)}, "
-        "on its log scale."
-    )
-    trust += (
-        " What follows cannot be relied on."
-        if r2 < TRUSTED_R2 or may_be_guessing(surface.result)
-        else ""
-    )
-    yield Paragraph(
-        f"{matters_sentence(surface)} {trust} By that surface, {per_cent(surface.good_share)} of "
-        "the box is within noise of the best."
-    )
-    rows, study = [], surface.result.study
-    for profile in surface.profiles:
+
+    def good(profile: Profile) -> str:
         dimension = surface.space.dimensions[profile.position]
-        if dimension.ordered:
-            good = " to ".join(dict.fromkeys(value(dimension.value(x)) for x in profile.good))
-        else:
-            near = profile.coded[profile.losses <= surface.threshold]
-            good = listed((value(dimension.value(x)) for x in near), 4)
-        cost = max(profile.losses.max() - surface.floor, 0)
-        name = Cell(dimension.name, style="name")
-        rows.append(
-            [
-                name,
-                Cell(near_span(surface.result, profile.position)),
-                Cell(good),
-                Cell(number(-study.lead.sign * cost, signed=True)),
-                Cell(f"{profile.share:.0%}"),
-            ]
-        )
-    yield Table(
-        [
-            "Parameter",
-            "Range of the points that did as well",
-            "Range by the surface, if it alone moves",
-            "Change at its worst value",
-            "Share of the variation",
-        ],
-        rows,
-        "Both ranges are of values that are within noise of the best, and they answer different "
-        "questions. The first spans the points that were run. Those points also differ in the "
-        "other parameters, so not every combination of these ranges is good. The second is an "
-        "estimate, which can reach beyond the points: it moves one parameter along the surface and "
-        "holds the others at the best point, where the surface is at "
-        f"{shown(surface.result, surface.floor)}. The change at the worst value is found in the "
-        "same way. The last "
-        "column is Sobol's total index over the whole box: interactions count for each of their "
-        "parameters, so the shares can add up to over 100%. All depend on the ranges searched.",
-        text_columns=3,
+        near = profile.coded[profile.losses <= surface.threshold]
+        return span(dimension, profile.good if dimension.ordered else near)
+
+    yield from table(
+        surface.profiles,
+        Column.name("Parameter", lambda profile: study.parameters[profile.position].name),
+        Column.text("Within noise, if it alone moves", good),
+        Column.change(
+            "Change at its worst",
+            lambda profile: -study.lead.sign * max(profile.losses.max() - surface.floor, 0),
+        ),
+        Column.share("Share of the variation", "share"),
+        caption=prose(
+            "tune.matters_table", study=study, r2=r2, trusted=findings.is_trusted(surface)
+        ),
     )
-    if study.heats:
-        yield from pictures.search(
-            surface, f"The first stage, on {study.heats[0].train_rows:,} rows"
-        )
-    yield from pictures.profiles(surface)
+    # Page one has the first of these panels, except in a race.
+    shown, pairs = 0 if study.heats else 1, _pairs(surface)
+    caption = "The surface, with any other parameters at their best. All points are drawn."
+    if len(surface.profiles) > shown:
+        yield Picture(partial(drawing.profiles, surface), "One parameter at a time", caption)
+    if len(pairs) > shown:
+        yield Picture(partial(drawing.pairs, surface, pairs), "Two at a time", caption)
 
 
 def _quadratic(surface: Landscape) -> Iterator[Block]:
-    quadratic, result = surface.quadratic, surface.result
-    if quadratic is None:
-        if surface.space.curved:
-            size = len(surface.space.terms()) + 1
-            yield Paragraph(
-                f"The evaluations do not determine the {size} coefficients of a quadratic."
-            )
+    if (quadratic := surface.quadratic) is None:
         return
-    used, ran = len(quadratic.used), int(np.sum(~np.isnan(result.losses)))
-    which = f"the plan's {used} evaluations" if used < ran else f"all {used} evaluations"
-    which += " that succeeded" if ran < len(result.losses) else ""
-    lead = result.study.lead
-    text = f"A quadratic in coded units is fitted to {which}."
-    if lead.greater_is_better:
-        text += (
-            f" It is fitted to the negative of the {lead.name}, so its minimum is the best point."
+    shape, kind = quadratic.canonical, quadratic.canonical.kind(surface.result.noise)
+    inside = kind not in ("ridge", "plane") and surface.stationary
+    yield Paragraph(
+        prose(
+            "tune.quadratic",
+            study=surface.result.study,
+            quadratic=quadratic,
+            p=quadratic.lack_of_fit and is_p(quadratic.lack_of_fit.p),
+            shape=f"a {_SHAPES.get(kind, kind)}",
+            stationary=inside and findings.settings(inside),
+            settled=all(c.low * c.high > 0 for c in shape.curvatures),
         )
-    text += f" Its R² is {number(quadratic.r2, 2)}." if np.isfinite(quadratic.r2) else ""
-    text += (
-        " Parameters without three ordered values only shift it."
-        if len(surface.space.curved) < len(surface.best)
-        else ""
     )
-    yield Paragraph(text)
-    yield Paragraph(_lack_of_fit(quadratic), "Lack of fit.")
-    shape = quadratic.canonical
-    yield Paragraph(_shape(surface, quadratic), "Shape.")
     names = [surface.space.dimensions[i].name for i in surface.space.curved]
-    rows = [
-        [str(n), direction(axis, names), number(c.value, signed=True), interval(c, 3)]
-        for n, (c, axis) in enumerate(zip(shape.curvatures, shape.axes.T, strict=True), 1)
-    ]
-    caption = (
-        "The curvature is what bending adds to the quadratic over a step of half the box's width. "
-        "Its interval comes from the folds, widened for their shared training rows."
+    yield from table(
+        range(len(shape.curvatures)),
+        Column.text("Axis, in coded units", lambda i: direction(shape.axes[:, i], names)),
+        Column.change("Curvature", lambda i: shape.curvatures[i].value),
+        Column.of("95% interval", lambda i: shape.curvatures[i], partial(interval, digits=3)),
+        caption="A curvature is what bending adds over half the width of the ranges.",
     )
-    yield Table(
-        ["Axis", "Direction, in coded units", "Curvature", "95% interval"], rows, caption, 2
-    )
-    yield from pictures.quadratic(surface)
-
-
-def _shape(surface: Landscape, quadratic: Quadratic) -> str:
-    shape = quadratic.canonical
-    kind, axes = shape.kind(surface.result.noise), len(shape.axes)
-    text = _SHAPES[kind]
-    if kind not in ("ridge", "plane"):
-        inside = surface.stationary
-        where = settings(inside) if inside else "outside the box"
-        text += f" Its stationary point is {where}."
-    if unsettled := sum(not c.low * c.high > 0 for c in shape.curvatures):
-        text = (
-            "The shape is uncertain: the folds do not determine the sign of the curvature on "
-            f"{unsettled} of {axes} {'axes' if axes > 1 else 'axis'}. As fitted, i{text[1:]}"
-        )
-    return text
-
-
-def _lack_of_fit(quadratic: Quadratic) -> str:
-    lack = quadratic.lack_of_fit
-    if lack is None:
-        return "It cannot be tested: the quadratic has a coefficient for every point."
-    verdict = (
-        "The quadratic misses by more than noise, so its shape need not be the true one."
-        if quadratic.misfits
-        else "No lack of fit is seen."
-    )
-    ratio = f"F = {lack.missed / lack.pure:.2f}, " if lack.pure else ""
-    return (
-        f"{verdict} The test compares its residuals with how the points vary from fold to fold "
-        f"({ratio}"
-        f"{lack.df} and {lack.pure_df} degrees of freedom, {is_p(lack.p)}). The test is "
-        "approximate, because neighbouring points make errors on the same rows."
-    )
-
-
-def _evaluations(result: Tuning) -> Iterator[Block]:
-    study, name = result.study, result.study.lead.name
-    names = [parameter.name for parameter in study.parameters][:_MOST_COLUMNS]
-    rows: list[list[str | Cell]] = []
-    for stage, title in zip(result.stages, _stage_titles(study), strict=True):
-        rows += [[title]] if title and len(stage.losses) else []
-        kept = np.sort(np.argsort(stage.losses, kind="stable")[:_MOST_ROWS])
-        rows += [_evaluation(stage, i, names, final=stage is result) for i in kept]
-    caption = "Bold values are within noise of the best."
-    if result.heats:
-        caption += " Values can be compared only within a stage, and only the final's are bold."
-    if len(result.stages[0].losses) > _MOST_ROWS or len(names) < len(study.parameters):
-        caption += " evaluations.csv has the rest."
-    if rows:
-        head = ["No.", "Phase", *names, "Error" if name == "error" else name, "Over the folds"]
-        yield Table(head, rows, caption, 2, "dense")
-    messages = {s.first + i + 1: m for s in result.stages for i, m in enumerate(s.messages) if m}
-    for message in list(dict.fromkeys(messages.values()))[:6]:
-        where = [n for n, other in messages.items() if other == message]
-        yield Paragraph(
-            message, f"Evaluation{'s' if len(where) > 1 else ''} {listed(where)}:", "limit"
-        )
-
-
-def _stage_titles(study: TuneStudy) -> list[str]:
-    heats = [
-        f"Stage {n}: one fold, with {heat.train_rows:,} training rows and {heat.test_rows:,} test "
-        "rows"
-        for n, heat in enumerate(study.heats, 1)
-    ]
-    return [
-        *heats,
-        f"Final: all {study.folds} folds of {study.search_rows:,} rows" if heats else "",
-    ]
-
-
-def _evaluation(stage: Tuning, i: int, names: list[str], *, final: bool) -> list[str | Cell]:
-    params, loss, best = stage.params(i), stage.losses[i], final and i == stage.best
-    ends = np.sort(stage.measured[stage.study.lead.name][i])[[0, -1]]
-    phase = "plan" if stage.in_plan[i] else "follow-up"
-    return [
-        str(stage.first + i + 1),
-        Cell(f"{phase}, best", style="strong") if best else phase,
-        *(value(params[key]) for key in names),
-        Cell(
-            "failed" if np.isnan(loss) else shown(stage, loss, 4),
-            style="strong" if final and stage.near[i] else "",
-        ),
-        " to ".join(map(number, ends)) if final and not np.isnan(loss) else BLANK,
-    ]

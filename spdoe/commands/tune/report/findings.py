@@ -1,8 +1,8 @@
 """What a tuning study found: the best point, what it gained, and what matters around it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.rates import Bounded, difference, rate
 from spdoe.commands.tune.analysis import BAYES, TUNED, UNTUNED, Landscape, Tuning
 from spdoe.commands.tune.study import ERROR, Parameter, TuneStudy
-from spdoe.evaluation.measures import MEASURES, RATIOS, SKILL
+from spdoe.estimators.search.space import Dimension
+from spdoe.evaluation.measures import RATIOS, SKILL
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import as_estimate
 from spdoe.inputs.document import as_yaml, is_plain
@@ -18,7 +19,7 @@ from spdoe.report.checks import ranks_well
 from spdoe.report.words import bounds, count, listed, number, with_interval
 
 #: The surface is not relied on if its leave-one-out R² is below this.
-TRUSTED_R2 = 0.25
+_TRUSTED_R2 = 0.25
 #: One parameter clearly matters more than another if its share of the variation is over this many
 #: times as large.
 _CLEAR_RATIO = 2
@@ -30,10 +31,6 @@ def value(setting: Any) -> str:
     return ("−" if setting < 0 else "") + f"{float(f'{abs(setting):.4g}'):g}"
 
 
-def per_cent(share: float) -> str:
-    return "under 1%" if share < 0.01 else f"about {share:.0%}"
-
-
 def settings(params: Mapping[str, Any]) -> str:
     return listed((f"{name} = {value(setting)}" for name, setting in params.items()), 30)
 
@@ -43,35 +40,17 @@ def searched(parameter: Parameter) -> str:
     if parameter.listed:
         return listed(map(value, factor.levels), 6)
     ends = " to ".join(map(value, factor.levels))
-    return (
-        ends + (", whole numbers" if factor.integer else "") + (", log scale" if factor.log else "")
-    )
-
-
-def starting_plan(result: Tuning) -> str:
-    """Describe the points with which the search began."""
-    study, first = result.study, result.heats[0] if result.heats else result
-    if study.planned == study.space.size:
-        return f"all {count(study.planned, 'combination')}"
-    off_centre = (np.abs(first.points[: study.planned, study.space.curved]) > 0.3).sum(axis=1)
-    kind = "a balanced plan"
-    if study.space.curved:
-        axial = len(study.space.curved) == 1 or (off_centre == 1).any()
-        kind = "a central-composite plan" if axial else "a two-level factorial plan with its centre"
-    return f"{count(study.planned, 'point')} of {kind}"
+    return ends + ", whole numbers" * bool(factor.integer) + ", log scale" * factor.log
 
 
 def stages_sentence(study: TuneStudy) -> str:
     """Describe the stages of a race. Any other search has none."""
     if not study.heats:
         return ""
-    first, *later = study.heats
-    then = listed(f"{heat.points} on {heat.train_rows:,}" for heat in later)
+    each = listed(f"{heat.points} points on {heat.train_rows:,}" for heat in study.heats)
     return (
-        f"The race tries {count(first.points, 'combination')} of values, called points, on "
-        f"{first.train_rows:,} training rows, "
-        f"then {then}, each stage in one fold. The most promising {study.budget - study.early} go "
-        f"on to the final, in all {study.folds} folds of {study.search_rows:,} rows."
+        f"The race tries {each} training rows, each stage in one fold. The best "
+        f"{study.budget - study.early} go on to all {study.folds} folds of {study.search_rows:,} rows."
     )
 
 
@@ -86,43 +65,40 @@ class HeldOut:
     change: Bounded | None
     significant: bool
 
-    def sentence(self) -> str:
-        parts = [f"{with_interval(value)} {name}" for name, value in self.values.items()]
-        if len(parts) == 2:
-            parts[1] = f"against {number(self.values[UNTUNED].value)} {UNTUNED}"
-        opening = (
-            f"On {count(self.rows, 'row')} that the search never saw, the {self.measure.spoken} is"
-        )
-        return f"{opening} {', '.join(parts)}." if parts else ""
+    @property
+    def verdict(self) -> Literal["better", "worse", "unclear"]:
+        if not (self.change and self.significant):
+            return "unclear"
+        return "worse" if self.measure.sign * self.change.value < 0 else "better"
 
-    def verdict(self) -> str:
-        if self.change is None:
+    def sentence(self) -> str:
+        if not self.values:
             return ""
-        size = (
-            f"{number(self.change.value, signed=True)} (95% interval: "
-            f"{bounds(self.change, signed=True)})"
+        name, first = next(iter(self.values.items()))
+        text = (
+            f"On {count(self.rows, 'unseen row')}, the {name} {self.measure.spoken} is "
+            f"{with_interval(first)}"
         )
-        if not self.significant:
-            return f"These rows cannot show whether tuning helped: the change is {size}."
-        how = "worse" if self.measure.sign * self.change.value < 0 else "better"
-        return f"The tuned classifier is clearly {how} on those rows: the change is {size}."
+        if self.change is None:
+            return f"{text}."
+        verdict = f"The tuned classifier is clearly {self.verdict}"
+        if self.verdict == "unclear":
+            verdict = "These rows cannot show whether tuning helped"
+        return (
+            f"{text}, against {number(self.values[UNTUNED].value)} untuned. {verdict}: the change "
+            f"is {number(self.change.value, signed=True)} ({bounds(self.change, signed=True)})."
+        )
 
     def as_dict(self) -> dict[str, Any]:
         change = self.change and asdict(self.change) | {"significant": self.significant}
         return {name: asdict(value) for name, value in self.values.items()} | {"change": change}
 
 
-def final_details(result: Tuning) -> dict[str, dict[str, Any]]:
-    finished = (name for name in (TUNED, UNTUNED) if name in result.final)
-    return {name: details for name in finished if (details := result.final[name].details)}
-
-
 def held_out(result: Tuning, measure: MeasureInfo) -> HeldOut:
-    rows, fits = result.study.test_rows, final_details(result)
-    change, groups = (
-        None,
-        next((d["groups"] and np.array(d["groups"]) for d in fits.values()), None),
-    )
+    finished = (name for name in (TUNED, UNTUNED) if name in result.final)
+    fits = {name: details for name in finished if (details := result.final[name].details)}
+    groups = next((d["groups"] and np.array(d["groups"]) for d in fits.values()), None)
+    rows, change = result.study.test_rows, None
     if measure.is_accuracy:
         wrong = {name: np.isin(np.arange(rows), d["wrong"]) for name, d in fits.items()}
         marked = {name: w ^ measure.greater_is_better for name, w in wrong.items()}
@@ -157,14 +133,11 @@ def ratios(result: Tuning) -> dict[str, float]:
 def reference_sentence(result: Tuning) -> str:
     if not (by_name := ratios(result)):
         return ""
-    each = listed(
-        f"{number(ratio)} for {MEASURES[name[1:]].spoken} ({name})"
-        for name, ratio in by_name.items()
-    )
     error = number(result.final[BAYES].measures["error"])
+    each = listed(f"{name} {number(ratio)}" for name, ratio in by_name.items())
     return (
-        f"The Bayes rule, which is the best classifier that is possible, has an error of {error} "
-        f"on those rows. The tuned classifier's ratio to that rule is {each}."
+        f"The Bayes rule, the best possible, has an error of {error} on those rows. The tuned "
+        f"classifier's ratios to it are {each}."
     )
 
 
@@ -184,11 +157,6 @@ def may_be_guessing(result: Tuning) -> bool:
     return bool(lead <= 2 or (lead <= 5 and unseen and unseen.high >= 1 - study.majority))
 
 
-def shown(result: Tuning, loss: float, digits: int = 3) -> str:
-    """Format a loss as the value of the leading measure."""
-    return number(result.study.as_value(loss), digits)
-
-
 def conversions(result: Tuning) -> dict[str, float]:
     """Convert a Gaussian kernel's best sigma2 to gamma, or its gamma to sigma2, if it has one."""
     assert result.best is not None
@@ -201,71 +169,39 @@ def conversions(result: Tuning) -> dict[str, float]:
 
 
 def best_sentence(result: Tuning) -> str:
-    if result.best is None:
-        if not len(result.losses):
-            return "No point has finished all its folds yet."
-        return f"Every {'finalist' if result.heats else 'point'} has failed."
-    best, many = result.params(result.best), len(result.study.parameters) > 1
-    return f"The best {'parameters found are' if many else 'value found is'} {settings(best)}."
+    if result.best is not None:
+        return f"The best point is {settings(result.params(result.best))}."
+    if not len(result.losses):
+        return "No point has finished all its folds yet."
+    return f"Every {'finalist' if result.heats else 'point'} has failed."
 
 
-def near_span(result: Tuning, position: int) -> str:
-    """Format the values that one parameter takes among the points within noise of the best."""
-    dimension = result.study.space.dimensions[position]
-    coded = np.unique(result.points[result.near, position])
+def span(dimension: Dimension, coded: Iterable[float]) -> str:
+    """Format the range of a parameter's coded values, or list them if they have no order."""
+    values = [value(dimension.value(x)) for x in sorted(set(coded))]
     if not dimension.ordered:
-        return listed((value(dimension.value(x)) for x in coded), 4)
-    return " to ".join(dict.fromkeys(value(dimension.value(x)) for x in coded[[0, -1]]))
+        return listed(values, 4)
+    return " to ".join(dict.fromkeys([values[0], values[-1]]))
 
 
-def near_sentence(result: Tuning) -> str:
-    others, margin = int(result.near.sum()) - 1, f"one standard error ({number(result.noise)})"
-    if result.heats and len(result.losses) > 1:
-        return f"The other finalist is {'' if others else 'not '}within {margin} of the best."
-    if not others:
-        return f"No other point comes within {margin} of the best."
-    verb = "is" if others == 1 else "are"
-    return f"{count(others, 'other point')} {verb} within {margin} of the best."
+def is_trusted(surface: Landscape) -> bool:
+    return surface.left_out_r2 >= _TRUSTED_R2 and not may_be_guessing(surface.result)
 
 
 def matters_sentence(surface: Landscape) -> str:
-    text, heats = _what_matters(surface), surface.result.study.heats
-    return text + (
-        f" That was seen in the first stage, on {heats[0].train_rows:,} rows." if heats else ""
-    )
-
-
-def _what_matters(surface: Landscape) -> str:
-    result, (first, *rest) = surface.result, surface.profiles
-    names = [surface.space.dimensions[profile.position].name for profile in surface.profiles]
-    if len(result.losses) < 2:
-        return "One point cannot show what matters."
-    if np.nanmax(result.losses) <= result.threshold:
+    stage, (first, *rest) = surface.result, surface.profiles
+    if len(stage.losses) > 1 and np.nanmax(stage.losses) <= stage.threshold:
         return "No parameter is seen to matter: every point is within noise of the best."
-    faint = np.nanmax(result.losses) <= result.threshold + result.noise
-    if faint or may_be_guessing(result) or (rest and not surface.left_out_r2 >= TRUSTED_R2):
+    faint = np.nanmax(stage.losses) <= stage.threshold + stage.noise
+    if faint or may_be_guessing(stage) or (rest and not is_trusted(surface)):
         return "The evaluations are too few or too noisy to tell what matters."
-    if not rest:
-        ends = (shown(result, x) for x in (np.nanmin(result.losses), np.nanmax(result.losses)))
-        return f"{names[0]} moves the {result.study.lead.name} from {' to '.join(ends)}."
-    leading = [
-        n
-        for n, p in zip(names, surface.profiles, strict=True)
-        if p.share * _CLEAR_RATIO >= first.share
-    ]
+    leading = [p for p in surface.profiles if p.share * _CLEAR_RATIO >= first.share]
+    names = listed(stage.study.parameters[profile.position].name for profile in leading)
+    verb = "matters most" if rest else "matters"
     if len(leading) > 1:
-        return (
-            f"Within the ranges searched, {listed(leading)} matter, and none clearly matters most."
-        )
-    overlap = (
-        " The shares overlap, because the two interact." if first.share + rest[0].share > 1 else ""
-    )
-    return (
-        f"Within the ranges searched, {names[0]} matters most: it accounts for about "
-        f"{first.share:.0%} of the "
-        f"variation of the {result.study.lead.spoken}, and {names[1]} for "
-        f"{rest[0].share:.0%}.{overlap}"
-    )
+        verb = "matter, and none clearly most"
+    rows = f", on {stage.study.heats[0].train_rows:,} rows" if stage.study.heats else ""
+    return f"Within the ranges searched{rows}, {names} {verb}."
 
 
 def paste(result: Tuning, *, labelled: bool = False) -> list[str]:

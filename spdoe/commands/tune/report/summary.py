@@ -1,71 +1,74 @@
 """A tuning study's conclusions, computed once for the terminal, summary.json and the report."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from spdoe.commands.tune.analysis import Landscape, Tuning, landscape
+from spdoe.commands.tune.analysis import Landscape, Tuning
 from spdoe.commands.tune.report import findings
 from spdoe.commands.tune.report.caveats import caveats, edges
 from spdoe.commands.tune.report.findings import HeldOut
 from spdoe.commands.tune.study import ERROR
 from spdoe.inputs.shell import command_line
-from spdoe.report.checks import Caveat, notes
-from spdoe.report.measures import choice_lines, positive_label
-from spdoe.report.sections import table_lines
+from spdoe.report.checks import Caveat
+from spdoe.report.measures import choice_lines, decision_rule, positive_label
+from spdoe.report.prose import prose
+from spdoe.report.sections import software
+from spdoe.report.summary import StudySummary
+from spdoe.report.words import count
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(StudySummary):
     result: Tuning
-    #: None if no point was evaluated successfully.
-    surface: Landscape | None
-    #: One for each of the study's measures, the leading one first.
-    held_out: list[HeldOut]
-    caveats: list[Caveat]
+
+    @cached_property
+    def held_out(self) -> list[HeldOut]:
+        """The final test by each of the study's measures, the leading one first."""
+        measures = self.result.study.judging.measures or [ERROR]
+        return [findings.held_out(self.result, measure) for measure in measures]
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        return caveats(self.result)
 
     @property
     def command(self) -> str:
         study = self.result.study
-        budget = ["--evaluations", str(study.evaluations)] if study.evaluations else []
-        words = [
-            "spdoe",
-            "tune",
-            study.path or "study.yaml",
-            "--seed",
-            str(study.seed),
-            *budget,
-            *study.options,
-        ]
-        return command_line(words)
+        words = ["spdoe", "tune", study.path or "study.yaml", "--seed", str(study.seed)]
+        words += ["--evaluations", str(study.evaluations)] if study.evaluations else []
+        return command_line([*words, *study.options])
 
-    def lines(self) -> list[str]:
-        result, (held, *others) = self.result, self.held_out
-        lines = [*table_lines(result.study.table), findings.best_sentence(result)]
-        lines += [held.sentence(), held.verdict(), *(other.sentence() for other in others)]
+    def own_lines(self) -> Iterable[str]:
+        result, study = self.result, self.result.study
+        lines = [findings.best_sentence(result), *(held.sentence() for held in self.held_out)]
         lines += [findings.reference_sentence(result)]
-        if self.surface and result.best is not None:
-            lines += [f"{findings.matters_sentence(self.surface)} {findings.near_sentence(result)}"]
-            best_value = (
-                f"{findings.shown(result, result.losses[result.best])}, at evaluation "
-                f"{result.first + result.best + 1}"
-            )
-            lines += [
-                f"In the search, the best cross-validated {result.study.lead.spoken} was "
-                f"{best_value}."
-            ]
+        if result.surface and result.best is not None:
+            lines += [findings.matters_sentence(result.surface)]
             lines += [f"To paste: {findings.paste(result)[-1]}"]
-        lines += choice_lines(result.study.judging, list(result.study.shares))
-        return [*filter(None, lines), *notes(self.caveats)]
+        return filter(None, [*lines, *choice_lines(study.judging, list(study.shares))])
 
-    def as_dict(self) -> dict[str, Any]:
+    def methods(self) -> str:
+        result, study = self.result, self.result.study
+        return prose(
+            "tune.methods",
+            study=study,
+            ranges=[f"{p.name} ({findings.searched(p)})" for p in study.parameters],
+            plan=_starting_plan(result.stages[0]),
+            points=len(result.losses),
+            followed=len(result.losses) + study.early > study.planned,
+            stages=findings.stages_sentence(study),
+            rule=decision_rule(study.judging, list(study.shares)),
+            software=software(study.seed, result.environments),
+        )
+
+    def own_keys(self) -> dict[str, Any]:
         result, study = self.result, self.result.study
         failed = sum(int(np.isnan(stage.losses).sum()) for stage in result.stages)
         return {
-            "title": study.title,
-            "command": self.command,
-            "seed": study.seed,
             "positive": positive_label(study.judging, list(study.shares)),
             "strategy": study.strategy,
             "folds": study.folds,
@@ -83,18 +86,21 @@ class Summary:
                 **findings.ratios(result),
                 "measures": {held.measure.name: held.as_dict() for held in self.held_out},
             },
-            "surface": self.surface and _surface(self.surface),
-            "quadratic": self.surface and _quadratic(self.surface),
-            "limits": [caveat.as_dict() for caveat in self.caveats],
-            "data": study.table and asdict(study.table),
-            "environments": [asdict(environment) for environment in result.environments],
+            "surface": result.surface and _surface(result.surface),
+            "quadratic": result.surface and _quadratic(result.surface),
         }
 
 
-def summarize(result: Tuning) -> Summary:
-    surface = landscape(result)
-    held = [findings.held_out(result, m) for m in result.study.judging.measures or [ERROR]]
-    return Summary(result, surface, held, caveats(result, surface))
+def _starting_plan(stage: Tuning) -> str:
+    study, curved = stage.study, stage.study.space.curved
+    if study.planned == study.space.size:
+        return f"all {count(study.planned, 'combination')}"
+    kind = "a balanced plan"
+    if curved:
+        off_centre = (np.abs(stage.points[: study.planned, curved]) > 0.3).sum(axis=1)
+        axial = len(curved) == 1 or (off_centre == 1).any()
+        kind = "a central-composite plan" if axial else "a two-level factorial plan with its centre"
+    return f"{count(study.planned, 'point')} of {kind}"
 
 
 def _best(result: Tuning) -> dict[str, Any] | None:
