@@ -13,12 +13,7 @@ from spdoe.execution.store import open_store
 from spdoe.inputs.document import Document
 from spdoe.result import Result
 from spdoe.several.result import SeveralResult
-from spdoe.studies.by_table import (
-    SEVERAL,
-    SeveralStudy,
-    subfolder,
-    title_of,
-)
+from spdoe.studies.by_table import SEVERAL, SeveralStudy, subfolder, title_of
 from spdoe.studies.setup import Setup
 
 

@@ -295,7 +295,7 @@ def test_an_unfinished_study_speaks_of_the_cycles_that_are_done(table, tmp_path)
     with pytest.raises(KeyboardInterrupt):
         call("dynamic", of_table(table), out=tmp_path).run(stop)
     result = spdoe.load(tmp_path)
-    assert result._summary.tested() == f"2 of the {result.summary['units']} cycles"
+    assert f"2 of the {result.summary['units']} cycles" in limits(result)["unfinished"]
     shares = [
         table.state.iloc[start : start + rows].value_counts(normalize=True)
         for start, rows in sorted(

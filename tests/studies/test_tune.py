@@ -74,7 +74,7 @@ def test_a_planted_bowl_is_found_and_described(strategy):
 @pytest.mark.parametrize(
     ("shape", "kind", "words"),
     [
-        ("slope", "edge", "a = −1 is at the lower end"),
+        ("slope", "edge", "at the lower end of a"),
         ("saddle", "saddle", "is a saddle"),
         ("flat", "plateau", "9 of the first 9 points"),
         ("cliff", "lack-of-fit", "fits badly"),

@@ -29,7 +29,7 @@ def test_only_points_with_all_rows_and_folds_can_be_the_best(race, tmp_path):
     )
     assert early.best_so_far.isna().all()
     assert not early.within_noise.any()
-    assert "Stage 2: one fold, with 80" in (tmp_path / "report.html").read_text("utf-8")
+    assert "points on 80" in (tmp_path / "report.html").read_text("utf-8")
 
     # A finalist scores what the sequential search gives the same point.
     same = {

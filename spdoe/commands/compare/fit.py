@@ -1,4 +1,4 @@
-"""A comparison's resampling schemes, and its fits: for the ranking, the estimates and the curves."""
+"""A comparison's resampling schemes, and its fits for the ranking, estimates and curves."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

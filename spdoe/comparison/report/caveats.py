@@ -132,7 +132,7 @@ def _guessing(result: Comparison) -> Iterator[Caveat]:
         yield guessing(
             ["Every classifier"] if everyone else [judged.label for judged in weak],
             "Always predicting the most common class has an accuracy of "
-            f"{number(majority(weak[0]))}, which is within or above the interval.",
+            f"{number(majority(weak[0]))}.",
         )
 
 
@@ -157,10 +157,7 @@ def _unpaired(result: Comparison) -> Iterator[Caveat]:
 def _few_rows(result: Comparison) -> Iterator[Caveat]:
     study = result.study
     sparse = [j.label for j in result.ranked if (1 - j.value("CR")) * study.rows < _FEW_ERRORS]
-    text = (
-        "The interval of the accuracy allows for that, but those of the other measures are rough "
-        "and may be too narrow."
-    )
+    text = "Intervals other than that of the accuracy may be too narrow."
     if (study.groups or study.rows) < (20 if study.groups else _FEW_ROWS):
         tested = count(study.groups, "group") if study.groups else count(study.rows, "row")
         yield Caveat("few", f"Only {tested} are tested.", text)
@@ -171,20 +168,12 @@ def _few_rows(result: Comparison) -> Iterator[Caveat]:
 def _luck(result: Comparison) -> Iterator[Caveat]:
     best, lead = leader(result), result.study.lead.name
     tied = sum(not pair.significant for pair in against(result, best, lead).values())
-    single_fit_note = (
-        "The tests compare these particular fits. Other training rows would give other fits."
-    )
+    one_fit = "Other training rows would give other fits."
     if tied:
-        yield Caveat(
-            "luck",
-            "First place may be luck.",
-            f"{best.label} is the best of {tied + 1} classifiers that these rows cannot tell "
-            f"apart, so its {result.study.lead.spoken} is probably a little too good. They may "
-            "still differ: "
-            "more rows could show that." + (f" {single_fit_note}" if result.study.single else ""),
-        )
+        text = f"The {result.study.lead.spoken} of {best.label} is probably a little too good."
+        yield Caveat("luck", "First place may be luck.", text + f" {one_fit}" * result.study.single)
     elif result.study.single and result.pairs:
-        yield Caveat("one-fit", "Each classifier was fitted once.", single_fit_note, minor=True)
+        yield Caveat("one-fit", "Each classifier was fitted once.", one_fit, minor=True)
 
 
 def _optimistic_scaling(result: Comparison) -> Iterator[Caveat]:
@@ -202,14 +191,6 @@ def _optimistic_scaling(result: Comparison) -> Iterator[Caveat]:
 
 
 CHECKS: tuple[Check[Comparison], ...] = (
-    _gaps,
-    check_input,
-    _guessing,
-    _undefined,
-    _coarse,
-    _stand_ins,
-    _unpaired,
-    _few_rows,
-    _luck,
+    _gaps, check_input, _guessing, _undefined, _coarse, _stand_ins, _unpaired, _few_rows, _luck,
     _optimistic_scaling,
-)
+)  # fmt: skip

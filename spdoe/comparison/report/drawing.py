@@ -1,6 +1,6 @@
 """The figures of a comparison, each with a panel per classifier, class, predictor or measure."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from spdoe.analysis.rates import Bounded
 from spdoe.comparison.analysis import Judged
 from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
 from spdoe.plots import memberships
-from spdoe.plots.chart import Chart, Row
-from spdoe.plots.style import BLUE, GREY, INK, NEUTRAL, key, legend, panels, series, short
+from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, short
 
 _SCALINGS = {RAW: "raw", BETA_CROSSFIT: "beta, cross-fitted", DIRICHLET: "Dirichlet, cross-fitted"}
 
@@ -31,42 +29,6 @@ def _labelled_panels(
         for ax in axes:
             ax.set(xlabel=labels[0], ylabel=labels[1])
     return figure, axes
-
-
-def ranking(ranked: Sequence[Judged], measures: Sequence[str]) -> Figure:
-    titles = {"Ac": "Ac, scaled", "AS": "AS, scaled", "Brier": "Brier, raw"}
-    figure, axes = panels([titles.get(m, m) for m in measures], 4, 0.15 + 0.15 * len(ranked))
-    places = np.arange(len(ranked))
-    for ax, measure in zip(axes, measures, strict=True):
-        estimates = [judged.bounded(measure) for judged in ranked]
-        ax.hlines(places, [e.low for e in estimates], [e.high for e in estimates], color=BLUE)
-        ax.plot([e.value for e in estimates], places, "o", color=BLUE)
-        ax.set_yticks(places, [short(j.label, 24) if ax is axes[0] else "" for j in ranked])
-        ax.set_ylim(len(ranked) - 0.4, -0.6)
-        ax.locator_params(axis="x", nbins=3)
-        ax.grid(axis="y", color="#e1e5ea", lw=0.5)
-    return figure
-
-
-def single(
-    value: Bounded,
-    name: str,
-    marks: Mapping[str, float],
-    recalls: Mapping[str, float],
-    height: float,
-) -> Figure:
-    """Draw one classifier's main measure, and its recall for each class."""
-    figure, (left, right) = panels(["", ""], 2, height - 0.45)
-    Chart([""], [Row(value)], name, marks=marks).draw_on(left)
-    left.margins(x=0.3)
-    left.grid(visible=False)
-    bars = right.barh(range(len(recalls)), list(recalls.values()), 0.62, color=NEUTRAL)
-    right.set_yticks(range(len(recalls)), [short(label, 30) for label in recalls])
-    right.bar_label(bars, fmt="{:.0%}", padding=2)
-    right.set(xlim=(0, 1.1), xlabel="Share of the class that is found (recall)")
-    right.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
-    right.invert_yaxis()
-    return figure
 
 
 def reliability(ranked: Sequence[Judged]) -> Figure:

@@ -47,7 +47,8 @@ class Summary(StudySummary):
             *(Column.number(head, methodcaller("value", name)) for name, head in others.items()),
         )
         yield from terminal(ranking)
-        yield from findings.sentences(self.result)
+        sentences = findings.headline, findings.nested_sentence, findings.reference_sentence
+        yield from filter(None, (sentence(self.result) for sentence in sentences))
         yield from choice_lines(study.judging, study.candidates[0].classes)
 
     def methods(self) -> str:

@@ -1,31 +1,22 @@
-"""Page one across the tables, and then each table's own page one."""
+"""Page one across the tables, and then the gist of each table's own page one."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 from spdoe.analysis.inference import Estimate
-from spdoe.report.blocks import (
-    Block,
-    Code,
-    Heading,
-    Paragraph,
-    Picture,
-    Report,
-    Table,
-    batches,
-    paged,
-)
+from spdoe.report.blocks import Block, Code, Paragraph, Picture, Report, Table, batches, paged
 from spdoe.report.measures import definition
-from spdoe.report.page_one import FURTHER_NOTES, further_notes, lines_of, page_one
+from spdoe.report.page_one import further_notes, lines_of, page_one
 from spdoe.report.prose import prose
 from spdoe.report.summary import document_of
 from spdoe.report.tables import Column, table
 from spdoe.report.words import change, count, interval, listed
 from spdoe.robustness.report.requirements import requirement_blocks, requirements_verdict
 from spdoe.several.analysis import VALUE, Pooled, Quantity
-from spdoe.several.report import drawing as across
+from spdoe.several.report import drawing
 from spdoe.several.report.summary import Summary
 
 _MOST_REQUIREMENTS, _MOST_ROWS = 4, 150
@@ -34,21 +25,21 @@ _IN_CONCLUSION, _MOST_LINES = 2, 19
 
 
 def build(summary: Summary) -> Report:
-    many = len(summary.outcomes) > _MOST_REQUIREMENTS
+    many, overview = len(summary.outcomes) > _MOST_REQUIREMENTS, list(_overview(summary))
+    rest = overview if lines_of(overview) > _MOST_LINES else []
+    if (means := _means(summary, summary.means)) != overview:
+        rest = [*(rest if summary.ranking else ()), *_nested(summary), *means]
     sections: dict[str, list[Block]] = {
-        "Across the tables": [
-            *list(_pictures(summary))[1:],
-            *(_values(summary) if lines_of(_values(summary)) > _MOST_LINES else ()),
-            *_nested(summary),
-            *_means(summary, summary.means),
-        ],
+        "Across the tables": [*list(_pictures(summary))[1:], *rest],
         "All requirements": list(requirement_blocks(summary.outcomes if many else [])),
-        **{
-            f"The table {name}": _table_section(summary, table_summary)
-            for name, table_summary in summary.each.items()
-        },
-        "Repeating this study": list(_provenance(summary)),
     }
+    captions: set[str] = set()
+    for name, single in summary.each.items():
+        sections[f"The table {name}"] = list(_gist(single, captions))
+    sections["Repeating this study"] = [
+        Paragraph(prose("several.repeating")),
+        Code(summary.command),
+    ]
     return Report.of(summary.study.title, front(summary), sections)
 
 
@@ -68,11 +59,18 @@ def front(summary: Summary) -> list[Block]:
     return page_one(conclusion, setting, evidence, summary.caveats)
 
 
-def _table_section(summary: Summary, table_summary: Any) -> list[Block]:
-    """Return one table's page one, and the caveats for which it has no room."""
-    page = document_of(table_summary).front(table_summary)
-    notes = further_notes(table_summary.caveats, page)
-    return [*page, *([Heading(FURTHER_NOTES), *notes] if notes else [])]
+def _gist(single: Any, captions: set[str]) -> Iterator[Block]:
+    """Yield one table's page one without its chart, and the caveats for which it has no room.
+
+    A caption that is among ``captions`` is not repeated, and a new one is added to them.
+    """
+    page = document_of(single).front(single)
+    for block in (*page, *further_notes(single.caveats, page)):
+        if isinstance(block, Table):
+            yield replace(block, caption="") if block.caption in captions else block
+            captions.add(block.caption)
+        elif not isinstance(block, Picture):
+            yield block
 
 
 def _overview(summary: Summary) -> Iterable[Block]:
@@ -89,16 +87,16 @@ def _overview(summary: Summary) -> Iterable[Block]:
 def _pictures(summary: Summary) -> Iterator[Picture]:
     if ranking := summary.ranking:
         yield Picture(
-            partial(across.critical_difference, ranking.labels, ranking.test),
+            partial(drawing.critical_difference, ranking.labels, ranking.test),
             "Critical-difference diagram",
             "A blue bar joins classifiers that these tables cannot tell apart at the 5% level.",
             height=2.0,
         )
     label = f"Change in {summary.lead.spoken}"
-    caption = "The interval is for the mean over all tables like these. All panels share one scale."
+    caption = "The interval is for the mean over all tables like these."
     rows = max(map(len, summary.leading.values()), default=0)
     yield from paged(
-        lambda part: across.by_table(
+        lambda part: drawing.by_table(
             {c: summary.leading[c] for c in part}, list(summary.each), label
         ),
         batches(list(summary.leading), 6 if rows <= 6 else 3),
@@ -158,11 +156,3 @@ def _means(summary: Summary, means: Mapping[Quantity, Pooled]) -> list[Table]:
         grouped=True,
         most=_MOST_ROWS,
     )
-
-
-def _provenance(summary: Summary) -> Iterator[Block]:
-    yield Paragraph(
-        "With the same versions on the same kind of machine, this gives the same numbers:"
-    )
-    yield Code(summary.command)
-    yield Paragraph(prose("several.folders"))

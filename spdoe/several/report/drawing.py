@@ -31,13 +31,8 @@ def by_table(
         list(groups), min(len(groups), 3), 0.4 + 0.24 * len(rows), even=len(groups) == 1
     )
     one_style_each = len(tables) <= MOST_SERIES
-    styles = dict(
-        zip(
-            tables,
-            series(len(tables)) if one_style_each else [(GREY, "o")] * len(tables),
-            strict=True,
-        )
-    )
+    marks = series(len(tables)) if one_style_each else [(GREY, "o")] * len(tables)
+    styles = dict(zip(tables, marks, strict=True))
     for ax, quantities in zip(axes, groups.values(), strict=True):
         ax.axvline(0, color=GREY, lw=0.7)
         for row, pooled in ((rows.index(name), pooled) for name, pooled in quantities.items()):

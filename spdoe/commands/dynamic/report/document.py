@@ -147,7 +147,7 @@ def _timeline(result: Dynamics, outcome: Outcome) -> Picture:
     labels = {int(start): _label(study, rows[start]) for start in starts if start < len(rows)}
     states = [study.classes[i] for i in study.order]
     draw = partial(drawing.timeline, states, place[study.states.y[rows]], tracks, labels)
-    caption = f"The first {len(rows)} tested rows. Dotted lines separate the {study.unit}s."
+    caption = f"The tested rows, up to {_MOST_STEPS}. Dotted lines separate the {study.unit}s."
     return Picture(draw, outcome.entry.label, caption)
 
 

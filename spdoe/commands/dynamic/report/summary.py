@@ -151,7 +151,10 @@ def best_sentence(result: Dynamics, *, plain: bool = False) -> str:
 
 def _gaps(result: Dynamics) -> Iterator[Caveat]:
     if not result.finished:
-        effect = f"The errors may rest on different {result.study.unit}s."
+        units = [len(outcome.units) for outcome in result.scored] or [0]
+        done = " to ".join(map(str, sorted({min(units), max(units)})))
+        planned = count(len(result.study.scheme.units), result.study.unit)
+        effect = f"The errors rest on {done} of the {planned}."
         yield unfinished((result.fits_done, result.fits), effect=effect)
     for outcome in result.outcomes:
         message = {outcome.entry.label: outcome.message}

@@ -78,12 +78,13 @@ def _mismatch(result: Tuning) -> Iterator[Caveat]:
     unseen = held_out(result, lead).values.get(TUNED)
     in_search = result.study.as_value(np.nanmin(result.losses))
     if unseen and max(unseen.low - in_search, in_search - unseen.high) > 2 * result.noise:
+        worse = lead.sign * (unseen.value - in_search) < 0
+        cause = "the search has overfitted its folds" if worse else "the folds leave too few rows"
         yield Caveat(
             "mismatch",
             "The search and the unseen rows disagree.",
             f"The best point's {lead.name} is {number(in_search)} in the search and "
-            f"{number(unseen.value)} on the unseen rows. The search may have overfitted its "
-            "folds, the folds may be too small, or the two sets may differ.",
+            f"{number(unseen.value)} on the unseen rows. Perhaps {cause}, or the two sets differ.",
         )
 
 
@@ -125,8 +126,8 @@ def _plateau(result: Tuning) -> Iterator[Caveat]:
         yield Caveat(
             "plateau",
             "Many different points do equally well, so the winner is largely chance.",
-            f"{plan.sum()} of the first {len(plan)} points, and {share:.0%} of the ranges searched, "
-            "are within noise of it.",
+            f"{plan.sum()} of the first {len(plan)} points, and {share:.0%} of the ranges "
+            "searched, are within noise of it.",
         )
 
 

@@ -204,7 +204,7 @@ def _quadratic(surface: Landscape) -> Iterator[Block]:
     names = [surface.space.dimensions[i].name for i in surface.space.curved]
     yield from table(
         range(len(shape.curvatures)),
-        Column.text("Axis, in coded units", lambda i: direction(shape.axes[:, i], names)),
+        Column.text("Axis, in coded units", lambda i: direction(list(shape.axes.T[i]), names)),
         Column.change("Curvature", lambda i: shape.curvatures[i].value),
         Column.of("95% interval", lambda i: shape.curvatures[i], partial(interval, digits=3)),
         caption="A curvature is what bending adds over half the width of the ranges.",

@@ -50,7 +50,8 @@ def stages_sentence(study: TuneStudy) -> str:
     each = listed(f"{heat.points} points on {heat.train_rows:,}" for heat in study.heats)
     return (
         f"The race tries {each} training rows, each stage in one fold. The best "
-        f"{study.budget - study.early} go on to all {study.folds} folds of {study.search_rows:,} rows."
+        f"{study.budget - study.early} go on to all {study.folds} folds of "
+        f"{study.search_rows:,} rows."
     )
 
 
