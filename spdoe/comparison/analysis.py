@@ -30,6 +30,8 @@ from spdoe.membership.measures import NAMES
 
 #: The measures whose differences are always tested, each with the scaling used for the test.
 TESTED = {"CR": RAW, "Ac": BETA, "AS": BETA, "Brier": RAW}
+#: The number of folds of the training rows on which the nested estimate picks a winner.
+INNER_FOLDS = 3
 
 
 def among_the_five(
@@ -336,9 +338,6 @@ def collect(study: CompareStudy, store: Store) -> Comparison:
     return Comparison(study, records, store.environments(used), progress)
 
 
-INNER_FOLDS = 3
-
-
 @dataclass(frozen=True)
 class Nested:
     #: The leading measure on the outer test rows, for the classifier picked in each outer split.
@@ -360,12 +359,7 @@ def nested(result: Comparison) -> Nested | None:
     }
     if len(records) < 2:
         return None
-    values = np.array(
-        [
-            [record.measures["value"] for record in label_records]
-            for label_records in records.values()
-        ]
-    )
+    values = np.array([[record.measures["value"] for record in fits] for fits in records.values()])
     values = np.ma.masked_invalid(values.reshape(len(records), -1, 1 + INNER_FOLDS))
     picks = (study.lead.sign * values[:, :, 1:].mean(axis=2)).argmax(axis=0)
     if not len(picked := values[picks, np.arange(len(picks)), 0].compressed()):

@@ -23,6 +23,9 @@ from spdoe.membership.crossfit import RAW, SCALINGS
 from spdoe.membership.measures import NAMES, local_rates
 from spdoe.result import Result
 
+#: The shares of rejected rows at which a rejection curve has its points.
+REJECTED = np.linspace(0, 0.5, 26).round(2)
+
 
 class CompareResult(Result):
     """The result of `compare` or `score`.
@@ -88,7 +91,24 @@ def load(description: str, store: Store, folder: Path) -> CompareResult:
     return CompareResult(collect(CompareStudy.from_json(description), store))
 
 
-REJECTED = np.linspace(0, 0.5, 26).round(2)
+def output_tables(result: Comparison) -> dict[str, pd.DataFrame]:
+    """Return the output tables, by the name of their CSV file without its suffix."""
+    by_stem = {
+        "measures": measures(result),
+        "pairs": pairs(result),
+        "classes": classes(result),
+        "thresholds": thresholds(result),
+        "curves": curves(result),
+        "influence": influence(result),
+    }
+    if result.study.kind == "compare":
+        by_stem |= {"estimates": estimates(result), "repeats": repeats(result)}
+        by_stem["parameters"] = parameters(result)
+    else:
+        by_stem["scaled"] = scaled(result)
+    if result.study.judging.segments:
+        by_stem["segments"] = segments(result)
+    return by_stem
 
 
 def measures(result: Comparison) -> pd.DataFrame:
@@ -252,10 +272,8 @@ def _curves(result: Comparison, judged: Judged) -> Iterator[tuple[Any, ...]]:
                 spread = study.replication.estimate(np.array([_error([r]) for r in records]))
                 error = Estimate(_error(records), spread.se, spread.df)
                 apparent = float(np.mean([record.measures["apparent"] for record in records]))
-                cells = (
-                    *astuple(rate_from(error, study.rows, study.groups, study.test_rows)),
-                    apparent,
-                )
+                interval = rate_from(error, study.rows, study.groups, study.test_rows)
+                cells = *astuple(interval), apparent
             yield judged.label, curve.kind, curve.along, x, *cells
     doubts = {"ambiguity": judged.rows["doubt"]} if "rejection" in study.curves else {}
     if study.distances and (records := result.of(study.distances)):
@@ -301,23 +319,3 @@ def scaled(result: Comparison) -> pd.DataFrame:
         label = pd.Categorical.from_codes(np.full(len(frame), order.index(judged.label)), order)
         frames.append(frame.assign(classifier=label, row=rows["rows"]))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-
-
-def output_tables(result: Comparison) -> dict[str, pd.DataFrame]:
-    """Return the output tables, by the name of their CSV file without its suffix."""
-    by_stem = {
-        "measures": measures(result),
-        "pairs": pairs(result),
-        "classes": classes(result),
-        "thresholds": thresholds(result),
-        "curves": curves(result),
-        "influence": influence(result),
-    }
-    if result.study.kind == "compare":
-        by_stem |= {"estimates": estimates(result), "repeats": repeats(result)}
-        by_stem["parameters"] = parameters(result)
-    else:
-        by_stem["scaled"] = scaled(result)
-    if result.study.judging.segments:
-        by_stem["segments"] = segments(result)
-    return by_stem

@@ -136,7 +136,7 @@ def test_selection_finds_the_one_telling_predictor_and_components_do_not(curved)
     result, text = curved
     features, components = (curve(result, "knn", kind).error for kind in ("features", "components"))
     assert features[1] < min(features[13], components[1]) - 0.1
-    assert "are x1 in 3" in text
+    assert "include x1 in 3" in text
     assert curve(result, "lda", "components").error[13] == pytest.approx(
         errors(result).kfold["lda"]
     )

@@ -124,7 +124,7 @@ def test_a_search_follows_its_first_measure_in_its_direction(measure, scoring, s
     assert_allclose(result.evaluations[measure], sign * np.array(scores))
     assert result.summary["best"]["value"] == pytest.approx(sign * max(scores))
     assert result.evaluations.best_so_far.iloc[-1] == pytest.approx(sign * max(scores))
-    assert f"was {sign * max(scores):.3f}, at evaluation" in repr(result)
+    assert f" {sign * max(scores):.3f} With 95% intervals" in text_of(tmp_path)
 
 
 class Counting(LDA):
@@ -260,7 +260,7 @@ def test_a_brier_score_of_softmax_margins_is_never_called_worse_without_saying_w
         True,
         "",
     )
-    assert "For svm that is computed from the softmax of scores" in repr(result)
+    assert "say little about svm, for lack of probabilities" in repr(result)
     assert "† This classifier gives no probabilities" in text_of(tmp_path)
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -180,7 +181,7 @@ def test_the_folder_is_written_again_from_the_store(classes, cli, tmp_path):
     assert cli("report", "a", "--no-pdf", "--out", "b").stdout == done.stdout.replace("a/", "b/")
     for name in ("scaled.csv", "measures.csv", "report.html"):
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
-    assert f"{classes[0]} when high" in text_of(tmp_path / "b")
+    assert re.search(rf"High values favour Share p size \S+ {classes[0]} ", text_of(tmp_path / "b"))
     assert "<b>" not in (tmp_path / "b" / "report.html").read_text("utf-8")
     assert list(pd.read_csv("b/scaled.csv").columns[: len(classes)]) == classes
 

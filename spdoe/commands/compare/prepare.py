@@ -35,6 +35,7 @@ from spdoe.inputs.document import Document, as_yaml
 from spdoe.inputs.schema import check_field
 from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import loose
+from spdoe.report.words import count
 from spdoe.studies.classifier_block import make_models, represented, settled
 from spdoe.studies.data_block import fixed_values, open_source
 from spdoe.studies.measure_block import measuring_of, without_ratios
@@ -177,11 +178,8 @@ def prepare(setup: Setup[CompareSpec]) -> Prepared:
 
 
 def _with_defaults(spec: CompareSpec, table: Tabular, document: Document) -> CompareSpec:
-    data, units, large = (
-        table.data,
-        int(units_of(table).max()) + 1,
-        len(pool_of(table)) > _LARGE_TABLE_ROWS,
-    )
+    data, units = table.data, int(units_of(table).max()) + 1
+    large = len(pool_of(table)) > _LARGE_TABLE_ROWS
     given = table.splitting.facts.count > 0
     if given and not data.test_rows:
         _refuse_other_splits(spec, table, document)
@@ -200,13 +198,9 @@ def _with_defaults(spec: CompareSpec, table: Tabular, document: Document) -> Com
             ["folds"], f"{folds} folds need as many {unit}, and there are {units}."
         )
     single_table = document.table is None  # several tables must all have the same classifiers
-    usual = check_field(
-        CompareSpec,
-        "classifiers",
-        _FAST_CLASSIFIERS if large and single_table else _DEFAULT_CLASSIFIERS,
-    )
+    names = _FAST_CLASSIFIERS if large and single_table else _DEFAULT_CLASSIFIERS
     defaults = {
-        "classifiers": spec.classifiers or usual,
+        "classifiers": spec.classifiers or check_field(CompareSpec, "classifiers", names),
         "resampling": resampling,
         "folds": folds,
         "repeats": spec.repeats
@@ -297,16 +291,10 @@ def _find_predictor(name: str, predictors: tuple[str, ...]) -> str:
 
 
 def _describe_data(scheme: Scheme, tested: int) -> str:
-    data, pool, splits = (
-        scheme.source.data,
-        len(pool_of(scheme.source)),
-        scheme.source.splitting.facts,
-    )
-    width, about = len(data.names), "about " if data.groups is not None else ""
-    size = (
-        f"{pool:,} {data.units}, {len(data.classes):,} classes, {width:,} "
-        f"predictor{'s' if width > 1 else ''}"
-    )
+    data, splits = scheme.source.data, scheme.source.splitting.facts
+    about = "about " if data.groups is not None else ""
+    size = f"{len(pool_of(scheme.source)):,} {data.units}, {len(data.classes):,} classes, "
+    size += count(len(data.names), "predictor")
     if splits.count and not data.test_rows:
         return f"{data.name} ({size}; {splits.phrase})"
     how = f"one holdout of {tested:,} rows"

@@ -55,11 +55,8 @@ class Fitting:
         )
 
     def _on_fold(self, model: Model | None, replicate: int) -> Output:
-        scheme, X, seed = (
-            self.scheme,
-            self.data.X,
-            Streams(self.seed, replicate).integer("classifier"),
-        )
+        scheme, X = self.scheme, self.data.X
+        seed = Streams(self.seed, replicate).integer("classifier")
         if model is None:
             X = with_lags(np.where(self.data.numeric, X, np.nan), self.states.before != UNKNOWN)
         elif isinstance(model.inputs, AsTable):

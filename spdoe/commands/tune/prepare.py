@@ -151,15 +151,8 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
         ),
         fold_rows=round(np.mean(rows.fold_rows)) if heats else 0,
     )
-    prepared = Prepared(
-        study,
-        search,
-        rows,
-        untuned,
-        spelled,
-        replace(measuring.scoring, always=()),
-        heats,
-    )
+    scoring = replace(measuring.scoring, always=())
+    prepared = Prepared(study, search, rows, untuned, spelled, scoring, heats)
     with document.at("parameters" if spec.parameters else "classifier"):
         example = settled(_first_valid_model(prepared), spec.classifier, data)
     steps = {
@@ -168,18 +161,13 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
         "standardising": model.built_in and model.built_in.standardized,
     }
     named = {"the classifier": example}
+    facts = table_facts(data, named)
+    notices = model_notices(setup, named, data, "classifier")
     study = replace(
         study,
         preparation=tuple(step for step, done in steps.items() if done),
-        table=table_facts(data, named),
-        notices=tuple(
-            dict.fromkeys(
-                [
-                    *model_notices(setup, named, data, "classifier"),
-                    *rows.remarks,
-                ]
-            )
-        ),
+        table=facts,
+        notices=tuple(dict.fromkeys([*notices, *rows.remarks])),
         output=outputs_of(named).get("the classifier", "probabilities"),
     )
     return replace(prepared, study=study, untuned=replace(example, params=untuned.params))

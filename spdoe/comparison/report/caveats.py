@@ -171,6 +171,7 @@ def _luck(result: Comparison) -> Iterator[Caveat]:
     one_fit = "Other training rows would give other fits."
     if tied:
         text = f"The {result.study.lead.spoken} of {best.label} is probably a little too good."
+        text += " More rows could tell the classifiers apart."
         yield Caveat("luck", "First place may be luck.", text + f" {one_fit}" * result.study.single)
     elif result.study.single and result.pairs:
         yield Caveat("one-fit", "Each classifier was fitted once.", one_fit, minor=True)

@@ -253,12 +253,8 @@ def _by_classifier(
 
 def _classes(result: Comparison, classes: pd.DataFrame, points: pd.DataFrame) -> Iterator[Block]:
     study, best = result.study, result.ranked[0]
-    which = "the first holdout" if not (study.single or best.candidate.pooled) else "the test"
-    if study.resampling == "kfold":
-        which = "the first repeat" if study.repeats > 1 else "the folds"
-    caption = (
-        f"With 95% intervals. This table and the figures of memberships show the "
-        f"{len(best.right):,} held-out rows of {which}."
+    caption = prose(
+        "compare.classes_table", study=study, rows=len(best.right), pooled=best.candidate.pooled
     )
     yield from _by_classifier(classes, classes["class"], "recall", "Recall of", caption)
     points = points[points.classifier.isin([j.label for j in result.ranked[:MOST_SERIES]])]

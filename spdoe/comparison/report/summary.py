@@ -17,7 +17,7 @@ from spdoe.report.prose import prose
 from spdoe.report.sections import software
 from spdoe.report.summary import StudySummary
 from spdoe.report.tables import Column, table, terminal
-from spdoe.report.words import bounds
+from spdoe.report.words import bounds, listed
 
 #: The measures that the terminal shows beside the leading one, unless the study names its own.
 _USUAL = {"Ac": "Ac scaled", "AS": "AS scaled", "Brier": "Brier", "log_loss": "log loss"}
@@ -47,6 +47,9 @@ class Summary(StudySummary):
             *(Column.number(head, methodcaller("value", name)) for name, head in others.items()),
         )
         yield from terminal(ranking)
+        marked = [j.label for j in self.result.ranked if study.is_stand_in(j.label, "Brier")]
+        if (labels := listed(marked)) and not study.added:
+            yield f"Brier and log loss say little about {labels}, for lack of probabilities."
         sentences = findings.headline, findings.nested_sentence, findings.reference_sentence
         yield from filter(None, (sentence(self.result) for sentence in sentences))
         yield from choice_lines(study.judging, study.candidates[0].classes)

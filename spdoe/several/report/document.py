@@ -7,9 +7,19 @@ from types import SimpleNamespace
 from typing import Any
 
 from spdoe.analysis.inference import Estimate
-from spdoe.report.blocks import Block, Code, Paragraph, Picture, Report, Table, batches, paged
+from spdoe.report.blocks import (
+    Block,
+    Code,
+    Heading,
+    Paragraph,
+    Picture,
+    Report,
+    Table,
+    batches,
+    paged,
+)
 from spdoe.report.measures import definition
-from spdoe.report.page_one import further_notes, lines_of, page_one
+from spdoe.report.page_one import FURTHER_NOTES, further_notes, lines_of, page_one
 from spdoe.report.prose import prose
 from spdoe.report.summary import document_of
 from spdoe.report.tables import Column, table
@@ -65,7 +75,8 @@ def _gist(single: Any, captions: set[str]) -> Iterator[Block]:
     A caption that is among ``captions`` is not repeated, and a new one is added to them.
     """
     page = document_of(single).front(single)
-    for block in (*page, *further_notes(single.caveats, page)):
+    notes = further_notes(single.caveats, page)
+    for block in [*page, Heading(FURTHER_NOTES), *notes] if notes else page:
         if isinstance(block, Table):
             yield replace(block, caption="") if block.caption in captions else block
             captions.add(block.caption)

@@ -166,7 +166,7 @@ def _largest(summary: Summary, label: str, effects: Mapping[str, Pooled]) -> str
         doubt = "" if clear else " These tables do not show that it helps or hurts."
         return f"Tuning changes the {size}.{doubt}"
     if clear is None:
-        return f"For {label}, no effect is clear across the tables. {top} changes {size}."
+        return f"For {label}, no effect is clear. The largest, {top}, changes {size}."
     text = f"For {label}, the largest clear effect is that of {clear}, which changes {size}."
     if top != clear:
         text += f" That of {top} is larger, {change(effects[top].mean)}, but less sure."

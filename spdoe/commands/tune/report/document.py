@@ -107,7 +107,8 @@ def _best_point(result: Tuning) -> Iterator[Block]:
     study, best, near = result.study, result.params(result.best), result.points[result.near]
     converted = findings.conversions(result)
     as_good = Column.text(
-        "Points within noise", lambda i: span(study.space.dimensions[i], near[:, i])
+        "Range of the points that did as well",
+        lambda i: span(study.space.dimensions[i], near[:, i]),
     )
     yield from table(
         range(len(study.parameters)),
@@ -115,7 +116,7 @@ def _best_point(result: Tuning) -> Iterator[Block]:
         Column.text("Best", lambda i: value(best[study.parameters[i].name])).styled("strong"),
         Column.text("Searched", lambda i: findings.searched(study.parameters[i])),
         None if result.heats else as_good,  # two finalists span no meaningful range
-        caption=f"As gamma is 1 / (2 sigma2), {findings.settings(converted)}." if converted else "",
+        caption=f"That is the same as {findings.settings(converted)}." if converted else "",
         style="",
     )
     yield Paragraph(findings.matters_sentence(result.surface))
