@@ -108,7 +108,7 @@ def brier_sentence(result: Comparison) -> str:
     best, text = min(rivals, key=lambda judged: judged.value("Brier")), ""
     if pairs := against(result, best, "Brier"):
         beaten = [label for label, pair in pairs.items() if pair.significant]
-        verdict = f"significantly below that of {listed(beaten) or 'no other'}"
+        verdict = f"clearly below that of {listed(beaten)}" if beaten else "but not clearly so"
         text = (
             f"{best.label} has the lowest Brier score, {number(best.value('Brier'))}, "
             f"{verdict}.{_stand_ins(result, beaten, 'Brier')} "
@@ -117,8 +117,10 @@ def brier_sentence(result: Comparison) -> str:
     name, after = min(_cross_fitted(most).items(), key=lambda pair: pair[1])
     if after >= most.value("Brier", RAW) - 0.001:
         return f"{text}Cross-fitted scaling lowers no Brier score here."
-    ends = f"from {number(most.value('Brier'))} to {number(after)}"
-    return f"{text}Cross-fitted {name} scaling lowers the Brier score of {most.label} {ends}, the largest gain."
+    return (
+        f"{text}Cross-fitted {name} scaling lowers the Brier score of {most.label} from "
+        f"{number(most.value('Brier'))} to {number(after)}, the largest gain."
+    )
 
 
 def _cross_fitted(judged: Judged) -> dict[str, float]:
