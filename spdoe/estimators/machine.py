@@ -1,20 +1,57 @@
-"""Train Gaussian-kernel machines, one class against the rest, on distances computed once."""
+"""Train Gaussian-kernel machines, one class against the rest, on distances computed once.
 
+The distances are cached, so that a search computes them once per fold.
+"""
+
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from spdoe.estimators.distances import kept_distances, squared_distances
+#: The size of the cache in each process. The least recently used matrices are evicted first.
+MOST_BYTES = 300_000_000
+
+_kept: dict[tuple[bytes, ...], np.ndarray] = {}
+
+
+def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return the squared Euclidean distances in single precision, as libsvm stores kernels."""
+    # Rows far from the origin would lose their differences to rounding.
+    centre = B.mean(axis=0)
+    A, B = A - centre, B - centre
+    distances = A @ (-2 * B.T)
+    distances += np.square(A).sum(axis=1)[:, None]
+    distances += np.square(B).sum(axis=1)
+    return distances.clip(0, np.finfo(np.float32).max, out=distances).astype(np.float32)
+
+
+def kept_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return `squared_distances`, cached by the rows' content. Do not modify the result."""
+    key = tuple(_digest(rows) for rows in ((A,) if A is B else (A, B)))
+    distances = _kept.pop(key, None)
+    _kept[key] = distances = squared_distances(A, B) if distances is None else distances
+    while sum(matrix.nbytes for matrix in list(_kept.values())) > MOST_BYTES:
+        _kept.pop(next(iter(_kept)), None)
+    return distances
+
+
+def forget_distances() -> None:
+    _kept.clear()
+
+
+def _digest(rows: np.ndarray) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(rows).data).digest() + str(rows.shape).encode()
+
 
 #: Up to this many training rows, the distances are kept and shared by all points and classes.
 _MOST_CACHED_ROWS = 3000
 #: Up to this many rows, libsvm's shrinking heuristic costs more than it saves for the parameter
 #: ranges of `svm.thesis_box`.
 _FEW_ROWS = 1500
-#: Rows are taken in blocks: to bound memory when predicting, and to stay in the processor's cache.
-_BLOCK_CELLS, _CACHE_CELLS = 250_000, 30_000
+#: Rows are predicted in blocks, to bound memory.
+_BLOCK_CELLS = 250_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +106,7 @@ def trainer(X: np.ndarray, y: np.ndarray, *, keep: bool) -> Callable[..., Machin
         if distances is None:
             images = Machine(X[used], weights[used], np.zeros(classes), sigma2).margins(X)
         else:
-            images = _images(inputs(sigma2), weights, np.flatnonzero(used))
+            images = inputs(sigma2) @ weights
         norms = np.sqrt((weights * images).sum(axis=0).clip(1e-12))
         return Machine(X[used], weights[used] / norms, intercepts / norms, sigma2)
 
@@ -77,21 +114,4 @@ def trainer(X: np.ndarray, y: np.ndarray, *, keep: bool) -> Callable[..., Machin
 
 
 def _kernel(distances: np.ndarray, sigma2: float) -> np.ndarray:
-    kernel, scale = np.empty(distances.shape), np.float32(max(-0.5 / sigma2, -1e30))
-    for rows in _blocks(*distances.shape):
-        exponents = distances[rows] * scale
-        kernel[rows] = np.exp(exponents, out=exponents)
-    return kernel
-
-
-def _images(kernel: np.ndarray, weights: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Return kernel times weights, in the rows used only."""
-    images = np.zeros(weights.shape)
-    for rows in _blocks(len(used), len(kernel)):
-        images[used[rows]] = kernel[used[rows]] @ weights
-    return images
-
-
-def _blocks(rows: int, columns: int) -> list[slice]:
-    step = 1 + _CACHE_CELLS // max(columns, 1)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+    return np.exp(distances * np.float32(max(-0.5 / sigma2, -1e30))).astype(float)

@@ -1,4 +1,4 @@
-"""A measure, a fault and a population each take one definition, and every command then has them."""
+"""A measure, a fault, a population and a model format each take only one definition."""
 
 import numpy as np
 import pytest
@@ -6,12 +6,12 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import spdoe
-from spdoe.commands.screen.prepare import prepare
 from spdoe.evaluation.faults import FAULTS, TEST, Fault
 from spdoe.evaluation.measures import MEASURES, mean_of
+from spdoe.evaluation.models.formats import LOADERS
 from spdoe.evaluation.populations import POPULATIONS, Population
 from spdoe.evaluation.settings import Setting, between
-from tests.helpers import blobs, predictions, table_study, text_of
+from tests.helpers import blobs, predictions, prepared, table_study, text_of
 
 DOUBT = mean_of(
     lambda p: 1 - p.probabilities.max(axis=1),
@@ -76,7 +76,7 @@ def test_a_new_fault_is_a_factor_that_shares_its_fits(monkeypatch, tmp_path):
     result = spdoe.screen(study, jobs=2, out=tmp_path, pdf=False)
     assert result.effects.effect[1] == pytest.approx(-0.3, abs=0.03)
     assert "share of test rows whose signs are reversed" in text_of(tmp_path)
-    assert len({job.family for job in prepare(study).jobs}) == 1
+    assert len({job.family for job in prepared("screen", study).jobs}) == 1
     with pytest.raises(spdoe.InputError, match="flip should be less than or equal to 1"):
         spdoe.screen(study | {"factors": {"flip": [0, 2]}})
 
@@ -97,3 +97,15 @@ def test_a_new_population_brings_its_settings_and_its_bayes_rule(monkeypatch):
     assert tuned.summary["held_out"]["tuned"]["value"] == pytest.approx(norm.cdf(-1), abs=0.04)
     with pytest.raises(spdoe.InputError, match="no exact Bayes rule under deflected_rows"):
         spdoe.screen(study | {"classifiers": ["lda"], "fixed": {"deflected_rows": 0.5}})
+
+
+def test_a_new_model_format_takes_only_its_loader(monkeypatch, tmp_path):
+    def load(path):
+        slope = float(path.read_text())
+        return lambda rows: expit(slope * rows.x1.to_numpy())
+
+    monkeypatch.setitem(LOADERS, ".slope", load)
+    (model := tmp_path / "model.slope").write_text("2")
+    table = blobs(400, "ab", 1, gap=4).assign(x1=lambda t: t.x1 - 2, y=lambda t: t.y == "b")
+    scan = spdoe.stress(model, table, "y", jobs=1).scan
+    assert scan.query("fault == 'shuffle'").change.min() == pytest.approx(-0.5, abs=0.1)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import spdoe
-from spdoe.execution.ownership import FILES, writers
+from spdoe.command import command as declared
+from spdoe.execution.ownership import writers
 from tests.execution.test_formats import FORMATS
 from tests.helpers import blobs, predictions, table_study
 
@@ -99,7 +100,7 @@ def test_another_commands_output_is_kept_and_its_place_is_told(run, cli):
 def test_every_file_of_a_command_is_guarded_and_is_known_without_the_list(run, command):
     run(command, "out")
     written = dict.fromkeys(contents(Path("out")).keys() - {"store.sqlite"}, command)
-    assert written.keys() <= {*FILES[command], "summary.json"}
+    assert written.keys() <= {*declared(command).output_files, "summary.json"}
     assert writers(Path("out")) == written
     with closing(sqlite3.connect("out/store.sqlite")) as store:
         store.execute("DROP TABLE files")

@@ -7,10 +7,11 @@ import numpy as np
 from spdoe.commands.compare.prepare import Prepared
 from spdoe.comparison.assessment import Tested, pooled, sample_of
 from spdoe.comparison.study import Candidate, CompareStudy
-from spdoe.evaluation.predictions import Predictions
+from spdoe.evaluation.measures.measure import Predictions
 from spdoe.execution.forecast import Portion
 from spdoe.execution.jobs import Job
-from spdoe.execution.runner import Progress, Workers, check_stored, run
+from spdoe.execution.pace import Progress
+from spdoe.execution.runner import Workers, check_stored, run
 from spdoe.execution.store import Record, Store
 from spdoe.simulate.streams import Streams
 

@@ -23,7 +23,8 @@ from spdoe.commands.stress.study import Joint, StressStudy
 from spdoe.design.choice import smallest_plan
 from spdoe.errors import InputError
 from spdoe.execution.jobs import Job
-from spdoe.execution.runner import Progress, Rounds, Workers
+from spdoe.execution.pace import Progress
+from spdoe.execution.runner import Rounds, Workers
 from spdoe.execution.store import Store
 
 #: The search for pairs uses one fault per column. It prefers these kinds, in this order, and skips
