@@ -7,11 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from spdoe.comparison import tables
-from spdoe.comparison.analysis import Comparison
-from spdoe.comparison.nested import nested
+from spdoe.comparison.analysis import Comparison, nested
 from spdoe.comparison.report import findings
-from spdoe.comparison.report.caveats import caveats
 from spdoe.membership.crossfit import SCALINGS
 from spdoe.membership.measures import NAMES
 from spdoe.report.checks import Caveat
@@ -20,7 +17,7 @@ from spdoe.report.prose import prose
 from spdoe.report.sections import software
 from spdoe.report.summary import StudySummary
 from spdoe.report.tables import Column, table, terminal
-from spdoe.report.words import bounds
+from spdoe.report.words import bounds, listed
 
 #: The measures that the terminal shows beside the leading one, unless the study names its own.
 _USUAL = {"Ac": "Ac scaled", "AS": "AS scaled", "Brier": "Brier", "log_loss": "log loss"}
@@ -50,7 +47,11 @@ class Summary(StudySummary):
             *(Column.number(head, methodcaller("value", name)) for name, head in others.items()),
         )
         yield from terminal(ranking)
-        yield from findings.sentences(self.result)
+        marked = [j.label for j in self.result.ranked if study.is_stand_in(j.label, "Brier")]
+        if (labels := listed(marked)) and not study.added:
+            yield f"Brier and log loss say little about {labels}, for lack of probabilities."
+        sentences = findings.headline, findings.nested_sentence, findings.reference_sentence
+        yield from filter(None, (sentence(self.result) for sentence in sentences))
         yield from choice_lines(study.judging, study.candidates[0].classes)
 
     def methods(self) -> str:
@@ -94,22 +95,3 @@ class Summary(StudySummary):
             "pairs": self.tables["pairs"].to_dict("records"),
             "failed": result.failures,
         }
-
-
-def summarize(result: Comparison) -> Summary:
-    by_stem = {
-        "measures": tables.measures(result),
-        "pairs": tables.pairs(result),
-        "classes": tables.classes(result),
-        "thresholds": tables.thresholds(result),
-        "curves": tables.curves(result),
-        "influence": tables.influence(result),
-    }
-    if result.study.kind == "compare":
-        by_stem |= {"estimates": tables.estimates(result), "repeats": tables.repeats(result)}
-        by_stem["parameters"] = tables.parameters(result)
-    else:
-        by_stem["scaled"] = tables.scaled(result)
-    if result.study.judging.segments:
-        by_stem["segments"] = tables.segments(result)
-    return Summary(result, by_stem, caveats(result))
