@@ -266,7 +266,7 @@ def test_page_one_counts_each_reason_for_failure_by_itself(small):
     (text,) = (
         x["text"] for x in spdoe.screen(study, jobs=1).summary["limits"] if x["kind"] == "failed"
     )
-    assert "f failed in 3 fits, in every run with train_size = 45: as in “ValueError: few" in text
+    assert "f failed in 3 fits, in every run with train_size = 45: “ValueError: few" in text
     assert "Another 1 failed" in text
 
 

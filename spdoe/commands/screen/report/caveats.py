@@ -86,9 +86,11 @@ def _failure(result: Screening, failed: pd.DataFrame) -> str:
     """Describe one classifier's commonest failure. Messages may differ in their numbers."""
     reasons = failed["message"].str.replace(r"\d+", "0", regex=True)
     alike = failed[reasons == reasons.mode()[0]]
+    rest = len(failed) - len(alike)
     return (
         f"{failed['classifier'].iloc[0]} failed in {count(len(alike), 'fit')}, "
         f"{failed_under(result, alike)}: {quoted(alike['message'].mode()[0], 130)}"
+        + (f" Another {rest:,} failed with other messages." if rest else "")
     )
 
 
