@@ -17,8 +17,7 @@ from spdoe.inputs.document import Document
 from spdoe.inputs.schema import choose, validate
 from spdoe.result import Result
 from spdoe.steps import Session, Steps
-from spdoe.studies.by_table import SEVERAL, documents_by_table, subfolder
-from spdoe.studies.setup import Setup
+from spdoe.studies.setup import SEVERAL, Setup, documents_by_table, subfolder
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from spdoe.evaluation.remedies import REMEDIES
 from spdoe.evaluation.sources import Simulated
 from spdoe.execution.child import kill_tree
 from spdoe.inputs.document import as_yaml, from_yaml
-from spdoe.studies.design_types import DESIGN_TYPES
+from spdoe.studies.design_block import DESIGN_TYPES
 from tests.helpers import blobs, predictions
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -44,14 +44,13 @@ def init(source: str | None, out: str | None, tune: bool, **flags: Any) -> None:
     with guarded():
         if "target" in keys or (name not in shipped and given.suffix not in ("", ".yaml")):
             from spdoe.inputs.document import Document
-            from spdoe.starter import screen as screening
-            from spdoe.starter import tune as tuning
+            from spdoe.starter.table import screening, tuning
 
             paths = {option.name: option.path for option in _TABLE_KEYS}
             options = Document({}).overridden({paths[k]: v for k, v in keys.items()}).data
             path = _study_path(out, table_stem(given) + ("-tune" if tune else ""))
             _refuse_existing(path)
-            study = (tuning.starter if tune else screening.starter)(given, options, path.parent)
+            study = (tuning if tune else screening)(given, options, path.parent)
             data = study.data
             size = f"{len(data.y):,} rows, {len(data.classes):,} classes"
             say(" ".join([f"Read {size} and {len(data.names):,} predictors.", *data.facts.notes]))

@@ -9,8 +9,7 @@ from spdoe.command import Argument
 from spdoe.errors import InputError
 from spdoe.inputs.keys import Layout, PathOrFrame
 from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose, key, normalize_key
-from spdoe.studies.design_keys import Alpha, DesignBlock, ModelKey
-from spdoe.studies.spec import StudySpec
+from spdoe.studies.spec import Alpha, DesignBlock, ModelKey, StudySpec
 
 PLAN = Argument(
     "study", "The plan file. From Python, also a dict with the same keys.", metavar="PLAN"

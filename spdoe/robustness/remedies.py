@@ -1,15 +1,32 @@
 """What each remedy gains under each fault, for `screen` and `stress` alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from spdoe.analysis.inference import LEVEL, Estimate, holm
-from spdoe.evaluation.measures import unscaled
-from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.errors import InputError
+from spdoe.evaluation.faults import TEST
+from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.measures import MEASURES, mean_of, unscaled
+from spdoe.evaluation.measures.measure import MeasureInfo, Predictions
+from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.notice import Notice
+from spdoe.evaluation.remedies import REMEDIES, Remedy
+from spdoe.evaluation.remedies.own import own_remedy
+from spdoe.evaluation.scoring import Scoring
+from spdoe.evaluation.settings import Values
+from spdoe.evaluation.sources import Source, Tabular
+from spdoe.inputs.document import Document
+from spdoe.inputs.schema import Block, choose, normalize_key, validate
+from spdoe.inputs.table.cells import truncate_list
+from spdoe.studies.measure_block import Measuring
+from spdoe.usercode.code import UserFunction
 
 #: Two conditions besides the single faults: clean data, and the mean over the study's faulty runs.
 CLEAN, OVERALL = "\tclean", "\toverall"
@@ -143,3 +160,186 @@ def adjusted(gains: Iterable[Gain]) -> tuple[Gain, ...]:
         replace(gain, p_adjusted=1.0 if gain.verdict == UNCHANGED else float(p_value))
         for gain, p_value in zip(all_gains, p, strict=True)
     )
+
+
+MOST_REMEDIES = 30
+
+
+class _RemedyBlock(Block):
+    remedy: str | None = None
+    function: Any = None
+    cost: float | None = Field(None, gt=0)
+    share: float | None = Field(None, gt=0, le=0.5)
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        named = not isinstance(short, str) or set(short) & set(".:")
+        return {"function": short} if named else {"remedy": short}
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A remedy as a study tries it."""
+
+    remedy: Remedy
+    scoring: Scoring
+    info: RemedyInfo
+    #: The labels of the classifiers to which the remedy can be applied.
+    labels: tuple[str, ...]
+
+    def against(self, runs: Iterable[Values], source: Source) -> "Planned":
+        """Give the remedy the test-row faults of these runs, if it is one that needs them.
+
+        Each fault is passed with its settings in the first run in which it acts.
+        """
+        if self.remedy.needs != "test faults":
+            return self
+        faults: dict[str, Values] = {}
+        for run in runs:
+            for fault in (f for f in source.known_faults.acting(run) if f.stages == TEST):
+                faults.setdefault(fault.name, {s.name: run[s.name] for s in fault.settings})
+        chosen = [faults[name] for name in sorted(faults)]
+        return replace(self, remedy=self.remedy.with_options(faults=chosen))
+
+
+def read_remedies(
+    given: Any,
+    models: Mapping[str, Classifier],
+    source: Source,
+    measuring: Measuring,
+    document: Document,
+    folder: Path,
+) -> list[Planned]:
+    with document.at("remedies"):
+        entries = [] if given is None else list(_entries(given))
+        if len(entries) > MOST_REMEDIES:
+            raise InputError(f"{len(entries)} remedies pass the limit of {MOST_REMEDIES}.")
+    planned: dict[str, Planned] = {}
+    for label, item in entries:
+        with document.at("remedies", *[label or item] if isinstance(label or item, str) else ()):
+            remedy = _remedy(label, item, measuring.scoring, folder)
+            if (name := label or remedy.name) in planned:
+                raise InputError(f"{name} is listed twice. Keep one, or give each its own label.")
+            if not (0 < len(name.strip()) <= 60 and name.isprintable()):
+                raise InputError("a remedy's label needs 1 to 60 characters. Rename it.")
+            responses, scoring = _judged_by(remedy, measuring)
+            info = RemedyInfo(name, _describe_remedy(remedy), responses, remedy.options.get("cost"))
+            planned[name] = Planned(
+                remedy, scoring, info, _applicable_labels(remedy, models, source)
+            )
+    return list(planned.values())
+
+
+def _entries(given: Any) -> Iterator[tuple[str | None, Any]]:
+    """Yield each remedy's label, if it has one, and what is written for it."""
+    for item in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(item, str):
+            yield from ((None, word.strip()) for word in item.split(",") if word.strip())
+        elif isinstance(item, Mapping) and not {"function", "remedy"} & {*map(normalize_key, item)}:
+            yield from (
+                (str(label), {} if entry is None else entry) for label, entry in item.items()
+            )
+        else:
+            yield None, item
+
+
+def _remedy(label: str | None, item: Any, scoring: Scoring, folder: Path) -> Remedy:
+    block = validate(Document(item, name=""), _RemedyBlock)
+    if block.function is not None and block.remedy is not None:
+        raise InputError("needs either remedy or function. Give one of the two.")
+    if block.function is not None:
+        remedy = own_remedy(UserFunction.find(block.function, folder, "mine.py:name"))
+    else:
+        try:
+            remedy = REMEDIES[choose("remedy", block.remedy or label, REMEDIES)]
+        except InputError as error:
+            raise InputError(f"{error} Or name your own: {{function: file.py:name}}.") from None
+    options = block.model_dump(include={"cost", "share"}, exclude_none=True)
+    for key in sorted(options.keys() - remedy.options.keys()):
+        raise InputError(f"{key} does not apply to {remedy.name}. Remove it.")
+    if remedy.rejects and (costs := scoring.decision.costs) is not None:
+        # By default a rejection costs halfway between the most expensive right assignment and the
+        # cheapest wrong one.
+        right = np.diag(costs)
+        wrong = np.min(np.array(costs)[np.array(costs) > right[:, None]])
+        remedy = remedy.with_options(cost=float(right.max() + wrong) / 2)
+    elif options.get("cost", 0) >= 1:
+        raise InputError("cost must be below 1, which is the cost of an error. Lower it.")
+    return remedy.with_options(**options)
+
+
+def _describe_remedy(remedy: Remedy) -> str:
+    if not remedy.rejects:
+        return remedy.description
+    cost, share = remedy.options["cost"], remedy.options["share"]
+    return f"{remedy.description}, and about {share:.1%} of normal ones, at a cost of {cost:g} each"
+
+
+def _judged_by(remedy: Remedy, measuring: Measuring) -> tuple[tuple[MeasureInfo, ...], Scoring]:
+    """Return the responses by which a remedy is judged, and the scoring that computes them.
+
+    A remedy that rejects rows is judged only by the cost, or by CR if the study has no costs, since
+    no other measure has a value for a rejected row. A scaled measure gives no verdict, so an
+    ordinary score is added for it.
+    """
+    measures, scoring = measuring.judging.measures, measuring.scoring
+    responses = tuple(dict.fromkeys([*measures, *(unscaled(m, measures) for m in measures)]))
+    if remedy.rejects:
+        usual = MEASURES["CR" if scoring.decision.costs is None else "cost"]
+        alike = (m for m in responses if (m.ratio_of or m.alias_of or m.name) == usual.name)
+        responses = tuple(alike) or (usual.info,)
+    known = MEASURES | {measure.name: measure for measure in scoring.measures}
+    names = dict.fromkeys(response.ratio_of or response.name for response in responses)
+    computed = (*(known[name] for name in names), *([_REJECTED] if remedy.rejects else []))
+    return responses, Scoring(computed, scoring.decision, always=())
+
+
+def _is_rejected(predictions: Predictions) -> np.ndarray:
+    costs = predictions.rejection_costs
+    return np.zeros(len(predictions.truth)) if costs is None else np.isfinite(costs).astype(float)
+
+
+_REJECTED = mean_of(
+    _is_rejected, name=REJECTED, description="the share of the rows that are rejected"
+)
+
+
+def _applicable_labels(
+    remedy: Remedy, models: Mapping[str, Classifier], source: Source
+) -> tuple[str, ...]:
+    on_table = isinstance(source, Tabular)
+    if remedy.name == "active-learning" and on_table and source.data.bags is not None:  # type: ignore[union-attr]
+        raise InputError(
+            "this remedy labels single rows, and so does not apply to bags. Remove it."
+        )
+    if remedy.needs == "labelled rows" and on_table and not source.class_sizes({}).any():
+        raise InputError(
+            f"{remedy.name} learns from labelled rows, and may not see the test labels. Name such "
+            "rows under data.file and the test rows under data.test_file, or remove it."
+        )
+    able = [c for c, m in models.items() if not (remedy.refits and isinstance(m, FittedModel))]
+    if not able:
+        others = ", ".join(r.name for r in REMEDIES.values() if not (r.refits or r.needs))
+        raise InputError(
+            f"{remedy.name} trains the model again, and {next(iter(models))} is already fitted. "
+            f"Name the model's class or factory, or choose from: {others}."
+        )
+    return tuple(able)
+
+
+def remedy_notices(planned: list[Planned], models: Mapping[str, Classifier]) -> Iterator[Notice]:
+    given = [label for label, model in models.items() if isinstance(model, FittedModel)]
+    for name in (p.info.name for p in planned if given and p.remedy.needs == "labelled rows"):
+        yield Notice(
+            "remedy-rows",
+            f"{name} takes the rows of data.file to be new to {truncate_list(given)}.",
+            "If the model learnt from them, it seems surer there than it is, and the remedy does "
+            "harm. Give rows that it has not seen.",
+        )
+    if lacking := {p.info.name: p.labels for p in planned if len(p.labels) < len(models)}:
+        fitted = (label for label in models if label not in next(iter(lacking.values())))
+        yield Notice(
+            "remedy-skipped",
+            f"{truncate_list(lacking)} was not tried on {truncate_list(fitted)}.",
+            "That would train the model again, and the model is already fitted.",
+        )

@@ -9,7 +9,7 @@ from spdoe.result import Result
 from spdoe.robustness.result import GatedResult
 from spdoe.several.analysis import across_table, joined
 from spdoe.several.report.summary import Summary
-from spdoe.studies.by_table import (
+from spdoe.studies.setup import (
     SeveralStudy,
 )
 

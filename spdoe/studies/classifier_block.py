@@ -30,14 +30,14 @@ from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.dataset import Dataset
 from spdoe.inputs.document import Document
 from spdoe.inputs.table.cells import as_cell, as_text
-from spdoe.studies.classifier_keys import (
+from spdoe.studies.model_tables import on_drawn_rows, usual_table
+from spdoe.studies.setup import Setup
+from spdoe.studies.spec import (
     ClassifierBlock,
     DissimilarityBlock,
     ListedClassifier,
     names_code,
 )
-from spdoe.studies.model_tables import on_drawn_rows, usual_table
-from spdoe.studies.setup import Setup
 from spdoe.usercode.code import Code, find_code
 from spdoe.usercode.objects import fingerprint
 

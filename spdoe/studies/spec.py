@@ -4,13 +4,16 @@
 """
 
 from collections.abc import Mapping
-from typing import Any, Self
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.errors import InputError
 from spdoe.inputs.keys import ClassKeys, TableBlock
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose, key
+from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose, key
 
 MAX_FITS = 10_000_000
 #: The words that switch off what spdoe would choose by itself. The key is then set, and is None.
@@ -185,3 +188,217 @@ def given(block: Block) -> dict[str, Any]:
     keys |= {key: word for key, word in _SWITCHED_OFF.items() if keys.get(key, "") is None}
     first = ("simulate", "dataset", "file", "frame", "target")
     return {name: keys[name] for name in first if name in keys} | keys
+
+
+class ClassifierBlock(Block):
+    class_: Any = Field(None, alias="class")
+    factory: Any = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    raw: bool | None = None
+    pooling: Literal["mean", "max"] = "mean"
+    #: `fitted` is the file of a fitted model or, from Python, the model itself. `classes` gives the
+    #: table's label for each of that model's classes.
+    fitted: Any = None
+    classes: list[Any] = Field(default_factory=list)
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        if _is_fitted(short):
+            return {"fitted": short}
+        return {"class": short} if isinstance(short, str) or _is_object(short) else short
+
+    @field_validator("class_", "factory", mode="before")
+    @classmethod
+    def _built_in_or_code(cls, value: Any) -> Any:
+        if _is_object(value) or names_code(value):
+            return value
+        try:
+            return _built_in(value)
+        except InputError as error:
+            raise InputError(f"{error} Or name your own: package.Class or file.py:name.") from None
+
+    @model_validator(mode="after")
+    def _one_maker(self) -> Self:
+        if sum(maker is not None for maker in (self.class_, self.factory, self.fitted)) != 1:
+            raise InputError(
+                "needs either class or factory, or else fitted for a model that is not to be "
+                "trained. Give one of the three."
+            )
+        if self.fitted is None and self.classes and (self.factory or self.params):
+            raise MistakeAt("classes", "applies only to a fitted model. Remove it.")
+        for key in sorted(self.model_fields_set - {"fitted", "classes", "pooling"}):
+            if self.fitted is not None and not (key == "raw" and self.raw):
+                raise MistakeAt(key, "does not apply to a model that is already fitted. Remove it.")
+        return self
+
+    def as_written(self) -> Any:
+        if isinstance(self.fitted, PathLike):
+            return given(self) | {"fitted": str(self.fitted)}
+        return self.class_ if self.model_fields_set == {"class_"} else given(self)
+
+
+class DissimilarityBlock(Block):
+    prototypes: int | None = Field(None, ge=1)
+    metric: Literal["euclidean", "cityblock", "chebyshev", "cosine"] = "euclidean"
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        return {} if short is True else {"prototypes": short}
+
+
+#: A study file may give the block's keys, just the number of prototypes, or true or false.
+Representation = Annotated[
+    DissimilarityBlock | None, BeforeValidator(lambda value: None if value is False else value)
+]
+
+
+class ListedClassifier(ClassifierBlock):
+    dissimilarity: Representation = None
+
+
+def _is_object(value: Any) -> bool:
+    return callable(value) or hasattr(value, "fit")
+
+
+def names_code(value: Any) -> bool:
+    return isinstance(value, str) and bool(set(value) & set(".:"))
+
+
+def _is_fitted(value: Any) -> bool:
+    from spdoe.evaluation.models.formats import names_a_model, only_predicts
+
+    return names_a_model(value) or only_predicts(value)
+
+
+def _built_in(name: Any, extra: tuple[str, ...] = ()) -> str:
+    from spdoe.estimators.registry import BUILT_IN
+
+    return choose("classifier", name, [*BUILT_IN, *extra])
+
+
+def _label(item: Any, extra: tuple[str, ...]) -> str:
+    if _is_object(item) or _is_fitted(item):
+        is_file = isinstance(item, str | PathLike)
+        return Path(item).stem if is_file else getattr(item, "__name__", type(item).__name__)
+    if names_code(item):
+        return item.replace(":", ".").rpartition(".")[2].strip()
+    return _built_in(item, extra)
+
+
+def by_label(value: Any, extra: tuple[str, ...] = ()) -> Any:
+    """Turn a list of classifiers into a mapping, using each one's name as its label.
+
+    ``extra`` holds further names to accept as built-in classifiers.
+    """
+    if not isinstance(value, str | list | tuple):
+        return value
+    items = [value] if isinstance(value, str) else value
+    words = (item.split(",") if isinstance(item, str) else [item] for item in items)
+    labelled: dict[Any, Any] = {}
+    for item in chain(*words):
+        try:
+            entries = item if isinstance(item, Mapping) else {_label(item, extra): item}
+        except InputError as error:
+            raise MistakeAt(item, str(error)) from None
+        for label in entries.keys() & labelled.keys():
+            raise MistakeAt(label, "is listed twice. Keep one, or give each its own label.")
+        labelled |= entries
+    return labelled
+
+
+Classifiers = Annotated[
+    dict[Text, ListedClassifier], BeforeValidator(by_label), Field(min_length=1)
+]
+
+
+def _known_alpha(value: Any) -> Any:
+    from spdoe.design.composite import ALPHA_SPELLINGS, ALPHAS
+
+    if type(value) in (int, float):
+        return value
+    return choose("alpha", value, [*ALPHAS, *ALPHA_SPELLINGS])
+
+
+def _design_types() -> Mapping[str, Any]:
+    from spdoe.studies.design_block import DESIGN_TYPES
+
+    return DESIGN_TYPES
+
+
+def _name_or_terms(value: Any) -> str | list[str]:
+    from spdoe.design.terms import MODELS
+
+    if isinstance(value, list | tuple) and value:
+        # In a list, YAML reads "A: B" as a mapping.
+        pairs = (next(iter(v.items())) if isinstance(v, Mapping) and v else [v] for v in value)
+        return [":".join(map(str, pair)) for pair in pairs]
+    try:
+        return choose("model", value, MODELS)
+    except InputError as error:
+        raise InputError(f"{error} Or list the terms, as in [A, B, 'A:B'].") from None
+
+
+Alpha = Annotated[Any, BeforeValidator(_known_alpha)]
+#: The name of a response model, or a list of names and terms.
+ModelKey = Annotated[Any, BeforeValidator(_name_or_terms)]
+
+
+class DesignBlock(Block):
+    #: The keys that apply to every design type.
+    common: ClassVar[tuple[str, ...]] = ("type", "center", "add_runs", "singles")
+
+    type: str = "auto"
+    max_runs: int | None = Field(None, ge=2)
+    runs: int | None = Field(None, ge=2)
+    generator: str | None = None
+    resolution: int | None = Field(None, ge=3)
+    generators: list[str] | None = None
+    fold_over: Any = False
+    alpha: Alpha = None
+    center: list[Annotated[int, Field(ge=0)]] | None = Field(None, min_length=1, max_length=2)
+    criterion: Literal["D", "I"] = "D"
+    degree: int = Field(2, ge=1, le=100)
+    add_runs: Texts = ()
+    singles: bool | None = None
+
+    @classmethod
+    def long_form(cls, short: Any) -> Any:
+        return {"type": short} if isinstance(short, str) else short
+
+    @field_validator("type", mode="before")
+    @classmethod
+    def _known_type(cls, value: Any) -> str:
+        return choose("design type", value, _design_types())
+
+    @field_validator("resolution", mode="before")
+    @classmethod
+    def _roman(cls, value: Any) -> Any:
+        numerals = {"iii": 3, "iv": 4, "v": 5, "vi": 6, "vii": 7, "viii": 8}
+        return numerals.get(str(value).casefold(), value)
+
+    @field_validator("generators", "center", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return value.replace(";", ",").split(",")
+        return value if isinstance(value, list | tuple) else [value]
+
+    @field_validator("fold_over")
+    @classmethod
+    def _switch_or_names(cls, value: Any) -> Any:
+        if isinstance(value, list) and value:
+            return [str(name) for name in value]
+        words = {"true": True, "yes": True, "false": False, "no": False}
+        if str(value).casefold() not in words:
+            raise InputError("should be true, false or a list of the factors to mirror.")
+        return words[str(value).casefold()]
+
+    @model_validator(mode="after")
+    def _keys_of_this_type(self) -> Self:
+        keys = _design_types()[self.type].keys
+        for key in sorted(self.model_dump(exclude={*self.common, *keys}, exclude_defaults=True)):
+            takes = ", ".join(keys) or "no other key"
+            raise MistakeAt(key, f"does not apply to {self.type}, which takes {takes}. Remove it.")
+        if len(self.center or ()) > 1 and self.type != "central-composite":
+            raise MistakeAt("center", "should be one number. Only a composite plan takes two.")
+        return self

@@ -3,7 +3,7 @@ import re
 import pandas as pd
 import pytest
 
-from spdoe.commands.screen.forecast import portions
+from spdoe.commands.screen.run import portions
 from spdoe.execution import forecast
 from spdoe.execution.store import Record
 from tests.helpers import blobs, prepared

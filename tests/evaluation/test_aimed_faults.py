@@ -16,7 +16,7 @@ from spdoe.evaluation.settings import defaults
 from spdoe.execution.runner import Workers
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import validate
-from spdoe.robustness.fault_block import define_fault
+from spdoe.robustness.faults import define_fault
 from spdoe.simulate.streams import Streams
 from spdoe.studies.data_block import open_source
 from spdoe.studies.model_tables import usual_table

@@ -13,7 +13,7 @@ from spdoe.execution.child import spawned
 from spdoe.execution.jobs import Job
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import open_store
-from spdoe.studies.by_table import subfolder
+from spdoe.studies.setup import subfolder
 from tests.execution.test_runner import ask, fits_made
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 import spdoe
 from spdoe import InputError
 from spdoe.inputs.document import from_yaml
-from spdoe.studies.design_types import DESIGN_TYPES
+from spdoe.studies.design_block import DESIGN_TYPES
 from tests.helpers import coded_plan, limits, text_of
 
 MIXED = {

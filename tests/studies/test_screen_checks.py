@@ -10,8 +10,7 @@ import spdoe
 from spdoe.analysis.effects import fit_response
 from spdoe.analysis.inference import CHANGE, Estimate
 from spdoe.analysis.replication import Replication
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import contests
+from spdoe.commands.screen.analysis import Screening, contests
 from spdoe.commands.screen.report.best import best_line
 from spdoe.inputs.document import from_yaml
 from tests.helpers import blobs, limits, prepared, table_study, text_of

@@ -10,8 +10,7 @@ from spdoe.comparison.report.preview import preview
 from spdoe.comparison.result import CompareResult, load
 from spdoe.execution.forecast import forecast
 from spdoe.steps import Session, Steps
-from spdoe.studies.setup import Setup
-from spdoe.studies.table_study import study_of
+from spdoe.studies.setup import Setup, study_of
 
 
 def run(prepared: Prepared, session: Session) -> CompareResult:

@@ -8,8 +8,7 @@ from spdoe.command import TABLE, TARGET, Argument, Command
 from spdoe.comparison.spec import COMPARISON_FILES
 from spdoe.errors import InputError
 from spdoe.inputs.schema import Text, Texts, choose, key, normalize_key, some_of
-from spdoe.studies.classifier_keys import Classifiers, Representation
-from spdoe.studies.spec import EvaluationSpec
+from spdoe.studies.spec import Classifiers, EvaluationSpec, Representation
 
 ESTIMATES = ("apparent", "holdout", "kfold", "loo", "bootstrap")
 CURVES = ("learning", "features", "components", "regularization", "rejection")

@@ -20,7 +20,7 @@ from spdoe.experiments.study import code_runs, informative
 from spdoe.inputs.dataset import locate
 from spdoe.inputs.sheet import STD_ORDER, Sheet, read_sheet
 from spdoe.inputs.table.cells import as_number
-from spdoe.studies.design_types import centre_runs, crossed, numeric_only
+from spdoe.studies.design_block import centre_runs, crossed, numeric_only
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from spdoe.experiments.models import check_extent
 from spdoe.experiments.spec import BenchDesign
 from spdoe.experiments.study import code_runs
 from spdoe.inputs.sheet import Sheet
-from spdoe.studies.design_types import DESIGN_TYPES
+from spdoe.studies.design_block import DESIGN_TYPES
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from spdoe.command import STUDY, Command
 from spdoe.errors import InputError
 from spdoe.inputs.keys import SeriesBlock
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose, key, normalize_key, some_of
-from spdoe.studies.classifier_keys import ListedClassifier, by_label
-from spdoe.studies.spec import StudySpec
+from spdoe.studies.spec import ListedClassifier, StudySpec, by_label
 
 CRAKE = "crake"
 CROSS, SPLIT = "leave-one-out", "learn-validate-test"

@@ -11,7 +11,7 @@ from spdoe.evaluation.settings import changed
 from spdoe.evaluation.sources import Simulated
 from spdoe.execution.jobs import Job, Output, cache_key_of
 from spdoe.membership.measures import local_rates
-from spdoe.robustness.remedy_block import Planned
+from spdoe.robustness.remedies import Planned
 
 #: Raise this when the data, the scaling or the measures change, so that stored fits are recomputed.
 _VERSION = 1

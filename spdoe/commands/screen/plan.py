@@ -19,8 +19,7 @@ from spdoe.inputs.document import Document
 from spdoe.inputs.keys import Layout
 from spdoe.inputs.schema import normalize_key
 from spdoe.inputs.sheet import read_sheet
-from spdoe.studies.design_block import make_plan, stated_terms, with_added_runs
-from spdoe.studies.design_types import DESIGN_TYPES
+from spdoe.studies.design_block import DESIGN_TYPES, make_plan, stated_terms, with_added_runs
 
 FROM_A_FILE = "plan from a file"
 #: How far the extreme settings in a plan file may be from a factor's levels, in coded units.

@@ -1,6 +1,6 @@
 """Turn a study file into a study and its jobs, finding every mistake before any work starts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -10,31 +10,35 @@ import numpy as np
 
 from spdoe.analysis.rates import groups_of_rarest, rows_of_rarest
 from spdoe.analysis.replication import ENOUGH_DRAWS
-from spdoe.commands.screen import checks, fit
-from spdoe.commands.screen.alone import JobMaker, Run
-from spdoe.commands.screen.conditions import Conditions, read_conditions
+from spdoe.commands.screen import fit
+from spdoe.commands.screen.conditions import (
+    Conditions,
+    read_conditions,
+    unreached_factors,
+    unreached_notices,
+)
 from spdoe.commands.screen.plan import contour_axes, core_plan, terms_of, with_singles
-from spdoe.commands.screen.reach import unreached_factors, unreached_notices
-from spdoe.commands.screen.responses import read_responses
+from spdoe.commands.screen.runs import JobMaker, Run
 from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.commands.screen.study import REFERENCE, RemedyKeys, Study
 from spdoe.design.factors import Plan
 from spdoe.evaluation.evaluate import BayesRule, Trial
 from spdoe.evaluation.faults import FAULTS, TEST, TRAIN_SIZE, Fault
 from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.measures import MEASURES, RATIOS
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Simulated, Source, Tabular
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document, as_yaml, is_plain
-from spdoe.robustness.remedy_block import read_remedies, remedy_notices
-from spdoe.robustness.require_block import Known, data_digest, read_requirements, sizes_that_matter
-from spdoe.studies.by_table import subfolder
+from spdoe.robustness.remedies import read_remedies, remedy_notices
+from spdoe.robustness.requirements import Known, data_digest, read_requirements, sizes_that_matter
 from spdoe.studies.classifier_block import make_models, settled
 from spdoe.studies.data_block import open_source
+from spdoe.studies.measure_block import Measuring, measuring_of
 from spdoe.studies.notices import model_notices, outputs_of, table_facts
-from spdoe.studies.setup import Setup
+from spdoe.studies.setup import Setup, subfolder
 from spdoe.studies.spec import MAX_FITS, given
 
 
@@ -59,7 +63,7 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
     models = make_models(setup, spec.classifiers, settings)
     source, models = open_source(setup, models, spec.replicates, every_column=False)
     conditions = read_conditions(spec, source, models, document, folder)
-    checks.refuse_training_faults(conditions, source, models, document)
+    refuse_training_faults(conditions, source, models, document)
     faults = [None if t.label else source.known_faults.of(t.name) for t in conditions.factors]
     spec = _round_up_replicates(spec, source, any(fault and fault.one_draw for fault in faults))
     one_fit = all(fault and fault.stages == TEST for fault in faults) or all(
@@ -78,11 +82,11 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
 
     has_reference = source.rules and spec.reference != "none"
     limit_fits(len(models) + (1 if has_reference else 0))
-    runs = checks.settings_of_runs(conditions, plan.whole(), source, document)
-    source = checks.spanning(runs, conditions, source, document)
+    runs = settings_of_runs(conditions, plan.whole(), source, document)
+    source = spanning(runs, conditions, source, document)
     spec = _with_reference(spec, source, document)
     reference = None if spec.reference == "none" else spec.reference
-    checks.check_runs(runs, conditions, source, reference, document, setup.workers.count)
+    check_runs(runs, conditions, source, reference, document, setup.workers.count)
     first: dict[str, Any] = {
         label: _models_of_runs(label, model, spec, conditions, plan.whole(), source, document)[0]
         for label, model in models.items()
@@ -101,7 +105,7 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
 
     def trials_of(wanted: Iterable[Run], labels: Iterable[str]) -> dict[str, list[Trial]]:
         wanted_plan = replace(plan, runs=tuple(wanted)).whole()
-        settings = checks.settings_of_runs(conditions, wanted_plan, source, document)
+        settings = settings_of_runs(conditions, wanted_plan, source, document)
         return {
             label: [
                 Trial(
@@ -223,7 +227,7 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
             folder,
         ),
     )
-    checks.check_single_faults(study, document)
+    check_single_faults(study, document)
     study = (
         _with_table_facts(study, source)
         if isinstance(source, Tabular)
@@ -346,3 +350,33 @@ def _as_run(spec: ScreenSpec, conditions: Conditions) -> dict[str, Any]:
         factors=factors,
         classifiers={label: block.as_written() for label, block in spec.classifiers.items()},
     )
+
+
+def read_responses(
+    setup: Setup[ScreenSpec], source: Source, runs: list[Values], outputs: Collection[str]
+) -> Measuring:
+    """``outputs`` has the classifiers that give no probabilities."""
+    spec, document = setup.spec, setup.document
+    if_rare = [] if outputs else ["Brier"]
+    usual = ("CR", "Ac", "AS", *if_rare) if spec.reference == "none" else tuple(RATIOS)
+    measuring = measuring_of(setup, source, usual, if_rare=if_rare, runs=runs)
+    for measure in measuring.judging.measures:
+        if measure.ratio_of and spec.reference == "none":
+            raise document.error(
+                ["measures"],
+                f"{', '.join(RATIOS)} need a reference, which only simulated data have. Set "
+                "reference: bayes, or use CR, Ac and AS.",
+            )
+        by_class = measure.name not in MEASURES and not (
+            measure.alias_of in MEASURES or measure.ratio_of
+        )
+        if source.classes_vary and (spec.costs or (by_class and measure.bounds != (None, None))):
+            raise document.error(
+                ["costs" if spec.costs else "measures"],
+                "names classes, and the classes differ between the runs. Remove it, or hold the "
+                "classes fixed.",
+            )
+        if measure.name in spec.factors:
+            message = "a factor and a measure cannot have the same name. Rename one."
+            raise document.error(["factors", measure.name], message)
+    return measuring

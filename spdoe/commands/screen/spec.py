@@ -8,8 +8,7 @@ from spdoe.command import STUDY, Command
 from spdoe.inputs.keys import PathOrFrame
 from spdoe.inputs.schema import Block, MistakeAt, Text, choose, key, normalize_key
 from spdoe.robustness.spec import FAULT_FILES, FactorBlock, FaultSpec
-from spdoe.studies.classifier_keys import Classifiers
-from spdoe.studies.design_keys import DesignBlock, ModelKey
+from spdoe.studies.spec import Classifiers, DesignBlock, ModelKey
 
 
 class AnalysisBlock(Block):

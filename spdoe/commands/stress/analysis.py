@@ -1,7 +1,7 @@
 """Read a stress study's runs from the store, and make its tables."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -12,14 +12,12 @@ from spdoe.analysis.group_screening import is_pair
 from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.analysis.rates import Bounded
 from spdoe.commands.stress.fit import CONFIRM, TRACE
-from spdoe.commands.stress.readings import Readings, as_estimate
-from spdoe.commands.stress.remedies import remedied
+from spdoe.commands.stress.runs import Readings, as_estimate
 from spdoe.commands.stress.study import StressStudy
 from spdoe.design.terms import model_matrix
 from spdoe.evaluation.scoring import in_segment
 from spdoe.execution.store import Environment, Store
-from spdoe.robustness.breaking import Breaking
-from spdoe.robustness.remedies import Remedied
+from spdoe.robustness.remedies import CLEAN, OVERALL, REJECTED, Gain, Remedied, adjusted
 from spdoe.robustness.requirements import (
     ANY,
     UNREACHED,
@@ -29,7 +27,7 @@ from spdoe.robustness.requirements import (
     against_baseline,
     decide,
 )
-from spdoe.robustness.segments import segment_row, segments_frame
+from spdoe.robustness.runs import Breaking, segment_row, segments_frame
 
 _ENDS = ("ci_low", "ci_high")
 _SCAN = (
@@ -245,3 +243,59 @@ def _requirement_readings(requirement: Requirement, readings: Readings) -> Itera
             yield reading(probe.key, condition)
         elif requirement.under in (probe.name, probe.fault) and not probe.is_middle:
             yield Reading(label, condition, lacking=UNREACHED)
+
+
+def remedied(readings: Readings) -> Remedied:
+    study = readings.study
+    summary = Remedied(study.remedies, adjusted(_gains(readings)))
+    failures = {}
+    for name, runs in study.remedied.items():
+        if reasons := [
+            r for a, b in runs.values() if (r := readings.failure(b)) and not readings.failure(a)
+        ]:
+            failures[study.label, name] = len(reasons), reasons[0]
+    judge = summary.judge(study.lead)
+    if (best := summary.best(study.label, judge)) is None:
+        return replace(summary, failures=failures)
+
+    def is_rival(other: Gain) -> bool:
+        pairs = (
+            (study.remedied[other.remedy][i][1], study.remedied[best.remedy][i][1])
+            for i in study.worst
+        )
+        lead = _mean_change(readings, pairs, judge.name)
+        return other.benefit > 0 and not (lead and lead.times(judge.sign).low > 0)
+
+    others = (g for g in summary.repairs(study.label, judge) if g.condition == OVERALL)
+    rivals = [other.remedy for other in others if other is not best and is_rival(other)]
+    return replace(summary, rivals={study.label: rivals}, failures=failures)
+
+
+def _mean_change(
+    readings: Readings, pairs: Iterable[tuple[str, str]], measure: str
+) -> Estimate | None:
+    """Return the mean change from the first run of each pair to the second."""
+    both = [(sign, key) for pair in pairs for sign, key in zip((-2, 2), pair, strict=True)]
+    return readings.estimate((s / len(both), key, measure) for s, key in both) if both else None
+
+
+def _gains(readings: Readings) -> Iterator[Gain]:
+    study = readings.study
+    for remedy in (remedy for remedy in study.remedies if remedy.name in study.remedied):
+        runs = study.remedied[remedy.name]
+        conditions: dict[str, tuple[int, ...]] = {CLEAN: (-1,), OVERALL: study.worst}
+        conditions |= {study.probes[i].name: (i,) for i in runs if i >= 0}
+        for measure in remedy.responses:
+            for name, probes in conditions.items():
+                pairs, harm = [runs[i] for i in probes], None
+                if name not in (CLEAN, OVERALL):
+                    harm = readings.change(pairs[0][0], measure.name, runs[-1][0])
+                value, rejected = (
+                    float(np.mean([readings.value(key, wanted) for _, key in pairs] or np.nan))
+                    for wanted in (measure.name, REJECTED)
+                )
+                rescues = not np.isnan(value) and any(readings.failure(key) for key, _ in pairs)
+                change = _mean_change(readings, pairs, measure.name)
+                yield Gain(
+                    study.label, remedy.name, name, measure, change, harm, value, rejected, rescues
+                )

@@ -6,8 +6,8 @@ import pandas as pd
 
 from spdoe.commands.stress.analysis import Stressed
 from spdoe.commands.stress.report.summary import STUDY_FILE, summarize
-from spdoe.robustness.breaking import breaking_table
 from spdoe.robustness.result import GatedResult
+from spdoe.robustness.runs import breaking_table
 
 
 class StressResult(GatedResult):

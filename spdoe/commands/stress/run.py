@@ -1,31 +1,41 @@
 """Run `stress`, and open its folder."""
 
 import os
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from spdoe.analysis import group_screening
+from spdoe.analysis.breaking import MOST_ROUNDS
+from spdoe.analysis.group_screening import Columns
+from spdoe.analysis.inference import LEVEL
 from spdoe.commands.stress.analysis import collect
+from spdoe.commands.stress.fit import SEARCH
 from spdoe.commands.stress.prepare import Prepared, prepare
-from spdoe.commands.stress.readings import Readings
 from spdoe.commands.stress.report.preview import preview
 from spdoe.commands.stress.result import StressResult
+from spdoe.commands.stress.runs import Readings
 from spdoe.commands.stress.spec import StressSpec
-from spdoe.commands.stress.stages import Stages, usual_passes
-from spdoe.commands.stress.study import StressStudy
+from spdoe.commands.stress.study import Joint, StressStudy
+from spdoe.design.choice import smallest_plan
 from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.models.formats import LOADERS, names_a_model
 from spdoe.execution.forecast import Portion, forecast
+from spdoe.execution.jobs import Job
+from spdoe.execution.pace import Progress
+from spdoe.execution.runner import Rounds, Workers
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Document
-from spdoe.robustness.baseline import CleanValues
+from spdoe.robustness.requirements import CleanValues
 from spdoe.steps import Session, Steps
-from spdoe.studies.classifier_keys import by_label
-from spdoe.studies.setup import Setup
-from spdoe.studies.table_study import is_study, study_of
+from spdoe.studies.setup import Setup, is_study, study_of
+from spdoe.studies.spec import by_label
 
 
 def read(model: Any, table: Any, target: Any, classes: Any) -> Document:
@@ -90,3 +100,183 @@ def clean_values(description: str, store: Store) -> CleanValues:
 
 
 STEPS = Steps(prepare, run, load, dry_run, read)
+
+
+#: The search for pairs uses one fault per column. It prefers these kinds, in this order, and skips
+#: any under which the model raises an error.
+_PAIR_FAULTS = ("blank", "stuck", "shuffle")
+#: The loss assigned to a run in which the model raises an error, so that the search also finds
+#: pairs that cause errors.
+_FAILURE_LOSS = 1e12
+MOST_OF_A_COLUMN, _MOST_CROSSED, _PASSES_PER_CURVE = 3, 5, 14
+
+
+def usual_passes(prepared: Prepared) -> dict[str, int]:
+    """Return about how many passes over the rows each stage takes."""
+    spec, study = prepared.spec, prepared.study
+    worst = min(spec.worst, len(study.probes))
+    columns = len({probe.column for probe in study.probes if not probe.named})
+    return {
+        "the scan": 1 + len(study.probes),
+        "pairs": group_screening.usual_runs(columns) if spec.pairs else 0,
+        "crossed faults": 2 ** min(worst, 4) - 1 - min(worst, 4),
+        "breaking points": worst * _PASSES_PER_CURVE if spec.breaking_points else 0,
+        "segments": 1 + worst if study.judging.segments else 0,
+        "remedies": (1 + worst) * len(study.remedies),
+    }
+
+
+class Stages:
+    def __init__(
+        self,
+        prepared: Prepared,
+        store: Store,
+        workers: Workers,
+        progress: Progress | None,
+        folder: Path | None,
+    ) -> None:
+        self.study, self._prepared, self._job = prepared.study, prepared, prepared.passes.job
+        self._store, self._folder = store, folder
+        self._readings, self._rounds = (
+            Readings(prepared.study, store),
+            Rounds(1, store, workers, progress),
+        )
+        self._ahead = usual_passes(prepared)
+
+    def run(self) -> StressStudy:
+        stages = (
+            self._scan,
+            self._pairs,
+            self._crossed,
+            self._curves,
+            self._segments,
+            self._remedies,
+        )
+        for (name, passes), stage in zip(list(self._ahead.items()), stages, strict=True):
+            self._expected = len(self._rounds.made) + sum(self._ahead.values())
+            del self._ahead[name]
+            if passes:
+                stage()
+        self._expected = 0
+        self._make([], finished=True)
+        return self.study
+
+    def _make(self, jobs: Iterable[Job], **planned: Any) -> None:
+        """Update the study with the ``planned`` fields, save it in the store, and run the jobs."""
+        self.study = replace(self.study, passes=len(self._rounds.made), **planned)
+        self._store.describe("stress", self.study.kept_in(self._folder).to_json())
+        self._rounds.run(jobs, self._expected)
+
+    def _together(self, probes: Iterable[int]) -> Job:
+        return self._job({i: self.study.probes[i].level for i in probes})
+
+    def _scan(self) -> None:
+        clean, *others = self._prepared.scan()
+        study, readings = self.study, self._readings
+        self._make([clean])
+        if np.isnan(readings.value(study.clean, study.lead.name)):
+            cause = readings.failure(study.clean) or f"{study.lead.name} has no value."
+            raise InputError(f"{study.label} fails on the clean rows already: {cause}")
+        self._make(others)
+        changes, adjusted = readings.scanned(study.lead.name)
+        harm = {
+            i: -study.lead.sign * c.value
+            for i, c in enumerate(changes)
+            if c and not study.probes[i].is_middle
+        }
+        named = [i for i in harm if study.probes[i].named]
+        worst, taken = list[int](), Counter[str]()
+        for i in sorted(harm.keys() - named, key=lambda i: (-harm[i], i)):
+            taken[column := study.probes[i].column] += 1
+            clear = harm[i] > 0 and adjusted[i] < LEVEL
+            if taken[column] <= MOST_OF_A_COLUMN and (clear or harm[i] >= readings.limit / 2):
+                worst.append(i)
+        chosen = sorted([*worst[: self._prepared.spec.worst], *named], key=lambda i: -harm[i])
+        self._make([], worst=tuple(chosen))
+
+    def _search_loss(self, key: str) -> float:
+        if self._readings.failure(key):
+            return _FAILURE_LOSS
+        clean, value = (
+            self._readings.value(run_key, SEARCH) for run_key in (self.study.clean, key)
+        )
+        return self.study.lead.sign * (clean - value)
+
+    def _pairs(self) -> None:
+        probes, by_column = self.study.probes, dict[str, int]()
+        order = {name: rank for rank, name in enumerate(_PAIR_FAULTS)}
+        for i in sorted(range(len(probes)), key=lambda i: order.get(probes[i].fault, len(order))):
+            if not probes[i].named and self._search_loss(probes[i].key) < _FAILURE_LOSS:
+                by_column.setdefault(probes[i].column, i)
+        if len(by_column) < 2:
+            return
+
+        def losses(sets: list[Columns]) -> Mapping[Columns, float]:
+            jobs = {columns: self._together(columns) for columns in sets}
+            self._make(jobs.values(), pair_runs=self.study.pair_runs + len(jobs))
+            return {columns: self._search_loss(job.cache_key) for columns, job in jobs.items()}
+
+        alone = {i: self._search_loss(probes[i].key) for i in sorted(by_column.values())}
+        pairs = group_screening.search(alone, losses, self._readings.limit)
+        candidates = tuple(Joint(pair, self._together(pair).cache_key) for pair in pairs)
+        self._make([], paired=tuple(alone), candidates=candidates)
+
+    def _crossed(self) -> None:
+        """Run the worst faults in a factorial plan.
+
+        Only each column's worst fault is used, since two in one column would overwrite each other.
+        """
+        probes = self.study.probes
+        first = {probes[i].column or probes[i].name: i for i in reversed(self.study.worst)}
+        chosen = [i for i in self.study.worst if i in first.values()][:_MOST_CROSSED]
+        if len(chosen) < 2:
+            return
+        name, plan = smallest_plan(len(chosen))
+        runs = [tuple(np.array(chosen)[row > 0].tolist()) for row in plan.to_numpy()]
+        jobs = {run: self._together(run) for run in (*runs, tuple(chosen))}
+        crossed = tuple(Joint(run, job.cache_key) for run, job in jobs.items())
+        self._make(jobs.values(), crossed=crossed, crossed_plan=name)
+
+    def _curves(self) -> None:
+        probes = self.study.probes
+        wanted = {
+            i: [span.start, *span.first_levels([probes[i].level])]
+            for i in self.study.worst
+            if (span := probes[i].span)
+        }
+        for _ in range(MOST_ROUNDS):
+            jobs = {(i, x): self._job({i: x}) for i, levels in wanted.items() for x in levels}
+            curves = dict(self.study.curves)
+            for (i, level), job in jobs.items():
+                curves[i] = (*curves.get(i, ()), (level, job.cache_key))
+            self._make(jobs.values(), curves=curves)
+            wanted = {
+                i: self._readings.curve(i, points).next_levels() for i, points in curves.items()
+            }
+            if not any(wanted.values()):
+                break
+
+    def _clean_and_worst(self) -> dict[int, dict[int, Any]]:
+        return {-1: {}} | {i: {i: self.study.probes[i].level} for i in self.study.worst}
+
+    def _segments(self) -> None:
+        jobs = {
+            i: self._job(levels, by_segment=True) for i, levels in self._clean_and_worst().items()
+        }
+        if self.study.worst:
+            self._make(jobs.values(), by_segment={i: job.cache_key for i, job in jobs.items()})
+
+    def _remedies(self) -> None:
+        passes, levels = self._prepared.passes, self._clean_and_worst()
+        faulty, probes = (
+            [passes.trial(run_levels).values for run_levels in levels.values()],
+            self.study.probes,
+        )
+        fatal = [i for i, probe in enumerate(probes) if self._readings.failure(probe.key)]
+        levels |= {i: {i: probes[i].level} for i in fatal[: self._prepared.spec.worst]}
+        jobs, keys = [], {}
+        for planned in (p.against(faulty, passes.clean.source) for p in self._prepared.remedies):
+            pairs = {i: passes.pair(run_levels, planned) for i, run_levels in levels.items()}
+            jobs += [job for pair in pairs.values() for job in pair]
+            keys[planned.info.name] = {i: (a.cache_key, b.cache_key) for i, (a, b) in pairs.items()}
+        self._make(jobs, remedied=keys)

@@ -9,7 +9,7 @@ from spdoe.command import TABLE, TARGET, Argument, Command
 from spdoe.errors import InputError
 from spdoe.inputs.schema import MistakeAt, Text, Texts, checker, choose, key, normalize_key
 from spdoe.robustness.spec import FAULT_FILES, FactorBlock, FaultSpec
-from spdoe.studies.classifier_keys import Classifiers
+from spdoe.studies.spec import Classifiers
 
 
 class StressSpec(FaultSpec):

@@ -7,8 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from spdoe.command import STUDY, Command
 from spdoe.errors import InputError
 from spdoe.inputs.schema import Block, MistakeAt, Text, key
-from spdoe.studies.classifier_keys import ClassifierBlock
-from spdoe.studies.spec import EvaluationSpec
+from spdoe.studies.spec import ClassifierBlock, EvaluationSpec
 
 
 def _is_number(value: Any) -> bool:

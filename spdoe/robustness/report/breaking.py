@@ -8,7 +8,7 @@ from spdoe.analysis.breaking import NOT_REACHED, REACHED
 from spdoe.evaluation.faults.kinds import Unit
 from spdoe.report.blocks import Block, Cell, Table, batches, paged
 from spdoe.report.words import listed, sentence_case
-from spdoe.robustness.breaking import Breaking
+from spdoe.robustness.runs import Breaking
 
 
 def rounded(level: float, unit: Unit) -> str:

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from spdoe.analysis.breaking import REACHED
 from spdoe.plots.style import BLUE, ORANGE, key, legend, level_axis, panels, short
-from spdoe.robustness.breaking import Breaking
+from spdoe.robustness.runs import Breaking
 
 _AXIS_LABELS = {
     "share": "Share of the rows",

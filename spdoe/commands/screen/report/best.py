@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from spdoe.commands.screen.contrasts import Contest
+from spdoe.commands.screen.analysis import Contest
 from spdoe.commands.screen.study import Study
 from spdoe.report.blocks import Block, Cell, Table
 from spdoe.report.words import BLANK, change, interval, level, listed, number

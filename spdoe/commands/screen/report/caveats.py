@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from spdoe.analysis.doubts import lack_of_fit, omitted_term, overshoot
 from spdoe.analysis.verdicts import needs_replicates
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import misses_outside, single_runs
+from spdoe.commands.screen.analysis import Screening, misses_outside, single_runs
 from spdoe.commands.screen.report.alias_warnings import AliasWarning
 from spdoe.commands.screen.report.findings import Finding
 from spdoe.commands.screen.report.follow_up import NEXT_FILE, FollowUp

@@ -5,9 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from spdoe.analysis.rates import Bounded, clipped
-from spdoe.commands.screen.alone import rows_tested
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import clean_run
+from spdoe.commands.screen.analysis import Screening, clean_run
+from spdoe.commands.screen.runs import rows_tested
 from spdoe.report.blocks import Cell, Table, batches
 from spdoe.report.words import BLANK, bounds, listed, number
 

@@ -22,7 +22,7 @@ from spdoe.design.plans import MAX_RUNS
 from spdoe.design.terms import Term, columns, is_square, model_terms
 from spdoe.inputs.document import as_yaml, from_yaml
 from spdoe.report.words import count, listed
-from spdoe.studies.design_types import DESIGN_TYPES
+from spdoe.studies.design_block import DESIGN_TYPES
 from spdoe.studies.stored import relative
 
 NEXT_FILE = "next.yaml"

@@ -7,9 +7,7 @@ from typing import Any
 import pandas as pd
 
 from spdoe.analysis.replication import ENOUGH_DRAWS, FEW_DRAWS
-from spdoe.commands.screen.alone import breaking_points, outcomes
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import Contest, contests
+from spdoe.commands.screen.analysis import Contest, Screening, contests
 from spdoe.commands.screen.report.alias_warnings import AliasWarning, alias_warnings
 from spdoe.commands.screen.report.best import best_line, condition
 from spdoe.commands.screen.report.caveats import caveats
@@ -23,7 +21,7 @@ from spdoe.commands.screen.report.clean import (
 from spdoe.commands.screen.report.findings import Finding, findings
 from spdoe.commands.screen.report.follow_up import FollowUp, follow_up
 from spdoe.commands.screen.report.verdicts import verdict_lines
-from spdoe.commands.screen.segments import segments_table
+from spdoe.commands.screen.runs import breaking_points, outcomes, segments_table
 from spdoe.commands.screen.study import Study
 from spdoe.inputs.document import from_yaml
 from spdoe.inputs.shell import command_line
@@ -31,13 +29,13 @@ from spdoe.report.checks import Caveat, notes
 from spdoe.report.measures import choice_lines, positive_label
 from spdoe.report.sections import table_lines
 from spdoe.report.words import count, listed
-from spdoe.robustness.breaking import Breaking
 from spdoe.robustness.remedies import Remedied
 from spdoe.robustness.report.breaking import breaking_sentence
 from spdoe.robustness.report.remedies import RemedyReport
 from spdoe.robustness.report.requirements import requirement_dicts, requirement_lines
 from spdoe.robustness.report.segments import segment_sentence
 from spdoe.robustness.requirements import Outcome
+from spdoe.robustness.runs import Breaking
 
 
 @dataclass(frozen=True)

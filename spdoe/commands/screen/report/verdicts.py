@@ -15,9 +15,8 @@ from spdoe.analysis.verdicts import (
     needs_replicates,
     replicates_to_settle,
 )
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import alone, single_runs
-from spdoe.commands.screen.output import judged_in_detail
+from spdoe.commands.screen.analysis import Screening, alone, single_runs
+from spdoe.commands.screen.result import judged_in_detail
 from spdoe.commands.screen.study import Study
 from spdoe.design.terms import Term
 from spdoe.report.blocks import Block, Cell, Paragraph, Table

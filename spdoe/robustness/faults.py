@@ -1,6 +1,6 @@
 """Read a factor that names a kind of fault, and the columns and rows that the fault changes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -9,24 +9,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from spdoe.errors import InputError, unknown
+from spdoe.errors import FitError, InputError, unknown
 from spdoe.evaluation.faults import TEST, TRAIN, Fault
-from spdoe.evaluation.faults.kinds import KINDS, Aim, Draws, Kind
+from spdoe.evaluation.faults.kinds import KINDS, Aim, CleanColumn, Draws, Kind
 from spdoe.evaluation.faults.own import OwnFault
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.settings import Setting, Values
 from spdoe.evaluation.sources import Source, Tabular
-from spdoe.evaluation.split import Side, Split
+from spdoe.evaluation.split import SIDES, Side, Split
 from spdoe.execution.jobs import cache_key_of
 from spdoe.inputs.document import Document, Location
-from spdoe.inputs.labels import class_position, positive_class
+from spdoe.inputs.labels import class_position, in_order, positive_class
 from spdoe.inputs.names import set_off
 from spdoe.inputs.schema import choose
-from spdoe.inputs.table.cells import as_cell, as_number, as_text, loose, truncate_list
-from spdoe.robustness.row_filter import clean_numbers, read_where
+from spdoe.inputs.table.cells import as_cell, as_number, as_text, joined_text, loose, truncate_list
+from spdoe.inputs.table.numbers import read_numbers
+from spdoe.inputs.times import read_times
 from spdoe.robustness.spec import FaultKeys
 from spdoe.simulate.streams import Streams
-from spdoe.studies.model_tables import usual_table
+from spdoe.studies.model_tables import read_by, usual_table
 from spdoe.usercode.code import UserFunction
 
 _STAGES = {"train": TRAIN, "test": TEST, "both": TRAIN | TEST}
@@ -277,3 +280,131 @@ def _fault_classes(
     if len(set(positions.values())) < len(positions):
         raise document.error([*at, "to"], "is the same class as `from`. Name another.")
     return tuple(positions[key] for key in names)
+
+
+Condition = tuple[CleanColumn, float, float]
+
+
+def read_where(
+    where: Mapping[str, Any], source: Source, document: Document, at: Location
+) -> tuple[Condition, ...]:
+    conditions = []
+    for name, wanted in where.items():
+        with document.at(*at, name):
+            values = list(wanted) if isinstance(wanted, list | tuple) else [wanted]
+            if not values or any(isinstance(v, Mapping | list | tuple) for v in values):
+                raise InputError("should be a value, a list of values, or a range as [low, high].")
+            conditions.append(_condition(name, values, source))
+    if not (conditions and isinstance(source, Tabular)):
+        return tuple(conditions)
+    marks = [(low <= c.numbers) & (c.numbers <= high) for c, low, high in conditions]  # type: ignore[operator]
+    if not (marked := np.all(np.array(marks), axis=0)).any():
+        raise document.error(at, "no row of the table meets this. Check the values.")
+    return ((CleanColumn(marked.astype(float)), 1.0, 1.0),)
+
+
+def clean_numbers(name: str, source: Source) -> CleanColumn:
+    """Return the fault-free values of a column that can be ordered: numbers or dates."""
+    if not isinstance(source, Tabular):
+        return CleanColumn(position=source.names.index(choose("column", name, source.names)))
+    column = source.data.by_row.tables[0].find(name)
+    numbers = _times(column, [], source) if _is_date(column, source) else _numbers(column, source)
+    if numbers is None:
+        raise InputError(f"'{column}' holds text, which has no higher values. Use where instead.")
+    return CleanColumn(numbers)
+
+
+def _condition(name: str, values: list[Any], source: Source) -> Condition:
+    """Read one entry of ``where``.
+
+    Two numbers or two dates are an inclusive range. Any other list names the values to match.
+    """
+    if isinstance(source, Tabular):
+        column = source.data.by_row.tables[0].find(name)
+        if _is_date(column, source):
+            times = _times(column, values, source)
+            return _among(CleanColumn(times[: -len(values)]), times[-len(values) :].tolist())
+        if column == source.data.by_row.target or _numbers(column, source) is None:
+            cells = joined_text(source.data.by_row.tables, column, gaps=True)
+            marked = np.isin(cells, [_category(value, in_order(cells)) for value in values])
+            return CleanColumn(marked.astype(float)), 1, 1
+    numbers = [as_number(as_text(as_cell(value))) for value in values]
+    if not np.isfinite(numbers).all():
+        raise InputError("this column holds numbers. Give one, or a range as [low, high].")
+    return _among(clean_numbers(name, source), numbers)
+
+
+def _among(column: CleanColumn, wanted: list[float]) -> Condition:
+    if len(wanted) > 2 and column.numbers is not None:
+        return CleanColumn(np.isin(column.numbers, wanted).astype(float)), 1, 1
+    if len(wanted) > 2 or wanted[0] > wanted[-1]:
+        raise InputError("a range is written as [low, high].")
+    return column, wanted[0], wanted[-1]
+
+
+def _category(value: Any, known: tuple[str, ...]) -> str:
+    try:
+        return known[class_position(value, known)]
+    except InputError:
+        raise InputError(unknown("value", as_text(as_cell(value)), known[:100])) from None
+
+
+def _numbers(column: str, source: Tabular) -> np.ndarray | None:
+    data = source.data.by_row
+    if column in data.names:
+        j = data.names.index(column)
+        return None if j in data.categories else data.X[:, j]
+    by_table = [read_numbers(t, [t.find(column)])[0].get(t.find(column)) for t in data.tables]
+    return None if any(numbers is None for numbers in by_table) else np.concatenate(by_table)  # type: ignore[arg-type]
+
+
+def _is_date(column: str, source: Tabular) -> bool:
+    read = next(c for c in source.data.by_row.facts.columns if c.name == column)
+    return read.is_date or read.role == "time of the split"
+
+
+def _times(column: str, values: list[Any], source: Tabular) -> np.ndarray:
+    """Convert a column's dates, followed by the dates in ``values``, to numbers on one scale."""
+    texts = np.array(
+        [*source.data.by_row.text(column), *(as_text(as_cell(v)) for v in values)], object
+    )
+    rows = np.arange(1, len(texts) + 1)
+    table = replace(source.data.by_row.tables[0], columns={column: texts}, rows=rows, frame=None)
+    try:
+        return read_times(table, column, np.zeros(len(texts), int))
+    except InputError:
+        if not values:
+            raise
+        _times(column, [], source)
+        raise InputError(f"write these dates as the table does, as in {texts[0]}.") from None
+
+
+def reaches(
+    model: Classifier, source: Source, runs: Sequence[Values], seed: int, unless_idle: bool = False
+) -> bool:
+    """Tell whether the later runs differ from the first in anything that a model reads.
+
+    With ``unless_idle``, a fault that changes nothing at all counts as reaching the model.
+    """
+    table = model.inputs.table
+    try:
+        low, *higher = (source.split(v, source.faults(v), Streams(seed, 1), table) for v in runs)
+    except FitError:
+        return True  # the fits themselves will say why the user's fault fails
+    pairs = [(high, side) for high in higher for side in SIDES]
+    if any(not np.array_equal(low.y(side), high.y(side)) for high, side in pairs):
+        return True
+    if table is None:
+        return any(not np.array_equal(low.X(s), high.X(s), equal_nan=True) for high, s in pairs)
+    changed = {
+        label
+        for high, side in pairs
+        for label in {*low.frame(side), *high.frame(side)}
+        if not _same(low.frame(side).get(label), high.frame(side).get(label))
+    }
+    widest = max((split.frame("test") for split in (low, *higher)), key=lambda f: f.shape[1])
+    return bool(changed & read_by(model, widest)) or (unless_idle and not changed)
+
+
+def _same(first: pd.Series | None, second: pd.Series | None) -> bool:
+    return first is not None and first.equals(second)

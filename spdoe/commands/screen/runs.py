@@ -9,14 +9,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from spdoe.analysis.breaking import MOST_ROUNDS, Curve, Span
-from spdoe.analysis.inference import Estimate
-from spdoe.commands.screen.analysis import Screening, collect
-from spdoe.commands.screen.study import REFERENCE, FurtherRun, Study
+from spdoe.analysis.inference import CHANGE, Estimate
+from spdoe.analysis.replication import Replication, Variation
+from spdoe.commands.screen.analysis import Screening, clean_run, collect, single_runs
+from spdoe.commands.screen.study import REFERENCE, FurtherRun, RemedyKeys, Study
+from spdoe.design.terms import model_matrix
+from spdoe.evaluation.scoring import in_segment
 from spdoe.execution.jobs import Job
 from spdoe.execution.store import Store
-from spdoe.robustness.breaking import Breaking
+from spdoe.robustness.remedies import CLEAN, OVERALL, REJECTED, Gain, Remedied, adjusted
 from spdoe.robustness.requirements import (
     ANY,
     UNREACHED,
@@ -28,6 +32,7 @@ from spdoe.robustness.requirements import (
     against_baseline,
     decide,
 )
+from spdoe.robustness.runs import Breaking, segment_row, segments_frame
 
 Run = tuple[Any, ...]
 #: Takes runs and classifier labels. Returns the jobs of those runs by label, including the
@@ -228,3 +233,166 @@ def _why_missing(result: Screening, run: Run) -> str:
     if len(failed := fits[fits.status == "failed"]):
         return f"it fails with “{failed.message.iloc[0]}”"
     return "the study is unfinished" if len(fits) < study.replicates else ""
+
+
+def _label(classifier: str, remedy: str) -> str:
+    return f"{classifier}\t{remedy}"
+
+
+def with_remedies(study: Study, store: Store) -> Screening:
+    """Collect the fits, treating each classifier with each remedy as one more classifier."""
+    more = {_label(entry.classifier, entry.remedy): entry.keys for entry in study.remedy_keys}
+    measures = (m for remedy in study.remedies for m in remedy.responses)
+    measures_by_name = {m.name: m for m in (*study.judging.measures, *measures)}
+    wider = replace(
+        study,
+        cache_keys=study.cache_keys | more,
+        responses=tuple(measures_by_name),
+        judging=replace(study.judging, measures=tuple(measures_by_name.values())),
+    )
+    return collect(wider, store, drawings=False)
+
+
+def fits_table(result: Screening) -> pd.DataFrame:
+    """Return a row for each fit with a remedy."""
+    study, fits = result.study, result.results[result.results.classifier.str.contains("\t")]
+    classifier, _, remedy = (fits.classifier.str.rpartition("\t").get(i, ()) for i in range(3))
+    shown = ["run", "replicate", *study.plan.whole().names, "classifier", "remedy", "status"]
+    fits = fits.assign(classifier=classifier, remedy=remedy)
+    return fits[[*shown, "message", *study.responses]].reset_index(drop=True)
+
+
+def remedied(result: Screening) -> Remedied:
+    """Estimate the remedies' gains. ``result`` must come from `with_remedies`."""
+    study, fits = result.study, fits_table(result)
+    gains = adjusted(gain for keys in study.remedy_keys for gain in _gains(result, keys))
+    planned = len(study.remedy_keys) * len(study.plan.runs) * study.replicates
+    summary = Remedied(study.remedies, gains, {}, _failures(result, fits), (len(fits), planned))
+    rivals = {
+        label: list(_rivals(result, summary, best))
+        for label in study.classifiers
+        if (best := summary.best(label, summary.judge(study.lead)))
+    }
+    return replace(summary, rivals=rivals)
+
+
+def _overall(study: Study) -> np.ndarray:
+    return (np.arange(len(study.plan.runs)) < len(study.core.runs)) / len(study.core.runs)
+
+
+def _paired(
+    result: Screening,
+    response: str,
+    labels: tuple[str, str],
+    runs: np.ndarray,
+    factor: int | None = None,
+) -> Estimate | None:
+    """Estimate the first label's response minus the second's, weighted over ``runs``.
+
+    If ``factor`` is given, it is the only factor that is high in those runs. The difference has two
+    components: the gap on clean data, and the difference between the two labels' effects of the
+    factor. The first persists across splits like any gap between classifiers, and the second like
+    the factor's effect (see `Persistence`). The two persistences are averaged, weighted by each
+    component's share of the variance.
+    """
+
+    def draws(weights: np.ndarray) -> tuple[Replication, np.ndarray]:
+        return result.draws({(labels[0], response): weights, (labels[1], response): -weights})
+
+    (replication, gaps), (_, clean) = draws(runs), draws(single_runs(result.study)[0])
+    if not len(gaps):
+        return None
+    variations = result.variations(labels[1].partition("\t")[0])
+    if variations and len(clean) and (spread := replication.own(gaps).var()) > 0:
+        variation = max(variations) if factor is None else variations[factor]
+        share = min(replication.own(clean).var() / spread, 1)
+        weight = share * replication.persistence + (1 - share) * variation.persistence
+        replication = replication.of_factor(Variation(weight, variation.skewed and share < 1))
+    return replication.estimate(gaps).within(result.limits(labels[0], response), CHANGE)
+
+
+def _gains(result: Screening, keys: RemedyKeys) -> Iterator[Gain]:
+    study, plain = result.study, keys.classifier
+    (clean, *alone), labels = single_runs(study), (_label(plain, keys.remedy), plain)
+    conditions: dict[str, tuple[np.ndarray, int | None]] = {
+        study.plan.names[i]: (runs, i) for i, runs in enumerate(alone) if study.applies((i,), plain)
+    }
+    conditions |= {CLEAN: (clean, None), OVERALL: (_overall(study), None)}
+
+    def mean(measure: str, runs: np.ndarray) -> float:
+        return float(result.values(labels[0], measure)[runs > 0].mean())
+
+    for measure in next(r for r in study.remedies if r.name == keys.remedy).responses:
+        for name, (runs, factor) in conditions.items():
+            change = _paired(result, measure.name, labels, runs, factor)
+            harm = (
+                None
+                if factor is None
+                else result.contrast(measure.name, {plain: runs - clean}, factor)
+            )
+            value = mean(measure.name, runs)
+            rescues = not np.isnan(value) and _fails(result, plain, runs)
+            yield Gain(
+                plain,
+                keys.remedy,
+                name,
+                measure,
+                change,
+                harm,
+                value,
+                mean(REJECTED, runs),
+                rescues,
+            )
+
+
+def _fails(result: Screening, label: str, runs: np.ndarray) -> bool:
+    failed = result.results[result.results.status == "failed"]
+    return bool(runs[failed.run[failed.classifier == label] - 1].any())
+
+
+def _rivals(result: Screening, found: Remedied, best: Gain) -> Iterator[str]:
+    runs = best.measure.sign * _overall(result.study)
+    for other in found.repairs(best.classifier, best.measure):
+        if other.condition == OVERALL and other.remedy != best.remedy and other.benefit > 0:
+            first, second = (_label(best.classifier, gain.remedy) for gain in (best, other))
+            lead = _paired(result, best.measure.name, (first, second), runs)
+            if not (lead and lead.low > 0):
+                yield other.remedy
+
+
+def _failures(result: Screening, fits: pd.DataFrame) -> dict[tuple[str, str], tuple[int, str]]:
+    keys, plain = ["run", "replicate", "classifier"], result.results
+    failed = fits[fits.status == "failed"].merge(plain.loc[plain.status == "ok", keys], on=keys)
+    groups = failed.groupby(["classifier", "remedy"], sort=False).message
+    return {key: (len(messages), messages.mode()[0]) for key, messages in groups}
+
+
+def segments_table(result: Screening) -> pd.DataFrame:
+    study = result.study
+    measures = [m.name for m in study.judging.measures if m.reads != "scaled"]
+    return segments_frame(
+        [row for label in study.classifiers for m in measures for row in _effects(result, label, m)]
+    )
+
+
+def _effects(result: Screening, label: str, measure: str) -> Iterator[tuple[Any, ...]]:
+    study, model = result.study, result.models[label, measure]
+    if model is None:
+        return
+    # A main effect is a weighted sum of the runs, and has the same weights in any segment.
+    weights = np.zeros((1 + len(model.fit.terms), len(study.plan.runs)))
+    weights[:, model.runs] = 2 * np.linalg.pinv(model_matrix(model.coded, model.fit.terms))
+    clean = clean_run(study)
+    for number, segment in enumerate(study.judging.segments):
+        inside, outside = ((label, in_segment(measure, number, inside=x)) for x in (True, False))
+        start = None if clean is None else result.in_run(*inside, clean)
+        for term in sorted(effect.term for effect in model.mains):
+            term_weights = weights[1 + model.fit.terms.index(term)]
+            change, elsewhere = (
+                result.combined({key: term_weights}, *term) for key in (inside, outside)
+            )
+            gap = result.combined({inside: term_weights, outside: -term_weights}, *term)
+            estimates = [change, elsewhere, gap]
+            if model.effects[term].unconfirmed:  # the same aliases act in every segment
+                estimates = [e and replace(e, bias=abs(e.value)) for e in estimates]
+            yield segment_row(label, segment, study.spell(term), measure, *estimates, start)
