@@ -17,7 +17,8 @@ from spdoe.inputs.document import Document
 from spdoe.inputs.schema import choose, validate
 from spdoe.result import Result
 from spdoe.steps import Session, Steps
-from spdoe.studies.setup import SEVERAL, Setup, documents_by_table, subfolder
+from spdoe.studies.setup import Setup, documents_by_table, subfolder
+from spdoe.studies.stored import SEVERAL
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Read a factor that names a kind of fault, and the columns and rows that the fault changes."""
+"""Read a factor that names a kind of fault, its columns and rows, and tell whom it reaches."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +30,7 @@ from spdoe.inputs.times import read_times
 from spdoe.robustness.spec import FaultKeys
 from spdoe.simulate.streams import Streams
 from spdoe.studies.model_tables import read_by, usual_table
+from spdoe.studies.setup import Setup
 from spdoe.usercode.code import UserFunction
 
 _STAGES = {"train": TRAIN, "test": TEST, "both": TRAIN | TEST}
@@ -53,12 +54,11 @@ class Defined:
         return self.fault.switches[0]
 
 
-def define_fault(
-    keys: FaultKeys, source: Source, positive: Any, document: Document, folder: Path, *at: str
-) -> Defined:
-    """Check a fault against the data, and make its level a setting of the ``source``."""
+def define_fault(setup: Setup[Any], factor: str, source: Source) -> Defined:
+    """Check a factor's fault against the data, and make its level a setting of the ``source``."""
+    keys, document, at = setup.spec.factors[factor], setup.document, ("factors", factor)
     with document.at(*at, "fault"):
-        kind, code = _find_kind(keys.fault, folder)
+        kind, code = _find_kind(keys.fault, setup.folder)
     for key in (key for key in keys.given if key not in ("fault", "stage", *kind.keys)):
         message = f"does not apply to {kind.name}, which takes {', '.join(kind.keys)} and stage."
         raise document.error([*at, key], f"{message} Remove it.")
@@ -67,7 +67,7 @@ def define_fault(
     aim = Aim(
         columns,
         {j: source.categories[j] for j in columns if j in source.categories},
-        classes=_fault_classes(keys, kind, source, positive, document, at),
+        classes=_fault_classes(keys, kind, source, setup.spec.data.positive, document, at),
         where=read_where(keys.where, source, document, (*at, "where")),
     )
     if keys.depends_on is not None:

@@ -1,7 +1,8 @@
-"""What each remedy gains under each fault, for `screen` and `stress` alike."""
+"""Read the ``remedies`` block of a study file, and estimate each remedy's gain under each fault."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,15 @@ from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document
-from spdoe.inputs.schema import Block, choose, normalize_key, validate
+from spdoe.inputs.schema import Block, choose, validate
 from spdoe.inputs.table.cells import truncate_list
-from spdoe.studies.measure_block import Measuring
+from spdoe.robustness.runs import Run, Runs, with_ends
+from spdoe.robustness.spec import FaultSpec
+from spdoe.studies.measure_block import Measuring, listed
+from spdoe.studies.setup import Setup
 from spdoe.usercode.code import UserFunction
 
+MOST_REMEDIES = 30
 #: Two conditions besides the single faults: clean data, and the mean over the study's faulty runs.
 CLEAN, OVERALL = "\tclean", "\toverall"
 HELPS, HURTS, UNCLEAR, UNCHANGED = "helps", "hurts", "unclear", "no change"
@@ -41,130 +46,6 @@ _COLUMNS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class RemedyInfo:
-    """What a stored study keeps of a remedy."""
-
-    name: str
-    #: A phrase that completes the sentence "This remedy ...".
-    description: str
-    responses: tuple[MeasureInfo, ...]
-    #: The cost of each rejected row, or None if the remedy rejects none.
-    rejection_cost: float | None = None
-
-
-@dataclass(frozen=True)
-class Gain:
-    """A measure's value with a remedy, minus its value without the remedy."""
-
-    classifier: str
-    remedy: str
-    #: A factor's name, `CLEAN` or `OVERALL`.
-    condition: str
-    measure: MeasureInfo
-    #: None if the fits needed for the estimate have failed or are missing.
-    change: Estimate | None
-    #: The fault's effect on the measure without any remedy. None for `CLEAN` and `OVERALL`.
-    harm: Estimate | None = None
-    #: The measure with the remedy, and the share of the rows that the remedy rejects.
-    value: float = np.nan
-    rejected: float = np.nan
-    #: Whether the classifier raises an error under this condition, but not with the remedy.
-    rescues: bool = False
-    p_adjusted: float = np.nan
-
-    @property
-    def benefit(self) -> float:
-        """The change, signed so that a positive value is an improvement."""
-        return self.measure.sign * self.change.value if self.change else np.nan
-
-    @property
-    def verdict(self) -> str:
-        if self.change is None:
-            return RESCUES if self.rescues else ""
-        if self.change.value == 0 and not self.change.se > 0:
-            return UNCHANGED
-        # Scaling uses the test labels to repair whatever a remedy does to the probabilities.
-        if self.measure.reads == "scaled":
-            return ""
-        return UNCLEAR if not self.p_adjusted < LEVEL else HELPS if self.benefit > 0 else HURTS
-
-
-@dataclass(frozen=True)
-class Remedied:
-    """A study's remedies and their results."""
-
-    remedies: tuple[RemedyInfo, ...] = ()
-    gains: tuple[Gain, ...] = ()
-    #: By classifier, the remedies whose overall gain is not clearly below the best one's.
-    rivals: dict[str, list[str]] = field(default_factory=dict)
-    #: By classifier and remedy, the number of fits that failed with the remedy but not without it,
-    #: and one of their messages.
-    failures: dict[tuple[str, str], tuple[int, str]] = field(default_factory=dict)
-    #: The numbers of fits that are done and that are planned.
-    progress: tuple[int, int] = (0, 0)
-
-    def judge(self, lead: MeasureInfo) -> MeasureInfo:
-        """Return the measure that ranks the remedies of a study with this leading measure."""
-        return unscaled(lead, (m for remedy in self.remedies for m in remedy.responses))
-
-    def where(self, **wanted: Any) -> list[Gain]:
-        return [g for g in self.gains if all(getattr(g, k) == v for k, v in wanted.items())]
-
-    def repairs(self, classifier: str, measure: MeasureInfo) -> list[Gain]:
-        """Return the gains of the remedies that can be ranked: those that reject no rows."""
-        competing = {remedy.name for remedy in self.remedies if remedy.rejection_cost is None}
-        return [
-            g for g in self.where(classifier=classifier, measure=measure) if g.remedy in competing
-        ]
-
-    def best(self, classifier: str, measure: MeasureInfo) -> Gain | None:
-        """Return the overall gain of the best remedy, if that is clearly better than none."""
-        helpful = (
-            g
-            for g in self.repairs(classifier, measure)
-            if g.condition == OVERALL and g.verdict == HELPS
-        )
-        return max(helpful, key=lambda gain: gain.benefit, default=None)
-
-    def table(self) -> pd.DataFrame:
-        by_key = {(g.classifier, g.remedy, g.measure, g.condition): g for g in self.gains}
-        rows = []
-        for gain in (g for g in self.gains if g.condition not in (CLEAN, OVERALL)):
-            about = gain.classifier, gain.remedy, gain.measure
-            clean, overall = by_key[*about, CLEAN], by_key[*about, OVERALL]
-            rows.append((
-                gain.classifier, gain.remedy, gain.condition, gain.measure.name,
-                *_with_ends(gain.change), gain.p_adjusted, *_with_ends(clean.change),
-                *_with_ends(overall.change), overall.p_adjusted, _with_ends(gain.harm)[0],
-                gain.verdict, gain.value, gain.rejected,
-            ))  # fmt: skip
-        return pd.DataFrame(rows, columns=_COLUMNS)
-
-
-def _with_ends(estimate: Estimate | None) -> Sequence[float]:
-    return (estimate.value, estimate.low, estimate.high) if estimate else (np.nan,) * 3
-
-
-def adjusted(gains: Iterable[Gain]) -> tuple[Gain, ...]:
-    """Apply Holm's adjustment per measure, across classifiers, remedies and conditions.
-
-    A gain that is exactly 0 in every fit is not a test, and does not count towards the adjustment.
-    """
-    all_gains = list(gains)
-    p = np.array([g.change.p if g.change and g.verdict != UNCHANGED else np.nan for g in all_gains])
-    for name in {gain.measure.name for gain in all_gains}:
-        family = np.array([gain.measure.name == name for gain in all_gains])
-        p[family] = holm(p[family])
-    return tuple(
-        replace(gain, p_adjusted=1.0 if gain.verdict == UNCHANGED else float(p_value))
-        for gain, p_value in zip(all_gains, p, strict=True)
-    )
-
-
-MOST_REMEDIES = 30
-
-
 class _RemedyBlock(Block):
     remedy: str | None = None
     function: Any = None
@@ -175,6 +56,18 @@ class _RemedyBlock(Block):
     def long_form(cls, short: Any) -> Any:
         named = not isinstance(short, str) or set(short) & set(".:")
         return {"function": short} if named else {"remedy": short}
+
+
+@dataclass(frozen=True)
+class RemedyInfo:
+    """What a stored study keeps of a remedy."""
+
+    name: str
+    #: A phrase that completes the sentence "This remedy ...".
+    description: str
+    responses: tuple[MeasureInfo, ...]
+    #: The cost of each rejected row, or None if the remedy rejects none.
+    rejection_cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -203,44 +96,24 @@ class Planned:
 
 
 def read_remedies(
-    given: Any,
-    models: Mapping[str, Classifier],
-    source: Source,
-    measuring: Measuring,
-    document: Document,
-    folder: Path,
+    setup: Setup[FaultSpec], source: Source, models: Mapping[str, Classifier], measuring: Measuring
 ) -> list[Planned]:
+    document, planned = setup.document, dict[str, Planned]()
     with document.at("remedies"):
-        entries = [] if given is None else list(_entries(given))
-        if len(entries) > MOST_REMEDIES:
+        if len(entries := listed(setup.spec.remedies, "function", "remedy")) > MOST_REMEDIES:
             raise InputError(f"{len(entries)} remedies pass the limit of {MOST_REMEDIES}.")
-    planned: dict[str, Planned] = {}
     for label, item in entries:
         with document.at("remedies", *[label or item] if isinstance(label or item, str) else ()):
-            remedy = _remedy(label, item, measuring.scoring, folder)
+            remedy = _remedy(label, {} if item is None else item, measuring.scoring, setup.folder)
             if (name := label or remedy.name) in planned:
                 raise InputError(f"{name} is listed twice. Keep one, or give each its own label.")
             if not (0 < len(name.strip()) <= 60 and name.isprintable()):
                 raise InputError("a remedy's label needs 1 to 60 characters. Rename it.")
             responses, scoring = _judged_by(remedy, measuring)
             info = RemedyInfo(name, _describe_remedy(remedy), responses, remedy.options.get("cost"))
-            planned[name] = Planned(
-                remedy, scoring, info, _applicable_labels(remedy, models, source)
-            )
+            labels = _applicable_labels(remedy, models, source)
+            planned[name] = Planned(remedy, scoring, info, labels)
     return list(planned.values())
-
-
-def _entries(given: Any) -> Iterator[tuple[str | None, Any]]:
-    """Yield each remedy's label, if it has one, and what is written for it."""
-    for item in given if isinstance(given, list | tuple) else [given]:
-        if isinstance(item, str):
-            yield from ((None, word.strip()) for word in item.split(",") if word.strip())
-        elif isinstance(item, Mapping) and not {"function", "remedy"} & {*map(normalize_key, item)}:
-            yield from (
-                (str(label), {} if entry is None else entry) for label, entry in item.items()
-            )
-        else:
-            yield None, item
 
 
 def _remedy(label: str | None, item: Any, scoring: Scoring, folder: Path) -> Remedy:
@@ -343,3 +216,164 @@ def remedy_notices(planned: list[Planned], models: Mapping[str, Classifier]) -> 
             f"{truncate_list(lacking)} was not tried on {truncate_list(fitted)}.",
             "That would train the model again, and the model is already fitted.",
         )
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A measure's value with a remedy, minus its value without the remedy."""
+
+    classifier: str
+    remedy: str
+    #: A factor's name, `CLEAN` or `OVERALL`.
+    condition: str
+    measure: MeasureInfo
+    #: None if the fits needed for the estimate have failed or are missing.
+    change: Estimate | None
+    #: The fault's effect on the measure without any remedy. None for `CLEAN` and `OVERALL`.
+    harm: Estimate | None = None
+    #: The measure with the remedy, and the share of the rows that the remedy rejects.
+    value: float = np.nan
+    rejected: float = np.nan
+    #: Whether the classifier raises an error under this condition, but not with the remedy.
+    rescues: bool = False
+    p_adjusted: float = np.nan
+
+    @property
+    def benefit(self) -> float:
+        """The change, signed so that a positive value is an improvement."""
+        return self.measure.sign * self.change.value if self.change else np.nan
+
+    @property
+    def verdict(self) -> str:
+        if self.change is None:
+            return RESCUES if self.rescues else ""
+        if self.change.value == 0 and not self.change.se > 0:
+            return UNCHANGED
+        # Scaling uses the test labels to repair whatever a remedy does to the probabilities.
+        if self.measure.reads == "scaled":
+            return ""
+        return UNCLEAR if not self.p_adjusted < LEVEL else HELPS if self.benefit > 0 else HURTS
+
+
+@dataclass(frozen=True)
+class Remedied:
+    """A study's remedies and their results."""
+
+    remedies: tuple[RemedyInfo, ...] = ()
+    gains: tuple[Gain, ...] = ()
+    #: By classifier, the remedies whose overall gain is not clearly below the best one's.
+    rivals: dict[str, list[str]] = field(default_factory=dict)
+    #: By classifier and remedy, the number of fits that failed with the remedy but not without it,
+    #: and the commonest of their messages.
+    failures: dict[tuple[str, str], tuple[int, str]] = field(default_factory=dict)
+    #: The numbers of fits that are done and that are planned.
+    progress: tuple[int, int] = (0, 0)
+
+    def judge(self, lead: MeasureInfo) -> MeasureInfo:
+        """Return the measure that ranks the remedies of a study with this leading measure."""
+        return unscaled(lead, (m for remedy in self.remedies for m in remedy.responses))
+
+    def where(self, **wanted: Any) -> list[Gain]:
+        return [g for g in self.gains if all(getattr(g, k) == v for k, v in wanted.items())]
+
+    def repairs(self, classifier: str, measure: MeasureInfo) -> list[Gain]:
+        """Return the gains of the remedies that can be ranked: those that reject no rows."""
+        competing = {remedy.name for remedy in self.remedies if remedy.rejection_cost is None}
+        gains = self.where(classifier=classifier, measure=measure)
+        return [gain for gain in gains if gain.remedy in competing]
+
+    def best(self, classifier: str, measure: MeasureInfo) -> Gain | None:
+        """Return the overall gain of the best remedy, if that is clearly better than none."""
+        overall = (g for g in self.repairs(classifier, measure) if g.condition == OVERALL)
+        helpful = (gain for gain in overall if gain.verdict == HELPS)
+        return max(helpful, key=lambda gain: gain.benefit, default=None)
+
+    def table(self) -> pd.DataFrame:
+        by_key = {(g.classifier, g.remedy, g.measure, g.condition): g for g in self.gains}
+        rows = []
+        for gain in (g for g in self.gains if g.condition not in (CLEAN, OVERALL)):
+            about = gain.classifier, gain.remedy, gain.measure
+            clean, overall = by_key[*about, CLEAN], by_key[*about, OVERALL]
+            rows.append((
+                gain.classifier, gain.remedy, gain.condition, gain.measure.name,
+                *with_ends(gain.change), gain.p_adjusted, *with_ends(clean.change),
+                *with_ends(overall.change), overall.p_adjusted, with_ends(gain.harm)[0],
+                gain.verdict, gain.value, gain.rejected,
+            ))  # fmt: skip
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+@dataclass(frozen=True)
+class Tried:
+    """One classifier's runs with one remedy."""
+
+    runs: Runs
+    remedy: RemedyInfo
+    #: By a number of the command's choice, a run without the remedy and the same run with it.
+    pairs: Mapping[int, tuple[Run, Run]]
+    #: By condition, the numbers of its pairs, and the position of its fault if it has just one.
+    conditions: Mapping[str, tuple[Sequence[int], int | None]]
+
+    def under(self, condition: str) -> list[tuple[Run, Run]]:
+        return [self.pairs[number] for number in self.conditions[condition][0]]
+
+    def gains(self) -> Iterator[Gain]:
+        runs, ((clean, _),) = self.runs, self.under(CLEAN)
+        for measure, name in product(self.remedy.responses, self.conditions):
+            pairs, factor = self.under(name), self.conditions[name][1]
+            change = runs.gain(pairs, measure.name, factor)
+            harm = None if factor is None else runs.change(pairs[0][0], measure.name, clean, factor)
+            value, rejected = (
+                float(np.mean([runs.value(run, wanted) for _, run in pairs] or np.nan))
+                for wanted in (measure.name, REJECTED)
+            )
+            rescues = not np.isnan(value) and any(runs.failure(run) for run, _ in pairs)
+            about = runs.label, self.remedy.name, name, measure
+            yield Gain(*about, change, harm, value, rejected, rescues)
+
+    def new_errors(self) -> list[str]:
+        """Return the error of each fit that fails with the remedy, but not without it."""
+        return [
+            error
+            for plain, run in self.pairs.values()
+            for replicate, error in self.runs.errors(run).items()
+            if error and self.runs.errors(plain).get(replicate) == ""
+        ]
+
+    def beats(self, other: "Tried", measure: MeasureInfo) -> bool:
+        """Tell whether this remedy is clearly better overall than another."""
+        both = zip(other.under(OVERALL), self.under(OVERALL), strict=True)
+        lead = self.runs.gain([(theirs, ours) for (_, theirs), (_, ours) in both], measure.name)
+        return lead is not None and lead.times(measure.sign).low > 0
+
+
+def remedied(
+    remedies: tuple[RemedyInfo, ...], tried: Iterable[Tried], lead: MeasureInfo
+) -> Remedied:
+    """Estimate the remedies' gains, and find the rivals of each classifier's best remedy."""
+    by_name = {(one.runs.label, one.remedy.name): one for one in tried}
+    found = Remedied(remedies, _adjusted([g for one in by_name.values() for g in one.gains()]))
+    judge = found.judge(lead)
+    for (label, name), one in by_name.items():
+        if errors := one.new_errors():
+            found.failures[label, name] = len(errors), pd.Series(errors).mode()[0]
+        if (best := found.best(label, judge)) and best.remedy == name:
+            gains = (g for g in found.repairs(label, judge) if g.condition == OVERALL)
+            others = (gain.remedy for gain in gains if gain is not best and gain.benefit > 0)
+            found.rivals[label] = [r for r in others if not one.beats(by_name[label, r], judge)]
+    return found
+
+
+def _adjusted(gains: list[Gain]) -> tuple[Gain, ...]:
+    """Apply Holm's adjustment per measure, across classifiers, remedies and conditions.
+
+    A gain that is exactly 0 in every fit is not a test, and does not count towards the adjustment.
+    """
+    p = np.array([g.change.p if g.change and g.verdict != UNCHANGED else np.nan for g in gains])
+    for name in {gain.measure.name for gain in gains}:
+        family = np.array([gain.measure.name == name for gain in gains])
+        p[family] = holm(p[family])
+    return tuple(
+        replace(gain, p_adjusted=1.0 if gain.verdict == UNCHANGED else float(p_value))
+        for gain, p_value in zip(gains, p, strict=True)
+    )

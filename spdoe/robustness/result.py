@@ -26,5 +26,10 @@ class GatedResult(Result):
         """Whether every requirement has passed. True if the study has none."""
         return all(outcome.status == PASSED for outcome in self._outcomes)
 
+    def _hold(self, written: object = True, /, **tables: pd.DataFrame) -> None:
+        """Make each table an attribute and, if it is to be ``written``, a CSV file."""
+        vars(self).update(tables)
+        self._tables = getattr(self, "_tables", {}) | (tables if written else {})
+
     def _extra_files(self, folder: Path) -> dict[str, str | None]:
         return {XML_FILE: junit(self._outcomes, self.summary["title"]) if self._outcomes else None}

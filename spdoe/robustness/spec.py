@@ -103,7 +103,7 @@ class FaultSpec(EvaluationSpec):
         flag="NUMBER",
     )
     breaking_points: bool = key(False, "Find the level at which each fault costs matters_if.")
-    #: `remedy_block` checks this key, once the models are known.
+    #: `read_remedies` checks this key, once the models are known.
     remedies: Any = key(
         None,
         "Remedies to try against the faults, such as clip,align or file.py:name.",

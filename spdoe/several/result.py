@@ -9,9 +9,7 @@ from spdoe.result import Result
 from spdoe.robustness.result import GatedResult
 from spdoe.several.analysis import across_table, joined
 from spdoe.several.report.summary import Summary
-from spdoe.studies.setup import (
-    SeveralStudy,
-)
+from spdoe.studies.stored import SeveralStudy
 
 
 class SeveralResult(GatedResult):

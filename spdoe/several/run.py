@@ -13,13 +13,8 @@ from spdoe.execution.store import open_store
 from spdoe.inputs.document import Document
 from spdoe.result import Result
 from spdoe.several.result import SeveralResult
-from spdoe.studies.setup import (
-    SEVERAL,
-    Setup,
-    SeveralStudy,
-    subfolder,
-    title_of,
-)
+from spdoe.studies.setup import Setup, subfolder, title_of
+from spdoe.studies.stored import SEVERAL, SeveralStudy
 
 
 def on_each_table(

@@ -1,4 +1,4 @@
-"""Code shared by the starter study files for `screen` and `tune`."""
+"""Write a ready-to-run study file of `screen` or `tune` for a user's table."""
 
 import json
 import re

@@ -1,4 +1,7 @@
-"""Open the ``data`` block of a study file, and check the ``fixed`` block against it."""
+"""Open the ``data`` block of a study file, and check the ``fixed`` block against it.
+
+A table's dependent rows are kept on one side of each split, unless the study says how to split.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The design types that a study file can name, each for factors of any kind."""
+"""The design types that a study file can name, and the plan that its ``design`` block describes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -127,7 +127,9 @@ def measuring(
     decision = Decision(chosen.position if chosen else None, threshold, costs)
     named: dict[str, MeasureInfo] = {}
     with document.at("measures"):
-        entries = [] if keys.measures is None else list(_entries(keys.measures))
+        entries = listed(keys.measures, "function")
+        if keys.measures is not None and not 0 < len(entries) <= MOST_MEASURES:
+            raise InputError(f"needs from 1 to {MOST_MEASURES} measures, as in [roc_auc, recall].")
     for label, item in entries:
         with document.at("measures", label or str(item)):
             measure = _measure(label, item, classes, decision, chosen, folder)
@@ -225,10 +227,10 @@ def _threshold(given: Any, positive: Positive | None, costs: object) -> Any:
 
 def _finite_number(value: Any) -> float:
     """Return the value as a finite float, or else NaN. Command-line options arrive as text."""
+    if type(value) is bool or not isinstance(value, Real | str):
+        return np.nan
     try:
-        number = (
-            float(value) if isinstance(value, Real | str) and type(value) is not bool else np.nan
-        )
+        number = float(value)
     except (ValueError, OverflowError):
         return np.nan
     return number if abs(number) < 1e15 else np.nan
@@ -267,22 +269,21 @@ def _costs(given: Any, classes: tuple[str, ...], positive: Positive | None) -> t
     return tuple(map(tuple, matrix.tolist()))
 
 
-def _entries(given: Any) -> Iterator[tuple[str | None, Any]]:
-    """Yield each measure's label, if it has one, and what is written for it."""
-    items = list(given) if isinstance(given, list | tuple) else [given]
+def listed(given: Any, *own_keys: str) -> list[tuple[str | None, Any]]:
+    """Return the label, if any, and the content of each entry in a list of measures or remedies.
+
+    A mapping with one of ``own_keys`` is a single entry. Any other maps labels to entries.
+    """
     entries: list[tuple[str | None, Any]] = []
-    for item in items:
+    for item in given if isinstance(given, list | tuple) else [] if given is None else [given]:
         item = mapping_in(item) if isinstance(item, str) and item.startswith("{") else item
         if isinstance(item, str):
             entries += [(None, word.strip()) for word in item.split(",") if word.strip()]
-        elif isinstance(item, Mapping):
-            unlabelled = "function" in map(normalize_key, item)
-            entries += [(None, item)] if unlabelled else [(str(k), v) for k, v in item.items()]
+        elif isinstance(item, Mapping) and set(own_keys).isdisjoint(map(normalize_key, item)):
+            entries += [(str(label), entry) for label, entry in item.items()]
         else:
             entries.append((None, item))
-    if not 0 < len(entries) <= MOST_MEASURES:
-        raise InputError(f"needs from 1 to {MOST_MEASURES} measures, as in [roc_auc, recall].")
-    yield from entries
+    return entries
 
 
 def _measure(

@@ -1,4 +1,7 @@
-"""What every command starts from, and hands to the steps that prepare its study."""
+"""What every command starts from: a study's document, its checked keys, and its output folder.
+
+A bare table becomes a plain study, and a study of several tables becomes a study of each.
+"""
 
 import re
 from collections.abc import Mapping
@@ -18,7 +21,6 @@ from spdoe.inputs.schema import normalize_key
 from spdoe.inputs.table import read_table
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.inputs.table.frame import as_frame, is_frame
-from spdoe.studies.stored import Stored
 
 SpecT = TypeVar("SpecT", covariant=True)
 
@@ -69,11 +71,9 @@ class Setup(Generic[SpecT]):
 
 
 def is_study(source: Any) -> bool:
-    is_yaml_file = isinstance(source, str | PathLike) and Path(source).suffix.casefold() in (
-        ".yaml",
-        ".yml",
-    )
-    return is_yaml_file or isinstance(source, Mapping)
+    if isinstance(source, str | PathLike):
+        return Path(source).suffix.casefold() in (".yaml", ".yml")
+    return isinstance(source, Mapping)
 
 
 def study_of(study: Any, target: Any) -> Document:
@@ -89,20 +89,7 @@ def study_of(study: Any, target: Any) -> Document:
     return Document({"data": {"file": table, "target": target}}, name="options")
 
 
-#: The kind of study, as the store names it.
-SEVERAL = "several tables"
 MOST_TABLES = 200
-
-
-@dataclass(frozen=True)
-class SeveralStudy(Stored):
-    #: screen, tune or compare.
-    command: str
-    title: str
-    tables: tuple[str, ...]
-    #: The tables that this study has finished. The folder of any other table may still hold an
-    #: earlier study's output.
-    finished: tuple[str, ...] = ()
 
 
 def _entry(block: Any, key: str) -> Any:
@@ -142,14 +129,10 @@ def documents_by_table(document: Document) -> dict[str, Document]:
             entry = {"dataset" if bundled else "file": entry}
         replaced = set(map(normalize_key, entry))
         keys = {k: v for k, v in shared.items() if normalize_key(k) not in replaced} | dict(entry)
-        for twin in (
-            n
-            for n, d in documents.items()
-            if is_plain([keys, d.data["data"]]) and d.data["data"] == keys
-        ):
-            raise document.error(
-                [*at, name], f"is the same as {twin}, and would count twice. Remove it."
-            )
+        for twin, other in documents.items():
+            if is_plain([keys, other.data["data"]]) and other.data["data"] == keys:
+                message = f"is the same as {twin}, and would count twice. Remove it."
+                raise document.error([*at, name], message)
         documents[name] = replace(document, data=others | {"data": keys}, table=name)
     return documents
 
@@ -160,10 +143,6 @@ def subfolder(folder: Path, table: str | None) -> Path:
         return folder
     # Only plain lowercase names are used as they are. Any other could be a path, or differ from
     # another only in letter case, so it is stripped and gets a digest.
-    plain = re.fullmatch(r"[a-z0-9][a-z0-9_-]*", table)
-    name = (
-        table
-        if plain
-        else f"{re.sub(r'[^a-z0-9]', '', table.casefold())}.{cache_key_of(table)[:8]}"
-    )
-    return portable(folder / "by-table" / name.lstrip("."))
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", table):
+        table = f"{re.sub(r'[^a-z0-9]', '', table.casefold())}.{cache_key_of(table)[:8]}"
+    return portable(folder / "by-table" / table.lstrip("."))

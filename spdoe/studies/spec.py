@@ -226,9 +226,11 @@ class ClassifierBlock(Block):
             )
         if self.fitted is None and self.classes and (self.factory or self.params):
             raise MistakeAt("classes", "applies only to a fitted model. Remove it.")
-        for key in sorted(self.model_fields_set - {"fitted", "classes", "pooling"}):
-            if self.fitted is not None and not (key == "raw" and self.raw):
-                raise MistakeAt(key, "does not apply to a model that is already fitted. Remove it.")
+        for name in sorted(self.model_fields_set - {"fitted", "classes", "pooling"}):
+            if self.fitted is not None and not (name == "raw" and self.raw):
+                raise MistakeAt(
+                    name, "does not apply to a model that is already fitted. Remove it."
+                )
         return self
 
     def as_written(self) -> Any:
@@ -396,9 +398,9 @@ class DesignBlock(Block):
     @model_validator(mode="after")
     def _keys_of_this_type(self) -> Self:
         keys = _design_types()[self.type].keys
-        for key in sorted(self.model_dump(exclude={*self.common, *keys}, exclude_defaults=True)):
+        for name in sorted(self.model_dump(exclude={*self.common, *keys}, exclude_defaults=True)):
             takes = ", ".join(keys) or "no other key"
-            raise MistakeAt(key, f"does not apply to {self.type}, which takes {takes}. Remove it.")
+            raise MistakeAt(name, f"does not apply to {self.type}, which takes {takes}. Remove it.")
         if len(self.center or ()) > 1 and self.type != "central-composite":
             raise MistakeAt("center", "should be one number. Only a composite plan takes two.")
         return self

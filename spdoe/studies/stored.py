@@ -1,6 +1,6 @@
 """A study's description in the store."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cache
 from os.path import relpath
 from pathlib import Path
@@ -9,6 +9,8 @@ from typing import Any, Self
 from pydantic import TypeAdapter
 
 _adapter: Any = cache(TypeAdapter)
+#: The kind of study, as the store names it.
+SEVERAL = "several tables"
 
 
 class Stored:
@@ -22,25 +24,19 @@ class Stored:
         return _adapter(cls).validate_json(text)
 
 
+@dataclass(frozen=True)
+class SeveralStudy(Stored):
+    #: screen, tune or compare.
+    command: str
+    title: str
+    tables: tuple[str, ...]
+    #: The tables that this study has finished. The folder of any other table may still hold an
+    #: earlier study's output.
+    finished: tuple[str, ...] = ()
+
+
 def relative(path: Path, start: Path) -> str:
     try:
         return Path(relpath(path.resolve(), start.resolve())).as_posix()
     except ValueError:  # on another drive
         return str(path.resolve())
-
-
-class Located(Stored):
-    """A study with a ``folder`` that its relative paths start from."""
-
-    folder: str | None
-
-    def kept_in(self, store: Path | None) -> Self:
-        """Make ``folder`` relative to the store, so that study and output can be moved together."""
-        study: Any = self
-        return replace(
-            study, folder=relative(Path(self.folder), store) if self.folder and store else None
-        )
-
-    def found_in(self, store: Path) -> Self:
-        study: Any = self
-        return replace(study, folder=self.folder and str((store / self.folder).resolve()))

@@ -30,8 +30,9 @@ def under(level, side="test", **keys):
     """Return the rows of one side with their labels, before and after a fault."""
     document = Document(table_study(TABLE, factors={"f": keys | {"levels": [0, 1]}}))
     spec = validate(document, ScreenSpec)
-    source, _ = open_source(Setup(spec, document, Workers(1)), {}, every_column=False)
-    fault = define_fault(spec.factors["f"], source, None, document, document.folder, "factors", "f")
+    setup = Setup(spec, document, Workers(1))
+    source, _ = open_source(setup, {}, every_column=False)
+    fault = define_fault(setup, "f", source)
     table, values = (
         usual_table(source.data).table,
         defaults(source.settings) | {fault.setting.name: level},

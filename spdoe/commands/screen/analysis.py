@@ -1,18 +1,20 @@
-"""Read a screening study's fits from the store, and fit its response models."""
+"""Read a screening's fits from the store, fit its response models, and compare runs directly."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.effects import Alone, ResponseModel, fit_response
+from spdoe.analysis.doubts import overshoot
+from spdoe.analysis.effects import Alone, Effect, ResponseModel, fit_response
 from spdoe.analysis.inference import CHANGE, ROUNDING, SQUARE, UNLIMITED, Estimate, holm
 from spdoe.analysis.outside import checked
 from spdoe.analysis.replication import Persistence, Replication, Variation
+from spdoe.analysis.verdicts import detailed_verdict, verdict
 from spdoe.commands.screen.fit import CLASSES
 from spdoe.commands.screen.study import REFERENCE, Study
 from spdoe.design.terms import is_square, model_matrix
@@ -28,6 +30,7 @@ RESULT_COLUMNS = (
     "run", "replicate", "classifier", "status", "message", *THESIS, *RATIOS, "train_rows",
     *SCALED_SCORES,
 )  # fmt: skip
+NOT_REACHED = "not reached"
 #: The measures, besides the responses, whose intervals the report's warnings need.
 _WATCHED = ("CR", "scaled_Brier", "raw_Brier", SKILL.name)
 
@@ -39,8 +42,8 @@ Grids = dict[tuple[str, str], np.ndarray]
 class Screening:
     study: Study
     results: pd.DataFrame
-    #: The recorded measures that are not columns of ``results``.
-    unlisted: Grids
+    #: The recorded measures that are not columns of ``results``. `values` adds those that are.
+    grids: Grids
     #: Each part of a table's rows' contribution to a measure, indexed by run, replicate and part.
     influence: Grids
     #: The classifiers that have fits stored without those contributions.
@@ -49,6 +52,9 @@ class Screening:
     #: scaled memberships from the first replicate.
     drawn: dict[str, list[tuple[int, dict[str, Any]]]]
     environments: list[Environment]
+    #: By classifier and run, the error of each finished replicate, or "" if its fit succeeded.
+    errors: dict[tuple[str, int | None], dict[int, str]]
+    _variations: dict[str, tuple[Variation, ...]] = field(default_factory=dict)
 
     @cached_property
     def models(self) -> dict[tuple[str, str], ResponseModel | None]:
@@ -58,13 +64,9 @@ class Screening:
 
     def values(self, classifier: str, response: str) -> np.ndarray:
         """Return a row per run and a column per replicate, NaN where a fit failed or is missing."""
-        key = classifier, response
-        if key not in self._values:
-            listed = response in self.results
-            self._values[key] = (
-                _grid(self.study, self.results, *key) if listed else _blank(self.study)
-            )
-        return self._values[key]
+        if (key := (classifier, response)) not in self.grids:
+            self.grids[key] = _grid(self.study, self.results, *key)
+        return self.grids[key]
 
     def model(self, classifier: str, response: str) -> ResponseModel | None:
         """Return the model of any measure that was recorded, a response of the study or not."""
@@ -127,40 +129,24 @@ class Screening:
         weights = (np.arange(len(self.study.plan.runs)) == run).astype(float)
         return self.contrast(response, {classifier: weights})
 
-    @cached_property
-    def _values(self) -> Grids:
-        return dict(self.unlisted)
-
     def variations(self, classifier: str) -> tuple[Variation, ...]:
         """Return how each factor's effect varies between splits.
 
         The result is empty for splits of a table whose fits were stored without their influence.
         """
-        study = self.study
+        study, factors = self.study, range(len(self.study.settings))
         if not study.overlap:
-            return tuple(
-                Variation(Persistence.LEVEL, i in study.skewed) for i in range(len(study.settings))
-            )
+            return tuple(Variation(Persistence.LEVEL, i in study.skewed) for i in factors)
         if not study.splits or classifier in self.without_influence:
             return ()
-        if classifier in self._known_variations:
-            return self._known_variations[classifier]
-        factors = [i for i in range(len(study.settings)) if study.applies((i,), classifier)]
-        mixed = not set(factors) <= set(study.drawn)
-        self._known_variations[classifier] = tuple(
-            Variation(
-                Persistence.of_fault(
-                    share, i in study.drawn, i in study.test_only, beside_fixed=mixed
-                ),
-                i in study.skewed,
+        if classifier not in self._variations:
+            mixed = any(study.applies((i,), classifier) and i not in study.drawn for i in factors)
+            of_fault = partial(Persistence.of_fault, beside_fixed=mixed)
+            self._variations[classifier] = tuple(
+                Variation(of_fault(x, i in study.drawn, i in study.test_only), i in study.skewed)
+                for i, x in enumerate(self._shares_of_skill(classifier))
             )
-            for i, share in enumerate(self._shares_of_skill(classifier))
-        )
-        return self._known_variations[classifier]
-
-    @cached_property
-    def _known_variations(self) -> dict[str, tuple[Variation, ...]]:
-        return {}
+        return self._variations[classifier]
 
     def _shares_of_skill(self, classifier: str) -> np.ndarray:
         """Return each factor's effect on the AUC, as a share of the best run's AUC above 0.5."""
@@ -195,86 +181,67 @@ class Screening:
         coded = study.coded_for(classifier, study.core)
         terms = [term for term in study.terms if study.applies(term, classifier)]
         values, replication = self.values(*key)[: len(coded)], self._replication([key])
-        model = fit_response(
-            coded,
-            terms,
-            values,
-            study.errors,
-            replication,
-            self.influence.get(key),
-            self.variations(classifier),
-            study.plan.origins,
-        )
+        fits = values, study.errors, replication, self.influence.get(key)
+        model = fit_response(coded, terms, *fits, self.variations(classifier), study.plan.origins)
         return model and with_single_runs(self, classifier, response, model)
 
 
 def collect(study: Study, store: Store, *, drawings: bool = True) -> Screening:
-    extra_measures = [name for name in study.responses if name not in RESULT_COLUMNS]
-    local = [f"{LOCAL_CR}{name}" for name in study.classes]
-    measures = [*THESIS, *SCALED_SCORES, *extra_measures]
-    unlisted: Grids = defaultdict(lambda: _blank(study))
+    grids: Grids = defaultdict(lambda: _blank(study))
     influence: Grids = defaultdict(lambda: np.zeros((*_blank(study).shape, study.parts), "f4"))
-    rows, used, without = [], set(), set()
-    for order, (label, cache_keys) in enumerate(study.cache_keys.items()):
+    errors: dict[tuple[str, int | None], dict[int, str]] = defaultdict(dict)
+    fits, without = [], set()
+    for label, cache_keys in study.cache_keys.items():
         for run, cache_key in enumerate(cache_keys):
             for record in store.records(cache_key, study.replicates, details=False):
-                stored, at = record.measures, (run, record.replicate - 1)
-                numbers = [stored.get(name, np.nan) for name in (*measures, "train_rows")]
-                rates = zip(
-                    stored.get(CLASSES, study.classes), stored.get("local_CR", ()), strict=False
-                )
-                numbers += (dict.fromkeys(study.classes, np.nan) | dict(rates)).values()
-                head = (run + 1, record.replicate, order, label, record.status, record.message)
-                rows.append((*head, *numbers))
-                used.add(record.environment)
-                for name, value in _unlisted(record).items():
-                    unlisted[label, name][at] = value
-                if study.parts and record.status == "ok":
+                fits.append((run, label, record))
+                stored, at, ok = record.measures, (run, record.replicate - 1), record.status == "ok"
+                errors[label, run][record.replicate] = "" if ok else record.message
+                # A name with a tab is a measure that only the warnings and the segments use.
+                for name, value in stored.items():
+                    if "\t" in name and isinstance(value, float):
+                        grids[label, name][at] = value
+                if study.parts and ok:
                     if INFLUENCE not in stored:
                         without.add(label)
                     for name, added in stored.get(INFLUENCE, {}).items():
                         if name in study.responses or name in _WATCHED or "\t" in name:
                             influence[label, name][at] = unpacked(added)
-    rows.sort(key=lambda row: row[:3])
-    about = ["classifier", "status", "message"]
-    names = ["run", "replicate", "", *about, *measures, "train_rows", *local]
-    kinds = {"run": int, "replicate": int, "train_rows": "Int64"} | dict.fromkeys(measures, float)
-    table = pd.DataFrame(rows, columns=names).astype(kinds)
+    table = _results(study, fits)
+    labels = study.cache_keys if drawings else ()
+    drawn = {label: _best_and_worst(study, table, label, store) for label in labels}
+    used = store.environments({record.environment for _, _, record in fits})
+    return Screening(
+        study, table, dict(grids), dict(influence), frozenset(without), drawn, used, dict(errors)
+    )
 
-    ratios = RATIOS if study.reference else {}
+
+def _results(study: Study, fits: list[tuple[int, str, Record]]) -> pd.DataFrame:
+    """Make results.csv from the run, the classifier and the record of each fit."""
+    own = [name for name in study.responses if name not in RESULT_COLUMNS]
+    about, local = ["classifier", "status", "message"], [LOCAL_CR + c for c in study.classes]
+    measures, rows = [*THESIS, *SCALED_SCORES, *own, "train_rows"], []
+    for run, label, record in sorted(fits, key=lambda fit: (fit[0], fit[2].replicate)):
+        stored = record.measures
+        rates = zip(stored.get(CLASSES, study.classes), stored.get("local_CR", ()), strict=False)
+        numbers = [stored.get(name, np.nan) for name in measures]
+        numbers += (dict.fromkeys(study.classes, np.nan) | dict(rates)).values()
+        rows.append((run + 1, record.replicate, label, record.status, record.message, *numbers))
+    kinds = dict.fromkeys(measures, float) | {"run": int, "replicate": int, "train_rows": "Int64"}
+    table = pd.DataFrame(rows, columns=["run", "replicate", *about, *measures, *local])
+    table, ratios = table.astype(kinds), RATIOS if study.reference else {}
     for name, ratio in ratios.items():
-        best = _grid(study, table, REFERENCE, str(ratio.ratio_of))[
-            table.run - 1, table.replicate - 1
-        ]
+        best = _grid(study, table, REFERENCE, str(ratio.ratio_of))
+        best = best[table.run - 1, table.replicate - 1]
         # Dividing by a value that is not positive would reverse better and worse.
         table[name] = table[ratio.ratio_of] / np.where(best > 0, best, np.nan)
     table = table.merge(study.plan.table(), on="run", how="left")
-    shown = [
-        "run",
-        "replicate",
-        *study.plan.whole().names,
-        *about,
-        *NAMES,
-        *ratios,
-        *THESIS[len(NAMES) :],
-    ]
-    scaled = table[list(SCALED_SCORES)]
-    table = table[[*shown, *local, "train_rows", *extra_measures]]
-    if study.splits and (values := study.splits.values) and "left_out" not in table:
-        table = table.assign(left_out=np.array(values, object)[(table.replicate - 1) % len(values)])
-    table = table.join(scaled)
-    labels = study.cache_keys if drawings else ()
-    drawn = {label: _best_and_worst(study, table, label, store) for label in labels}
-    return Screening(
-        study, table, dict(unlisted), dict(influence), frozenset(without), drawn,
-        store.environments(used),
-    )  # fmt: skip
-
-
-def _unlisted(record: Record) -> dict[str, float]:
-    """Return a fit's measures that only the warnings and the segments use."""
-    stored = record.measures
-    return {name: v for name, v in stored.items() if "\t" in name and isinstance(v, float)}
+    shown = ["run", "replicate", *study.plan.whole().names, *about, *NAMES, *ratios]
+    shown += [*THESIS[len(NAMES) :], *local, "train_rows", *own]
+    if study.splits and (values := study.splits.values) and "left_out" not in shown:
+        table["left_out"] = np.array(values, object)[(table.replicate - 1) % len(values)]
+        shown.append("left_out")
+    return table[[*shown, *SCALED_SCORES]]
 
 
 def _best_and_worst(
@@ -294,9 +261,10 @@ def _blank(study: Study) -> np.ndarray:
 
 
 def _grid(study: Study, results: pd.DataFrame, classifier: str, response: str) -> np.ndarray:
-    rows = results.loc[results["classifier"] == classifier, ["run", "replicate", response]]
     values = _blank(study)
-    values[rows["run"] - 1, rows["replicate"] - 1] = rows[response]
+    if response in results:
+        rows = results.loc[results["classifier"] == classifier, ["run", "replicate", response]]
+        values[rows["run"] - 1, rows["replicate"] - 1] = rows[response]
     return values
 
 
@@ -326,17 +294,14 @@ def single_runs(study: Study) -> list[np.ndarray]:
 
     The list is empty unless the plan has all of these runs.
     """
-    plan = study.plan
-    wanted = plan.singles()
-    if not set(wanted) <= set(plan.runs):
-        return []
-    return [(np.arange(len(plan.runs)) == plan.runs.index(run)).astype(float) for run in wanted]
+    positions = [study.position(run) for run in study.plan.singles()]
+    runs = np.arange(len(study.plan.runs))
+    return [] if None in positions else [(runs == at).astype(float) for at in positions]
 
 
 def clean_run(study: Study) -> int | None:
     """Return the position of the run with every factor low, if the plan has it."""
-    clean = study.plan.alone()
-    return study.plan.runs.index(clean) if clean in study.plan.runs else None
+    return study.position(study.plan.alone())
 
 
 def alone(result: Screening, classifier: str, response: str) -> dict[int, Alone]:
@@ -409,11 +374,8 @@ def contests(result: Screening) -> list[Contest]:
 def _contest(
     result: Screening, factor: int | None, single: bool, weights: np.ndarray
 ) -> Contest | None:
-    response = result.study.responses[0]
-    sign = result.study.lead.sign
-    means = {
-        label: result.contrast(response, {label: weights}) for label in result.study.classifiers
-    }
+    study, response, sign = result.study, result.study.responses[0], result.study.lead.sign
+    means = {label: result.contrast(response, {label: weights}) for label in study.classifiers}
     scores = {label: sign * mean.value for label, mean in means.items() if mean}
     if not scores:
         return None
@@ -448,3 +410,28 @@ def failing_factors(result: Screening, label: str) -> list[int]:
     levels = {i: x == factors[i].levels[-1] if factors[i].parent else x for i, x in levels.items()}
     fatal = {i: raised.groupby(level).transform("all") for i, level in levels.items()}
     return [i for i, is_fatal in fatal.items() if (is_fatal & (sum(fatal.values()) == 1)).any()]
+
+
+def judged(study: Study, effect: Effect, response: str) -> str:
+    """Return an effect's verdict, or nothing if the study does not say what size matters."""
+    size, loss = study.size_that_matters(response), study.measure(response).sign < 0
+    return verdict(effect, size, loss=loss) if size else ""
+
+
+def judged_in_detail(study: Study, classifier: str, effect: Effect, response: str) -> str:
+    if set(effect.term) & set(study.unreached.get(classifier, ())):
+        return NOT_REACHED
+    size, loss = study.size_that_matters(response), study.measure(response).sign < 0
+    return detailed_verdict(effect, size, loss=loss) if size else ""
+
+
+def drawable(result: Screening, response: str) -> dict[str, ResponseModel]:
+    """Return the models that have all their terms, and that can be trusted between the levels."""
+    study = result.study
+    return {
+        label: model
+        for label in study.classifiers
+        if (model := result.models[label, response])
+        and len(model.effects) == sum(study.applies(term, label) for term in study.terms)
+        and overshoot(model) is None
+    }

@@ -20,6 +20,7 @@ from spdoe.inputs.keys import Layout
 from spdoe.inputs.schema import normalize_key
 from spdoe.inputs.sheet import read_sheet
 from spdoe.studies.design_block import DESIGN_TYPES, make_plan, stated_terms, with_added_runs
+from spdoe.studies.setup import Setup
 
 FROM_A_FILE = "plan from a file"
 #: How far the extreme settings in a plan file may be from a factor's levels, in coded units.
@@ -28,21 +29,15 @@ _LEVEL_TOLERANCE = 0.25
 MOST_CHEAP_RUNS = 256
 
 
-def core_plan(
-    spec: ScreenSpec,
-    factors: tuple[Factor, ...],
-    document: Document,
-    folder: Path,
-    *,
-    one_fit: bool,
-) -> Plan:
+def core_plan(setup: Setup[ScreenSpec], factors: tuple[Factor, ...], *, one_fit: bool) -> Plan:
     """Return the runs to which the response models are fitted, in `Plan.by_category` form.
 
     If all runs share ``one_fit``, they are cheap, and `auto` makes the full factorial.
     """
+    spec, document = setup.spec, setup.document
     if spec.design.file is not None:
         with document.at("design", "file"):
-            factors, coded = _read_plan_file(spec.design, factors, folder)
+            factors, coded = _read_plan_file(spec.design, factors, setup.folder)
             _require_the_levels(factors, coded)
         return with_added_runs(FROM_A_FILE, coded, spec.design, factors, document).by_category()
     block, aim = spec.design, None
@@ -85,9 +80,8 @@ def _read_plan_file(
             )
     coded = Plan("", factors, tuple(zip(*columns, strict=True))).coded()
     whole = (all(type(x) is int for x in column) for column in columns)
-    return tuple(
-        replace(f, integer=f.integer and w) for f, w in zip(factors, whole, strict=True)
-    ), coded
+    used = (replace(f, integer=f.integer and w) for f, w in zip(factors, whole, strict=True))
+    return tuple(used), coded
 
 
 def _require_the_levels(factors: tuple[Factor, ...], coded: np.ndarray) -> None:
@@ -101,9 +95,8 @@ def _require_the_levels(factors: tuple[Factor, ...], coded: np.ndarray) -> None:
             low, high = map(factor.setting, ends)
             raise InputError(
                 f"{factor.name} has the levels {factor.levels[0]} and {factor.levels[-1]}, but "
-                "this "
-                f"plan would run it from {low} to {high}. Give the levels that the plan uses, and "
-                "check whether its cells are coded."
+                f"this plan would run it from {low} to {high}. Give the levels that the plan uses, "
+                "and check whether its cells are coded."
             )
 
 

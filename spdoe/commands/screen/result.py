@@ -1,4 +1,4 @@
-"""The result of `screen`."""
+"""The result of `screen`, with its tables of the plan, the effects and predictions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.doubts import lack_of_fit, overshoot
-from spdoe.analysis.effects import Effect, ResponseModel
+from spdoe.analysis.doubts import lack_of_fit
 from spdoe.analysis.hull import within_hull
 from spdoe.analysis.rates import clipped
 from spdoe.analysis.verdicts import (
     INCONCLUSIVE,
     NEGLIGIBLE,
-    detailed_verdict,
     replicates_to_settle,
-    verdict,
 )
 from spdoe.commands.screen.analysis import (
     Screening,
     alone,
     collect,
+    drawable,
     failing_factors,
+    judged,
+    judged_in_detail,
     misses_outside,
 )
 from spdoe.commands.screen.plan import contour_axes
 from spdoe.commands.screen.report.follow_up import NEXT_FILE
 from spdoe.commands.screen.report.summary import summarize
-from spdoe.commands.screen.runs import each_alone, fits_table, remedied, with_remedies
+from spdoe.commands.screen.runs import each_alone, remedy_results
 from spdoe.commands.screen.study import Study
 from spdoe.design.factors import Plan
 from spdoe.design.terms import position
@@ -38,12 +38,19 @@ from spdoe.execution.store import Store
 from spdoe.inputs.schema import choose
 from spdoe.inputs.sheet import setting_of
 from spdoe.inputs.shell import command_line
-from spdoe.robustness.remedies import Remedied
 from spdoe.robustness.result import GatedResult
-from spdoe.robustness.runs import breaking_table
+from spdoe.robustness.runs import breaking_table, with_ends
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_EFFECTS = (
+    "classifier", "response", "term", "effect", "se", "ci_low", "ci_high", "p", "p_adjusted",
+    "aliases", "df", "significant", "runs", "replicates", "verdict", "replicates_needed",
+    "alone", "alone_ci_low", "alone_ci_high",
+)  # fmt: skip
+_NO_EFFECT = {"effect": 0.0, "se": 0.0, "ci_low": 0.0, "ci_high": 0.0, "p": 1.0, "p_adjusted": 1.0}
+_PREDICTED = ("point", "classifier", "response", "predicted", "ci_low", "ci_high", "extrapolated")
 
 
 class ScreenResult(GatedResult):
@@ -79,34 +86,26 @@ class ScreenResult(GatedResult):
         A paragraph that describes the study, for the methods section of a paper.
     """
 
+    plan: pd.DataFrame
+    results: pd.DataFrame
+    effects: pd.DataFrame
+    segments: pd.DataFrame
+    breaking: pd.DataFrame
+    remedies: pd.DataFrame
+    remedy_results: pd.DataFrame
+
     _kind = "screen"
 
     def __init__(self, study: Study, store: Store, folder: Path | None) -> None:
-        screening = collect(study, store)
-        remedy_fits = with_remedies(study, store) if study.remedies else None
-        remedy_gains = remedied(remedy_fits) if remedy_fits else Remedied()
-        self._summary, self._store = (
-            summarize(screening, each_alone(study, store), remedy_gains),
-            folder,
-        )
-        self._outcomes = self._summary.outcomes
-        self.plan: pd.DataFrame = plan_table(screening.study)
-        self.results: pd.DataFrame = screening.results.copy()
-        self.effects: pd.DataFrame = effects_table(screening)
+        screening, (gains, remedy_fits) = collect(study, store), remedy_results(study, store)
+        self._summary = summarize(screening, each_alone(study, store), gains)
+        self._store, self._outcomes = folder, self._summary.outcomes
         self.summary: dict[str, Any] = self._summary.as_dict()
-        self._tables = {"plan": self.plan, "results": self.results, "effects": self.effects}
-        self.segments: pd.DataFrame = self._summary.segments
-        if screening.study.judging.segments:
-            self._tables["segments"] = self.segments
-        self.breaking: pd.DataFrame = breaking_table(self._summary.breaking)
-        if study.breaking_points:
-            self._tables["breaking"] = self.breaking
-        self.remedies: pd.DataFrame = remedy_gains.table()
-        self.remedy_results: pd.DataFrame = (
-            fits_table(remedy_fits) if remedy_fits else pd.DataFrame()
-        )
-        if remedy_fits:
-            self._tables |= {"remedies": self.remedies, "remedy_results": self.remedy_results}
+        self._hold(plan=plan_table(study), results=screening.results.copy())
+        self._hold(effects=effects_table(screening))
+        self._hold(study.judging.segments, segments=self._summary.segments)
+        self._hold(study.breaking_points, breaking=breaking_table(self._summary.breaking))
+        self._hold(study.remedies, remedies=gains.table(), remedy_results=remedy_fits)
 
     def predict(self, settings: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
         """Predict every response of every classifier from the fitted response models.
@@ -176,15 +175,6 @@ class ScreenResult(GatedResult):
         return super()._extra_files(folder) | {NEXT_FILE: text}
 
 
-_EFFECT_COLUMNS = (
-    "classifier", "response", "term", "effect", "se", "ci_low", "ci_high", "p", "p_adjusted",
-    "aliases", "df", "significant", "runs", "replicates", "verdict", "replicates_needed",
-    "alone", "alone_ci_low", "alone_ci_high",
-)  # fmt: skip
-NOT_REACHED, FAILS = "not reached", "fails"
-_NO_EFFECT = {"effect": 0.0, "se": 0.0, "ci_low": 0.0, "ci_high": 0.0, "p": 1.0, "p_adjusted": 1.0}
-
-
 def plan_table(study: Study) -> pd.DataFrame:
     table = study.plan.table()
     if study.extra_runs:
@@ -195,24 +185,12 @@ def plan_table(study: Study) -> pd.DataFrame:
     return table
 
 
-def judged(study: Study, effect: Effect, response: str) -> str:
-    """Return an effect's verdict, or nothing if the study does not say what size matters."""
-    size, loss = study.size_that_matters(response), study.measure(response).sign < 0
-    return verdict(effect, size, loss=loss) if size else ""
-
-
-def judged_in_detail(study: Study, classifier: str, effect: Effect, response: str) -> str:
-    if set(effect.term) & set(study.unreached.get(classifier, ())):
-        return NOT_REACHED
-    size, loss = study.size_that_matters(response), study.measure(response).sign < 0
-    return detailed_verdict(effect, size, loss=loss) if size else ""
-
-
 def effects_table(result: Screening) -> pd.DataFrame:
     """Return effects.csv. An effect that the finished runs cannot estimate gets a row of blanks."""
     study, rows = result.study, []
     for (classifier, response), model in result.models.items():
         single, failing = alone(result, classifier, response), failing_factors(result, classifier)
+        size = study.size_that_matters(response)
         for term in ((), *study.terms):
             row: dict[str, Any] = {"classifier": classifier, "response": response, "aliases": ""}
             row |= {"term": study.spell(term) or "Baseline", "significant": False, "verdict": ""}
@@ -221,41 +199,22 @@ def effects_table(result: Screening) -> pd.DataFrame:
                 row |= {"effect": estimate.value, "se": estimate.se, "df": estimate.df}
                 ends = estimate if term else clipped(estimate, estimate.limits)
                 row |= {"ci_low": ends.low, "ci_high": ends.high}
-            if model and term in model.effects:
-                row |= _test_columns(study, model, effect := model.effects[term], response)
+            if model and (effect := model.effects.get(term)):
+                aliases = (f"{study.spell(t)} ({x:+.3g})" for t, x in effect.aliases.items())
+                row |= {"p": effect.p, "p_adjusted": effect.p_adjusted}
+                row |= {"significant": effect.significant, "aliases": "; ".join(aliases)}
                 row["verdict"] = judged_in_detail(study, classifier, effect, response)
+                if size and judged(study, effect, response) == INCONCLUSIVE:
+                    row["replicates_needed"] = replicates_to_settle(model, effect, size)
             elif model and not study.applies(term, classifier):
                 row |= _NO_EFFECT
-                row["verdict"] = NEGLIGIBLE if study.size_that_matters(response) else ""
-            if len(term) == 1 and (effect_alone := single.get(term[0])):
-                row |= {
-                    "alone": effect_alone.value,
-                    "alone_ci_low": effect_alone.low,
-                    "alone_ci_high": effect_alone.high,
-                }
+                row["verdict"] = NEGLIGIBLE if size else ""
+            if len(term) == 1:
+                row.update(zip(_EFFECTS[-3:], with_ends(single.get(term[0])), strict=True))
             if len(term) == 1 and term[0] in failing:
-                row["verdict"] = FAILS
+                row["verdict"] = "fails"
             rows.append(row)
-    return pd.DataFrame(rows, columns=_EFFECT_COLUMNS).astype({"replicates_needed": "Int64"})
-
-
-def _test_columns(
-    study: Study, model: ResponseModel, effect: Effect, response: str
-) -> dict[str, Any]:
-    aliases = "; ".join(f"{study.spell(t)} ({weight:+.3g})" for t, weight in effect.aliases.items())
-    row: dict[str, Any] = {
-        "p": effect.p,
-        "p_adjusted": effect.p_adjusted,
-        "significant": effect.significant,
-        "aliases": aliases,
-    }
-    size = study.size_that_matters(response)
-    if size and judged(study, effect, response) == INCONCLUSIVE:
-        row["replicates_needed"] = replicates_to_settle(model, effect, size)
-    return row
-
-
-_COLUMNS = ("classifier", "response", "predicted", "ci_low", "ci_high", "extrapolated")
+    return pd.DataFrame(rows, columns=_EFFECTS).astype({"replicates_needed": "Int64"})
 
 
 def points_of(plan: Plan, settings: Mapping[str, Any] | pd.DataFrame) -> Plan:
@@ -277,27 +236,13 @@ def predictions(result: Screening, points: Plan) -> pd.DataFrame:
     for (label, response), model in result.models.items():
         coded = study.coded_for(label, points)
         miss = lack_of_fit(model, misses_outside(result, label, response, model)) if model else 0
+        limits = result.limits(label, response)
         for point, fitted in enumerate(model.at(coded) if model else [None] * len(coded), 1):
-            estimate = fitted and replace(fitted, bias=miss).fitted_within(
-                result.limits(label, response)
-            )
-            numbers = (estimate.value, estimate.low, estimate.high) if estimate else (np.nan,) * 3
+            numbers = with_ends(fitted and replace(fitted, bias=miss).fitted_within(limits))
             outside = model is None or not within_hull(model.coded, coded[point - 1])
             rows.append((point, label, response, *numbers, outside))
-    table = pd.DataFrame(rows, columns=["point", *_COLUMNS])
+    table = pd.DataFrame(rows, columns=_PREDICTED)
     return points.table().rename(columns={"run": "point"}).merge(table, on="point")
-
-
-def drawable(result: Screening, response: str) -> dict[str, ResponseModel]:
-    """Return the models that have all their terms, and that can be trusted between the levels."""
-    study = result.study
-    return {
-        label: model
-        for label in study.classifiers
-        if (model := result.models[label, response])
-        and len(model.effects) == sum(study.applies(term, label) for term in study.terms)
-        and overshoot(model) is None
-    }
 
 
 def held_at(plan: Plan, settings: Mapping[str, Any]) -> np.ndarray:

@@ -1,51 +1,67 @@
-"""Run `screen`, and open its folder."""
+"""Run `screen`, forecast its time, and open its folder."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from spdoe.commands.screen.prepare import Prepared, prepare
+from spdoe.analysis.breaking import MOST_ROUNDS
+from spdoe.commands.screen.prepare import Prepared, Trials, prepare
 from spdoe.commands.screen.report.preview import preview
 from spdoe.commands.screen.result import ScreenResult
-from spdoe.commands.screen.runs import (
-    clean_value,
-    make_further_runs,
-    with_further_runs,
-)
+from spdoe.commands.screen.runs import Levels, Replicates, first_runs, next_runs, with_further_runs
 from spdoe.commands.screen.spec import ScreenSpec
-from spdoe.commands.screen.study import Study
+from spdoe.commands.screen.study import FurtherRun, Study
+from spdoe.commands.stress import fit
 from spdoe.errors import SpdoeWarning
 from spdoe.execution.forecast import Portion, forecast
 from spdoe.execution.jobs import Job
 from spdoe.execution.ownership import is_follow_up
 from spdoe.execution.runner import Rounds
 from spdoe.execution.store import FILE_NAME, Store, open_store
-from spdoe.robustness.requirements import CleanValue, CleanValues
+from spdoe.robustness.requirements import CleanValues
+from spdoe.robustness.runs import CleanValue
 from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup
 
 
 def run(prepared: Prepared, session: Session) -> ScreenResult:
+    """Run the plan, and then in rounds the further runs of breaking points and requirements."""
     store, out = session.store, session.out
     rounds = Rounds(prepared.study.replicates, store, session.workers, session.progress)
+    study, jobs = _keep_follow_up(prepared, out), prepared.jobs
+    for number in range(1 + MOST_ROUNDS):
+        if number:
+            planner = first_runs if number == 1 else partial(next_runs, store=store)
+            study, jobs = _with_further(study, prepared.trials, planner)
+        if jobs:
+            store.describe("screen", study.kept_in(out).to_json())
+            _reuse_fits(store, prepared.reuse, out, jobs)
+            rounds.run(jobs)
+        elif number > 1:
+            break
+    return ScreenResult(study, store, out)
 
-    def run_jobs(planned: Study, jobs: list[Job]) -> None:
-        store.describe("screen", planned.kept_in(out).to_json())
-        _reuse_fits(store, prepared.reuse, out, jobs)
-        rounds.run(jobs)
 
-    run_jobs(study := _keep_follow_up(prepared, out), prepared.jobs)
-    return ScreenResult(make_further_runs(study, store, prepared.jobs_of, run_jobs), store, out)
-
-
-def dry_run(prepared: Prepared, setup: Setup[ScreenSpec]) -> Iterable[str]:
-    study, folders = prepared.study, [setup.out, prepared.reuse]
-    return preview(study, forecast(portions(study, prepared.jobs), folders, setup.workers.count))
+def _with_further(
+    study: Study, trials: Trials, planner: Callable[[Study, str], list[Levels]]
+) -> tuple[Study, list[Job]]:
+    """Add the new runs that ``planner`` wants for each classifier, and return their jobs too."""
+    further, jobs = dict(study.further), list[Job]()
+    for label in study.classifiers:
+        made = {*study.plan.runs, *(run.settings for run in further.get(label, ()))}
+        if new := tuple(run for run in dict.fromkeys(planner(study, label)) if run not in made):
+            by_label = trials.of(replace(study.plan, runs=new), [label])
+            rows = [list(map(fit.job, row)) for row in by_label.values()]
+            keys = ([job.cache_key for job in row] for row in rows)
+            further[label] = (*further.get(label, ()), *map(FurtherRun, new, *keys))
+            jobs += chain(*rows)
+    return replace(study, further=further), jobs
 
 
 def _keep_follow_up(prepared: Prepared, folder: Path | None) -> Study:
@@ -76,43 +92,22 @@ def _reuse_fits(store: Store, other: Path | None, out: Path | None, work: list[J
         store.adopt(earlier, {job.cache_key for job in work}, fit_keys)
 
 
-def load(description: str, store: Store, folder: Path) -> ScreenResult:
-    return ScreenResult(Study.from_json(description).found_in(folder), store, folder)
-
-
-def clean_values(description: str, store: Store) -> CleanValues:
-    """Return what a later study needs to take this one as its baseline."""
-    study = Study.from_json(description)
-
-    def value(label: str, measure: str) -> CleanValue | None:
-        return clean_value(with_further_runs(study, label, store), measure)
-
-    measures = list(map(study.measure, study.responses))
-    return CleanValues(
-        study, measures, {label: partial(value, label) for label in study.classifiers}
-    )
-
-
-STEPS = Steps(prepare, run, load, dry_run)
+def dry_run(prepared: Prepared, setup: Setup[ScreenSpec]) -> Iterable[str]:
+    study, folders = prepared.study, [setup.out, prepared.reuse]
+    return preview(study, forecast(portions(study, prepared.jobs), folders, setup.workers.count))
 
 
 def portions(study: Study, work: list[Job]) -> list[Portion]:
-    jobs, runs = {job.cache_key: job for job in work}, _balanced_runs(study)
+    """Return the jobs of each classifier and remedy, with the few that a dry run times."""
+    by_key, runs, found = {job.cache_key: job for job in work}, _balanced_runs(study), []
     keys = study.cache_keys | {f"{k.classifier} with {k.remedy}": k.keys for k in study.remedy_keys}
-    jobs_by_label = {label: [jobs[key] for key in run_keys] for label, run_keys in keys.items()}
-    return [
-        Portion(label, label_jobs, study.replicates, _job_families(label_jobs, runs))
-        for label, label_jobs in jobs_by_label.items()
-    ]
-
-
-def _job_families(jobs: list[Job], runs: list[int]) -> list[list[Job]]:
-    """Return the jobs that share work with each of these runs, and so are timed together."""
-    families = [job.family or job.cache_key for job in jobs]
-    return [
-        [job for job, family in zip(jobs, families, strict=True) if family == families[run]]
-        for run in runs
-    ]
+    for label, run_keys in keys.items():
+        jobs = [by_key[key] for key in run_keys]
+        # The jobs of a family share work, and so are timed together.
+        families = [job.family or job.cache_key for job in jobs]
+        timed = [[j for i, j in enumerate(jobs) if families[i] == families[run]] for run in runs]
+        found.append(Portion(label, jobs, study.replicates, timed))
+    return found
 
 
 def _balanced_runs(study: Study) -> list[int]:
@@ -124,3 +119,21 @@ def _balanced_runs(study: Study) -> list[int]:
         imbalance[chosen] = np.inf
         chosen.append(int(imbalance.argmin()))
     return chosen
+
+
+def load(description: str, store: Store, folder: Path) -> ScreenResult:
+    return ScreenResult(Study.from_json(description).found_in(folder), store, folder)
+
+
+def clean_values(description: str, store: Store) -> CleanValues:
+    """Return what a later study needs to take this one as its baseline."""
+    study = Study.from_json(description)
+
+    def value(label: str, measure: str) -> CleanValue | None:
+        return Replicates(with_further_runs(study, label, store), label).clean_value(measure)
+
+    values: dict[str, Any] = {label: partial(value, label) for label in study.classifiers}
+    return CleanValues(study, list(map(study.measure, study.responses)), values)
+
+
+STEPS = Steps(prepare, run, load, dry_run)

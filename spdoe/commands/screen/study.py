@@ -13,14 +13,9 @@ from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
 from spdoe.evaluation.measures import RATIOS, SKILL, known_measure
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.scoring import Judging
 from spdoe.evaluation.splitting import SplitFacts
-from spdoe.inputs.dataset import TableFacts
 from spdoe.membership.measures import NAMES
-from spdoe.robustness.remedies import RemedyInfo
-from spdoe.robustness.requirements import Requirement
-from spdoe.studies.stored import Located
+from spdoe.robustness.study import FaultStudy
 
 #: The reference's label in the results.
 REFERENCE = "bayes"
@@ -42,34 +37,34 @@ class RemedyKeys:
     #: The cache key of each run.
     keys: tuple[str, ...]
 
+    @property
+    def label(self) -> str:
+        """The name under which these fits are collected, as if they were another classifier's."""
+        return f"{self.classifier}\t{self.remedy}"
 
-@dataclass(frozen=True)
-class Study(Located):
+
+@dataclass(frozen=True, kw_only=True)
+class Study(FaultStudy):
     title: str
-    seed: int
     replicates: int
-    #: A phrase that describes the data, and the names of the classes.
-    data: str
-    classes: tuple[str, ...]
     #: The plan in `Plan.by_category` form. All factor positions below refer to its factors.
     plan: Plan
     #: Whether the plan already has a fold-over or added runs.
     folded: bool
     #: For each factor, the name of the setting that it varies, and that setting's description.
-    settings: tuple[str, ...]
-    meanings: tuple[str, ...]
+    settings: tuple[str, ...] = ()
+    meanings: tuple[str, ...] = ()
     fixed: dict[str, Any]
     #: A description of each classifier, by label.
-    classifiers: dict[str, str]
+    classifiers: dict[str, str] = field(default_factory=dict)
     reference: str | None
     terms: tuple[Term, ...]
     errors: Literal["replicates", "pooled"]
     #: The report's findings are about the first response.
     responses: tuple[str, ...]
     #: For each classifier and the reference, each run's cache key in the store.
-    cache_keys: dict[str, tuple[str, ...]]
-    #: The study file with its defaults filled in, and where it was read from.
-    text: str
+    cache_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The study's file, if that and the `options` repeat the study.
     path: str | None
     #: The number of runs at the end of the plan that the response models leave out. They are the
     #: clean run and the runs with one factor alone.
@@ -82,22 +77,12 @@ class Study(Located):
     #: See `Replication`.
     overlap: float = 0.0
     parts: int = 0
-    table: TableFacts | None = None
-    #: The folder that the study's relative paths start from. In the store it is relative to the
-    #: store's folder. It is None if no follow-up study file could repeat the study, because it
-    #: holds Python objects or is one table of a study of several.
-    folder: str | None = None
     #: The commonest class's share of the test rows.
     majority: float = 0.0
     #: If the splits divide groups, the fewest that hold a class, and otherwise 0.
     groups: int = 0
-    #: If the rows are grouped, the fewest independent rows that a class is worth.
-    class_worth: float | None = None
     #: The factors whose first level is the faultier one.
     fault_first: tuple[str, ...] = ()
-    judging: Judging = field(default_factory=Judging)
-    #: The smallest change that matters for each response, if the study gives separate sizes.
-    sizes: dict[str, float] = field(default_factory=dict)
     #: How a table is split, and each class's share of the test rows.
     splits: SplitFacts | None = None
     shares: tuple[float, ...] = ()
@@ -113,7 +98,6 @@ class Study(Located):
     test_only: tuple[int, ...] = ()
     #: The classifiers that take the raw table.
     raw: tuple[str, ...] = ()
-    notices: tuple[Notice, ...] = ()
     #: The command-line options that overrode keys of the study file, as a list of arguments.
     options: tuple[str, ...] = ()
     #: For each factor whose fault the study defines, a phrase such as "missing values in temp", and
@@ -122,17 +106,13 @@ class Study(Located):
     units: dict[int, Unit] = field(default_factory=dict)
     #: The factors whose fault already acts at the first level.
     faulty_when_low: tuple[str, ...] = ()
-    #: A digest of the data, by which a later study can tell whether it has the same data.
-    data_digest: str = ""
     breaking_points: bool = False
-    requirements: tuple[Requirement, ...] = ()
     #: By classifier, the runs outside the plan that breaking points and requirements need.
     further: dict[str, tuple[FurtherRun, ...]] = field(default_factory=dict)
     #: The pairs of factors over which the study asks for contours.
     contours: tuple[tuple[int, int], ...] = ()
     #: Whether a table's labels are drawn again in each replicate.
     simulated_labels: bool = False
-    remedies: tuple[RemedyInfo, ...] = ()
     remedy_keys: tuple[RemedyKeys, ...] = ()
 
     def measure(self, name: str) -> MeasureInfo:
@@ -187,6 +167,10 @@ class Study(Located):
     def core(self) -> Plan:
         """The runs to which the response models are fitted."""
         return replace(self.plan, runs=self.plan.runs[: len(self.plan.runs) - self.extra_runs])
+
+    def position(self, run: tuple[Any, ...]) -> int | None:
+        """Return the position of the first run with these levels, if the plan has one."""
+        return self.plan.runs.index(run) if run in self.plan.runs else None
 
     def applies(self, term: Term, classifier: str) -> bool:
         """Tell whether a term can affect a classifier. Another classifier's parameter cannot."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import accumulate, chain, product
 from typing import Any
 
 import numpy as np
@@ -24,20 +24,21 @@ from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.scoring import Scoring, is_defined
 from spdoe.evaluation.sources import Tabular, check_memory
 from spdoe.execution.jobs import Job
-from spdoe.inputs.document import Document, as_yaml, is_plain
+from spdoe.inputs.document import is_plain
 from spdoe.inputs.names import set_off
 from spdoe.inputs.table.cells import truncate_list
-from spdoe.robustness.faults import Defined, aimed, chosen_columns, define_fault, reaches, suitable
-from spdoe.robustness.remedies import Planned, read_remedies, remedy_notices
-from spdoe.robustness.requirements import Known, data_digest, read_requirements, sizes_that_matter
+from spdoe.robustness.faults import aimed, chosen_columns, define_fault, reaches, suitable
+from spdoe.robustness.remedies import Planned, read_remedies
+from spdoe.robustness.study import fault_study
 from spdoe.studies.classifier_block import as_fitted, make_model, settled
 from spdoe.studies.data_block import open_source
-from spdoe.studies.measure_block import MOST_SEGMENTS, measuring_of
+from spdoe.studies.measure_block import MOST_SEGMENTS, Measuring, measuring_of
 from spdoe.studies.model_tables import read_by
-from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.notices import outputs_of
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import given
 
+MOST_COLUMNS = 2000
 #: The default measures for each kind of model output.
 _MEASURES = {
     "probabilities": ("roc_auc", "balanced_accuracy", "raw_Brier"),
@@ -49,6 +50,11 @@ _FEW_VALUES = 20
 #: A segment is tested only if it, and the rest of the rows, each have this many rows, spread over
 #: this many parts. Measures other than accuracy also need this many rows of each class present.
 FEWEST_ROWS, _FEWEST_PARTS, FEWEST_OF_A_CLASS = 30, 5, 10
+#: For faults measured in standard deviations, a breaking point is sought up to this level, or up to
+#: the scanned level if that is higher.
+_MOST_DEVIATIONS = 3.0
+#: A fault, and its probe, which has no cache key yet.
+Scanned = tuple[Fault, Probe]
 
 
 @dataclass(frozen=True)
@@ -67,9 +73,7 @@ class Passes:
         The first is the same job as in the scan, unless the remedy is judged by other measures.
         """
         trial = self.trial(levels)
-        if not {m.name for m in planned.scoring.measures} <= {
-            m.name for m in trial.scoring.measures
-        }:
+        if {m.name for m in planned.scoring.measures} - {m.name for m in trial.scoring.measures}:
             trial = replace(trial, scoring=planned.scoring)
         return fit.job(trial), fit.job(replace(trial, remedy=planned.remedy))
 
@@ -96,7 +100,7 @@ class Prepared:
 
 
 def prepare(setup: Setup[StressSpec]) -> Prepared:
-    spec, document, folder, out = setup.spec, setup.document, setup.folder, setup.out
+    spec, document = setup.spec, setup.document
     ((label, block),) = spec.classifiers.items()
     source, model = _source_and_model(setup)
     if source.splitting.facts.count > 1:
@@ -105,79 +109,38 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
     with document.at("sample"):
         check_memory(source, int(source.class_sizes().sum()), 0, setup.workers.count)
     with document.at("classifiers", label):
-        model = settled(model, block, source)
+        models = {label: (model := settled(model, block, source))}
 
     read, unfaulted = _columns_read(model, source)
-    output = outputs_of({label: model}).get(label, "probabilities")
-    tested, segmented = source.positions(1)[1], _with_segments(spec, source, read)
-    measuring = measuring_of(replace(setup, spec=segmented), source, _MEASURES[output])
-    measures = measuring.judging.measures
-    with document.at("measures"):
-        _check_measures(measures, measuring.scoring, source)
-    sizes = sizes_that_matter(spec, measures, document)
-    planned = [
-        entry for name in spec.factors for entry in of_factor(name, spec, source, document, folder)
-    ]
-    planned += of_columns(spec, source, read, document)
-    if not planned:
-        message = "none of these faults applies to a column that the model reads. Name others."
-        raise document.error(["faults"], message)
-    passes = Passes(Trial(spec.seed, source, model, measuring.scoring), [f for f, _ in planned])
-    probes = [
-        replace(
-            p,
-            key=passes.job({i: p.level}).cache_key,
-            reaches=not p.named
-            or reaches(model, source, [{}, passes.trial({i: p.level}).values], spec.seed),
-        )
-        for i, (_, p) in enumerate(planned)
-    ]
+    output = outputs_of(models).get(label, "probabilities")
+    measuring = _measuring(setup, source, read, _MEASURES[output])
+    passes, probes = _scan(setup, source, model, read, measuring.scoring)
     names = dict.fromkeys([*(p.fault for p in probes), *(p.name for p in probes)])
     scanned = {probe.column for probe in probes}
-    untested = (*(source.names[j] for j in sorted(read)), *unfaulted) if spec.faults else ()
-    untested = tuple(name for name in untested if name not in scanned)
-    known, as_run = Known(measuring, source, [label], names, out, untested), _as_run(spec)
-    segments = [(segment, mask[tested]) for segment, mask in measuring.scoring.segments]
-    remedies = read_remedies(spec.remedies, {label: model}, source, measuring, document, folder)
-    y = source.data.y[tested]
-    groups = None if source.data.groups is None else source.data.groups[tested]
+    columns = (*(source.names[j] for j in sorted(read)), *unfaulted) if spec.faults else ()
+    untested = tuple(name for name in columns if name not in scanned)
+    remedies = read_remedies(setup, source, models, measuring)
+    factors = {name: given(block) for name, block in spec.factors.items()}
+    spelled = {"faults": spec.faults} | ({"factors": factors} if factors else {})
+    shared = fault_study(setup, source, models, measuring, remedies, spelled, names, {}, untested)
+    if spec.matters_if and not shared.sizes:
+        shared = replace(shared, sizes={measuring.judging.measures[0].name: spec.matters_if})
     study = StressStudy(
+        **vars(shared),
         title=spec.title or f"What breaks {label}?",
-        seed=spec.seed,
+        path=document.file_with(),
         label=label,
         model=model.describe(),
         fitted=isinstance(model, FittedModel),
         output=output,
         source=source.name,
         target=source.data.target,
-        data=source.describe(),
-        classes=source.classes,
-        class_rows=tuple(np.bincount(y, None, len(source.classes)).tolist()),
-        class_groups=None if groups is None else int(groups_of_rarest(y, groups)),
-        class_worth=None if groups is None else rows_of_rarest(y, groups, source.data.X[tested]),
-        parts=len(np.unique(source.parts[tested])),
-        requirements=read_requirements(spec.require, known, document, folder),
-        table=table_facts(source, {label: model}),
-        judging=replace(
-            measuring.judging, segments=tuple(replace(s, rows=int(m.sum())) for s, m in segments)
-        ),
-        sizes=sizes or ({measures[0].name: spec.matters_if} if spec.matters_if else {}),
-        notices=(
-            *model_notices(setup, {label: model}, source),
-            *remedy_notices(remedies, {label: model}),
-        ),
         unread=tuple(name for j, name in enumerate(source.names) if j not in read),
         untested=untested,
-        data_digest=data_digest(source),
-        text=as_yaml(as_run),
-        path=document.file_with(),
-        folder=str(folder.resolve()) if is_plain(as_run) else None,
         clean=passes.job({}).cache_key,
-        probes=tuple(probes),
-        testable=tuple(_testable(measures, source, tested[mask]) for _, mask in segments),
-        remedies=tuple(remedy.info for remedy in remedies),
+        probes=probes,
     )
-    return Prepared(study, spec, passes, remedies)
+    return Prepared(_with_row_facts(study, source, measuring.scoring), spec, passes, remedies)
 
 
 def _source_and_model(setup: Setup[StressSpec]) -> tuple[Tabular, Classifier]:
@@ -212,30 +175,6 @@ def _is_a_class(model: Model) -> bool:
     return isinstance(function := model.maker.function(), type) and hasattr(function, "fit")
 
 
-def _with_segments(spec: StressSpec, source: Tabular, read: set[int]) -> StressSpec:
-    if "segments" in spec.data.model_fields_set:
-        return spec
-    counts = {
-        source.names[j]: len(np.unique(source.data.text(source.names[j])))
-        for j, values in source.categories.items()
-        if len(values) <= _FEW_VALUES and j in read - source.data.opaque
-    }
-    ranked = sorted((name for name in counts if counts[name] > 1), key=counts.__getitem__)
-    fitting = np.cumsum([counts[name] for name in ranked]) <= MOST_SEGMENTS
-    chosen = tuple(name for name, fits in zip(ranked, fitting, strict=True) if fits)
-    return spec.model_copy(update={"data": spec.data.model_copy(update={"segments": chosen})})
-
-
-def _check_measures(measures: Sequence[MeasureInfo], scoring: Scoring, source: Tabular) -> None:
-    for measure in (measure for measure in measures if measure.ratio_of):
-        raise InputError(f"{measure.name} needs simulated data. Use {measure.ratio_of}.")
-    if not is_defined(scoring, source.data.y[source.positions(1)[1]], source.labels):
-        raise InputError(
-            f"the test rows lack a class, and so do not determine {measures[0].name}. Add rows, or "
-            "put another measure first."
-        )
-
-
 def _columns_read(model: Classifier, source: Tabular) -> tuple[set[int], list[str]]:
     """Return the positions of the predictors that the model reads, and its other columns.
 
@@ -246,6 +185,52 @@ def _columns_read(model: Classifier, source: Tabular) -> tuple[set[int], list[st
     read = read_by(model, table.frame)
     others = (label for label in table.frame if label in read - set(table.labels.values()))
     return {j for j, label in table.labels.items() if label in read}, list(map(str, others))
+
+
+def _measuring(
+    setup: Setup[StressSpec], source: Tabular, read: set[int], usual: Sequence[str]
+) -> Measuring:
+    """Read the measures and the segments, which by default are the text columns with few values."""
+    if "segments" not in (data := setup.spec.data).model_fields_set:
+        counts = {
+            source.names[j]: len(np.unique(source.data.text(source.names[j])))
+            for j, values in source.categories.items()
+            if len(values) <= _FEW_VALUES and j in read - source.data.opaque
+        }
+        ranked = sorted((name for name in counts if counts[name] > 1), key=counts.__getitem__)
+        fitting = sum(
+            total <= MOST_SEGMENTS for total in accumulate(counts[name] for name in ranked)
+        )
+        data = data.model_copy(update={"segments": tuple(ranked[:fitting])})
+    spec = setup.spec.model_copy(update={"data": data})
+    measuring = measuring_of(replace(setup, spec=spec), source, usual)
+    measures = measuring.judging.measures
+    with setup.document.at("measures"):
+        for measure in (measure for measure in measures if measure.ratio_of):
+            raise InputError(f"{measure.name} needs simulated data. Use {measure.ratio_of}.")
+        if not is_defined(measuring.scoring, source.data.y[source.positions(1)[1]], source.labels):
+            raise InputError(
+                f"the test rows lack a class, and so do not determine {measures[0].name}. Add "
+                "rows, or put another measure first."
+            )
+    return measuring
+
+
+def _with_row_facts(study: StressStudy, source: Tabular, scoring: Scoring) -> StressStudy:
+    """Add how many rows, parts and groups are tested, in all and in each segment."""
+    tested, judging = source.positions(1)[1], study.judging
+    y, inside = source.data.y[tested], [(s, tested[mask[tested]]) for s, mask in scoring.segments]
+    if source.data.groups is not None:
+        groups = source.data.groups[tested]
+        worth = rows_of_rarest(y, groups, source.data.X[tested])
+        study = replace(study, class_groups=int(groups_of_rarest(y, groups)), class_worth=worth)
+    return replace(
+        study,
+        class_rows=tuple(np.bincount(y, None, len(source.classes)).tolist()),
+        parts=len(np.unique(source.parts[tested])),
+        judging=replace(judging, segments=tuple(replace(s, rows=len(rows)) for s, rows in inside)),
+        testable=tuple(_testable(judging.measures, source, rows) for _, rows in inside),
+    )
 
 
 def _testable(
@@ -259,33 +244,30 @@ def _testable(
     return tuple(m.name for m in measures if m.is_accuracy or fewest >= FEWEST_OF_A_CLASS)
 
 
-def _as_run(spec: StressSpec) -> dict[str, Any]:
-    factors = {name: given(block) for name, block in spec.factors.items()}
-    return spec.as_run(
-        classifiers={label: block.as_written() for label, block in spec.classifiers.items()},
-        faults=spec.faults,
-        **({"factors": factors} if factors else {}),
-    )
+def _scan(
+    setup: Setup[StressSpec], source: Tabular, model: Classifier, read: set[int], scoring: Scoring
+) -> tuple[Passes, tuple[Probe, ...]]:
+    """Return the probes of the study's factors and of the ``read`` columns, and their passes."""
+    found = [entry for name in setup.spec.factors for entry in _of_factor(setup, name, source)]
+    found += _of_columns(setup, source, read)
+    if not found:
+        message = "none of these faults applies to a column that the model reads. Name others."
+        raise setup.document.error(["faults"], message)
+    seed, probes = setup.spec.seed, []
+    passes = Passes(Trial(seed, source, model, scoring), [fault for fault, _ in found])
+    for i, (_, probe) in enumerate(found):
+        trial = passes.trial({i: probe.level})
+        reached = not probe.named or reaches(model, source, [{}, trial.values], seed)
+        probes.append(replace(probe, key=fit.job(trial).cache_key, reaches=reached))
+    return passes, tuple(probes)
 
 
-MOST_COLUMNS = 2000
-#: For faults measured in standard deviations, a breaking point is sought up to this level, or up to
-#: the scanned level if that is higher.
-_MOST_DEVIATIONS = 3.0
-#: A fault, and its probe, which has no cache key yet.
-Scanned = tuple[Fault, Probe]
-
-
-def of_columns(
-    spec: StressSpec, source: Tabular, read: set[int], document: Document
-) -> Iterator[Scanned]:
-    """Yield each kind of fault for each chosen column that suits it and that the model reads.
-
-    ``read`` holds the positions of the columns that the model reads.
-    """
-    words = (word for text in spec.columns for word in _column_patterns(text, source))
-    with document.at("columns"):
-        columns = [j for j in chosen_columns(tuple(words), None, source) if j in read]
+def _of_columns(setup: Setup[StressSpec], source: Tabular, read: set[int]) -> Iterator[Scanned]:
+    """Yield each kind of fault for each chosen column that suits it and that the model reads."""
+    spec = setup.spec
+    words = ([t] if t in source.names else map(str.strip, t.split(",")) for t in spec.columns)
+    with setup.document.at("columns"):
+        columns = [j for j in chosen_columns(tuple(chain(*words)), None, source) if j in read]
         if spec.columns and not columns:
             raise InputError("the model reads none of these columns. Name others.")
         if spec.faults and len(columns) > MOST_COLUMNS:
@@ -293,21 +275,16 @@ def of_columns(
                 f"{len(columns):,} columns pass the limit of {MOST_COLUMNS:,}. Name some of them."
             )
     able = {name: set(suitable(KINDS[name], source)) for name in spec.faults}
-    for j in columns:
-        aim = Aim((j,), {j: source.categories[j]} if j in source.categories else {})
-        for name in (name for name in spec.faults if j in able[name]):
-            yield _of_column(aimed(KINDS[name], aim, source), source.names[j], spec.faults[name])
-
-
-def _column_patterns(text: str, source: Tabular) -> list[str]:
-    return [text] if text in source.names else [word.strip() for word in text.split(",")]
-
-
-def _of_column(defined: Defined, column: str, level: float) -> Scanned:
-    kind = defined.kind
-    words = defined.fault.noun, kind.clause.replace("{}", set_off(column))
-    about = f"{kind.name} {column}", kind.name, column, level, *words, kind.unit, _span(kind, level)
-    return defined.fault, Probe(*about, named=False)
+    for j, (name, level) in product(columns, spec.faults.items()):
+        if j in able[name]:
+            aim = Aim((j,), {j: source.categories[j]} if j in source.categories else {})
+            kind, column = KINDS[name], source.names[j]
+            fault, clause = (
+                aimed(kind, aim, source).fault,
+                kind.clause.replace("{}", set_off(column)),
+            )
+            about = f"{name} {column}", name, column, level, fault.noun, clause
+            yield fault, Probe(*about, kind.unit, _span(kind, level), named=False)
 
 
 def _span(kind: Kind, level: float) -> Span:
@@ -317,15 +294,14 @@ def _span(kind: Kind, level: float) -> Span:
     return Span(0.0, farthest if kind.unit == "deviations" else 1.0)
 
 
-def of_factor(
-    name: str, spec: StressSpec, source: Tabular, document: Document, folder: Path
-) -> Iterator[Scanned]:
-    block, at = spec.factors[name], ("factors", name)
+def _of_factor(setup: Setup[StressSpec], name: str, source: Tabular) -> Iterator[Scanned]:
+    block, document, at = setup.spec.factors[name], setup.document, ("factors", name)
     if block.fault is None:
         message = "needs a fault, as in {fault: blank, columns: [a, b], levels: [0, 1]}. Add one."
         raise document.error(at, message)
-    defined = define_fault(block, source, spec.data.positive, document, folder, *at)
-    if defined.fault.stages != TEST:
+    defined = define_fault(setup, name, source)
+    fault, kind = defined.fault, defined.kind
+    if fault.stages != TEST:
         raise document.error(
             at,
             "this fault changes the training rows, and stress tests a single fit. Give it stage: "
@@ -333,21 +309,15 @@ def of_factor(
         )
     with document.at(*at, "levels"):
         levels = [defined.setting.check(level) for level in block.levels]
-        start, level = (
-            levels[0] if defined.kind.neutral is None else defined.kind.neutral,
-            levels[-1],
-        )
+        start, level = levels[0] if kind.neutral is None else kind.neutral, levels[-1]
         if level == start or not is_plain(level):
             raise InputError("should go from the harmless level to the one to test, as in [0, 1].")
     span = None
     if {type(start), type(level)} <= {int, float}:
-        log = min(start, level) > 0 and (block.scale == "log" or defined.kind.unit == "times")
+        log = min(start, level) > 0 and (block.scale == "log" or kind.unit == "times")
         span = Span(start, level, log, type(start) is type(level) is int)
-    columns = (
-        truncate_list((source.names[j] for j in defined.aim.columns), 4) if block.columns else ""
-    )
-    words = f"“{name}”", f"“{name}” is at"
-    last = Probe(name, name, columns, level, *words, defined.kind.unit, span, named=True)
+    columns = truncate_list((source.names[j] for j in defined.aim.columns if block.columns), 4)
+    last = Probe(name, name, columns, level, f"“{name}”", f"“{name}” is at", kind.unit, span, True)
     for middle in (x for x in levels if is_plain(x) and x not in (start, level)):
-        yield defined.fault, replace(last, name=f"{name} at {middle}", level=middle)
-    yield defined.fault, last
+        yield fault, replace(last, name=f"{name} at {middle}", level=middle)
+    yield fault, last

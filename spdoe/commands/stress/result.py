@@ -48,6 +48,7 @@ class StressResult(GatedResult):
     interactions: pd.DataFrame
     breaking: pd.DataFrame
     segments: pd.DataFrame
+    remedies: pd.DataFrame
 
     _kind = "stress"
 
@@ -62,11 +63,8 @@ class StressResult(GatedResult):
             "breaking": breaking_table(result.breaking.values()),
             "segments": result.segments,
         }
-        self._tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
-        self.remedies: pd.DataFrame = result.remedies.table()
-        if result.study.remedies:
-            self._tables["remedies"] = self.remedies
-        vars(self).update(self._tables)
+        self._hold(**{name: table.reset_index(drop=True) for name, table in tables.items()})
+        self._hold(result.study.remedies, remedies=result.remedies.table())
 
     def _extra_files(self, folder: Path) -> dict[str, str | None]:
         return super()._extra_files(folder) | {STUDY_FILE: self._summary.study_file(folder)}

@@ -1,4 +1,8 @@
-"""Run `stress`, and open its folder."""
+"""Run `stress` in stages, each planned from the results of the earlier ones, and open its folder.
+
+The plans depend only on the stored runs. So a study that is run again makes the same plans, and
+resumes where it was interrupted.
+"""
 
 import os
 from collections import Counter
@@ -21,15 +25,14 @@ from spdoe.commands.stress.report.preview import preview
 from spdoe.commands.stress.result import StressResult
 from spdoe.commands.stress.runs import Readings
 from spdoe.commands.stress.spec import StressSpec
-from spdoe.commands.stress.study import Joint, StressStudy
+from spdoe.commands.stress.study import MOST_OF_A_COLUMN, Joint, StressStudy
 from spdoe.design.choice import smallest_plan
 from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.models.formats import LOADERS, names_a_model
 from spdoe.execution.forecast import Portion, forecast
 from spdoe.execution.jobs import Job
-from spdoe.execution.pace import Progress
-from spdoe.execution.runner import Rounds, Workers
+from spdoe.execution.runner import Rounds
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Document
 from spdoe.robustness.requirements import CleanValues
@@ -45,9 +48,8 @@ def read(model: Any, table: Any, target: Any, classes: Any) -> Document:
             "stress takes a model and a table, as in `spdoe stress prod.pkl holdout.csv --target "
             "late`, or else a study file alone."
         )
-    if isinstance(table, str | PathLike) and Path(table).suffix.casefold() in LOADERS.keys() - {
-        ".txt"
-    }:
+    suffix = Path(table).suffix.casefold() if isinstance(table, str | PathLike) else None
+    if suffix in LOADERS.keys() - {".txt"}:
         raise InputError("The model comes first, and the table second. Swap the two.")
     if is_study(table):
         raise InputError("The second argument should be a table. Give a study file alone.")
@@ -56,9 +58,8 @@ def read(model: Any, table: Any, target: Any, classes: Any) -> Document:
     document = study_of(model if table is None else table, target)
     if table is None:
         return document
-    return replace(
-        document, data=document.data | {"classifiers": _classifiers_block(model, classes)}
-    )
+    block = _classifiers_block(model, classes)
+    return replace(document, data=document.data | {"classifiers": block})
 
 
 def _classifiers_block(model: Any, classes: Any) -> dict[str, Any]:
@@ -79,8 +80,7 @@ def _classifiers_block(model: Any, classes: Any) -> dict[str, Any]:
 
 
 def run(prepared: Prepared, session: Session) -> StressResult:
-    stages = Stages(prepared, session.store, session.workers, session.progress, session.out)
-    return StressResult(collect(stages.run(), session.store))
+    return StressResult(collect(Stages(prepared, session).run(), session.store))
 
 
 def dry_run(prepared: Prepared, setup: Setup[StressSpec]) -> Iterable[str]:
@@ -99,16 +99,13 @@ def clean_values(description: str, store: Store) -> CleanValues:
     return CleanValues(study, study.judging.measures, {study.label: readings.clean_value})
 
 
-STEPS = Steps(prepare, run, load, dry_run, read)
-
-
 #: The search for pairs uses one fault per column. It prefers these kinds, in this order, and skips
 #: any under which the model raises an error.
 _PAIR_FAULTS = ("blank", "stuck", "shuffle")
 #: The loss assigned to a run in which the model raises an error, so that the search also finds
 #: pairs that cause errors.
 _FAILURE_LOSS = 1e12
-MOST_OF_A_COLUMN, _MOST_CROSSED, _PASSES_PER_CURVE = 3, 5, 14
+_MOST_CROSSED, _PASSES_PER_CURVE = 5, 14
 
 
 def usual_passes(prepared: Prepared) -> dict[str, int]:
@@ -127,35 +124,17 @@ def usual_passes(prepared: Prepared) -> dict[str, int]:
 
 
 class Stages:
-    def __init__(
-        self,
-        prepared: Prepared,
-        store: Store,
-        workers: Workers,
-        progress: Progress | None,
-        folder: Path | None,
-    ) -> None:
+    def __init__(self, prepared: Prepared, session: Session) -> None:
         self.study, self._prepared, self._job = prepared.study, prepared, prepared.passes.job
-        self._store, self._folder = store, folder
-        self._readings, self._rounds = (
-            Readings(prepared.study, store),
-            Rounds(1, store, workers, progress),
-        )
-        self._ahead = usual_passes(prepared)
+        self._session, self._readings = session, Readings(prepared.study, session.store)
+        self._rounds = Rounds(1, session.store, session.workers, session.progress)
 
     def run(self) -> StressStudy:
-        stages = (
-            self._scan,
-            self._pairs,
-            self._crossed,
-            self._curves,
-            self._segments,
-            self._remedies,
-        )
-        for (name, passes), stage in zip(list(self._ahead.items()), stages, strict=True):
-            self._expected = len(self._rounds.made) + sum(self._ahead.values())
-            del self._ahead[name]
-            if passes:
+        ahead = list(usual_passes(self._prepared).values())
+        stages = self._scan, self._pairs, self._crossed, self._curves, self._segments
+        for number, stage in enumerate((*stages, self._remedies)):
+            self._expected = len(self._rounds.made) + sum(ahead[number:])
+            if ahead[number]:
                 stage()
         self._expected = 0
         self._make([], finished=True)
@@ -164,7 +143,7 @@ class Stages:
     def _make(self, jobs: Iterable[Job], **planned: Any) -> None:
         """Update the study with the ``planned`` fields, save it in the store, and run the jobs."""
         self.study = replace(self.study, passes=len(self._rounds.made), **planned)
-        self._store.describe("stress", self.study.kept_in(self._folder).to_json())
+        self._session.store.describe("stress", self.study.kept_in(self._session.out).to_json())
         self._rounds.run(jobs, self._expected)
 
     def _together(self, probes: Iterable[int]) -> Job:
@@ -197,9 +176,7 @@ class Stages:
     def _search_loss(self, key: str) -> float:
         if self._readings.failure(key):
             return _FAILURE_LOSS
-        clean, value = (
-            self._readings.value(run_key, SEARCH) for run_key in (self.study.clean, key)
-        )
+        clean, value = (self._readings.value(run, SEARCH) for run in (self.study.clean, key))
         return self.study.lead.sign * (clean - value)
 
     def _pairs(self) -> None:
@@ -250,9 +227,8 @@ class Stages:
             for (i, level), job in jobs.items():
                 curves[i] = (*curves.get(i, ()), (level, job.cache_key))
             self._make(jobs.values(), curves=curves)
-            wanted = {
-                i: self._readings.curve(i, points).next_levels() for i, points in curves.items()
-            }
+            found = {i: self._readings.breaking(probes[i], at) for i, at in curves.items()}
+            wanted = {i: breaking.curve.next_levels() for i, breaking in found.items()}
             if not any(wanted.values()):
                 break
 
@@ -260,18 +236,13 @@ class Stages:
         return {-1: {}} | {i: {i: self.study.probes[i].level} for i in self.study.worst}
 
     def _segments(self) -> None:
-        jobs = {
-            i: self._job(levels, by_segment=True) for i, levels in self._clean_and_worst().items()
-        }
+        jobs = {i: self._job(at, by_segment=True) for i, at in self._clean_and_worst().items()}
         if self.study.worst:
             self._make(jobs.values(), by_segment={i: job.cache_key for i, job in jobs.items()})
 
     def _remedies(self) -> None:
         passes, levels = self._prepared.passes, self._clean_and_worst()
-        faulty, probes = (
-            [passes.trial(run_levels).values for run_levels in levels.values()],
-            self.study.probes,
-        )
+        faulty, probes = [passes.trial(at).values for at in levels.values()], self.study.probes
         fatal = [i for i, probe in enumerate(probes) if self._readings.failure(probe.key)]
         levels |= {i: {i: probes[i].level} for i in fatal[: self._prepared.spec.worst]}
         jobs, keys = [], {}
@@ -280,3 +251,6 @@ class Stages:
             jobs += [job for pair in pairs.values() for job in pair]
             keys[planned.info.name] = {i: (a.cache_key, b.cache_key) for i, (a, b) in pairs.items()}
         self._make(jobs, remedied=keys)
+
+
+STEPS = Steps(prepare, run, load, dry_run, read)

@@ -1,38 +1,33 @@
-"""Estimates from a stress study's stored runs.
+"""Estimates from a stress study's stored runs, each of which is known by its cache key.
 
 Every run tests the same rows with the same fit. So the standard error of any weighted sum of runs
 can be computed from the contribution of each part of the rows to that sum.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from spdoe.analysis.breaking import Curve
 from spdoe.analysis.inference import ROUNDING, UNLIMITED, Estimate, holm
 from spdoe.analysis.rates import from_parts, resting_on
 from spdoe.commands.stress.fit import TRACE
-from spdoe.commands.stress.study import StressStudy
+from spdoe.commands.stress.study import Probe, StressStudy
 from spdoe.evaluation.scoring import INFLUENCE, unpacked
 from spdoe.execution.store import Record, Store
-from spdoe.robustness.requirements import CleanValue
+from spdoe.robustness.runs import Breaking, CleanValue, Runs, Terms
 
-#: Each term is a weight, a run's cache key and a measure.
-Terms = Iterable[tuple[float, str, str]]
 #: The defaults for the smallest change that matters: an absolute size for a bounded measure, and a
 #: share of the clean value for an unbounded one.
 USUAL_SIZE, USUAL_SHARE = 0.02, 0.05
 
 
-def as_estimate(draws: np.ndarray) -> Estimate:
-    """Make an estimate from ``draws``: a value, followed by each part's contribution to it."""
-    return from_parts(float(draws[0]), draws[1:])
+class Readings(Runs):
+    replicates = 1
 
-
-class Readings:
     def __init__(self, study: StressStudy, store: Store) -> None:
-        self.study, self._store, self.seen = study, store, dict[str, Record]()
+        self.study, self.label, self.clean = study, study.label, study.clean
+        self._store, self.seen = store, dict[str, Record]()
 
     def record(self, key: str) -> Record | None:
         if key not in self.seen:
@@ -40,57 +35,53 @@ class Readings:
                 self.seen[key] = record
         return self.seen.get(key)
 
-    def failure(self, key: str) -> str:
-        record = self.record(key)
-        return record.message if record and record.status == "failed" else ""
+    def errors(self, run: str) -> dict[int, str]:
+        record = self.record(run)
+        return {1: record.message if record.status == "failed" else ""} if record else {}
 
-    def value(self, key: str, measure: str) -> float:
-        record = self.record(key)
+    def value(self, run: str, measure: str) -> float:
+        record = self.record(run)
         return record.measures.get(measure, np.nan) if record else np.nan
 
-    def draws(self, terms: Terms) -> np.ndarray | None:
+    def predicts_as_clean(self, run: str) -> bool:
+        return self.value(run, TRACE) == self.value(self.clean, TRACE)
+
+    def _draws(self, terms: Terms) -> np.ndarray | None:
+        """Return a weighted sum of runs, followed by each part's contribution to it."""
         total, scale = np.zeros(1), 0.0
         for weight, key, measure in terms:
             if np.isnan(value := self.value(key, measure)):
                 return None
             added = unpacked(self.seen[key].measures[INFLUENCE][measure])
-            total, scale = (
-                total + weight * np.r_[value, added.astype(float)],
-                max(scale, abs(value)),
-            )
+            total = total + weight * np.r_[value, added.astype(float)]
+            scale = max(scale, abs(value))
         return np.where(abs(total) < ROUNDING * scale, 0, total)
 
-    def estimate(self, terms: Terms) -> Estimate | None:
-        if (draws := self.draws(terms := list(terms))) is None:
+    def from_draws(self, measure: str, draws: np.ndarray) -> Estimate:
+        return from_parts(float(draws[0]), draws[1:])
+
+    def estimate(self, terms: Terms, factor: int | None = None) -> Estimate | None:
+        if (draws := self._draws(terms := list(terms))) is None:
             return None
-        weights, _, names = zip(*terms, strict=True)
+        weights, _, (name, *_) = zip(*terms, strict=True)
         known = {m.name: m for m in self.study.judging.measures}
-        estimate, measure = as_estimate(draws), known.get(names[0].partition("\t")[0])
+        estimate, measure = self.from_draws(name, draws), known.get(name.partition("\t")[0])
         if measure and not measure.is_accuracy:
             estimate = resting_on(estimate, self.study.rows.groups)
         return estimate.within(measure.limits if measure else UNLIMITED, weights)
 
-    def level(self, key: str, measure: str) -> Estimate | None:
-        return self.estimate([(1, key, measure)])
-
-    def change(self, key: str, measure: str, since: str = "") -> Estimate | None:
-        """Return the change from another run, by default from the clean one."""
-        return self.estimate([(1, key, measure), (-1, since or self.study.clean, measure)])
-
     def clean_value(self, measure: str) -> CleanValue | None:
-        if (draws := self.draws([(1, self.study.clean, measure)])) is None:
+        if (draws := self._draws([(1, self.clean, measure)])) is None:
             return None
-        estimate, trace = as_estimate(draws), self.value(self.study.clean, TRACE)
-        return CleanValue(
-            estimate.value, estimate.se, estimate.df, tuple(draws.tolist()), "parts", trace
-        )
+        found, trace = self.from_draws(measure, draws), self.value(self.clean, TRACE)
+        return CleanValue(found.value, found.se, found.df, tuple(draws.tolist()), "parts", trace)
 
     @cached_property
     def sizes(self) -> dict[str, float]:
         """By measure, the size of a change that matters."""
 
         def usual(name: str, bounded: bool) -> float:
-            share = USUAL_SHARE * abs(np.nan_to_num(self.value(self.study.clean, name)))
+            share = USUAL_SHARE * abs(np.nan_to_num(self.value(self.clean, name)))
             return USUAL_SIZE if bounded else float(f"{share:.1g}") or USUAL_SIZE
 
         measures = self.study.judging.measures
@@ -105,12 +96,9 @@ class Readings:
         changes = [self.change(probe.key, measure) for probe in self.study.probes]
         return changes, holm(np.array([change.p if change else np.nan for change in changes]))
 
-    def curve(self, probe: int, points: Iterable[tuple[float, str]]) -> Curve:
-        span, keys, lead = self.study.probes[probe].span, dict(points), self.study.lead
-        assert span is not None
-
-        def loss(first: float, second: float) -> Estimate | None:
-            change = self.change(keys[second], lead.name, keys[first])
-            return change and change.times(-lead.sign)
-
-        return Curve.of(span, self.limit, keys, loss)
+    def breaking(self, probe: Probe, points: Sequence[tuple[float, str]]) -> Breaking:
+        """Return a probe's curve, from each level that was tried and the cache key of its run."""
+        assert probe.span is not None
+        lead, start = self.study.lead, self.value(points[0][1], self.study.lead.name)
+        curve = self.curve(lead, probe.span, self.limit, dict(points))
+        return Breaking(self.label, probe.name, lead, start, curve, probe.unit, probe.noun)

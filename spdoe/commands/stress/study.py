@@ -9,12 +9,11 @@ from spdoe.analysis.breaking import Span
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.scoring import Judging
-from spdoe.inputs.dataset import TableFacts
-from spdoe.robustness.remedies import RemedyInfo
-from spdoe.robustness.requirements import Requirement, TestRows
-from spdoe.studies.stored import Located
+from spdoe.robustness.requirements import TestRows
+from spdoe.robustness.study import FaultStudy
+
+#: The most faults of one column that count among the worst.
+MOST_OF_A_COLUMN = 3
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,9 @@ class Joint:
     key: str
 
 
-@dataclass(frozen=True)
-class StressStudy(Located):
+@dataclass(frozen=True, kw_only=True)
+class StressStudy(FaultStudy):
     title: str
-    seed: int
     #: The model's label, its description, and whether it was already fitted.
     label: str
     model: str
@@ -66,34 +64,21 @@ class StressStudy(Located):
     #: The table's name, and the name of its target column.
     source: str
     target: str
-    #: A phrase that describes the data, the classes, and the number of test rows in each class.
-    data: str
-    classes: tuple[str, ...]
-    class_rows: tuple[int, ...]
+    #: The number of test rows in each class.
+    class_rows: tuple[int, ...] = ()
     #: The number of independent parts into which the test rows are divided for standard errors.
-    parts: int
-    table: TableFacts | None
-    judging: Judging
-    #: By measure, the smallest change that matters, where the study gives one.
-    sizes: dict[str, float]
-    requirements: tuple[Requirement, ...]
-    notices: tuple[Notice, ...]
+    parts: int = 0
     #: The predictors that the model does not read, and the columns that it may read but that no
     #: fault changes.
     unread: tuple[str, ...]
     untested: tuple[str, ...]
-    #: The study file with its defaults filled in, its path, and the folder that its relative paths
-    #: start from.
-    text: str
+    #: The study's file, if that alone repeats the study.
     path: str | None
-    folder: str | None
-    #: A digest of the data, by which a later study can tell whether it has the same data.
-    data_digest: str
     #: The cache key of the run on clean data.
     clean: str
     probes: tuple[Probe, ...]
     #: For each segment, the measures for which it has enough rows to be tested.
-    testable: tuple[tuple[str, ...], ...]
+    testable: tuple[tuple[str, ...], ...] = ()
 
     #: The probes used in the search for pairs, one per column, and the number of runs in that
     #: search.
@@ -107,14 +92,11 @@ class StressStudy(Located):
     curves: dict[int, tuple[tuple[float, str], ...]] = field(default_factory=dict)
     #: The cache keys of the runs that are measured by segment, by probe. The clean run is under -1.
     by_segment: dict[int, str] = field(default_factory=dict)
-    remedies: tuple[RemedyInfo, ...] = ()
     #: By remedy and probe, the cache keys of the runs without and with the remedy. The clean run is
     #: under -1.
     remedied: dict[str, dict[int, tuple[str, str]]] = field(default_factory=dict)
-    #: If the rows are grouped, the fewest groups that hold a class, and the fewest independent rows
-    #: that a class is worth.
+    #: If the rows are grouped, the fewest groups that hold a class.
     class_groups: int | None = None
-    class_worth: float | None = None
     #: The number of distinct runs made so far.
     passes: int = 0
     finished: bool = False

@@ -17,7 +17,7 @@ from spdoe.several import analysis as several
 from spdoe.several.analysis import Estimates, Pooled, Quantity, Ranking
 from spdoe.several.report.caveats import CHECKS
 from spdoe.several.report.findings import TUNING, findings
-from spdoe.studies.setup import SeveralStudy
+from spdoe.studies.stored import SeveralStudy
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,14 @@ from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Alone, Effect, ResponseModel
 from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.verdicts import HELPS_SIZE_UNCERTAIN, HURTS_SIZE_UNCERTAIN, NEGLIGIBLE
-from spdoe.commands.screen.analysis import Screening, alone, failing_factors
+from spdoe.commands.screen.analysis import (
+    Screening,
+    alone,
+    failing_factors,
+    judged,
+    judged_in_detail,
+)
 from spdoe.commands.screen.report.names import factor_name, levels_of, term_name
-from spdoe.commands.screen.result import judged, judged_in_detail
 from spdoe.commands.screen.study import REFERENCE, Study
 from spdoe.evaluation.faults import Faults
 from spdoe.evaluation.measures.measure import MeasureInfo

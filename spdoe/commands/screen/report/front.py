@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
-from spdoe.commands.screen.analysis import Screening, alone, failing_factors
+from spdoe.commands.screen.analysis import Screening, alone, failing_factors, judged_in_detail
 from spdoe.commands.screen.report.best import best_line
 from spdoe.commands.screen.report.clean import clean_condition, is_clean
 from spdoe.commands.screen.report.findings import Finding
 from spdoe.commands.screen.report.names import factor_name, factor_words, levels_of
 from spdoe.commands.screen.report.summary import Summary
-from spdoe.commands.screen.result import judged_in_detail
 from spdoe.commands.screen.study import Study
 from spdoe.plots import chart as charts
 from spdoe.report.blocks import Block, Cell, Picture, Table

@@ -3,11 +3,10 @@
 from itertools import product
 
 from spdoe.analysis.doubts import confusions
-from spdoe.commands.screen.analysis import Screening, failing_factors, single_runs
+from spdoe.commands.screen.analysis import Screening, failing_factors, judged_in_detail, single_runs
 from spdoe.commands.screen.report.best import best_cell, by_factor, scope
 from spdoe.commands.screen.report.summary import Summary
 from spdoe.commands.screen.report.verdicts import in_words, sizes_that_matter
-from spdoe.commands.screen.result import judged_in_detail
 from spdoe.commands.screen.study import Study
 from spdoe.design.terms import Term
 from spdoe.report.blocks import Cell, Table

@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 
 from spdoe.analysis.doubts import overshoot
 from spdoe.analysis.effects import ResponseModel
-from spdoe.commands.screen.analysis import Screening
+from spdoe.commands.screen.analysis import Screening, drawable
 from spdoe.commands.screen.plan import spans_a_plane
 from spdoe.commands.screen.report.heat_map import largest_terms
-from spdoe.commands.screen.result import drawable
 from spdoe.commands.screen.study import REFERENCE
 from spdoe.design.terms import is_square
 from spdoe.plots import effects, means, simplex, surface

@@ -15,8 +15,7 @@ from spdoe.analysis.verdicts import (
     needs_replicates,
     replicates_to_settle,
 )
-from spdoe.commands.screen.analysis import Screening, alone, single_runs
-from spdoe.commands.screen.result import judged_in_detail
+from spdoe.commands.screen.analysis import Screening, alone, judged_in_detail, single_runs
 from spdoe.commands.screen.study import Study
 from spdoe.design.terms import Term
 from spdoe.report.blocks import Block, Cell, Paragraph, Table

@@ -8,10 +8,9 @@ import pandas as pd
 from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.analysis.replication import INDEPENDENT
 from spdoe.analysis.verdicts import NEGLIGIBLE
-from spdoe.commands.screen.analysis import Screening
+from spdoe.commands.screen.analysis import Screening, judged_in_detail
 from spdoe.commands.screen.report.findings import Finding
 from spdoe.commands.screen.report.names import levels_of
-from spdoe.commands.screen.result import judged_in_detail
 from spdoe.commands.screen.study import REFERENCE
 from spdoe.evaluation.measures import SKILL
 from spdoe.report.checks import (

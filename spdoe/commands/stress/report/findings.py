@@ -10,8 +10,7 @@ from spdoe.analysis.breaking import REACHED
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.rates import Bounded
 from spdoe.commands.stress.analysis import Stressed
-from spdoe.commands.stress.run import MOST_OF_A_COLUMN
-from spdoe.commands.stress.study import Probe
+from spdoe.commands.stress.study import MOST_OF_A_COLUMN, Probe
 from spdoe.evaluation.evaluate import is_models_error
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.inputs.names import set_off

@@ -1,0 +1,123 @@
+"""What the stored studies of `screen` and `stress` share, and how it is read from a study file."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from spdoe.errors import InputError
+from spdoe.evaluation.faults import TRAIN
+from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.notice import Notice
+from spdoe.evaluation.scoring import Judging
+from spdoe.evaluation.settings import Values, changed
+from spdoe.evaluation.sources import Source
+from spdoe.execution.jobs import cache_key_of
+from spdoe.inputs.dataset import TableFacts
+from spdoe.inputs.document import as_yaml, is_plain
+from spdoe.inputs.schema import choose
+from spdoe.robustness.remedies import Planned, RemedyInfo, remedy_notices
+from spdoe.robustness.requirements import Known, Requirement
+from spdoe.robustness.spec import FaultSpec
+from spdoe.studies.measure_block import Measuring
+from spdoe.studies.notices import model_notices, table_facts
+from spdoe.studies.setup import Setup
+from spdoe.studies.stored import Stored, relative
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaultStudy(Stored):
+    seed: int
+    #: A phrase that describes the data, and the names of the classes.
+    data: str
+    classes: tuple[str, ...]
+    #: The study file with its defaults filled in.
+    text: str
+    #: The folder that the study's relative paths start from. In the store it is relative to the
+    #: store's folder. It is None if no follow-up study file could repeat the study, because it
+    #: holds Python objects or is one table of a study of several.
+    folder: str | None = None
+    table: TableFacts | None = None
+    #: A digest of the data, by which a later study can tell whether it has the same data.
+    data_digest: str = ""
+    judging: Judging = field(default_factory=Judging)
+    #: By measure, the smallest change that matters, where the study gives one.
+    sizes: dict[str, float] = field(default_factory=dict)
+    requirements: tuple[Requirement, ...] = ()
+    remedies: tuple[RemedyInfo, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    #: If the rows are grouped, the fewest independent rows that a class is worth.
+    class_worth: float | None = None
+
+    def kept_in(self, store: Path | None) -> Self:
+        """Make ``folder`` relative to the store, so that study and output can be moved together."""
+        folder = relative(Path(self.folder), store) if self.folder and store else None
+        return replace(self, folder=folder)
+
+    def found_in(self, store: Path) -> Self:
+        return replace(self, folder=self.folder and str((store / self.folder).resolve()))
+
+
+def fault_study(
+    setup: Setup[Any],
+    source: Source,
+    models: Mapping[str, Classifier],
+    measuring: Measuring,
+    remedies: list[Planned],
+    spelled: Mapping[str, Any],
+    faults: Collection[str],
+    clean: Values,
+    untested: Collection[str] = (),
+) -> FaultStudy:
+    """Check the keys that both commands have, and warn of doubts about the table and the models.
+
+    ``spelled`` has the command's own keys as a study file would repeat them. ``faults`` has the
+    names that a requirement can be under, and ``clean`` the settings that count as clean data.
+    """
+    spec, digest = setup.spec, _data_digest(source, clean)
+    known = Known(setup, source, measuring, models, faults, digest, untested)
+    classifiers = {label: block.as_written() for label, block in spec.classifiers.items()}
+    as_run = spec.as_run(classifiers=classifiers, **spelled)
+    repeatable = is_plain(as_run) and setup.document.table is None
+    return FaultStudy(
+        seed=spec.seed,
+        data=source.describe(),
+        classes=source.classes,
+        text=as_yaml(as_run),
+        folder=str(setup.folder.resolve()) if repeatable else None,
+        data_digest=digest,
+        judging=measuring.judging,
+        sizes=_sizes_that_matter(setup, measuring.judging.measures),
+        requirements=tuple(known.requirement(b, "require", i) for i, b in enumerate(spec.require)),
+        remedies=tuple(planned.info for planned in remedies),
+        table=table_facts(source, models),
+        notices=(*model_notices(setup, models, source), *remedy_notices(remedies, models)),
+    )
+
+
+def _data_digest(source: Source, clean: Values) -> str:
+    """Digest the rows that are tested under the ``clean`` settings.
+
+    How a model is trained is part of the model, so the faults of training rows do not count. Nor
+    does a fault of the user's own, whose first level is taken to change nothing.
+    """
+    settings = {
+        name: value
+        for name, value in changed(clean, source.settings).items()
+        if not ((fault := source.known_faults.of(name)) and (fault.own or fault.stages == TRAIN))
+    }
+    return cache_key_of(source.identity() | ({"settings": settings} if settings else {}))
+
+
+def _sizes_that_matter(
+    setup: Setup[FaultSpec], measures: Sequence[MeasureInfo]
+) -> dict[str, float]:
+    """Check ``matters_if``. Return its sizes by measure, or nothing if it is a single number."""
+    given, by_name = setup.spec.matters_if, {m.name: m for m in measures}
+    written = given if isinstance(given, dict) else {measures[0].name: given or 0}
+    with setup.document.at("matters_if"):
+        sizes = {choose("measure", name, by_name): size for name, size in written.items()}
+        for name in (n for n in sizes if sizes[n] >= 1 and by_name[n].bounds[1] is not None):
+            raise InputError(f"is a change in {name}, not in per cent. For one point write 0.01.")
+    return sizes if isinstance(given, dict) else {}
