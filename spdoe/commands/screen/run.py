@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.breaking import MOST_ROUNDS
+from spdoe.commands.screen import fit
 from spdoe.commands.screen.prepare import Prepared, Trials, prepare
 from spdoe.commands.screen.report.preview import preview
 from spdoe.commands.screen.result import ScreenResult
 from spdoe.commands.screen.runs import Levels, Replicates, first_runs, next_runs, with_further_runs
 from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.commands.screen.study import FurtherRun, Study
-from spdoe.commands.stress import fit
 from spdoe.errors import SpdoeWarning
 from spdoe.execution.forecast import Portion, forecast
 from spdoe.execution.jobs import Job
