@@ -31,6 +31,7 @@ from spdoe.robustness.spec import FaultKeys
 from spdoe.simulate.streams import Streams
 from spdoe.studies.model_tables import read_by, usual_table
 from spdoe.studies.setup import Setup
+from spdoe.studies.spec import choose_or, names_code
 from spdoe.usercode.code import UserFunction
 
 _STAGES = {"train": TRAIN, "test": TEST, "both": TRAIN | TEST}
@@ -41,6 +42,7 @@ _UNITS = {
     "times": "as a multiplier",
     "other": "at the function's own level",
 }
+Condition = tuple[CleanColumn, float, float]
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ def define_fault(setup: Setup[Any], factor: str, source: Source) -> Defined:
         with document.at(*at, "value"):
             aim = replace(aim, value={j: _stuck_at(keys.value, j, source) for j in columns})
     if code is not None:
-        kind = replace(kind, change=_own_fault(kind.name, code, source, keys.columns and columns))
+        data = source.data if isinstance(source, Tabular) else None
+        source.known_faults.table = source.known_faults.table or usual_table(data).table
+        named = columns if keys.columns else ()
+        kind = replace(kind, change=OwnFault(kind.name, code, source.classes, source.labels, named))
     stage = keys.stage if "stage" in keys.given else kind.side
     return aimed(kind, aim, source, stage, code, tuple(keys.where))
 
@@ -159,23 +164,14 @@ def _apply(
 
 def _find_kind(given: Any, folder: Path) -> tuple[Kind, UserFunction | None]:
     """Return the kind and, if it is the user's own, its code."""
-    if isinstance(given, str) and not set(given) & set(".:"):
-        try:
-            return KINDS[choose("fault", given, KINDS)], None
-        except InputError as error:
-            raise InputError(f"{error} Or name your own: file.py:name.") from None
+    if isinstance(given, str) and not names_code(given):
+        return KINDS[choose_or("fault", given, KINDS, "name your own: file.py:name")], None
     code = UserFunction.find(given, folder, "faults.py:stale")
     name = code.describe()
     # There is no neutral level: only the user's function knows which level changes nothing, so it
     # is called at every level.
     options = {"unit": "other", "levels": Any, "neutral": None, "keys": ("columns", "where")}
     return Kind(name, code, f"the fault {name}", **options), code  # type: ignore[arg-type]
-
-
-def _own_fault(name: str, code: UserFunction, source: Source, columns: Any) -> OwnFault:
-    data = source.data if isinstance(source, Tabular) else None
-    source.known_faults.table = source.known_faults.table or usual_table(data).table
-    return OwnFault(name, code, source.classes, source.labels, tuple(columns))
 
 
 def suitable(kind: Kind, source: Source) -> list[int]:
@@ -213,10 +209,9 @@ def chosen_columns(patterns: tuple[str, ...], kind: Kind | None, source: Source)
             if exact[0] not in able:
                 content = "text" if exact[0] in source.categories else "numbers"
                 content = "only true and false" if kind and kind.suits == content else content
-                hint = (
-                    " If they are codes, list it under categorical." if content == "numbers" else ""
-                )
-                raise InputError(f"{applies}, and '{pattern}' holds {content}. Remove it.{hint}")
+                hint = " If they are codes, list it under categorical."
+                message = f"{applies}, and '{pattern}' holds {content}. Remove it."
+                raise InputError(message + (hint if content == "numbers" else ""))
             chosen |= set(exact)
             continue
         escaped = loose(pattern).replace("[", "[[]").replace("?", "[?]")
@@ -280,9 +275,6 @@ def _fault_classes(
     if len(set(positions.values())) < len(positions):
         raise document.error([*at, "to"], "is the same class as `from`. Name another.")
     return tuple(positions[key] for key in names)
-
-
-Condition = tuple[CleanColumn, float, float]
 
 
 def read_where(
@@ -365,9 +357,8 @@ def _is_date(column: str, source: Tabular) -> bool:
 
 def _times(column: str, values: list[Any], source: Tabular) -> np.ndarray:
     """Convert a column's dates, followed by the dates in ``values``, to numbers on one scale."""
-    texts = np.array(
-        [*source.data.by_row.text(column), *(as_text(as_cell(v)) for v in values)], object
-    )
+    given = (as_text(as_cell(value)) for value in values)
+    texts = np.array([*source.data.by_row.text(column), *given], object)
     rows = np.arange(1, len(texts) + 1)
     table = replace(source.data.by_row.tables[0], columns={column: texts}, rows=rows, frame=None)
     try:

@@ -24,12 +24,13 @@ from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document
-from spdoe.inputs.schema import Block, choose, validate
+from spdoe.inputs.schema import Block, validate
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.runs import Run, Runs, with_ends
 from spdoe.robustness.spec import FaultSpec
 from spdoe.studies.measure_block import Measuring, listed
 from spdoe.studies.setup import Setup
+from spdoe.studies.spec import choose_or, names_code
 from spdoe.usercode.code import UserFunction
 
 MOST_REMEDIES = 30
@@ -54,8 +55,8 @@ class _RemedyBlock(Block):
 
     @classmethod
     def long_form(cls, short: Any) -> Any:
-        named = not isinstance(short, str) or set(short) & set(".:")
-        return {"function": short} if named else {"remedy": short}
+        built_in = isinstance(short, str) and not names_code(short)
+        return {"remedy" if built_in else "function": short}
 
 
 @dataclass(frozen=True)
@@ -123,10 +124,8 @@ def _remedy(label: str | None, item: Any, scoring: Scoring, folder: Path) -> Rem
     if block.function is not None:
         remedy = own_remedy(UserFunction.find(block.function, folder, "mine.py:name"))
     else:
-        try:
-            remedy = REMEDIES[choose("remedy", block.remedy or label, REMEDIES)]
-        except InputError as error:
-            raise InputError(f"{error} Or name your own: {{function: file.py:name}}.") from None
+        own = "name your own: {function: file.py:name}"
+        remedy = REMEDIES[choose_or("remedy", block.remedy or label, REMEDIES, own)]
     options = block.model_dump(include={"cost", "share"}, exclude_none=True)
     for key in sorted(options.keys() - remedy.options.keys()):
         raise InputError(f"{key} does not apply to {remedy.name}. Remove it.")
@@ -180,12 +179,12 @@ _REJECTED = mean_of(
 def _applicable_labels(
     remedy: Remedy, models: Mapping[str, Classifier], source: Source
 ) -> tuple[str, ...]:
-    on_table = isinstance(source, Tabular)
-    if remedy.name == "active-learning" and on_table and source.data.bags is not None:  # type: ignore[union-attr]
+    table = source if isinstance(source, Tabular) else None
+    if remedy.name == "active-learning" and table and table.data.bags is not None:
         raise InputError(
             "this remedy labels single rows, and so does not apply to bags. Remove it."
         )
-    if remedy.needs == "labelled rows" and on_table and not source.class_sizes({}).any():
+    if remedy.needs == "labelled rows" and table and not source.class_sizes({}).any():
         raise InputError(
             f"{remedy.name} learns from labelled rows, and may not see the test labels. Name such "
             "rows under data.file and the test rows under data.test_file, or remove it."

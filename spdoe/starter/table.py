@@ -24,6 +24,46 @@ from spdoe.studies.data_block import split_columns, tabular, with_dependence
 from spdoe.studies.spec import DataBlock
 from spdoe.studies.stored import relative
 
+#: The candidate values of ``matters_if``. The first that is at least `_STANDARD_ERRORS` standard
+#: errors of the leading measure is chosen, since a smaller effect could hardly be shown to be
+#: negligible.
+_SIZES, _STANDARD_ERRORS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.2), 1.4
+#: The accuracy or AUC at which that standard error is worked out.
+_TYPICAL_SCORE = 0.8
+
+_TEMPLATE = """\
+# Which data faults hurt which classifier? `spdoe screen --dry-run` on this file shows the columns
+# as they are read, the plan and the time it will take.
+title: {title}
+seed: 1
+replicates: {replicates}                  # splits into training and test rows
+data:
+{data}
+design: {{type: auto}}            # max_runs: 16 would set a budget
+factors:                        # each as [without the fault, with it]
+{factors}
+classifiers: [{classifiers}]
+# Or your own, which makes this file run code:
+#   lda: lda
+#   forest: {{class: sklearn.ensemble.RandomForestClassifier, params: {{n_estimators: 200}}}}
+#   mine: {{factory: "models.py:build"}}
+{measures}
+"""
+#: The numbers of rows from which the racing strategy is used, and from which an SVM is too slow
+#: even with racing.
+_RACING_ROWS, _TOO_MANY_FOR_AN_SVM = 5000, 15_000
+_SVM = """\
+classifier: svm                 # its C and sigma2 are searched, unless you name parameters
+# Or any other classifier, with its parameters:
+#   classifier: {class: sklearn.ensemble.RandomForestClassifier}
+#   parameters: {min_samples_leaf: {range: [1, 30], scale: log}, max_features: [0.1, 1.0]}"""
+_BOOSTING = """\
+classifier: gradient-boosting   # or your own, as {class: lightgbm.LGBMClassifier}
+parameters:
+  learning_rate: {range: [0.02, 0.5], scale: log}
+  max_leaf_nodes: {range: [4, 128], scale: log}
+  min_samples_leaf: {range: [5, 200], scale: log}"""
+
 
 @dataclass(frozen=True)
 class Starter:
@@ -76,33 +116,6 @@ def scalar(value: Any) -> str:
         return "{" + ", ".join(f"{key}: {scalar(item)}" for key, item in value.items()) + "}"
     plain = isinstance(value, str) and re.fullmatch(r"[\w./][\w./ -]*", value, re.ASCII)
     return value if plain and from_yaml(value) == value else json.dumps(value, ensure_ascii=False)
-
-
-#: The candidate values of ``matters_if``. The first that is at least `_STANDARD_ERRORS` standard
-#: errors of the leading measure is chosen, since a smaller effect could hardly be shown to be
-#: negligible.
-_SIZES, _STANDARD_ERRORS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.2), 1.4
-#: The accuracy or AUC at which that standard error is worked out.
-_TYPICAL_SCORE = 0.8
-
-_TEMPLATE = """\
-# Which data faults hurt which classifier? `spdoe screen --dry-run` on this file shows the columns
-# as they are read, the plan and the time it will take.
-title: {title}
-seed: 1
-replicates: {replicates}                  # splits into training and test rows
-data:
-{data}
-design: {{type: auto}}            # max_runs: 16 would set a budget
-factors:                        # each as [without the fault, with it]
-{factors}
-classifiers: [{classifiers}]
-# Or your own, which makes this file run code:
-#   lda: lda
-#   forest: {{class: sklearn.ensemble.RandomForestClassifier, params: {{n_estimators: 200}}}}
-#   mine: {{factory: "models.py:build"}}
-{measures}
-"""
 
 
 def screening(path: Path, options: dict[str, Any], folder: Path) -> Starter:
@@ -169,11 +182,7 @@ def _measures(source: Tabular, sampled: float) -> list[str]:
 def _factors(source: Tabular, share: float | None, noise: int) -> list[str]:
     numbers = bool(source.data.numeric.any())
     faults = [
-        (
-            share is not None,
-            f"train_size: [all, {share or 0.5}]",
-            "share of the training rows kept",
-        ),
+        (bool(share), f"train_size: [all, {share or 0.5}]", "share of the training rows kept"),
         (True, "label_noise: [0, 0.2]", "share of training labels changed"),
         (True, "missing: [0, 0.2]", "share of cells blanked, in training and test"),
         (True, f"noise_features: [0, {noise}]", "useless columns added"),
@@ -182,22 +191,6 @@ def _factors(source: Tabular, share: float | None, noise: int) -> list[str]:
         (False, "imbalance: [natural, 5]", "largest training class over the smallest"),
     ]
     return [noted(f"  {'' if on else '# '}{line}", note) for on, line, note in faults]
-
-
-#: The numbers of rows from which the racing strategy is used, and from which an SVM is too slow
-#: even with racing.
-_RACING_ROWS, _TOO_MANY_FOR_AN_SVM = 5000, 15_000
-_SVM = """\
-classifier: svm                 # its C and sigma2 are searched, unless you name parameters
-# Or any other classifier, with its parameters:
-#   classifier: {class: sklearn.ensemble.RandomForestClassifier}
-#   parameters: {min_samples_leaf: {range: [1, 30], scale: log}, max_features: [0.1, 1.0]}"""
-_BOOSTING = """\
-classifier: gradient-boosting   # or your own, as {class: lightgbm.LGBMClassifier}
-parameters:
-  learning_rate: {range: [0.02, 0.5], scale: log}
-  max_leaf_nodes: {range: [4, 128], scale: log}
-  min_samples_leaf: {range: [5, 200], scale: log}"""
 
 
 def tuning(path: Path, options: dict[str, Any], folder: Path) -> Starter:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from os import PathLike
 from pathlib import Path
@@ -50,12 +51,8 @@ def make_models(
     setup: Setup[Any], blocks: Mapping[str, ClassifierBlock], settings: Collection[str] = ()
 ) -> dict[str, Classifier]:
     """Call `make_model` for each of a study's ``classifiers``."""
-    return {
-        label: make_model(
-            block, setup.document, setup.folder, "classifiers", label, settings=settings
-        )
-        for label, block in blocks.items()
-    }
+    make = partial(make_model, settings=settings)
+    return {c: make(b, setup.document, setup.folder, "classifiers", c) for c, b in blocks.items()}
 
 
 def make_model(

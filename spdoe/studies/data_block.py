@@ -43,6 +43,8 @@ _DEFAULT_TEACHER = {"class": "random-forest", "params": {"min_samples_leaf": 5}}
 #: A name that no classifier and no column has.
 _TEACHER = "(teacher)"
 _TRIED_ROWS = 200
+_FEW_GROUPS, _FEWEST_OF_A_CLASS = 10, 5
+_NO_GROUPS = "`group: none` (--group none) takes the rows as independent."
 
 
 def open_source(
@@ -57,18 +59,16 @@ def open_source(
     With ``every_column``, dates and IDs that a model reads are predictors too.
     """
     spec, document, folder = setup.spec, setup.document, setup.folder
-    time_limit = setup.workers.time_limit
     block, size = spec.data, spec.data.test_size
-    if spec.sample and (block.bag or block.simulate not in (None, PLASMODE)):
-        why = (
-            "would tear the bags apart" if block.bag else "applies to a table, not to a population"
-        )
-        raise document.error(["sample"], f"{why}. Remove it.")
+    drawn = block.simulate not in (None, PLASMODE)
+    if spec.sample and block.bag:
+        raise document.error(["sample"], "would tear the bags apart. Remove it.")
+    if spec.sample and drawn:
+        raise document.error(["sample"], "applies to a table, not to a population. Remove it.")
     fitted = {label: model for label, model in models.items() if isinstance(model, FittedModel)}
-    if block.simulate not in (None, PLASMODE):
+    if drawn:
         source = _simulated(spec, document, folder)
-        checked = _on_simulated_rows(fitted, source, spec, document, time_limit)
-        return source, {**models, **checked}
+        return source, {**models, **_on_simulated_rows(setup, fitted, source)}
     only_tested = len(fitted) == len(models) > 0 and block.test_file is None
     if fitted and not only_tested and block.test_file is None:
         raise document.error(
@@ -81,9 +81,11 @@ def open_source(
         tables = read_tables(block, folder, warnings, spec.sample, spec.seed)
     places = {label: ("classifiers", label) if label else ("classifier",) for label in models}
     if block.simulate:
-        teacher_block, teacher = _teacher(spec, document, folder)
+        with document.at("data", "teacher"):
+            keys = validate(Document(block.teacher or _DEFAULT_TEACHER, name=""), ClassifierBlock)
+        teacher = make_model(keys, document, folder, "data", "teacher")
         models, places = {**models, _TEACHER: teacher}, places | {_TEACHER: ("data", "teacher")}
-    reader, taken = Reader(tables, block, time_limit), {}
+    reader, taken = Reader(tables, block, setup.workers.time_limit), {}
     for label, model in models.items():
         with document.at(*places[label]):
             taken[label] = reader.taken_by(model)
@@ -113,39 +115,29 @@ def open_source(
     if not block.simulate:
         return table, models
     with document.at("data", "teacher"):
-        teacher = settled(models.pop(_TEACHER), teacher_block, table)
+        teacher = settled(models.pop(_TEACHER), keys, table)
         return Plasmode(table, teacher, spec.seed), models
 
 
 def _on_simulated_rows(
-    fitted: Mapping[str, FittedModel],
-    source: Simulated,
-    spec: EvaluationSpec,
-    document: Document,
-    time_limit: float | None,
-) -> dict[str, Classifier]:
+    setup: Setup[EvaluationSpec], fitted: Mapping[str, FittedModel], source: Simulated
+) -> dict[str, FittedModel]:
     """Check fitted models on rows of the population, as on a table of those."""
     if not fitted:
         return {}
-    split = source.population.sample(_TRIED_ROWS, _TRIED_ROWS, Streams(spec.seed, 0))[0]
+    split = source.population.sample(_TRIED_ROWS, _TRIED_ROWS, Streams(setup.spec.seed, 0))[0]
     frame = frame_of(split.X_test, split.names, split.categories)
-    block = TableBlock(
-        frame=frame.assign(**{_TEACHER: source.labels[split.y_test]}), target=_TEACHER
-    )
-    reader, checked = Reader(read_tables(block, Path(), []), block, time_limit), {}
+    frame = frame.assign(**{_TEACHER: source.labels[split.y_test]})
+    block, checked = TableBlock(frame=frame, target=_TEACHER), {}
+    reader = Reader(read_tables(block, Path(), []), block, setup.workers.time_limit)
+    classes = source.classes, source.labels, source.example_labels, setup.spec.data.positive
     for label, model in fitted.items():
-        with document.at("classifiers", label):
+        with setup.document.at("classifiers", label):
             taken = reader.taken_by(model)
             assert taken is not None
-            model = model.having_given(
-                taken.output,
-                source.classes,
-                source.labels,
-                source.example_labels,
-                spec.data.positive,
-            )
-            checked[label] = replace(model, inputs=AsTable(form=taken.form))
-    return dict(checked)
+            model = model.having_given(taken.output, *classes)
+        checked[label] = replace(model, inputs=AsTable(form=taken.form))
+    return checked
 
 
 def _simulated(spec: EvaluationSpec, document: Document, folder: Path) -> Simulated:
@@ -154,9 +146,8 @@ def _simulated(spec: EvaluationSpec, document: Document, folder: Path) -> Simula
         message = f"should be a whole number of rows from 6, not {size:g}."
         raise document.error(["data", "test_size"], message)
     with document.at("data", "simulate"):
-        population = (
-            POPULATIONS[named]() if named in list(POPULATIONS) else _user_population(named, folder)
-        )
+        built_in = named in list(POPULATIONS)
+        population = POPULATIONS[named]() if built_in else _user_population(named, folder)
     settings, start = {setting.name: setting for setting in population.settings}, {}
     # Invalid values are skipped here. They are reported later, with their line in the study file,
     # when all the settings are checked.
@@ -188,14 +179,6 @@ def _starting_settings(spec: EvaluationSpec) -> Iterator[tuple[Any, Any]]:
     for name, block in getattr(spec, "factors", {}).items():
         if block.fault is None:
             yield block.sets or name, block.levels[0]
-
-
-def _teacher(
-    spec: EvaluationSpec, document: Document, folder: Path
-) -> tuple[ClassifierBlock, Classifier]:
-    with document.at("data", "teacher"):
-        block = validate(Document(spec.data.teacher or _DEFAULT_TEACHER, name=""), ClassifierBlock)
-    return block, make_model(block, document, folder, "data", "teacher")
 
 
 def split_columns(split: Any) -> dict[str, str]:
@@ -278,10 +261,6 @@ def fixed_values(setup: Setup[Any], source: Source) -> dict[str, Any]:
                         f"{fault.name} needs more numeric predictors than these data have."
                     )
     return values
-
-
-_FEW_GROUPS, _FEWEST_OF_A_CLASS = 10, 5
-_NO_GROUPS = "`group: none` (--group none) takes the rows as independent."
 
 
 def with_dependence(

@@ -173,9 +173,8 @@ def without_ratios(measuring: Measuring, source: Source) -> Measuring:
             f"{ratio.name} needs the Bayes rule, which is not known here. Use {ratio.ratio_of}."
         )
     names = dict.fromkeys(m.ratio_of or m.name for m in measuring.judging.measures)
-    scoring = replace(
-        measuring.scoring, measures=tuple((MEASURES | by_name)[name] for name in names)
-    )
+    measures = tuple((MEASURES | by_name)[name] for name in names)
+    scoring = replace(measuring.scoring, measures=measures)
     judging = replace(measuring.judging, measures=tuple(m.info for m in scoring.measures))
     return replace(measuring, scoring=scoring, judging=judging)
 

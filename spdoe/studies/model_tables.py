@@ -62,12 +62,8 @@ class Reader:
         if estimator is None or not model.takes_the_table(estimator, declared):
             return None
         first, *others = ways = offers(estimator, self.tables, self.block, fitted=False)
-        in_doubt = (
-            others
-            or first.rivals
-            or first.without_ids
-            or any(way in (NUMBERS, TIMES) for way, _ in first.others)
-        )
+        converted = any(way in (NUMBERS, TIMES) for way, _ in first.others)
+        in_doubt = others or first.rivals or first.without_ids or converted
         if in_doubt and not takes_categories(first_step(estimator)):
             texts = joined_text(self.tables, self.block.target or "class")
             classes = in_order(texts)

@@ -54,10 +54,8 @@ def model_notices(
     seed, time_limit, doubts = setup.spec.seed, setup.workers.time_limit, list[Notice]()
     for label, model in models.items():
         with setup.document.at(*where or ("classifiers", label)):
-            doubts += [
-                *_model_warnings(label, model, source, seed, time_limit),
-                *_weighted_class(label, model, source),
-            ]
+            doubts += _model_warnings(label, model, source, seed, time_limit)
+            doubts += _weighted_class(label, model, source)
     doubts += source.warnings
     for doubt in doubts:
         doubt.warn()
@@ -66,8 +64,7 @@ def model_notices(
     if given and isinstance(source, Tabular):
         text = (
             f"spdoe cannot know which rows the fitted model {truncate_list(map(repr, given))} was "
-            "trained on. "
-            "If any of them are tested here, its results are optimistic."
+            "trained on. If any of them are tested here, its results are optimistic."
         )
         doubts.append(Notice("fitted", "The test rows are assumed to be unseen.", text))
     return doubts

@@ -23,6 +23,7 @@ from spdoe.inputs.table.cells import truncate_list
 from spdoe.inputs.table.frame import as_frame, is_frame
 
 SpecT = TypeVar("SpecT", covariant=True)
+MOST_TABLES = 200
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,6 @@ def study_of(study: Any, target: Any) -> Document:
         columns = truncate_list(read_table(table).columns, 60)
         raise InputError(f"Name the column of classes with --target: {columns}.")
     return Document({"data": {"file": table, "target": target}}, name="options")
-
-
-MOST_TABLES = 200
 
 
 def _entry(block: Any, key: str) -> Any:

@@ -3,7 +3,7 @@
 `--help` imports every module of keys, so those import the rest of spdoe only to check a value.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -18,6 +18,19 @@ from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose, key
 MAX_FITS = 10_000_000
 #: The words that switch off what spdoe would choose by itself. The key is then set, and is None.
 _SWITCHED_OFF = {"group": "none", "split": "random"}
+
+
+def names_code(value: Any) -> bool:
+    """Tell whether a value is text like ``package.Class`` or ``file.py:name``."""
+    return isinstance(value, str) and bool(set(value) & set(".:"))
+
+
+def choose_or(kind: str, name: Any, choices: Iterable[str], otherwise: str) -> str:
+    """Like `choose`, but its error also says what the user can give ``otherwise``."""
+    try:
+        return choose(kind, name, choices)
+    except InputError as error:
+        raise InputError(f"{error} Or {otherwise}.") from None
 
 
 class SplitBlock(Block):
@@ -71,12 +84,10 @@ class DataBlock(ClassKeys, TableBlock):
     def _known_population(cls, value: Any) -> Any:
         from spdoe.evaluation.populations import PLASMODE, POPULATIONS
 
-        if callable(value) or (isinstance(value, str) and set(value) & set(".:")):
+        if callable(value) or names_code(value):
             return value
-        try:
-            return choose("population", value, [*POPULATIONS, PLASMODE])
-        except InputError as error:
-            raise InputError(f"{error} Or name your own: file.py:name.") from None
+        known = [*POPULATIONS, PLASMODE]
+        return choose_or("population", value, known, "name your own: file.py:name")
 
     @field_validator("split")
     @classmethod
@@ -109,9 +120,8 @@ class DataBlock(ClassKeys, TableBlock):
             )
         if len(given & {"simulate", "file", "dataset", "frame"}) != 1:
             raise InputError("needs exactly one of file, dataset and simulate. Give one.")
-        for name in (
-            sorted(given - {"simulate", "test_size", "positive"}) if "simulate" in given else ()
-        ):
+        of_a_table = given - {"simulate", "test_size", "positive"}
+        for name in sorted(of_a_table) if "simulate" in given else ():
             raise MistakeAt(name, "applies to a table, not to simulated data. Remove it.")
         for name in sorted(given & {"test_size", "split"}) if "test_file" in given else ():
             raise MistakeAt(name, "does not apply with a test_file. Remove it.")
@@ -212,10 +222,8 @@ class ClassifierBlock(Block):
     def _built_in_or_code(cls, value: Any) -> Any:
         if _is_object(value) or names_code(value):
             return value
-        try:
-            return _built_in(value)
-        except InputError as error:
-            raise InputError(f"{error} Or name your own: package.Class or file.py:name.") from None
+        own = "name your own: package.Class or file.py:name"
+        return choose_or("classifier", value, _built_in(), own)
 
     @model_validator(mode="after")
     def _one_maker(self) -> Self:
@@ -262,20 +270,16 @@ def _is_object(value: Any) -> bool:
     return callable(value) or hasattr(value, "fit")
 
 
-def names_code(value: Any) -> bool:
-    return isinstance(value, str) and bool(set(value) & set(".:"))
-
-
 def _is_fitted(value: Any) -> bool:
     from spdoe.evaluation.models.formats import names_a_model, only_predicts
 
     return names_a_model(value) or only_predicts(value)
 
 
-def _built_in(name: Any, extra: tuple[str, ...] = ()) -> str:
+def _built_in() -> list[str]:
     from spdoe.estimators.registry import BUILT_IN
 
-    return choose("classifier", name, [*BUILT_IN, *extra])
+    return list(BUILT_IN)
 
 
 def _label(item: Any, extra: tuple[str, ...]) -> str:
@@ -284,7 +288,7 @@ def _label(item: Any, extra: tuple[str, ...]) -> str:
         return Path(item).stem if is_file else getattr(item, "__name__", type(item).__name__)
     if names_code(item):
         return item.replace(":", ".").rpartition(".")[2].strip()
-    return _built_in(item, extra)
+    return choose("classifier", item, [*_built_in(), *extra])
 
 
 def by_label(value: Any, extra: tuple[str, ...] = ()) -> Any:
@@ -321,12 +325,6 @@ def _known_alpha(value: Any) -> Any:
     return choose("alpha", value, [*ALPHAS, *ALPHA_SPELLINGS])
 
 
-def _design_types() -> Mapping[str, Any]:
-    from spdoe.studies.design_block import DESIGN_TYPES
-
-    return DESIGN_TYPES
-
-
 def _name_or_terms(value: Any) -> str | list[str]:
     from spdoe.design.terms import MODELS
 
@@ -334,10 +332,7 @@ def _name_or_terms(value: Any) -> str | list[str]:
         # In a list, YAML reads "A: B" as a mapping.
         pairs = (next(iter(v.items())) if isinstance(v, Mapping) and v else [v] for v in value)
         return [":".join(map(str, pair)) for pair in pairs]
-    try:
-        return choose("model", value, MODELS)
-    except InputError as error:
-        raise InputError(f"{error} Or list the terms, as in [A, B, 'A:B'].") from None
+    return choose_or("model", value, MODELS, "list the terms, as in [A, B, 'A:B']")
 
 
 Alpha = Annotated[Any, BeforeValidator(_known_alpha)]
@@ -370,7 +365,9 @@ class DesignBlock(Block):
     @field_validator("type", mode="before")
     @classmethod
     def _known_type(cls, value: Any) -> str:
-        return choose("design type", value, _design_types())
+        from spdoe.studies.design_block import DESIGN_TYPES
+
+        return choose("design type", value, DESIGN_TYPES)
 
     @field_validator("resolution", mode="before")
     @classmethod
@@ -397,7 +394,9 @@ class DesignBlock(Block):
 
     @model_validator(mode="after")
     def _keys_of_this_type(self) -> Self:
-        keys = _design_types()[self.type].keys
+        from spdoe.studies.design_block import DESIGN_TYPES
+
+        keys = DESIGN_TYPES[self.type].keys
         for name in sorted(self.model_dump(exclude={*self.common, *keys}, exclude_defaults=True)):
             takes = ", ".join(keys) or "no other key"
             raise MistakeAt(name, f"does not apply to {self.type}, which takes {takes}. Remove it.")

@@ -53,7 +53,7 @@ class Screening:
     drawn: dict[str, list[tuple[int, dict[str, Any]]]]
     environments: list[Environment]
     #: By classifier and run, the error of each finished replicate, or "" if its fit succeeded.
-    errors: dict[tuple[str, int | None], dict[int, str]]
+    errors: dict[tuple[str, int | None], dict[int, str]] = field(default_factory=dict)
     _variations: dict[str, tuple[Variation, ...]] = field(default_factory=dict)
 
     @cached_property

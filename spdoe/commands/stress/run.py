@@ -40,6 +40,14 @@ from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup, is_study, study_of
 from spdoe.studies.spec import by_label
 
+#: The search for pairs uses one fault per column. It prefers these kinds, in this order, and skips
+#: any under which the model raises an error.
+_PAIR_FAULTS = ("blank", "stuck", "shuffle")
+#: The loss assigned to a run in which the model raises an error, so that the search also finds
+#: pairs that cause errors.
+_FAILURE_LOSS = 1e12
+_MOST_CROSSED, _PASSES_PER_CURVE = 5, 14
+
 
 def read(model: Any, table: Any, target: Any, classes: Any) -> Document:
     """Build the study from a study file alone, or from a model and a table."""
@@ -97,15 +105,6 @@ def clean_values(description: str, store: Store) -> CleanValues:
     """Return what a later study needs to take this one as its baseline."""
     readings = Readings(study := StressStudy.from_json(description), store)
     return CleanValues(study, study.judging.measures, {study.label: readings.clean_value})
-
-
-#: The search for pairs uses one fault per column. It prefers these kinds, in this order, and skips
-#: any under which the model raises an error.
-_PAIR_FAULTS = ("blank", "stuck", "shuffle")
-#: The loss assigned to a run in which the model raises an error, so that the search also finds
-#: pairs that cause errors.
-_FAILURE_LOSS = 1e12
-_MOST_CROSSED, _PASSES_PER_CURVE = 5, 14
 
 
 def usual_passes(prepared: Prepared) -> dict[str, int]:
