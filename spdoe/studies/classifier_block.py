@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from os import PathLike
 from pathlib import Path
@@ -30,14 +31,14 @@ from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.dataset import Dataset
 from spdoe.inputs.document import Document
 from spdoe.inputs.table.cells import as_cell, as_text
-from spdoe.studies.classifier_keys import (
+from spdoe.studies.model_tables import on_drawn_rows, usual_table
+from spdoe.studies.setup import Setup
+from spdoe.studies.spec import (
     ClassifierBlock,
     DissimilarityBlock,
     ListedClassifier,
     names_code,
 )
-from spdoe.studies.model_tables import on_drawn_rows, usual_table
-from spdoe.studies.setup import Setup
 from spdoe.usercode.code import Code, find_code
 from spdoe.usercode.objects import fingerprint
 
@@ -50,12 +51,8 @@ def make_models(
     setup: Setup[Any], blocks: Mapping[str, ClassifierBlock], settings: Collection[str] = ()
 ) -> dict[str, Classifier]:
     """Call `make_model` for each of a study's ``classifiers``."""
-    return {
-        label: make_model(
-            block, setup.document, setup.folder, "classifiers", label, settings=settings
-        )
-        for label, block in blocks.items()
-    }
+    make = partial(make_model, settings=settings)
+    return {c: make(b, setup.document, setup.folder, "classifiers", c) for c, b in blocks.items()}
 
 
 def make_model(

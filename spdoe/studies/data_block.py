@@ -1,10 +1,15 @@
-"""Open the ``data`` block of a study file, and check the ``fixed`` block against it."""
+"""Open the ``data`` block of a study file, and check the ``fixed`` block against it.
 
-from collections.abc import Iterator, Mapping
+A table's dependent rows are kept on one side of each split, unless the study says how to split.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from spdoe.errors import InputError
 from spdoe.evaluation import splitting
@@ -18,18 +23,18 @@ from spdoe.evaluation.populations.own import OwnPopulation
 from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory
 from spdoe.evaluation.split import frame_of
+from spdoe.evaluation.splitting import TEST_SHARE, latest, times_of
 from spdoe.inputs.dataset import Dataset, dataset_of, in_bags, read_tables
 from spdoe.inputs.document import Document
+from spdoe.inputs.independence import Subjects, copies, joined, repeated_subjects, time_of_a_series
 from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.schema import choose, normalize_key, validate
 from spdoe.simulate.splits import class_quotas
 from spdoe.simulate.streams import Streams
 from spdoe.studies.classifier_block import make_model, settled
-from spdoe.studies.classifier_keys import ClassifierBlock
-from spdoe.studies.dependence import with_dependence
 from spdoe.studies.model_tables import Reader, bound, typed_columns
 from spdoe.studies.setup import Setup
-from spdoe.studies.spec import DataBlock, EvaluationSpec, SplitBlock
+from spdoe.studies.spec import ClassifierBlock, DataBlock, EvaluationSpec, SplitBlock
 from spdoe.usercode.code import UserFunction
 
 #: The default classifier that draws a plasmode's labels. Its leaves have a minimum size, because a
@@ -38,6 +43,8 @@ _DEFAULT_TEACHER = {"class": "random-forest", "params": {"min_samples_leaf": 5}}
 #: A name that no classifier and no column has.
 _TEACHER = "(teacher)"
 _TRIED_ROWS = 200
+_FEW_GROUPS, _FEWEST_OF_A_CLASS = 10, 5
+_NO_GROUPS = "`group: none` (--group none) takes the rows as independent."
 
 
 def open_source(
@@ -52,18 +59,16 @@ def open_source(
     With ``every_column``, dates and IDs that a model reads are predictors too.
     """
     spec, document, folder = setup.spec, setup.document, setup.folder
-    time_limit = setup.workers.time_limit
     block, size = spec.data, spec.data.test_size
-    if spec.sample and (block.bag or block.simulate not in (None, PLASMODE)):
-        why = (
-            "would tear the bags apart" if block.bag else "applies to a table, not to a population"
-        )
-        raise document.error(["sample"], f"{why}. Remove it.")
+    drawn = block.simulate not in (None, PLASMODE)
+    if spec.sample and block.bag:
+        raise document.error(["sample"], "would tear the bags apart. Remove it.")
+    if spec.sample and drawn:
+        raise document.error(["sample"], "applies to a table, not to a population. Remove it.")
     fitted = {label: model for label, model in models.items() if isinstance(model, FittedModel)}
-    if block.simulate not in (None, PLASMODE):
+    if drawn:
         source = _simulated(spec, document, folder)
-        checked = _on_simulated_rows(fitted, source, spec, document, time_limit)
-        return source, {**models, **checked}
+        return source, {**models, **_on_simulated_rows(setup, fitted, source)}
     only_tested = len(fitted) == len(models) > 0 and block.test_file is None
     if fitted and not only_tested and block.test_file is None:
         raise document.error(
@@ -76,9 +81,11 @@ def open_source(
         tables = read_tables(block, folder, warnings, spec.sample, spec.seed)
     places = {label: ("classifiers", label) if label else ("classifier",) for label in models}
     if block.simulate:
-        teacher_block, teacher = _teacher(spec, document, folder)
+        with document.at("data", "teacher"):
+            keys = validate(Document(block.teacher or _DEFAULT_TEACHER, name=""), ClassifierBlock)
+        teacher = make_model(keys, document, folder, "data", "teacher")
         models, places = {**models, _TEACHER: teacher}, places | {_TEACHER: ("data", "teacher")}
-    reader, taken = Reader(tables, block, time_limit), {}
+    reader, taken = Reader(tables, block, setup.workers.time_limit), {}
     for label, model in models.items():
         with document.at(*places[label]):
             taken[label] = reader.taken_by(model)
@@ -108,39 +115,29 @@ def open_source(
     if not block.simulate:
         return table, models
     with document.at("data", "teacher"):
-        teacher = settled(models.pop(_TEACHER), teacher_block, table)
+        teacher = settled(models.pop(_TEACHER), keys, table)
         return Plasmode(table, teacher, spec.seed), models
 
 
 def _on_simulated_rows(
-    fitted: Mapping[str, FittedModel],
-    source: Simulated,
-    spec: EvaluationSpec,
-    document: Document,
-    time_limit: float | None,
-) -> dict[str, Classifier]:
+    setup: Setup[EvaluationSpec], fitted: Mapping[str, FittedModel], source: Simulated
+) -> dict[str, FittedModel]:
     """Check fitted models on rows of the population, as on a table of those."""
     if not fitted:
         return {}
-    split = source.population.sample(_TRIED_ROWS, _TRIED_ROWS, Streams(spec.seed, 0))[0]
+    split = source.population.sample(_TRIED_ROWS, _TRIED_ROWS, Streams(setup.spec.seed, 0))[0]
     frame = frame_of(split.X_test, split.names, split.categories)
-    block = TableBlock(
-        frame=frame.assign(**{_TEACHER: source.labels[split.y_test]}), target=_TEACHER
-    )
-    reader, checked = Reader(read_tables(block, Path(), []), block, time_limit), {}
+    frame = frame.assign(**{_TEACHER: source.labels[split.y_test]})
+    block, checked = TableBlock(frame=frame, target=_TEACHER), {}
+    reader = Reader(read_tables(block, Path(), []), block, setup.workers.time_limit)
+    classes = source.classes, source.labels, source.example_labels, setup.spec.data.positive
     for label, model in fitted.items():
-        with document.at("classifiers", label):
+        with setup.document.at("classifiers", label):
             taken = reader.taken_by(model)
             assert taken is not None
-            model = model.having_given(
-                taken.output,
-                source.classes,
-                source.labels,
-                source.example_labels,
-                spec.data.positive,
-            )
-            checked[label] = replace(model, inputs=AsTable(form=taken.form))
-    return dict(checked)
+            model = model.having_given(taken.output, *classes)
+        checked[label] = replace(model, inputs=AsTable(form=taken.form))
+    return checked
 
 
 def _simulated(spec: EvaluationSpec, document: Document, folder: Path) -> Simulated:
@@ -149,9 +146,8 @@ def _simulated(spec: EvaluationSpec, document: Document, folder: Path) -> Simula
         message = f"should be a whole number of rows from 6, not {size:g}."
         raise document.error(["data", "test_size"], message)
     with document.at("data", "simulate"):
-        population = (
-            POPULATIONS[named]() if named in list(POPULATIONS) else _user_population(named, folder)
-        )
+        built_in = named in list(POPULATIONS)
+        population = POPULATIONS[named]() if built_in else _user_population(named, folder)
     settings, start = {setting.name: setting for setting in population.settings}, {}
     # Invalid values are skipped here. They are reported later, with their line in the study file,
     # when all the settings are checked.
@@ -183,14 +179,6 @@ def _starting_settings(spec: EvaluationSpec) -> Iterator[tuple[Any, Any]]:
     for name, block in getattr(spec, "factors", {}).items():
         if block.fault is None:
             yield block.sets or name, block.levels[0]
-
-
-def _teacher(
-    spec: EvaluationSpec, document: Document, folder: Path
-) -> tuple[ClassifierBlock, Classifier]:
-    with document.at("data", "teacher"):
-        block = validate(Document(spec.data.teacher or _DEFAULT_TEACHER, name=""), ClassifierBlock)
-    return block, make_model(block, document, folder, "data", "teacher")
 
 
 def split_columns(split: Any) -> dict[str, str]:
@@ -273,3 +261,120 @@ def fixed_values(setup: Setup[Any], source: Source) -> dict[str, Any]:
                         f"{fault.name} needs more numeric predictors than these data have."
                     )
     return values
+
+
+def with_dependence(
+    data: Dataset, block: DataBlock, reread: Callable[[Mapping[str, str]], Dataset], tested: bool
+) -> tuple[Dataset, SplitBlock | None]:
+    """Return the data with their groups, and the split by time if they need one.
+
+    ``reread`` reads the table again with further roles for some columns. If the models are only
+    ``tested``, they keep their columns.
+    """
+    given, notes, split = block.model_fields_set, list[str](), None
+    if block.bag or block.simulate or block.split is not None:
+        return _noted(data, notes), None
+    if data.test_rows:
+        return data if tested or "group" in given else _without_test_copies(data), None
+    verb = "count as one in the intervals" if tested else "stay on one side of each split"
+    if "group" not in given and (subjects := repeated_subjects(data)):
+        _require_clear(subjects, is_trained_on=not tested and subjects.column in data.names)
+        count, unused = subjects.groups.max() + 1, ""
+        if not tested and data.names != (subjects.column,):
+            unused = ", and it is no predictor" if subjects.column in data.names else ""
+            data = reread({subjects.column: f"group, {count:,} groups"})
+        data = replace(data, groups=subjects.groups)
+        notes.append(
+            f"'{subjects.column}' names {count:,} subjects with like rows, so the rows of "
+            f"each {verb}{unused}. {_NO_GROUPS}"
+        )
+    if data.groups is None and "split" not in given and (time := time_of_a_series(data)):
+        split = SplitBlock(time=time)
+        if not tested:
+            _require_classes(data, time, block)
+            data = reread({time: "time of the split"})
+        how = "the intervals allow for that" if tested else "the latest rows are tested"
+        notes.append(
+            f"Rows that are close in '{time}' are alike, so {how}. `split: random` (--split "
+            "random) takes the rows as independent."
+        )
+    elif (block.group or "group" not in given) and (numbers := copies(data)) is not None:
+        groups = numbers if data.groups is None else joined(data.groups, numbers)
+        if data.groups is None or groups.max() < data.groups.max():
+            count = len(numbers) - numbers.max() - 1
+            notes.append(f"{count:,} of the rows are copies, which {verb} with their originals.")
+            notes += [_NO_GROUPS] if data.groups is None else []
+            data = replace(data, groups=groups)
+    if data.groups is not None and not tested and "split" not in given:
+        _require_spread(data, data.groups)
+    return _noted(data, notes), split
+
+
+def _require_clear(subjects: Subjects, is_trained_on: bool) -> None:
+    name = subjects.column
+    if is_trained_on and not subjects.is_evident:
+        raise InputError(
+            f"rows with the same '{name}' are alike and tend to have the same class. If it names "
+            "subjects and the classifier will meet new ones, name it under `group` (--group). If "
+            "it is a predictor whose values will recur, set `group: none` (--group none)."
+        )
+    if subjects.blanks:
+        raise InputError(
+            f"'{name}' names subjects with like rows, but is empty in "
+            f"{subjects.blanks:,} of the rows, so it is not clear which rows belong together. Fill "
+            f"it in. {_NO_GROUPS}"
+        )
+
+
+def _require_spread(data: Dataset, groups: np.ndarray) -> None:
+    """Refuse a class whose many rows lie in too few of the groups to train and test on."""
+    for position, label in enumerate(data.classes):
+        own = groups[data.y == position]
+        holding = len(np.unique(own))
+        if 0 < holding < min(_FEWEST_OF_A_CLASS, len(own) / 3, (groups.max() + 1) / 2):
+            raise InputError(
+                f"the {len(own):,} rows of the class '{label}' lie in only {holding} of the "
+                f"{groups.max() + 1:,} groups, and splits of so few give no reliable interval. Add "
+                "groups of that class, or merge it with another. `split: random` (--split random) "
+                "splits the groups all the same."
+            )
+
+
+def _noted(data: Dataset, notes: list[str]) -> Dataset:
+    warnings = []
+    if data.groups is not None and (count := data.groups.max() + 1) < _FEW_GROUPS:
+        warnings.append(
+            f"There are only {count} groups, so the splits repeat each other and say little of how "
+            "new groups would differ."
+        )
+    facts = data.facts
+    return replace(
+        data,
+        facts=replace(facts, notes=(*notes, *facts.notes), warnings=(*facts.warnings, *warnings)),
+    )
+
+
+def _require_classes(data: Dataset, time: str, block: DataBlock) -> None:
+    share = block.test_size if block.test_size and block.test_size < 1 else TEST_SHARE
+    if any(len(np.unique(data.y[side])) < 2 for side in latest(times_of(data, time), share)):
+        raise InputError(
+            f"rows that are close in '{time}' are alike, but the earlier or the later rows have "
+            "only one class, so they cannot be split by time. Name the column under `group` to "
+            "keep each time on one side, or set `split: random` (--split random)."
+        )
+
+
+def _without_test_copies(data: Dataset) -> Dataset:
+    """Leave out the training rows that are copies of test rows."""
+    if (numbers := copies(data)) is None:
+        return data
+    trained = len(data.y) - data.test_rows
+    if not (copied := np.isin(numbers[:trained], numbers[trained:])).any():
+        return data
+    if len(np.unique(data.y[:trained][~copied])) < 2:
+        raise InputError(
+            "the test file has the same rows as the table, so nothing is left to train on. Name "
+            "other rows, or set `group: none` (--group none)."
+        )
+    note = f"{copied.sum():,} rows are in the test file too, and are not trained on. {_NO_GROUPS}"
+    return _noted(replace(data, untrained=np.flatnonzero(copied)), [note])

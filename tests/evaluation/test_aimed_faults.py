@@ -16,7 +16,7 @@ from spdoe.evaluation.settings import defaults
 from spdoe.execution.runner import Workers
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import validate
-from spdoe.robustness.fault_block import define_fault
+from spdoe.robustness.faults import define_fault
 from spdoe.simulate.streams import Streams
 from spdoe.studies.data_block import open_source
 from spdoe.studies.model_tables import usual_table
@@ -30,8 +30,9 @@ def under(level, side="test", **keys):
     """Return the rows of one side with their labels, before and after a fault."""
     document = Document(table_study(TABLE, factors={"f": keys | {"levels": [0, 1]}}))
     spec = validate(document, ScreenSpec)
-    source, _ = open_source(Setup(spec, document, Workers(1)), {}, every_column=False)
-    fault = define_fault(spec.factors["f"], source, None, document, document.folder, "factors", "f")
+    setup = Setup(spec, document, Workers(1))
+    source, _ = open_source(setup, {}, every_column=False)
+    fault = define_fault(setup, "f", source)
     table, values = (
         usual_table(source.data).table,
         defaults(source.settings) | {fault.setting.name: level},

@@ -20,8 +20,7 @@ from spdoe.report.preview import data_lines, time_lines
 from spdoe.report.words import listed
 from spdoe.simulate.streams import Streams
 from spdoe.steps import Session, Steps
-from spdoe.studies.setup import Setup
-from spdoe.studies.table_study import study_of
+from spdoe.studies.setup import Setup, study_of
 
 
 def run(prepared: Prepared, session: Session) -> CompareResult:

@@ -1,30 +1,56 @@
-"""The result of `screen`."""
+"""The result of `screen`, with its tables of the plan, the effects and predictions."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from spdoe.commands.screen.alone import each_alone
-from spdoe.commands.screen.analysis import collect
-from spdoe.commands.screen.output import effects_table, plan_table
+from spdoe.analysis.doubts import lack_of_fit
+from spdoe.analysis.hull import within_hull
+from spdoe.analysis.rates import clipped
+from spdoe.analysis.verdicts import (
+    INCONCLUSIVE,
+    NEGLIGIBLE,
+    replicates_to_settle,
+)
+from spdoe.commands.screen.analysis import (
+    Screening,
+    alone,
+    collect,
+    drawable,
+    failing_factors,
+    judged,
+    judged_in_detail,
+    misses_outside,
+)
 from spdoe.commands.screen.plan import contour_axes
-from spdoe.commands.screen.predict import drawable, held_at, points_of, predictions
-from spdoe.commands.screen.remedies import fits_table, remedied, with_remedies
 from spdoe.commands.screen.report.follow_up import NEXT_FILE
 from spdoe.commands.screen.report.summary import summarize
+from spdoe.commands.screen.runs import each_alone, remedy_results
 from spdoe.commands.screen.study import Study
+from spdoe.design.factors import Plan
+from spdoe.design.terms import position
 from spdoe.errors import InputError
 from spdoe.execution.store import Store
 from spdoe.inputs.schema import choose
+from spdoe.inputs.sheet import setting_of
 from spdoe.inputs.shell import command_line
-from spdoe.robustness.breaking import breaking_table
-from spdoe.robustness.remedies import Remedied
 from spdoe.robustness.result import GatedResult
+from spdoe.robustness.runs import breaking_table, with_ends
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_EFFECTS = (
+    "classifier", "response", "term", "effect", "se", "ci_low", "ci_high", "p", "p_adjusted",
+    "aliases", "df", "significant", "runs", "replicates", "verdict", "replicates_needed",
+    "alone", "alone_ci_low", "alone_ci_high",
+)  # fmt: skip
+_NO_EFFECT = {"effect": 0.0, "se": 0.0, "ci_low": 0.0, "ci_high": 0.0, "p": 1.0, "p_adjusted": 1.0}
+_PREDICTED = ("point", "classifier", "response", "predicted", "ci_low", "ci_high", "extrapolated")
 
 
 class ScreenResult(GatedResult):
@@ -60,34 +86,26 @@ class ScreenResult(GatedResult):
         A paragraph that describes the study, for the methods section of a paper.
     """
 
+    plan: pd.DataFrame
+    results: pd.DataFrame
+    effects: pd.DataFrame
+    segments: pd.DataFrame
+    breaking: pd.DataFrame
+    remedies: pd.DataFrame
+    remedy_results: pd.DataFrame
+
     _kind = "screen"
 
     def __init__(self, study: Study, store: Store, folder: Path | None) -> None:
-        screening = collect(study, store)
-        remedy_fits = with_remedies(study, store) if study.remedies else None
-        remedy_gains = remedied(remedy_fits) if remedy_fits else Remedied()
-        self._summary, self._store = (
-            summarize(screening, each_alone(study, store), remedy_gains),
-            folder,
-        )
-        self._outcomes = self._summary.outcomes
-        self.plan: pd.DataFrame = plan_table(screening.study)
-        self.results: pd.DataFrame = screening.results.copy()
-        self.effects: pd.DataFrame = effects_table(screening)
+        screening, (gains, remedy_fits) = collect(study, store), remedy_results(study, store)
+        self._summary = summarize(screening, each_alone(study, store), gains)
+        self._store, self._outcomes = folder, self._summary.outcomes
         self.summary: dict[str, Any] = self._summary.as_dict()
-        self._tables = {"plan": self.plan, "results": self.results, "effects": self.effects}
-        self.segments: pd.DataFrame = self._summary.segments
-        if screening.study.judging.segments:
-            self._tables["segments"] = self.segments
-        self.breaking: pd.DataFrame = breaking_table(self._summary.breaking)
-        if study.breaking_points:
-            self._tables["breaking"] = self.breaking
-        self.remedies: pd.DataFrame = remedy_gains.table()
-        self.remedy_results: pd.DataFrame = (
-            fits_table(remedy_fits) if remedy_fits else pd.DataFrame()
-        )
-        if remedy_fits:
-            self._tables |= {"remedies": self.remedies, "remedy_results": self.remedy_results}
+        self._hold(plan=plan_table(study), results=screening.results.copy())
+        self._hold(effects=effects_table(screening))
+        self._hold(study.judging.segments, segments=self._summary.segments)
+        self._hold(study.breaking_points, breaking=breaking_table(self._summary.breaking))
+        self._hold(study.remedies, remedies=gains.table(), remedy_results=remedy_fits)
 
     def predict(self, settings: Mapping[str, Any] | pd.DataFrame) -> pd.DataFrame:
         """Predict every response of every classifier from the fitted response models.
@@ -155,3 +173,82 @@ class ScreenResult(GatedResult):
         follow_up = self._summary.follow_up
         text = follow_up.file(folder, self._store or folder) if follow_up.has_file else None
         return super()._extra_files(folder) | {NEXT_FILE: text}
+
+
+def plan_table(study: Study) -> pd.DataFrame:
+    table = study.plan.table()
+    if study.extra_runs:
+        clean = study.plan.alone()
+        extra = study.plan.runs[len(study.core.runs) :]
+        roles = ["clean" if run == clean else "alone" for run in extra]
+        table["role"] = ["plan"] * len(study.core.runs) + roles
+    return table
+
+
+def effects_table(result: Screening) -> pd.DataFrame:
+    """Return effects.csv. An effect that the finished runs cannot estimate gets a row of blanks."""
+    study, rows = result.study, []
+    for (classifier, response), model in result.models.items():
+        single, failing = alone(result, classifier, response), failing_factors(result, classifier)
+        size = study.size_that_matters(response)
+        for term in ((), *study.terms):
+            row: dict[str, Any] = {"classifier": classifier, "response": response, "aliases": ""}
+            row |= {"term": study.spell(term) or "Baseline", "significant": False, "verdict": ""}
+            row["runs"], row["replicates"] = model.observed.shape if model else (0, 0)
+            if estimate := model and (model.effects.get(term) if term else model.baseline):
+                row |= {"effect": estimate.value, "se": estimate.se, "df": estimate.df}
+                ends = estimate if term else clipped(estimate, estimate.limits)
+                row |= {"ci_low": ends.low, "ci_high": ends.high}
+            if model and (effect := model.effects.get(term)):
+                aliases = (f"{study.spell(t)} ({x:+.3g})" for t, x in effect.aliases.items())
+                row |= {"p": effect.p, "p_adjusted": effect.p_adjusted}
+                row |= {"significant": effect.significant, "aliases": "; ".join(aliases)}
+                row["verdict"] = judged_in_detail(study, classifier, effect, response)
+                if size and judged(study, effect, response) == INCONCLUSIVE:
+                    row["replicates_needed"] = replicates_to_settle(model, effect, size)
+            elif model and not study.applies(term, classifier):
+                row |= _NO_EFFECT
+                row["verdict"] = NEGLIGIBLE if size else ""
+            if len(term) == 1:
+                row.update(zip(_EFFECTS[-3:], with_ends(single.get(term[0])), strict=True))
+            if len(term) == 1 and term[0] in failing:
+                row["verdict"] = "fails"
+            rows.append(row)
+    return pd.DataFrame(rows, columns=_EFFECTS).astype({"replicates_needed": "Int64"})
+
+
+def points_of(plan: Plan, settings: Mapping[str, Any] | pd.DataFrame) -> Plan:
+    """Return the user's settings as runs, in the same `Plan.by_category` form as ``plan``."""
+    rows = settings.to_dict("records") if isinstance(settings, pd.DataFrame) else [settings]
+    if not rows:
+        raise InputError("there are no settings to predict at. Give at least one row.")
+    factors = plan.whole().factors
+    runs = tuple(tuple(setting_of(factor, row) for factor in factors) for row in rows)
+    return Plan("", factors, runs).by_category()
+
+
+def predictions(result: Screening, points: Plan) -> pd.DataFrame:
+    """Return the predictions at ``points``, with NaN where the finished fits determine none.
+
+    If a model clearly misses some run, each of its intervals is widened by that miss.
+    """
+    study, rows = result.study, []
+    for (label, response), model in result.models.items():
+        coded = study.coded_for(label, points)
+        miss = lack_of_fit(model, misses_outside(result, label, response, model)) if model else 0
+        limits = result.limits(label, response)
+        for point, fitted in enumerate(model.at(coded) if model else [None] * len(coded), 1):
+            numbers = with_ends(fitted and replace(fitted, bias=miss).fitted_within(limits))
+            outside = model is None or not within_hull(model.coded, coded[point - 1])
+            rows.append((point, label, response, *numbers, outside))
+    table = pd.DataFrame(rows, columns=_PREDICTED)
+    return points.table().rename(columns={"run": "point"}).merge(table, on="point")
+
+
+def held_at(plan: Plan, settings: Mapping[str, Any]) -> np.ndarray:
+    """Return the coded point with these settings, and with all other factors at their centre."""
+    whole = plan.whole()
+    given = {position(name, whole.names): value for name, value in settings.items()}
+    chosen = {i: setting_of(whole.factors[i], {whole.names[i]: v}) for i, v in given.items()}
+    pairs = zip(plan.factors, plan.origins, strict=True)
+    return np.array([factor.code(chosen[i]) if i in chosen else 0.0 for factor, i in pairs])

@@ -17,10 +17,10 @@ from spdoe.report.blocks import Block, Cell, Paragraph, batches, paged
 from spdoe.report.prose import prose
 from spdoe.report.tables import Column, table
 from spdoe.report.words import bounds, number
-from spdoe.robustness.breaking import Breaking
 from spdoe.robustness.report import remedies
 from spdoe.robustness.report.requirements import requirement_blocks
 from spdoe.robustness.report.summary import FaultSummary, points_table
+from spdoe.robustness.runs import Breaking
 
 #: Number of requirements on page one, and of faults in the table of segments.
 _MOST_REQUIREMENTS, _MOST_FAULTS = 4, 4

@@ -17,10 +17,10 @@ from spdoe.report.measures import choice_lines, positive_label
 from spdoe.report.summary import StudySummary
 from spdoe.report.tables import Column, table
 from spdoe.report.words import listed, number, sentence_case
-from spdoe.robustness.breaking import Breaking
 from spdoe.robustness.report.remedies import RemedyReport
 from spdoe.robustness.report.requirements import requirement_dicts, requirement_lines
 from spdoe.robustness.requirements import Outcome
+from spdoe.robustness.runs import Breaking
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from spdoe.robustness.report.requirements import requirement_dicts, requirement_
 from spdoe.robustness.requirements import Outcome
 from spdoe.several import analysis as several
 from spdoe.several.analysis import ALL_RUNS, Estimates, Pooled, Quantity, Ranking
-from spdoe.studies.by_table import SeveralStudy
+from spdoe.studies.stored import SeveralStudy
 
 TUNING = "tuned less untuned"
 _FEW_TABLES, _MOST_CAVEATS = 5, 5

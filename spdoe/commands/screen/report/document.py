@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import failing_factors
+from spdoe.commands.screen.analysis import Screening, failing_factors
 from spdoe.commands.screen.report import pictures, tables
 from spdoe.commands.screen.report.findings import Finding, best_line, factor_name
 from spdoe.commands.screen.report.follow_up import NEXT_FILE

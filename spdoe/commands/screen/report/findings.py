@@ -11,9 +11,14 @@ from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
 from spdoe.analysis.effects import Alone, Effect, ResponseModel
 from spdoe.analysis.inference import Estimate
 from spdoe.analysis.verdicts import HELPS_SIZE_UNCERTAIN, HURTS_SIZE_UNCERTAIN, NEGLIGIBLE
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import Contest, alone, failing_factors
-from spdoe.commands.screen.output import judged, judged_in_detail
+from spdoe.commands.screen.analysis import (
+    Contest,
+    Screening,
+    alone,
+    failing_factors,
+    judged,
+    judged_in_detail,
+)
 from spdoe.commands.screen.study import Study
 from spdoe.design.terms import Term, is_square
 from spdoe.report.words import count, level, listed, sentence_case, shared_settings, with_interval

@@ -10,10 +10,8 @@ from matplotlib.figure import Figure
 
 from spdoe.analysis.doubts import overshoot
 from spdoe.analysis.effects import ResponseModel
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import failing_factors
+from spdoe.commands.screen.analysis import Screening, drawable, failing_factors
 from spdoe.commands.screen.plan import spans_a_plane
-from spdoe.commands.screen.predict import drawable
 from spdoe.commands.screen.report.findings import factor_name, factor_words, levels_of
 from spdoe.commands.screen.report.tables import largest_terms
 from spdoe.commands.screen.study import REFERENCE, Study

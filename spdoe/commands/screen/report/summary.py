@@ -7,14 +7,11 @@ from typing import Any
 from spdoe.analysis.rates import Bounded, clipped
 from spdoe.analysis.replication import ENOUGH_DRAWS, FEW_DRAWS
 from spdoe.analysis.verdicts import HURTS
-from spdoe.commands.screen.alone import breaking_points, outcomes, rows_tested
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import Contest, clean_run, contests
-from spdoe.commands.screen.output import judged_in_detail
+from spdoe.commands.screen.analysis import Contest, Screening, clean_run, contests, judged_in_detail
 from spdoe.commands.screen.report.caveats import caveats
 from spdoe.commands.screen.report.findings import Finding, best_line, condition
 from spdoe.commands.screen.report.follow_up import FollowUp, follow_up
-from spdoe.commands.screen.segments import segments_table
+from spdoe.commands.screen.runs import breaking_points, outcomes, rows_tested, segments_table
 from spdoe.commands.screen.study import Study
 from spdoe.design.factors import Factor
 from spdoe.design.terms import is_square

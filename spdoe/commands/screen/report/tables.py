@@ -8,9 +8,13 @@ from spdoe.analysis import verdicts
 from spdoe.analysis.doubts import confusions
 from spdoe.analysis.effects import Alone, Effect, ResponseModel
 from spdoe.analysis.rates import Bounded
-from spdoe.commands.screen.analysis import Screening
-from spdoe.commands.screen.contrasts import Contest, alone, failing_factors
-from spdoe.commands.screen.output import judged_in_detail
+from spdoe.commands.screen.analysis import (
+    Contest,
+    Screening,
+    alone,
+    failing_factors,
+    judged_in_detail,
+)
 from spdoe.commands.screen.report.caveats import failed_under
 from spdoe.commands.screen.report.findings import condition
 from spdoe.commands.screen.report.summary import Summary, clean_condition
