@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from spdoe.commands.analyze import tables
-from spdoe.commands.analyze.analysis import Analysis
+from spdoe.commands.analyze.analysis import Analysis, all_tables, predictions
 from spdoe.commands.analyze.prepare import settings_of
 from spdoe.commands.analyze.report.summary import Summary
 from spdoe.design.factors import Plan
@@ -45,7 +44,7 @@ class AnalyzeResult(Result):
 
     def __init__(self, experiment: Experiment) -> None:
         self._analysis = Analysis(experiment)
-        self._summary, self._tables = Summary(self._analysis), tables.all_tables(self._analysis)
+        self._summary, self._tables = Summary(self._analysis), all_tables(self._analysis)
         self.coefficients: pd.DataFrame = self._tables["coefficients"]
         self.natural: pd.DataFrame = self._tables["natural"]
         self.anova: pd.DataFrame = self._tables["anova"]
@@ -76,4 +75,4 @@ class AnalyzeResult(Result):
             raise InputError("there are no settings to predict at. Give at least one row.")
         factors = self._analysis.factors
         runs = tuple(settings_of(factors, self._analysis.space, point) for point in points)
-        return tables.predictions(self._analysis, Plan("", factors, runs), self._analysis.fits)
+        return predictions(self._analysis, Plan("", factors, runs), self._analysis.fits)

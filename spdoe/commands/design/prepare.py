@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.commands.design.augment import augmented
-from spdoe.commands.design.layout import Layout, laid_out
-from spdoe.commands.design.whole_plots import (
+from spdoe.commands.design.layout import (
+    Layout,
+    augmented,
     in_whole_plots,
+    laid_out,
     numbered_plots,
     optimal_split,
     require_hard_and_easy,
@@ -18,8 +19,7 @@ from spdoe.commands.design.whole_plots import (
 from spdoe.design.exchange import MOST_COEFFICIENTS
 from spdoe.design.terms import Term, is_square
 from spdoe.errors import InputError
-from spdoe.experiments.models import check_extent, default_terms, terms_of
-from spdoe.experiments.plan_file import PlanFile
+from spdoe.experiments.plan_file import PlanFile, check_extent, default_terms, terms_of
 from spdoe.experiments.spec import BenchDesign
 from spdoe.experiments.study import Power, RunSheet
 from spdoe.inputs.document import as_yaml

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from spdoe.commands.design import sheets
 from spdoe.commands.design.prepare import prepare_sheet
-from spdoe.commands.design.result import PlanResult
+from spdoe.commands.design.result import SHEETS, PlanResult, require_unused
 from spdoe.execution.store import Store
 from spdoe.experiments.plan_file import read_plan_file
 from spdoe.experiments.spec import PlanSpec
@@ -16,13 +15,13 @@ from spdoe.studies.setup import Setup
 def prepare(setup: Setup[PlanSpec]) -> PlanResult:
     result = PlanResult(prepare_sheet(read_plan_file(setup.spec, setup.document)))
     if setup.out is not None:
-        sheets.require_unused(setup.out)
+        require_unused(setup.out)
     return result
 
 
 def run(result: PlanResult, session: Session) -> PlanResult:
     if session.out is not None:
-        result._write_sheets(session.store, session.out, list(sheets.NAMES))
+        result._write_sheets(session.store, session.out, list(SHEETS))
     return result
 
 

@@ -10,7 +10,7 @@ COMMAND = Command(
     "experiment can detect. A sheet that holds results is never overwritten.",
     PlanSpec,
     [PLAN],
-    # The run sheets are meant to be filled in, so `sheets.require_unused` protects them instead.
+    # The run sheets are meant to be filled in, so `result.require_unused` protects them instead.
     files=(),
     without=tuple(Layout.model_fields),
     fits=False,

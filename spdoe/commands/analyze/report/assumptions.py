@@ -7,7 +7,7 @@ import numpy as np
 from spdoe.analysis.counts import Counts
 from spdoe.analysis.split_plot import BETWEEN, SplitPlot
 from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings
 from spdoe.experiments.study import Choice
 from spdoe.inputs.document import as_yaml

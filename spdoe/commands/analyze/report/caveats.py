@@ -7,15 +7,14 @@ import numpy as np
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.regression import Regression
 from spdoe.analysis.selection import ALIASED
-from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.analysis import Analysis, trial_points
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings
 from spdoe.commands.analyze.report.assumptions import of_counts, of_whole_plots
 from spdoe.commands.analyze.report.findings import as_key
 from spdoe.commands.analyze.report.optimum import optimum_caveats
-from spdoe.commands.analyze.tables import trial_points
 from spdoe.design.terms import is_square
-from spdoe.experiments.models import INFLATED
+from spdoe.experiments.plan_file import INFLATED
 from spdoe.experiments.spec import TRANSFORMS
 from spdoe.report.checks import Caveat
 from spdoe.report.words import count, figures, is_p, level, listed, number, rows_named

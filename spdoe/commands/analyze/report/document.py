@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from spdoe.commands.analyze.analysis import Analysis
+from spdoe.commands.analyze.analysis import Analysis, trial_points
 from spdoe.commands.analyze.report import findings, response
 from spdoe.commands.analyze.report.front import front
 from spdoe.commands.analyze.report.summary import Summary
-from spdoe.commands.analyze.tables import trial_points
 from spdoe.report.blocks import Block, Cell, Paragraph, Picture, Report, Table
 from spdoe.report.sections import provenance
 from spdoe.report.words import count, level, listed, with_unit

@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.means import Means
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.analysis import in_units
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report.drawing import level_label
-from spdoe.commands.analyze.tables import in_units
 from spdoe.plots.style import BLUE, GREY, panels, short
 
 MOST_PAIRS = 15

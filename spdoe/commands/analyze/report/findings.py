@@ -11,7 +11,7 @@ from spdoe.analysis.effects import Effect
 from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.split_plot import SplitPlot
 from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.design.factors import Factor
 from spdoe.design.terms import Term, is_square
 from spdoe.inputs.document import as_yaml

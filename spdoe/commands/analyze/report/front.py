@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from spdoe.analysis.counts import Counts
 from spdoe.analysis.inference import LEVEL
 from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings, pictures
 from spdoe.commands.analyze.report.assumptions import independence
 from spdoe.commands.analyze.report.summary import Summary

@@ -2,7 +2,7 @@
 
 from spdoe.analysis.counts import Counts
 from spdoe.analysis.split_plot import SplitPlot
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report.summary import Summary
 from spdoe.experiments.words import factors_sentence
 from spdoe.report.sections import software

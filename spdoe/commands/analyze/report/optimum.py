@@ -7,7 +7,7 @@ import numpy as np
 from spdoe.analysis.desirability import Goal
 from spdoe.analysis.inference import LEVEL
 from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings
 from spdoe.report.checks import Caveat
 from spdoe.report.words import listed

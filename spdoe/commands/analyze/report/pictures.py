@@ -10,10 +10,10 @@ from spdoe.analysis.counts import Counts
 from spdoe.analysis.means import MOST_COMPARED
 from spdoe.analysis.split_plot import SplitPlot
 from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import draw_categories as categories_drawing
-from spdoe.commands.analyze.report import draw_mixture as mixture
 from spdoe.commands.analyze.report import drawing, findings
+from spdoe.commands.analyze.report import drawing as mixture
 from spdoe.design.terms import is_square
 from spdoe.report.blocks import Picture
 

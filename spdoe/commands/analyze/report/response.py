@@ -10,14 +10,13 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.means import MOST_COMPARED
 from spdoe.analysis.selection import ALIASED
 from spdoe.analysis.split_plot import SplitPlot
-from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.analysis import Analysis, in_units, natural_terms
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings, pictures, variance
 from spdoe.commands.analyze.report.caveats import transform_key
 from spdoe.commands.analyze.report.findings import as_key, span, value_of
 from spdoe.commands.analyze.report.surface import axes_table, component_table, path_table
 from spdoe.commands.analyze.report.variance import p_cell
-from spdoe.commands.analyze.tables import in_units, natural_terms
 from spdoe.design.terms import Term
 from spdoe.report.blocks import Block, Cell, Code, Heading, Paragraph, Table
 from spdoe.report.words import (

@@ -8,12 +8,11 @@ from spdoe.analysis.counts import Counts
 from spdoe.analysis.regression import Source
 from spdoe.analysis.split_plot import SplitPlot
 from spdoe.analysis.unreplicated import Lenth
-from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.analysis import PREDICTED, Analysis, natural_terms, trial_points
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings
 from spdoe.commands.analyze.report.assumptions import choices
 from spdoe.commands.analyze.report.caveats import caveats
-from spdoe.commands.analyze.tables import PREDICTED, natural_terms, trial_points
 from spdoe.design.terms import is_square
 from spdoe.inputs.shell import command_line
 from spdoe.report.checks import notes

@@ -6,7 +6,7 @@ import numpy as np
 
 from spdoe.analysis.blends import trace
 from spdoe.commands.analyze.analysis import Analysis
-from spdoe.commands.analyze.fitted import Fitted
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings
 from spdoe.commands.analyze.report.findings import setting, span, value_of
 from spdoe.commands.analyze.report.variance import p_cell

@@ -9,8 +9,8 @@ from spdoe.analysis.counts import Counts
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.regression import Source
 from spdoe.analysis.split_plot import SplitPlot
-from spdoe.commands.analyze.fitted import Fitted
-from spdoe.commands.analyze.tables import in_sequence, sources
+from spdoe.commands.analyze.analysis import in_sequence, sources
+from spdoe.commands.analyze.fit import Fitted
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table
 from spdoe.report.words import figures, is_p, listed, number, p_value
 

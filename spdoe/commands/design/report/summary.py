@@ -11,7 +11,7 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.selection import ALIASED
 from spdoe.analysis.unreplicated import FEWEST_CONTRASTS
 from spdoe.design.terms import Term, is_square
-from spdoe.experiments.models import INFLATED
+from spdoe.experiments.plan_file import INFLATED
 from spdoe.experiments.study import Power, RunSheet
 from spdoe.inputs.shell import command_line
 from spdoe.report.checks import Caveat, notes

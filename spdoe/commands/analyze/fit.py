@@ -1,27 +1,32 @@
-"""Choose each response's model: its terms, its family, and what else the runs show."""
+"""Choose each response's model, by the plan file and by what the runs show, and fit it."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.special import nctdtrit
 
+from spdoe.analysis import blends, checks, selection
 from spdoe.analysis.checks import curvature, drift
 from spdoe.analysis.counts import differs_if_counted
 from spdoe.analysis.desirability import Goal
-from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.notices import kind_of_count
-from spdoe.analysis.regression import Regression
+from spdoe.analysis.regression import Regression, Source
 from spdoe.analysis.selection import by_likeliest_names, omitted
-from spdoe.commands.analyze.grouping import Grouping
+from spdoe.design.coding import Coding
+from spdoe.design.terms import Term
 from spdoe.errors import InputError
-from spdoe.experiments.models import (
+from spdoe.experiments.plan_file import (
+    PlanFile,
     check_extent,
     default_terms,
     fitted_terms,
     means_curvature,
 )
 from spdoe.experiments.spec import ResponseBlock
-from spdoe.experiments.study import Choice, Response, runs_with
+from spdoe.experiments.study import Choice, Experiment, Plots, Response, runs_with
+from spdoe.inputs.sheet import Sheet
 from spdoe.inputs.table.cells import truncate_list
 
 #: A drift is fitted if it is significant at this level. Adding to a listed model takes more.
@@ -30,32 +35,23 @@ _DRIFT_LEVEL, _LISTED_DRIFT_LEVEL = 0.01, 0.001
 _FEW_EVENTS = 10
 
 
-def model_of(found: Grouping, response: Response) -> Regression:
+@dataclass(frozen=True)
+class Runs:
+    """The runs to fit: a sheet with its plan file, its column of blocks and its whole plots."""
+
+    file: PlanFile
+    sheet: Sheet
+    block: str
+    plots: Plots | None = None
+
+
+def model_of(found: Runs, response: Response) -> Regression:
     return response.fitted_to(
         found.sheet, found.file.factors, found.block, found.file.space, found.plots
     )
 
 
-def with_likely_blocks(found: Grouping, trials: dict[str, np.ndarray | None]) -> Grouping:
-    """Fit a column such as the day as blocks, if some response differs between its groups."""
-
-    def evidence(column: str) -> Iterator[float]:
-        blocked = found.in_blocks(column)
-        try:
-            models = [model_of(blocked, first_model(blocked, *each)) for each in trials.items()]
-        except InputError:  # the runs cannot estimate the model beside these blocks
-            return
-        for model in models:
-            if model.coding.block and model.errors == "residuals":
-                yield float(np.nan_to_num(model.tests[model.coding.block_terms[0]].p, nan=1))
-
-    tests = [(p, column) for column in found.possible_blocks for p in evidence(column)]
-    if tests and min(tests)[0] < LEVEL / len(tests):
-        return found.in_blocks(min(tests)[1], ", because the results differ between them")
-    return found
-
-
-def first_model(found: Grouping, name: str, trials: np.ndarray | None) -> Response:
+def first_model(found: Runs, name: str, trials: np.ndarray | None) -> Response:
     """Return the response as the plan file describes it, or refuse it."""
     file, sheet = found.file, found.sheet
     spec, block = file.spec, file.spec.responses[name]
@@ -111,7 +107,7 @@ def first_model(found: Grouping, name: str, trials: np.ndarray | None) -> Respon
     return replace(response, terms=tuple(by_likeliest_names(first)))
 
 
-def final_model(found: Grouping, response: Response) -> tuple[Response, list[Choice]]:
+def final_model(found: Runs, response: Response) -> tuple[Response, list[Choice]]:
     """Add to a response what its results show and the plan file leaves open."""
     choices = []
     for step in (_family, _few_events, _curvature, _drift, _curvature, _omitted):
@@ -125,7 +121,7 @@ def final_model(found: Grouping, response: Response) -> tuple[Response, list[Cho
 _Change = tuple[Response, str, str] | None
 
 
-def _family(found: Grouping, response: Response, model: Regression) -> _Change:
+def _family(found: Runs, response: Response, model: Regression) -> _Change:
     """Leave the normal family for results of 0 or 1, and refuse it where it may mislead."""
     name, y, goal = response.name, model.y, response.goal
     if response.family or response.power != 1:
@@ -171,7 +167,7 @@ def _family(found: Grouping, response: Response, model: Regression) -> _Change:
     return None
 
 
-def _few_events(found: Grouping, response: Response, model: Regression) -> _Change:
+def _few_events(found: Runs, response: Response, model: Regression) -> _Change:
     """With few events, test cautiously, and keep a default model's higher terms only if clear."""
     if not response.counted:
         return None
@@ -190,14 +186,14 @@ def _few_events(found: Grouping, response: Response, model: Regression) -> _Chan
     return replace(response, terms=linear), "terms", text if higher else ""
 
 
-def _curvature(found: Grouping, response: Response, model: Regression) -> _Change:
+def _curvature(found: Runs, response: Response, model: Regression) -> _Change:
     if response.model == "listed":
         return None
     bend = curvature(model)
     return replace(response, curved=bool(bend and bend.test.p < LEVEL)), "", ""
 
 
-def _drift(found: Grouping, response: Response, model: Regression) -> _Change:
+def _drift(found: Runs, response: Response, model: Regression) -> _Change:
     wanted = found.file.spec.analysis.drift
     test = None if wanted is False else drift(model, response.order_in(found.sheet))
     if wanted is True:
@@ -219,7 +215,7 @@ def _drift(found: Grouping, response: Response, model: Regression) -> _Change:
     return replace(response, drifts=True), "drift", text
 
 
-def _omitted(found: Grouping, response: Response, model: Regression) -> _Change:
+def _omitted(found: Runs, response: Response, model: Regression) -> _Change:
     """Add the terms that stand out to a default model, if the runs can tell which they are."""
     if response.model != "default" or model.errors != "residuals" or model.coding.components:
         return None
@@ -262,3 +258,111 @@ def _goal(block: ResponseBlock, y: np.ndarray) -> Goal | None:
         block.importance,
         capped=ideal is not None,
     )
+
+
+#: A smaller optimism than this, in standard errors, moves the intervals but not the prediction.
+_NOTABLE_OPTIMISM = 0.5
+
+
+class Fitted:
+    """The model fitted to one response, with its diagnostics."""
+
+    def __init__(self, experiment: Experiment, response: Response) -> None:
+        sheet, self.response = experiment.sheet, response
+        #: Positions in the sheet of the runs with a result.
+        self.used = np.flatnonzero(~np.isnan(sheet.values(response.name)))
+        self.rows = [sheet.rows[i] for i in self.used]
+        self.observed = response.observed(sheet.values(response.name))
+        self.order = response.order_in(sheet)
+        self.whole = response.fitted_to(
+            sheet, experiment.factors, experiment.block, experiment.space, experiment.plots
+        )
+        self.reduced = selection.reduced(self.whole)
+        self.model = model = self.reduced if experiment.reduce else self.whole
+
+        # Most checks assume a single normal error term, which rules out counts and split plots.
+        plain = type(model) is Regression
+        self.pure_error = checks.pure_error(model) if plain else Source(0.0, 0)
+        self.lack_of_fit = checks.lack_of_fit(model) if plain else None
+        self.drift = checks.drift(model, self.order) if plain and not response.drifts else None
+        self.box_cox = checks.box_cox(model, self.observed) if plain else None
+        self.curvature, self.influence = checks.curvature(model), checks.influence(model)
+        self.omitted = selection.omitted(model)
+        coding, coded = model.coding, model.coded
+        #: The aliases of the nominal settings. If the model can only be estimated because the
+        #: actual settings deviate from those, the aliases of the actual settings.
+        self.aliases: dict[Term, dict[Term, float]] = coding.aliases(
+            coded if coding.fault(model.meant, model.terms) else model.meant, model.terms
+        )
+        self.search = (
+            selection.search(model) if plain and _needs_model_search(coding, model.meant) else None
+        )
+
+    @property
+    def name(self) -> str:
+        return self.response.name
+
+    @cached_property
+    def coefficients(self) -> dict[Term, Estimate]:
+        """The coefficients to report: in coded units or, for a mixture, in Scheffé's form."""
+        return (
+            blends.scheffe(self.model) if self.model.coding.components else self.model.coefficients
+        )
+
+    def mean(self, coded: np.ndarray) -> np.ndarray:
+        """Return the fitted surface in the response's own units, without any term for curvature."""
+        return self.response.original(self.model.expected(self.model.mean(coded)))
+
+    def placed(self, coded: np.ndarray) -> np.ndarray:
+        """Add to settings the indicator of the centre, if the model has a term for it."""
+        coding = self.model.coding
+        if not coding.curvature:
+            return coded
+        meant = np.vstack([coding.nominal(point[None]) for point in coded])
+        averaged = np.full((len(coded), len(coding.block_terms) - 1), np.nan)
+        centre = checks.at_centre(coding, self.model.meant, meant)
+        assert centre is not None
+        return np.column_stack([coded, averaged, centre])
+
+    def predict(self, coded: np.ndarray, *, flat: bool = False) -> np.ndarray:
+        """Return the columns of `Regression.predict`, in the response's own units.
+
+        A curvature term is added at centre points, unless ``flat`` is true.
+        """
+        return self.response.original(self.model.predict(coded if flat else self.placed(coded)))
+
+    def predict_chosen(self, point: np.ndarray, optimism: float) -> np.ndarray:
+        """Predict at settings whose choice adds ``optimism`` standard errors to the prediction.
+
+        The intervals are those of the whole model, since a reduced one hides the noise in its
+        choice of terms. Their cautious end is that of a noncentral t distribution. Their hopeful
+        end moves much less, because terms that are not significant may still be real.
+        """
+        placed = self.placed(point[None])
+        (se,), (df,) = self.whole.spread(self.whole.rows(placed))
+        far, usual = nctdtrit(min(df, 1e4), [abs(optimism), 0], 1 - LEVEL / 2)
+        shifts = np.nan_to_num(se * np.array([np.sign(optimism) * (far - usual), optimism / 3]))
+        rows = [self.whole.predict(placed, less)[0] for less in shifts]
+        if self.model.terms == self.whole.terms:
+            # With few events the standard error is too rough to move the prediction by.
+            moves = abs(optimism) >= _NOTABLE_OPTIMISM and se > 0 and not self.response.few_events
+            mean = self.whole.predict(placed, optimism * se if moves else 0)[0, 0]
+        else:
+            rows.append(self.model.predict(placed)[0])
+            mean = rows[-1][0]
+        low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
+        return self.response.original(np.array([mean, low[1], high[2], low[3], high[4]]))
+
+
+def _needs_model_search(coding: Coding, meant: np.ndarray) -> bool:
+    """Tell whether the two-factor interactions are partly aliased, so that not all can be fitted.
+
+    The answer is False for a mixture, and for an experiment too large for the model search.
+    """
+    if (
+        coding.components
+        or len(coding.factors) > selection.MOST_FACTORS
+        or len(meant) > selection.MOST_RUNS
+    ):
+        return False
+    return bool(coding.fault(meant, selection.supported(coding, meant, "interactions")))
