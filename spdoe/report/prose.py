@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _FILTERS = (
     words.count, words.level, words.listed, words.number, words.sentence_case, measures.with_code,
+    words.figures, words.is_p, words.model_name, words.rows_named,
 )  # fmt: skip
 
 

@@ -1,4 +1,5 @@
 import re
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from statsmodels.stats.anova import anova_lm
 import spdoe
 from benchmarks import process
 from spdoe import InputError, SpdoeWarning
-from spdoe.commands.analyze.report.drawing import ranking
+from spdoe.commands.analyze.report.drawing import effect_chart
 from tests.helpers import coded_plan, limits, text_of
 
 CCD = coded_plan(2, design={"type": "central-composite", "center": 5})
@@ -39,7 +40,7 @@ def test_a_square_predicts_0_at_the_centre():
 @pytest.mark.slow
 @given(st.floats(1e-3, 1e6), st.floats(-1e3, 1e3))
 @settings(max_examples=8)
-def test_a_pareto_chart_does_not_change_with_the_units(scale, shift):
+def test_the_chart_of_effects_does_not_change_with_the_units(scale, shift):
     runs = run(CCD, lambda r: r.A + 2 * r.B - 3 * r.A * r.B)
     other = CCD | {"factors": {"A": [scale * (shift - 1), scale * (shift + 1)], "B": [-1, 1]}}
     charts = []
@@ -47,11 +48,11 @@ def test_a_pareto_chart_does_not_change_with_the_units(scale, shift):
         spdoe.analyze(CCD, runs),
         spdoe.analyze(other, runs.assign(A=scale * (shift + runs.A))),
     ):
-        ax = ranking(result._analysis.fits[0]).axes[0]
+        ax = effect_chart(result._analysis.fits[0]).draw().axes[0]
         charts.append(
             {
                 t.get_text(): b.get_width()
-                for t, b in zip(ax.get_yticklabels(), ax.patches, strict=True)
+                for t, b in zip(ax.get_yticklabels(), chain(*ax.containers), strict=True)
             }
         )
     assert list(charts[0]) == list(charts[1])

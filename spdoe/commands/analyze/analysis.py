@@ -81,6 +81,11 @@ class Analysis:
     def aims(self) -> list[Fitted]:
         return [fit for fit in self.fits if fit.response.goal]
 
+    @property
+    def reduced(self) -> bool:
+        """Whether terms that are not significant were dropped from some model."""
+        return any(fit.model is not fit.whole for fit in self.fits)
+
     def reachable(self, points: np.ndarray) -> np.ndarray:
         """Round coded settings as the factors' steps require."""
         return Plan.from_coded("", self.factors, points).coded()
@@ -110,7 +115,7 @@ class Analysis:
         return np.clip([fit.mean(points) for fit in self.aims], -1e150, 1e150)
 
     @property
-    def _goals(self) -> list[Goal]:
+    def goals(self) -> list[Goal]:
         return [fit.response.goal for fit in self.fits if fit.response.goal]
 
     def _best_of(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +125,7 @@ class Analysis:
             for fit in self.aims
         ]
         values = np.clip(predicted, -1e150, 1e150)
-        at = int(merits(self._goals, values).round(12).argmax())
+        at = int(merits(self.goals, values).round(12).argmax())
         return points[at], values[:, at]
 
     @cached_property
@@ -140,7 +145,7 @@ class Analysis:
         used = self.coding.involved([term for fit in self.aims for term in fit.model.terms])
         if not used:
             return None
-        best = most_desirable(self._goals, self._means, region)
+        best = most_desirable(self.goals, self._means, region)
         idle = [i for i in range(len(best)) if i not in used and i not in tied]
         best[idle] = self._middle[idle]
         points = [np.where(region.numeric & ~self._tied, best.round(7), best)]
@@ -152,7 +157,7 @@ class Analysis:
         on_edge = bool(
             region.margin(np.where(np.isin(range(best.size), idle), 0, best[None]))[0] < 1e-4
         )
-        return Optimum(best, overall(self._goals, values), on_edge, idle)
+        return Optimum(best, overall(self.goals, values), on_edge, idle)
 
     @cached_property
     def _optimism(self) -> dict[str, float]:
@@ -163,7 +168,7 @@ class Analysis:
         def merit(linear: list[np.ndarray]) -> np.ndarray:
             pairs = zip(aims, linear, strict=True)
             values = [fit.response.original(fit.whole.expected(x)) for fit, x in pairs]
-            return merits(self._goals, np.clip(values, -1e150, 1e150))
+            return merits(self.goals, np.clip(values, -1e150, 1e150))
 
         runs = np.unique(self.meant[region.margin(self.meant) > -1e-6], axis=0)
         starts = np.vstack([self.optimum.coded, runs[:: len(runs) // 256 + 1]])
@@ -180,6 +185,13 @@ class Analysis:
             if not gaps.any():
                 return fit.predict_chosen(point, self._optimism[fit.name])
         return fit.predict(point[None])[0]
+
+    def desirability(self, fit: Fitted) -> float | None:
+        """Return how well the best settings meet a response's goal, if it has one."""
+        best, goal = self.optimum, fit.response.goal
+        if not (best and goal):
+            return None
+        return float(goal.desirability(fit.predict(best.coded[None])[0, 0]))
 
     @cached_property
     def best_run(self) -> np.ndarray | None:

@@ -1,8 +1,9 @@
-"""The figures for one response of an experiment. They reuse the panels of screening reports."""
+"""The figures of an analysis: what each shows, and how it is drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import cycle
+from functools import partial
+from itertools import combinations, cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,77 +13,204 @@ from matplotlib.patches import Polygon
 from scipy.spatial import ConvexHull
 
 from spdoe.analysis.blends import trace
-from spdoe.analysis.checks import POWERS
-from spdoe.commands.analyze.analysis import Analysis
+from spdoe.analysis.counts import Counts
+from spdoe.analysis.effects import Effect
+from spdoe.analysis.inference import LEVEL
+from spdoe.analysis.rates import Bounded
+from spdoe.analysis.split_plot import SplitPlot
+from spdoe.commands.analyze.analysis import Analysis, in_units
 from spdoe.commands.analyze.fit import Fitted
+from spdoe.commands.analyze.report import findings
 from spdoe.design.factors import Factor
 from spdoe.design.polytope import Polytope
 from spdoe.design.space import Space
+from spdoe.design.terms import is_square
+from spdoe.plots.chart import Chart, Row, Tone
 from spdoe.plots.effects import (
     draw_half_normal,
-    draw_pareto,
     draw_quantiles,
     draw_residuals,
-    pareto_keys,
 )
 from spdoe.plots.means import draw_lines
-from spdoe.plots.style import BLUE, GOLD, GREY, INK, key, legend, panels, series, short
+from spdoe.plots.style import BLUE, GOLD, GREY, INK, key, legend, panels, series, share_scale, short
 from spdoe.plots.surface import draw_contours, draw_shading
+from spdoe.report.blocks import Picture
+from spdoe.report.prose import prose
 
-MOST_BARS, MOST_LINES = 15, 8
+_MOST_BARS, _MOST_LINES, _MOST_MEANS = 10, 8, 20
+#: Where a ternary plot's corners lie on the page, and the steps of a grid of predictions.
+_CORNERS, _STEPS = np.array([[0.5, 3**0.5 / 2], [0, 0], [1, 0]]), 81
 
 
-def ranking(fit: Fitted) -> Figure:
-    """Draw the Pareto chart and, for a plan without repeats, the half-normal plot."""
-    model, lenths, name = fit.model, fit.model.lenths, short(fit.response.fitted_name, 30)
-    count = min(MOST_BARS, len(model.terms))
-    titles = ["Pareto chart", *(f"{x} contrasts" if x else "Half-normal plot" for x in lenths)]
-    figure, axes = panels(
-        titles, len(titles), max(0.5 + 0.13 * count, 1.9 if lenths else 0), even=True
-    )
-    effects = [replace(e, p_adjusted=model.tests[term].p) for term, e in model.effects.items()]
-    unsigned = [term for term, at in model.plan.places.items() if len(at) > 1]
-    goal = fit.response.goal
-    sign = {"maximize": 1, "minimize": -1}.get(goal.direction, 0) if goal else 0
-    sign *= -1 if fit.response.power < 0 else 1
-    used = draw_pareto(axes[0], effects, model.coding.spell, count, sign, unsigned)
-    axes[0].set_xlabel(f"Size of the effect on {name}")
-    for ax, lenth in zip(axes[1:], lenths.values(), strict=True):
-        points = sorted(
-            (abs(value), abs(value) > lenth.margin, model.coding.spell(term) if term else "")
-            for term, value in lenth.effects
+def overview(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
+    """Yield a response's main figure or, for several with goals, their contours."""
+    pairs = [(aim, _pairs(analysis, aim)) for aim in analysis.aims[:3]]
+    means = analysis.means[fit.name]
+    if analysis.coding.components:
+        yield _blend_picture(analysis, fit)
+    elif len(analysis.factors) == len(means) == 1 and 2 < len(means[0].means) <= _MOST_MEANS:
+        factor = analysis.factors[0]
+        rows = [
+            Row(Bounded(*np.nan_to_num(in_units(fit, e), nan=np.nan, posinf=np.nan)))
+            for e in means[0].means
+        ]
+        chart = Chart(
+            [_level_label(factor, x, 40) for x in factor.codes], rows, short(fit.name, 60)
         )
-        named = min(max(sum(point[1] for point in points), 2), 7)
-        draw_half_normal(ax, points, lenth.pse, named)
+        yield Picture(
+            chart.draw,
+            f"{fit.name} by {factor.name}",
+            "Means with 95% intervals.",
+            height=chart.height,
+        )
+    elif len(pairs) > 1 and all(found for _, found in pairs):
+        chosen = [(aim, found[0]) for aim, found in pairs]
+        yield _contour_picture(analysis, chosen, "Contours of the responses")
+    else:
+        yield from effects(fit)
+
+
+def effect_chart(fit: Fitted) -> Chart:
+    """Chart the largest effects. That of several categories is a range, and has no direction."""
+    model, goal, shown = fit.model, fit.response.goal, findings.ranked(fit)[:_MOST_BARS]
+    sign = {"maximize": 1, "minimize": -1}.get(goal.direction, 0) if goal else 0
+    ranges = {term for term, columns in model.plan.places.items() if len(columns) > 1}
+
+    def row(effect: Effect) -> Row:
+        tone: Tone = "neutral" if model.tests[effect.term].p < LEVEL else "unclear"
+        if tone == "neutral" and sign and len(effect.term) == 1 and effect.term not in ranges:
+            tone = "better" if sign * effect.value > 0 else "worse"
+        interval = f" ({findings.interval_of(effect)})" if np.isfinite(effect.low) else ""
+        return Row(effect, tone, findings.value_of(effect) + interval)
+
+    labels = [model.coding.spell(e.term) + " (range)" * (e.term in ranges) for e in shown]
+    axis = f"Effect on {short(fit.response.fitted_name, 40)}"
+    return Chart(labels, list(map(row, shown)), axis, bars=True)
+
+
+def effects(fit: Fitted) -> Iterator[Picture]:
+    """Yield the chart of the effects and, for a plan without repeats, the half-normal plot."""
+    model = fit.model
+    if not model.terms or model.coding.components:
+        return
+    chart = effect_chart(fit)
+    caption = prose(
+        "analyze.effects",
+        tested=model.errors != "none",
+        coloured=any(isinstance(r, Row) and r.tone in ("better", "worse") for r in chart.rows),
+        ranges=any(label.endswith("(range)") for label in chart.labels),
+        rest=len(model.effects) - _MOST_BARS,
+    )
+    yield Picture(chart.draw, f"Effects on {fit.name}", caption, height=chart.height)
+    if model.lenths:
+        caption = "Noise follows the dashed line, and filled points pass Lenth's margin."
+        yield Picture(partial(_half_normal, fit), "Half-normal plot", caption)
+
+
+def surface(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
+    """Yield the figures of the prediction: over blends, along factors, and over pairs of them."""
+    if analysis.coding.components:
+        yield _blend_picture(analysis, fit)
+    if shown := sorted(_by_influence(fit)[:8]):
+        caption = "The prediction, with any 95% interval. " + _held_words(analysis, [fit], 1)
+        yield Picture(partial(_profiles, analysis, fit, shown), "One factor at a time", caption)
+    pairs = [e.term for e in findings.significant(fit) if len(set(e.term)) == len(e.term) == 2]
+    pairs = [pair for pair in pairs if not fit.model.coding.blended(pair)]
+    curved = any(map(is_square, fit.model.terms))  # contours then show two numeric factors better
+    if pairs := [p for p in pairs if not (curved and analysis.covered.numeric[list(p)].all())][:3]:
+        caption = "The largest significant ones, as fitted means with 95% intervals."
+        if any(len(analysis.factors[i].levels) > _MOST_LINES for pair in pairs for i in pair):
+            caption += f" At most {_MOST_LINES} lines are drawn."
+        yield Picture(partial(_interactions, fit, pairs), "Interactions", caption)
+    if chosen := [(fit, pair) for pair in _pairs(analysis, fit)]:
+        yield _contour_picture(analysis, chosen, "Contours")
+
+
+def diagnostics(fit: Fitted) -> Iterator[Picture]:
+    binary = isinstance(fit.model, Counts) and fit.model.binary
+    if np.isfinite(fit.influence.cook).any() and not binary:
+        kind = "Deviance residuals" if fit.response.counted else "Residuals"
+        kind += " within whole plots" * isinstance(fit.model, SplitPlot)
+        caption = f"{kind} should show no pattern, and follow the line of the normal plot."
+        yield Picture(partial(_residuals, fit), "Checks", caption)
+
+
+def _by_influence(fit: Fitted) -> list[int]:
+    """Return the model's factors other than mixture components, the most influential first."""
+    involved = fit.model.coding.involved([effect.term for effect in findings.ranked(fit)])
+    return [i for i in involved if i not in fit.model.coding.components]
+
+
+def _pairs(analysis: Analysis, fit: Fitted) -> list[tuple[int, int]]:
+    """Return the pairs of the leading numeric factors whose runs cover an area."""
+    numeric = [i for i in _by_influence(fit) if analysis.factors[i].numeric][:3]
+    pairs = [(min(pair), max(pair)) for pair in combinations(numeric, 2)]
+    return [p for p in pairs if np.linalg.matrix_rank(np.diff(analysis.meant[:, p], axis=0)) == 2]
+
+
+def _held(analysis: Analysis) -> np.ndarray:
+    """Return the coded settings of the factors that a figure does not vary."""
+    return analysis.optimum.coded if analysis.optimum else analysis.held
+
+
+def _held_words(analysis: Analysis, fits: Sequence[Fitted], varied: int) -> str:
+    others = len(analysis.factors) > varied
+    return prose("analyze.held", others=others, best=analysis.optimum, fits=fits)
+
+
+def _contour_picture(
+    analysis: Analysis, chosen: Sequence[tuple[Fitted, tuple[int, int]]], title: str
+) -> Picture:
+    caption = "The prediction within the outline of the runs; darker is lower. "
+    if analysis.space and analysis.space.constraints:
+        caption += "The grey area breaks a constraint. "
+    caption += _held_words(analysis, [fit for fit, _ in chosen], 2)
+    return Picture(partial(_contours, analysis, chosen), title, caption.strip())
+
+
+def _blend_picture(analysis: Analysis, fit: Fitted) -> Picture:
+    """Show a mixture's trace plot and, from three components on, its ternary contours."""
+    components, sizes = analysis.coding.components, analysis.component_effects[fit.name]
+    shown = sorted(sorted(components, key=lambda i: -abs(sizes[i].value))[:3])
+    at, others = _held(analysis), _held_words(analysis, [], 3)
+    if len(components) > 3 and not _has_room(analysis, shown, at):
+        at, others = analysis.held, "The other components are at the centre blend."
+    caption = "Each trace changes one component, while the others keep their proportions."
+    if len(components) > 2:
+        caption += f" The contours cover the allowed blends; darker is lower. {others}"
+    draw = partial(_blends, analysis, fit, shown, at)
+    return Picture(draw, f"Blends and {fit.name}", caption.strip())
+
+
+def _half_normal(fit: Fitted) -> Figure:
+    lenths, spell = fit.model.lenths, fit.model.coding.spell
+    figure, axes = panels([f"{name} contrasts" if name else "" for name in lenths], 2, 1.9)
+    for ax, lenth in zip(axes, lenths.values(), strict=True):
+        points = sorted(
+            (abs(x), abs(x) > lenth.margin, spell(t) if t else "") for t, x in lenth.effects
+        )
+        draw_half_normal(ax, points, lenth.pse, min(max(sum(point[1] for point in points), 2), 7))
         ax.set(xlabel="Half-normal quantile", ylabel="Size of the contrast")
-    keys = pareto_keys(name, used)
-    if model.errors != "none":
-        legend(figure, keys)
     return figure
 
 
-def level_label(factor: Factor, coded: float, width: int = 14) -> str:
+def _level_label(factor: Factor, coded: float, width: int = 14) -> str:
+    """Shorten a setting, first by the prefix and suffix that all the categories share."""
     value = factor.setting(coded)
     if not factor.numeric and max(map(len, factor.levels)) > width:
-        # Drop the prefix and suffix that all levels share, since they do not tell the levels apart.
-        head, tail = (
-            _common_prefix_length([x[::direction] for x in factor.levels]) for direction in (1, -1)
-        )
-        value = (
-            ("…" if head > 0 else "") + value[head : len(value) - tail] + ("…" if tail > 0 else "")
-        )
+        head, tail = (_shared([x[::way] for x in factor.levels]) for way in (1, -1))
+        value = "…" * bool(head) + value[head : len(value) - tail] + "…" * bool(tail)
     return short(f"{value:.4g}" if isinstance(value, float) else str(value), width)
 
 
-def _common_prefix_length(texts: Sequence[str]) -> int:
-    return next(
-        (i for i, letters in enumerate(zip(*texts, strict=False)) if len(set(letters)) > 1), 0
-    )
+def _shared(texts: Sequence[str]) -> int:
+    """Count the letters with which all the texts begin."""
+    return next((i for i, x in enumerate(zip(*texts, strict=False)) if len(set(x)) > 1), 0)
 
 
-def profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarray) -> Figure:
-    """Draw the prediction along each factor, with the other factors held at ``at``."""
-    factors, region = analysis.factors, analysis.covered
+def _profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int]) -> Figure:
+    """Draw the prediction along each factor. Dashes mark its best setting."""
+    factors, region, at = analysis.factors, analysis.covered, _held(analysis)
     figure, axes = panels([factors[i].name for i in shown], 4, 1.35)
     for ax, i in zip(axes, shown, strict=True):
         factor, ends = factors[i], (region.low[i], region.high[i])
@@ -102,28 +230,22 @@ def profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarr
             ax.plot(x, mean, "o", color=BLUE)
             ticks = x
             ax.margins(x=0.25)
-        labels = [level_label(factor, tick, 12) for tick in ticks]
+        labels = [_level_label(factor, tick, 12) for tick in ticks]
         slanted = sum(len(label) + 1 for label in labels) > 24
         ax.set_xticks(
             ticks, labels, rotation=40 if slanted else 0, ha="right" if slanted else "center"
         )
         if analysis.optimum:
             ax.axvline(at[i], color=INK, lw=0.8, ls="--", zorder=0)
-    _one_scale(axes)
+    share_scale(axes, "y")
     figure.supylabel(short(fit.name, 34 if len(shown) > 4 else 14))
     return figure
 
 
-def _one_scale(axes: Sequence[Axes]) -> None:
-    limits = np.array([ax.get_ylim() for ax in axes])
-    for ax in axes:
-        ax.set_ylim(limits.min(), limits.max())
-
-
-def interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
+def _interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
     """Draw the fitted means over two factors' levels, averaged over the other factors."""
     model, factors = fit.model, fit.model.coding.factors
-    most = min(max(len(factors[i].levels) for pair in pairs for i in pair), MOST_LINES)
+    most = min(max(len(factors[i].levels) for pair in pairs for i in pair), _MOST_LINES)
     figure, axes = panels([model.coding.spell(pair) for pair in pairs], 3, 1.5 + 0.125 * most)
     for ax, pair in zip(axes, pairs, strict=True):
         along, across = sorted(
@@ -132,21 +254,19 @@ def interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
         ticks, lines = factors[along].codes, {}
         if (along, along) in model.terms and len(ticks) == 2:
             ticks = np.array([-1, factors[along].reachable(0), 1])
-        for code in factors[across].codes[:MOST_LINES]:
+        for code in factors[across].codes[:_MOST_LINES]:
             points = np.full((len(ticks), len(factors)), np.nan)
             points[:, along], points[:, across] = ticks, code
-            label = f"{short(factors[across].name, 16)} {level_label(factors[across], code)}"
+            label = f"{short(factors[across].name, 16)} {_level_label(factors[across], code)}"
             lines[label] = [model.estimate(row) for row in model.rows(points)]
-        labels = [level_label(factors[along], x, max(36 // len(ticks), 3)) for x in ticks]
+        labels = [_level_label(factors[along], x, max(36 // len(ticks), 3)) for x in ticks]
         draw_lines(ax, lines, labels, factors[along].name)
     figure.supylabel(short(fit.response.fitted_name, 24))
     return figure
 
 
-def contours(
-    analysis: Analysis, chosen: Sequence[tuple[Fitted, tuple[int, int]]], at: np.ndarray
-) -> Figure:
-    figure, axes = panels([fit.name for fit, _ in chosen], 2 if len(chosen) == 4 else 3, 2.2)
+def _contours(analysis: Analysis, chosen: Sequence[tuple[Fitted, tuple[int, int]]]) -> Figure:
+    at, (figure, axes) = _held(analysis), panels([fit.name for fit, _ in chosen], 3, 2.2)
     for ax, (fit, pair) in zip(axes, chosen, strict=True):
 
         def predict(points: np.ndarray, fit: Fitted = fit) -> np.ndarray:
@@ -156,7 +276,7 @@ def contours(
         if analysis.space:
             _shade_forbidden(ax, analysis.space, pair, at)
         if analysis.optimum:
-            mark_best(ax, at[list(pair)])
+            _mark_best(ax, at[list(pair)])
     keys = [key("runs", INK, "o", mfc="white")]
     if analysis.optimum:
         keys.append(key("best settings", GOLD, "*", ms=8, mec=INK, mew=0.5))
@@ -164,14 +284,14 @@ def contours(
     return figure
 
 
-def mark_best(ax: Axes, place: np.ndarray) -> None:
+def _mark_best(ax: Axes, place: np.ndarray) -> None:
     ax.plot(*place, "*", color=GOLD, mec=INK, mew=0.5, ms=11, clip_on=False, zorder=5)
 
 
 def _shade_forbidden(ax: Axes, space: Space, pair: tuple[int, int], at: np.ndarray) -> None:
     """Grey out the settings of two factors that break a constraint, with the rest at ``at``."""
     limits = ax.get_xlim(), ax.get_ylim()
-    x, y = np.meshgrid(*(np.linspace(*ends, 81) for ends in limits))
+    x, y = np.meshgrid(*(np.linspace(*ends, _STEPS) for ends in limits))
     points = np.tile(at, (x.size, 1))
     points[:, pair] = np.column_stack([x.ravel(), y.ravel()])
     slack = space.slack(points).reshape(x.shape)
@@ -186,44 +306,18 @@ def _shade_forbidden(ax: Axes, space: Space, pair: tuple[int, int], at: np.ndarr
         ax.set(xlim=limits[0], ylim=limits[1])
 
 
-def diagnostics(fit: Fitted) -> Figure:
-    model, influence = fit.model, fit.influence
-    known = ~np.isnan(influence.cook)
+def _residuals(fit: Fitted) -> Figure:
+    model, known = fit.model, ~np.isnan(fit.influence.cook)
     scaled = model.residuals[known] / (model.noise[0] * np.sqrt(1 - model.leverage[known]))
-    has_run_order = fit.order is not None
-    order = fit.order if fit.order is not None else np.arange(1, len(known) + 1)
-    titles = [
-        "Residuals",
-        "In run order" if has_run_order else "In the sheet's order",
-        "Normal plot",
-    ]
-    figure, axes = panels([*titles, "Influence", *(["Box-Cox"] if fit.box_cox else [])], 3, 1.5)
+    order, name = (np.array(fit.rows), "Row") if fit.order is None else (fit.order, "Run order")
+    figure, axes = panels(["Against the fit", "In order", "Normal plot"], 3, 1.5)
     draw_residuals(axes[0], model.fitted[known], scaled)
     draw_residuals(axes[1], order[known], scaled)
     draw_quantiles(axes[2], scaled)
-    axes[3].vlines(order[known], 0, influence.cook[known], color=BLUE, rasterized=len(order) > 100)
-    axes[3].set_ylim(0, None)
-    run = "Run" if has_run_order else "Position"
-    labels = [
-        (f"Fitted {short(fit.response.fitted_name, 22)}", "Standardised residual"),
-        (run, "Standardised residual"),
-        ("Normal quantile", "Standardised residual"),
-        (run, "Cook's distance"),
-        ("Power", "ln(residual SS)"),
-    ]
-    for ax, (x, y) in zip(axes, labels, strict=False):
-        ax.set(xlabel=x, ylabel=y)
-    if box := fit.box_cox:
-        axes[4].axvspan(box.low, box.high, color="#cfe6f5", lw=0)
-        axes[4].plot(POWERS, box.profile, color=BLUE)
-        axes[4].axvline(fit.response.power, color=GREY, ls="--", lw=0.8)
-        axes[4].set_xticks(range(-3, 4))
+    labels = f"Fitted {short(fit.response.fitted_name, 22)}", name, "Normal quantile"
+    for ax, label in zip(axes, labels, strict=True):
+        ax.set(xlabel=label, ylabel="Standardised residual")
     return figure
-
-
-#: Where the triangle's three corners lie on the page.
-_CORNERS = np.array([[0.5, 3**0.5 / 2], [0, 0], [1, 0]])
-_STEPS = 81
 
 
 def _section(analysis: Analysis, shown: Sequence[int], at: np.ndarray) -> Polytope:
@@ -241,13 +335,13 @@ def _section(analysis: Analysis, shown: Sequence[int], at: np.ndarray) -> Polyto
     )
 
 
-def has_room(analysis: Analysis, shown: Sequence[int], at: np.ndarray) -> bool:
+def _has_room(analysis: Analysis, shown: Sequence[int], at: np.ndarray) -> bool:
     """Tell whether three components can vary while the other factors are held."""
     return len(shown) == 3 and _section(analysis, shown, at).inner_point is not None
 
 
-def blends(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarray) -> Figure:
-    ternary = has_room(analysis, shown, at)
+def _blends(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarray) -> Figure:
+    ternary = _has_room(analysis, shown, at)
     titles = ["Trace plot", "Contours"] if ternary else ["Trace plot"]
     figure, axes = panels(titles, 2, 2.3 + (0.8 if ternary else 0))
     if ternary and (grid := axes[0].get_gridspec()):
@@ -309,7 +403,7 @@ def _ternary(ax: Axes, analysis: Analysis, fit: Fitted, shown: list[int], at: np
     spots = to_page(runs[in_plane & (runs >= minimums - 0.02 * free_amount).all(axis=1)])
     ax.plot(*spots.T, "o", mfc="white", mec=INK, ms=3.5, clip_on=False, zorder=4)
     if analysis.optimum and at is analysis.optimum.coded:
-        mark_best(ax, to_page(middle + half * at[shown]))
+        _mark_best(ax, to_page(middle + half * at[shown]))
     for j, (corner, lift) in enumerate(zip(_CORNERS, (1, -1, -1), strict=True)):
         name = short(analysis.factors[shown[j]].name, 18)
         text = (

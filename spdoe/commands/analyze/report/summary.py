@@ -1,5 +1,7 @@
 """An analysis's conclusions, computed once for the terminal, summary.json and the report."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,61 +13,90 @@ from spdoe.analysis.unreplicated import Lenth
 from spdoe.commands.analyze.analysis import PREDICTED, Analysis, natural_terms, trial_points
 from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings
-from spdoe.commands.analyze.report.assumptions import choices
-from spdoe.commands.analyze.report.caveats import caveats
+from spdoe.commands.analyze.report.caveats import CHECKS
 from spdoe.design.terms import is_square
+from spdoe.experiments.study import Choice
+from spdoe.experiments.words import factors_sentence, region_sentence, size_of_experiment
+from spdoe.inputs.document import as_yaml
 from spdoe.inputs.shell import command_line
-from spdoe.report.checks import notes
+from spdoe.report.checks import Caveat, run_checks
+from spdoe.report.prose import prose
+from spdoe.report.sections import software
+from spdoe.report.summary import BaseSummary
 from spdoe.report.words import listed
 
 
-class Summary:
+class Summary(BaseSummary):
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis, self.choices, self.caveats = analysis, choices(analysis), caveats(analysis)
+        self.analysis, self.experiment = analysis, analysis.experiment
+        #: What is fitted although the plan file does not ask for it.
+        self.choices = [*self.experiment.choices, *_choices(analysis)]
+        #: The responses, those with a goal first.
+        self.leading = sorted(analysis.fits, key=lambda fit: not fit.response.goal)
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        return run_checks(self.analysis, CHECKS)
+
+    @property
+    def title(self) -> str:
+        return self.experiment.title
 
     @property
     def command(self) -> str:
-        experiment = self.analysis.experiment
-        files = experiment.path or "study.yaml", experiment.source or "results.csv"
-        return command_line(["spdoe", "analyze", *files, *experiment.options])
+        files = self.experiment.path or "study.yaml", self.experiment.source or "results.csv"
+        return command_line(["spdoe", "analyze", *files, *self.experiment.options])
 
-    def sentences(self, fit: Fitted) -> str:
-        parts = (
-            findings.blends_sentence(self.analysis, fit),
-            findings.effects_sentence(fit),
-            findings.fit_sentence(fit),
+    @property
+    def size(self) -> str:
+        plots = self.experiment.plots
+        count = len(set(plots.numbers(self.analysis.with_results))) if plots else 0
+        return size_of_experiment(self.analysis.runs, self.experiment.sheet.blocks, count)
+
+    def own_lines(self) -> Iterator[str]:
+        analysis, sheet = self.analysis, self.experiment.sheet
+        if sheet.notes:
+            yield f"Data: In {sheet.name}, {'; '.join(sheet.notes)}."
+        yield from (f"Model: {choice.text}" for choice in self.choices)
+        for fit in analysis.fits:
+            parts = [*findings.effects(analysis, fit), findings.fit_sentence(fit)]
+            if fit.model.errors == "none" or any(
+                is_square(e.term) for e in findings.significant(fit)
+            ):
+                parts.append(findings.shape_sentence(analysis, fit))
+            yield " ".join(filter(None, parts))
+        if analysis.optimum:
+            yield " ".join(findings.optimum(analysis, intervals=True))
+        for n, run in enumerate(self._confirmations(), 1):
+            verdicts = ((name, values["verdict"]) for name, values in run["responses"].items())
+            if text := listed(
+                f"{name} is {x} its prediction interval" for name, x in verdicts if x
+            ):
+                yield f"In confirmation run {n}, {text}."
+
+    def methods(self) -> str:
+        analysis, plots = self.analysis, self.experiment.plots
+        models: dict[str, list[str]] = {}
+        for fit in analysis.fits:
+            name = fit.name if fit.response.counted else fit.response.fitted_name
+            models.setdefault(prose("analyze.fitted", fit=fit), []).append(name)
+        return prose(
+            "analyze.methods",
+            analysis=analysis,
+            factors=factors_sentence(analysis.factors, analysis.runs),
+            region=region_sentence(analysis.coding),
+            size=self.size,
+            hard=plots and [analysis.factors[i].name for i in plots.hard],
+            models=models,
+            software=software(None, []),
         )
-        squares = [effect for effect in findings.significant(fit) if is_square(effect.term)]
-        shape = ""
-        if squares or fit.model.errors == "none":
-            shape = findings.shape_sentence(self.analysis, fit)
-        return " ".join(filter(None, [*parts, shape]))
 
-    def lines(self) -> list[str]:
-        analysis, sheet = self.analysis, self.analysis.experiment.sheet
-        lines = [f"Data: In {sheet.name}, {'; '.join(sheet.notes)}."] if sheet.notes else []
-        lines += [f"Model: {choice.text}" for choice in self.choices]
-        lines += [*map(self.sentences, analysis.fits), findings.optimum_sentence(analysis)]
-        for name, confirmation in self._confirmations().items():
-            verdicts = [
-                f"{response} is {values['verdict']} its prediction interval"
-                for response, values in confirmation["responses"].items()
-                if values["verdict"]
-            ]
-            if verdicts:
-                lines.append(f"In {name}, {listed(verdicts)}.")
-        return [*filter(None, lines), *notes(self.caveats)]
-
-    def as_dict(self) -> dict[str, Any]:
-        analysis, experiment = self.analysis, self.analysis.experiment
+    def own_keys(self) -> dict[str, Any]:
         return {
-            "title": experiment.title,
-            "command": self.command,
-            "runs": len(analysis.runs),
-            "responses": {fit.name: self._response(fit) for fit in analysis.fits},
+            "runs": len(self.analysis.runs),
+            "responses": {fit.name: self._response(fit) for fit in self.analysis.fits},
             "optimum": self._optimum(),
-            "confirmations": list(self._confirmations().values()),
-            "limits": [caveat.as_dict() for caveat in self.caveats],
+            "confirmations": list(self._confirmations()),
             "choices": [vars(choice) for choice in self.choices],
         }
 
@@ -90,32 +121,26 @@ class Summary:
     def _optimum(self) -> dict[str, Any] | None:
         if (best := self.analysis.optimum) is None:
             return None
-        each = self._predictions(best.coded)
-        for fit in self.analysis.fits:
-            if goal := fit.response.goal:
-                value = fit.predict(best.coded[None])[0, 0]
-                each[fit.name]["desirability"] = float(goal.desirability(value))
-        entry: dict[str, Any] = {
+        each, factors = self._predictions(best.coded), self.analysis.factors
+        for fit in self.analysis.aims:
+            each[fit.name]["desirability"] = self.analysis.desirability(fit)
+        return self._point(best.coded) | {
             "desirability": best.desirability,
             "on_edge": best.on_edge,
             "responses": each,
+            "as_good": {
+                factors[i].name: [factors[i].levels[j] for j in others]
+                for i, others in self.analysis.as_good.items()
+            },
         }
-        factors = self.analysis.factors
-        entry["as_good"] = {
-            factors[i].name: [factors[i].levels[j] for j in others]
-            for i, others in self.analysis.as_good.items()
-        }
-        return self._point(best.coded) | entry
 
-    def _confirmations(self) -> dict[str, dict[str, Any]]:
-        by_run = {}
-        for n, (trial, point) in enumerate(trial_points(self.analysis)):
+    def _confirmations(self) -> Iterator[dict[str, Any]]:
+        for trial, point in trial_points(self.analysis):
             each = self._predictions(point)
             for name, values in each.items():
                 seen, row = trial.seen.get(name), np.array(list(values.values()))
                 values |= {"observed": seen, "verdict": findings.verdict(seen, row) or None}
-            by_run[f"confirmation run {n + 1}"] = self._point(point) | {"responses": each}
-        return by_run
+            yield self._point(point) | {"responses": each}
 
     def _response(self, fit: Fitted) -> dict[str, Any]:
         model, spell, box = fit.model, fit.model.coding.spell, fit.box_cox
@@ -150,13 +175,9 @@ class Summary:
         return entry | {key: value for key, value in where_they_apply.items() if value}
 
     def _components(self, fit: Fitted) -> dict[str, Any]:
+        names = [factor.name for factor in self.analysis.factors]
         return {
-            self.analysis.factors[i].name: {
-                "effect": e.value,
-                "ci_low": e.low,
-                "ci_high": e.high,
-                "p": e.p,
-            }
+            names[i]: {"effect": e.value, "ci_low": e.low, "ci_high": e.high, "p": e.p}
             for i, e in self.analysis.component_effects[fit.name].items()
         }
 
@@ -180,20 +201,38 @@ class Summary:
         return entry | {"kind": "ridge", "point": None, "straight": names, "across": across}
 
 
+def _choices(analysis: Analysis) -> Iterator[Choice]:
+    """Report a mixture that was not declared, and a corrected prediction at the best settings."""
+    if analysis.space and (mixture := analysis.space.mixture) and not mixture.declared:
+        names = [analysis.factors[i].name for i in mixture.components]
+        total = int(mixture.total) if mixture.total.is_integer() else mixture.total
+        components = " ".join(as_yaml({"x": names})[3:].split())
+        yield Choice(
+            "mixture",
+            f"{listed(names)} sum to {total:g} in every run, so they are analysed as a mixture, "
+            f"as with “mixture: {{components: {components}, total: {total}}}”.",
+        )
+    if (best := analysis.optimum) is None:
+        return
+    for fit in analysis.aims:
+        raw, fair = fit.predict(best.coded[None])[0], analysis.predict(fit, best.coded)
+        if not np.isclose(raw[0], fair[0], rtol=1e-9, atol=0):
+            yield Choice(
+                "optimism",
+                f"Picking the best settings takes advantage of noise, so {fit.name} there is "
+                f"corrected from {findings.predicted(raw)[0]} to {findings.predicted(fair)[0]}. "
+                "“optimism: ignore” under analysis turns that off.",
+            )
+
+
 def _test(source: Source) -> dict[str, float]:
     return {"ss": source.ss, "df": source.df, "F": source.f, "p": source.p}
 
 
 def _split_plot(fit: Fitted, model: SplitPlot) -> dict[str, Any]:
     entry: dict[str, Any] = {"whole_plots": len(model.strata.sizes)}
-    parts = zip(
-        ("subplot", "whole_plot"),
-        model.sources.items(),
-        model.variances,
-        model.strata.df,
-        strict=True,
-    )
-    for key, (name, source), variance, df in parts:
+    parts = zip(model.sources.items(), model.variances, model.strata.df, strict=True)
+    for key, ((name, source), variance, df) in zip(("subplot", "whole_plot"), parts, strict=True):
         entry[key] = {"variance": variance, "df": df, "errors": source}
         if name in model.lenths:
             entry[key]["lenth"] = _lenth(fit, model.lenths[name])

@@ -11,9 +11,11 @@ from spdoe.plots.style import BLUE, GREY, INK, key, legend, page_wide, panels, s
 _MAX_LABELS = 48
 
 
-def correlations(matrix: np.ndarray, labels: Sequence[str], fitted: int) -> Figure:
-    """Draw absolute correlations between terms. The first ``fitted`` terms are in the model."""
-    size = len(labels)
+def correlations(columns: np.ndarray, labels: Sequence[str], fitted: int) -> Figure:
+    """Draw absolute correlations between columns. The first ``fitted`` are in the model."""
+    size, columns = len(labels), columns - columns.mean(axis=0)
+    columns /= np.linalg.norm(columns, axis=0).clip(1e-12)
+    matrix = columns.T @ columns
     names = [short(label, 26) for label in labels] if size <= _MAX_LABELS else []
     height = min(0.9 + 0.16 * size, 4.6) + 0.045 * max(map(len, names), default=0)
     figure = page_wide(height, "compressed")
