@@ -21,7 +21,7 @@ from spdoe.analysis.shape import in_natural_units
 from spdoe.analysis.surface import Canonical
 from spdoe.commands.analyze.fit import Fitted
 from spdoe.design.coding import Coding
-from spdoe.design.factors import Plan
+from spdoe.design.factors import Factor, Plan
 from spdoe.design.terms import Term, is_square, spell
 from spdoe.experiments.study import Experiment, Trial, informative
 
@@ -312,37 +312,30 @@ def _worse_categories(fit: Fitted, factor: int, at: np.ndarray, own: int) -> np.
 PREDICTED = ("predicted", "ci_low", "ci_high", "pi_low", "pi_high")
 
 
-def _coefficients(analysis: Analysis) -> pd.DataFrame:
-    rows = []
-    for fit in analysis.fits:
-        model, name = fit.model, fit.model.coding.spell_column
-        extra = model.coding.split(model.coding.block_terms)
-        tested = [term for term in fit.coefficients if term and term not in extra]
-        adjusted = dict(
-            zip(tested, holm(np.array([fit.coefficients[t].p for t in tested])), strict=True)
-        )
-        inflation = {} if model.coding.components else _inflation(model)
-        for term, e in fit.coefficients.items():
-            mixed = fit.aliases.get(term, {})
-            rows.append(
-                {
-                    "response": fit.name,
-                    "term": name(term),
-                    "coefficient": e.value,
-                    "se": e.se,
-                    "t": e.value / e.se if e.se else np.nan,
-                    "p": e.p,
-                    "ci_low": e.low,
-                    "ci_high": e.high,
-                    "p_adjusted": adjusted.get(term, np.nan),
-                    "df": e.df,
-                    "vif": inflation.get(term, np.nan),
-                    "errors": model.errors,
-                    "scale": fit.response.fitted_name,
-                    "aliases": "; ".join(f"{name(t)} ({w:+.3g})" for t, w in mixed.items()),
-                }
-            )
-    return pd.DataFrame(rows)
+def _coefficients(fit: Fitted) -> Iterator[dict[str, Any]]:
+    model, name = fit.model, fit.model.coding.spell_column
+    extra = model.coding.split(model.coding.block_terms)
+    tested = {term: e.p for term, e in fit.coefficients.items() if term and term not in extra}
+    p_adjusted = dict(zip(tested, holm(np.array([*tested.values()])), strict=True))
+    inflation = {} if model.coding.components else _inflation(model)
+    for term, e in fit.coefficients.items():
+        mixed = fit.aliases.get(term, {})
+        yield {
+            "response": fit.name,
+            "term": name(term),
+            "coefficient": e.value,
+            "se": e.se,
+            "t": e.value / e.se if e.se else np.nan,
+            "p": e.p,
+            "ci_low": e.low,
+            "ci_high": e.high,
+            "p_adjusted": p_adjusted.get(term, np.nan),
+            "df": e.df,
+            "vif": inflation.get(term, np.nan),
+            "errors": model.errors,
+            "scale": fit.response.fitted_name,
+            "aliases": "; ".join(f"{name(t)} ({w:+.3g})" for t, w in mixed.items()),
+        }
 
 
 def _inflation(model: Regression) -> dict[Term, float]:
@@ -419,23 +412,17 @@ def in_sequence(fit: Fitted) -> dict[str, float]:
 def _mean_table(analysis: Analysis) -> pd.DataFrame:
     """Return each category's adjusted mean in the response's units."""
     rows = [
-        (
-            fit.name,
-            analysis.factors[factor_means.factor].name,
-            level,
-            *in_units(fit, e),
-            e.se,
-            e.df,
-            fit.response.fitted_name,
-        )
-        for fit in analysis.fits
-        for factor_means in analysis.means[fit.name]
-        for level, e in zip(
-            analysis.factors[factor_means.factor].levels, factor_means.means, strict=True
-        )
+        (fit.name, factor.name, level, *in_units(fit, e), e.se, e.df, fit.response.fitted_name)
+        for fit, factor, means in _categorical(analysis)
+        for level, e in zip(factor.levels, means.means, strict=True)
     ]
     head = ["response", "factor", "level", "mean", "ci_low", "ci_high", "se", "df", "scale"]
     return pd.DataFrame(rows, columns=head)
+
+
+def _categorical(analysis: Analysis) -> Iterator[tuple[Fitted, Factor, Means]]:
+    for fit in analysis.fits:
+        yield from ((fit, analysis.factors[x.factor], x) for x in analysis.means[fit.name])
 
 
 def in_units(fit: Fitted, estimate: Estimate) -> list[float]:
@@ -449,34 +436,25 @@ def _contrasts(analysis: Analysis) -> pd.DataFrame:
     rows = [
         (fit.name, factor.name, factor.levels[c.first], factor.levels[c.second], c.difference,
          c.difference - c.margin, c.difference + c.margin, c.p, fit.response.fitted_name)
-        for fit in analysis.fits
-        for factor_means in analysis.means[fit.name]
-        for factor in [analysis.factors[factor_means.factor]]
-        for c in factor_means.comparisons
+        for fit, factor, means in _categorical(analysis)
+        for c in means.comparisons
     ]  # fmt: skip
     head = ["response", "factor", "first", "second", "difference", "ci_low", "ci_high"]
     return pd.DataFrame(rows, columns=[*head, "p_adjusted", "scale"])
 
 
-def _residuals(analysis: Analysis) -> pd.DataFrame:
-    return pd.concat(
-        (
-            pd.DataFrame(
-                {
-                    "response": fit.name,
-                    "row": fit.rows,
-                    "observed": fit.model.y,
-                    "fitted": fit.model.fitted,
-                    "residual": fit.model.residuals,
-                    "studentized": fit.influence.studentized,
-                    "leverage": fit.model.leverage,
-                    "cook": fit.influence.cook,
-                }
-            )
-            for fit in analysis.fits
-        ),
-        ignore_index=True,
-    )
+def _residuals(fit: Fitted) -> pd.DataFrame:
+    columns = {
+        "response": fit.name,
+        "row": fit.rows,
+        "observed": fit.model.y,
+        "fitted": fit.model.fitted,
+        "residual": fit.model.residuals,
+        "studentized": fit.influence.studentized,
+        "leverage": fit.model.leverage,
+        "cook": fit.influence.cook,
+    }
+    return pd.DataFrame(columns)
 
 
 def predictions(
@@ -520,10 +498,10 @@ def all_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     ]
     empty = chosen.iloc[:0].set_axis(["radius", *chosen.columns[1:]], axis=1)
     return {
-        "coefficients": _coefficients(analysis),
+        "coefficients": pd.DataFrame(row for fit in analysis.fits for row in _coefficients(fit)),
         "natural": _natural(analysis),
         "anova": _anova(analysis),
-        "residuals": _residuals(analysis),
+        "residuals": pd.concat(map(_residuals, analysis.fits), ignore_index=True),
         "predictions": chosen,
         "path": pd.concat(steps, ignore_index=True) if steps else empty,
         "means": _mean_table(analysis),

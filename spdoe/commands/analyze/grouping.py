@@ -486,12 +486,7 @@ def _with_likely_blocks(found: Grouping, trials: _Trials) -> Grouping:
     """Fit a column such as the day as blocks, if some response differs between its groups."""
 
     def evidence(column: str) -> Iterator[float]:
-        blocked = found.in_blocks(column)
-        try:
-            models = [model_of(blocked, first_model(blocked, *each)) for each in trials.items()]
-        except InputError:  # the runs cannot estimate the model beside these blocks
-            return
-        for model in models:
+        for model in _models(found.in_blocks(column), trials).values():
             if model.coding.block and model.errors == "residuals":
                 yield float(np.nan_to_num(model.tests[model.coding.block_terms[0]].p, nan=1))
 

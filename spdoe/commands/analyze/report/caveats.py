@@ -183,9 +183,7 @@ def _left_out(analysis: Analysis) -> Iterator[Caveat]:
     for fit in analysis.fits:
         coding, stated = fit.model.coding, fit.response.model
         if rows := sorted(set(analysis.experiment.sheet.rows) - set(fit.rows)):
-            text = (
-                f"Leaving out {rows_named(rows)} is a bias if the result would have been extreme."
-            )
+            text = f"Leaving out {rows_named(rows)} biases the fit if the result would be extreme."
             yield Caveat("missing", f"{fit.name} is missing in {count(len(rows), 'run')}.", text)
         wanted = coding.named(stated) if stated in ("interactions", "quadratic") else []
         if lost := listed((coding.spell(t) for t in wanted if t not in fit.whole.terms), 5):

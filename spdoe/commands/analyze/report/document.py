@@ -1,7 +1,8 @@
 """The report on an analysed experiment: page one, and then a section for each response."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from spdoe.report.blocks import Block, Code, Heading, Paragraph, Picture, Report
 from spdoe.report.page_one import page_one
 from spdoe.report.prose import prose
 from spdoe.report.sections import provenance
-from spdoe.report.tables import Column, Source, table
+from spdoe.report.tables import Column, table
 from spdoe.report.words import (
     BLANK,
     alias_chain,
@@ -49,7 +50,8 @@ def front(summary: Summary) -> list[Block]:
     analysis, fits = summary.analysis, summary.leading[:_MOST_RESPONSES]
     conclusion = list(findings.optimum(analysis, intervals=False))
     conclusion += [sentence for fit in fits for sentence in findings.effects(analysis, fit)]
-    setting = prose("analyze.setting", summary=summary, more=len(analysis.fits) - len(fits))
+    higher = any(len(term) > 1 for fit in fits for term in fit.model.terms)
+    setting = prose("analyze.setting", summary=summary, shown=len(fits), higher=higher)
     evidence: list[Block] = [*drawing.overview(analysis, fits[0]), *_optimum(analysis)]
     evidence += _components(analysis, fits[0])
     return page_one(conclusion, setting, evidence, summary.caveats)
@@ -61,11 +63,12 @@ def build(summary: Summary) -> Report:
     sections: dict[str, list[Block]] = {}
     for n, fit in enumerate(summary.leading):
         effects = findings.effects(analysis, fit) if n >= _MOST_RESPONSES else ()
-        sections[f"The model of {fit.name}"] = [
-            block
-            for block in _response(analysis, fit, " ".join(effects))
-            if not (block.title in drawn if isinstance(block, Picture) else block in opening)
+        blocks = _response(analysis, fit, " ".join(effects))
+        new = [
+            b for b in blocks if not (b.title in drawn if isinstance(b, Picture) else b in opening)
         ]
+        # Page one may have all that belongs under the last heading.
+        sections[f"The model of {fit.name}"] = new[:-1] if isinstance(new[-1], Heading) else new
     notes = f"In {experiment.sheet.name}, {'; '.join(experiment.sheet.notes)}."
     notes = notes if experiment.sheet.notes else ""
     sections |= {
@@ -76,10 +79,9 @@ def build(summary: Summary) -> Report:
     return Report.of(summary.title, opening, sections)
 
 
-def _p(source: Source) -> Column:
+def _p(source: Callable[[Any], float]) -> Column:
     """Return a column of p values, bold where they are significant."""
-    column = Column.p(source)
-    return column.bold(lambda row: (source(row) if callable(source) else row.p) < LEVEL)
+    return Column.p(source).bold(lambda row: source(row) < LEVEL)
 
 
 def _estimate(head: str, *, signed: bool = True) -> tuple[Column, Column]:
@@ -233,7 +235,7 @@ def _variance(fit: Fitted) -> Iterator[Block]:
         Column.of("Deviance" if counted else "Sum of squares", "line.ss", figures),
         Column.of("In sequence", lambda r: sequence.get(r.name), figures)
         if counted
-        else Column.of("Mean square", "line.ms", figures),
+        else Column.of("Mean square", lambda r: None if r is rows[-1] else r.line.ms, figures),
         Column.number("F", "line.f", 2) if model.noise[1] != np.inf else None,
         Column.number("Error df", lambda r: r.line.error_df if r.tested else None, 1)
         if split

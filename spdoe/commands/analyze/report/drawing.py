@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, cycle
+from itertools import combinations, cycle, islice
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -67,7 +67,7 @@ def overview(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
         chosen = [(aim, found[0]) for aim, found in pairs]
         yield _contour_picture(analysis, chosen, "Contours of the responses")
     else:
-        yield from effects(fit)
+        yield from islice(effects(fit), 1)
 
 
 def effect_chart(fit: Fitted) -> Chart:
@@ -112,8 +112,12 @@ def surface(analysis: Analysis, fit: Fitted) -> Iterator[Picture]:
     if analysis.coding.components:
         yield _blend_picture(analysis, fit)
     if shown := sorted(_by_influence(fit)[:8]):
-        caption = "The prediction, with any 95% interval. " + _held_words(analysis, [fit], 1)
-        yield Picture(partial(_profiles, analysis, fit, shown), "One factor at a time", caption)
+        caption = "The prediction and its 95% interval. " if fit.model.errors != "none" else ""
+        caption += "Dashes mark the best settings. " * bool(analysis.optimum)
+        caption += _held_words(analysis, [fit], 1)
+        yield Picture(
+            partial(_profiles, analysis, fit, shown), "One factor at a time", caption.strip()
+        )
     pairs = [e.term for e in findings.significant(fit) if len(set(e.term)) == len(e.term) == 2]
     pairs = [pair for pair in pairs if not fit.model.coding.blended(pair)]
     curved = any(map(is_square, fit.model.terms))  # contours then show two numeric factors better

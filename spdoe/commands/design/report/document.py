@@ -21,7 +21,7 @@ _MOST_CORRELATED, _FACTORS_IN_FRONT = 300, 8
 def front(summary: Summary) -> list[Block]:
     plan, model, *power = summary.own_lines()
     enough = all(summary.terms[term].power >= TARGET_POWER for term in summary.weakest.values())
-    verdict = f"That {'meets' if enough else 'falls short of'} the usual aim of {TARGET_POWER:.0%}."
+    verdict = f"The plan {'meets' if enough else 'misses'} the usual aim of {TARGET_POWER:.0%}."
     conclusion = [plan, *power, verdict if power else "Its power is unknown."]
     evidence: list[Block] = [_power_curves(summary) if power else _precision(summary)]
     evidence += _factors(summary) if len(summary.coding.factors) <= _FACTORS_IN_FRONT else []
