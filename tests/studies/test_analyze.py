@@ -346,3 +346,24 @@ def test_the_path_stops_before_a_positive_quantity_turns_negative():
     runs["y"] = 10 * runs.a + np.random.default_rng(0).normal(size=len(runs))
     path = spdoe.analyze(plan | {"analysis": {"model": "linear"}}, runs).path
     assert path.a.tolist() == pytest.approx([2, 1, 0], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("keys", "response", "phrase"),
+    [
+        ({}, {}, "Lenth's pseudo standard error of the 7 contrasts"),
+        ({"replicates": 2}, {"family": "poisson"}, "Pearson's dispersion is"),
+        ({"replicates": 2}, {"family": "binomial", "trials": 90}, "a share of 90 trials"),
+        ({"replicates": 2}, {"transform": "log"}, "read median for mean"),
+        ({"replicates": 2, "block": "day"}, {}, "a new block may shift the level"),
+        ({"factors": {"A": ["a", "b", "c"]}, "replicates": 4}, {}, "contrasts.csv has Tukey's"),
+    ],
+)
+def test_the_report_explains_each_kind_of_model(rng, keys, response, phrase):
+    plan = coded_plan(3, design="full") | {"responses": {"y": {"goal": "max"} | response}} | keys
+    runs = spdoe.plan(plan).runs
+    runs["y"] = rng.integers(30, 60, len(runs))
+    blocks = spdoe.analyze(plan, runs)._report().blocks
+    text = " ".join(getattr(block, "caption", getattr(block, "text", "")) for block in blocks)
+    assert phrase in text
+    assert not re.search(r"\b(nan|None)\b", text)

@@ -80,8 +80,10 @@ def effect_chart(fit: Fitted) -> Chart:
         tone: Tone = "neutral" if model.tests[effect.term].p < LEVEL else "unclear"
         if tone == "neutral" and sign and len(effect.term) == 1 and effect.term not in ranges:
             tone = "better" if sign * effect.value > 0 else "worse"
-        interval = f" ({findings.interval_of(effect)})" if np.isfinite(effect.low) else ""
-        return Row(effect, tone, findings.value_of(effect) + interval)
+        note = findings.value_of(effect, signed=effect.term not in ranges)
+        if np.isfinite(effect.low):
+            note += f" ({findings.interval_of(effect, signed=effect.term not in ranges)})"
+        return Row(effect, tone, note)
 
     labels = [model.coding.spell(e.term) + " (range)" * (e.term in ranges) for e in shown]
     axis = f"Effect on {short(fit.response.fitted_name, 40)}"

@@ -58,6 +58,9 @@ def _power_curves(summary: Summary) -> Picture:
     unit = "the response's unit" if summary.sheet.power else "standard deviations of the noise"
     draw = partial(drawing.power, effects, curves, aim.effect, f"Size of the effect, in {unit}")
     caption = "Each curve is for the effect of that kind that is hardest to find."
+    caption += (
+        f" Grey lines mark a chance of {TARGET_POWER:.0%} and an effect of {level(aim.effect)}."
+    )
     return Picture(draw, "The chance of finding an effect", caption, height=2.1)
 
 
