@@ -359,10 +359,10 @@ def test_the_path_stops_before_a_positive_quantity_turns_negative():
         ({"factors": {"A": ["a", "b", "c"]}, "replicates": 4}, {}, "contrasts.csv has Tukey's"),
     ],
 )
-def test_the_report_explains_each_kind_of_model(rng, keys, response, phrase):
+def test_the_report_explains_each_kind_of_model(keys, response, phrase):
     plan = coded_plan(3, design="full") | {"responses": {"y": {"goal": "max"} | response}} | keys
     runs = spdoe.plan(plan).runs
-    runs["y"] = rng.integers(30, 60, len(runs))
+    runs["y"] = np.random.default_rng(0).integers(30, 60, len(runs))
     blocks = spdoe.analyze(plan, runs)._report().blocks
     text = " ".join(getattr(block, "caption", getattr(block, "text", "")) for block in blocks)
     assert phrase in text
