@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from spdoe.design.aliasing import alias_weights, separable
+from spdoe.design.plans import alias_weights, separable
 from spdoe.design.terms import Term, is_square, model_matrix
 
 

@@ -10,10 +10,8 @@ from scipy.special import fdtri, stdtrit
 
 from spdoe.analysis.fitter import Fit, weighted_least_squares
 from spdoe.analysis.inference import LEVEL
-from spdoe.analysis.regression import Regression, Source
-from spdoe.analysis.unreplicated import Lenth, contrasts_of, from_contrasts
-from spdoe.design.quality import Quality
-from spdoe.design.strata import Strata, Variances
+from spdoe.analysis.regression import Lenth, Regression, Source, contrasts_of, from_contrasts
+from spdoe.design.quality import Quality, Strata, Variances
 
 #: The names of the two errors.
 WITHIN, BETWEEN = "Subplot", "Whole-plot"

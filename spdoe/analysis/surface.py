@@ -1,10 +1,10 @@
-"""The shape of a fitted quadratic, and its extremes."""
+"""The shape of a fitted quadratic, its extremes, and whether a setting lies among the runs."""
 
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import brentq, nnls
 from scipy.special import fdtrc
 
 from spdoe.analysis.fitter import Fit
@@ -132,3 +132,11 @@ def ridge_point(fit: Fit, factors: int, radius: float, sign: float = 1.0) -> np.
     step = gradient / (gaps + least)
     step[-1] = np.sqrt(max(radius**2 - step[:-1] @ step[:-1], 0))
     return axes @ step
+
+
+def within_hull(runs: np.ndarray, point: np.ndarray, tolerance: float = 1e-6) -> bool:
+    """Tell whether the point is a weighted mean of the runs, to a tolerance in coded units."""
+    offsets = np.unique(runs, axis=0) - point
+    rows = np.vstack([offsets.T, np.ones(len(offsets))])
+    gap = nnls(rows, np.r_[np.zeros(len(point)), 1], maxiter=30 * max(rows.shape))[1]
+    return bool(gap < tolerance)

@@ -6,8 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from spdoe.analysis.inference import CHANGE, LEVEL, Estimate, holm
-from spdoe.analysis.influence import Influence, influences
+from spdoe.analysis.inference import CHANGE, LEVEL, Estimate, Influence, holm, influences
 from spdoe.analysis.rates import (
     Bounded,
     RowEstimate,

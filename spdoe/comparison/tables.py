@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.error_rates import Bootstrap, after_rejection
 from spdoe.analysis.inference import Estimate
-from spdoe.analysis.rates import Bounded, rate, rate_from
+from spdoe.analysis.rates import Bootstrap, Bounded, after_rejection, rate, rate_from
 from spdoe.comparison.analysis import Comparison, Judged, Pair, among_the_five
 from spdoe.comparison.assessment import pooled
 from spdoe.comparison.thresholds import COLUMNS as THRESHOLD_COLUMNS

@@ -4,12 +4,15 @@ Every plan is a DataFrame with a row per run and a column per factor, low coded 
 ``factors`` is a number, which names them A, B, C and so on, or a list of names.
 """
 
-from spdoe.design.aliasing import alias_matrix
-from spdoe.design.composite import central_composite
 from spdoe.design.exchange import optimal
 from spdoe.design.fractions import fractional_factorial
-from spdoe.design.plans import fold_over, full_factorial, plackett_burman
-from spdoe.design.surfaces import box_behnken, definitive_screening, latin_hypercube
+from spdoe.design.plans import alias_matrix, fold_over, full_factorial, plackett_burman
+from spdoe.design.surfaces import (
+    box_behnken,
+    central_composite,
+    definitive_screening,
+    latin_hypercube,
+)
 
 __all__ = [
     "alias_matrix",

@@ -14,8 +14,8 @@ from itertools import accumulate, pairwise, product
 
 import numpy as np
 
-from spdoe.design.aliasing import alias_weights, separable
 from spdoe.design.factors import Factor
+from spdoe.design.plans import alias_weights, separable
 from spdoe.design.space import Space
 from spdoe.design.terms import Term, is_square, model_matrix, model_terms, spell
 

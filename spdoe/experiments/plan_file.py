@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spdoe.analysis.selection import ALIASED, bending_runs, supported
-from spdoe.analysis.unreplicated import FEWEST_CONTRASTS
+from spdoe.analysis.checks import ALIASED, bending_runs, supported
+from spdoe.analysis.regression import FEWEST_CONTRASTS
 from spdoe.design.coding import CURVATURE, Coding
 from spdoe.design.factors import Factor
 from spdoe.design.quality import Quality

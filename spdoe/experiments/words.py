@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from spdoe.analysis.selection import ALIASED
+from spdoe.analysis.checks import ALIASED
 from spdoe.design.coding import Coding
 from spdoe.design.factors import Factor
 from spdoe.design.terms import Term

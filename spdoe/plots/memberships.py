@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from spdoe.analysis.influence import bin_means, rank_bins
+from spdoe.analysis.inference import bin_means, rank_bins
 from spdoe.analysis.rates import wilson
 from spdoe.plots.style import GREY, INK, key, series, shades, short
 

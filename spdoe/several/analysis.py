@@ -10,9 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from spdoe.analysis.across import Across, Friedman, across, friedman, picked_without_each, ranks_of
 from spdoe.analysis.inference import CHANGE, LEVEL, Estimate, holm
 from spdoe.analysis.rates import Bounded
+from spdoe.analysis.replication import (
+    Across,
+    Friedman,
+    across,
+    friedman,
+    picked_without_each,
+    ranks_of,
+)
 from spdoe.commands.screen.analysis import Screening
 from spdoe.comparison.analysis import Comparison
 from spdoe.evaluation.measures.measure import MeasureInfo

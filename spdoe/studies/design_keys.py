@@ -10,7 +10,7 @@ from spdoe.inputs.schema import Block, MistakeAt, Texts, choose
 
 
 def _known_alpha(value: Any) -> Any:
-    from spdoe.design.composite import ALPHA_SPELLINGS, ALPHAS
+    from spdoe.design.surfaces import ALPHA_SPELLINGS, ALPHAS
 
     if type(value) in (int, float):
         return value

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from spdoe import design
-from spdoe.design.choice import smallest_plan
 from spdoe.design.coding import Coding
 from spdoe.design.exchange import WholePlots, optimal_runs
 from spdoe.design.factors import Factor
-from spdoe.design.mixtures import simplex_centroid, simplex_lattice
+from spdoe.design.fractions import smallest_plan
 from spdoe.design.plans import check_size
 from spdoe.design.space import Space
+from spdoe.design.surfaces import simplex_centroid, simplex_lattice
 from spdoe.design.terms import Term
 from spdoe.errors import InputError
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.stats import f_oneway
 
-from spdoe.analysis.error_rates import after_rejection
-from spdoe.analysis.influence import influences
+from spdoe.analysis.inference import influences
+from spdoe.analysis.rates import after_rejection
 from spdoe.estimators.encoding import forward_order
 from spdoe.membership.crossfit import reliability
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import comb
 
 from spdoe import InputError, design
-from spdoe.design.aliasing import named_model
 from spdoe.design.factors import Factor, Plan
+from spdoe.design.plans import named_model
 from spdoe.design.terms import model_matrix, model_terms
 
 THESIS = ["TO", "K", "S", "DP", "DO", "DV", "DD"]

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import spdoe
-from spdoe.analysis.effects import fit_response
+from spdoe.analysis.effects import fit_response, replicates_to_settle, verdict
 from spdoe.analysis.replication import Replication
-from spdoe.analysis.verdicts import replicates_to_settle, verdict
 from tests.helpers import blobs, limits, table_study
 
 LOW_HIGH = np.array([[-1.0], [1.0]])

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
 
 import spdoe
-from spdoe.analysis.across import across, friedman
+from spdoe.analysis.replication import across, friedman
 from tests.helpers import OnColumns, blobs, limits, prepared, text_of
 
 

@@ -184,7 +184,7 @@ def test_auto_is_the_smallest_plan_that_keeps_interactions_apart(factors, budget
     assert len(study.core.runs) == runs
     mixed = [
         term
-        for term, others in spdoe.design.aliasing.aliases(study.core.coded(), study.terms).items()
+        for term, others in spdoe.design.plans.aliases(study.core.coded(), study.terms).items()
         if others
     ]
     assert min(map(len, mixed), default=0) == aliased

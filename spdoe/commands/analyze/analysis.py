@@ -9,16 +9,20 @@ import numpy as np
 import pandas as pd
 
 from spdoe.analysis import shape
-from spdoe.analysis.blends import component_effects, without_intercept
 from spdoe.analysis.counts import Counts
-from spdoe.analysis.desirability import Goal, Region, merits, most_desirable, overall
-from spdoe.analysis.hull import within_hull
+from spdoe.analysis.desirability import Goal, Region, merits, most_desirable, optimism, overall
 from spdoe.analysis.inference import Estimate, holm
-from spdoe.analysis.means import Means, adjusted, margin_of, rows_at
-from spdoe.analysis.optimism import optimism
 from spdoe.analysis.regression import Regression, Source
-from spdoe.analysis.shape import in_natural_units
-from spdoe.analysis.surface import Canonical
+from spdoe.analysis.shape import (
+    Means,
+    adjusted,
+    component_effects,
+    in_natural_units,
+    margin_of,
+    rows_at,
+    without_intercept,
+)
+from spdoe.analysis.surface import Canonical, within_hull
 from spdoe.commands.analyze.fit import Fitted
 from spdoe.design.coding import Coding
 from spdoe.design.factors import Factor, Plan

@@ -6,14 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import nctdtrit
 
-from spdoe.analysis import blends, checks, selection
-from spdoe.analysis.checks import curvature, drift
+from spdoe.analysis import checks, shape
+from spdoe.analysis.checks import by_likeliest_names, curvature, drift, kind_of_count, omitted
 from spdoe.analysis.counts import differs_if_counted
 from spdoe.analysis.desirability import Goal
 from spdoe.analysis.inference import LEVEL, Estimate
-from spdoe.analysis.notices import kind_of_count
 from spdoe.analysis.regression import Regression, Source
-from spdoe.analysis.selection import by_likeliest_names, omitted
 from spdoe.design.coding import Coding
 from spdoe.design.terms import Term
 from spdoe.errors import InputError
@@ -277,7 +275,7 @@ class Fitted:
         self.whole = response.fitted_to(
             sheet, experiment.factors, experiment.block, experiment.space, experiment.plots
         )
-        self.reduced = selection.reduced(self.whole)
+        self.reduced = checks.reduced(self.whole)
         self.model = model = self.reduced if experiment.reduce else self.whole
 
         # Most checks assume a single normal error term, which rules out counts and split plots.
@@ -287,7 +285,7 @@ class Fitted:
         self.drift = checks.drift(model, self.order) if plain and not response.drifts else None
         self.box_cox = checks.box_cox(model, self.observed) if plain else None
         self.curvature, self.influence = checks.curvature(model), checks.influence(model)
-        self.omitted = selection.omitted(model)
+        self.omitted = checks.omitted(model)
         coding, coded = model.coding, model.coded
         #: The aliases of the nominal settings. If the model can only be estimated because the
         #: actual settings deviate from those, the aliases of the actual settings.
@@ -295,7 +293,7 @@ class Fitted:
             coded if coding.fault(model.meant, model.terms) else model.meant, model.terms
         )
         self.search = (
-            selection.search(model) if plain and _needs_model_search(coding, model.meant) else None
+            checks.search(model) if plain and _needs_model_search(coding, model.meant) else None
         )
 
     @property
@@ -306,7 +304,7 @@ class Fitted:
     def coefficients(self) -> dict[Term, Estimate]:
         """The coefficients to report: in coded units or, for a mixture, in Scheffé's form."""
         return (
-            blends.scheffe(self.model) if self.model.coding.components else self.model.coefficients
+            shape.scheffe(self.model) if self.model.coding.components else self.model.coefficients
         )
 
     def mean(self, coded: np.ndarray) -> np.ndarray:
@@ -361,8 +359,8 @@ def _needs_model_search(coding: Coding, meant: np.ndarray) -> bool:
     """
     if (
         coding.components
-        or len(coding.factors) > selection.MOST_FACTORS
-        or len(meant) > selection.MOST_RUNS
+        or len(coding.factors) > checks.MOST_FACTORS
+        or len(meant) > checks.MOST_RUNS
     ):
         return False
-    return bool(coding.fault(meant, selection.supported(coding, meant, "interactions")))
+    return bool(coding.fault(meant, checks.supported(coding, meant, "interactions")))

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.analysis.checks import within_cells
+from spdoe.analysis.checks import kind_of_count, sticky_factors, within_cells
 from spdoe.analysis.inference import LEVEL
-from spdoe.analysis.notices import kind_of_count, sticky_factors
 from spdoe.analysis.regression import Regression, Source, indicators, residual_of
 from spdoe.commands.analyze.fit import Runs, final_model, first_model, model_of
 from spdoe.design.factors import Plan

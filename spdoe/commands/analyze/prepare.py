@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.analysis.notices import ROUNDED, constant_sum
+from spdoe.analysis.checks import ROUNDED, constant_sum
 from spdoe.commands.analyze.fit import final_model, first_model
 from spdoe.commands.analyze.grouping import Grouping, grouped, with_every_block, with_mean_readings
 from spdoe.design.factors import Factor, Plan

@@ -7,13 +7,12 @@ from math import gcd, prod
 
 import numpy as np
 
-from spdoe.design.blocking import deal
 from spdoe.design.coding import Coding
-from spdoe.design.composite import axial_distance, block_centres
-from spdoe.design.exchange import WholePlots, optimal_runs
+from spdoe.design.exchange import WholePlots, deal, optimal_runs
 from spdoe.design.factors import Plan
 from spdoe.design.plans import check_size
 from spdoe.design.space import Space
+from spdoe.design.surfaces import axial_distance, block_centres
 from spdoe.design.terms import Term, position
 from spdoe.errors import InputError
 from spdoe.experiments.plan_file import PlanFile, check_extent

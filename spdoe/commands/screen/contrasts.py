@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spdoe.analysis.doubts import checked
 from spdoe.analysis.effects import Alone, ResponseModel
 from spdoe.analysis.inference import CHANGE, SQUARE, Estimate, holm
-from spdoe.analysis.outside import checked
 from spdoe.commands.screen.study import Study
 from spdoe.design.terms import is_square, model_matrix
 from spdoe.evaluation.evaluate import is_models_error

@@ -4,15 +4,16 @@ from typing import Any
 
 import pandas as pd
 
-from spdoe.analysis.effects import Effect, ResponseModel
-from spdoe.analysis.rates import clipped
-from spdoe.analysis.verdicts import (
+from spdoe.analysis.effects import (
     INCONCLUSIVE,
     NEGLIGIBLE,
+    Effect,
+    ResponseModel,
     detailed_verdict,
     replicates_to_settle,
     verdict,
 )
+from spdoe.analysis.rates import clipped
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import alone, failing_factors
 from spdoe.commands.screen.study import Study

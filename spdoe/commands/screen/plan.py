@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from spdoe.commands.screen.spec import ScreenDesign, ScreenSpec
-from spdoe.design.aliasing import named_model, require_estimable
 from spdoe.design.coding import Coding
 from spdoe.design.factors import Factor, Plan
+from spdoe.design.plans import named_model, require_estimable
 from spdoe.design.terms import MODELS, Term, parse, position
 from spdoe.errors import InputError
 from spdoe.inputs.dataset import locate

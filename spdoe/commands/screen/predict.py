@@ -9,7 +9,7 @@ import pandas as pd
 
 from spdoe.analysis.doubts import lack_of_fit, overshoot
 from spdoe.analysis.effects import ResponseModel
-from spdoe.analysis.hull import within_hull
+from spdoe.analysis.surface import within_hull
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import misses_outside
 from spdoe.design.factors import Plan

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spdoe.design.aliasing import aliases
 from spdoe.design.factors import Plan
+from spdoe.design.plans import aliases
 from spdoe.design.terms import Term, spell
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit

@@ -20,7 +20,7 @@ from spdoe.commands.stress.fit import SEARCH
 from spdoe.commands.stress.prepare import Prepared
 from spdoe.commands.stress.readings import Readings
 from spdoe.commands.stress.study import Joint, StressStudy
-from spdoe.design.choice import smallest_plan
+from spdoe.design.fractions import smallest_plan
 from spdoe.errors import InputError
 from spdoe.execution.jobs import Job
 from spdoe.execution.pace import Progress

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from spdoe.analysis.across import Friedman
+from spdoe.analysis.replication import Friedman
 from spdoe.plots.style import (
     BLUE,
     GREY,

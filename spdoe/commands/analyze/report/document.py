@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.analysis.blends import trace
+from spdoe.analysis.checks import ALIASED
 from spdoe.analysis.counts import Counts
 from spdoe.analysis.inference import LEVEL
-from spdoe.analysis.means import Means
-from spdoe.analysis.selection import ALIASED
+from spdoe.analysis.shape import Means, trace
 from spdoe.analysis.split_plot import SplitPlot
 from spdoe.commands.analyze.analysis import (
     Analysis,

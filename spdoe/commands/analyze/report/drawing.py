@@ -12,18 +12,17 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from scipy.spatial import ConvexHull
 
-from spdoe.analysis.blends import trace
 from spdoe.analysis.counts import Counts
 from spdoe.analysis.effects import Effect
 from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.rates import Bounded
+from spdoe.analysis.shape import trace
 from spdoe.analysis.split_plot import SplitPlot
 from spdoe.commands.analyze.analysis import Analysis, in_units
 from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings
 from spdoe.design.factors import Factor
-from spdoe.design.polytope import Polytope
-from spdoe.design.space import Space
+from spdoe.design.space import Polytope, Space
 from spdoe.design.terms import is_square
 from spdoe.plots.chart import Chart, Row, Tone
 from spdoe.plots.effects import (

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.counts import Counts
-from spdoe.analysis.regression import Source
+from spdoe.analysis.regression import Lenth, Source
 from spdoe.analysis.split_plot import SplitPlot
-from spdoe.analysis.unreplicated import Lenth
 from spdoe.commands.analyze.analysis import PREDICTED, Analysis, natural_terms, trial_points
 from spdoe.commands.analyze.fit import Fitted
 from spdoe.commands.analyze.report import findings

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.inference import LEVEL
-from spdoe.analysis.unreplicated import FEWEST_CONTRASTS
+from spdoe.analysis.regression import FEWEST_CONTRASTS
 from spdoe.design.terms import Term, is_square
 from spdoe.experiments import words
 from spdoe.experiments.study import Power, RunSheet

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from spdoe.analysis.doubts import lack_of_fit, omitted_term, overshoot
-from spdoe.analysis.verdicts import needs_replicates
+from spdoe.analysis.effects import needs_replicates
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import misses_outside, single_runs
 from spdoe.commands.screen.report.alias_warnings import AliasWarning

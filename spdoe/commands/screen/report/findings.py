@@ -4,9 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
-from spdoe.analysis.effects import Alone, Effect, ResponseModel
+from spdoe.analysis.effects import (
+    HELPS_SIZE_UNCERTAIN,
+    HURTS_SIZE_UNCERTAIN,
+    NEGLIGIBLE,
+    Alone,
+    Effect,
+    ResponseModel,
+)
 from spdoe.analysis.inference import LEVEL, Estimate
-from spdoe.analysis.verdicts import HELPS_SIZE_UNCERTAIN, HURTS_SIZE_UNCERTAIN, NEGLIGIBLE
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import alone, failing_factors
 from spdoe.commands.screen.output import judged, judged_in_detail

@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.doubts import confusions
-from spdoe.analysis.verdicts import needs_replicates, replicates_to_settle
+from spdoe.analysis.effects import needs_replicates, replicates_to_settle
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.plan import MOST_CHEAP_RUNS
 from spdoe.commands.screen.report.alias_warnings import AliasWarning
 from spdoe.commands.screen.study import Study
-from spdoe.design.aliasing import separable, settling_fold
-from spdoe.design.choice import runs_to_add
 from spdoe.design.factors import Plan
-from spdoe.design.plans import MAX_RUNS
+from spdoe.design.fractions import runs_to_add
+from spdoe.design.plans import MAX_RUNS, separable, settling_fold
 from spdoe.design.terms import Term, columns, is_square, model_terms
 from spdoe.inputs.document import as_yaml, from_yaml
 from spdoe.report.words import count, listed

@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 
-from spdoe.analysis.effects import Effect, ResponseModel
-from spdoe.analysis.inference import Estimate
-from spdoe.analysis.verdicts import (
+from spdoe.analysis.effects import (
     HELPS,
     HELPS_SIZE_UNCERTAIN,
     HURTS,
     HURTS_SIZE_UNCERTAIN,
     MOST_REPLICATES,
+    Effect,
+    ResponseModel,
     needs_replicates,
     replicates_to_settle,
 )
+from spdoe.analysis.inference import Estimate
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.contrasts import alone, single_runs
 from spdoe.commands.screen.output import judged_in_detail

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from spdoe.analysis.effects import NEGLIGIBLE
 from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.analysis.replication import INDEPENDENT
-from spdoe.analysis.verdicts import NEGLIGIBLE
 from spdoe.commands.screen.analysis import Screening
 from spdoe.commands.screen.output import judged_in_detail
 from spdoe.commands.screen.report.findings import Finding
