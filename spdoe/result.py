@@ -14,7 +14,7 @@ from spdoe.inputs.shell import printable
 from spdoe.report.blocks import Paragraph, Report, Section
 from spdoe.report.folder import write_folder
 from spdoe.report.page_one import FURTHER_NOTES, further_notes
-from spdoe.report.summary import document_of, methods_of
+from spdoe.report.summary import document_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,7 +59,7 @@ class Result:
     @property
     def methods(self) -> str:
         """A paragraph that describes the study, for the methods section of a paper."""
-        return methods_of(self._summary)
+        return self._summary.methods()
 
     def _repr_html_(self) -> str:
         from spdoe.report.render import Rendering

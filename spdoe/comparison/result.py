@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.error_rates import Bootstrap, after_rejection
 from spdoe.analysis.inference import Estimate
-from spdoe.analysis.rates import Bounded, rate, rate_from
+from spdoe.analysis.rates import Bootstrap, Bounded, after_rejection, rate, rate_from
 from spdoe.comparison.analysis import Comparison, Judged, Pair, among_the_five, collect
 from spdoe.comparison.fit import THRESHOLD_COLUMNS, pooled
 from spdoe.comparison.report.caveats import caveats

@@ -79,15 +79,4 @@ class StudySummary(BaseSummary):
 
 def document_of(summary: object) -> ModuleType:
     """Import the document.py that lies beside a summary's module. That loads matplotlib."""
-    return _beside(summary, "document")
-
-
-def methods_of(summary: object) -> str:
-    """Return the methods paragraph, also of a summary that leaves it to a methods.py."""
-    if isinstance(summary, BaseSummary):
-        return summary.methods()
-    return _beside(summary, "methods").methods(summary)
-
-
-def _beside(summary: object, name: str) -> ModuleType:
-    return import_module(f"{type(summary).__module__.rpartition('.')[0]}.{name}")
+    return import_module(f"{type(summary).__module__.rpartition('.')[0]}.document")

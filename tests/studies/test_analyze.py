@@ -1,4 +1,5 @@
 import re
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from statsmodels.stats.anova import anova_lm
 import spdoe
 from benchmarks import process
 from spdoe import InputError, SpdoeWarning
-from spdoe.commands.analyze.report.drawing import ranking
+from spdoe.commands.analyze.report.drawing import effect_chart
 from tests.helpers import coded_plan, limits, text_of
 
 CCD = coded_plan(2, design={"type": "central-composite", "center": 5})
@@ -39,7 +40,7 @@ def test_a_square_predicts_0_at_the_centre():
 @pytest.mark.slow
 @given(st.floats(1e-3, 1e6), st.floats(-1e3, 1e3))
 @settings(max_examples=8)
-def test_a_pareto_chart_does_not_change_with_the_units(scale, shift):
+def test_the_chart_of_effects_does_not_change_with_the_units(scale, shift):
     runs = run(CCD, lambda r: r.A + 2 * r.B - 3 * r.A * r.B)
     other = CCD | {"factors": {"A": [scale * (shift - 1), scale * (shift + 1)], "B": [-1, 1]}}
     charts = []
@@ -47,11 +48,11 @@ def test_a_pareto_chart_does_not_change_with_the_units(scale, shift):
         spdoe.analyze(CCD, runs),
         spdoe.analyze(other, runs.assign(A=scale * (shift + runs.A))),
     ):
-        ax = ranking(result._analysis.fits[0]).axes[0]
+        ax = effect_chart(result._analysis.fits[0]).draw().axes[0]
         charts.append(
             {
                 t.get_text(): b.get_width()
-                for t, b in zip(ax.get_yticklabels(), ax.patches, strict=True)
+                for t, b in zip(ax.get_yticklabels(), chain(*ax.containers), strict=True)
             }
         )
     assert list(charts[0]) == list(charts[1])
@@ -345,3 +346,24 @@ def test_the_path_stops_before_a_positive_quantity_turns_negative():
     runs["y"] = 10 * runs.a + np.random.default_rng(0).normal(size=len(runs))
     path = spdoe.analyze(plan | {"analysis": {"model": "linear"}}, runs).path
     assert path.a.tolist() == pytest.approx([2, 1, 0], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("keys", "response", "phrase"),
+    [
+        ({}, {}, "Lenth's pseudo standard error of the 7 contrasts"),
+        ({"replicates": 2}, {"family": "poisson"}, "Pearson's dispersion is"),
+        ({"replicates": 2}, {"family": "binomial", "trials": 90}, "a share of 90 trials"),
+        ({"replicates": 2}, {"transform": "log"}, "read median for mean"),
+        ({"replicates": 2, "block": "day"}, {}, "a new block may shift the level"),
+        ({"factors": {"A": ["a", "b", "c"]}, "replicates": 4}, {}, "contrasts.csv has Tukey's"),
+    ],
+)
+def test_the_report_explains_each_kind_of_model(keys, response, phrase):
+    plan = coded_plan(3, design="full") | {"responses": {"y": {"goal": "max"} | response}} | keys
+    runs = spdoe.plan(plan).runs
+    runs["y"] = np.random.default_rng(0).integers(30, 60, len(runs))
+    blocks = spdoe.analyze(plan, runs)._report().blocks
+    text = " ".join(getattr(block, "caption", getattr(block, "text", "")) for block in blocks)
+    assert phrase in text
+    assert not re.search(r"\b(nan|None)\b", text)

@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.doubts import overshoot
-from spdoe.analysis.effects import Alone, Effect, ResponseModel, fit_response
+from spdoe.analysis.doubts import checked, overshoot
+from spdoe.analysis.effects import (
+    Alone,
+    Effect,
+    ResponseModel,
+    detailed_verdict,
+    fit_response,
+    verdict,
+)
 from spdoe.analysis.inference import CHANGE, ROUNDING, SQUARE, UNLIMITED, Estimate, holm
-from spdoe.analysis.outside import checked
 from spdoe.analysis.replication import Persistence, Replication, Variation
-from spdoe.analysis.verdicts import detailed_verdict, verdict
 from spdoe.commands.screen.fit import CLASSES
 from spdoe.commands.screen.study import REFERENCE, Study
 from spdoe.design.terms import is_square, model_matrix

@@ -9,13 +9,9 @@ import numpy as np
 import pandas as pd
 
 from spdoe.analysis.doubts import lack_of_fit
-from spdoe.analysis.hull import within_hull
+from spdoe.analysis.effects import INCONCLUSIVE, NEGLIGIBLE, replicates_to_settle
 from spdoe.analysis.rates import clipped
-from spdoe.analysis.verdicts import (
-    INCONCLUSIVE,
-    NEGLIGIBLE,
-    replicates_to_settle,
-)
+from spdoe.analysis.surface import within_hull
 from spdoe.commands.screen.analysis import (
     Screening,
     alone,

@@ -26,7 +26,7 @@ from spdoe.commands.stress.result import StressResult
 from spdoe.commands.stress.runs import Readings
 from spdoe.commands.stress.spec import StressSpec
 from spdoe.commands.stress.study import MOST_OF_A_COLUMN, Joint, StressStudy
-from spdoe.design.choice import smallest_plan
+from spdoe.design.fractions import smallest_plan
 from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.models.formats import LOADERS, names_a_model

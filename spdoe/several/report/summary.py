@@ -13,7 +13,7 @@ from spdoe.comparison.analysis import Nested, nested
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.report.checks import Caveat, Check, run_checks, unfinished
 from spdoe.report.prose import prose
-from spdoe.report.summary import BaseSummary, methods_of
+from spdoe.report.summary import BaseSummary
 from spdoe.report.words import change, count, is_p, listed, number, with_interval
 from spdoe.robustness.remedies import Remedied
 from spdoe.robustness.report.requirements import requirement_dicts, requirement_lines
@@ -128,7 +128,7 @@ class Summary(BaseSummary):
         return [*each, "Across the tables:", *self.findings(), *outcomes]
 
     def methods(self) -> str:
-        example = methods_of(self.first)
+        example = self.first.methods()
         return prose("several.methods", tables=self.each, ranked=self.ranking, example=example)
 
     def own_keys(self) -> dict[str, Any]:

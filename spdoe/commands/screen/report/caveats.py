@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from spdoe.analysis.doubts import lack_of_fit, omitted_term, overshoot
+from spdoe.analysis.effects import NEGLIGIBLE, needs_replicates
 from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.analysis.replication import INDEPENDENT
-from spdoe.analysis.verdicts import NEGLIGIBLE, needs_replicates
 from spdoe.commands.screen.analysis import Screening, judged_in_detail, misses_outside, single_runs
 from spdoe.commands.screen.report.findings import levels_of, term_name
 from spdoe.commands.screen.report.follow_up import NEXT_FILE, FollowUp

@@ -8,9 +8,15 @@ from math import inf
 from typing import Any
 
 from spdoe.analysis.doubts import clearly_larger, confusions, likeliest
-from spdoe.analysis.effects import Alone, Effect, ResponseModel
+from spdoe.analysis.effects import (
+    HELPS_SIZE_UNCERTAIN,
+    HURTS_SIZE_UNCERTAIN,
+    NEGLIGIBLE,
+    Alone,
+    Effect,
+    ResponseModel,
+)
 from spdoe.analysis.inference import Estimate
-from spdoe.analysis.verdicts import HELPS_SIZE_UNCERTAIN, HURTS_SIZE_UNCERTAIN, NEGLIGIBLE
 from spdoe.commands.screen.analysis import (
     Contest,
     Screening,

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from spdoe.analysis.effects import HURTS
 from spdoe.analysis.rates import Bounded, clipped
 from spdoe.analysis.replication import ENOUGH_DRAWS, FEW_DRAWS
-from spdoe.analysis.verdicts import HURTS
 from spdoe.commands.screen.analysis import Contest, Screening, clean_run, contests, judged_in_detail
 from spdoe.commands.screen.report.caveats import caveats
 from spdoe.commands.screen.report.findings import Finding, best_line, condition

@@ -4,9 +4,19 @@ from collections.abc import Iterator
 from itertools import product
 from types import SimpleNamespace
 
-from spdoe.analysis import verdicts
 from spdoe.analysis.doubts import confusions
-from spdoe.analysis.effects import Alone, Effect, ResponseModel
+from spdoe.analysis.effects import (
+    HELPS,
+    HELPS_SIZE_UNCERTAIN,
+    HURTS,
+    HURTS_SIZE_UNCERTAIN,
+    MOST_REPLICATES,
+    Alone,
+    Effect,
+    ResponseModel,
+    needs_replicates,
+    replicates_to_settle,
+)
 from spdoe.analysis.rates import Bounded
 from spdoe.commands.screen.analysis import (
     Contest,
@@ -30,9 +40,9 @@ _MOST_TERMS = 36
 #: The heat map shows every measure if classifiers times measures is at most this.
 _MOST_ROWS = 12
 #: The sign of an interaction or square is no gain or loss: two harms may merely overlap.
-_UNSIGNED = {verdicts.HURTS: "matters", verdicts.HELPS: "matters"}
-_UNSIGNED |= {verdicts.HURTS_SIZE_UNCERTAIN: "may matter"}
-_UNSIGNED |= {verdicts.HELPS_SIZE_UNCERTAIN: "may matter"}
+_UNSIGNED = {HURTS: "matters", HELPS: "matters"}
+_UNSIGNED |= {HURTS_SIZE_UNCERTAIN: "may matter"}
+_UNSIGNED |= {HELPS_SIZE_UNCERTAIN: "may matter"}
 
 
 def largest_terms(result: Screening, most: int) -> list[Term]:
@@ -172,11 +182,11 @@ def _effects(result: Screening, label: str, response: str) -> Iterator[SimpleNam
 
 def _replicates_needed(study: Study, response: str, model: ResponseModel, effect: Effect) -> str:
     size = study.size_that_matters(response)
-    if not (size and verdicts.needs_replicates(effect, size) and model.method == "replicates"):
+    if not (size and needs_replicates(effect, size) and model.method == "replicates"):
         return ""
-    if needed := verdicts.replicates_to_settle(model, effect, size):
+    if needed := replicates_to_settle(model, effect, size):
         return f"{needed:,}"
-    return "more rows" if study.shares_rows else f"over {verdicts.MOST_REPLICATES:,}"
+    return "more rows" if study.shares_rows else f"over {MOST_REPLICATES:,}"
 
 
 def response_functions(result: Screening) -> Iterator[Table]:
