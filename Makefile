@@ -3,13 +3,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint generated versions wheel clean
+.PHONY: demo test quick simulations lint generated versions wheel clean
 
 demo: $(VENV)/installed
 	$(BIN)/spdoe screen designs/pb7.yaml
 
 # The tests run on every core already, and more threads would only get in each other's way.
-test quick versions: export OMP_NUM_THREADS = 1
+test quick simulations versions: export OMP_NUM_THREADS = 1
 
 # Many tests start a new Python, which should not have to compile the package each time.
 test: $(VENV)/installed-dev
@@ -18,6 +18,10 @@ test: $(VENV)/installed-dev
 
 quick: $(VENV)/installed-dev
 	$(BIN)/python -m pytest -n auto -m "not slow"
+
+# The long simulations that check the rates of errors. They are not part of `make test`.
+simulations: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -n auto benchmarks/simulations
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

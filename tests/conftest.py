@@ -1,3 +1,5 @@
+import gc
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,12 +8,50 @@ from pypdf import PdfReader
 from typer.testing import CliRunner
 
 from spdoe.cli import app
+from spdoe.execution import worker
 from spdoe.inputs.document import as_yaml, read_document
+from spdoe.plots.style import drawn, rendered
+from spdoe.report import render
+from tests.workers import Preloaded
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+BLANK_SVG = b'<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>'
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the many objects of the libraries and the collected tests."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+def pytest_sessionfinish():
+    worker.dismiss()
+
+
+@pytest.fixture(autouse=True)
+def quick_workers(request, monkeypatch):
+    if request.node.get_closest_marker("new_interpreters"):
+        worker.dismiss()
+    elif sys.platform == "linux":
+        monkeypatch.setattr(worker, "spawned", Preloaded)
+
+
+@pytest.fixture(autouse=True)
+def undrawn_figures(request, monkeypatch):
+    """Build the figures of an HTML report, but leave out their layout, which takes most time."""
+
+    def built(draw, formats, **options):
+        if list(formats) != ["svg"]:
+            return rendered(draw, formats, **options)
+        with drawn(draw, None):
+            return [BLANK_SVG]
+
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr(render, "rendered", built)
+        monkeypatch.setattr(render, "waiting", lambda: 0)
 
 
 @pytest.fixture(scope="session")

@@ -131,7 +131,9 @@ def test_the_function_that_calls_a_service_works(cli):
         words = "serve.py:score holdout.csv --target y --faults blank,shuffle --no-report"
         outcome = cli("stress", *words.split(), "--time-limit", 60)
         server.shutdown()
-    assert "The model fails on missing values in x1." in " ".join(outcome.stdout.split())
+    assert "The model fails on missing values in x1, and gives no answer." in " ".join(
+        outcome.stdout.split()
+    )
 
 
 def test_every_setting_design_and_classifier_has_its_row():

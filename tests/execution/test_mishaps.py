@@ -83,6 +83,7 @@ def stored(folder):
 @pytest.mark.slow
 @posix
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.new_interpreters
 def test_a_crash_fails_its_own_fit_and_an_outside_kill_none(mishap, jobs):
     result = spdoe.screen(mishap("segfault", "killed" if jobs == 1 else "exit"), jobs=jobs)
     expected = {("segfault", 2): "The fit crashed its process (SIGSEGV)."}

@@ -131,6 +131,7 @@ def test_a_quadratic_gets_contours_and_one_replicate_half_normal_plots(example, 
 
 
 @pytest.mark.slow
+@pytest.mark.draws
 def test_users_text_stays_text(small, tmp_path):
     small |= {"title": "<script>x</script>", "classifiers": {"=1+1": "lda", r"$\oops$": "nb"}}
     small["factors"] = {"@<b>": {"sets": "train_size", "levels": [150, 45]}}

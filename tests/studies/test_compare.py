@@ -207,8 +207,8 @@ def test_the_reports_study_repeats_the_options(cli, save, tmp_path):
     blobs().assign(x4=1.0 * (np.arange(120) % 3)).to_csv("t.csv", index=False)
     words = (
         "--classifiers",
-        "nb",
-        "Logistic",
+        "nb,Logistic",
+        "--classifiers",
         "qda",
         "--test-size",
         0.5,
