@@ -85,6 +85,7 @@ def test_an_export_has_every_figure_with_real_text_and_every_table(scored, tmp_p
     assert f"{result.summary['ranking'][0]['measures']['CR']['value']:.3f}" in text
 
 
+@pytest.mark.slow
 def test_an_export_keeps_an_edited_file_and_clears_away_its_own_old_ones(tmp_path):
     plan = {"factors": {"a": [0, 1], "b": [0, 1]}, "responses": ["y"], "replicates": 2}
     spdoe.plan(plan, out=tmp_path, export=True, report=False)

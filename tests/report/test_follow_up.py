@@ -54,7 +54,8 @@ def test_the_best_classifier_is_named_only_when_it_beats_every_other():
 
 @pytest.mark.slow
 def test_next_yaml_folds_the_plan_over_and_reuses_every_fit(cli, save, example, tmp_path):
-    study = example("pb7", classifiers=["qda", "nb"], replicates=8)
+    study = example("pb7", classifiers=["qda", "nb"], replicates=8, measures=["rCR"])
+    study["data"]["test_size"] = 600
     first = cli("screen", save(study), "--no-report", "--jobs", 1)
     assert (
         "8 more runs: spdoe screen reports/study/next.yaml --out reports/study-next" in first.stdout

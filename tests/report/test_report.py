@@ -13,7 +13,11 @@ from tests.helpers import limits, text_of
 
 @pytest.mark.slow
 def test_page_one_of_pb7_and_the_furniture_of_the_pdf(example, tmp_path, pdf_pages):
-    study = example("pb7", data={"simulate": "garczarek", "test_size": 600})
+    study = example("pb7", data={"simulate": "garczarek", "test_size": 300})
+    given = {"tree": {"min_leaf": 10}, "nn": {"hidden": 2}, "svm": {"C": 1, "sigma2": 12}}
+    study["classifiers"] = {
+        name: {"class": name, "params": given.get(name, {})} for name in study["classifiers"]
+    }
     result = spdoe.screen(study, out=tmp_path, replicates=5, jobs=1)
     pages = pdf_pages(tmp_path / "report.pdf")
     assert "The effect of heavy tails (K) may really be the interaction of TO and DP" in pages[0]
@@ -35,7 +39,7 @@ def test_page_one_of_pb7_and_the_furniture_of_the_pdf(example, tmp_path, pdf_pag
 
 @pytest.mark.slow
 def test_the_finding_does_not_depend_on_which_level_is_low(small):
-    small["classifiers"] = ["nb"]
+    small |= {"classifiers": ["nb"], "measures": ["rCR"]}
     turned = small | {"factors": {name: levels[::-1] for name, levels in small["factors"].items()}}
     first, second = (
         spdoe.screen(s, replicates=8, jobs=1).summary["findings"] for s in (small, turned)
@@ -55,6 +59,7 @@ def test_the_alias_warning_follows_the_data_and_not_the_names(small):
     factors = small["factors"] | {"tails": {"sets": "kurtosis", "levels": [3, 3.1]}}
     factors["train_size"] = [1000, 45]
     study = small | {"design": "plackett-burman", "factors": factors, "replicates": 12}
+    study["measures"] = ["rCR"]
     found = limits(spdoe.screen(study | {"classifiers": ["nb", "qda"]}, jobs=1))
     assert "(tails) may really be the interaction of train_size and dependence." in found["alias"]
     assert "4 more runs" in found["alias"]
@@ -65,6 +70,7 @@ def test_the_alias_warning_follows_the_data_and_not_the_names(small):
 
 @pytest.mark.slow
 def test_an_interaction_left_out_of_the_model_is_named(small):
+    small |= {"classifiers": ["nb"], "measures": ["rCR"]}
     small["factors"]["train_size"] = [1000, 45]
     result = spdoe.screen(small | {"analysis": {"model": "linear"}}, replicates=10, jobs=1)
     assert "leaves out the interaction of train_size and dependence" in limits(result)["omitted"]
@@ -72,6 +78,7 @@ def test_an_interaction_left_out_of_the_model_is_named(small):
 
 @pytest.mark.slow
 def test_the_advice_on_an_omitted_term_works(small):
+    small |= {"classifiers": ["nb"], "measures": ["rCR"]}
     small["factors"]["train_size"] = [1000, 45]
     small |= {"replicates": 10, "analysis": {"model": ["train_size"]}}
     text = limits(spdoe.screen(small, jobs=1))["omitted"]
@@ -88,6 +95,7 @@ def test_a_quadratic_that_swings_out_of_range_is_not_drawn(small, tmp_path):
 
 @pytest.mark.slow
 def test_a_beaten_reference_is_reported(small):
+    small["measures"] = ["rCR"]
     fixed = {"skewness": 1.15, "kurtosis": 2.7, "deflected_rows": 0.4}
     result = spdoe.screen(
         small | {"fixed": fixed, "reference": "bayes-undeflected"}, replicates=20, jobs=1
@@ -157,7 +165,7 @@ def test_without_pango_the_html_is_written_and_the_package_named(small, save, cl
 
     monkeypatch.setattr(builtins, "__import__", no_pango)
     monkeypatch.setattr("spdoe.report.render.waiting", lambda: 0)  # workers have the real import
-    path = save(small)
+    path = save(small | {"classifiers": ["nb"], "measures": ["CR"]})
     outcome = cli("screen", path, "--jobs", 1, "--quiet")
     assert (outcome.exit_code, outcome.stdout) == (0, "")
     assert "install libpango-1.0-0" in outcome.stderr
@@ -178,6 +186,7 @@ def test_a_report_left_from_another_run_is_removed(small, tmp_path):
     def left():
         return [(tmp_path / name).exists() for name in ("report.html", "methods.txt")]
 
+    small |= {"classifiers": ["nb"], "measures": ["CR"], "factors": {"train_size": [150, 45]}}
     spdoe.screen(small, out=tmp_path, pdf=False, export=True, jobs=1)
     spdoe.screen(small, out=tmp_path, report=False, jobs=1)
     assert (left(), any(tmp_path.glob("figures/*"))) == ([True, True], True)
@@ -192,7 +201,7 @@ def test_a_report_is_made_again_only_if_it_would_change(small, tmp_path):
         spdoe.screen(study, out=tmp_path, jobs=1, pdf=False)
         return html.stat().st_mtime_ns
 
-    html, study = tmp_path / "report.html", small | {"classifiers": ["nb"]}
+    html, study = tmp_path / "report.html", small | {"classifiers": ["nb"], "measures": ["CR"]}
     first = made(study)
     assert made(study) == first
     assert (renamed := made(study | {"title": "Another"})) != first

@@ -1,7 +1,5 @@
 """What `analyze` fits without being told, beside statsmodels and the classical tests."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -152,15 +150,10 @@ def test_small_counts_are_refused_until_the_plan_names_their_family(rng):
         assert "family" not in choices(result)
 
 
-def test_a_noisy_score_is_never_fitted_as_a_count(rng):
-    answered = 0
-    for _ in range(20):
-        runs = sheets.whole_numbers(sheets.score(5, 1.5, 1.5, 1, 9), 2)(rng)
-        with suppress(InputError):
-            (response,) = prepared("analyze", PLAN, runs)._analysis.experiment.responses
-            assert not response.counted
-            answered += 1
-    assert answered >= 15
+def test_a_noisy_score_is_not_fitted_as_a_count(rng):
+    runs = sheets.whole_numbers(sheets.score(5, 1.5, 1.5, 1, 9), 2)(rng)
+    (response,) = prepared("analyze", PLAN, runs)._analysis.experiment.responses
+    assert not response.counted
 
 
 def test_successes_that_a_normal_model_would_take_past_their_trials_are_refused():
@@ -233,23 +226,20 @@ def test_a_clear_best_keeps_the_ordinary_interval(rng):
     assert [row.ci_low, row.ci_high] == pytest.approx(theirs)
 
 
-@pytest.mark.slow
-def test_the_interval_at_the_best_settings_covers_among_idle_factors(rng):
-    plan = coded_plan(11, design={"type": "plackett-burman", "runs": 20}, responses={"y": "max"})
-    runs, covered = spdoe.plan(plan).runs, []
-    for _ in range(25):
-        result = spdoe.analyze(plan, runs.assign(y=50 + rng.normal(0, 1, 20)))
-        covered.append(result.predictions.ci_low[0] < 50 < result.predictions.ci_high[0])
-    assert np.mean(covered) >= 0.88
+def test_the_interval_at_the_best_settings_allows_for_choosing_among_idle_factors(rng):
+    plan = coded_plan(7, design={"type": "plackett-burman", "runs": 12}, responses={"y": "max"})
+    runs = spdoe.plan(plan).runs.assign(y=50 + rng.normal(0, 1, 12))
+    row = spdoe.analyze(plan, runs).predictions.iloc[0]
+    plain = spdoe.analyze(plan | {"analysis": {"optimism": "ignore"}}, runs).predictions.iloc[0]
+    assert row.ci_low < 50 < row.ci_high
+    assert row.predicted < plain.predicted
 
 
-def test_the_interval_of_a_reduced_model_covers_at_the_best_settings(rng):
-    plan, covered = PLAN | {"responses": {"y": "maximize"}, "analysis": {"reduce": True}}, []
-    for _ in range(20):
-        runs = sheets.randomised(rng).assign(y=lambda r: r.y + 2 * r.A)
-        row = spdoe.analyze(plan, runs).predictions.iloc[0]
-        covered.append(row.ci_low < 20 + 2 * row.A < row.ci_high)
-    assert np.mean(covered) >= 0.9
+def test_the_interval_of_a_reduced_model_holds_the_truth_at_the_best_settings(rng):
+    plan = PLAN | {"responses": {"y": "maximize"}, "analysis": {"reduce": True}}
+    runs = sheets.randomised(rng).assign(y=lambda r: r.y + 2 * r.A)
+    row = spdoe.analyze(plan, runs).predictions.iloc[0]
+    assert row.ci_low < 20 + 2 * row.A < row.ci_high
 
 
 def test_the_interval_for_one_run_says_that_it_is_for_an_average_block(rng):

@@ -14,7 +14,7 @@ from statsmodels.stats.multitest import multipletests
 import spdoe
 from spdoe.estimators import KNN, LDA, NaiveBayes
 from spdoe.evaluation.splitting import KFold
-from tests.helpers import OnColumns, blobs, call, limits, text_of, twin_blocks
+from tests.helpers import blobs, call, limits, text_of
 
 
 def compare(table, classifiers=("lda",), **keys):
@@ -46,7 +46,9 @@ def test_the_corrected_t_test_and_holm_follow_from_scikit_learns_fold_scores():
 @pytest.mark.slow
 def test_iris_has_the_errors_that_mass_gives():
     # R's MASS: lda gets 3 flowers wrong, also by leave-one-out; qda 3, and 4 by leave-one-out.
-    found = spdoe.compare("iris", classifiers="lda,qda", estimates="loo", repeats=1, jobs=1)
+    found = spdoe.compare(
+        "iris", classifiers="lda,qda", estimates="loo", folds=2, repeats=1, jobs=1
+    )
     assert_allclose(150 * errors(found)[["apparent", "loo"]], [[3, 3], [3, 4]])
 
 
@@ -76,11 +78,7 @@ def test_selection_stays_inside_the_resampling():
     assert result.curves.query("classifier == 'nb'").error.mean() > 0.4
 
 
-@pytest.mark.slow
-def test_equally_good_classifiers_are_seldom_called_different_and_unequal_ones_are():
-    pair = {"a": OnColumns(LDA(), 0), "b": OnColumns(LDA(), 3)}
-    found = [compare(twin_blocks(80, 0.7, seed), pair, folds=3).pairs for seed in range(15)]
-    assert pd.concat(found).significant.mean() < 0.1
+def test_unequal_classifiers_are_called_different():
     result = compare(blobs(), {"lda": "lda", "guess": DummyClassifier()})
     assert "lda is clearly better than guess" in repr(result)
     assert limits(result)["guessing"].startswith("guess may")

@@ -110,6 +110,7 @@ def test_pass_and_fail_stay_between_0_and_1():
     assert 0 < row.ci_low < row.predicted < row.ci_high < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mean", [10, 1e3, 1e6, 1e9])
 def test_counts_of_0_beside_large_ones_get_firths_estimate(mean):
     for seed in range(3):

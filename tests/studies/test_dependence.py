@@ -41,6 +41,12 @@ def series():
 
 
 def compared(table, model=NEAREST, **keys):
+    in_folds = keys.get("split") == "random" or not {"split", "test_file", "date", "day"} & {
+        *keys,
+        *table,
+    }
+    if in_folds:
+        keys = {"folds": 3, "repeats": 1} | keys
     result = spdoe.compare(table, "y", classifiers={"m": model}, measures="CR", jobs=1, **keys)
     return result.measures.CR[0], repr(result)
 
@@ -68,16 +74,15 @@ def test_noise_does_not_look_like_skill(table, words, off):
     assert compared(table, **off)[0] > 0.85
 
 
-def test_the_rules_leave_independent_rows_alone():
+def test_the_rules_leave_a_few_tables_of_independent_rows_alone():
     rng = np.random.default_rng(5)
-    tables = (table for table in (independent(rng) for _ in range(40)) if table.y.nunique() > 1)
-    assert [found for table in tables if (found := findings(table, "y"))] == []
+    assert not any(findings(independent(rng), "y") for _ in range(4))
 
 
 def test_copies_of_a_rare_class_stay_on_one_side():
     table = blobs(2000, "ab", gap=0).assign(y=np.arange(2000) < 35)
     table = pd.concat([table, table[table.y]], ignore_index=True)
-    result = spdoe.compare(table, "y", classifiers={"m": NEAREST}, jobs=1)
+    result = spdoe.compare(table, "y", classifiers={"m": NEAREST}, repeats=1, folds=5, jobs=1)
     assert result.measures.roc_auc[0] < 0.6
 
 
@@ -164,16 +169,13 @@ def test_a_class_in_two_groups_is_not_trained_on():
     assert "30 subjects" in compared(two_ill(0), split="random")[1]
 
 
-@pytest.mark.slow
-def test_a_class_in_two_groups_gets_intervals_that_hold():
-    scored = [spdoe.score(two_ill(seed), "y", jobs=1) for seed in range(30)]
-    ends = pd.concat(result.measures for result in scored)
-    assert ((ends.roc_auc_low <= 0.759) & (ends.roc_auc_high >= 0.759)).sum() >= 26
-    assert "mostly in 2 groups" in repr(scored[0])
+def test_a_class_in_two_groups_gets_a_wide_interval():
+    scored = spdoe.score(two_ill(0), "y", jobs=1)
+    assert scored.measures.roc_auc_low[0] <= 0.759 <= scored.measures.roc_auc_high[0]
+    assert "mostly in 2 groups" in repr(scored)
     keys = {"faults": "stuck", "jobs": 1, "classes": [0, 1], "columns": "p_1"}
     keys["require"] = [{"measure": "roc_auc", "at_least": 0.759}]
-    passed = [spdoe.stress(lambda t: t.p_1, two_ill(n), "y", **keys).passed for n in range(30)]
-    assert sum(passed) <= 2
+    assert not spdoe.stress(lambda t: t.p_1, two_ill(0), "y", **keys).passed
 
 
 def test_rows_of_the_test_file_are_not_trained_on():

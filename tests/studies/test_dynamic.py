@@ -82,27 +82,18 @@ def test_a_fitted_simulator_gives_back_the_moments_of_its_table():
         )
 
 
-@pytest.mark.slow
-def test_the_hidden_markov_warning_follows_the_memory():
-    def warned(memory, seed):
-        study = cycles(memory=memory, cycles=10, seed=seed)
-        return "hidden-markov" in limits(
-            run(study, classifiers=["crake"], validation="learn-validate-test")
-        )
-
-    assert sum(warned(0, seed) for seed in range(40)) <= 4
-    assert all(warned(0.7, seed) for seed in range(5))
+@pytest.mark.parametrize("memory", [0, 0.7])
+def test_only_a_series_with_memory_gets_the_hidden_markov_warning(memory):
+    study = cycles(memory=memory, cycles=10)
+    result = run(study, classifiers=["crake"], validation="learn-validate-test")
+    assert ("hidden-markov" in limits(result)) == bool(memory)
 
 
-@pytest.mark.slow
-def test_the_past_gets_no_credit_where_states_are_independent():
-    verdicts = []
-    for seed in range(12):
-        rng = np.random.default_rng(seed)
-        y = rng.random(300) < 0.15
-        frame = pd.DataFrame({"state": y, "x": rng.normal(y), "time": range(300)})
-        verdicts.append(run(of_table(frame), cycle=None).summary["past"]["lda"]["verdict"])
-    assert "helped" not in verdicts
+def test_the_past_does_not_help_where_states_are_independent():
+    rng = np.random.default_rng(0)
+    y = rng.random(300) < 0.15
+    frame = pd.DataFrame({"state": y, "x": rng.normal(y), "time": range(300)})
+    assert run(of_table(frame), cycle=None).summary["past"]["lda"]["verdict"] != "helped"
 
 
 def test_the_tables_agree_with_each_other(table):

@@ -101,6 +101,7 @@ def test_a_corner_that_was_never_run_is_an_extrapolation():
     assert result.predict(points).extrapolated.tolist() == [False, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::spdoe.SpdoeWarning")
 @given(st.integers(0, 10**6))
 @settings(max_examples=40)

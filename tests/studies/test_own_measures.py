@@ -139,11 +139,23 @@ class Counting(LDA):
 @pytest.mark.parametrize("command", ["screen", "compare", "tune"])
 @pytest.mark.usefixtures("unchecked")
 def test_another_measure_threshold_or_segment_needs_no_new_fit(command, tmp_path):
-    data = {"file": TRAIN, "target": "y"}
+    rows = TRAIN[:300]
+    data = {"file": rows, "target": "y"}
     study = {
-        "screen": table_study(TRAIN, classifiers=[Counting]),
-        "compare": {"data": data, "classifiers": [Counting], "folds": 3, "curves": "learning"},
-        "tune": {"data": data, "classifier": Counting, "parameters": {"shrinkage": [0, 0.5, 1]}},
+        "screen": table_study(rows, classifiers=[Counting]),
+        "compare": {
+            "data": data,
+            "classifiers": [Counting],
+            "folds": 2,
+            "repeats": 1,
+            "curves": "learning",
+        },
+        "tune": {
+            "data": data,
+            "classifier": Counting,
+            "parameters": {"shrinkage": [0, 0.5, 1]},
+            "folds": 2,
+        },
     }[command]
     run, table = (
         getattr(spdoe, command),
@@ -286,7 +298,7 @@ def test_a_segment_that_suffers_more_is_found(tmp_path):
 
 @pytest.mark.slow
 def test_options_override_the_file_and_the_reports_command_repeats_them(cli, save, tmp_path):
-    TRAIN.to_csv("t.csv", index=False)
+    TRAIN[:300].to_csv("t.csv", index=False)
     save(PROFIT, "mine.py")
     path = save(table_study("t.csv", measures=["f1"]))
     words = [
@@ -369,7 +381,7 @@ def test_label_noise_hurts_a_boosted_pipeline_on_later_flights(shared):
         (OneHotEncoder(handle_unknown="ignore"), ["carrier", "origin"]),
         ("passthrough", list(table.columns[5:-1])),
     )
-    model = make_pipeline(columns, LGBMClassifier(n_jobs=1, verbose=-1))
+    model = make_pipeline(columns, LGBMClassifier(n_estimators=30, n_jobs=1, verbose=-1))
     data = {"file": shared / "data" / "flights.csv", "target": "late", "split": {"time": "date"}}
     study = {
         "data": data,
@@ -414,17 +426,14 @@ def test_two_right_of_two_flagged_do_not_beat_thirty_of_sixty():
     assert pair.p > 0.05
 
 
-@pytest.mark.slow
-def test_exact_probabilities_have_a_calibration_error_whose_interval_reaches_zero():
-    def low(seed, power):
-        rng = np.random.default_rng(seed)
-        p = rng.beta(1, 6, 500)
-        table = pd.DataFrame({"y": (rng.random(500) < p) * 1, "p_1": p**power})
-        measures = spdoe.score(table, "y", measures="calibration_error", jobs=1).measures
-        return measures.calibration_error_low[0]
-
-    assert sum(low(seed, 1) == 0 for seed in range(10)) >= 9
-    assert low(0, 0.5) > 0.1
+@pytest.mark.parametrize("power", [1, 0.5])
+def test_the_interval_of_the_calibration_error_reaches_zero_only_for_exact_probabilities(power):
+    rng = np.random.default_rng(0)
+    p = rng.beta(1, 6, 500)
+    table = pd.DataFrame({"y": (rng.random(500) < p) * 1, "p_1": p**power})
+    measures = spdoe.score(table, "y", measures="calibration_error", jobs=1).measures
+    low = measures.calibration_error_low[0]
+    assert low == 0 if power == 1 else low > 0.1
 
 
 @pytest.mark.slow

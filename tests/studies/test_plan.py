@@ -45,6 +45,7 @@ def test_screening_takes_the_same_design_block(kind, small, tmp_path):
     factors = {"train_size": [150, 60], "label_noise": [0.0, 0.2], "skewness": [0.0, 0.5]}
     design = {"type": kind} | ({"runs": 12} if kind == "latin-hypercube" else {})
     study = small | {"design": design, "factors": factors, "classifiers": ["lda"], "replicates": 2}
+    study["measures"] = ["rCR"]
     result = spdoe.screen(study, jobs=1, out=tmp_path, pdf=False)
     assert result.plan.label_noise.nunique() > 2
     assert result.effects.query("term == 'label_noise'").effect.notna().all()

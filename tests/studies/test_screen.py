@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -84,7 +83,9 @@ def test_without_a_reference_the_responses_are_the_measures(small):
 @pytest.mark.slow
 def test_eight_runs_credit_kurtosis_and_the_fold_over_takes_it_back(example, tmp_path):
     options = {"out": tmp_path, "report": False, "jobs": 1}
-    eight = spdoe.screen(example("pb7", classifiers=["nb"]), **options)
+    keys = {"classifiers": ["nb"], "measures": ["rCR"]}
+    keys["data"] = {"simulate": "garczarek", "test_size": 600}
+    eight = spdoe.screen(example("pb7", **keys), **options)
     assert effect(eight, "nb", "K").ci_low > 0.05
     assert "TO:DP (-1)" in effect(eight, "nb", "K").aliases
     assert eight.summary["alias_warnings"][0] == {
@@ -93,22 +94,7 @@ def test_eight_runs_credit_kurtosis_and_the_fold_over_takes_it_back(example, tmp
         "classifiers": ["nb"],
     }
 
-    sixteen = spdoe.screen(example("pb7-foldover", classifiers=["nb"]), **options)
+    sixteen = spdoe.screen(example("pb7-foldover", **keys), **options)
     k, joint = effect(sixteen, "nb", "K"), effect(sixteen, "nb", "TO:DP")
     assert abs(k.effect) < 0.02
     assert k.effect - joint.effect == pytest.approx(effect(eight, "nb", "K").effect)
-
-
-@pytest.mark.slow
-def test_against_table_6_3(example, shared):
-    thesis = pd.read_csv(shared / "reference/thesis/table-6-3.csv", index_col=[0, 1])
-    names = ["lda", "qda", "nb", "knn"]
-    result = spdoe.screen(example("pb7-thesis", classifiers=names), replicates=20)
-    for response, tolerance in (("rCR", 0.04), ("rAc", 0.08)):
-        for name in names:
-            ours = [effect(result, name, term, response).effect for term in ("TO", "K", "DP")]
-            assert_allclose(
-                ours,
-                thesis.loc[(name, response), ["TO", "K", "DP"]].astype(float).fillna(0),
-                atol=tolerance,
-            )

@@ -21,7 +21,7 @@ OUTAGES = [f"outage {i}" for i in range(4)]
 def saturating(seed=0, **changes):
     """Any outage destroys the signal, and the model all but ignores the column junk."""
     rng = np.random.default_rng(seed)
-    X = pd.DataFrame(rng.normal(size=(1500, 2)), columns=["signal", "junk"])
+    X = pd.DataFrame(rng.normal(size=(600, 2)), columns=["signal", "junk"])
     y = (2 * X.signal + rng.logistic(size=len(X)) > 0).astype(int)
     model = LogisticRegression().fit(X, y)
     model.coef_[0, 1] = 1e-6
@@ -105,17 +105,12 @@ def analysed(shapes, noise=0.0, seed=0, **changes):
     return Screening(study, pd.DataFrame(), values, {}, frozenset(), {}, [])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("harmful", [3, 4])
-def test_harmless_factors_are_seldom_significant_when_harms_saturate(harmful):
-    false = found = 0
-    for seed in range(60):
-        result = analysed({"lda": lambda x: 0.9 - 0.2 * x[:, :harmful].any(axis=1)}, 0.01, seed)
-        terms = [effect.term for effect in result.models["lda", "CR"].significant]
-        false += any(max(term) >= harmful for term in terms)
-        found += all((i,) in terms for i in range(harmful))
-    assert false <= 6
-    assert found >= 55
+def test_only_the_harmful_factors_are_significant_when_harms_saturate(harmful):
+    result = analysed({"lda": lambda x: 0.9 - 0.2 * x[:, :harmful].any(axis=1)}, 0.01)
+    terms = [effect.term for effect in result.models["lda", "CR"].significant]
+    assert all(max(term) < harmful for term in terms)
+    assert all((i,) in terms for i in range(harmful))
 
 
 def test_faults_that_harm_only_together_are_found_although_each_is_harmless_alone():

@@ -154,6 +154,7 @@ def test_contours_have_the_chosen_axes_and_one_scale(surface):
         spdoe.screen(SURFACE | {"analysis": {"contours": ["predictors", "gap"]}})
 
 
+@pytest.mark.slow
 def test_a_plan_is_read_as_users_save_it(surface, tmp_path):
     path = tmp_path / "plan.csv"
     path.write_text(

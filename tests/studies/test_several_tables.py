@@ -45,6 +45,7 @@ def test_the_mean_across_tables_is_a_t_test_unless_they_agree_too_well():
     assert across([0.1, 0.1], [0.05, 0.05]).se == pytest.approx(0.05 / np.sqrt(2))
 
 
+@pytest.mark.slow
 def test_a_screening_gives_each_table_as_alone_and_their_mean(tmp_path):
     study = {
         "factors": {"test_offset": [0, 2]},
@@ -78,7 +79,7 @@ def test_a_comparison_ranks_across_tables(tmp_path):
         "data": tables(8, columns=4),
         "classifiers": {"blind": blind, "lda": "lda", "nb": "nb"},
     }
-    result = spdoe.compare(study, folds=3, repeats=1, jobs=1, out=tmp_path, pdf=False)
+    result = spdoe.compare(study, folds=2, repeats=1, jobs=1, out=tmp_path, pdf=False)
     scores = result.measures.query("scaling == 'none'").pivot(
         index="table", columns="classifier", values="CR"
     )

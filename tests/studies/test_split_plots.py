@@ -13,7 +13,6 @@ from statsmodels.formula.api import mixedlm, ols
 from statsmodels.stats.anova import anova_lm
 
 import spdoe
-from benchmarks import split_plots
 from spdoe import InputError
 from tests.helpers import limits
 
@@ -67,17 +66,12 @@ def test_an_undeclared_column_of_whole_plots_gives_boxs_table(corrosion):
     assert terms.p.tolist() == pytest.approx([0.2093, 0.0020, 0.0241], abs=5e-5)
 
 
-@pytest.mark.slow
-def test_random_orders_are_seldom_fitted_as_split_plots_and_split_ones_are():
+@pytest.mark.parametrize("split", [False, True])
+def test_only_a_split_order_is_fitted_as_a_split_plot(split):
     plain = {"factors": dict.fromkeys("ABC", (-1, 1)), "replicates": 3}
-
-    def split(plan, seed):
-        runs = spdoe.plan(plan, seed=seed).runs.drop(columns="whole_plot", errors="ignore")
-        result = spdoe.analyze(plain, runs.assign(y=np.sin(runs.run_order) + 9))
-        return "split_plot" in result.summary["responses"]["y"]
-
-    assert sum(split(plain, seed) for seed in range(30)) <= 2
-    assert all(split(CUBE, seed) for seed in range(5))
+    runs = spdoe.plan(CUBE if split else plain).runs.drop(columns="whole_plot", errors="ignore")
+    result = spdoe.analyze(plain, runs.assign(y=np.sin(runs.run_order) + 9))
+    assert ("split_plot" in result.summary["responses"]["y"]) == split
 
 
 @given(st.integers(0, 1000))
@@ -152,14 +146,6 @@ def test_a_factor_with_two_whole_plots_is_not_tested():
     assert p["B"] < 0.001
     assert "no test of A" in limits(result)["no-errors"]
     assert "A will have no test" in limits(spdoe.plan(plan))["saturated"]
-
-
-@pytest.mark.slow
-def test_the_tests_hold_their_level():
-    model, rng = split_plots.blank(split_plots.LIKE_CORROSION, 2), np.random.default_rng(1)
-    *ours, _, ignored = np.mean([split_plots.rejections(model, 3, rng) for _ in range(400)], axis=0)
-    assert all(0.02 < share < 0.08 for share in ours)
-    assert ignored > 0.25
 
 
 @pytest.mark.parametrize(

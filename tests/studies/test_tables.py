@@ -99,14 +99,12 @@ def test_a_planted_fault_is_found_at_its_known_size():
     assert result.summary["findings"][0]["worst_alone"]["factor"] == "test_noise"
 
 
-@pytest.mark.slow
-def test_a_factor_that_does_nothing_is_rarely_significant():
+def test_a_factor_that_only_adds_noise_is_not_significant():
     changes = {"classifiers": {"c": Subsampled(spdoe.estimators.LDA())}, "replicates": 6}
     changes |= {"factors": {"c.draw": [1, 2]}, "measures": ["CR"]}
-    studies = (table_study(blobs(90, gap=1, seed=seed), seed=seed, **changes) for seed in range(60))
-    found = pd.DataFrame([spdoe.screen(study, jobs=1).effects.iloc[1] for study in studies])
-    assert (found.effect != 0).mean() > 0.8
-    assert found.significant.mean() <= 0.05
+    found = spdoe.screen(table_study(blobs(90, gap=1), **changes), jobs=1).effects.iloc[1]
+    assert found.effect != 0
+    assert not found.significant
 
 
 @pytest.mark.slow

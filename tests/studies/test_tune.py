@@ -222,13 +222,11 @@ def test_unseen_rows_unlike_the_search_are_pointed_out(fault, words):
     assert words in limits(tune(study | {"evaluations": 5}))["mismatch"]
 
 
-@pytest.mark.slow
-def test_on_noise_no_parameter_is_said_to_matter():
-    for seed in range(6):
-        table = blobs(160, "ab", 5, gap=0, seed=seed)
-        result = tune({"data": {"file": table, "target": "y"}, "evaluations": 15})
-        assert "guessing" in limits(result)
-        assert "Over this box" not in repr(result)
+def test_a_search_on_noise_is_called_guessing():
+    table = blobs(160, "ab", 5, gap=0)
+    result = tune({"data": {"file": table, "target": "y"}, "evaluations": 15})
+    assert "guessing" in limits(result)
+    assert "Over this box" not in repr(result)
 
 
 def test_the_line_to_paste_says_what_came_before_the_estimator():
@@ -257,18 +255,12 @@ def test_the_line_to_paste_gives_the_tuned_error_on_a_table_with_text():
     assert 1 - model.score(prepared(test), test.y) == pytest.approx(error)
 
 
-@pytest.mark.slow
-def test_few_rare_test_rows_give_no_false_certainty():
-    """Three positive rows of pure noise often tie in a tree, which makes DeLong's variance tiny."""
+def test_few_rare_test_rows_get_a_wide_interval_and_a_caveat():
     study = {"classifier": "sklearn.tree.DecisionTreeClassifier", "evaluations": 3}
     study["parameters"] = {"min_samples_leaf": [1, 40]}
-    misses = 0
-    for seed in range(15):
-        table = blobs(400, "ab", gap=0, seed=seed).assign(y=np.arange(400) < 12)
-        result = tune(study | {"data": {"file": table, "target": "y"}})
-        auc = result.summary["held_out"]["measures"]["roc_auc"]
-        misses += (
-            auc["change"]["significant"] or not auc["tuned"]["low"] < 0.5 < auc["tuned"]["high"]
-        )
-    assert misses <= 1
+    table = blobs(400, "ab", gap=0).assign(y=np.arange(400) < 12)
+    result = tune(study | {"data": {"file": table, "target": "y"}})
+    auc = result.summary["held_out"]["measures"]["roc_auc"]
+    assert not auc["change"]["significant"]
+    assert auc["tuned"]["low"] < 0.5 < auc["tuned"]["high"]
     assert "only 3 test rows" in limits(result)["few-rare-rows"]

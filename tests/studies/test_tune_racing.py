@@ -43,6 +43,8 @@ def test_only_points_with_all_rows_and_folds_can_be_the_best(race, tmp_path):
 
 @pytest.mark.parametrize("stop", [2, 12])
 def test_an_interrupted_race_has_no_best_point_and_goes_on(race, tmp_path, stop):
+    race["data"]["frame"] = race["data"]["frame"][:2000]
+
     def interrupt(done, total):
         if done >= stop:
             raise KeyboardInterrupt
