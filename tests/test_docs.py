@@ -66,6 +66,7 @@ def shell(cli, monkeypatch):
                 "--dashboard-address",
                 "127.0.0.1:0",
             ]
+            private += ["--no-nanny", "--nthreads", "1"] * (command == "worker")
             servers.append(
                 subprocess.Popen([sys.executable, "-m", "dask", command, *words, *private])
             )

@@ -81,14 +81,12 @@ def test_naive_bayes_is_a_product_of_predictive_t_densities():
     assert_allclose(NaiveBayes().fit(rows, labels).predict_proba(X), expected, atol=1e-10)
 
 
-@pytest.mark.slow
 def test_knn_takes_the_k_of_least_leave_one_out_error():
     rows, labels = load_wine(return_X_y=True)
     rows, labels = scale(rows[::2]), labels[::2]
-    rates = [
-        cross_val_score(KNeighborsClassifier(k), rows, labels, cv=LeaveOneOut()).mean()
-        for k in range(1, 7)
-    ]
+    # Asked about no rows, scikit-learn finds each training row's neighbours among the others.
+    votes = (labels[KNeighborsClassifier(k).fit(rows, labels).kneighbors()[1]] for k in range(1, 7))
+    rates = [np.mean([np.bincount(row).argmax() for row in vote] == labels) for vote in votes]
     fitted = KNN().fit(rows, labels)
     assert fitted.k_ == 1 + np.argmax(rates)
     peer = KNeighborsClassifier(fitted.k_).fit(rows, labels)

@@ -28,17 +28,22 @@ TABLE = customers(800)
 
 def under(level, side="test", **keys):
     """Return the rows of one side with their labels, before and after a fault."""
+    return aimed(**keys)(level, side)
+
+
+def aimed(**keys):
+    def rows(level, side="test"):
+        values = defaults(source.settings) | {fault.setting.name: level}
+        splits = (source.split(values, f, Streams(0, 1), table) for f in ((), source.faults(values)))
+        return [s.frame(side).assign(y=source.labels[s.y(side)]) for s in splits]
+
     document = Document(table_study(TABLE, factors={"f": keys | {"levels": [0, 1]}}))
     spec = validate(document, ScreenSpec)
     setup = Setup(spec, document, Workers(1))
     source, _ = open_source(setup, {}, every_column=False)
     fault = define_fault(setup, "f", source)
-    table, values = (
-        usual_table(source.data).table,
-        defaults(source.settings) | {fault.setting.name: level},
-    )
-    splits = (source.split(values, f, Streams(0, 1), table) for f in ((), source.faults(values)))
-    return [s.frame(side).assign(y=source.labels[s.y(side)]) for s in splits]
+    table = usual_table(source.data).table
+    return rows
 
 
 def changed(before, after):
@@ -52,16 +57,19 @@ def changed(before, after):
         ("outliers", "calls"), ("new-category", "region"), ("swap-categories", "plan"),
     ],
 )  # fmt: skip
-@given(shares=st.tuples(st.floats(0.01, 1), st.floats(0.01, 1)).map(sorted))
-@settings(max_examples=10)
-@pytest.mark.slow
 def test_a_share_hits_its_rows_of_one_column_and_a_milder_one_hits_some_of_them(
-    fault, column, shares
+    fault, column
 ):
-    (before, mild), (_, strong) = (under(s, fault=fault, columns=[column]) for s in shares)
-    hit = changed(before, mild)
-    assert hit[column].sum() == hit.sum().sum() == round(shares[0] * len(before))
-    assert_frame_equal(mild[hit[column]], strong[hit[column]], check_dtype=False)
+    @given(shares=st.tuples(st.floats(0.01, 1), st.floats(0.01, 1)).map(sorted))
+    @settings(max_examples=10)
+    def check(shares):
+        (before, mild), (_, strong) = map(rows, shares)
+        hit = changed(before, mild)
+        assert hit[column].sum() == hit.sum().sum() == round(shares[0] * len(before))
+        assert_frame_equal(mild[hit[column]], strong[hit[column]], check_dtype=False)
+
+    rows = aimed(fault=fault, columns=[column])
+    check()
 
 
 def test_the_sized_faults_go_by_the_training_rows():

@@ -29,6 +29,7 @@ from tests.helpers import limits
 pytestmark = pytest.mark.filterwarnings("ignore")
 ZIPS, PADDED = ["01067", "02134", "10115", "04109"], [" north", " south", " east", " west"]
 DATES = pd.to_datetime(["2024-01-05", "2024-02-05", "2024-03-25", "2024-04-05"])
+ONCE = {"folds": 2, "repeats": 1, "jobs": 1}
 
 
 def rows_with(values, dtype=None):
@@ -186,7 +187,7 @@ def test_a_model_to_be_trained_gets_dates_if_it_needs_them(tmp_path):
     data = {"file": saved(X.assign(y=y), tmp_path), "target": "y"}
     data["test_file"] = saved(test.assign(y=truth), tmp_path, "test.csv")
     classifiers = {"m": {"class": model, "raw": True}}
-    result = spdoe.compare({"data": data, "classifiers": classifiers}, measures="raw_log_loss")
+    result = spdoe.compare({"data": data, "classifiers": classifiers}, measures="raw_log_loss", jobs=1)
     expected = log_loss(truth, model.fit(X, y).predict_proba(test))
     assert result.measures.log_loss[0] == pytest.approx(expected)
 
@@ -229,7 +230,7 @@ def test_numeric_applies_to_a_dataframe_too():
     X, y, *_ = rows_with(list("nsew"), "category")
     areas = [
         spdoe.compare(
-            t, list(y), classifiers=[lightgbm()], numeric="a", jobs=1, repeats=1
+            t, list(y), classifiers=[lightgbm()], numeric="a", **ONCE
         ).measures.CR[0]
         for t in (X, X.astype({"a": str}))
     ]
@@ -336,7 +337,7 @@ def test_the_boosters_learn_from_a_parquet_decimal(make, tmp_path):
     areas = []
     for a in (X.a, [Decimal(str(value)) for value in X.a]):
         X.assign(a=a, y=y).to_parquet(path := tmp_path / "t.parquet")
-        result = spdoe.compare(path, "y", classifiers=[make()], measures="roc_auc", jobs=1)
+        result = spdoe.compare(path, "y", classifiers=[make()], measures="roc_auc", **ONCE)
         areas.append(result.measures.roc_auc[0])
     assert areas[0] == areas[1] > 0.6
 
@@ -379,7 +380,7 @@ def test_a_fairlearn_model_is_taken_as_fitted():
 
 
 def accuracy(model, table):
-    result = spdoe.compare(table, "y", classifiers={"m": model}, jobs=1, repeats=1)
+    result = spdoe.compare(table, "y", classifiers={"m": model}, **ONCE)
     return result.measures.CR[0]
 
 
@@ -431,7 +432,7 @@ def test_a_scorers_positive_label_survives_relabelling(make, scoring, weight):
     X = rows_with([2.0, -2, 1, -1])[0]
     table = X.assign(y=np.random.default_rng(1).choice([1, 2], len(X)))
     search = GridSearchCV(make(), {"scale_pos_weight": [0.01, 100]}, cv=2, scoring=scoring)
-    result = spdoe.compare(table, "y", classifiers=[search], folds=2, repeats=1, jobs=1)
+    result = spdoe.compare(table, "y", classifiers=[search], **ONCE)
     assert set(result.parameters.value.astype(float)) == {weight}
 
 
@@ -472,7 +473,7 @@ def test_the_time_limit_covers_the_first_check_and_a_hang_is_a_finding():
     with pytest.raises(
         spdoe.InputError, match="no answer for the clean rows within the time limit"
     ):
-        stressed(hanging(True), test.assign(y=truth), time_limit=2)
-    result = stressed(hanging(False), test.assign(y=truth), faults="blank", time_limit=2)
+        stressed(hanging(True), test.assign(y=truth), time_limit=0.5)
+    result = stressed(hanging(False), test.assign(y=truth), faults="blank", time_limit=1)
     assert "The model fails on missing values in kind" in repr(result)
-    assert "time limit of 2 s" in limits(result)["failed"]
+    assert "time limit of 1 s" in limits(result)["failed"]

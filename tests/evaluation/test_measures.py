@@ -96,6 +96,7 @@ def test_the_influence_on_a_scaled_measure_gives_its_spread_over_samples(name):
     )
 
 
+
 def test_without_influence_values_a_jackknife_over_parts_takes_their_place():
     p, parts, known = predicted(2, 2000), np.arange(2000) % 40, MEASURES["roc_auc"]
     bare = Measure(name="bare", description="", score=known.score)

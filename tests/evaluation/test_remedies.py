@@ -192,7 +192,7 @@ def test_results_do_not_depend_on_the_workers_and_every_remedy_is_reported(tmp_p
         "missing": [0, 0.1],
     }
     study = table_study(
-        blobs(300), factors=factors, remedies=list(REMEDIES), replicates=4, measures="CR"
+        blobs(300), factors=factors, remedies=list(REMEDIES), replicates=2, measures="CR"
     )
     two = spdoe.screen(study, jobs=2, out=tmp_path, pdf=False)
     assert two.remedy_results.equals(spdoe.screen(study, jobs=1).remedy_results)

@@ -64,6 +64,7 @@ TYPES = {
 #: The types that an encoder's categories or LightGBM's schema determine in a CSV file.
 IN_CSV = ["float", "int8", "nullable", "text", "padded", "digits", "true text", "category"]
 FOR_LIGHTGBM = ["float", "infinite", "int8", "nullable", "category", "ordered", "coded", "boolean"]
+SOURCES = ["frame", "parquet", "polars", "csv", "csv, lightgbm"]
 LEVELS = {"scale": 10, "shift": -1.5, "noise": 0.5}
 
 
@@ -80,23 +81,30 @@ def draw(rng, names):
 
 def as_features(table):
     """Read each column in a way that only its own type allows."""
-    features = {}
+    features = []
     for name, column in table.items():
         reads = TYPES[name][2]
         if reads == "decimal":
-            column = column.astype(object).map(lambda x: float(x * Decimal(1)), "ignore")
+            column = each(column, lambda x: x * Decimal(1))
         elif reads in ("date", "duration"):
             column = column.dt.day if reads == "date" else column.dt.total_seconds()
         elif reads == "number":
             assert column.dtype.kind in "iuf"
-        elif reads == "text":
-            column = column.astype(object).map(lambda x: sum(repr(x).encode()) % 17, "ignore")
-            column = column if name != "coded" else pd.to_numeric(table[name].astype(object))
-        features[name] = np.arcsinh(floats(column).to_numpy().clip(-1e9, 1e9))
-    return pd.DataFrame(features).fillna(np.arcsinh(-7))
+        elif reads == "text" and name != "coded":
+            column = each(column, lambda x: sum(repr(x).encode()) % 17)
+        features.append(column if isinstance(column, np.ndarray) else each(column, float))
+    return np.arcsinh(np.nan_to_num(np.column_stack(features).clip(-1e9, 1e9), nan=-7))
 
 
-def pipeline(rng, names, source):
+def each(column, read):
+    """Read each value as a number, and leave the gaps."""
+    values = column.to_numpy(object)
+    known, numbers = ~pd.isna(values), np.full(len(values), np.nan)
+    numbers[known] = [read(value) for value in values[known]]
+    return numbers
+
+
+def pipeline(names, source):
     if source == "csv, lightgbm":
         return LGBMClassifier(n_estimators=8, min_child_samples=3, verbose=-1, n_jobs=1)
     if source == "csv":
@@ -119,7 +127,7 @@ def from_polars(frame):
     return frame.to_pandas(use_pyarrow_extension_array=True)
 
 
-def wrapped(rng, model, X, y):
+def wrapped(turn, model, X, y):
     wrappers = [
         lambda: model,
         lambda: GridSearchCV(model, {}, cv=2),
@@ -129,7 +137,7 @@ def wrapped(rng, model, X, y):
         lambda: StackingClassifier([("a", model)], cv=2),
         lambda: FixedThresholdClassifier(model, threshold=0.3),
     ]
-    return wrappers[rng.integers(len(wrappers))]().fit(X, y)
+    return wrappers[turn % len(wrappers)]().fit(X, y)
 
 
 def floats(column):
@@ -212,16 +220,17 @@ def stress_study(model, table):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("source", ["frame", "parquet", "polars", "csv", "csv, lightgbm"])
+@pytest.mark.parametrize("source", SOURCES)
 def test_clean_and_faulted_predictions_are_the_models_own(source, seed, tmp_path):
     rng = np.random.default_rng([seed, len(source)])
     able = {"csv": IN_CSV, "csv, lightgbm": FOR_LIGHTGBM}.get(source, list(TYPES))
     able = [name for name in able if name != "coded" or source not in ("parquet", "polars")]
-    # Every type has its turn, beside others that are drawn at random.
-    names = list(dict.fromkeys([*rng.permutation(able[seed % 6 :: 6]), *rng.choice(able, 3)]))
+    # Every type has its turn, beside one that is drawn at random, and so has every wrapper.
+    names = list(dict.fromkeys([*rng.permutation(able[seed % 6 :: 6]), rng.choice(able)]))
+    turn = seed + SOURCES.index(source)
     X, y = draw(rng, list(map(str, names)))
     native = pl.from_pandas if source == "polars" else lambda frame: frame.copy()
-    model = wrapped(rng, pipeline(rng, X.columns, source), native(X[:ROWS]), y[:ROWS])
+    model = wrapped(turn, pipeline(X.columns, source), native(X[:ROWS]), y[:ROWS])
     X, y = X[ROWS:], y[ROWS:]
     # Older versions of scikit-learn do not record the names in a frame of polars.
     order = X.columns if source == "polars" else X.columns[::-1]

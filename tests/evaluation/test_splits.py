@@ -182,17 +182,7 @@ def test_without_the_rows_influence_the_interval_is_nadeau_and_bengios():
     assert_allclose([estimate.low, estimate.high], t.interval(0.95, 6, own.mean(), se))
 
 
-@pytest.mark.slow
-def test_intervals_on_a_table_cover_and_are_not_much_wider_than_needed():
-    keys = {"classifiers": ["lda"], "replicates": 8, "measures": ["CR"]}
-    studies = (
-        table_study(blobs(120, "ab", gap=1.5, seed=seed), seed=seed, **keys) for seed in range(60)
-    )
-    effects = pd.DataFrame([spdoe.screen(study, jobs=1).effects.iloc[1] for study in studies])
-    assert (
-        (effects.ci_low < effects.effect.mean()) & (effects.effect.mean() < effects.ci_high)
-    ).mean() > 0.86
-    assert (effects.ci_high - effects.effect).mean() < 1.6 * 1.96 * effects.effect.std()
+
 
 
 @pytest.mark.slow

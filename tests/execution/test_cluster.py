@@ -1,5 +1,6 @@
 import pickle
 import socket
+import threading
 from functools import partial
 
 import psutil
@@ -13,7 +14,21 @@ from spdoe.execution.runner import Workers
 from spdoe.usercode import libraries
 from tests.helpers import blobs, call, loopback_cluster, table_study
 
-pytest.importorskip("distributed")
+distributed = pytest.importorskip("distributed")
+
+
+def cluster_of_threads(workers):
+    """Dask's workers are threads here. They still talk by TCP, and fit in their own processes."""
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        silence_logs=60,
+    )
 
 
 @pytest.mark.slow
@@ -24,13 +39,13 @@ def test_a_cluster_needs_none_of_the_files_and_survives_losing_a_worker(save, tm
         save(blobs().to_csv(index=False), "table.csv"),
     ]
     classifiers = {"mine": {"factory": "models.py:build"}, "tree": "tree"}
-    study = save(table_study("table.csv", classifiers=classifiers, replicates=30))
+    study = save(table_study("table.csv", classifiers=classifiers, replicates=15))
     expected, lost = spdoe.screen(study, jobs=1).results, []
 
     def disturb(done, total):
         for file in files:
             file.unlink(missing_ok=True)
-        if done >= 20 and not lost:
+        if done >= 10 and not lost:
             lost.append(done)
             psutil.Process(cluster.workers[0].pid).kill()
 
@@ -59,7 +74,7 @@ def test_a_lost_scheduler_is_one_error_and_the_study_goes_on_without_it(small, t
             cluster.close()
 
     study, lost = small | {"replicates": 10}, []
-    with loopback_cluster(1) as cluster:
+    with cluster_of_threads(1) as cluster:
         address = cluster.scheduler_address
         with pytest.raises(spdoe.SpdoeError, match=f"cluster at {address} no longer answers"):
             call("screen", study, workers=Workers(1, scheduler=address), out=tmp_path).run(disturb)
@@ -74,7 +89,7 @@ def test_every_command_gives_its_local_numbers_and_sends_its_table_once(monkeypa
         sent.append(len(pickle.dumps(content)))
         usual(self, name, content, at_the_end)
 
-    table, sent, usual = blobs(3000, columns=4), [], Cluster._hold
+    table, sent, usual = blobs(1200, columns=10), [], Cluster._hold
     monkeypatch.setattr(Cluster, "_hold", hold)
     data, model = (
         {"frame": table, "target": "y"},
@@ -86,26 +101,30 @@ def test_every_command_gives_its_local_numbers_and_sends_its_table_once(monkeypa
         "evaluations": partial(
             spdoe.tune, {"data": data, "parameters": {"min_leaf": [5, 90]}} | race
         ),
-        "measures": partial(spdoe.compare, table, "y", classifiers=["lda", "nb"], repeats=1),
-        "scan": partial(spdoe.stress, model, table, "y", faults=["noise"], worst=2),
+        "measures": partial(spdoe.compare, table, "y", classifiers=["lda", "nb"], folds=2, repeats=1),
+        "scan": partial(spdoe.stress, model, table, "y", faults=["noise"], columns="x1,x2", worst=2),
         "errors": partial(spdoe.dynamic, series | {"classifiers": ["lda"]}),
     }
-    with loopback_cluster(2) as cluster:
+    with cluster_of_threads(2) as cluster:
         for name, command in runs.items():
             sent.clear()
             there = getattr(command(scheduler=cluster.scheduler_address), name)
             assert_frame_equal(there, getattr(command(jobs=1), name), check_exact=True)
             if name in ("evaluations", "scan"):
                 assert len(sent) > 5
-                assert sum(size > 3000 * 4 * 8 for size in sent) == 1
+                assert sum(size > 1200 * 10 * 8 for size in sent) == 1
 
 
 @pytest.mark.slow
 def test_a_worker_with_another_version_of_the_booster_makes_no_fit(monkeypatch):
+    def version(name):
+        in_study = threading.current_thread() is threading.main_thread()
+        return "0.1" if in_study and name == "lightgbm" else usual(name)
+
     booster = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=3, verbose=-1)
     usual = libraries._version
-    monkeypatch.setattr(libraries, "_version", lambda n: "0.1" if n == "lightgbm" else usual(n))
-    with loopback_cluster(1) as cluster:
+    monkeypatch.setattr(libraries, "_version", version)
+    with cluster_of_threads(1) as cluster:
         screen = partial(spdoe.screen, scheduler=cluster.scheduler_address)
         assert set(screen(table_study(blobs())).results.status) == {"ok"}
         with pytest.raises(spdoe.InputError, match=r"Install lightgbm==0\.1 there"):

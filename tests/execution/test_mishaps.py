@@ -123,7 +123,7 @@ def test_a_lack_of_memory_is_tried_again_and_other_failures_are_not(tmp_path):
 def test_a_killed_study_leaves_no_process_or_lock_and_ends_as_an_undisturbed_one(
     small, save, cli, tmp_path
 ):
-    study, folder = small | {"replicates": 40}, tmp_path / "out"
+    study, folder = small | {"replicates": 15}, tmp_path / "out"
     words = ["screen", str(save(study)), "--out", str(folder), "--no-report", "--jobs", "2", "-q"]
     process = subprocess.Popen([sys.executable, "-m", "spdoe", *words])
     while stored(folder) < 20 and process.poll() is None:

@@ -29,6 +29,11 @@ class Blunt(GaussianNB):
 
 
 @pytest.fixture
+def small(small):
+    return small | {"replicates": 2, "factors": {"train_size": [150, 45]}}
+
+
+@pytest.fixture
 def blunt(save, tmp_path, monkeypatch):
     """Write a module with this smoothing, and import it unless it has been."""
 
@@ -67,7 +72,7 @@ def test_editing_a_module_that_a_factory_needs_refits_just_that_classifier(
     monkeypatch.syspath_prepend(tmp_path)
     save(f"def build():\n    from {module} import make\n    return make()\n", "models.py")
     (first, sharp), (same, _), (edited, blunt) = map(refitted, ("1e-9", "1e-9", "100.0"))
-    assert (first, same, edited) == (36, 0, 12)
+    assert (first, same, edited) == (12, 0, 4)
     assert blunt > sharp + 0.1
 
 
@@ -111,15 +116,44 @@ def test_old_code_never_goes_by_the_digest_of_its_new_file(blunt):
     assert fingerprint(module.Blunt()) != fingerprint(importlib.reload(module).Blunt())
 
 
-@pytest.mark.slow
-def test_a_scripts_own_class_keeps_its_digest_until_its_code_changes(save, tmp_path):
-    def digests(smoothing, hash_seed):
-        script = save(f"{BLUNT.format(smoothing)}\n{ending}", "script.py")
-        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
-        return subprocess.check_output([sys.executable, script], env=environment)
+#: Scripts that define ``own``. Their number is in the script, or else in a module ``depth_NAME``.
+SCRIPTS = {
+    "class": BLUNT + "own = Blunt()",
+    "late": "def own():\n    from depth_late import DEPTH\n    return DEPTH",
+    "named": "import importlib\ndef own(): return importlib.import_module('depth_named').DEPTH",
+    "cached": "import functools\n@functools.cache\ndef depth(): return {}\n"
+    "def own(): return depth()",
+}
+RUN_EACH = """
+import runpy, sys
+for script in sys.argv[1:]:
+    runpy.run_path(script, run_name="__main__")
+"""
 
-    ending = "from spdoe.usercode.objects import fingerprint\nprint(fingerprint(Blunt()))"
-    assert digests(1, "1") == digests(1, "2") != digests(2, "1")
+
+@pytest.fixture(scope="module")
+def digests(tmp_path_factory):
+    """Each script's digest in three interpreters. Its number changes before the third."""
+
+    def printed(number, hash_seed):
+        for name, body in SCRIPTS.items():
+            (folder / f"script_{name}.py").write_text(f"{body.format(number)}\n{ending}")
+            (folder / f"depth_{name}.py").write_text(f"DEPTH = {0 if '{}' in body else number}")
+        scripts = [folder / f"script_{name}.py" for name in SCRIPTS]
+        command = [sys.executable, runner, *scripts]
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        return subprocess.check_output(command, env=environment).splitlines()
+
+    folder = tmp_path_factory.mktemp("scripts")
+    (runner := folder / "run_each.py").write_text(RUN_EACH)
+    ending = "from spdoe.usercode.objects import fingerprint\nprint(fingerprint(own))"
+    return dict(zip(SCRIPTS, zip(printed(3, "1"), printed(3, "2"), printed(7, "1"), strict=True), strict=True))
+
+
+@pytest.mark.slow
+def test_a_scripts_own_class_keeps_its_digest_until_its_code_changes(digests):
+    first, again, changed = digests["class"]
+    assert first == again != changed
 
 
 def test_a_module_named_to_import_module_counts_as_imported(save, tmp_path):
@@ -151,22 +185,10 @@ def test_own_modules_count_wherever_python_finds_them(line, tmp_path, monkeypatc
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "body",
-    [
-        "def build():\n    from depth import DEPTH\n    return DEPTH",
-        "import importlib\ndef build(): return importlib.import_module('depth').DEPTH",
-        "import functools\n@functools.cache\ndef depth(): return {}\ndef build(): return depth()",
-    ],
-)
-def test_a_scripts_digest_follows_late_imports_and_cached_helpers(body, save):
-    def digest(value):
-        save(f"DEPTH = {value if '{}' not in body else 0}", "depth.py")
-        script = save(f"{body.format(value)}\n{ending}", "script.py")
-        return subprocess.check_output([sys.executable, script])
-
-    ending = "from spdoe.usercode.objects import fingerprint\nprint(fingerprint(build))"
-    assert digest(3) == digest(3) != digest(7)
+@pytest.mark.parametrize("script", ["late", "named", "cached"])
+def test_a_scripts_digest_follows_late_imports_and_cached_helpers(script, digests):
+    first, again, changed = digests[script]
+    assert first == again != changed
 
 
 @pytest.mark.slow

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import warnings
 from contextlib import closing
@@ -44,6 +45,12 @@ def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
     )
 
 
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """The folder of the small study, which its first user fills."""
+    return tmp_path_factory.mktemp("finished")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "new_fits"),
@@ -59,8 +66,10 @@ def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
         ({"data": {"simulate": "garczarek", "test_size": 90}}, 36),
     ],
 )
-def test_a_change_refits_just_what_it_touches(small, tmp_path, change, new_fits):
-    fits_made(small, tmp_path)
+def test_a_change_refits_just_what_it_touches(small, finished, tmp_path, change, new_fits):
+    if not (finished / "store.sqlite").exists():
+        fits_made(small, finished)
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
     assert fits_made(small | change, tmp_path) == new_fits
     assert_frame_equal(spdoe.load(tmp_path).results, spdoe.screen(small | change, jobs=1).results)
 
