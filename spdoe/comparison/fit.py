@@ -110,10 +110,9 @@ class Tested:
         }
 
     def _unscaled(self, decided: Predictions) -> dict[str, Any]:
-        units = self.groups if self.folds is None else self.folds
-
         def estimate(measure: Measure, rows: Any) -> dict[str, Any]:
-            return row_estimate(measure, decided.take(rows), None if units is None else units[rows])
+            groups, folds = (None if of is None else of[rows] for of in (self.groups, self.folds))
+            return row_estimate(measure, decided.take(rows), groups, folds)
 
         named = [SKILL, *(m for m in self.scoring.measures if m.name not in NAMES)]
         estimates = {measure.name: estimate(measure, slice(None)) for measure in named}

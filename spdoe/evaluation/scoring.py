@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from spdoe.analysis.rates import RowEstimate, auc_trials, groups_of_rarest, rows_of_rarest
 from spdoe.evaluation.measures.measure import MOST_LEFT_OUT, Measure, MeasureInfo, Predictions
@@ -16,6 +17,7 @@ LEAST_COST = "least-cost"
 #: The key, among a fit's measures, that holds the influence of each part of the rows on each
 #: measure.
 INFLUENCE = "\tinfluence"
+_FEWEST_FOR_PRECISION = 20
 
 
 @dataclass(frozen=True)
@@ -131,26 +133,34 @@ def in_segment(measure: str, segment: int, *, inside: bool = True) -> str:
 
 
 def row_estimate(
-    measure: Measure, predictions: Predictions, units: np.ndarray | None
+    measure: Measure,
+    predictions: Predictions,
+    groups: np.ndarray | None,
+    folds: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Measure one set of test rows, for `as_estimate` to read back.
 
-    ``units`` gives each row's cluster. With None, all rows are independent.
+    Without ``groups``, all rows are independent. With ``folds``, each of those has its own fit, and
+    the influence is that of the folds.
     """
+    units = groups if folds is None else folds
     rows = len(predictions.truth)
     if np.isnan(value := measure.score(predictions) if rows else np.nan):
         return {"value": value, "influence": "", "df": 0, "trials": np.nan}
     unit_of_row = np.arange(rows) if units is None else np.unique(units, return_inverse=True)[1]
     influence = measure.influence(predictions, unit_of_row, unit_of_row.max() + 1)
     influence = influence if measure.per_row else influence[:MOST_LEFT_OUT]
+    if folds is not None and (by_fold := _ranked_by_fold(measure, predictions, folds)):
+        value = float(np.mean(by_fold))
+        influence = (np.array(by_fold) - value) / len(by_fold)
     # DeLong's interval uses the normal distribution, and the AUC's influence values already include
     # the correction for degrees of freedom.
     df = np.inf if units is None and measure.reads == "ranks" else len(influence) - 1
     if not measure.info.is_accuracy:
         df = min(df, groups_of_rarest(predictions.truth, units) - 1)
     trials = measure.share_of(predictions) if measure.share_of else np.nan
-    if measure.share_of and measure.reads == "ranks" and units is not None:
-        worth = rows_of_rarest(predictions.truth, units, predictions.ranks(0)[:, None])
+    if measure.share_of and measure.reads == "ranks" and groups is not None:
+        worth = rows_of_rarest(predictions.truth, groups, predictions.ranks(0)[:, None])
         trials = np.fmin(trials, auc_trials(worth, len(predictions.labels)))
     return {
         "value": value,
@@ -160,6 +170,20 @@ def row_estimate(
         "grouped": units is not None,
         "excess": measure.excess(predictions) if measure.excess else 0.0,
     }
+
+
+def _ranked_by_fold(measure: Measure, predictions: Predictions, folds: np.ndarray) -> list[float]:
+    """Return a measure of the ranking in each fold, if each has enough rows of every class.
+
+    The fits' scores need not share a scale, and ranking them together would then understate them.
+    """
+    if measure.reads != "ranks":
+        return []
+    # The AUC is unbiased on any number of rows, but the average precision is too high on few.
+    fewest = 1 if measure.share_of else _FEWEST_FOR_PRECISION
+    if pd.crosstab(folds, predictions.truth).to_numpy().min() < fewest:
+        return []
+    return [measure.score(predictions.take(folds == fold)) for fold in np.unique(folds)]
 
 
 def as_estimate(stored: dict[str, Any]) -> RowEstimate:

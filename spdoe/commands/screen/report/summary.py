@@ -18,6 +18,7 @@ from spdoe.design.terms import is_square
 from spdoe.execution.forecast import Forecast
 from spdoe.inputs.document import from_yaml
 from spdoe.inputs.shell import command_line
+from spdoe.report.blocks import Table
 from spdoe.report.measures import choice_lines, decision_rule
 from spdoe.report.preview import MOST_LINES, data_lines, time_lines
 from spdoe.report.prose import prose
@@ -176,7 +177,7 @@ def _clean_values(result: Screening) -> dict[str, dict[str, Bounded]]:
 
 def _verdict_lines(result: Screening) -> Iterator[str]:
     """Name, for each classifier and measure, the factors that clearly hurt."""
-    study = result.study
+    study, rows = result.study, []
     for (label, name), model in result.models.items():
         # For the leading measure of a study of one factor, the finding has said this already.
         if not model or name not in study.judged[len(study.plan.factors) == 1 :]:
@@ -187,8 +188,10 @@ def _verdict_lines(result: Screening) -> Iterator[str]:
             for e in model.mains
             if (verdict := judged_in_detail(study, label, e, name)).startswith(HURTS)
         ]:
-            hurt = f"The {study.measure(name).spoken} of {label} is hurt by {listed(each, 6)}"
-            yield f"{hurt}; a change of {study.size_that_matters(name):g} matters."
+            size = f"{study.size_that_matters(name):g}"
+            rows.append([label, study.measure(name).spoken, size, listed(each, 6)])
+    head = ["Classifier", "Measure", "Matters if", "Hurt by"]
+    yield from terminal([Table(head, rows, text_columns=4)] if rows else [])
 
 
 def _plan_lines(study: Study) -> Iterator[str]:
