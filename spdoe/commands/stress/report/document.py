@@ -252,7 +252,7 @@ def _measures(result: Stressed) -> Iterator[Block]:
         Column.number("On clean data", lambda m: clean[m.name].value),
         Column.interval(lambda m: clean[m.name].low, lambda m: clean[m.name].high),
         Column.of("Limit", lambda m: result.sizes[m.name], level),
-        caption=f"The test rows are {sizes}. {prose('stress.measures_table')}",
+        caption=f"The test rows are {sizes}. {prose('stress.measures_table', study=study)}",
     )
     others = result.scan[result.scan.measure != study.lead.name].dropna(subset="change")
     caption = "The worst faults for the other measures; scan.csv has all."
