@@ -53,12 +53,8 @@ class CompareResult(Result):
         parameter values that were chosen on each split.
     scaled : DataFrame
         From `score` only: each row's beta-scaled memberships.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
+    summary, figures, methods
+        As for every `Result`.
     """
 
     measures: pd.DataFrame

@@ -26,16 +26,10 @@ class SeveralResult(GatedResult):
         The means across the tables, as in ``across.csv``.
     ranks : DataFrame
         From `compare` only: each classifier's mean rank, as in ``ranks.csv``.
-    requirements : DataFrame
-        A row for each requirement, with its ``status``.
-    passed : bool
-        Whether every requirement has passed. True if the study has none.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
+    requirements, passed
+        As for every `GatedResult`.
+    summary, figures, methods
+        As for every `Result`.
     """
 
     across: pd.DataFrame

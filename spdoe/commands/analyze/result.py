@@ -32,12 +32,8 @@ class AnalyzeResult(Result):
         The settings and predictions at each ``radius`` of the path of steepest ascent.
     means, contrasts : DataFrame
         The adjusted mean of each category, and Tukey's comparison of each pair of categories.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
+    summary, figures, methods
+        As for every `Result`.
     """
 
     _kind = "analyze"

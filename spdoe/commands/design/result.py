@@ -31,12 +31,8 @@ class PlanResult(Result):
     ----------
     runs : DataFrame
         The run sheet, as in ``runs.csv``: a row for each run, with the setting of each factor.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
+    summary, figures, methods
+        As for every `Result`.
     """
 
     _kind = "design"

@@ -25,12 +25,8 @@ class DynamicResult(Result):
         The true state of each tested row, and the state that each decoder predicts.
     transitions : DataFrame
         The probability and the count of each transition from one state to the next.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
+    summary, figures, methods
+        As for every `Result`.
     """
 
     _kind = "dynamic"

@@ -70,16 +70,10 @@ class ScreenResult(GatedResult):
         points.
     remedies, remedy_results : DataFrame
         How much each remedy helps, and the fits behind that; empty unless the study has remedies.
-    requirements : DataFrame
-        A row for each requirement, with its ``status``.
-    passed : bool
-        Whether every requirement has passed. True if the study has none.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
+    requirements, passed
+        As for every `GatedResult`.
+    summary, figures, methods
+        As for every `Result`.
     """
 
     plan: pd.DataFrame

@@ -22,12 +22,8 @@ class TuneResult(Result):
     best_params : dict or None
         The parameters that are best by the first measure, the earliest of them on a tie. None if
         every evaluation failed.
-    summary : dict
-        The content of ``summary.json``.
-    figures : mapping
-        Each figure of the report as a matplotlib figure, by the name of its exported file.
-    methods : str
-        A paragraph that describes the study, for the methods section of a paper.
+    summary, figures, methods
+        As for every `Result`.
     """
 
     _kind = "tune"
