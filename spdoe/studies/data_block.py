@@ -82,7 +82,8 @@ def open_source(
     places = {label: ("classifiers", label) if label else ("classifier",) for label in models}
     if block.simulate:
         with document.at("data", "teacher"):
-            keys = validate(Document(block.teacher or _DEFAULT_TEACHER, name=""), ClassifierBlock)
+            given = _DEFAULT_TEACHER if block.teacher is None else block.teacher
+            keys = validate(Document(given, name=""), ClassifierBlock)
         teacher = make_model(keys, document, folder, "data", "teacher")
         models, places = {**models, _TEACHER: teacher}, places | {_TEACHER: ("data", "teacher")}
     reader, taken = Reader(tables, block, setup.workers.time_limit), {}
