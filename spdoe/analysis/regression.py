@@ -20,7 +20,7 @@ from spdoe.analysis.inference import (
 )
 from spdoe.design.coding import Coding
 from spdoe.design.quality import Quality
-from spdoe.design.terms import Term, columns
+from spdoe.design.terms import Term, columns, model_matrix
 
 FEWEST_CONTRASTS = 7
 
@@ -301,7 +301,11 @@ class Regression:
 
     def rows(self, coded: np.ndarray) -> np.ndarray:
         """Return the model's rows at settings of the factors, for the mean of the blocks."""
-        return self.coding.matrix(coded, self.every_term)
+        return model_matrix(self.coding.expand(coded), self._terms_in_columns)
+
+    @cached_property
+    def _terms_in_columns(self) -> list[Term]:
+        return self.coding.split(self.every_term)
 
     def mean(self, coded: np.ndarray) -> np.ndarray:
         return self.rows(coded) @ self.fit.coefficients[:, 0]

@@ -79,9 +79,10 @@ def position(name: str, names: Sequence[str]) -> int:
 
 def columns(coded: np.ndarray, terms: Sequence[Term]) -> np.ndarray:
     """Return each term's column. The empty term is the intercept."""
-    matrix = np.empty((len(coded), len(terms)))
-    for j, term in enumerate(terms):
-        matrix[:, j] = coded[:, list(term)].prod(axis=1)
+    matrix = np.ones((len(coded), len(terms)))
+    for column, term in zip(matrix.T, terms, strict=True):
+        for i in term:
+            column *= coded[:, i]
     return matrix
 
 

@@ -8,7 +8,7 @@ the variables of its modules, as in `cfg.K = 30`.
 import ast
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib import import_module
@@ -174,10 +174,8 @@ def changed_in(modules: Sequence[UserModule]) -> list[Setting]:
     names = {
         name
         for module, namespace in namespaces.items()
-        for name, written in _literals(module.source)
-        if name in namespace
-        and is_plain(namespace[name])
-        and repr(namespace[name]) != repr(written)
+        for name, written in _literals(module.source).items()
+        if name in namespace and is_plain(namespace[name]) and repr(namespace[name]) != written
     }
     return [
         (module.name, name, namespace[name])
@@ -187,12 +185,14 @@ def changed_in(modules: Sequence[UserModule]) -> list[Setting]:
     ]
 
 
-def _literals(source: str) -> Iterator[tuple[str, Any]]:
-    """Yield the module-level variables that are assigned a literal, with their values.
+@lru_cache(maxsize=1000)
+def _literals(source: str) -> dict[str, str]:
+    """Return the module-level variables that are assigned a literal, with its `repr`.
 
     A variable that the module assigns again, such as a `loaded` flag, is not a setting and is
     skipped.
     """
+    literals = {}
     with suppress(SyntaxError):
         tree = ast.parse(source)
         uses = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
@@ -203,7 +203,8 @@ def _literals(source: str) -> Iterator[tuple[str, Any]]:
                     ast.Name(name), _, ast.expr() as value
                 ) if assigned[name] == 1:
                     with suppress(ValueError, TypeError):
-                        yield name, ast.literal_eval(value)
+                        literals[name] = repr(ast.literal_eval(value))
+    return literals
 
 
 def adopt(settings: Sequence[Setting]) -> None:

@@ -268,8 +268,9 @@ def _blank(study: Study) -> np.ndarray:
 def _grid(study: Study, results: pd.DataFrame, classifier: str, response: str) -> np.ndarray:
     values = _blank(study)
     if response in results:
-        rows = results.loc[results["classifier"] == classifier, ["run", "replicate", response]]
-        values[rows["run"] - 1, rows["replicate"] - 1] = rows[response]
+        own = results["classifier"].to_numpy() == classifier
+        run, replicate = (results[name].to_numpy()[own] - 1 for name in ("run", "replicate"))
+        values[run, replicate] = results[response].to_numpy()[own]
     return values
 
 
