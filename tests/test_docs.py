@@ -27,6 +27,11 @@ from tests.helpers import blobs, predictions
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]
+LESS_WORK = {
+    "screen": ["--replicates", 1],
+    "compare": ["--repeats", 1, "--folds", 3],
+    "stress": ["--faults", "scale"],
+}
 
 
 def blocks(page):
@@ -52,7 +57,7 @@ def readers_files(tmp_path, monkeypatch):
 
 @pytest.fixture
 def shell(cli, monkeypatch):
-    """Run a line as written, but on one core, without a report, and a cluster on loopback."""
+    """Run a line with fewer fits, on one core, without a report, and a cluster on loopback."""
 
     def run(line):
         line = line.replace("HOST", "127.0.0.1").replace("8786", str(port))
@@ -74,7 +79,7 @@ def shell(cli, monkeypatch):
             words += {"init": [], "report": ["--no-report"]}.get(
                 command, ["--no-report", "--jobs", 1]
             )
-            outcome = cli(command, *words, *["--replicates", 1] * (command == "screen"))
+            outcome = cli(command, *words, *LESS_WORK.get(command, []))
             assert outcome.exit_code == 0, (line, outcome.stderr)
         else:
             assert program in ("make", "pip"), line  # .ci/run sees to these
@@ -129,7 +134,7 @@ def test_the_function_that_calls_a_service_works(cli):
     with ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         Path("serve.py").write_text(code.replace("8000", str(server.server_port)))
-        words = "serve.py:score holdout.csv --target y --faults blank,shuffle --no-report"
+        words = "serve.py:score holdout.csv --target y --faults blank,shuffle --no-report --jobs 1"
         outcome = cli("stress", *words.split(), "--time-limit", 60)
         server.shutdown()
     assert "The model fails on missing values in x1, and gives no answer." in " ".join(

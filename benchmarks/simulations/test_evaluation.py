@@ -1,8 +1,10 @@
-"""The intervals of a screening on a table cover as often as they claim."""
+"""Intervals on a table and the Bayes posteriors are right as often as they claim."""
 
 import pandas as pd
+import pytest
 
 import spdoe
+from tests.evaluation.test_population import calibration_gap, draw, exact_posteriors
 from tests.helpers import blobs, table_study
 
 
@@ -16,3 +18,23 @@ def test_intervals_on_a_table_cover_and_are_not_much_wider_than_needed():
         (effects.ci_low < effects.effect.mean()) & (effects.effect.mean() < effects.ci_high)
     ).mean() > 0.86
     assert (effects.ci_high - effects.effect).mean() < 1.6 * 1.96 * effects.effect.std()
+
+
+@pytest.mark.parametrize("direction", ["toward", "away"])
+@pytest.mark.parametrize(
+    ("skewness", "kurtosis", "rho"),
+    [(0.1, 2.7, 0), (0.1, 5, 0), (1.15, 2.7, 0), (1.15, 5, 0), (-1, 7, 0.5), (0.5, 2.5, 0.5),
+     (1, 2.02, 0)],
+)  # fmt: skip
+def test_the_bayes_posteriors_are_calibrated(skewness, kurtosis, rho, direction):
+    sample = draw(
+        60_000,
+        skewness=skewness,
+        kurtosis=kurtosis,
+        correlation=rho,
+        deflected_rows=0.4,
+        deflected_variables=8,
+        deflection=direction,
+        deflection_amount=0.5,
+    )
+    assert calibration_gap(exact_posteriors(sample), sample.y_test) < 4

@@ -79,12 +79,6 @@ def test_help_loads_no_numerical_library():
 
 
 @pytest.mark.slow
-def test_a_screening_loads_matplotlib_only_for_its_report():
-    code = "import sys, spdoe.commands.screen.run; print('matplotlib' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
-
-
-@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal to a process group")
 def test_ctrl_c_exits_130_and_keeps_the_finished_fits(save, small, tmp_path):
     command = ["screen", save(small), "--replicates", "5000", "--jobs", "2", "--out", tmp_path]

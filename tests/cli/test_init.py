@@ -24,7 +24,9 @@ def test_vehicle_takes_two_commands_and_german_excel_gives_the_same(cli, shared,
         prepared("screen", "vehicle.yaml").study.cache_keys
         == prepared("screen", "Fahrzeuge März.yaml").study.cache_keys
     )
-    assert cli("screen", "vehicle.yaml", *QUICK).exit_code == 0
+    assert (
+        cli("screen", "vehicle.yaml", "--classifiers", "logistic,knn,tree", *QUICK).exit_code == 0
+    )
     assert set(pd.read_csv("reports/vehicle/results.csv").status) == {"ok"}
 
 
@@ -50,7 +52,9 @@ def test_a_dry_run_shows_columns_plan_aliases_fits_and_time_and_writes_nothing(c
     blobs().to_csv("t.csv", index=False)
     cli("init", "t.csv", "--target", "y")
     path = tmp_path / "t.yaml"
-    path.write_text(path.read_text().replace("{type: auto}", "{max_runs: 8}"))
+    path.write_text(
+        path.read_text().replace("{type: auto}", "{max_runs: 8}").replace("random-forest", "nb")
+    )
     shown = " ".join(cli("screen", path, "--dry-run", "--replicates", 3).stdout.split())
     runs = len(prepared("screen", path).study.plan.runs)
     for part in (

@@ -62,15 +62,19 @@ import sys
 import sklearn.model_selection._search, sklearn.svm
 del sklearn.svm._libsvm, sklearn.model_selection._search.BaseSearchCV
 sys.modules["sklearn.svm._libsvm"] = None
+import spdoe.commands.screen.run
+print("matplotlib" in sys.modules, flush=True)
 from spdoe.cli import main
 main()
 """
 
 
 @pytest.mark.slow
-def test_the_loss_of_scikit_learns_private_parts_stops_only_what_needs_them(study):
+def test_a_screening_needs_neither_matplotlib_nor_scikit_learns_private_parts(study):
+    """Only the report needs the first, and only the SVM the second."""
     study("[lda, svm]")
-    subprocess.run([sys.executable, "-c", WITHOUT_PRIVATE_PARTS, *SCREEN], capture_output=True)
+    command = [sys.executable, "-c", WITHOUT_PRIVATE_PARTS, *SCREEN]
+    assert subprocess.run(command, capture_output=True).stdout.split()[0] == b"False"
     fits = pd.read_csv("out/results.csv").groupby("classifier")
     assert fits.status.agg(set).to_dict() == {"lda": {"ok"}, "svm": {"failed"}}
     assert "_libsvm" in fits.message.first()["svm"]

@@ -5,7 +5,6 @@ from scipy import stats
 from scipy.optimize import approx_fprime
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine, make_circles
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC

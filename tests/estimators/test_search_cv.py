@@ -142,6 +142,7 @@ def test_an_ample_budget_starts_with_the_central_composite_plan_and_a_larger_one
 
 def test_the_results_are_those_of_a_grid_search_of_the_same_points():
     options = {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro", "return_train_score": True}
+    options["cv"] = 2
     ours = CCDSearchCV(SVC(), BOX, n_iter=12, **options).fit(X, y)
     points = [{name: [value] for name, value in p.items()} for p in ours.cv_results_["params"]]
     theirs = GridSearchCV(SVC(), points, **options).fit(X, y)
@@ -223,15 +224,16 @@ def test_the_built_in_svm_computes_each_folds_distances_once(monkeypatch):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("estimator", "name"), [(LogisticRegression(), "C"), (Ridge(), "alpha")])
 def test_it_passes_every_estimator_check_that_randomized_search_passes(estimator, name):
-    def failures(kind):
+    def failures(kind, among=None):
         options = {"n_iter": 3, "cv": 2, "random_state": 0, "error_score": "raise"}
         for each, check in estimator_checks_generator(
             kind(estimator, {name: loguniform(0.1, 10)}, **options)
         ):
             try:
-                check(each)
+                if among is None or check.func.__name__ in among:
+                    check(each)
             except Exception:
                 yield check.func.__name__
 
     ours = set(failures(CCDSearchCV))
-    assert not ours or ours <= set(failures(RandomizedSearchCV))
+    assert not ours or ours <= set(failures(RandomizedSearchCV, ours))

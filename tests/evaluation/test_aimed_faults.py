@@ -34,7 +34,9 @@ def under(level, side="test", **keys):
 def aimed(**keys):
     def rows(level, side="test"):
         values = defaults(source.settings) | {fault.setting.name: level}
-        splits = (source.split(values, f, Streams(0, 1), table) for f in ((), source.faults(values)))
+        splits = (
+            source.split(values, f, Streams(0, 1), table) for f in ((), source.faults(values))
+        )
         return [s.frame(side).assign(y=source.labels[s.y(side)]) for s in splits]
 
     document = Document(table_study(TABLE, factors={"f": keys | {"levels": [0, 1]}}))
@@ -57,9 +59,7 @@ def changed(before, after):
         ("outliers", "calls"), ("new-category", "region"), ("swap-categories", "plan"),
     ],
 )  # fmt: skip
-def test_a_share_hits_its_rows_of_one_column_and_a_milder_one_hits_some_of_them(
-    fault, column
-):
+def test_a_share_hits_its_rows_of_one_column_and_a_milder_one_hits_some_of_them(fault, column):
     @given(shares=st.tuples(st.floats(0.01, 1), st.floats(0.01, 1)).map(sorted))
     @settings(max_examples=10)
     def check(shares):

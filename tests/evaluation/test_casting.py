@@ -49,7 +49,9 @@ def lightgbm(**options):
 
 def catboost(**options):
     quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
-    return pytest.importorskip("catboost").CatBoostClassifier(15, **quiet, **options)
+    return pytest.importorskip("catboost").CatBoostClassifier(
+        15, border_count=16, **quiet, **options
+    )
 
 
 def encoded(*before):
@@ -87,7 +89,7 @@ def stressed(model, table, **keys):
 
 
 def clean_auc(model, table, **keys):
-    return stressed(model, table, **keys).summary["clean"]["roc_auc"]["value"]
+    return stressed(model, table, columns="a", **keys).summary["clean"]["roc_auc"]["value"]
 
 
 def saved(table, folder, name="t.csv", **options):
@@ -187,7 +189,9 @@ def test_a_model_to_be_trained_gets_dates_if_it_needs_them(tmp_path):
     data = {"file": saved(X.assign(y=y), tmp_path), "target": "y"}
     data["test_file"] = saved(test.assign(y=truth), tmp_path, "test.csv")
     classifiers = {"m": {"class": model, "raw": True}}
-    result = spdoe.compare({"data": data, "classifiers": classifiers}, measures="raw_log_loss", jobs=1)
+    result = spdoe.compare(
+        {"data": data, "classifiers": classifiers}, measures="raw_log_loss", jobs=1
+    )
     expected = log_loss(truth, model.fit(X, y).predict_proba(test))
     assert result.measures.log_loss[0] == pytest.approx(expected)
 
@@ -229,9 +233,7 @@ def test_beside_a_built_in_classifier_a_fault_sees_text_as_that_does(tmp_path):
 def test_numeric_applies_to_a_dataframe_too():
     X, y, *_ = rows_with(list("nsew"), "category")
     areas = [
-        spdoe.compare(
-            t, list(y), classifiers=[lightgbm()], numeric="a", **ONCE
-        ).measures.CR[0]
+        spdoe.compare(t, list(y), classifiers=[lightgbm()], numeric="a", **ONCE).measures.CR[0]
         for t in (X, X.astype({"a": str}))
     ]
     assert areas[0] == areas[1]
@@ -337,7 +339,9 @@ def test_the_boosters_learn_from_a_parquet_decimal(make, tmp_path):
     areas = []
     for a in (X.a, [Decimal(str(value)) for value in X.a]):
         X.assign(a=a, y=y).to_parquet(path := tmp_path / "t.parquet")
-        result = spdoe.compare(path, "y", classifiers=[make()], measures="roc_auc", **ONCE)
+        result = spdoe.compare(
+            path, "y", classifiers=[make()], measures="roc_auc", folds=3, repeats=1, jobs=1
+        )
         areas.append(result.measures.roc_auc[0])
     assert areas[0] == areas[1] > 0.6
 
@@ -380,7 +384,7 @@ def test_a_fairlearn_model_is_taken_as_fitted():
 
 
 def accuracy(model, table):
-    result = spdoe.compare(table, "y", classifiers={"m": model}, **ONCE)
+    result = spdoe.compare(table, "y", classifiers={"m": model}, jobs=1, repeats=1)
     return result.measures.CR[0]
 
 
@@ -407,7 +411,7 @@ def test_a_fitted_model_that_a_factory_hands_out_is_not_changed():
 
 def test_a_booster_in_a_fitted_search_predicts_on_one_thread(monkeypatch):
     X, y, test, truth = rows_with([2.0, -2, 1, -1])
-    search = GridSearchCV(lightgbm(n_jobs=2), {"max_depth": [2]}, cv=2).fit(X, y)
+    search = GridSearchCV(lightgbm(n_jobs=2, n_estimators=1), {"max_depth": [2]}, cv=2).fit(X, y)
     threads, predict = set(), LGBMClassifier.predict_proba
 
     def noted(self, *given, **options):
@@ -432,7 +436,7 @@ def test_a_scorers_positive_label_survives_relabelling(make, scoring, weight):
     X = rows_with([2.0, -2, 1, -1])[0]
     table = X.assign(y=np.random.default_rng(1).choice([1, 2], len(X)))
     search = GridSearchCV(make(), {"scale_pos_weight": [0.01, 100]}, cv=2, scoring=scoring)
-    result = spdoe.compare(table, "y", classifiers=[search], **ONCE)
+    result = spdoe.compare(table, "y", classifiers=[search], measures="CR", **ONCE)
     assert set(result.parameters.value.astype(float)) == {weight}
 
 

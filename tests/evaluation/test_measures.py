@@ -87,14 +87,19 @@ def test_influence_values_agree_with_leaving_each_row_out(name, classes):
     assert np.square(influence).sum() == pytest.approx(300 * left_out.var(), rel=0.1)
 
 
+@pytest.fixture(scope="module")
+def samples():
+    """They keep their scaled memberships, which the measures then share."""
+    return [predicted(2, 300, seed) for seed in range(150)]
+
+
 @pytest.mark.parametrize("name", ["Ac", "AS", "scaled_Brier"])
-def test_the_influence_on_a_scaled_measure_gives_its_spread_over_samples(name):
-    samples, measure = [predicted(2, 300, seed) for seed in range(150)], MEASURES[name]
+def test_the_influence_on_a_scaled_measure_gives_its_spread_over_samples(name, samples):
+    measure = MEASURES[name]
     claimed = [np.square(measure.influence(p, np.arange(300), 300)).sum() for p in samples[:30]]
     assert np.sqrt(np.mean(claimed)) == pytest.approx(
         np.std([measure.score(p) for p in samples]), rel=0.2
     )
-
 
 
 def test_without_influence_values_a_jackknife_over_parts_takes_their_place():

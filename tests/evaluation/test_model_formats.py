@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import import_module
 from urllib.request import ProxyHandler, build_opener
@@ -160,9 +161,14 @@ def no_telemetry(monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
 
 
-def made(name, X, y, test, folder):
-    make, save = FORMATS[name]
-    model, expected = make(X, y, test)
+@cache
+def trained(make, classes):
+    X, y = table_of(classes)
+    return make(X[:400], y[:400], X[400:])
+
+
+def saved_as(name, model, expected, folder):
+    save = FORMATS[name][1]
     if save:
         save(model, folder / name)
     expected = np.column_stack([1 - expected, expected]) if expected.ndim == 1 else expected
@@ -174,6 +180,7 @@ def clean_probabilities(model, table, target="y", **keys):
     return evaluate(prepared("stress", study | keys).passes.clean, 1).predictions.probabilities
 
 
+@cache
 def table_of(classes):
     table = customers(700)[["plan", "calls", "region", "usage", "y"]].astype({"plan": str})
     y = (table.pop("y") == "churn").astype(int).to_numpy()
@@ -184,7 +191,7 @@ def table_of(classes):
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_format_predicts_as_its_library_does(name, classes, tmp_path):
     X, y = table_of(classes)
-    model, expected = made(name, X[:400], y[:400], X[400:], tmp_path)
+    model, expected = saved_as(name, *trained(FORMATS[name][0], classes), tmp_path)
     X[400:].assign(y=y[400:], note="unread").iloc[:, ::-1].to_csv(tmp_path / "t.csv", index=False)
     assert_allclose(clean_probabilities(model, tmp_path / "t.csv"), expected, atol=1e-6)
 
@@ -193,9 +200,13 @@ def test_a_format_predicts_as_its_library_does(name, classes, tmp_path):
 @pytest.mark.parametrize("name", [n for n in FORMATS if "object" not in n and "pkl" not in n])
 def test_a_format_is_stressed_by_workers_and_compared(name, tmp_path):
     X, y = table_of(2)
-    model, expected = made(name, X[:400], y[:400], X[400:], tmp_path)
+    model, expected = saved_as(name, *trained(FORMATS[name][0], 2), tmp_path)
     table, area = X[400:].assign(y=y[400:]), roc_auc_score(y[400:], expected[:, 1])
-    keys = {"faults": ["shuffle"], "pairs": False, "breaking_points": False}
+    keys = {
+        "faults": ["shuffle"],
+        "pairs": False,
+        "breaking_points": False,
+    }
     result = spdoe.stress(model, table, "y", jobs=2, **keys)
     assert result.summary["clean"]["roc_auc"]["value"] == pytest.approx(area)
     assert (result.scan.status == "ok").all()
@@ -204,10 +215,10 @@ def test_a_format_is_stressed_by_workers_and_compared(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["lightgbm.txt", "xgboost.json", "catboost.cbm", "model.skops"])
 def test_a_format_predicts_the_flights_as_its_library_does(name, shared, tmp_path):
-    table = pd.read_csv(shared / "data/flights.csv")[::3]
+    table = pd.read_csv(shared / "data/flights.csv")[::9]
     X = table.drop(columns=["flight_id", "date", "late"])
     X = X if name != "model.skops" else X.dropna(axis=1)
-    model, expected = made(name, X, table.late.to_numpy(), X, tmp_path)
+    model, expected = saved_as(name, *FORMATS[name][0](X, table.late.to_numpy(), X), tmp_path)
     table.to_csv(tmp_path / "t.csv", index=False)
     assert_allclose(clean_probabilities(model, tmp_path / "t.csv", "late"), expected, atol=1e-6)
 
@@ -275,7 +286,9 @@ def area_of(model, labels, **keys):
     """Return the AUC in spdoe, where the second label's rows have the higher risk."""
     table = blobs(300, labels)
     table = table[(table.y == labels[0]) | (table.index % 3 == 0)]  # the second label is rarer
-    result = spdoe.stress(model, table, "y", faults="scale", columns="x2", jobs=1, **keys)
+    result = spdoe.stress(
+        model, table, "y", faults="scale", columns="x2", breaking_points=False, jobs=1, **keys
+    )
     return next(iter(result.summary["clean"].values()))["value"]
 
 
@@ -321,8 +334,9 @@ def test_an_output_that_cannot_be_matched_is_refused(model, words):
 def test_columns_of_output_follow_the_labels_as_the_table_sorts_them():
     table = blobs(300, ("1", "2", "10"))
     model = LogisticRegression().fit(table.drop(columns="y"), table.y)
+    keys = {"faults": "scale", "columns": "x2", "jobs": 1}
     areas = [
-        spdoe.stress(given, table, "y", faults="scale", jobs=1).summary["clean"]["roc_auc"]["value"]
+        spdoe.stress(given, table, "y", **keys).summary["clean"]["roc_auc"]["value"]
         for given in (model, model.predict_proba)
     ]
     assert areas[0] == areas[1] > 0.85
@@ -363,7 +377,7 @@ def test_a_service_that_changes_is_not_answered_from_the_store(tmp_path):
         table, areas = blobs(200, ("no", "yes")), []
         for weights[0] in (2.0, 0.0):
             result = spdoe.stress(
-                score, table, "y", faults="scale", jobs=1, out=tmp_path, report=False
+                score, table, "y", faults="scale", columns="x3", jobs=1, out=tmp_path, report=False
             )
             areas.append(result.summary["clean"]["roc_auc"]["value"])
         server.shutdown()

@@ -86,14 +86,14 @@ def test_on_normal_noise_both_rules_are_the_gaussian_posterior(rho):
     assert_allclose(undeflected_posteriors(sample), softmax(logs, axis=0).T, atol=1e-6)
 
 
-@pytest.mark.parametrize("direction", ["toward", "away"])
 @pytest.mark.parametrize(
-    ("skewness", "kurtosis", "rho"),
-    [(0.1, 2.7, 0), (0.1, 5, 0), (1.15, 2.7, 0), (1.15, 5, 0), (-1, 7, 0.5), (0.5, 2.5, 0.5),
-     (1, 2.02, 0)],
+    ("skewness", "kurtosis", "rho", "direction"),
+    [(0.1, 5, 0, "toward"), (1.15, 2.7, 0, "away"), (-1, 7, 0.5, "away"), (0.5, 2.5, 0.5, "toward"),
+     (1, 2.02, 0, "toward")],
 )  # fmt: skip
 @pytest.mark.slow
 def test_the_bayes_posteriors_are_calibrated(skewness, kurtosis, rho, direction):
+    """The simulations try more shapes, each in both directions."""
     sample = draw(
         60_000,
         skewness=skewness,

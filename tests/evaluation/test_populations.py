@@ -9,6 +9,7 @@ from scipy.integrate import quad
 from scipy.spatial.distance import pdist
 from scipy.special import expit
 from scipy.stats import chi2, multivariate_normal, norm
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import spdoe
@@ -318,7 +319,10 @@ def test_a_plasmodes_bayes_rate_is_that_of_the_teacher_fitted_outside():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Dropped as")
 def test_a_plasmode_gives_a_pipeline_its_table_in_every_command(tmp_path):
-    data, mine = plasmode(customers(), teacher="random-forest"), {"mine": customer_pipeline()}
+    data, mine = (
+        plasmode(customers(), teacher=RandomForestClassifier(20)),
+        {"mine": customer_pipeline()},
+    )
     study = {
         "data": data,
         "factors": {"label_noise": [0, 0.3]},

@@ -91,7 +91,7 @@ def test_any_splitter_gives_the_scores_of_cross_val_score(splitter):
     expected = selection.cross_val_score(
         customer_pipeline(), X, TABLE.y, cv=splitter, scoring="roc_auc"
     )
-    result = screened(splitter)
+    result = screened(splitter, replicates=max(len(expected), 2))
     assert_allclose(result.results.query("run == 1").roc_auc[: len(expected)], expected)
     assert result.effects.ci_low[1] < result.effects.effect[1] < 0
     compared = spdoe.compare(split_study(splitter), jobs=1).measures.iloc[0]
@@ -151,7 +151,14 @@ def test_inner_tuning_keeps_groups_together():
 
     def chosen(table, **keys):
         result = spdoe.compare(
-            table, "y", classifiers=clone(models, safe=False), folds=3, repeats=1, jobs=1, **keys
+            table,
+            "y",
+            classifiers=clone(models, safe=False),
+            measures="CR",
+            folds=3,
+            repeats=1,
+            jobs=1,
+            **keys,
         )
         return result.parameters.astype({"value": float}).groupby("classifier").value.mean()
 
@@ -182,9 +189,6 @@ def test_without_the_rows_influence_the_interval_is_nadeau_and_bengios():
     assert_allclose([estimate.low, estimate.high], t.interval(0.95, 6, own.mean(), se))
 
 
-
-
-
 @pytest.mark.slow
 def test_the_classes_of_a_leave_out_comparison_are_of_all_its_test_rows():
     table = TABLE.assign(region=["island", *TABLE.region[1:]])
@@ -201,7 +205,7 @@ def test_the_classes_of_a_leave_out_comparison_are_of_all_its_test_rows():
 @pytest.mark.slow
 def test_precision_that_counts_as_zero_on_small_test_sets_is_pointed_out():
     table = TABLE[:200].assign(site=np.arange(200) % 20)
-    study = split_study({"leave_out": "site"}, table, measures=["precision"])
+    study = split_study({"leave_out": "site"}, table, measures=["precision"], classifiers=["lda"])
     assert "of 20 tests" in limits(spdoe.compare(study, jobs=1))["counted-as-zero"]
 
 

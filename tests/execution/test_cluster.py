@@ -101,8 +101,12 @@ def test_every_command_gives_its_local_numbers_and_sends_its_table_once(monkeypa
         "evaluations": partial(
             spdoe.tune, {"data": data, "parameters": {"min_leaf": [5, 90]}} | race
         ),
-        "measures": partial(spdoe.compare, table, "y", classifiers=["lda", "nb"], folds=2, repeats=1),
-        "scan": partial(spdoe.stress, model, table, "y", faults=["noise"], columns="x1,x2", worst=2),
+        "measures": partial(
+            spdoe.compare, table, "y", classifiers=["lda", "nb"], folds=2, repeats=1
+        ),
+        "scan": partial(
+            spdoe.stress, model, table, "y", faults=["noise"], columns="x1,x2", worst=2
+        ),
         "errors": partial(spdoe.dynamic, series | {"classifiers": ["lda"]}),
     }
     with cluster_of_threads(2) as cluster:

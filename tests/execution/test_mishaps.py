@@ -82,8 +82,7 @@ def stored(folder):
 
 @pytest.mark.slow
 @posix
-@pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.new_interpreters
+@pytest.mark.parametrize("jobs", [pytest.param(1, marks=pytest.mark.new_interpreters), 2])
 def test_a_crash_fails_its_own_fit_and_an_outside_kill_none(mishap, jobs):
     result = spdoe.screen(mishap("segfault", "killed" if jobs == 1 else "exit"), jobs=jobs)
     expected = {("segfault", 2): "The fit crashed its process (SIGSEGV)."}
@@ -189,6 +188,8 @@ def test_runs_that_differ_only_in_their_test_rows_share_a_fit_and_change_no_numb
     study = small | {
         "factors": {"train_size": [150, 45], "deflected_rows": [0, 0.5]},
         "classifiers": ["nn"],
+        "reference": None,
+        "measures": ["raw_Brier"],
     }
     fits, fit = [], spdoe.estimators.NeuralNetwork.fit
     monkeypatch.setattr(spdoe.estimators.NeuralNetwork, "fit", lambda *a: fits.append(1) or fit(*a))

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import runpy
 import subprocess
 import sys
 
@@ -127,27 +128,34 @@ SCRIPTS = {
 RUN_EACH = """
 import runpy, sys
 for script in sys.argv[1:]:
-    runpy.run_path(script, run_name="__main__")
+    print(runpy.run_path(script, run_name="__main__")["digest"])
 """
 
 
 @pytest.fixture(scope="module")
 def digests(tmp_path_factory):
-    """Each script's digest in three interpreters. Its number changes before the third."""
+    """Each script's digest here, in a new interpreter, and here again with another number."""
 
-    def printed(number, hash_seed):
+    def written(number):
         for name, body in SCRIPTS.items():
             (folder / f"script_{name}.py").write_text(f"{body.format(number)}\n{ending}")
             (folder / f"depth_{name}.py").write_text(f"DEPTH = {0 if '{}' in body else number}")
-        scripts = [folder / f"script_{name}.py" for name in SCRIPTS]
-        command = [sys.executable, runner, *scripts]
-        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
-        return subprocess.check_output(command, env=environment).splitlines()
+        return [str(folder / f"script_{name}.py") for name in SCRIPTS]
+
+    def here(number):
+        scripts = written(number)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.syspath_prepend(folder)
+            return [runpy.run_path(script, run_name="__main__")["digest"] for script in scripts]
 
     folder = tmp_path_factory.mktemp("scripts")
+    ending = "from spdoe.usercode.objects import fingerprint\ndigest = fingerprint(own)"
     (runner := folder / "run_each.py").write_text(RUN_EACH)
-    ending = "from spdoe.usercode.objects import fingerprint\nprint(fingerprint(own))"
-    return dict(zip(SCRIPTS, zip(printed(3, "1"), printed(3, "2"), printed(7, "1"), strict=True), strict=True))
+    environment = os.environ | {"PYTHONHASHSEED": "random"}
+    there = subprocess.check_output(
+        [sys.executable, runner, *written(3)], env=environment, text=True
+    )
+    return dict(zip(SCRIPTS, zip(here(3), there.split(), here(7), strict=True), strict=True))
 
 
 @pytest.mark.slow

@@ -48,13 +48,18 @@ def offset(tmp_path):
 
 def commands(model):
     tuning = {"classifier": model, "parameters": {"var_smoothing": [0.01, 1]}, "evaluations": 5}
+    tuning["folds"] = 3
     scan = {"faults": ["noise"], "worst": 1, "require": {"measure": "accuracy", "at_least": 0.7}}
     fitted = Reader(model.path).fit(TABLE.drop(columns="y").to_numpy(), TABLE.y)
     return {
-        "results": partial(spdoe.screen, table_study(TABLE, classifiers={"m": model})),
+        "results": partial(
+            spdoe.screen, table_study(TABLE, classifiers={"m": model}, measures="raw_Brier")
+        ),
         "scan": partial(spdoe.stress, fitted, TABLE, "y", **scan),
         "evaluations": partial(spdoe.tune, {"data": {"frame": TABLE, "target": "y"}} | tuning),
-        "measures": partial(spdoe.compare, TABLE, "y", classifiers={"m": model}, folds=3),
+        "measures": partial(
+            spdoe.compare, TABLE, "y", classifiers={"m": model}, folds=3, repeats=2
+        ),
         "errors": partial(spdoe.dynamic, cycles(cycles=5) | {"classifiers": {"m": model}}),
     }
 
@@ -127,6 +132,7 @@ def test_a_fault_of_the_users_own_is_checked_as_well(offset, tmp_path):
 
     path, model = str(offset), GaussianNB().fit(TABLE.drop(columns="y"), TABLE.y)
     study = {"data": {"frame": TABLE, "target": "y"}, "classifiers": {"m": {"fitted": model}}}
+    study |= {"pairs": False, "breaking_points": False}
     study |= {"faults": ["stuck"], "factors": {"drift": {"fault": drift, "levels": [0, 1]}}}
     before = scan(out=tmp_path / "out")
     offset.write_text("2")
@@ -215,7 +221,9 @@ def test_an_interrupted_study_keeps_the_fits_of_every_attempt(small, tmp_path):
 @pytest.mark.parametrize(("library", "fits"), [("lightgbm", 4), ("scipy", 8), ("statsmodels", 0)])
 def test_a_new_version_of_a_library_refits_just_the_models_that_use_it(library, fits, tmp_path):
     booster = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=3, verbose=-1)
-    study = table_study(TABLE, classifiers={"m": make_pipeline(booster), "lda": "lda"})
+    study = table_study(
+        TABLE, classifiers={"m": make_pipeline(booster), "lda": "lda"}, measures="CR"
+    )
     fits_made(study, tmp_path)
     ask(tmp_path, f"UPDATE environments SET versions = json_set(versions, '$.{library}', '0.1')")
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -31,6 +31,7 @@ def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
         if done == 29:
             raise KeyboardInterrupt
 
+    small = small | {"measures": ["rCR"]}
     with pytest.raises(KeyboardInterrupt):
         call("screen", small, out=tmp_path).run(interrupt)
     partial = spdoe.load(tmp_path)

@@ -293,7 +293,7 @@ def test_parquet_arff_and_gzip_give_the_table_that_csv_gives(load):
 
 @pytest.mark.slow
 def test_polars_frames_and_arrays_give_what_a_dataframe_gives():
-    table, keys = blobs(60), {"classifiers": "lda", "repeats": 1, "jobs": 1}
+    table, keys = blobs(60), {"classifiers": "lda", "folds": 2, "repeats": 1, "jobs": 1}
     forms = (table, "y"), (pl.from_pandas(table).lazy(), "y"), (table.to_numpy(), "4")
     X = table.drop(columns="y")
     forms += (X, table.y), (X.to_numpy(), table.y.to_numpy()), (pl.from_pandas(X), list(table.y))
@@ -321,6 +321,7 @@ def test_classes_given_apart_must_fit_the_table():
             spdoe.compare(rows, classes)
 
 
+@pytest.mark.slow
 def test_every_built_in_copes_with_a_text_column_of_many_values():
     rng = np.random.default_rng(0)
     table = blobs(400, ("a", "b"), gap=1.8)
@@ -330,7 +331,9 @@ def test_every_built_in_copes_with_a_text_column_of_many_values():
     telling = table[["y"]].assign(sign=np.where(table.x1 > 0.9, "up", "down"))
 
     def rates(data, names="nb,qda,lda"):
-        result = spdoe.compare(data, "y", classifiers=names, folds=4, repeats=1, jobs=1)
+        result = spdoe.compare(
+            data, "y", classifiers=names, measures="CR", folds=4, repeats=1, jobs=1
+        )
         return result.measures.groupby("classifier").CR.first()
 
     assert_allclose(rates(noisy), rates(table), atol=0.02)

@@ -72,7 +72,7 @@ def test_an_index_and_a_partition_are_columns(tmp_path):
     table = TABLE[:300].drop(columns="note")
     table.set_index("g").to_parquet(tmp_path / "index.parquet")
     table.to_parquet(tmp_path / "parts", partition_cols=["y"], index=False)
-    keys = {"classifiers": "lda", "group": "g", "jobs": 1, "repeats": 1}
+    keys = {"classifiers": "lda", "group": "g", "jobs": 1, "folds": 3, "repeats": 1}
     expected = spdoe.compare(table, "y", **keys).measures.CR[0]
     assert spdoe.compare(tmp_path / "index.parquet", "y", **keys).measures.CR[0] == expected
     for size in (None, 200):

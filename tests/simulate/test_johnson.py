@@ -48,7 +48,7 @@ def test_samples_have_their_four_moments(skewness, kurtosis):
 @example(4, 23.9999)
 def test_any_possible_moments_are_met(skewness, room):
     kurtosis = skewness**2 + 1 + room
-    z = np.linspace(-16, 16, 200_001)
+    z = np.linspace(-16, 16, 40_001)
     weights = stats.norm.pdf(z) * (z[1] - z[0])
     x = johnson(skewness, kurtosis).from_normal(z)
     moments = [weights @ x**power for power in (1, 2, 3, 4)]
