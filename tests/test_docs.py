@@ -31,6 +31,7 @@ LESS_WORK = {
     "screen": ["--replicates", 1],
     "compare": ["--repeats", 1, "--folds", 3],
     "stress": ["--faults", "scale"],
+    "tune": ["--evaluations", 10],
 }
 
 

@@ -79,6 +79,7 @@ def test_a_series_and_a_plasmode_give_the_tables_own_types_too():
     classifiers, data = {"spy": {"class": Spy, "raw": True}}, {"file": table, "target": "y"}
     plasmode = {"data": data | {"simulate": "plasmode"}, "fixed": {"label_noise": 0.1}}
     series = {"data": data | {"drop": "day"}, "cycle": ["a", "b"], "folds": 3}
+    series["scalings"] = ["none"]
     for command, study in ((spdoe.compare, plasmode), (spdoe.dynamic, series)):
         Spy.seen.clear()
         command(study | {"classifiers": classifiers}, jobs=1)

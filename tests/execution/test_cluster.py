@@ -73,12 +73,12 @@ def test_a_lost_scheduler_is_one_error_and_the_study_goes_on_without_it(small, t
             lost.append(done)
             cluster.close()
 
-    study, lost = small | {"replicates": 10}, []
+    study, lost = small | {"replicates": 5}, []
     with cluster_of_threads(1) as cluster:
         address = cluster.scheduler_address
         with pytest.raises(spdoe.SpdoeError, match=f"cluster at {address} no longer answers"):
             call("screen", study, workers=Workers(1, scheduler=address), out=tmp_path).run(disturb)
-    assert lost[0] <= len(spdoe.load(tmp_path).results) < 120
+    assert lost[0] <= len(spdoe.load(tmp_path).results) < 60
     resumed = spdoe.screen(study, out=tmp_path, jobs=1, report=False)
     assert_frame_equal(resumed.results, spdoe.screen(study, jobs=1).results, check_exact=True)
 

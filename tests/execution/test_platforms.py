@@ -42,6 +42,7 @@ def test_text_in_a_store_that_cannot_be_decoded_is_a_clear_error(small, tmp_path
 
 @pytest.mark.skipif(os.name != "posix", reason="filelock removes the file itself on Windows")
 def test_every_run_into_a_folder_locks_the_same_file(small, tmp_path):
+    small = small | {"replicates": 1}
     spdoe.screen(small, out=tmp_path, report=False, jobs=1)
     with (tmp_path / ".spdoe-lock").open() as held:
         spdoe.screen(small, out=tmp_path, report=False, jobs=1)

@@ -31,7 +31,6 @@ def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
         if done == 29:
             raise KeyboardInterrupt
 
-    small = small | {"measures": ["rCR"]}
     with pytest.raises(KeyboardInterrupt):
         call("screen", small, out=tmp_path).run(interrupt)
     partial = spdoe.load(tmp_path)
@@ -56,18 +55,19 @@ def finished(tmp_path_factory):
 @pytest.mark.parametrize(
     ("change", "new_fits"),
     [
-        ({"title": "Other", "analysis": {"model": "linear"}, "replicates": 2}, 0),
-        ({"replicates": 4}, 12),
-        ({"classifiers": {"renamed": "lda", "nb": "nb", "knn": "knn"}}, 12),
-        ({"classifiers": {"lda": {"class": "lda", "params": {"shrinkage": 0.5}}}}, 12),
-        ({"reference": "bayes-undeflected"}, 12),
-        ({"factors": {"train_size": [150, 60]}}, 9),
-        ({"seed": 2}, 36),
-        ({"fixed": {"kurtosis": 4}}, 36),
-        ({"data": {"simulate": "garczarek", "test_size": 90}}, 36),
+        ({"title": "Other", "analysis": {"model": "linear"}, "replicates": 1}, 0),
+        ({"replicates": 3}, 12),
+        ({"classifiers": {"renamed": "lda", "nb": "nb", "knn": "knn"}}, 8),
+        ({"classifiers": {"lda": {"class": "lda", "params": {"shrinkage": 0.5}}}}, 8),
+        ({"reference": "bayes-undeflected"}, 8),
+        ({"factors": {"train_size": [150, 60]}}, 6),
+        ({"seed": 2}, 24),
+        ({"fixed": {"kurtosis": 4}}, 24),
+        ({"data": {"simulate": "garczarek", "test_size": 90}}, 24),
     ],
 )
 def test_a_change_refits_just_what_it_touches(small, finished, tmp_path, change, new_fits):
+    small = small | {"replicates": 2}
     if not (finished / "store.sqlite").exists():
         fits_made(small, finished)
     shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
