@@ -83,7 +83,8 @@ def reference():
     parts = [
         f"<!-- {NOTICE} -->\n\n# Reference",
         "Each key can stand in a study file, or be a keyword of the command's Python function, "
-        "where it replaces the file's. Those with a flag can be given on the command line too. As "
+        "where any value but None replaces the file's. Those with a flag can be given on the "
+        "command line too. As "
         "a keyword or a flag, a key such as `data.group` is just `group`.",
         "## Running",
         "These options are no keys of a study, and change no result.",

@@ -367,8 +367,9 @@ def nested(result: Comparison) -> Nested | None:
         value = as_estimate(list(records.values())[picks[0]][0].measures).bounded(study.lead.limits)
     else:
         least = 0.5 / study.test_rows if study.lead.reads == "assignments" else 0
-        value = clipped(
-            replace(study.replication, least_spread=least).estimate(picked), study.lead.limits
-        )
+        spread = replace(study.replication, least_spread=least).estimate(picked)
+        value = clipped(spread, study.lead.limits)
+        if study.lead.is_accuracy:
+            value = rate_from(spread, study.rows, study.groups, study.test_rows)
     best = study.lead.sign * (study.lead.sign * values[:, :, 0].mean(axis=1)).max()
     return Nested(value, float(best), dict(Counter(list(records)[i] for i in picks).most_common()))

@@ -10,7 +10,7 @@ from spdoe.errors import InputError
 from spdoe.execution.ownership import locked
 from spdoe.execution.pace import Progress
 from spdoe.execution.store import open_store
-from spdoe.inputs.document import Document
+from spdoe.inputs.document import Document, as_yaml
 from spdoe.result import Result
 from spdoe.several.result import SeveralResult
 from spdoe.studies.setup import Setup, subfolder, title_of
@@ -36,7 +36,7 @@ def on_each_table(
         for name in [n for n, p in ready.items() if p.study.lead.name != names[0]]:
             ready[name], setups[name] = prepare(documents[name].overridden({("measures",): names}))
     _require_one_measure(ready, document)
-    study = SeveralStudy(command, title_of(document), tuple(documents))
+    study = SeveralStudy(command, title_of(document), tuple(documents), text=as_yaml(document.data))
 
     def record_finished(done: Iterable[str]) -> None:
         with open_store(folder, write=True) as store:

@@ -48,7 +48,11 @@ class Setup(Generic[SpecT]):
         """The keys that were given as options, and that the command line can give too."""
         spec: Any = type(self.spec)
         names = {option.name for option in options_of(spec) if option.flag}
-        return {name: value for name, value in self.document.options.items() if name in names}
+        given = self.document.options.items()
+        # No flag empties a list.
+        return {
+            k: v for k, v in given if k in names and not (isinstance(v, list | tuple) and not v)
+        }
 
     @property
     def path(self) -> str | None:

@@ -33,6 +33,8 @@ class SeveralStudy(Stored):
     #: The tables that this study has finished. The folder of any other table may still hold an
     #: earlier study's output.
     finished: tuple[str, ...] = ()
+    #: The study as a file would hold it, with its options.
+    text: str = ""
 
 
 def relative(path: Path, start: Path) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from spdoe.analysis.fitter import Fit, least_squares
 from spdoe.analysis.inference import LEVEL
@@ -280,8 +281,13 @@ class Landscape:
 
     @cached_property
     def good_share(self) -> float:
-        """The share of the search space in which the surface is within noise of the best point."""
-        return float(np.mean(self._sample[1] <= self.threshold))
+        """The share of the search space in which the surface is within noise of the best point.
+
+        The places that are nearest to a point that failed do not count as such.
+        """
+        (sample, heights), features = self._sample, self.space.features
+        nearest = cdist(features(sample)[0], features(self.result.points)[0]).argmin(axis=1)
+        return float(np.mean((heights <= self.threshold) & ~np.isnan(self.result.losses)[nearest]))
 
     @cached_property
     def profiles(self) -> list[Profile]:

@@ -50,6 +50,9 @@ def build(summary: Summary) -> Report:
         Paragraph(prose("several.repeating")),
         Code(summary.command),
     ]
+    if summary.study.text and not summary.first.result.study.path:
+        to_save = Paragraph("The study, to be saved as study.yaml:")
+        sections["Repeating this study"] += [to_save, Code(summary.study.text)]
     return Report.of(summary.study.title, front(summary), sections)
 
 

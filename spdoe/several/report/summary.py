@@ -245,7 +245,7 @@ def _on_single_tables(summary: Summary) -> Iterator[Caveat]:
             by_kind[caveat.kind].setdefault(name, caveat)
     for kind in [kind for kind in _SERIOUS_KINDS if kind in by_kind][:_MOST_CAVEATS]:
         (name, first), *others = by_kind[kind].items()
-        more = f" The same applies to {listed((n for n, _ in others), 4)}." if others else ""
+        more = f" See also the caveats on {listed((n for n, _ in others), 4)}." if others else ""
         yield Caveat(kind, f"On {name}: {first.lead}", first.text + more, first.minor)
 
 

@@ -13,10 +13,11 @@ from spdoe.analysis.replication import INDEPENDENT
 from spdoe.commands.screen.analysis import Screening, judged_in_detail, misses_outside, single_runs
 from spdoe.commands.screen.report.findings import levels_of, term_name
 from spdoe.commands.screen.report.follow_up import NEXT_FILE, FollowUp
-from spdoe.commands.screen.study import REFERENCE
+from spdoe.commands.screen.study import REFERENCE, Study
 from spdoe.design.terms import MODELS, model_terms
 from spdoe.evaluation.faults import Faults
-from spdoe.evaluation.measures import SKILL
+from spdoe.evaluation.measures import MEASURES, SKILL
+from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.report import checks
 from spdoe.report.checks import Caveat, Check
 from spdoe.report.prose import prose
@@ -160,12 +161,21 @@ def _coarse_measures(result: Screening) -> Iterator[Caveat]:
             m.name
             for m in measures
             if m.reads == "assignments" and m.bounds[1] and not m.is_accuracy
+            if not _is_of_a_common_class(m, study)
             if 3 / rows > (study.size_that_matters(m.name) or np.inf)
             and _never_moves(result, m.name)
         )
         more = overstated and prose("screen_caveats.zero", names=overstated, share=min(3 / rows, 1))
         yield from checks.few_rare_rows(study.classes[study.rarest], rows, measures, more)
     yield from checks.not_probabilities(study.outputs, measures, study.judging.decision)
+
+
+def _is_of_a_common_class(measure: MeasureInfo, study: Study) -> bool:
+    known = MEASURES.get(measure.alias_of or measure.name)
+    if known and known.by_class and not known.symmetric:
+        return study.judging.decision.positive not in (None, study.rarest)
+    others = (label for i, label in enumerate(study.classes) if i != study.rarest)
+    return measure.name.endswith(tuple(f"_{label}" for label in others))
 
 
 def _never_moves(result: Screening, response: str) -> bool:

@@ -189,7 +189,12 @@ class Finding:
 
     @property
     def worst_alone(self) -> tuple[str, Alone] | None:
-        """The factor that does most harm when it alone goes high, and its effect."""
+        """The factor that does most harm when it alone goes high, and its effect.
+
+        If some factor's first level is the faulty one, no run has a fault alone in that way.
+        """
+        if self.result.study.fault_first:
+            return None
         names = self.result.study.plan.names
         harms = [(names[i], e) for i, e in self.singles.items() if e.value and not self._lowered(e)]
         return max(harms, key=lambda pair: abs(pair[1].value), default=None)

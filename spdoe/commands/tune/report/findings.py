@@ -192,6 +192,8 @@ def is_trusted(surface: Landscape) -> bool:
 def matters_sentence(surface: Landscape) -> str:
     stage, (first, *rest) = surface.result, surface.profiles
     if len(stage.losses) > 1 and np.nanmax(stage.losses) <= stage.threshold:
+        if np.isnan(stage.losses).any():
+            return "The points that did not fail are all within noise of the best."
         return "No parameter is seen to matter: every point is within noise of the best."
     faint = np.nanmax(stage.losses) <= stage.threshold + stage.noise
     if faint or may_be_guessing(stage) or (rest and not is_trusted(surface)):
