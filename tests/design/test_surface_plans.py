@@ -57,6 +57,7 @@ def test_optimal_extra_runs_complete_a_half_fraction():
     assert len(design.optimal(4, runs=8, model=model, augment=half).drop_duplicates()) == 16
 
 
+@pytest.mark.slow
 @given(st.integers(1, 5), st.integers(2, 12), st.integers(0, 99))
 def test_a_latin_hypercube_visits_every_slice_once(k, n, seed):
     plan = design.latin_hypercube(k, runs=n, seed=seed).to_numpy()

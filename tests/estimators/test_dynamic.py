@@ -177,7 +177,9 @@ def test_model_selection_gives_the_errors_of_the_study():
     grid = {"decoder": list(DECODERS), "scaling": ["none", "beta", "softmax"]}
     found = pd.DataFrame(GridSearchCV(model, grid, cv=cv).fit(X, y).cv_results_)
     errors = (
-        spdoe.dynamic(cycles() | {"classifiers": ["lda"]}, jobs=1).errors.set_index(["classifier", "decoder", "scaling"]).error
+        spdoe.dynamic(cycles() | {"classifiers": ["lda"]}, jobs=1)
+        .errors.set_index(["classifier", "decoder", "scaling"])
+        .error
     )
     expected = [errors["lda", p["decoder"], p["scaling"]] for p in found.params]
     assert_allclose(1 - found.mean_test_score, expected)

@@ -172,6 +172,7 @@ def test_the_rarer_class_of_an_own_population_is_the_positive_one():
     assert result.results.query("gap == 1").recall.max() < 0.2
 
 
+@pytest.mark.slow
 def test_own_populations_serve_compare_and_tune_with_their_ratios():
     study = {"data": {"simulate": World, "test_size": 2000}, "fixed": {"gap": 3, "train_size": 200}}
     compared = spdoe.compare(study, classifiers="lda", measures="rCR", jobs=1)
@@ -293,6 +294,7 @@ def plasmode(table, **keys):
     return {"simulate": "plasmode", "file": table, "target": "y"} | keys
 
 
+@pytest.mark.slow
 def test_a_plasmodes_bayes_rate_is_that_of_the_teacher_fitted_outside():
     table = blobs(800, gap=1.2)
     X = table.drop(columns="y")

@@ -91,6 +91,7 @@ def survives(read, path):
         read(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READERS)
 @fuzzed
 @given(data=st.data())

@@ -85,6 +85,7 @@ def test_an_index_and_a_partition_are_columns(tmp_path):
     assert (names(), names(predictors=["g", "x1"])) == (("x1", "x2", "x3"), ("x1", "g"))
 
 
+@pytest.mark.slow
 def test_a_sample_of_a_csv_file_does_not_hold_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "_PIECE_BYTES", 1 << 14)
     line = ",".join(["0.123456789012345"] * 30)
