@@ -9,6 +9,7 @@ from scipy.integrate import quad
 from scipy.spatial.distance import pdist
 from scipy.special import expit
 from scipy.stats import chi2, multivariate_normal, norm
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import spdoe
@@ -171,6 +172,7 @@ def test_the_rarer_class_of_an_own_population_is_the_positive_one():
     assert result.results.query("gap == 1").recall.max() < 0.2
 
 
+@pytest.mark.slow
 def test_own_populations_serve_compare_and_tune_with_their_ratios():
     study = {"data": {"simulate": World, "test_size": 2000}, "fixed": {"gap": 3, "train_size": 200}}
     compared = spdoe.compare(study, classifiers="lda", measures="rCR", jobs=1)
@@ -292,6 +294,7 @@ def plasmode(table, **keys):
     return {"simulate": "plasmode", "file": table, "target": "y"} | keys
 
 
+@pytest.mark.slow
 def test_a_plasmodes_bayes_rate_is_that_of_the_teacher_fitted_outside():
     table = blobs(800, gap=1.2)
     X = table.drop(columns="y")
@@ -318,7 +321,10 @@ def test_a_plasmodes_bayes_rate_is_that_of_the_teacher_fitted_outside():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Dropped as")
 def test_a_plasmode_gives_a_pipeline_its_table_in_every_command(tmp_path):
-    data, mine = plasmode(customers(), teacher="random-forest"), {"mine": customer_pipeline()}
+    data, mine = (
+        plasmode(customers(), teacher=RandomForestClassifier(20)),
+        {"mine": customer_pipeline()},
+    )
     study = {
         "data": data,
         "factors": {"label_noise": [0, 0.3]},

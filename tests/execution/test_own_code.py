@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import runpy
 import subprocess
 import sys
 
@@ -26,6 +27,11 @@ class Blunt(GaussianNB):
         self.var_smoothing = SMOOTHING + KNOBS["smoothing"]
         return super().fit(X, y)
 """
+
+
+@pytest.fixture
+def small(small):
+    return small | {"replicates": 2, "factors": {"train_size": [150, 45]}}
 
 
 @pytest.fixture
@@ -67,7 +73,7 @@ def test_editing_a_module_that_a_factory_needs_refits_just_that_classifier(
     monkeypatch.syspath_prepend(tmp_path)
     save(f"def build():\n    from {module} import make\n    return make()\n", "models.py")
     (first, sharp), (same, _), (edited, blunt) = map(refitted, ("1e-9", "1e-9", "100.0"))
-    assert (first, same, edited) == (36, 0, 12)
+    assert (first, same, edited) == (12, 0, 4)
     assert blunt > sharp + 0.1
 
 
@@ -111,15 +117,51 @@ def test_old_code_never_goes_by_the_digest_of_its_new_file(blunt):
     assert fingerprint(module.Blunt()) != fingerprint(importlib.reload(module).Blunt())
 
 
-@pytest.mark.slow
-def test_a_scripts_own_class_keeps_its_digest_until_its_code_changes(save, tmp_path):
-    def digests(smoothing, hash_seed):
-        script = save(f"{BLUNT.format(smoothing)}\n{ending}", "script.py")
-        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
-        return subprocess.check_output([sys.executable, script], env=environment)
+#: Scripts that define ``own``. Their number is in the script, or else in a module ``depth_NAME``.
+SCRIPTS = {
+    "class": BLUNT + "own = Blunt()",
+    "late": "def own():\n    from depth_late import DEPTH\n    return DEPTH",
+    "named": "import importlib\ndef own(): return importlib.import_module('depth_named').DEPTH",
+    "cached": "import functools\n@functools.cache\ndef depth(): return {}\n"
+    "def own(): return depth()",
+}
+RUN_EACH = """
+import runpy, sys
+for script in sys.argv[1:]:
+    print(runpy.run_path(script, run_name="__main__")["digest"])
+"""
 
-    ending = "from spdoe.usercode.objects import fingerprint\nprint(fingerprint(Blunt()))"
-    assert digests(1, "1") == digests(1, "2") != digests(2, "1")
+
+@pytest.fixture(scope="module")
+def digests(tmp_path_factory):
+    """Each script's digest here, in a new interpreter, and here again with another number."""
+
+    def written(number):
+        for name, body in SCRIPTS.items():
+            (folder / f"script_{name}.py").write_text(f"{body.format(number)}\n{ending}")
+            (folder / f"depth_{name}.py").write_text(f"DEPTH = {0 if '{}' in body else number}")
+        return [str(folder / f"script_{name}.py") for name in SCRIPTS]
+
+    def here(number):
+        scripts = written(number)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.syspath_prepend(folder)
+            return [runpy.run_path(script, run_name="__main__")["digest"] for script in scripts]
+
+    folder = tmp_path_factory.mktemp("scripts")
+    ending = "from spdoe.usercode.objects import fingerprint\ndigest = fingerprint(own)"
+    (runner := folder / "run_each.py").write_text(RUN_EACH)
+    environment = os.environ | {"PYTHONHASHSEED": "random"}
+    there = subprocess.check_output(
+        [sys.executable, runner, *written(3)], env=environment, text=True
+    )
+    return dict(zip(SCRIPTS, zip(here(3), there.split(), here(7), strict=True), strict=True))
+
+
+@pytest.mark.slow
+def test_a_scripts_own_class_keeps_its_digest_until_its_code_changes(digests):
+    first, again, changed = digests["class"]
+    assert first == again != changed
 
 
 def test_a_module_named_to_import_module_counts_as_imported(save, tmp_path):
@@ -151,22 +193,10 @@ def test_own_modules_count_wherever_python_finds_them(line, tmp_path, monkeypatc
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "body",
-    [
-        "def build():\n    from depth import DEPTH\n    return DEPTH",
-        "import importlib\ndef build(): return importlib.import_module('depth').DEPTH",
-        "import functools\n@functools.cache\ndef depth(): return {}\ndef build(): return depth()",
-    ],
-)
-def test_a_scripts_digest_follows_late_imports_and_cached_helpers(body, save):
-    def digest(value):
-        save(f"DEPTH = {value if '{}' not in body else 0}", "depth.py")
-        script = save(f"{body.format(value)}\n{ending}", "script.py")
-        return subprocess.check_output([sys.executable, script])
-
-    ending = "from spdoe.usercode.objects import fingerprint\nprint(fingerprint(build))"
-    assert digest(3) == digest(3) != digest(7)
+@pytest.mark.parametrize("script", ["late", "named", "cached"])
+def test_a_scripts_digest_follows_late_imports_and_cached_helpers(script, digests):
+    first, again, changed = digests[script]
+    assert first == again != changed
 
 
 @pytest.mark.slow

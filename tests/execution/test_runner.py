@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import warnings
 from contextlib import closing
@@ -44,23 +45,32 @@ def test_each_fit_is_committed_and_a_second_run_continues(small, tmp_path):
     )
 
 
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """The folder of the small study, which its first user fills."""
+    return tmp_path_factory.mktemp("finished")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "new_fits"),
     [
-        ({"title": "Other", "analysis": {"model": "linear"}, "replicates": 2}, 0),
-        ({"replicates": 4}, 12),
-        ({"classifiers": {"renamed": "lda", "nb": "nb", "knn": "knn"}}, 12),
-        ({"classifiers": {"lda": {"class": "lda", "params": {"shrinkage": 0.5}}}}, 12),
-        ({"reference": "bayes-undeflected"}, 12),
-        ({"factors": {"train_size": [150, 60]}}, 9),
-        ({"seed": 2}, 36),
-        ({"fixed": {"kurtosis": 4}}, 36),
-        ({"data": {"simulate": "garczarek", "test_size": 90}}, 36),
+        ({"title": "Other", "analysis": {"model": "linear"}, "replicates": 1}, 0),
+        ({"replicates": 3}, 12),
+        ({"classifiers": {"renamed": "lda", "nb": "nb", "knn": "knn"}}, 8),
+        ({"classifiers": {"lda": {"class": "lda", "params": {"shrinkage": 0.5}}}}, 8),
+        ({"reference": "bayes-undeflected"}, 8),
+        ({"factors": {"train_size": [150, 60]}}, 6),
+        ({"seed": 2}, 24),
+        ({"fixed": {"kurtosis": 4}}, 24),
+        ({"data": {"simulate": "garczarek", "test_size": 90}}, 24),
     ],
 )
-def test_a_change_refits_just_what_it_touches(small, tmp_path, change, new_fits):
-    fits_made(small, tmp_path)
+def test_a_change_refits_just_what_it_touches(small, finished, tmp_path, change, new_fits):
+    small = small | {"replicates": 2}
+    if not (finished / "store.sqlite").exists():
+        fits_made(small, finished)
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
     assert fits_made(small | change, tmp_path) == new_fits
     assert_frame_equal(spdoe.load(tmp_path).results, spdoe.screen(small | change, jobs=1).results)
 

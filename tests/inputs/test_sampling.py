@@ -72,7 +72,7 @@ def test_an_index_and_a_partition_are_columns(tmp_path):
     table = TABLE[:300].drop(columns="note")
     table.set_index("g").to_parquet(tmp_path / "index.parquet")
     table.to_parquet(tmp_path / "parts", partition_cols=["y"], index=False)
-    keys = {"classifiers": "lda", "group": "g", "jobs": 1, "repeats": 1}
+    keys = {"classifiers": "lda", "group": "g", "jobs": 1, "folds": 3, "repeats": 1}
     expected = spdoe.compare(table, "y", **keys).measures.CR[0]
     assert spdoe.compare(tmp_path / "index.parquet", "y", **keys).measures.CR[0] == expected
     for size in (None, 200):
@@ -85,6 +85,7 @@ def test_an_index_and_a_partition_are_columns(tmp_path):
     assert (names(), names(predictors=["g", "x1"])) == (("x1", "x2", "x3"), ("x1", "g"))
 
 
+@pytest.mark.slow
 def test_a_sample_of_a_csv_file_does_not_hold_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "_PIECE_BYTES", 1 << 14)
     line = ",".join(["0.123456789012345"] * 30)
