@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 
 import spdoe
 from benchmarks.dependence import findings, independent
@@ -22,7 +21,6 @@ from tests.studies.test_compare import compare
 from tests.studies.test_dependence import two_ill
 from tests.studies.test_dynamic import of_table, run
 from tests.studies.test_score import score
-from tests.studies.test_screen import effect
 from tests.studies.test_screen_checks import analysed
 from tests.studies.test_tune import tune
 
@@ -142,17 +140,3 @@ def test_the_past_gets_no_credit_where_states_are_independent():
         frame = pd.DataFrame({"state": y, "x": rng.normal(y), "time": range(300)})
         verdicts.append(run(of_table(frame), cycle=None).summary["past"]["lda"]["verdict"])
     assert "helped" not in verdicts
-
-
-def test_against_table_6_3(example, shared):
-    thesis = pd.read_csv(shared / "reference/thesis/table-6-3.csv", index_col=[0, 1])
-    names = ["lda", "qda", "nb", "knn"]
-    result = spdoe.screen(example("pb7-thesis", classifiers=names), replicates=20)
-    for response, tolerance in (("rCR", 0.04), ("rAc", 0.08)):
-        for name in names:
-            ours = [effect(result, name, term, response).effect for term in ("TO", "K", "DP")]
-            assert_allclose(
-                ours,
-                thesis.loc[(name, response), ["TO", "K", "DP"]].astype(float).fillna(0),
-                atol=tolerance,
-            )

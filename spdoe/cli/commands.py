@@ -89,6 +89,8 @@ def _run(
             # The workers can be forked only before this process imports the command's modules.
             if declared.fits:
                 workers.warm_up(f"spdoe.commands.{declared.name}.fit")
+            elif _wanted(settings).report:
+                workers.warm_up("spdoe.driver", "spdoe.report.render")
             from spdoe.driver import Call
 
             is_quiet = "quiet" in settings or not declared.fits

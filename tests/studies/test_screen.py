@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -98,3 +99,18 @@ def test_eight_runs_credit_kurtosis_and_the_fold_over_takes_it_back(example, tmp
     k, joint = effect(sixteen, "nb", "K"), effect(sixteen, "nb", "TO:DP")
     assert abs(k.effect) < 0.02
     assert k.effect - joint.effect == pytest.approx(effect(eight, "nb", "K").effect)
+
+
+@pytest.mark.slow
+def test_against_table_6_3(example, shared):
+    thesis = pd.read_csv(shared / "reference/thesis/table-6-3.csv", index_col=[0, 1])
+    names = ["lda", "qda", "nb", "knn"]
+    result = spdoe.screen(example("pb7-thesis", classifiers=names), replicates=20)
+    for response, tolerance in (("rCR", 0.04), ("rAc", 0.08)):
+        for name in names:
+            ours = [effect(result, name, term, response).effect for term in ("TO", "K", "DP")]
+            assert_allclose(
+                ours,
+                thesis.loc[(name, response), ["TO", "K", "DP"]].astype(float).fillna(0),
+                atol=tolerance,
+            )
