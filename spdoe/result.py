@@ -4,7 +4,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from html import escape
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,8 +17,6 @@ from spdoe.report.summary import document_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Folder = str | PathLike[str]
 
 
 class Result:
