@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import spdoe
-from tests.evaluation.test_population import calibration_gap, draw, exact_posteriors
+from tests.evaluation.test_population import assert_calibrated
 from tests.helpers import blobs, table_study
 
 
@@ -27,14 +27,4 @@ def test_intervals_on_a_table_cover_and_are_not_much_wider_than_needed():
      (1, 2.02, 0)],
 )  # fmt: skip
 def test_the_bayes_posteriors_are_calibrated(skewness, kurtosis, rho, direction):
-    sample = draw(
-        60_000,
-        skewness=skewness,
-        kurtosis=kurtosis,
-        correlation=rho,
-        deflected_rows=0.4,
-        deflected_variables=8,
-        deflection=direction,
-        deflection_amount=0.5,
-    )
-    assert calibration_gap(exact_posteriors(sample), sample.y_test) < 4
+    assert_calibrated(skewness, kurtosis, rho, direction)

@@ -101,12 +101,12 @@ class Tested:
         return measures, details | ({} if self.groups is None else {"groups": self.groups})
 
     def _row_variances(self, decided: Predictions) -> dict[str, float]:
-        usual = (MEASURES[name] for name in ("CR", "Brier", "log_loss"))
+        measures = {name: MEASURES[name] for name in ("CR", "Brier", "log_loss")}
+        measures |= {m.name: m for m in self.scoring.measures if m.per_row and m.reads != "scaled"}
         return {
-            measure.name: as_estimate(row_estimate(measure, decided, self.groups)).estimate.se ** 2
+            name: as_estimate(row_estimate(measure, decided, self.groups)).estimate.se ** 2
             * len(decided.truth)
-            for measure in (*usual, *self.scoring.measures)
-            if measure.per_row and measure.reads != "scaled"
+            for name, measure in measures.items()
         }
 
     def _unscaled(self, decided: Predictions) -> dict[str, Any]:

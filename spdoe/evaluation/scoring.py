@@ -147,12 +147,13 @@ def row_estimate(
     rows = len(predictions.truth)
     if np.isnan(value := measure.score(predictions) if rows else np.nan):
         return {"value": value, "influence": "", "df": 0, "trials": np.nan}
-    unit_of_row = np.arange(rows) if units is None else np.unique(units, return_inverse=True)[1]
-    influence = measure.influence(predictions, unit_of_row, unit_of_row.max() + 1)
-    influence = influence if measure.per_row else influence[:MOST_LEFT_OUT]
     if folds is not None and (by_fold := _ranked_by_fold(measure, predictions, folds)):
         value = float(np.mean(by_fold))
         influence = (np.array(by_fold) - value) / len(by_fold)
+    else:
+        unit_of_row = np.arange(rows) if units is None else np.unique(units, return_inverse=True)[1]
+        influence = measure.influence(predictions, unit_of_row, unit_of_row.max() + 1)
+        influence = influence if measure.per_row else influence[:MOST_LEFT_OUT]
     # DeLong's interval uses the normal distribution, and the AUC's influence values already include
     # the correction for degrees of freedom.
     df = np.inf if units is None and measure.reads == "ranks" else len(influence) - 1

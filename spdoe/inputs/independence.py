@@ -131,14 +131,14 @@ def _is_measured(data: Dataset, name: str, distinct: np.ndarray, codes: np.ndarr
     return _agreement_of_neighbours(data.y[first_rows[np.argsort(distinct)]]) > 0.5
 
 
-def _other_ranks(data: Dataset, column: str) -> pd.DataFrame:
-    others = [j for j, name in enumerate(data.names) if name != column]
-    return pd.DataFrame(data.X[:, others]).rank(pct=True).fillna(0.5)
+def _other_ranks(X: np.ndarray, names: Sequence[str], column: str) -> pd.DataFrame:
+    others = np.delete(X, [j for j, name in enumerate(names) if name == column], axis=1)
+    return pd.DataFrame(others).rank(pct=True).fillna(0.5)
 
 
 def _has_own_levels(data: Dataset, subjects: Subjects) -> bool:
     """Tell whether some predictor differs between the subjects far beyond chance."""
-    ranks, count = _other_ranks(data, subjects.column), subjects.groups.max() + 1
+    ranks, count = _other_ranks(data.X, data.names, subjects.column), subjects.groups.max() + 1
     left = (ranks - ranks.groupby(subjects.groups).transform("mean")).pow(2).sum()
     total, df = (ranks - ranks.mean()).pow(2).sum(), len(ranks) - count
     # A predictor with few values can differ so by the chance of a single pair of rows.
@@ -153,7 +153,7 @@ def _is_recognisable(data: Dataset, subjects: Subjects) -> bool:
     Their variance between subjects is taken from the steps from one to the next, so that a trend
     along a measurement, as of height with age, does not count.
     """
-    ranks, order = _other_ranks(data, subjects.column), subjects.groups
+    ranks, order = _other_ranks(data.X, data.names, subjects.column), subjects.groups
     if subjects.column in data.names:
         order = data.X[:, data.names.index(subjects.column)]
     repeated = np.bincount(subjects.groups)[subjects.groups] > 1
@@ -237,8 +237,7 @@ def find_series(
         shuffled = [_memory(rng.permutation(labels)) for _ in range(_SHUFFLES)]
         if _memory(labels) < max(_WEAK_AGREEMENT, _DEVIATIONS * np.std(shuffled)):
             continue
-        others = np.delete(X[middle], [j for j, n in enumerate(names) if n == name], axis=1)
-        ranks = pd.DataFrame(others).rank(pct=True).fillna(0.5).to_numpy()
+        ranks = _other_ranks(X[middle], names, name).to_numpy()
         # A predictor that only restates the date, as an age does a birth date, shows nothing.
         rest = _without_trend(ranks)
         rest = rest[:, rest.var(axis=0) > _RESTATED * ranks.var(axis=0)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from spdoe.design.factors import Factor
 from spdoe.design.plans import MAX_RUNS
@@ -218,6 +219,14 @@ def _order(table: Table, unused: list[str]) -> tuple[float, ...] | None:
         return None
     order = [as_number(text) for text in table.text(names[0])]
     return tuple(order) if np.isfinite(order).all() else None
+
+
+def points_in(settings: Mapping[str, Any] | pd.DataFrame) -> list[Mapping[str, Any]]:
+    """Return each point at which a user asks for a prediction."""
+    points = settings.to_dict("records") if isinstance(settings, pd.DataFrame) else [settings]
+    if not points:
+        raise InputError("there are no settings to predict at. Give at least one row.")
+    return points
 
 
 def setting_of(factor: Factor, values: Mapping[str, Any]) -> Any:

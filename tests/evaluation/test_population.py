@@ -86,14 +86,7 @@ def test_on_normal_noise_both_rules_are_the_gaussian_posterior(rho):
     assert_allclose(undeflected_posteriors(sample), softmax(logs, axis=0).T, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("skewness", "kurtosis", "rho", "direction"),
-    [(0.1, 5, 0, "toward"), (1.15, 2.7, 0, "away"), (-1, 7, 0.5, "away"), (0.5, 2.5, 0.5, "toward"),
-     (1, 2.02, 0, "toward")],
-)  # fmt: skip
-@pytest.mark.slow
-def test_the_bayes_posteriors_are_calibrated(skewness, kurtosis, rho, direction):
-    """The simulations try more shapes, each in both directions."""
+def assert_calibrated(skewness, kurtosis, rho, direction):
     sample = draw(
         60_000,
         skewness=skewness,
@@ -105,6 +98,17 @@ def test_the_bayes_posteriors_are_calibrated(skewness, kurtosis, rho, direction)
         deflection_amount=0.5,
     )
     assert calibration_gap(exact_posteriors(sample), sample.y_test) < 4
+
+
+@pytest.mark.parametrize(
+    ("skewness", "kurtosis", "rho", "direction"),
+    [(0.1, 5, 0, "toward"), (1.15, 2.7, 0, "away"), (-1, 7, 0.5, "away"), (0.5, 2.5, 0.5, "toward"),
+     (1, 2.02, 0, "toward")],
+)  # fmt: skip
+@pytest.mark.slow
+def test_the_bayes_posteriors_are_calibrated(skewness, kurtosis, rho, direction):
+    """The simulations try more shapes, each in both directions."""
+    assert_calibrated(skewness, kurtosis, rho, direction)
 
 
 def test_the_undeflected_rule_is_not_calibrated_on_deflected_rows():

@@ -9,8 +9,8 @@ from spdoe.commands.analyze.analysis import Analysis, all_tables, predictions
 from spdoe.commands.analyze.prepare import settings_of
 from spdoe.commands.analyze.report.summary import Summary
 from spdoe.design.factors import Plan
-from spdoe.errors import InputError
 from spdoe.experiments.study import Experiment
+from spdoe.inputs.sheet import points_in
 from spdoe.result import Result
 
 
@@ -66,9 +66,7 @@ class AnalyzeResult(Result):
             the mean (``ci_low``, ``ci_high``) and of one new run (``pi_low``, ``pi_high``), whether
             the point is ``extrapolated`` beyond the runs, and the settings.
         """
-        points = settings.to_dict("records") if isinstance(settings, pd.DataFrame) else [settings]
-        if not points:
-            raise InputError("there are no settings to predict at. Give at least one row.")
+        points = points_in(settings)
         factors = self._analysis.factors
         runs = tuple(settings_of(factors, self._analysis.space, point) for point in points)
         return predictions(self._analysis, Plan("", factors, runs), self._analysis.fits)

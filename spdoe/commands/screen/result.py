@@ -32,7 +32,7 @@ from spdoe.design.terms import position
 from spdoe.errors import InputError
 from spdoe.execution.store import Store
 from spdoe.inputs.schema import choose
-from spdoe.inputs.sheet import setting_of
+from spdoe.inputs.sheet import points_in, setting_of
 from spdoe.inputs.shell import command_line
 from spdoe.robustness.result import GatedResult
 from spdoe.robustness.runs import breaking_table, with_ends
@@ -209,9 +209,7 @@ def effects_table(result: Screening) -> pd.DataFrame:
 
 def points_of(plan: Plan, settings: Mapping[str, Any] | pd.DataFrame) -> Plan:
     """Return the user's settings as runs, in the same `Plan.by_category` form as ``plan``."""
-    rows = settings.to_dict("records") if isinstance(settings, pd.DataFrame) else [settings]
-    if not rows:
-        raise InputError("there are no settings to predict at. Give at least one row.")
+    rows = points_in(settings)
     factors = plan.whole().factors
     runs = tuple(tuple(setting_of(factor, row) for factor in factors) for row in rows)
     return Plan("", factors, runs).by_category()
