@@ -91,7 +91,7 @@ def set_up():
     warnings.simplefilter("ignore")
     for name, apply in FIXED.items():
         FAULTS[name] = Fault((Setting(name, 0, int, name),), TEST, apply)
-    fit.THESIS = ("CR",)
+    fit.THESIS, fit.SCALED_SCORES = ("CR",), ()
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ class SignalOnly(LinearDiscriminantAnalysis):
 
 
 def tables(seeds):
-    fit.THESIS = ("CR",)
+    fit.THESIS, fit.SCALED_SCORES = ("CR",), ()
     for rows, seed in product((300, 3000), seeds):
         rng = np.random.default_rng([seed, rows])
         X = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["signal", "junk"])
