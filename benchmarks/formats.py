@@ -14,7 +14,7 @@ from time import perf_counter
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from tests.evaluation.test_model_formats import FORMATS, made
+from tests.evaluation.test_model_formats import FORMATS, saved_as
 
 FLIGHTS = Path(__file__).parents[2] / "shared/data/flights.csv"
 TRAIN = 20_000
@@ -29,7 +29,8 @@ def main():
         for name in (name for name, (_, save) in FORMATS.items() if save):
             # The linear pipelines take no gaps.
             X = every if "boost" in name or "lightgbm" in name else every.dropna(axis=1)
-            model, expected = made(name, X[:TRAIN], y[:TRAIN], X[TRAIN:], Path(scratch))
+            trained = FORMATS[name][0](X[:TRAIN], y[:TRAIN], X[TRAIN:])
+            model, expected = saved_as(name, *trained, Path(scratch))
             words = model, holdout, "--target", "late", "--out", "out", "--no-report", "--quiet"
             start, command = perf_counter(), [sys.executable, "-m", "spdoe", "stress", *words]
             subprocess.run(command, cwd=scratch, check=True, capture_output=True)

@@ -15,13 +15,14 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy import special
 from scipy.spatial import KDTree
-from scipy.special import expit
 from sklearn.tree import DecisionTreeClassifier
 
 from spdoe.commands.screen import fit
 from spdoe.commands.screen.analysis import collect
-from spdoe.evaluation.faults import FAULTS, TEST, Fault
+from spdoe.evaluation import faults
+from spdoe.evaluation.faults import TEST, Fault
 from spdoe.evaluation.settings import Setting
 from spdoe.execution.runner import Workers, run
 from spdoe.execution.store import open_store
@@ -82,13 +83,17 @@ def table(rows, seed):
     X = rng.standard_normal((rows, 5))
     X[:, 1] = 0.5 * X[:, 0] + 0.85 * X[:, 1]
     odds = -2.1 + 1.5 * X[:, 0] + X[:, 1] - 1.1 * X[:, 2] + 0.4 * X[:, 3] ** 2
-    return pd.DataFrame(X).add_prefix("x").assign(y=(rng.random(rows) < expit(odds)).astype(int))
+    return (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(y=(rng.random(rows) < special.expit(odds)).astype(int))
+    )
 
 
 def effects(rows, seed, splits):
     warnings.simplefilter("ignore")
     for name, apply in FIXED.items():
-        FAULTS[name] = Fault((Setting(name, 0, int, name),), TEST, apply)
+        faults.FAULTS[name] = Fault((Setting(name, 0, int, name),), TEST, apply)
     # The scaled measures would triple the time, and are not looked at.
     fit.THESIS, fit.SCALED_SCORES = ("CR",), ()
     estimates = []
