@@ -19,20 +19,16 @@ from benchmarks.table_size import STUDY
 from spdoe.driver import Call
 from spdoe.evaluation import evaluate
 from spdoe.evaluation.learner import Learner
-from spdoe.evaluation.models.inputs import Encoded
-from spdoe.evaluation.sources import Simulated, Tabular
 from tests.helpers import blobs
 
-#: The functions that do each part of the work. The time of a part within another counts once.
-PARTS = [
-    ("Classifiers", Learner, "classify"),
-    ("Splits, faults and encoding", Tabular, "split"),
-    ("Splits, faults and encoding", Simulated, "split"),
-    ("Splits, faults and encoding", Encoded, "__call__"),
-    ("Beta scaling", spdoe.BetaScaler, "fit_transform"),
-    ("Measures and their influences", evaluate.Evaluation, "measured"),
-    ("Reading the study and its table", Call, "prepare"),
-]
+#: The function that does each part of the work. The time of a part within another counts once.
+PARTS = {
+    "Classifiers": (Learner, "classify"),
+    "Splits, faults and encoding": (evaluate, "_data"),
+    "Beta scaling": (spdoe.BetaScaler, "fit_transform"),
+    "Measures and their influences": (evaluate.Evaluation, "measured"),
+    "Reading the study and its table": (Call, "prepare"),
+}
 
 
 def timed(function, part, seconds):
@@ -49,7 +45,7 @@ def timed(function, part, seconds):
 def seconds_by_part(study, folder):
     seconds = Counter()
     with ExitStack() as patches:
-        for part, owner, name in PARTS:
+        for part, (owner, name) in PARTS.items():
             patches.enter_context(
                 patch.object(owner, name, timed(getattr(owner, name), part, seconds))
             )
@@ -64,9 +60,6 @@ if __name__ == "__main__":
         (large := Path(name, "large.yaml")).write_text(STUDY)
         columns = [seconds_by_part(study, Path(name, study.stem)) for study in (PB7, large)]
     print("| Part | pb7 | 100,000 rows |\n|---|---|---|")
-    for part in (
-        *dict.fromkeys(part for part, *_ in PARTS),
-        "The store, the analysis and the rest",
-    ):
+    for part in (*PARTS, "The store, the analysis and the rest"):
         cells = (f"{each[part]:.1f} s ({each[part] / each.total():.0%})" for each in columns)
         print(f"| {part} | {' | '.join(cells)} |")

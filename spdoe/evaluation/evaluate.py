@@ -15,13 +15,20 @@ from spdoe.evaluation.faults.own import FAULT_FAILED
 from spdoe.evaluation.learner import Classifier, Learner, without_test_labels
 from spdoe.evaluation.measures.measure import Measure, Predictions
 from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.inputs import Inputs
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.remedies import Remedy
 from spdoe.evaluation.scoring import INFLUENCE, Scoring, packed
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source
+from spdoe.evaluation.split import Split
 from spdoe.execution.jobs import Arrays, Job, Origin, Output, cache_key_of
 from spdoe.simulate.streams import Streams
+
+#: A per-process cache of recent runs' splits and inputs, which the other classifiers of the same
+#: run reuse.
+_recent: dict[str, tuple[Split, dict[str, Inputs]]] = {}
+_MAX_CACHED_SPLITS, _MAX_CACHED_CELLS = 32, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -156,9 +163,9 @@ def _predict(trial: Trial, streams: Streams) -> Arrays:
         split, posteriors = source.posteriors(rule.identity, trial.values, streams)
         result = Classified(posteriors, posteriors.argmax(axis=1))
     else:
-        split = source.split(trial.values, trial.faults, streams, rule.inputs.table)
+        split, inputs = _data(trial, rule, streams)
         learner = Learner(
-            rule, source, without_test_labels(split), rule.inputs(split), trial.values,
+            rule, source, without_test_labels(split), inputs, trial.values,
             trial.faults, streams, (trial.training_key, streams.replicate),
         )  # fmt: skip
         result = trial.remedy.apply(learner) if trial.remedy else learner.classify()
@@ -176,3 +183,18 @@ def _predict(trial: Trial, streams: Streams) -> Arrays:
         arrays = {name: values[first_rows(split.test_bags)] for name, values in arrays.items()}
         arrays["rows"] = cast(Any, source).data.bags[arrays["rows"]]
     return arrays | {"facts": np.array(json.dumps(facts))}
+
+
+def _data(trial: Trial, rule: Classifier, streams: Streams) -> tuple[Split, Inputs]:
+    table = rule.inputs.table
+    key = repr((trial.source.token, trial.values, streams, table and table.key))
+    if (entry := _recent.pop(key, None)) is None:
+        entry = trial.source.split(trial.values, trial.faults, streams, table), {}
+    split, forms = entry
+    if rule.inputs.key not in forms:
+        forms[rule.inputs.key] = rule.inputs(split)
+    if (cells := (split.X_train.size + split.X_test.size) * len(forms)) < _MAX_CACHED_CELLS:
+        _recent[key] = entry
+        for old in list(_recent)[: -min(_MAX_CACHED_CELLS // cells, _MAX_CACHED_SPLITS)]:
+            _recent.pop(old, None)
+    return split, forms[rule.inputs.key]

@@ -73,6 +73,7 @@ def trials(study):
 
 
 def predicted(trial):
+    core._recent.clear()
     fitting._learnt.clear()
     return core.evaluate(trial, 1).arrays
 
