@@ -6,12 +6,9 @@ from spdoe.analysis.replication import Replication
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.measures import SKILL, known_measure
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.scoring import Judging
 from spdoe.evaluation.splitting import SplitFacts
-from spdoe.inputs.dataset import TableFacts
 from spdoe.membership.measures import NAMES
-from spdoe.studies.stored import Stored
+from spdoe.studies.record import Record
 
 #: The estimates of the error rate in output order, each with the resampling scheme that it needs.
 ESTIMATES = {
@@ -61,12 +58,10 @@ class Candidate:
         return (*self.assessments, *filter(None, [self.pooled]))
 
 
-@dataclass(frozen=True)
-class CompareStudy(Stored):
+@dataclass(frozen=True, kw_only=True)
+class CompareStudy(Record):
     #: compare or score.
     kind: str
-    title: str
-    seed: int
     #: A phrase that describes the data and how they are split for testing.
     data: str
     target: str
@@ -84,16 +79,10 @@ class CompareStudy(Stored):
     predictors: tuple[str, ...]
     influence: tuple[str, ...]
     command: str
-    #: The study file with its defaults filled in, and where it was read from.
-    text: str = ""
-    path: str | None = None
-    table: TableFacts | None = None
     curves: tuple[str, ...] = ()
     distances: Fits | None = None
-    judging: Judging = field(default_factory=Judging)
     #: How the table is split. It is None for `score`.
     splits: SplitFacts | None = None
-    notices: tuple[Notice, ...] = ()
 
     @property
     def lead(self) -> MeasureInfo:

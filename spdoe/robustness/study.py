@@ -9,44 +9,35 @@ from spdoe.errors import InputError
 from spdoe.evaluation.faults import TRAIN
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.scoring import Judging
 from spdoe.evaluation.settings import Values, changed
 from spdoe.evaluation.sources import Source
 from spdoe.execution.jobs import cache_key_of
-from spdoe.inputs.dataset import TableFacts
-from spdoe.inputs.document import as_yaml, is_plain
+from spdoe.inputs.document import is_plain
 from spdoe.inputs.schema import choose
 from spdoe.robustness.remedies import Planned, RemedyInfo, remedy_notices
 from spdoe.robustness.requirements import Known, Requirement
 from spdoe.robustness.spec import FaultSpec
 from spdoe.studies.measure_block import Measuring
-from spdoe.studies.notices import model_notices, table_facts
+from spdoe.studies.record import Record, record
 from spdoe.studies.setup import Setup
-from spdoe.studies.stored import Stored, relative
+from spdoe.studies.stored import relative
 
 
 @dataclass(frozen=True, kw_only=True)
-class FaultStudy(Stored):
-    seed: int
+class FaultStudy(Record):
     #: A phrase that describes the data, and the names of the classes.
     data: str
     classes: tuple[str, ...]
-    #: The study file with its defaults filled in.
-    text: str
     #: The folder that the study's relative paths start from. In the store it is relative to the
     #: store's folder. It is None if no follow-up study file could repeat the study, because it
     #: holds Python objects or is one table of a study of several.
     folder: str | None = None
-    table: TableFacts | None = None
     #: A digest of the data, by which a later study can tell whether it has the same data.
     data_digest: str = ""
-    judging: Judging = field(default_factory=Judging)
     #: By measure, the smallest change that matters, where the study gives one.
     sizes: dict[str, float] = field(default_factory=dict)
     requirements: tuple[Requirement, ...] = ()
     remedies: tuple[RemedyInfo, ...] = ()
-    notices: tuple[Notice, ...] = ()
     #: If the rows are grouped, the fewest independent rows that a class is worth.
     class_worth: float | None = None
 
@@ -65,6 +56,7 @@ def fault_study(
     models: Mapping[str, Classifier],
     measuring: Measuring,
     remedies: list[Planned],
+    title: str,
     spelled: Mapping[str, Any],
     faults: Collection[str],
     clean: Values,
@@ -80,19 +72,19 @@ def fault_study(
     classifiers = {label: block.as_written() for label, block in spec.classifiers.items()}
     as_run = spec.as_run(classifiers=classifiers, **spelled)
     repeatable = is_plain(as_run) and setup.document.table is None
+    sizes = _sizes_that_matter(setup, measuring.judging.measures)
+    requirements = tuple(known.requirement(b, "require", i) for i, b in enumerate(spec.require))
+    remarks = remedy_notices(remedies, models)
+    shared = record(setup, source, models, measuring, title, as_run, remarks)
     return FaultStudy(
-        seed=spec.seed,
+        **vars(shared),
         data=source.describe(),
         classes=source.classes,
-        text=as_yaml(as_run),
         folder=str(setup.folder.resolve()) if repeatable else None,
         data_digest=digest,
-        judging=measuring.judging,
-        sizes=_sizes_that_matter(setup, measuring.judging.measures),
-        requirements=tuple(known.requirement(b, "require", i) for i, b in enumerate(spec.require)),
+        sizes=sizes,
+        requirements=requirements,
         remedies=tuple(planned.info for planned in remedies),
-        table=table_facts(source, models),
-        notices=(*model_notices(setup, models, source), *remedy_notices(remedies, models)),
     )
 
 

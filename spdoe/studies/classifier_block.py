@@ -42,6 +42,14 @@ from spdoe.studies.spec import (
 from spdoe.usercode.code import Code, find_code
 from spdoe.usercode.objects import fingerprint
 
+#: The label of the model in a study whose key is ``classifier``, as messages name it.
+THE_CLASSIFIER = "the classifier"
+
+
+def place_of(label: str) -> tuple[str, ...]:
+    """Return the keys under which the study file has this model."""
+    return ("classifier",) if label == THE_CLASSIFIER else ("classifiers", label)
+
 
 def represented(model: Model, block: DissimilarityBlock) -> Model:
     return _on_bags(replace(model, dissimilarity=block.model_dump(exclude_defaults=True)))
@@ -52,7 +60,7 @@ def make_models(
 ) -> dict[str, Classifier]:
     """Call `make_model` for each of a study's ``classifiers``."""
     make = partial(make_model, settings=settings)
-    return {c: make(b, setup.document, setup.folder, "classifiers", c) for c, b in blocks.items()}
+    return {c: make(b, setup.document, setup.folder, *place_of(c)) for c, b in blocks.items()}
 
 
 def make_model(
@@ -174,6 +182,17 @@ def settled(
     if source is not None and drawn:
         return replace(model, inputs=on_drawn_rows(model.inputs, source))
     return model if model.raw else replace(model, inputs=usual_table(data, estimator))
+
+
+def settled_models(
+    setup: Setup[Any], models: Mapping[str, Classifier], source: Source
+) -> dict[str, Classifier]:
+    """Call `settled` for each of a study's ``classifiers``."""
+    checked = {}
+    for label, block in setup.spec.classifiers.items():
+        with setup.document.at(*place_of(label), *("params",) if block.params else ()):
+            checked[label] = settled(models[label], block, source)
+    return checked
 
 
 def _on_bags(model: Model) -> Model:

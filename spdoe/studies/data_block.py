@@ -31,7 +31,7 @@ from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.schema import choose, normalize_key, validate
 from spdoe.simulate.splits import class_quotas
 from spdoe.simulate.streams import Streams
-from spdoe.studies.classifier_block import make_model, settled
+from spdoe.studies.classifier_block import make_model, place_of, settled
 from spdoe.studies.model_tables import Reader, bound, typed_columns
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import ClassifierBlock, DataBlock, EvaluationSpec, SplitBlock
@@ -79,7 +79,7 @@ def open_source(
     warnings: list[str] = []
     with document.at("data"):
         tables = read_tables(block, folder, warnings, spec.sample, spec.seed)
-    places = {label: ("classifiers", label) if label else ("classifier",) for label in models}
+    places = {label: place_of(label) for label in models}
     if block.simulate:
         with document.at("data", "teacher"):
             given = _DEFAULT_TEACHER if block.teacher is None else block.teacher
@@ -236,7 +236,21 @@ def _splitting(data: Dataset, share: float, seed: int, split: Any) -> splitting.
     return splitting.by_leaving_out(data, seed, str(split.leave_out))
 
 
-def fixed_values(setup: Setup[Any], source: Source) -> dict[str, Any]:
+def open_fixed(
+    setup: Setup[Any], models: Mapping[str, Classifier]
+) -> tuple[Source, dict[str, Classifier], dict[str, Any]]:
+    """Call `open_source` for a study that has no factors, and return its fixed settings too.
+
+    A plasmode's labels are drawn once, which makes it a table.
+    """
+    source, models = open_source(setup, models)
+    values = _fixed_values(setup, source)
+    if isinstance(source, Plasmode):
+        source = source.as_table(values, setup.spec.seed)
+    return source, models, values
+
+
+def _fixed_values(setup: Setup[Any], source: Source) -> dict[str, Any]:
     """Check the ``fixed`` block of a study that has no factors, and that its rows fit in memory."""
     fixed, document, workers = setup.spec.fixed, setup.document, setup.workers.count
     if fixed and not isinstance(source, Simulated | Plasmode):

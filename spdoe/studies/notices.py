@@ -26,6 +26,7 @@ from spdoe.inputs.dataset import TableFacts
 from spdoe.inputs.predictors import Column
 from spdoe.inputs.table.cells import loose, truncate_list
 from spdoe.simulate.streams import Streams
+from spdoe.studies.classifier_block import place_of
 from spdoe.studies.model_tables import read_by
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import EvaluationSpec
@@ -38,22 +39,23 @@ def estimator_of(model: Classifier) -> object:
     return model.estimator if isinstance(model, FittedModel) else model.check()
 
 
+def output_kind(model: Classifier) -> OutputKind:
+    return output_of(estimator_of(model))
+
+
 def outputs_of(models: Mapping[str, Classifier]) -> dict[str, OutputKind]:
     """Return, for each model that gives no probabilities, what it gives instead."""
-    kinds = {label: output_of(estimator_of(model)) for label, model in models.items()}
+    kinds = {label: output_kind(model) for label, model in models.items()}
     return {label: kind for label, kind in kinds.items() if kind != "probabilities"}
 
 
 def model_notices(
-    setup: Setup[EvaluationSpec], models: Mapping[str, Classifier], source: Source, *where: str
+    setup: Setup[EvaluationSpec], models: Mapping[str, Classifier], source: Source
 ) -> list[Notice]:
-    """Return the notices about the models and the data, and issue the serious ones as warnings.
-
-    ``where`` locates the classifier's block in a study file that has only one classifier.
-    """
+    """Return the notices about the models and the data, and issue the serious ones as warnings."""
     seed, time_limit, doubts = setup.spec.seed, setup.workers.time_limit, list[Notice]()
     for label, model in models.items():
-        with setup.document.at(*where or ("classifiers", label)):
+        with setup.document.at(*place_of(label)):
             doubts += _model_warnings(label, model, source, seed, time_limit)
             doubts += _weighted_class(label, model, source)
     doubts += source.warnings

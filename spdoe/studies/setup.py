@@ -47,12 +47,9 @@ class Setup(Generic[SpecT]):
     def flagged(self) -> dict[str, Any]:
         """The keys that were given as options, and that the command line can give too."""
         spec: Any = type(self.spec)
-        names = {option.name for option in options_of(spec) if option.flag}
+        flags = {option.name: option.flag for option in options_of(spec) if option.flag}
         given = self.document.options.items()
-        # No flag empties a list.
-        return {
-            k: v for k, v in given if k in names and not (isinstance(v, list | tuple) and not v)
-        }
+        return {k: v for k, v in given if k in flags and _can_spell(flags[k], v)}
 
     @property
     def path(self) -> str | None:
@@ -73,6 +70,12 @@ class Setup(Generic[SpecT]):
             if name not in but
             for word in (f"--{name.replace('_', '-')}", spelled(item))
         )
+
+
+def _can_spell(flag: str, value: Any) -> bool:
+    """Tell whether a flag can give a value. None empties a list, and only TEXT takes a mapping."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return bool(items) and ("TEXT" in flag or not any(isinstance(i, Mapping) for i in items))
 
 
 def is_study(source: Any) -> bool:

@@ -1,5 +1,7 @@
 """A report's command repeats its study, and its sentences hold in the less usual cases."""
 
+import shlex
+
 import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
@@ -45,3 +47,28 @@ def test_the_nested_interval_is_the_winners_own_if_it_always_wins():
     result = spdoe.compare("iris", classifiers=models, nested=True, folds=5, repeats=1, jobs=1)
     own, nested = result.measures.iloc[0], result.summary["nested"]["value"]
     assert np.allclose([nested["low"], nested["high"]], [own.CR_low, own.CR_high], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("compare", {"classifiers": ["lda", "nb"], "folds": 3, "repeats": 1, "seed": 4}),
+        ("compare", {"classifiers": {"a": "lda", "b": "nb"}, "folds": 3, "repeats": 1}),
+        ("stress", {"faults": ["noise", "shift"], "columns": ["x1"]}),
+        ("stress", {"faults": {"noise": 0.7}, "columns": ["x1"], "seed": 4}),
+    ],
+)
+def test_the_command_of_a_file_with_options_gives_the_same_study(
+    command, options, save, cli, tmp_path
+):
+    blobs().to_csv(tmp_path / "rows.csv", index=False)
+    path = save({"data": {"file": "rows.csv", "target": "y"}, "classifiers": ["lda"]}, "mine.yaml")
+    first = getattr(spdoe, command)(path, jobs=1, **options)
+    words = shlex.split(first.summary["command"])
+    text = first._report().sections[-1].blocks[-1].text
+    (tmp_path / "study.yaml").write_text(text, encoding="utf-8")
+    has_mapping = any(isinstance(value, dict) for value in options.values())
+    assert words[2] == ("study.yaml" if has_mapping else str(path))
+    again = cli(*words[1:], "--jobs", 1, "--out", "again", "--no-pdf")
+    assert again.exit_code == 0, again.output
+    assert spdoe.load(tmp_path / "again")._report().sections[-1].blocks[-1].text == text

@@ -27,19 +27,18 @@ from spdoe.evaluation.evaluate import BayesRule
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.model import Model
-from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.scoring import Decision, Scoring
-from spdoe.evaluation.sources import Source, Tabular, encoded_width
+from spdoe.evaluation.sources import Tabular, encoded_width
 from spdoe.execution.jobs import Job
-from spdoe.inputs.document import Document, as_yaml
+from spdoe.inputs.document import Document
 from spdoe.inputs.schema import check_field
-from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import loose
 from spdoe.report.words import count
-from spdoe.studies.classifier_block import make_models, represented, settled
-from spdoe.studies.data_block import fixed_values, open_source
+from spdoe.studies.classifier_block import make_models, represented, settled_models
+from spdoe.studies.data_block import open_fixed
 from spdoe.studies.measure_block import measuring_of, without_ratios
-from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.notices import outputs_of
+from spdoe.studies.record import record
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import MAX_FITS
 
@@ -81,14 +80,12 @@ class Prepared:
 
 def prepare(setup: Setup[CompareSpec]) -> Prepared:
     spec, document = setup.spec, setup.document
-    source, made = open_source(setup, make_models(setup, spec.classifiers or {}))
-    values = fixed_values(setup, source)
+    source, made, values = open_fixed(setup, make_models(setup, spec.classifiers or {}))
     table = source.as_table(values, spec.seed)
-    source = table if isinstance(source, Plasmode) else source
     spec = _with_defaults(spec, table, document)
-    models = _checked_models(
-        spec, made or make_models(setup, spec.classifiers or {}), source, document
-    )
+    setup = replace(setup, spec=spec)
+    made = made or make_models(setup, spec.classifiers or {})
+    models = _with_dissimilarities(spec, settled_models(setup, made, source))
     measuring = measuring_of(setup, source, ["CR"], if_rare=["CR"])
     with document.at("measures"):
         measuring = without_ratios(measuring, table)
@@ -137,20 +134,18 @@ def prepare(setup: Setup[CompareSpec]) -> Prepared:
         raise document.error([], f"{fits:,} fits pass the limit of {MAX_FITS:,}. Use fewer.")
     reference = {} if table.bayes is None else {"bayes": BayesRule()}
     candidates = tuple(candidate(*pair) for pair in {**reference, **models}.items())
-    facts = table_facts(source, models)
-    notices = model_notices(setup, models, source)
+    title = document.stem(f"Classifiers of {data.name}")
+    shared = record(setup, source, models, measuring, title, _as_run(spec), table.remarks)
     predictors = tuple(np.array(data.names)[data.numeric].tolist())
     with document.at("influence"):
         influence = tuple(
             dict.fromkeys(_find_predictor(name, predictors) for name in spec.influence)
         )
-    path = document.file_with("seed")
     train, tested = main.source.positions(1)
     tested_rows = tested if main.count == 1 else pool_of(table)
     study = CompareStudy(
+        **vars(shared),
         kind="compare",
-        title=spec.title or document.stem(f"Classifiers of {data.name}"),
-        seed=spec.seed,
         data=_describe_data(main, len(tested)),
         target=data.target,
         candidates=candidates,
@@ -162,17 +157,12 @@ def prepare(setup: Setup[CompareSpec]) -> Prepared:
         test_rows=round(np.mean([len(main.source.positions(r + 1)[1]) for r in range(splits)])),
         predictors=predictors,
         influence=influence,
-        command=command_line(["spdoe", "compare", path or "study.yaml", "--seed", str(spec.seed)]),
-        text=as_yaml(_as_run(spec)),
-        path=path,
-        table=facts,
+        command=shared.repeated_by("compare"),
         curves=spec.curves,
         distances=work.add(distance_job(main), main.folds)
         if "rejection" in spec.curves and len(train)
         else None,
-        judging=measuring.judging,
         splits=table.splitting.facts,
-        notices=tuple(dict.fromkeys([*notices, *table.remarks])),
     )
     return Prepared(study, table, work, scoring)
 
@@ -229,13 +219,11 @@ def _refuse_other_splits(spec: CompareSpec, table: Tabular, document: Document) 
         raise document.error([key], f"does not apply, since {why}. {remedy}")
 
 
-def _checked_models(
-    spec: CompareSpec, made: dict[str, Classifier], source: Source, document: Document
-) -> dict[str, Classifier]:
+def _with_dissimilarities(spec: CompareSpec, given: dict[str, Classifier]) -> dict[str, Classifier]:
+    """If the study asks for it, follow each plain model by one that works on dissimilarities."""
     models: dict[str, Classifier] = {}
-    for label, block in (spec.classifiers or {}).items():
-        with document.at("classifiers", label, *("params",) if block.params else ()):
-            models[label] = model = settled(made[label], block, source)
+    for label, model in given.items():
+        models[label] = model
         plain = isinstance(model, Model) and not model.raw and model.dissimilarity is None
         if spec.dissimilarity and plain and isinstance(model, Model):
             models.setdefault(f"{label}+dissimilarity", represented(model, spec.dissimilarity))

@@ -191,14 +191,10 @@ def _study(
     with document.at("analysis", "contours"):
         contours = tuple(contour_axes(core, names) for names in spec.analysis.contours)
     terms, names = terms_of(spec, core, document), plan.whole().names
-    shared = fault_study(
-        setup, source, models, measuring, remedies, _spelled(spec, conditions), names, clean
-    )
+    title, spelled = document.stem("Screening study"), _spelled(spec, conditions)
+    shared = fault_study(setup, source, models, measuring, remedies, title, spelled, names, clean)
     study = Study(
         **vars(shared),
-        title=spec.title or document.stem("Screening study"),
-        path=setup.path,
-        options=setup.flags("seed", "replicates"),
         replicates=spec.replicates,
         plan=plan,
         extra_runs=len(plan.runs) - len(core.runs),

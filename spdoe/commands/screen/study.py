@@ -45,7 +45,6 @@ class RemedyKeys:
 
 @dataclass(frozen=True, kw_only=True)
 class Study(FaultStudy):
-    title: str
     replicates: int
     #: The plan in `Plan.by_category` form. All factor positions below refer to its factors.
     plan: Plan
@@ -64,8 +63,6 @@ class Study(FaultStudy):
     responses: tuple[str, ...]
     #: For each classifier and the reference, each run's cache key in the store.
     cache_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    #: The study's file, if that and the `options` repeat the study.
-    path: str | None
     #: The number of runs at the end of the plan that the response models leave out. They are the
     #: clean run and the runs with one factor alone.
     extra_runs: int = 0
@@ -98,8 +95,6 @@ class Study(FaultStudy):
     test_only: tuple[int, ...] = ()
     #: The classifiers that take the raw table.
     raw: tuple[str, ...] = ()
-    #: The command-line options that overrode keys of the study file, as a list of arguments.
-    options: tuple[str, ...] = ()
     #: For each factor whose fault the study defines, a phrase such as "missing values in temp", and
     #: the unit of its levels.
     nouns: dict[int, str] = field(default_factory=dict)

@@ -30,11 +30,11 @@ from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.faults import aimed, chosen_columns, define_fault, reaches, suitable
 from spdoe.robustness.remedies import Planned, read_remedies
 from spdoe.robustness.study import fault_study
-from spdoe.studies.classifier_block import as_fitted, make_model, settled
+from spdoe.studies.classifier_block import as_fitted, make_model, settled_models
 from spdoe.studies.data_block import open_source
 from spdoe.studies.measure_block import MOST_SEGMENTS, Measuring, measuring_of
 from spdoe.studies.model_tables import read_by
-from spdoe.studies.notices import outputs_of
+from spdoe.studies.notices import output_kind
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import given
 
@@ -101,18 +101,17 @@ class Prepared:
 
 def prepare(setup: Setup[StressSpec]) -> Prepared:
     spec, document = setup.spec, setup.document
-    ((label, block),) = spec.classifiers.items()
+    (label,) = spec.classifiers
     source, model = _source_and_model(setup)
     if source.splitting.facts.count > 1:
         message = "stress tests a single fit, and this makes several splits. Use `spdoe screen`."
         raise document.error(["data", "split"], message)
     with document.at("sample"):
         check_memory(source, int(source.class_sizes().sum()), 0, setup.workers.count)
-    with document.at("classifiers", label):
-        models = {label: (model := settled(model, block, source))}
+    model = (models := settled_models(setup, {label: model}, source))[label]
 
     read, unfaulted = _columns_read(model, source)
-    output = outputs_of(models).get(label, "probabilities")
+    output = output_kind(model)
     measuring = _measuring(setup, source, read, _MEASURES[output])
     passes, probes = _scan(setup, source, model, read, measuring.scoring)
     names = dict.fromkeys([*(p.fault for p in probes), *(p.name for p in probes)])
@@ -122,13 +121,14 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
     remedies = read_remedies(setup, source, models, measuring)
     factors = {name: given(block) for name, block in spec.factors.items()}
     spelled = {"faults": spec.faults} | ({"factors": factors} if factors else {})
-    shared = fault_study(setup, source, models, measuring, remedies, spelled, names, {}, untested)
+    title = f"What breaks {label}?"
+    shared = fault_study(
+        setup, source, models, measuring, remedies, title, spelled, names, {}, untested
+    )
     if spec.matters_if and not shared.sizes:
         shared = replace(shared, sizes={measuring.judging.measures[0].name: spec.matters_if})
     study = StressStudy(
         **vars(shared),
-        title=spec.title or f"What breaks {label}?",
-        path=document.file_with(),
         label=label,
         model=model.describe(),
         fitted=isinstance(model, FittedModel),

@@ -55,7 +55,6 @@ class Joint:
 
 @dataclass(frozen=True, kw_only=True)
 class StressStudy(FaultStudy):
-    title: str
     #: The model's label, its description, and whether it was already fitted.
     label: str
     model: str
@@ -72,8 +71,6 @@ class StressStudy(FaultStudy):
     #: fault changes.
     unread: tuple[str, ...]
     untested: tuple[str, ...]
-    #: The study's file, if that alone repeats the study.
-    path: str | None
     #: The cache key of the run on clean data.
     clean: str
     probes: tuple[Probe, ...]

@@ -1,5 +1,6 @@
 """Turn a tuning study file into a search, finding every mistake before any work starts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,14 +18,20 @@ from spdoe.estimators.search.space import Space
 from spdoe.estimators.search.strategy import Search
 from spdoe.evaluation.models.inputs import Encoded
 from spdoe.evaluation.models.model import Model, takes_whole_numbers
-from spdoe.evaluation.plasmode import Plasmode
 from spdoe.evaluation.scoring import Scoring, is_defined
-from spdoe.inputs.document import Document, as_yaml, is_plain
+from spdoe.inputs.document import Document, is_plain
 from spdoe.simulate.streams import Streams
-from spdoe.studies.classifier_block import as_parameter, make_model, settled, to_be_fitted
-from spdoe.studies.data_block import fixed_values, open_source
+from spdoe.studies.classifier_block import (
+    THE_CLASSIFIER,
+    as_parameter,
+    make_models,
+    settled,
+    to_be_fitted,
+)
+from spdoe.studies.data_block import open_fixed
 from spdoe.studies.measure_block import Measuring, measuring_of, without_ratios
-from spdoe.studies.notices import model_notices, outputs_of, table_facts
+from spdoe.studies.notices import output_kind
+from spdoe.studies.record import record
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import MAX_FITS, given
 
@@ -57,8 +64,7 @@ class Prepared:
         return (*self.heats, self.rows)[int(np.searchsorted(ends, evaluation, "right"))]
 
     def model(self, point: Any) -> Model:
-        shown = self.study.space.params(point)
-        return self.untuned.with_params({k: self.spelled.get((k, v), v) for k, v in shown.items()})
+        return _at(self.untuned, self.study.space.params(point), self.spelled)
 
 
 def prepare(setup: Setup[TuneSpec]) -> Prepared:
@@ -73,16 +79,11 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
         )
         raise document.error(["evaluations"], message)
 
-    folder = document.folder
-    made = make_model(
-        spec.classifier, document, folder, "classifier", settings=spec.parameters or ()
-    )
+    made = make_models(setup, {THE_CLASSIFIER: spec.classifier}, spec.parameters or ())
     with document.at("classifier"):
-        model = to_be_fitted(made, "tune")
-    data, opened = open_source(setup, {"": model})
-    model = replace(model, inputs=opened[""].inputs)
-    values = fixed_values(setup, data)
-    data = data.as_table(values, spec.seed) if isinstance(data, Plasmode) else data
+        model = to_be_fitted(made[THE_CLASSIFIER], "tune")
+    data, opened, values = open_fixed(setup, made)
+    model = replace(model, inputs=opened[THE_CLASSIFIER].inputs)
     with document.at(
         *("data", "split") if spec.data.split and not spec.folds_apply else ("folds",)
     ):
@@ -111,6 +112,8 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
     with document.at("parameters" if spec.parameters else "classifier"):
         space = Space([parameter.dimension() for parameter in parameters])
         search = _search(spec, space, budget, rows)
+        candidates = (_at(untuned, space.params(point), spelled) for point in search.plan)
+        example = settled(_first_valid(candidates), spec.classifier, data)
     stages = search.stages[:-1] if isinstance(search, Race) else ()
     heats = tuple(rows.part(stage.fold or 0, stage.share) for stage in stages)
 
@@ -118,9 +121,14 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
     held = {k: v for k, v in untuned.params.items() if k not in searched}
     train, test = rows.final.positions(1)
     shares = np.bincount(rows.final.data.y[train], minlength=len(data.classes)) / len(train)
+    steps = {
+        "imputing": not example.raw and np.isnan(split.X_train).any(),
+        "encoding text": not example.raw and data.categories,
+        "standardising": model.built_in and model.built_in.standardized,
+    }
+    title, named = document.stem("Tuning study"), {THE_CLASSIFIER: example}
     study = TuneStudy(
-        title=spec.title or document.stem("Tuning study"),
-        seed=spec.seed,
+        **vars(record(setup, data, named, measuring, title, _as_run(spec), rows.remarks)),
         data=rows.final.name,
         classifier=replace(model, params=held).describe(),
         built_in=model.maker.source if model.built_in else None,
@@ -135,16 +143,14 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
         test_rows=len(test),
         majority=float(shares.max()),
         default=default,
-        text=as_yaml(_as_run(spec)),
-        path=setup.path,
+        preparation=tuple(step for step, done in steps.items() if done),
+        output=output_kind(example),
         classes=len(data.classes),
-        judging=measuring.judging,
         splitting=rows.phrase,
         shares=dict(zip(data.classes, shares.tolist(), strict=True)),
         test_counts={
             c: int(np.sum(rows.final.data.y[test] == i)) for i, c in enumerate(data.classes)
         },
-        options=setup.flags("seed", "evaluations"),
         heats=tuple(
             Heat(stage.points, *map(len, heat_rows.in_folds.positions(1)))
             for stage, heat_rows in zip(stages, heats, strict=True)
@@ -152,25 +158,8 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
         fold_rows=round(np.mean(rows.fold_rows)) if heats else 0,
     )
     scoring = replace(measuring.scoring, always=())
-    prepared = Prepared(study, search, rows, untuned, spelled, scoring, heats)
-    with document.at("parameters" if spec.parameters else "classifier"):
-        example = settled(_first_valid_model(prepared), spec.classifier, data)
-    steps = {
-        "imputing": not example.raw and np.isnan(split.X_train).any(),
-        "encoding text": not example.raw and data.categories,
-        "standardising": model.built_in and model.built_in.standardized,
-    }
-    named = {"the classifier": example}
-    facts = table_facts(data, named)
-    notices = model_notices(setup, named, data, "classifier")
-    study = replace(
-        study,
-        preparation=tuple(step for step, done in steps.items() if done),
-        table=facts,
-        notices=tuple(dict.fromkeys([*notices, *rows.remarks])),
-        output=outputs_of(named).get("the classifier", "probabilities"),
-    )
-    return replace(prepared, study=study, untuned=replace(example, params=untuned.params))
+    untuned = replace(example, params=untuned.params)
+    return Prepared(study, search, rows, untuned, spelled, scoring, heats)
 
 
 def _search(spec: TuneSpec, space: Space, budget: int, rows: Rows) -> Search | Race:
@@ -249,13 +238,18 @@ def _parameters(
     return list(parameters.values()), spelled
 
 
-def _first_valid_model(prepared: Prepared) -> Model:
-    """Return the model of the first valid point of the plan, or raise if no point is valid."""
+def _at(untuned: Model, shown: dict[str, Any], spelled: dict[tuple[str, str], Any]) -> Model:
+    """Return the model with a point's parameters, of which some may be held as text."""
+    return untuned.with_params({k: spelled.get((k, v), v) for k, v in shown.items()})
+
+
+def _first_valid(models: Iterable[Model]) -> Model:
+    """Return the first valid one of the plan's models, or raise if none is valid."""
     errors = []
-    for point in prepared.search.plan:
+    for model in models:
         try:
-            prepared.model(point).check()
-            return prepared.model(point)
+            model.check()
+            return model
         except InputError as error:
             errors.append(str(error))
     hint = " For whole numbers, set integer: true." if " an int" in errors[0] else ""

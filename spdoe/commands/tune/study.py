@@ -10,10 +10,7 @@ from spdoe.estimators.outputs import OutputKind
 from spdoe.estimators.registry import BUILT_IN, TuningDefaults
 from spdoe.estimators.search.space import Dimension, Space, listed, ranging
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.evaluation.notice import Notice
-from spdoe.evaluation.scoring import Judging
-from spdoe.inputs.dataset import TableFacts
-from spdoe.studies.stored import Stored
+from spdoe.studies.record import Record
 
 #: The measure that is optimised if the study names none.
 ERROR = MeasureInfo(
@@ -67,10 +64,8 @@ class Heat:
     test_rows: int
 
 
-@dataclass(frozen=True)
-class TuneStudy(Stored):
-    title: str
-    seed: int
+@dataclass(frozen=True, kw_only=True)
+class TuneStudy(Record):
     #: Phrases that describe the data and the classifier.
     data: str
     classifier: str
@@ -92,10 +87,6 @@ class TuneStudy(Stored):
     majority: float
     #: A phrase that describes the untuned classifier's parameters.
     default: str
-    #: The study file with its defaults filled in, and where it was read from.
-    text: str
-    path: str | None
-    table: TableFacts | None = None
     classes: int = 0
     #: The preprocessing steps applied before the estimator gets the rows, such as "imputing".
     preparation: tuple[str, ...] = ()
@@ -105,7 +96,6 @@ class TuneStudy(Stored):
     #: Once the search has ended, the cache keys of the final fits: tuned, untuned and any Bayes
     #: rule.
     final: dict[str, str] | None = None
-    judging: Judging = field(default_factory=Judging)
     #: A sentence on how the rows are split, or "" if they are split at random.
     splitting: str = ""
     #: The classes, with their shares of the search's rows.
@@ -114,9 +104,6 @@ class TuneStudy(Stored):
     test_counts: dict[str, int] = field(default_factory=dict)
     #: What the classifier gives instead of probabilities, if it gives none.
     output: OutputKind = "probabilities"
-    notices: tuple[Notice, ...] = ()
-    #: The command-line options that overrode keys of the study file, as a list of arguments.
-    options: tuple[str, ...] = ()
     #: In a race, the stages before the final. Their points come first among the ``points``.
     heats: tuple[Heat, ...] = ()
     #: The mean number of training rows in a fold. Only a race records it.

@@ -17,7 +17,6 @@ from spdoe.design.factors import Factor
 from spdoe.design.terms import is_square
 from spdoe.execution.forecast import Forecast
 from spdoe.inputs.document import from_yaml
-from spdoe.inputs.shell import command_line
 from spdoe.report.blocks import Table
 from spdoe.report.measures import choice_lines, decision_rule
 from spdoe.report.preview import MOST_LINES, data_lines, time_lines
@@ -41,11 +40,7 @@ class Summary(FaultSummary):
 
     @property
     def command(self) -> str:
-        study = self.result.study
-        options = ["--seed", str(study.seed), "--replicates", str(study.replicates)]
-        return command_line(
-            ["spdoe", "screen", study.path or "study.yaml", *options, *study.options]
-        )
+        return self.result.study.repeated_by("screen")
 
     @property
     def fits(self) -> dict[str, int]:

@@ -14,7 +14,6 @@ from spdoe.commands.stress.study import Probe, StressStudy
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.execution.forecast import Forecast
 from spdoe.inputs.document import as_yaml, from_yaml
-from spdoe.inputs.shell import command_line
 from spdoe.report.checks import run_checks
 from spdoe.report.measures import choice_lines, decision_rule
 from spdoe.report.preview import data_lines, time_lines
@@ -44,7 +43,7 @@ class Summary(FaultSummary):
 
     @property
     def command(self) -> str:
-        return command_line(["spdoe", "stress", self.result.study.path or "study.yaml"])
+        return self.result.study.repeated_by("stress")
 
     def further(self) -> list[str]:
         """Return the findings that the opening leaves out, the least important last."""

@@ -12,7 +12,6 @@ from spdoe.commands.tune.report import findings
 from spdoe.commands.tune.report.caveats import caveats, edges
 from spdoe.commands.tune.report.findings import HeldOut
 from spdoe.commands.tune.study import ERROR
-from spdoe.inputs.shell import command_line
 from spdoe.report.checks import Caveat
 from spdoe.report.measures import choice_lines, decision_rule, positive_label
 from spdoe.report.prose import prose
@@ -37,10 +36,7 @@ class Summary(StudySummary):
 
     @property
     def command(self) -> str:
-        study = self.result.study
-        words = ["spdoe", "tune", study.path or "study.yaml", "--seed", str(study.seed)]
-        words += ["--evaluations", str(study.evaluations)] if study.evaluations else []
-        return command_line([*words, *study.options])
+        return self.result.study.repeated_by("tune")
 
     def own_lines(self) -> Iterable[str]:
         result, study = self.result, self.result.study
