@@ -65,10 +65,10 @@ def test_the_command_of_a_file_with_options_gives_the_same_study(
     path = save({"data": {"file": "rows.csv", "target": "y"}, "classifiers": ["lda"]}, "mine.yaml")
     first = getattr(spdoe, command)(path, jobs=1, **options)
     words = shlex.split(first.summary["command"])
-    text = first._report().sections[-1].blocks[-1].text
+    text = first._summary.result.study.text
     (tmp_path / "study.yaml").write_text(text, encoding="utf-8")
     has_mapping = any(isinstance(value, dict) for value in options.values())
     assert words[2] == ("study.yaml" if has_mapping else str(path))
     again = cli(*words[1:], "--jobs", 1, "--out", "again", "--no-pdf")
     assert again.exit_code == 0, again.output
-    assert spdoe.load(tmp_path / "again")._report().sections[-1].blocks[-1].text == text
+    assert spdoe.load(tmp_path / "again")._summary.result.study.text == text
