@@ -20,6 +20,9 @@ from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup, documents_by_table, subfolder
 from spdoe.studies.stored import SEVERAL
 
+#: The options that name a file.
+_FILE_OPTIONS = ("file", "test_file", "against")
+
 
 @dataclass(frozen=True)
 class Call:
@@ -43,7 +46,7 @@ class Call:
             with Document(None, name="options").at(name):
                 option = self.command.keys[choose("key", name, self.command.keys)]
             # The study's own paths start from its folder, and an option's from the current one.
-            is_path = option.name in ("file", "test_file") and isinstance(value, str | PathLike)
+            is_path = option.name in _FILE_OPTIONS and isinstance(value, str | PathLike)
             if is_path and document.path:
                 value = str(Path(value).expanduser().absolute())
             options[option.path] = value

@@ -14,6 +14,7 @@ from operator import attrgetter
 import numpy as np
 
 from spdoe.analysis.inference import LEVEL, Estimate
+from spdoe.analysis.rates import Bounded
 
 #: The levels measured first, as fractions of the distance from the start to the end.
 _FIRST_FRACTIONS = (0.1, 0.25, 0.5, 0.75, 1.0)
@@ -69,6 +70,8 @@ class Curve:
     monotone: bool
     #: The levels at which the measure could not be computed.
     lacking: tuple[float, ...]
+    #: The breaking point and its interval, if the whole curve is known and so gives them exactly.
+    located: Bounded | None = None
 
     @classmethod
     def of(
@@ -100,14 +103,18 @@ class Curve:
 
     @property
     def status(self) -> str:
-        if self._crossing("value"):
+        if not np.isnan(self.point):
             return REACHED
+        if self.located:
+            return NOT_REACHED if np.isnan(self.located.low) else MAY_BE_REACHED
         unsure = len(self.levels) == 1 or any(not e.high < self.limit for e in self.losses)
         return MAY_BE_REACHED if unsure or self.lacking else NOT_REACHED
 
     @property
     def point(self) -> float:
         """The first level at which the limit is reached, or NaN."""
+        if self.located:
+            return self.located.value
         if not (i := self._crossing("value")):
             return np.nan
         (a, b), (before, after) = self.levels[i - 1 : i + 1], self.losses[i - 1 : i + 1]
@@ -120,6 +127,8 @@ class Curve:
     @property
     def ends(self) -> tuple[float, float]:
         """The milder and the stronger end of the interval. An end beyond the span is NaN."""
+        if self.located:
+            return self.located.low, self.located.high
         near, far = self._crossing("high"), self._crossing("low")
         return self.levels[near - 1] if near else np.nan, self.levels[far] if far else np.nan
 

@@ -94,18 +94,29 @@ class RowEstimate:
         return Bounded(gap.value, float(low), float(high)), p
 
 
-def from_parts(value: float, influence: np.ndarray) -> Estimate:
-    """Estimate a quantity from the influence of each independent part of the rows.
+def spread_of_parts(influence: np.ndarray, groups: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
+    """Return standard errors and degrees of freedom, from the parts' influence on the last axis.
 
     If a few parts account for most of the variance, as when a fault changes few predictions, the
-    variance is itself uncertain. Satterthwaite's degrees of freedom allow for that.
+    variance is itself uncertain. Satterthwaite's degrees of freedom allow for that. They are also
+    limited to those of so many ``groups``, whose mean then has to be estimated too.
     """
-    squares, count = np.square(influence), len(influence)
+    squares, count = np.square(influence), influence.shape[-1]
+    total = squares.sum(axis=-1)
     if count < 2:
-        return Estimate(value, np.nan, 0)
-    unevenness = count * squares.var()
-    df = min(2 * squares.sum() ** 2 / unevenness, count - 1) if unevenness > 0 else count - 1
-    return Estimate(value, float(np.sqrt(squares.sum() * count / (count - 1))), float(df))
+        return total * np.nan, total * 0
+    unevenness = count * squares.var(axis=-1)
+    df = np.divide(2 * total**2, unevenness, np.full_like(total, np.inf), where=unevenness > 0)
+    se, df = np.sqrt(total * count / (count - 1)), np.minimum(df, count - 1)
+    if groups < count:
+        factor = np.sqrt(groups / (groups - 1)) if groups > 1 else np.nan
+        se, df = np.where(groups - 1 < df, se * factor, se), np.minimum(df, groups - 1)
+    return se, df
+
+
+def from_parts(value: float, influence: np.ndarray, groups: float = np.inf) -> Estimate:
+    """Estimate a quantity from the influence of each independent part of the rows."""
+    return Estimate(value, *map(float, spread_of_parts(influence, groups)))
 
 
 def auc_trials(rarest: float, classes: int) -> float:

@@ -132,6 +132,8 @@ def upgrade_study(kind: str, description: str) -> tuple[str, dict[str, str]]:
         _rename_field(study, "recipes", "cache_keys")
         names = _scaled_scores_of(study)
         study |= {name: _renamed(study[name], names) for name in _NAMING_MEASURES if name in study}
+        if kind == "stress" and "deciding" not in study:
+            _upgrade_scan(study)
     elif kind in ("compare", "score"):
         _upgrade_comparison(study)
     elif kind == "dynamic":
@@ -154,6 +156,22 @@ def _scaled_scores_of(study: dict[str, Any]) -> dict[str, str]:
     else:  # format 1 lists only the names of the responses
         scaled = study.get("responses", [])
     return {old: new for old, new in _SCALED.items() if old in scaled}
+
+
+def _upgrade_scan(study: dict[str, Any]) -> None:
+    """Upgrade a stress study whose faults were each tested at one share of the rows."""
+    for probe in (probes := study["probes"]):
+        probe["family"] = probe["fault"] if probe["named"] else probe["name"]
+        if probe["unit"] == "share" and not probe["named"]:
+            probe["reach"] = probe["level"]
+        else:  # the clause left the level out
+            level = f"{probe['level']:g}" if isinstance(probe["level"], float) else probe["level"]
+            unit = f" standard deviation{'s' * (level != '1')}" * (probe["unit"] == "deviations")
+            probe["clause"] += f" {level}{unit}"
+    # Every run also held the leading measure on the half of the rows that confirms a pair.
+    study |= {"confirmed_by": "\tconfirm", "breaking_points": bool(study["curves"])}
+    for pair in study["candidates"]:
+        pair["alone"] = [probes[i]["key"] for i in pair["probes"]]
 
 
 def _upgrade_comparison(study: dict[str, Any]) -> None:

@@ -47,10 +47,16 @@ class Requirement:
     classifiers: tuple[str, ...]
     under: str | None = None
     baseline: str | None = None
+    against: str | None = None
     #: By classifier, the baseline's value, or why it has none.
     earlier: dict[str, CleanValue | str] = field(default_factory=dict)
     #: Any caveat to show beside the result.
     remark: str = ""
+
+    @property
+    def rival(self) -> str | None:
+        """The other model or the baseline from which the loss is measured, if there is one."""
+        return self.against or self.baseline
 
 
 class CleanValues(NamedTuple):
@@ -73,8 +79,8 @@ class Known:
     classifiers: Collection[str]
     faults: Collection[str]
     data_digest: str
-    #: The columns in which a stress study tries no fault.
-    untested: Collection[str]
+    #: In a stress study, the label of the other model or else "". It is None in a screening.
+    against: str | None
 
     def requirement(self, block: RequireBlock, *at: str | int) -> Requirement:
         document, measure = self.setup.document, self.measuring.required[block.measure]
@@ -90,10 +96,15 @@ class Known:
         if block.classifier is not None:
             with document.at(*at, "classifier"):
                 labels = (choose("classifier", block.classifier, labels),)
+        if self.against is None and (block.against or (block.baseline and under)):
+            message = "only `spdoe stress` compares two models under faults. Remove this key."
+            raise document.error([*at, "against" if block.against else "under"], message)
+        with document.at(*at, "against"):
+            if block.against and not self.against:
+                raise InputError("needs another model. Name it with --against.")
+            against = block.against and choose("model", block.against, [str(self.against)])
         with document.at(*at, "baseline"):
             earlier, remarks = self._baseline(block, labels, measure)
-        if under == ANY and self.untested:
-            remarks.append(f"No fault was tried in {truncate_list(self.untested)}.")
         if measure.reads == "scaled":
             remarks.append(
                 f"{measure.name} is measured after scaling on the test rows, which hides wrong "
@@ -101,7 +112,7 @@ class Known:
             )
         remark = " ".join(remarks)
         return Requirement(
-            measure.name, kind, limit, labels, under, block.baseline, earlier, remark
+            measure.name, kind, limit, labels, under, block.baseline, against, earlier, remark
         )
 
     def _baseline(
@@ -115,7 +126,7 @@ class Known:
         if block.baseline is None:
             return {}, []
         setup, decision = self.setup, self.measuring.judging.decision
-        folder = subfolder(setup.folder / Path(block.baseline).expanduser(), setup.document.table)
+        folder = baseline_folder(setup, block.baseline)
         if setup.out is not None and folder.resolve() == setup.out.resolve():
             raise InputError(
                 "is this study's own output folder, so the run would replace its baseline. "
@@ -153,6 +164,10 @@ class Known:
         return found, remarks
 
 
+def baseline_folder(setup: Setup[Any], baseline: str) -> Path:
+    return subfolder(setup.folder / Path(baseline).expanduser(), setup.document.table)
+
+
 def _meaning(measure: MeasureInfo, decision: Decision, classes: Sequence[str]) -> tuple[Any, ...]:
     """Return the name, positive class and costs by which a measure is matched with a baseline's.
 
@@ -185,6 +200,8 @@ class Reading:
     untouched: bool = False
     #: Why there is no value.
     lacking: str = ""
+    #: The share of the test rows that the reading rests on.
+    tested: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -245,6 +262,9 @@ class Covered(NamedTuple):
     #: Whether the fault changes anything that the model reads.
     reaches: bool
     factor: int | None = None
+    #: The run from which the loss is measured, if it is not the clean one.
+    since: Run = None
+    tested: float = 1.0
 
 
 def readings_of(
@@ -254,23 +274,27 @@ def readings_of(
     label, measure = runs.label, requirement.measure
     if lacking := _why_missing(runs, runs.clean):
         yield Reading(label, lacking=lacking)
-    elif requirement.baseline is not None:
-        earlier, now = requirement.earlier[label], runs.clean_value(measure)
-        if isinstance(earlier, str) or now is None:
-            yield Reading(label, lacking=earlier if isinstance(earlier, str) else "")
+    elif isinstance(earlier := requirement.earlier.get(label), str):
+        yield Reading(label, lacking=earlier)
+    elif requirement.under is None and earlier is not None:
+        if (now := runs.clean_value(measure)) is None:
+            yield Reading(label)
         else:
             change = now.since(earlier, partial(runs.from_draws, measure))
             yield Reading(label, change=change, untouched=now.trace == earlier.trace)
-    elif requirement.under is None:
+    elif requirement.under is None and requirement.against is None:
         yield Reading(label, value=runs.level(runs.clean, measure))
-    for name, run, reaches, factor in covered:
-        if lacking := _why_missing(runs, run):
-            yield Reading(label, name, lacking=lacking)
-        elif reaches:
-            values = runs.level(run, measure), runs.change(run, measure, factor=factor)
-            yield Reading(label, name, *values, runs.predicts_as_clean(run))
-        elif requirement.under != ANY:
-            yield Reading(label, name, lacking=UNREACHED)
+    for case in covered:
+        if case.reaches or requirement.under != ANY or _why_missing(runs, case.run):
+            yield reading_of(case, runs, measure)
+
+
+def reading_of(case: Covered, runs: Runs, measure: str) -> Reading:
+    if lacking := _why_missing(runs, case.run) or ("" if case.reaches else UNREACHED):
+        return Reading(runs.label, case.name, lacking=lacking)
+    values = runs.level(case.run, measure), runs.change(case.run, measure, case.since, case.factor)
+    untouched = runs.predict_alike(case.run, case.since or runs.clean) and case.tested == 1
+    return Reading(runs.label, case.name, *values, untouched, tested=case.tested)
 
 
 def _why_missing(runs: Runs, run: Run) -> str:
@@ -292,25 +316,33 @@ def decide(
     some reading fails with an interval that is widened for the number of readings.
     """
     readings = list(readings) or [Reading("", lacking="no such fault reaches the model")]
-    # After multiplying by this sign, smaller is better.
-    sign = -1 if requirement.kind == "at_least" else 1
+    outcomes = (judged(requirement, measure, r, rows, (1, len(readings))) for r in readings)
+    sign = _sign(requirement)
+    return min(outcomes, key=lambda o: (STATUSES.index(o.status), -sign * o.shown.value))
 
-    def judged(reading: Reading) -> Outcome:
-        shown, wide = (
-            _interval(requirement, measure, reading, rows, n) for n in (1, len(readings))
-        )
-        limit, status = sign * requirement.limit, UNDECIDED
-        if np.isnan(shown.value):
-            status = UNMEASURED
-        elif max(sign * shown.low, sign * shown.high) <= limit:
-            status = PASSED
-        elif min(sign * wide.low, sign * wide.high) > limit:
-            status = FAILED
-        return Outcome(requirement, measure, status, reading, shown, len(readings))
 
-    return min(
-        map(judged, readings), key=lambda o: (STATUSES.index(o.status), -sign * o.shown.value)
-    )
+def _sign(requirement: Requirement) -> int:
+    """Return the factor after which smaller is better."""
+    return -1 if requirement.kind == "at_least" else 1
+
+
+def judged(
+    requirement: Requirement,
+    measure: MeasureInfo,
+    reading: Reading,
+    rows: TestRows,
+    tests: tuple[int, int],
+) -> Outcome:
+    """Decide one reading. Its interval allows for so many ``tests``, to pass and to fail."""
+    shown, wide = (_interval(requirement, measure, reading, rows, n) for n in tests)
+    sign, status = _sign(requirement), UNDECIDED
+    if np.isnan(shown.value):
+        status = UNMEASURED
+    elif max(sign * shown.low, sign * shown.high) <= sign * requirement.limit:
+        status = PASSED
+    elif min(sign * wide.low, sign * wide.high) > sign * requirement.limit:
+        status = FAILED
+    return Outcome(requirement, measure, status, reading, shown, tests[1])
 
 
 def _interval(
@@ -327,6 +359,8 @@ def _interval(
     if not reading.untouched and (measure.reads == "assignments" or not margin > 0):
         # A small test set may by chance contain no row whose assignment changes, and then shows no
         # spread. The rule of three gives the margin a floor.
-        margin = float(np.maximum(margin, _UNSEEN_EVENTS / rows.behind(measure)))
+        behind = min(rows.behind(measure), reading.tested * rows.every / rows.classes)
+        behind = rows.behind(measure) if reading.tested == 1 else behind
+        margin = float(np.maximum(margin, _UNSEEN_EVENTS / behind))
     limits = estimate.within(measure.limits, CHANGE).limits
     return Bounded(loss, *np.clip([loss - margin, loss + margin], *limits).tolist())

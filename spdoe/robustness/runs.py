@@ -75,8 +75,8 @@ class Runs(Protocol):
     def errors(self, run: Run) -> Mapping[int, str]:
         """Return the error of each finished replicate, which is "" if its fit succeeded."""
 
-    def predicts_as_clean(self, run: Run) -> bool:
-        """Tell whether a run's predictions are identical to those on clean data."""
+    def predict_alike(self, run: Run, other: Run) -> bool:
+        """Tell whether the predictions of two runs are identical."""
 
     def clean_value(self, measure: str) -> CleanValue | None:
         """Return a measure on clean data, as a baseline holds it."""

@@ -41,6 +41,8 @@ class RequireBlock(Block):
     loses_at_most: float | None = Field(None, ge=0)
     under: Text | None = None
     baseline: Text | None = None
+    #: In `stress`, the label of the other model.
+    against: Text | None = None
     #: Whether the baseline may have been measured on other data.
     other_data: bool = False
     #: The one classifier that must meet the requirement. By default all must.
@@ -61,12 +63,15 @@ class RequireBlock(Block):
     def _one_limit(self) -> Self:
         if len(self.model_fields_set & set(LIMITS)) != 1:
             raise InputError("needs exactly one of at_least, at_most and loses_at_most. Give one.")
-        if self.baseline is not None and self.loses_at_most is None:
-            raise MistakeAt("baseline", "goes with loses_at_most. Give that instead.")
+        for name in ("baseline", "against"):
+            if getattr(self, name) is not None and self.loses_at_most is None:
+                raise MistakeAt(name, "goes with loses_at_most. Give that instead.")
+        if self.baseline is not None and self.against is not None:
+            raise MistakeAt("against", "does not go with baseline. Write two requirements.")
         if self.other_data and self.baseline is None:
             raise MistakeAt("other_data", "goes with baseline. Name one, or remove this key.")
-        if self.loses_at_most is not None and (self.under is None) == (self.baseline is None):
-            raise MistakeAt("loses_at_most", "needs either under or baseline. Give one of the two.")
+        if self.loses_at_most is not None and not (self.under or self.baseline or self.against):
+            raise MistakeAt("loses_at_most", "needs under, baseline or against. Give one.")
         return self
 
 

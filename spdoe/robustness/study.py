@@ -60,15 +60,16 @@ def fault_study(
     spelled: Mapping[str, Any],
     faults: Collection[str],
     clean: Values,
-    untested: Collection[str] = (),
+    against: str | None = None,
 ) -> FaultStudy:
     """Check the keys that both commands have, and warn of doubts about the table and the models.
 
     ``spelled`` has the command's own keys as a study file would repeat them. ``faults`` has the
     names that a requirement can be under, and ``clean`` the settings that count as clean data.
+    ``against`` is as in `Known`.
     """
     spec, digest = setup.spec, _data_digest(source, clean)
-    known = Known(setup, source, measuring, models, faults, digest, untested)
+    known = Known(setup, source, measuring, spec.classifiers, faults, digest, against)
     classifiers = {label: block.as_written() for label, block in spec.classifiers.items()}
     as_run = spec.as_run(classifiers=classifiers, **spelled)
     repeatable = is_plain(as_run) and setup.document.table is None

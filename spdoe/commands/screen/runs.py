@@ -76,8 +76,8 @@ class Replicates(Runs):
     def errors(self, run: Position) -> dict[int, str]:
         return self.result.errors.get(run, {})
 
-    def predicts_as_clean(self, run: Position) -> bool:
-        trace = self.change(run, "raw_Brier")
+    def predict_alike(self, run: Position, other: Position) -> bool:
+        trace = self.change(run, "raw_Brier", other)
         return trace is not None and trace.value == 0
 
     def _clean_draws(self, measure: str) -> tuple[Replication, np.ndarray]:

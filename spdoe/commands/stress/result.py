@@ -19,7 +19,9 @@ class StressResult(GatedResult):
     Attributes
     ----------
     scan : DataFrame
-        The change in each measure under each single fault, the most harmful first.
+        Each fault's tolerated share and its change in each measure, the most harmful first.
+    differences : DataFrame
+        The model less the one named as ``against``, under each fault; empty without one.
     pairs : DataFrame
         The confirmed pairs of faults, with their ``excess`` over the sum of the two alone.
     crossed, interactions : DataFrame
@@ -37,6 +39,7 @@ class StressResult(GatedResult):
     """
 
     scan: pd.DataFrame
+    differences: pd.DataFrame
     pairs: pd.DataFrame
     crossed: pd.DataFrame
     interactions: pd.DataFrame
@@ -58,6 +61,7 @@ class StressResult(GatedResult):
             "segments": result.segments,
         }
         self._hold(**{name: table.reset_index(drop=True) for name, table in tables.items()})
+        self._hold(result.study.against, differences=result.differences.reset_index(drop=True))
         self._hold(result.study.remedies, remedies=result.remedies.table())
 
     def _extra_files(self, folder: Path) -> dict[str, str | None]:

@@ -4,15 +4,20 @@ Every run tests the same rows with the same fit. So the standard error of any we
 can be computed from the contribution of each part of the rows to that sum.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from spdoe.analysis.inference import ROUNDING, UNLIMITED, Estimate, holm
-from spdoe.analysis.rates import from_parts, resting_on
-from spdoe.commands.stress.fit import TRACE
+from spdoe.analysis.breaking import Curve, Span
+from spdoe.analysis.inference import LEVEL, ROUNDING, UNLIMITED, Estimate
+from spdoe.analysis.rates import Bounded, from_parts
+from spdoe.analysis.shares import GRID, LossCurve, Shares, knot_weights
+from spdoe.commands.stress.fit import ROWS, SHARES, TRACE, at_share
 from spdoe.commands.stress.study import Probe, StressStudy
+from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import INFLUENCE, unpacked
 from spdoe.execution.store import Record, Store
 from spdoe.robustness.runs import Breaking, CleanValue, Runs, Terms
@@ -20,55 +25,149 @@ from spdoe.robustness.runs import Breaking, CleanValue, Runs, Terms
 #: The defaults for the smallest change that matters: an absolute size for a bounded measure, and a
 #: share of the clean value for an unbounded one.
 USUAL_SIZE, USUAL_SHARE = 0.02, 0.05
+#: The shares at which the report draws a loss curve.
+_DRAWN = (0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+
+
+class Mixed(NamedTuple):
+    """A run whose fault is kept in only a share of the rows that it hit. The others are clean."""
+
+    key: str
+    share: float
+    clean: str
+
+
+@dataclass(frozen=True)
+class Harm:
+    """What one probe does to one measure. Shares are those of all the rows."""
+
+    measure: MeasureInfo
+    #: None if the fault was tested at only one share of the rows.
+    tolerated: Bounded | None
+    worst_share: float
+    #: The loss at the worst share, and that loss as a multiple of the limit.
+    loss: Estimate
+    severity: float
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """The key that sorts the most harmful first."""
+        if self.severity < 1:
+            return np.inf, -self.severity
+        return self.tolerated.value if self.tolerated else self.worst_share, -self.severity
+
+    def is_clear(self, tests: int) -> bool:
+        """Tell whether the loss is significant, as one of so many."""
+        return self.loss.value > 0 and self.loss.p * tests < LEVEL
+
+
+def _key(run: str | Mixed) -> str:
+    return run if isinstance(run, str) else run.key
+
+
+def _summed(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """Add draws. Those of a random model, or of another study, may have further parts."""
+    *others, total = sorted(arrays, key=lambda draws: draws.shape[-1])
+    total = total.copy()
+    for draws in others:
+        total[..., : draws.shape[-1]] += draws
+    return total
 
 
 class Readings(Runs):
     replicates = 1
 
     def __init__(self, study: StressStudy, store: Store) -> None:
-        self.study, self.label, self.clean = study, study.label, study.clean
-        self._store, self.seen = store, dict[str, Record]()
+        self.study, self.label, self.store = study, study.label, store
+        self.seen = dict[str, Record]()
+        self._measures = {measure.name: measure for measure in study.judging.measures}
+        self._stored: dict[tuple[str, str], np.ndarray] = {}
+        self._harms: dict[tuple[str, str], Harm] = {}
+
+    @property
+    def clean(self) -> str:  # type: ignore[override]
+        return self.study.clean
 
     def record(self, key: str) -> Record | None:
         if key not in self.seen:
-            for record in self._store.records(key, 1, details=False):
+            for record in self.store.records(key, 1, details=False):
                 self.seen[key] = record
         return self.seen.get(key)
 
-    def errors(self, run: str) -> dict[int, str]:
-        record = self.record(run)
+    def errors(self, run: str | Mixed) -> dict[int, str]:
+        record = self.record(_key(run))
         return {1: record.message if record.status == "failed" else ""} if record else {}
 
-    def value(self, run: str, measure: str) -> float:
+    def value(self, run: str | Mixed, measure: str) -> float:
+        if isinstance(run, Mixed):
+            return np.nan if (draws := self._of_run(run, measure)) is None else float(draws[0])
         record = self.record(run)
         return record.measures.get(measure, np.nan) if record else np.nan
 
-    def predicts_as_clean(self, run: str) -> bool:
-        return self.value(run, TRACE) == self.value(self.clean, TRACE)
+    def rows(self, key: str) -> int:
+        """Return the number of rows that a run has used."""
+        used = self.value(key, ROWS)
+        return int(self.study.rows.every if np.isnan(used) else used)
 
-    def _draws(self, terms: Terms) -> np.ndarray | None:
-        """Return a weighted sum of runs, followed by each part's contribution to it."""
-        total, scale = np.zeros(1), 0.0
-        for weight, key, measure in terms:
+    def predict_alike(self, run: str | Mixed, other: str | Mixed) -> bool:
+        def traces(run: str | Mixed) -> set[float]:
+            keys = [run] if isinstance(run, str) else [run.key, *[run.clean] * (run.share < 1)]
+            return {self.value(key, TRACE) for key in keys}
+
+        return traces(run) == traces(other)
+
+    def at_level(self, probe: Probe) -> Mixed:
+        return Mixed(probe.key, probe.part, self.clean)
+
+    def _of_key(self, key: str, measure: str) -> np.ndarray | None:
+        """Return a stored value, followed by each part's contribution to it."""
+        if (key, measure) not in self._stored:
             if np.isnan(value := self.value(key, measure)):
                 return None
             added = unpacked(self.seen[key].measures[INFLUENCE][measure])
-            total = total + weight * np.r_[value, added.astype(float)]
-            scale = max(scale, abs(value))
-        return np.where(abs(total) < ROUNDING * scale, 0, total)
+            self._stored[key, measure] = np.concatenate([[value], added])
+        return self._stored[key, measure]
+
+    def changes(self, key: str, clean: str, measure: str, shares: Shares) -> np.ndarray | None:
+        """Return the draws of the change from clean data, with a row for each of the shares."""
+        record, start = self.record(key), self._of_key(clean, measure)
+        if not (knots := record and record.measures.get(SHARES, {}).get(measure)) or start is None:
+            return None
+        found = [self._of_key(key, at_share(measure, knot)) for knot in knots]
+        if any(draws is None for draws in found):
+            return None
+        return knot_weights(tuple(knots), shares) @ _summed([np.array(found), -start[None]])
+
+    def _of_run(self, run: str | Mixed, measure: str) -> np.ndarray | None:
+        if isinstance(run, str) or run.share == 1:
+            return self._of_key(_key(run), measure)
+        if (change := self.changes(run.key, run.clean, measure, (run.share,))) is None:
+            return None
+        return _summed([change[0], self._stored[run.clean, measure]])
+
+    def _draws(self, terms: Terms) -> np.ndarray | None:
+        weighted, scale = [], 0.0
+        for weight, run, measure in terms:
+            if (draws := self._of_run(run, measure)) is None:
+                return None
+            weighted.append(weight * draws)
+            scale = max(scale, abs(draws[0]))
+        return np.where(abs(total := _summed(weighted)) < ROUNDING * scale, 0, total)
+
+    def _groups(self, name: str) -> float:
+        """Return the number of independent groups of rows that a measure rests on."""
+        measure = self._measures.get(name.partition("\t")[0])
+        return self.study.rows.groups if measure and not measure.is_accuracy else np.inf
 
     def from_draws(self, measure: str, draws: np.ndarray) -> Estimate:
-        return from_parts(float(draws[0]), draws[1:])
+        return from_parts(float(draws[0]), draws[1:], self._groups(measure))
 
     def estimate(self, terms: Terms, factor: int | None = None) -> Estimate | None:
         if (draws := self._draws(terms := list(terms))) is None:
             return None
         weights, _, (name, *_) = zip(*terms, strict=True)
-        known = {m.name: m for m in self.study.judging.measures}
-        estimate, measure = self.from_draws(name, draws), known.get(name.partition("\t")[0])
-        if measure and not measure.is_accuracy:
-            estimate = resting_on(estimate, self.study.rows.groups)
-        return estimate.within(measure.limits if measure else UNLIMITED, weights)
+        measure = self._measures.get(name.partition("\t")[0])
+        return self.from_draws(name, draws).within(measure.limits if measure else UNLIMITED, weights)
 
     def clean_value(self, measure: str) -> CleanValue | None:
         if (draws := self._draws([(1, self.clean, measure)])) is None:
@@ -78,27 +177,101 @@ class Readings(Runs):
 
     @cached_property
     def sizes(self) -> dict[str, float]:
-        """By measure, the size of a change that matters."""
+        """By measure, the size of a change that matters. The clean run must have been made."""
 
         def usual(name: str, bounded: bool) -> float:
             share = USUAL_SHARE * abs(np.nan_to_num(self.value(self.clean, name)))
             return USUAL_SIZE if bounded else float(f"{share:.1g}") or USUAL_SIZE
 
-        measures = self.study.judging.measures
-        return {m.name: usual(m.name, None not in m.bounds) for m in measures} | self.study.sizes
+        sizes = {name: usual(name, None not in m.bounds) for name, m in self._measures.items()}
+        return sizes | self.study.usual_sizes | self.study.sizes
 
     @property
     def limit(self) -> float:
         return self.sizes[self.study.lead.name]
 
-    def scanned(self, measure: str) -> tuple[list[Estimate | None], np.ndarray]:
-        """Return each probe's change, and its p value adjusted for the number of probes."""
-        changes = [self.change(probe.key, measure) for probe in self.study.probes]
-        return changes, holm(np.array([change.p if change else np.nan for change in changes]))
+    def sum_curve(
+        self, runs: Sequence[tuple[float, str, str]], measure: str, *, changes: bool = False
+    ) -> LossCurve | None:
+        """Return a weighted sum of curves, each given by its weight, its run and its clean run.
 
-    def breaking(self, probe: Probe, points: Sequence[tuple[float, str]]) -> Breaking:
+        With ``changes``, each curve is taken less its clean value.
+        """
+        arrays = []
+        for weight, key, clean in runs:
+            if (change := self.changes(key, clean, measure, GRID)) is None:
+                return None
+            start = [] if changes else [self._stored[clean, measure][None]]
+            arrays.append(weight * _summed([*start, change]))
+        return LossCurve.of(_summed(arrays), self._groups(measure))
+
+    def harm(self, probe: Probe, measure: MeasureInfo) -> Harm | None:
+        """Return a probe's harm at its worst share, or None if its run gave no value."""
+        if (name := (probe.key, measure.name)) in self._harms:
+            return self._harms[name]
+        limit, run = self.sizes[measure.name], (-measure.sign, probe.key, self.clean)
+        if (curve := self.sum_curve([run], measure.name, changes=True)) is not None:
+            ends = vars(curve.tolerated(limit)).values()
+            tolerated, share = Bounded(*(probe.reach * x for x in ends)), GRID[curve.worst]
+            loss = curve.estimate(curve.worst)
+        elif change := self.change(probe.key, measure.name):
+            tolerated, share, loss = None, 1.0, change.times(-measure.sign)
+        else:
+            return None
+        self._harms[name] = Harm(measure, tolerated, probe.reach * share, loss, loss.value / limit)
+        return self._harms[name]
+
+    def verdict(self, probe: Probe) -> Harm | None:
+        """Return the harm in the deciding measure that reaches its limit first.
+
+        The ends of the tolerated share are those that any of the deciding measures reaches first.
+        """
+        if not (harms := [h for m in self.study.deciders if (h := self.harm(probe, m))]):
+            return None
+        first = min(harms, key=lambda harm: harm.rank)
+        if not (ends := [tuple(vars(h.tolerated).values()) for h in harms if h.tolerated]):
+            return first
+        tolerated = Bounded(*np.fmin.reduce(ends).tolist())
+        return Harm(first.measure, tolerated, first.worst_share, first.loss, first.severity)
+
+    def ranked(self) -> dict[int, Harm]:
+        """Return each probe's verdict by the probe's position, the most harmful first."""
+        found = ((i, self.verdict(probe)) for i, probe in enumerate(self.study.probes))
+        return dict(sorted(((i, h) for i, h in found if h), key=lambda item: item[1].rank))
+
+    def twins(self) -> dict[int, int]:
+        """Return, for each scanned probe that predicts as an earlier one of its column, that one."""
+        first, twins = dict[tuple[object, ...], int](), {}
+        for i, probe in enumerate(self.study.probes):
+            trace = self.value(probe.key, TRACE)
+            if not (probe.named or np.isnan(trace) or self.predict_alike(probe.key, self.clean)):
+                alike = probe.column, probe.reach, round(trace, 7)
+                if first.setdefault(alike, i) != i:
+                    twins[i] = first[alike]
+        return twins
+
+    def bisected(self, probe: Probe, points: Sequence[tuple[float, str]]) -> Breaking:
         """Return a probe's curve, from each level that was tried and the cache key of its run."""
         assert probe.span is not None
-        lead, start = self.study.lead, self.value(points[0][1], self.study.lead.name)
-        curve = self.curve(lead, probe.span, self.limit, dict(points))
-        return Breaking(self.label, probe.name, lead, start, curve, probe.unit, probe.noun)
+        harms = (self.harm(probe, measure) for measure in self.study.deciders)
+        worst = max(filter(None, harms), key=lambda h: self._relative_loss(probe, h), default=None)
+        measure = worst.measure if worst else self.study.lead
+        curve = self.curve(measure, probe.span, self.sizes[measure.name], dict(points))
+        start, title = self.value(points[0][1], measure.name), probe.noun
+        return Breaking(self.label, probe.name, measure, start, curve, probe.unit, title)
+
+    def _relative_loss(self, probe: Probe, harm: Harm) -> float:
+        name = harm.measure.name
+        change = self.value(probe.key, name) - self.value(self.clean, name)
+        return -harm.measure.sign * change / self.sizes[name]
+
+    def by_share(self, probe: Probe) -> Breaking | None:
+        """Return a probe's loss over the share of the rows, with the tolerated share as its point."""
+        if (harm := self.verdict(probe)) is None or harm.tolerated is None:
+            return None
+        measure, shares = harm.measure, {*_DRAWN, harm.worst_share / probe.reach}
+        runs = {probe.reach * share: Mixed(probe.key, share, self.clean) for share in shares}
+        span, limit = Span(0.0, probe.reach), self.sizes[measure.name]
+        curve = self.curve(measure, span, limit, {0.0: self.clean, **runs})
+        start, curve = self.value(self.clean, measure.name), replace(curve, located=harm.tolerated)
+        return Breaking(self.label, probe.name, measure, start, curve, "share", probe.noun)

@@ -14,7 +14,10 @@ from spdoe.studies.spec import Classifiers
 
 class StressSpec(FaultSpec):
     classifiers: Classifiers = key(..., "The model, under its label.")
-    faults: dict[str, float] = key(
+    against: Any = key(
+        None, "Another model, such as the one in production, to test in the same way.", flag="MODEL"
+    )
+    faults: dict[str, tuple[Any, ...]] = key(
         "all",
         "The faults to try in each column, such as blank,scale or, with a level, scale=60.",
         flag="NAMES...",
@@ -35,32 +38,15 @@ class StressSpec(FaultSpec):
 
     @field_validator("faults", mode="before")
     @classmethod
-    def _with_levels(cls, given: Any) -> dict[str, float]:
-        """Take names, as in ``[blank, scale]``, and levels: ``{scale: 60}`` or ``scale=60``."""
-        from spdoe.evaluation.faults.kinds import KINDS
-        from spdoe.inputs.document import mapping_in
+    def _with_levels(cls, given: Any) -> dict[str, tuple[Any, ...]]:
+        from spdoe.robustness.incidents import read_faults
 
-        scanned = {name: float(k.scanned) for name, k in reversed(KINDS.items()) if k.scanned}
-        levels: dict[str, float] = {}
-        for item in given if isinstance(given, list | tuple) else [given]:
-            entries = item if isinstance(item, Mapping) else mapping_in(str(item))
-            for word, level in entries.items():
-                if normalize_key(word) == "all":
-                    levels |= scanned
-                    continue
-                kind = KINDS[
-                    choose("fault", "blank" if normalize_key(word) == "missing" else word, scanned)
-                ]
-                level = kind.scanned if level in (None, "") else level
-                levels[kind.name] = checker(kind.name, kind.levels)(level)
-                if levels[kind.name] == kind.neutral:
-                    raise InputError(f"{kind.name} changes nothing at {level}. Give another level.")
-        return levels
+        return read_faults(given)
 
     @model_validator(mode="after")
     def _one_model_on_a_table(self) -> Self:
         if len(self.classifiers) > 1:
-            message = "stress takes one model. Run it once for each, or use `spdoe screen`."
+            message = "stress takes one model. Name a second under against, or use `spdoe screen`."
             raise MistakeAt("classifiers", message)
         if self.data.simulate:
             raise MistakeAt("data", "stress needs a table. For simulated data use `spdoe screen`.")
@@ -73,7 +59,7 @@ class StressSpec(FaultSpec):
 
 COMMAND = Command(
     "stress",
-    "Find what breaks a model, at what level, and for which rows.",
+    "Find what breaks a model, in what share of the rows, and for which of them.",
     StressSpec,
     [
         Argument(
@@ -91,7 +77,7 @@ COMMAND = Command(
             flag="LABELS",
         ),
     ],
-    files=("scan.csv", "pairs.csv", "crossed.csv", "interactions.csv", "repeat.yaml", *FAULT_FILES),
+    files=("scan.csv", "pairs.csv", "crossed.csv", "interactions.csv", "differences.csv", "repeat.yaml", *FAULT_FILES),
     without=("simulate", "teacher", "bag", "tables", "leave_out"),
     counts="passes",
 )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.breaking import Span
+from spdoe.commands.stress.fit import Nature
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
 from spdoe.evaluation.measures.measure import MeasureInfo
@@ -14,27 +15,34 @@ from spdoe.robustness.study import FaultStudy
 
 #: The most faults of one column that count among the worst.
 MOST_OF_A_COLUMN = 3
+#: The names under which every run holds the share of flipped decisions and the positive rate.
+FLIPPED, POSITIVE_RATE = "\tflipped", "\tpositive rate"
 
 
 @dataclass(frozen=True)
 class Probe:
     """One fault at the level at which it is scanned."""
 
-    #: A name such as "blank temp", or the name of the study's factor.
+    #: A name such as "blank temp" or "scale temp at 0.1", or the name of the study's factor.
     name: str
+    #: The name without the level.
+    family: str
     #: The name of the kind of fault, or of the study's factor.
     fault: str
     column: str
     level: Any
-    #: Wording for the report: a noun phrase such as "missing values in temp", and the start of a
-    #: clause that ends with the level.
+    #: Wording for the report: a noun phrase such as "missing values in temp", and a clause such as
+    #: "temp is missing". For a scanned fault, neither gives the share of the rows.
     noun: str
     clause: str
     unit: Unit
-    #: The levels among which its breaking point is sought, if they are numbers.
+    #: The levels among which its breaking point is sought by bisection, if it is.
     span: Span | None
     #: Whether it is one of the study's factors.
     named: bool
+    #: The share of the rows that its pass hits, and the part of those that ``level`` stands for.
+    reach: float = 1.0
+    part: float = 1.0
     key: str = ""
     #: Whether it changes anything that the model reads.
     reaches: bool = True
@@ -51,6 +59,17 @@ class Joint:
 
     probes: tuple[int, ...]
     key: str
+    #: For a pair, the runs of its two probes on the same rows.
+    alone: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The runs of another model, or of a baseline, under the same faults."""
+
+    clean: str
+    #: The cache key of each probe's run, by the probe's name.
+    keys: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +90,25 @@ class StressStudy(FaultStudy):
     #: fault changes.
     unread: tuple[str, ...]
     untested: tuple[str, ...]
+    #: By kind of fault, the columns that the model reads and that it was not tried in, though it
+    #: might suit them.
+    skipped: dict[str, tuple[str, ...]] = field(default_factory=dict)
     #: The cache key of the run on clean data.
     clean: str
     probes: tuple[Probe, ...]
+    #: The measures whose loss makes a fault serious. Without any, it is the leading one.
+    deciding: tuple[str, ...] = ()
+    #: The default size of a change that matters, for the measures in which it depends on the table.
+    usual_sizes: dict[str, float] = field(default_factory=dict)
+    #: Whether the table has labels. If not, the classes are the model's decisions on clean data.
+    labelled: bool = True
+    #: What the model's answer for a row depends on, and the cache key of the run that found it.
+    nature: Nature = "row"
+    nature_key: str = ""
+    #: The label of the model that this one is compared with. Its runs are in ``rivals`` under that
+    #: label, and those of a baseline under its folder.
+    against: str | None = None
+    rivals: dict[str, Rival] = field(default_factory=dict)
     #: For each segment, the measures for which it has enough rows to be tested.
     testable: tuple[tuple[str, ...], ...] = ()
 
@@ -82,9 +117,13 @@ class StressStudy(FaultStudy):
     paired: tuple[int, ...] = ()
     pair_runs: int = 0
     candidates: tuple[Joint, ...] = ()
+    #: The name under which the candidates' runs hold the leading measure, if it is another.
+    confirmed_by: str = ""
     worst: tuple[int, ...] = ()
     crossed: tuple[Joint, ...] = ()
     crossed_plan: str = ""
+    #: Whether the worst faults get breaking points.
+    breaking_points: bool = True
     #: By probe, each level tried for its breaking point, with the cache key of that run.
     curves: dict[int, tuple[tuple[float, str], ...]] = field(default_factory=dict)
     #: The cache keys of the runs that are measured by segment, by probe. The clean run is under -1.
@@ -101,6 +140,10 @@ class StressStudy(FaultStudy):
     @property
     def lead(self) -> MeasureInfo:
         return self.judging.measures[0]
+
+    @property
+    def deciders(self) -> list[MeasureInfo]:
+        return [m for m in self.judging.measures if m.name in self.deciding] or [self.lead]
 
     @property
     def rows(self) -> TestRows:

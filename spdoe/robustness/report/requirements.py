@@ -29,12 +29,10 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 def wording(outcome: Outcome) -> str:
     requirement = outcome.requirement
     verb = {"at_least": "is at least", "at_most": "is at most", "loses_at_most": "loses at most"}
-    if requirement.baseline is not None:
-        when = f"against {requirement.baseline}"
-    elif requirement.under is None:
-        when = "on clean data"
-    else:
-        when = "under any one fault" if requirement.under == ANY else f"under “{requirement.under}”"
+    when = "under any one fault" if requirement.under == ANY else f"under “{requirement.under}”"
+    when = "on clean data" if requirement.under is None else when
+    if requirement.rival:
+        when = f"against {requirement.rival}" + (f" {when}" if requirement.under else "")
     return f"{outcome.measure.spoken} {verb[requirement.kind]} {requirement.limit:g} {when}"
 
 
