@@ -71,11 +71,20 @@ class TypedTable:
         """Return the values that some codes of a text column stand for."""
         if self.frame is None or self.X is None:
             return as_strings(pd.Series(np.array(names, object)[codes]))
-        known, first_rows = np.unique(self.X[:, j], return_index=True)
-        values = self.frame[self.labels[j]].iloc[first_rows[~np.isnan(known)]]
-        if new := names[len(values) :]:
-            values = _stacked(values, pd.Series([_like(text, values) for text in new]))
-        return values.iloc[codes]
+        if j not in self._values:
+            known, first_rows = np.unique(self.X[:, j], return_index=True)
+            self._values[j] = self.frame[self.labels[j]].iloc[first_rows[~np.isnan(known)]]
+        values = self._values[j]
+        if not (new := names[len(values) :]):
+            return values.take(codes)
+        is_new, added = codes >= len(values), pd.Series([_like(text, values) for text in new])
+        old = values.take(np.where(is_new, 0, codes))
+        return with_values(old, is_new, added.take(codes[is_new] - len(values)))
+
+    @cached_property
+    def _values(self) -> dict[int, pd.Series]:
+        """The value of each code, for the text columns that have been asked for."""
+        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,15 +98,18 @@ class Edited:
         return self.changed[label] if label in self.changed else self.before[label]
 
     def with_column(self, label: Any, column: pd.Series) -> "Edited":
-        return Edited(self.before, {**self.changed, label: column.set_axis(self.before.index)})
+        if column.index is not self.before.index:
+            column = column.set_axis(self.before.index)
+        return Edited(self.before, {**self.changed, label: column})
 
     @cached_property
     def frame(self) -> pd.DataFrame:
         if not self.changed:
             return self.before
-        changed = pd.concat([c.rename(label) for label, c in self.changed.items()], axis=1)
-        kept = self.before.drop(columns=list(self.changed))
-        return pd.concat([kept, changed], axis=1)[self.before.columns]
+        frame = self.before.copy(deep=False)  # the other columns are shared, not copied
+        for label, column in self.changed.items():
+            frame.isetitem(frame.columns.get_loc(label), column)
+        return frame
 
 
 def _hashed(column: pd.Series) -> list[Any]:
@@ -142,13 +154,18 @@ def with_missing(column: pd.Series, hit: np.ndarray) -> pd.Series:
 
 def with_values(column: pd.Series, hit: np.ndarray, values: pd.Series) -> pd.Series:
     """Set the marked cells. ``values`` has one value for each of them."""
-    positions = np.arange(len(column))
-    positions[hit] = len(column) + np.arange(len(values))
-    return _stacked(column, values).take(positions).set_axis(column.index)
+    column, values = _alike(column, values)
+    stored = column.array.copy()
+    stored[hit] = values.array
+    return pd.Series(stored, column.index, column.dtype, copy=False)
 
 
 def with_numbers(column: pd.Series, hit: np.ndarray, numbers: np.ndarray) -> pd.Series:
     """Set the marked cells of a column of numbers, or of durations, to some floats."""
+    if column.dtype == np.dtype(float):
+        stored = column.to_numpy(copy=True)
+        stored[hit] = numbers
+        return pd.Series(stored, column.index, copy=False)
     if column.dtype.kind == "m":
         values = pd.Series(pd.to_timedelta(np.round(numbers * 1e6), "us"))
     elif infer_dtype(column) == "decimal" or "decimal" in str(column.dtype):
@@ -169,8 +186,8 @@ def stacked_frames(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return joined
 
 
-def _stacked(column: pd.Series, values: pd.Series) -> pd.Series:
-    """Append values to a column, in the narrowest type that holds both."""
+def _alike(column: pd.Series, values: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Return a column and some new values for it, in the narrowest type that holds both."""
     if column.dtype == "category" and values.dtype != column.dtype:
         known = column.cat
         values = as_category(values, known.categories, known.ordered)
@@ -179,7 +196,7 @@ def _stacked(column: pd.Series, values: pd.Series) -> pd.Series:
         *narrower, widest = _wider_types(column.dtype, values)
         kind = next((kind for kind in narrower if _holds(kind, values)), widest)
         column, values = column.astype(kind), values.astype(kind)
-    return pd.concat([column, values], ignore_index=True)
+    return column, values
 
 
 def _wider_types(kind: Any, values: pd.Series) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from spdoe.evaluation import cells
 from spdoe.evaluation.cells import Edited, TypedTable
+from spdoe.evaluation.profiles import Profile
 from spdoe.inputs.readings import as_strings
 
 Side = Literal["train", "test"]
@@ -63,6 +64,9 @@ class Split:
     #: If a model or a user's fault takes a DataFrame: the whole table, and each side's rows of it.
     table: TypedTable | None = None
     edited: Mapping[Side, Edited] = field(default_factory=dict)
+    #: For a `sample`: the split that it was drawn from, and its test rows' positions in that.
+    whole: "Split | None" = None
+    sampled: np.ndarray | None = None
 
     def frame(self, side: Side) -> pd.DataFrame:
         return self.edited[side].frame
@@ -74,7 +78,35 @@ class Split:
     @property
     def reference_rows(self) -> np.ndarray:
         """The clean rows from which faults take means and standard deviations."""
-        return self.clean("train") if self.reference is None else self.reference
+        if self.reference is not None:
+            return self.reference
+        # A model that is already fitted has no training rows, so the clean test rows stand in.
+        return rows if len(rows := self.clean("train")) else self.clean("test")
+
+    def profile(self, j: int) -> Profile:
+        """Return the statistics of a predictor's reference values. All samples share them."""
+        owner = self.whole or self
+        if j not in owner._profiles:
+            owner._profiles[j] = Profile(owner.reference_rows[:, j])
+        return owner._profiles[j]
+
+    @cached_property
+    def _profiles(self) -> dict[int, Profile]:
+        return {}
+
+    def sample(self, rows: np.ndarray) -> Self:
+        """Return a clean split with only the test rows at these positions.
+
+        Faults take their statistics, and other rows' values, from the whole split. A row gets the
+        same random draws in every sample that has it.
+        """
+        whole, rows = self.whole or self, np.asarray(rows)
+        taken = replace(self, unchanged_test=None).take("test", rows)
+        if self.table:  # a copy joins the columns of each type, so that a shallow copy is quick
+            taken = taken._with_frame("test", taken.frame("test").copy())
+        taken.X_test.flags.writeable = False
+        sampled = rows if self.sampled is None else self.sampled[rows]
+        return replace(taken, whole=whole, sampled=sampled, reference=whole.reference_rows)
 
     @property
     def drawn(self) -> int:
@@ -108,6 +140,8 @@ class Split:
         taken = {
             name: old[rows] for name in _by_row(side) if (old := getattr(self, name)) is not None
         }
+        if side == "test" and self.sampled is not None:
+            taken["sampled"] = self.sampled[rows]
         split = replace(self, **taken)
         return split._with_frame(side, self.frame(side).iloc[rows]) if self.table else split
 
@@ -119,7 +153,7 @@ class Split:
             joined[name] = None if arrays[0] is None else np.concatenate(arrays)
         joined |= {
             _UNCHANGED[side]: joined[f"X_{side}"],
-            **({"kept": None} if side == "train" else {}),
+            **({"kept": None} if side == "train" else {"whole": None, "sampled": None}),
         }
         if not self.table:
             return replace(self, **joined)
@@ -184,15 +218,19 @@ class Split:
     def with_others_cells(
         self, side: Side, columns: Iterable[int], hit: np.ndarray, donors: np.ndarray
     ) -> Self:
-        """Give each marked row the cells of its donor, another row of the same side."""
+        """Give each marked row the cells of its donor, another row of the same side.
 
-        def moved(column: pd.Series) -> pd.Series:
-            return column.take(np.where(hit, donors, np.arange(len(hit)))).set_axis(column.index)
-
+        The donors of a sample's test rows are positions in the whole split.
+        """
+        lender = self.whole if self.whole and side == "test" else self
         split = self.writable(side)
         for j in columns:
-            split.X(side)[hit, j] = split.X(side)[donors[hit], j]
-            split = split._edited(side, j, moved)
+            old, new = split.X(side)[:, j], lender.X(side)[donors, j]
+            moved = hit & (old != new) & ~(np.isnan(old) & np.isnan(new))
+            old[moved] = new[moved]
+            if (label := self._label(side, j)) is not None:
+                lent = lender.edited[side].column(label).take(donors[moved])
+                split = split._edited(side, j, partial(cells.with_values, hit=moved, values=lent))
         return split
 
     def with_columns(self, names: Sequence[str], train: np.ndarray, test: np.ndarray) -> Self:
@@ -238,7 +276,11 @@ class Split:
             split = split._edited(side, j, partial(cells.with_missing, hit=blanked))
         return split
 
+    def _label(self, side: Side, j: int) -> Any:
+        """Return a predictor's column in the frame, or None if there is no such column."""
+        return self.table.label(j, self.edited[side].before) if self.table else None
+
     def _edited(self, side: Side, j: int, edit: Callable[[pd.Series], pd.Series]) -> Self:
-        if self.table is None or (label := self.table.label(j, self.edited[side].before)) is None:
+        if (label := self._label(side, j)) is None:
             return self
         return self.with_column(side, label, edit(self.edited[side].column(label)))

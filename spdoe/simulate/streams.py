@@ -28,3 +28,15 @@ class Streams:
     def integer(self, purpose: str) -> int:
         """Return a ``random_state`` for scikit-learn."""
         return int(self(purpose).integers(2**31 - 1))
+
+
+def uniform_by_row(rng: np.random.Generator, rows: np.ndarray) -> np.ndarray:
+    """Return a number between 0 and 1 for each row, which no other row in ``rows`` affects.
+
+    NumPy's generators would have to draw for every row up to the last. This jumps to each row's
+    place in a SplitMix64 sequence, which ``rng`` starts.
+    """
+    z = rng.integers(2**64, dtype=np.uint64) + rows.astype(np.uint64) * 0x9E3779B97F4A7C15
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EB
+    return (((z ^ (z >> 31)) >> 12) + 0.5) / 2**52

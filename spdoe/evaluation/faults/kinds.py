@@ -5,7 +5,7 @@ study file, and `stress` tries it if it has a ``scanned`` level.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -19,7 +19,7 @@ from spdoe.errors import InputError
 from spdoe.evaluation.settings import between
 from spdoe.evaluation.split import Side, Split
 from spdoe.inputs.table.cells import as_number
-from spdoe.simulate.streams import Streams
+from spdoe.simulate.streams import Streams, uniform_by_row
 
 #: With ``depends_on``, the correlation between a row's normal score in that column and its latent
 #: propensity to be affected.
@@ -68,10 +68,29 @@ class Draws:
         return self.streams(f"{self.name} {self.side} {purpose}")
 
     def uniform(self, purpose: str) -> np.ndarray:
+        if (rows := self.sampled) is not None:
+            return uniform_by_row(self.rng(purpose), rows)
         return self._for_each_row(self.rng(purpose).random)
 
     def normal(self, purpose: str) -> np.ndarray:
+        if self.sampled is not None:
+            return ndtri(self.uniform(purpose))
         return self._for_each_row(self.rng(purpose).standard_normal)
+
+    @property
+    def sampled(self) -> np.ndarray | None:
+        """If the rows are a sample, their positions in the whole split."""
+        return self.split.sampled if self.side == "test" else None
+
+    def other_rows(self) -> np.ndarray:
+        """Return another row of the whole side for each row, drawn at random."""
+        draws = self.uniform("donors")
+        if (rows := self.sampled) is not None and self.split.whole:
+            count = len(self.split.whole.y_test)
+            return (rows + 1 + (draws * (count - 1)).astype(int)) % count
+        order, donors = np.argsort(draws), np.empty(len(draws), int)
+        donors[order] = np.roll(order, 1)
+        return donors
 
     def _for_each_row(self, draw: Any) -> np.ndarray:
         split = self.split
@@ -90,6 +109,10 @@ class Draws:
         marked = self.eligible & among
         if share >= 1:
             return marked
+        if self.sampled is not None and self.split.whole:
+            if self.aim.depends_on is None:
+                return marked & (self.uniform("rows") < share)
+            return marked & replace(self, split=self.split.whole).hit(share)[self.sampled]
         rows = np.flatnonzero(marked)
         propensity = self.normal("rows")[rows]
         if self.aim.depends_on is not None and len(rows):
@@ -136,20 +159,12 @@ class Kind:
     side: Side = "test"
     #: The keys that it takes in a study file, beside ``stage``.
     keys: tuple[str, ...] = ("columns", "where", "depends_on")
-    #: The level that `stress` tries.
-    scanned: float | None = None
+    #: The levels that `stress` tries.
+    scanned: tuple[Any, ...] = ()
+    #: A word or two for the head of a column.
+    title: str = ""
     #: What the level is, for the report of `stress`.
     meaning: str = ""
-
-
-def _known(split: Split, j: int) -> np.ndarray:
-    """Return a column's finite reference values."""
-    values = split.reference_rows[:, j]
-    return values[np.isfinite(values)]
-
-
-def _spread(split: Split, j: int) -> float:
-    return float(known.std(ddof=1)) if len(known := _known(split, j)) > 1 else 0.0
 
 
 def _blank(split: Split, side: Side, level: float, draws: Draws) -> Split:
@@ -162,25 +177,20 @@ def _blank(split: Split, side: Side, level: float, draws: Draws) -> Split:
 def _stuck(split: Split, side: Side, level: float, draws: Draws) -> Split:
     hit, given = draws.hit(level), draws.aim.value
     for j in draws.aim.columns:
-        known = _known(split, j)
+        profile = split.profile(j)
         if given is not None and j in split.categories:
             split = split.with_categories(j, [given[j]])
             value: float = split.categories[j].index(given[j])
-        elif given is not None or not len(known):
+        elif given is not None or not profile.count:
             value = np.nan if given is None else given[j]
-        elif j in split.categories:
-            value = int(np.bincount(known.astype(int)).argmax())
-        else:  # whole numbers stay whole
-            value = np.median(known) if (known % 1).any() else np.floor(np.median(known))
+        else:
+            value = profile.commonest if j in split.categories else profile.median
         split = split.with_cells(side, j, hit, value)
     return split
 
 
 def _shuffle(split: Split, side: Side, level: float, draws: Draws) -> Split:
-    order = np.argsort(draws.uniform("donors"))
-    donors = np.empty(len(order), int)
-    donors[order] = np.roll(order, 1)
-    return split.with_others_cells(side, draws.aim.columns, draws.hit(level), donors)
+    return split.with_others_cells(side, draws.aim.columns, draws.hit(level), draws.other_rows())
 
 
 def _scale(split: Split, side: Side, level: float, draws: Draws) -> Split:
@@ -191,23 +201,24 @@ def _scale(split: Split, side: Side, level: float, draws: Draws) -> Split:
 
 def _shift(split: Split, side: Side, level: float, draws: Draws) -> Split:
     for j in draws.aim.columns:
-        shifted = split.X(side)[:, j] + level * _spread(split, j)
+        shifted = split.X(side)[:, j] + level * split.profile(j).spread
         split = split.with_cells(side, j, draws.eligible, shifted)
     return split
 
 
 def _noise(split: Split, side: Side, level: float, draws: Draws) -> Split:
-    for n, j in enumerate(j for j in draws.aim.columns if len(_known(split, j))):
-        noisy = split.X(side)[:, j] + level * _spread(split, j) * draws.normal(f"noise {n}")
+    for n, j in enumerate(j for j in draws.aim.columns if split.profile(j).count):
+        noisy = split.X(side)[:, j] + level * split.profile(j).spread * draws.normal(f"noise {n}")
         split = split.with_cells(side, j, draws.eligible, noisy)
     return split
 
 
 def _outliers(split: Split, side: Side, level: float, draws: Draws) -> Split:
     hit = draws.hit(level)
-    for n, j in enumerate(j for j in draws.aim.columns if len(_known(split, j))):
-        beyond = _RANGES_OUTSIDE * (np.ptp(known := _known(split, j)) or 1)
-        ends = np.where(draws.uniform(f"end {n}") < 0.5, known.min() - beyond, known.max() + beyond)
+    for n, j in enumerate(j for j in draws.aim.columns if split.profile(j).count):
+        low, high = split.profile(j).ends
+        beyond = _RANGES_OUTSIDE * (high - low or 1)
+        ends = np.where(draws.uniform(f"end {n}") < 0.5, low - beyond, high + beyond)
         split = split.with_cells(side, j, hit & ~np.isnan(split.X(side)[:, j]), ends)
     return split
 
@@ -263,43 +274,47 @@ _CLASS_OPTIONS: dict[str, Any] = {"suits": None, "side": "train"}
 #: The kinds are applied in this order, so a blanked cell stays blank and rows are dropped last.
 _DEFINITIONS = (
     Kind(
-        "shuffle", _shuffle, "mixed-up values in {}", "{} is mixed up between rows", scanned=1,
+        "shuffle", _shuffle, "mixed-up values in {}", "{} is mixed up between rows", scanned=(1.0,), title="mixed up",
         meaning="The share of the rows that get another row's value.",
     ),
     Kind(
         "swap-categories", _swap_categories, "wrong categories in {}", "{} has a wrong category",
-        "text", scanned=0.2, meaning="The share of the rows that get another of the categories.",
+        "text", scanned=(0.2,), title="wrong category",
+        meaning="The share of the rows that get another of the categories.",
     ),
     Kind(
         "new-category", _new_category, "an unseen category in {}", "{} has an unseen category",
-        "text", scanned=1, meaning="The share of the rows that get a category that is new.",
+        "text", scanned=(1.0,), title="new category",
+        meaning="The share of the rows that get a category that is new.",
     ),
     Kind(
         "outliers", _outliers, "extreme values in {}", "{} has extreme values", "numbers",
-        scanned=0.1, meaning="The share of the rows that are moved three ranges outside the range.",
+        scanned=(0.1,), title="outliers",
+        meaning="The share of the rows that are moved three ranges outside the range.",
     ),
     Kind(
         "noise", _noise, "noise in {}", "{} has noise of", unit="deviations",
-        levels=between(0, 1e6), scanned=1, **_NUMERIC_OPTIONS,
+        levels=between(0, 1e6), scanned=(1.0,), title="noise", **_NUMERIC_OPTIONS,
         meaning="The size of the added normal noise, in the column's standard deviations.",
     ),
     Kind(
         "shift", _shift, "shifted values in {}", "{} is shifted by", unit="deviations",
-        levels=between(-1e6, 1e6), scanned=1, **_NUMERIC_OPTIONS,
+        levels=between(-1e6, 1e6), scanned=(1.0, -1.0), title="shift", **_NUMERIC_OPTIONS,
         meaning="What is added to every value, in the column's standard deviations.",
     ),
     Kind(
         "scale", _scale, "rescaled values in {}", "{} is multiplied by", unit="times",
-        levels=between(-1e12, 1e12), neutral=1.0, scanned=10, **_NUMERIC_OPTIONS,
+        levels=between(-1e12, 1e12), neutral=1.0, scanned=(10.0, 0.1), title="units",
+        **_NUMERIC_OPTIONS,
         meaning="What every value is multiplied by, as after a change of units.",
     ),
     Kind(
         "stuck", _stuck, "a stuck value in {}", "{} is stuck at one value",
-        keys=("columns", "where", "depends_on", "value"), scanned=1,
+        keys=("columns", "where", "depends_on", "value"), scanned=(1.0,), title="stuck",
         meaning="The share of the rows that get the median, or the commonest category.",
     ),
     Kind(
-        "blank", _blank, "missing values in {}", "{} is missing", scanned=1,
+        "blank", _blank, "missing values in {}", "{} is missing", scanned=(1.0,), title="missing",
         meaning="The share of the rows in which the value is missing.",
     ),
     Kind(
