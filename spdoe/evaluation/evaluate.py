@@ -117,10 +117,13 @@ class Evaluation:
         values, influence = {}, {}
         for name, measure, rows in wanted:
             predictions = self.predictions if rows is everything else self.predictions.take(rows)
-            values[name] = measure.score(predictions) if len(predictions.truth) else np.nan
-            if parts is not None and not np.isnan(values[name]):
-                added = measure.influence(predictions, parts[self.rows][rows], parts.max() + 1)
-                influence[name] = packed(added)
+            if parts is None:
+                values[name] = measure.score(predictions) if len(predictions.truth) else np.nan
+                continue
+            found = measure.with_influence(predictions, parts[self.rows][rows], parts.max() + 1)
+            values[name] = float(found[0])
+            if not np.isnan(found[0]):
+                influence[name] = packed(found[1:])
         return values | ({} if parts is None else {INFLUENCE: influence})
 
 

@@ -157,7 +157,7 @@ def row_estimate(
     # DeLong's interval uses the normal distribution, and the AUC's influence values already include
     # the correction for degrees of freedom.
     df = np.inf if units is None and measure.reads == "ranks" else len(influence) - 1
-    if not measure.info.is_accuracy:
+    if measure.needs_labels and not measure.is_accuracy:
         df = min(df, groups_of_rarest(predictions.truth, units) - 1)
     trials = measure.share_of(predictions) if measure.share_of else np.nan
     if measure.share_of and measure.reads == "ranks" and groups is not None:

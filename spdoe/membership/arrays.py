@@ -26,6 +26,9 @@ def on_simplex(memberships: ArrayLike) -> np.ndarray:
             "Memberships need a row per object and a column for each of at least two classes; "
             f"these have shape {values.shape}."
         )
+    # Most tables are exact already, and these checks are far quicker than the ones by row.
+    if values.min() >= 0 and np.abs(np.einsum("ij->i", values) - 1).max() < 1e-13:
+        return values.clip(0, 1, out=values)
     sound = are_probabilities(values)
     if not sound.all():
         row = int(np.argmin(sound))

@@ -93,17 +93,20 @@ def local_rates(truth: np.ndarray, assigned: np.ndarray, classes: int) -> np.nda
 
 def by_row(memberships: np.ndarray, truth: np.ndarray, assigned: np.ndarray) -> np.ndarray:
     """Return the measures of single rows: a row for each of `NAMES`, a column per data row."""
+    return np.array([of_rows(name, memberships, truth, assigned) for name in NAMES])
+
+
+def of_rows(
+    name: str, memberships: np.ndarray, truth: np.ndarray, assigned: np.ndarray
+) -> np.ndarray:
+    """Return one of the measures in `NAMES` for each single row."""
     rows, width = memberships.shape
-    to_truth, stretch = squared_distance(memberships, truth), np.sqrt(width / (width - 1))
-    return np.array(
-        [
-            assigned == truth,
-            1 - stretch * np.sqrt(to_truth),
-            1 - stretch * np.sqrt(squared_distance(memberships, assigned)),
-            to_truth,
-            0 - np.log(memberships[np.arange(rows), truth].clip(LOG_LOSS_CLIP)),
-        ]
-    )
+    if name == "CR":
+        return assigned == truth
+    if name == "log_loss":
+        return 0 - np.log(memberships[np.arange(rows), truth].clip(LOG_LOSS_CLIP))
+    distance = squared_distance(memberships, assigned if name == "AS" else truth)
+    return distance if name == "Brier" else 1 - np.sqrt(width / (width - 1)) * np.sqrt(distance)
 
 
 def squared_distance(memberships: np.ndarray, corner: np.ndarray) -> np.ndarray:

@@ -249,7 +249,7 @@ class Gain:
         if self.change.value == 0 and not self.change.se > 0:
             return UNCHANGED
         # Scaling uses the test labels to repair whatever a remedy does to the probabilities.
-        if self.measure.reads == "scaled":
+        if self.measure.reads == "scaled" or not self.measure.directed:
             return ""
         return UNCLEAR if not self.p_adjusted < LEVEL else HELPS if self.benefit > 0 else HURTS
 

@@ -21,7 +21,7 @@ from spdoe.inputs.schema import choose, normalize_key
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.runs import CleanValue, Run, Runs
 from spdoe.robustness.spec import LIMITS, FaultSpec, RequireBlock
-from spdoe.studies.measure_block import Measuring
+from spdoe.studies.measure_block import Measuring, check_directed
 from spdoe.studies.setup import Setup, subfolder
 
 ANY = "any"
@@ -81,6 +81,9 @@ class Known:
         under, labels = block.under, tuple(self.classifiers)
         kind = next(name for name in LIMITS if name in block.model_fields_set)
         limit, (low, high) = getattr(block, kind), measure.limits
+        if kind == "loses_at_most":
+            with document.at(*at, kind):
+                check_directed(measure, "have a loss", "Use at_least or at_most.")
         if not (limit < high - low if kind == "loses_at_most" else low <= limit <= high):
             message = f"{measure.name} lies between {low:g} and {high:g}. For 75% write 0.75."
             raise document.error([*at, kind], message)

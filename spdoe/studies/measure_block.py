@@ -148,6 +148,9 @@ def measuring(
     for name in rest:
         added(name, "measures")
     spelled = {name: added(name, "require", i, "measure") for i, name in enumerate(required)}
+    if named:
+        with document.at("measures"):
+            check_directed(next(iter(named.values())), "lead", "List another measure first.")
     with document.at("data", "segments"):
         masks = tuple(_segments(classes))
     # A ratio is made from the stored measures of the classifier and the reference.
@@ -160,6 +163,14 @@ def measuring(
         rare,
     )
     return Measuring(Scoring(computed, decision, masks), judging, spelled)
+
+
+def check_directed(measure: MeasureInfo, role: str, advice: str) -> None:
+    if not measure.directed:
+        raise InputError(
+            f"{measure.name} cannot {role}, because neither a higher nor a lower value is better. "
+            f"{advice}"
+        )
 
 
 def without_ratios(measuring: Measuring, source: Source) -> Measuring:
@@ -309,6 +320,10 @@ def _measure(
     measure = find_measure(item, classes.names, decision.positive)
     if positive and measure.by_class and not measure.symmetric:
         positive.needed_for(measure.name)
+    if measure.by_class and not measure.needs_labels and positive is None:
+        raise InputError(
+            f"with over two classes, name the class, as in {measure.name}_{classes.names[0]:.40}."
+        )
     if measure.needs_costs and decision.costs is None:
         raise InputError("needs costs, such as {false_negative: 10, false_positive: 1}. Add them.")
     return measure if label in (None, measure.name) else measure.renamed(_checked_name(str(label)))

@@ -1,5 +1,7 @@
 """The measures against scikit-learn, and their influence values against theory and against R."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,38 +32,56 @@ def predicted(classes, rows=200, seed=0, decimals=None, gap=1.2):
     p = softmax(scores if decimals is None else scores.round(decimals), axis=1)
     costs = tuple(map(tuple, np.arange(classes**2.0).reshape(classes, -1) * (1 - np.eye(classes))))
     decision = Decision(1 if classes == 2 else None, None, costs)
-    return decision.apply(Predictions(p, truth, p.argmax(axis=1), np.arange(classes)))
+    before = (scores + rng.standard_normal(scores.shape)).argmax(axis=1)
+    predictions = Predictions(p, truth, p.argmax(axis=1), np.arange(classes), before=before)
+    return decision.apply(predictions)
+
+
+def defined(name):
+    """Return a built-in measure, for one class if it has no mean over the classes."""
+    return MEASURES[name].of_class(1, "1") if name == "positive_rate" else MEASURES[name]
 
 
 def by_scikit_learn(p):
     y, given_, width = p.truth, p.assigned, len(p.labels)
-    average = {"average": "binary" if width == 2 else "macro"}
+    weighted = {"sample_weight": p.weights}
+    average = {"average": "binary" if width == 2 else "macro", **weighted}
     scores = p.probabilities[:, 1] if width == 2 else p.probabilities
-    return {
-        "accuracy": metrics.accuracy_score(y, given_),
-        "balanced_accuracy": metrics.balanced_accuracy_score(y, given_),
-        "roc_auc": metrics.roc_auc_score(y, scores, multi_class="ovr"),
-        "average_precision": metrics.average_precision_score(y, scores),
+    matrix = metrics.confusion_matrix(y, given_, normalize="all", **weighted)
+    scaled = (
+        {"scaled_log_loss": metrics.log_loss(y, p.scaled.clip(1e-15))} if p.weights is None else {}
+    )
+    return scaled | {
+        "accuracy": metrics.accuracy_score(y, given_, **weighted),
+        "balanced_accuracy": metrics.balanced_accuracy_score(y, given_, **weighted),
+        "roc_auc": metrics.roc_auc_score(y, scores, multi_class="ovr", **weighted),
+        "average_precision": metrics.average_precision_score(y, scores, **weighted),
         "recall": metrics.recall_score(y, given_, **average),
         "precision": metrics.precision_score(y, given_, **average),
         "f1": metrics.f1_score(y, given_, **average),
-        "mcc": metrics.matthews_corrcoef(y, given_),
-        "cost": (metrics.confusion_matrix(y, given_) * p.costs).sum() / len(y),
-        "raw_Brier": metrics.brier_score_loss(y, p.probabilities, scale_by_half=False),
-        "Brier": metrics.brier_score_loss(y, p.probabilities) * (2 if width == 2 else 1),
-        "log_loss": metrics.log_loss(y, p.probabilities),
-        "scaled_log_loss": metrics.log_loss(y, p.scaled.clip(1e-15)),
-        "raw_log_loss": metrics.log_loss(y, p.probabilities),
-        "recall_0": metrics.recall_score(y, given_, average=None)[0],
-        "precision_1": metrics.precision_score(y, given_, average=None)[1],
-        "roc_auc_0": metrics.roc_auc_score(y == 0, p.probabilities[:, 0]),
+        "mcc": metrics.matthews_corrcoef(y, given_, **weighted),
+        "cost": (matrix * p.costs).sum(),
+        "raw_Brier": metrics.brier_score_loss(y, p.probabilities, scale_by_half=False, **weighted),
+        "Brier": metrics.brier_score_loss(y, p.probabilities, **weighted)
+        * (2 if width == 2 else 1),
+        "log_loss": metrics.log_loss(y, p.probabilities, **weighted),
+        "raw_log_loss": metrics.log_loss(y, p.probabilities, **weighted),
+        "recall_0": metrics.recall_score(y, given_, average=None, **weighted)[0],
+        "precision_1": metrics.precision_score(y, given_, average=None, **weighted)[1],
+        "roc_auc_0": metrics.roc_auc_score(y == 0, p.probabilities[:, 0], **weighted),
+        "flipped": metrics.zero_one_loss(p.before, given_, **weighted),
+        "positive_rate_0": matrix[:, 0].sum(),
     }
 
 
 @given(st.integers(2, 5), st.integers(8, 80), st.integers(0, 999), st.sampled_from([None, 0]))
+@pytest.mark.parametrize("weighted", [False, True])
 @needs_scikit_learn("1.7")
-def test_every_measure_is_scikit_learns(classes, rows, seed, decimals):
+def test_every_measure_is_scikit_learns(weighted, classes, rows, seed, decimals):
     p = predicted(classes, rows, seed, decimals)
+    if weighted:
+        weights = np.random.default_rng(seed).choice([0, 0.01, 0.5, 1, 7.5], rows)
+        p = replace(p, weights=weights + 0.3 * (np.arange(rows) < classes))
     names = tuple(map(str, range(classes)))
     for name, expected in by_scikit_learn(p).items():
         assert find_measure(name, names, p.positive).score(p) == pytest.approx(expected), name
@@ -80,11 +100,63 @@ def test_calibration_error_weighs_the_gaps_of_scikit_learns_calibration_curve():
     "name", [n for n, m in MEASURES.items() if m.reads != "scaled" and n != "calibration_error"]
 )
 def test_influence_values_agree_with_leaving_each_row_out(name, classes):
-    p, measure, rows = predicted(classes, 300), MEASURES[name], np.arange(300)
+    p, measure, rows = predicted(classes, 300), defined(name), np.arange(300)
     left_out = np.array([measure.score(p.take(rows != i)) for i in rows])
     influence = measure.influence(p, rows, 300)
     assert_allclose(influence, left_out.mean() - left_out, atol=0.15 * abs(influence).max())
     assert np.square(influence).sum() == pytest.approx(300 * left_out.var(), rel=0.1)
+
+
+WEIGHING = [name for name, measure in MEASURES.items() if measure.weighs]
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", WEIGHING)
+def test_whole_weights_count_as_repeated_rows(name, classes):
+    p, measure, parts = predicted(classes, decimals=1), defined(name), np.arange(200) % 7
+    weights = np.random.default_rng(1).integers(4, size=200)
+    rows = np.repeat(np.arange(200), weights)
+    weighted, repeated = replace(p, weights=weights.astype(float)), p.take(rows)
+    found = measure.with_influence(weighted, parts, 7)
+    assert_allclose(found[0], measure.score(repeated))
+    assert_allclose(found[1:], measure.influence(repeated, parts[rows], 7), atol=1e-12)
+    for extra in filter(None, (measure.share_of, measure.excess)):
+        assert_allclose(extra(weighted), extra(repeated))
+
+
+def mixed(share, classes=2):
+    clean, faulty = predicted(classes, 400), predicted(classes, 400, gap=0.3)
+    halves = ((clean, 1 - share), (faulty, share))
+    return Predictions.joined([replace(p, weights=np.full(400, w)) for p, w in halves])
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.4])
+@pytest.mark.parametrize("name", WEIGHING)
+def test_the_influence_under_fractional_weights_is_the_slope_in_a_parts_weight(name, share):
+    p, measure, parts = mixed(share), defined(name), np.arange(800) % 10
+    more = (replace(p, weights=p.weights * (1 + 1e-6 * (parts == i))) for i in range(10))
+    slopes = (np.array([measure.score(each) for each in more]) - measure.score(p)) / 1e-6
+    assert_allclose(measure.influence(p, parts, 10), slopes, atol=0.03 * abs(slopes).max())
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", [name for name in WEIGHING if MEASURES[name].degree])
+def test_a_measure_is_a_polynomial_of_its_degree_in_the_share_of_faulty_rows(name, classes):
+    shares, measure = np.linspace(0, 1, 7), defined(name)
+    values = [measure.score(mixed(share, classes)) for share in shares]
+    assert_allclose(np.diff(values, measure.degree + 1), 0, atol=1e-12)
+    assert abs(np.diff(values, measure.degree)).min() > 1e-6
+
+
+def test_joining_fills_in_what_only_some_parts_have():
+    p = predicted(2, 10)
+    plain = replace(p, before=None)
+    other = replace(p, weights=np.full(10, 2.0), rejection_costs=np.full(10, 0.5))
+    both = Predictions.joined([plain, other])
+    for name in ("CR", "flipped"):
+        values = [MEASURES[name].score(part) for part in (plain, other)]
+        assert MEASURES[name].score(both) == pytest.approx(np.average(values, weights=[1, 2]))
+    assert both.take(np.array([0, 19])).weights.tolist() == [1, 2]
 
 
 @pytest.fixture(scope="module")

@@ -155,6 +155,8 @@ class Study(FaultStudy):
         return min((i for i, share in enumerate(self.shares) if share), key=self.shares.__getitem__)
 
     def size_that_matters(self, response: str) -> float | None:
+        if not self.measure(response).directed:
+            return None
         return self.sizes.get(response) if self.sizes else self.matters_if
 
     @property

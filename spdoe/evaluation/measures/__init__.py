@@ -12,7 +12,7 @@ from spdoe.errors import InputError, unknown
 from spdoe.evaluation.measures.measure import Measure, MeasureInfo, Predictions
 from spdoe.inputs.labels import class_position
 from spdoe.inputs.schema import normalize_key
-from spdoe.membership.measures import NAMES
+from spdoe.membership.measures import NAMES, of_rows
 
 #: A measure of the assigned classes. It takes three counts with the classes along the last axis:
 #: correct rows (``hits``), rows that belong to the class (``true``) and rows assigned to it
@@ -62,18 +62,22 @@ def _of_counts(formula: Formula, predictions: Predictions) -> float:
     return float(formula(hits, true, given, predictions.positive))
 
 
-def _jackknife(formula: Formula, predictions: Predictions) -> np.ndarray:
-    """Return each row's jackknife influence, computed once per cell of the confusion matrix."""
-    width, rows = len(predictions.labels), len(predictions.truth)
-    cells, of_row = np.unique(predictions.truth * width + predictions.assigned, return_inverse=True)
+def _jackknife(formula: Formula, predictions: Predictions) -> tuple[float, np.ndarray]:
+    """Return the value, and each row's jackknife influence, computed once per confusion cell."""
+    width, value = len(predictions.labels), _of_counts(formula, predictions)
+    cell_of_row = predictions.truth * width + predictions.assigned
+    sizes = np.bincount(cell_of_row, predictions.weights)
+    cells, influence = np.flatnonzero(sizes), np.zeros(len(sizes))
     hits, true, given = predictions.counts
-    leave_one_out = []
     for batch in np.array_split(cells, 1 + len(cells) * width // _CELLS_AT_ONCE):
+        # One row is left out, or the whole cell if it weighs less than that.
+        step = np.minimum(sizes[batch], 1)
         is_true, is_given = (side[:, None] == np.arange(width) for side in np.divmod(batch, width))
-        fewer = hits - (is_true & is_given), true - is_true, given - is_given
-        leave_one_out.append(formula(*fewer, predictions.positive))
-    differences = _of_counts(formula, predictions) - np.concatenate(leave_one_out)
-    return (rows - 1) * np.nan_to_num(differences)[of_row]
+        gone = step[:, None] * np.array([is_true & is_given, is_true, is_given])
+        without = formula(hits - gone[0], true - gone[1], given - gone[2], predictions.positive)
+        change = np.where(np.isnan(without), 0, value - without)
+        influence[batch] = (predictions.total - step) / step * change
+    return value, influence[cell_of_row]
 
 
 def positive_rows(predictions: Predictions) -> float:
@@ -91,6 +95,17 @@ def costs(predictions: Predictions) -> np.ndarray:
     return predictions.with_rejections(predictions.costs[predictions.truth, predictions.assigned])
 
 
+def flips(predictions: Predictions) -> np.ndarray:
+    before = predictions.assigned if predictions.before is None else predictions.before
+    return (predictions.assigned != before).astype(float)
+
+
+def flags(predictions: Predictions) -> np.ndarray:
+    if predictions.positive is None:
+        return np.full(len(predictions.assigned), np.nan)
+    return (predictions.assigned == predictions.positive).astype(float)
+
+
 #: A measure of one class's probabilities against the rest. It returns its value and each row's
 #: influence on it.
 OfClass = Callable[[Predictions, int], tuple[float, np.ndarray]]
@@ -103,8 +118,16 @@ def tally(predictions: Predictions, label: int) -> tuple[np.ndarray, np.ndarray,
     The counts are the rows of that rank that belong to the class, and those that do not.
     """
     levels = predictions.ranks(label)
-    members = np.bincount(levels, predictions.truth == label)
-    return levels, members, np.bincount(levels) - members
+    both = np.bincount(
+        _places(predictions, label, levels), predictions.weights, 2 * levels.max() + 2
+    )
+    others, members = both.reshape(-1, 2).T.astype(float, order="C")
+    return levels, members, others
+
+
+def _places(predictions: Predictions, label: int, levels: np.ndarray) -> np.ndarray:
+    """Return each row's place in a table with a line per rank: first the others, then the class."""
+    return 2 * levels + (predictions.truth == label)
 
 
 def roc_auc(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
@@ -114,41 +137,42 @@ def roc_auc(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
     below = 1 - (np.cumsum(others) - others / 2) / outside
     above = (np.cumsum(members) - members / 2) / inside
     area = float(members @ below / inside)
-    weights = [len(levels) / np.sqrt(count * max(count - 1, 1)) for count in (inside, outside)]
-    of_members, of_others = (below - area) * weights[0], (above - area) * weights[1]
-    return area, np.where(predictions.truth == label, of_members[levels], of_others[levels])
+    scales = [predictions.total / np.sqrt(n * max(n - 1, min(n, 1))) for n in (inside, outside)]
+    table = np.column_stack([(above - area) * scales[1], (below - area) * scales[0]])
+    return area, table.ravel()[_places(predictions, label, levels)]
 
 
 def rows_behind_auc(predictions: Predictions) -> float:
-    sizes = np.bincount(predictions.truth)
+    sizes = np.bincount(predictions.truth, predictions.weights)
     return auc_trials(sizes.min(), len(sizes))
 
 
 def average_precision(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
     levels, members, others = tally(predictions, label)
     flagged, inside = np.cumsum(members + others), members.sum()
-    precision = np.cumsum(members) / flagged
+    precision = _ratio(np.cumsum(members), flagged)
     mean = float(members @ precision / inside)
     # A row counts in the precision at its own level and at every lower one.
-    gain, loss = (np.cumsum((members / flagged * x)[::-1])[::-1] for x in (1, precision))
+    gain, loss = (np.cumsum((_ratio(members, flagged) * x)[::-1])[::-1] for x in (1, precision))
     is_member = predictions.truth == label
     influence = is_member * (precision - mean + gain)[levels] - loss[levels]
-    return mean, influence * len(levels) / inside
+    return mean, influence * predictions.total / inside
 
 
 def calibration_error(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
     claimed = predictions.probabilities[:, label]
     bins = _bins(claimed)
     misses = (predictions.truth == label) - claimed
-    signed = np.sign(np.bincount(bins, misses))[bins] * misses
-    return float(signed.mean()), signed
+    signed = np.sign(np.bincount(bins, predictions.weighted(misses)))[bins] * misses
+    return predictions.mean(signed), signed
 
 
 def chance_calibration_error(predictions: Predictions, label: int) -> tuple[float, np.ndarray]:
     """Return the expected calibration error of perfectly calibrated probabilities on these rows."""
     claimed = predictions.probabilities[:, label]
-    spreads = np.sqrt(np.bincount(_bins(claimed), claimed * (1 - claimed)).clip(0))
-    return float(np.sqrt(2 / np.pi) * spreads.sum() / len(claimed)), np.zeros(len(claimed))
+    variances = predictions.weighted(claimed * (1 - claimed))
+    spreads = np.sqrt(np.bincount(_bins(claimed), variances).clip(0))
+    return float(np.sqrt(2 / np.pi) * spreads.sum() / predictions.total), np.zeros(len(claimed))
 
 
 def _bins(probabilities: np.ndarray) -> np.ndarray:
@@ -157,10 +181,12 @@ def _bins(probabilities: np.ndarray) -> np.ndarray:
 
 def _mean_over_classes(of_class: OfClass, predictions: Predictions) -> tuple[float, np.ndarray]:
     """Average over the classes that some of the rows have and others do not."""
-    rows, sizes = len(predictions.truth), predictions.counts[1]
+    sizes = predictions.sizes
     wanted = range(len(sizes)) if predictions.positive is None else [predictions.positive]
-    labels = [label for label in wanted if 0 < sizes[label] < rows]
-    mean, influence = (0.0 if labels else np.nan), np.zeros(rows)
+    labels = [label for label in wanted if 0 < sizes[label] < sizes.sum()]
+    if len(labels) == 1:
+        return of_class(predictions, labels[0])
+    mean, influence = (0.0 if labels else np.nan), np.zeros(len(predictions.truth))
     for label in labels:
         class_value, class_influence = of_class(predictions, label)
         mean += class_value / len(labels)
@@ -172,21 +198,26 @@ def _mean_value(of_class: OfClass, predictions: Predictions) -> float:
     return _mean_over_classes(of_class, predictions)[0]
 
 
-def _mean_influence(of_class: OfClass, predictions: Predictions) -> np.ndarray:
-    return _mean_over_classes(of_class, predictions)[1]
-
-
 #: The proper scoring rules.
 SCORES = ("Brier", "log_loss")
 
 
 def mean_of(per_row: Callable[[Predictions], np.ndarray], **about: Any) -> Measure:
     """Define a measure as the mean of a number for each row."""
-    return Measure(score=partial(_mean, per_row), per_row=per_row, **about)
+    return Measure(
+        score=partial(_mean, per_row), per_row=partial(_with_mean, per_row), degree=1, **about
+    )
 
 
 def _mean(per_row: Callable[[Predictions], np.ndarray], predictions: Predictions) -> float:
-    return float(per_row(predictions).mean())
+    return predictions.mean(per_row(predictions))
+
+
+def _with_mean(
+    per_row: Callable[[Predictions], np.ndarray], predictions: Predictions
+) -> tuple[float, np.ndarray]:
+    values = per_row(predictions)
+    return predictions.mean(values), values
 
 
 def _correct(predictions: Predictions) -> np.ndarray:
@@ -194,19 +225,20 @@ def _correct(predictions: Predictions) -> np.ndarray:
 
 
 def _all_rows(predictions: Predictions) -> float:
-    return len(predictions.truth)
+    return predictions.total
 
 
 def _raw_rows(name: str, predictions: Predictions) -> np.ndarray:
-    return predictions.raw_by_row[NAMES.index(name)]
+    return of_rows(name, predictions.memberships, predictions.truth, predictions.own)
 
 
 def _scaled_rows(name: str, predictions: Predictions) -> np.ndarray:
     return predictions.scaled_by_row[NAMES.index(name)]
 
 
-def _scaled_influence(name: str, predictions: Predictions) -> np.ndarray:
-    return _scaled_rows(name, predictions) + predictions.scaling_influence[NAMES.index(name)]
+def _scaled_influence(name: str, predictions: Predictions) -> tuple[float, np.ndarray]:
+    values = _scaled_rows(name, predictions)
+    return predictions.mean(values), values + predictions.scaling_influence[NAMES.index(name)]
 
 
 def _scaled_and_raw(
@@ -222,6 +254,7 @@ def _scaled_and_raw(
         reads="scaled",
         score=partial(_mean, partial(_scaled_rows, name)),
         per_row=partial(_scaled_influence, name),
+        weighs=False,
         **about,
     )
     about |= {"name": f"raw_{name}", "description": description.format("probabilities")}
@@ -247,7 +280,7 @@ def _against_the_rest(of_class: OfClass, description: str, **about: Any) -> Meas
         name=of_class.__name__,
         description=description,
         score=partial(_mean_value, of_class),
-        per_row=partial(_mean_influence, of_class),
+        per_row=partial(_mean_over_classes, of_class),
         by_class=True,
         **about,
     )
@@ -280,6 +313,7 @@ _DEFINITIONS = (
         balanced_accuracy,
         "the share of each class's rows that are classified correctly, averaged over the classes",
         title="balanced accuracy",
+        degree=1,
     ),
     _against_the_rest(
         roc_auc,
@@ -287,6 +321,7 @@ _DEFINITIONS = (
         "guessing and 1 at best",
         title="AUC",
         share_of=rows_behind_auc,
+        degree=2,
         symmetric=True,
         reads="ranks",
     ),
@@ -301,6 +336,7 @@ _DEFINITIONS = (
         "the share of the rows of {} that are found",
         by_class=True,
         share_of=positive_rows,
+        degree=1,
     ),
     _counted(
         precision,
@@ -339,6 +375,24 @@ _DEFINITIONS = (
         reads="probabilities",
         excess=partial(_mean_value, chance_calibration_error),
         **_LOSS,
+    ),
+    mean_of(
+        flips,
+        name="flipped",
+        description="the share of the decisions that differ from those on clean data",
+        title="share of flipped decisions",
+        needs_labels=False,
+        **_LOSS,
+    ),
+    mean_of(
+        flags,
+        name="positive_rate",
+        description="the share of the rows that are assigned to {}",
+        title="positive rate",
+        by_class=True,
+        share_of=_all_rows,
+        needs_labels=False,
+        directed=False,
     ),
 )
 MEASURES = {measure.name: measure for measure in _DEFINITIONS}
@@ -390,7 +444,9 @@ def _described(measure: Measure, label: str | None) -> Measure:
         return measure
     if label is None:
         text = measure.description.format("a class") + ", averaged over the classes"
-        return replace(measure, description=text)
+        # A class without rows enters the mean recall as soon as any row is assigned to it.
+        degree = None if measure.reads == "assignments" else measure.degree
+        return replace(measure, description=text, degree=degree)
     return replace(measure, description=measure.description.format(f"the class '{label}'"))
 
 

@@ -1,6 +1,6 @@
 """Predictions, and a measure of them: what it is, its value, and how much each row adds to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any, Literal, Self
@@ -37,6 +37,23 @@ class Predictions:
     overruled: np.ndarray | None = None
     #: If rows may be rejected: the cost for each rejected row, and NaN for each classified row.
     rejection_costs: np.ndarray | None = None
+    #: How many rows each row stands for, which may be a fraction or 0. With None, each counts once.
+    weights: np.ndarray | None = None
+    #: The class that each row was assigned to on clean data. With None, these data are clean.
+    before: np.ndarray | None = None
+
+    @property
+    def total(self) -> float:
+        """The number of rows that these stand for."""
+        return len(self.truth) if self.weights is None else float(self.weights.sum())
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        """Multiply each row's value by its weight."""
+        return values if self.weights is None else values * self.weights
+
+    def mean(self, values: np.ndarray) -> float:
+        total = self.total
+        return float(self.weighted(values).sum() / total) if total else np.nan
 
     def with_rejections(self, losses: np.ndarray) -> np.ndarray:
         """Replace the loss of each rejected row by the cost of rejecting it."""
@@ -49,22 +66,27 @@ class Predictions:
         return self.assigned if self.overruled is None else self.overruled
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(
-            self,
-            probabilities=self.probabilities[rows],
-            scores=None if self.scores is None else self.scores[rows],
-            truth=self.truth[rows],
-            assigned=self.assigned[rows],
-            overruled=self.own[rows],
-            rejection_costs=None if self.rejection_costs is None else self.rejection_costs[rows],
-        )
+        present = (name for name in _PER_ROW if getattr(self, name) is not None)
+        return replace(self, **{name: getattr(self, name)[rows] for name in present})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the rows of all the parts, which must share their classes and decision rule."""
+        columns: dict[str, Any] = {}
+        for name, default in _PER_ROW.items():
+            given = [getattr(part, name) for part in parts]
+            if any(values is not None for values in given):
+                pairs = zip(parts, given, strict=True)
+                filled = [default(p) if v is None and default else v for p, v in pairs]
+                columns[name] = np.concatenate(filled)
+        return replace(parts[0], **columns)
 
     def evidence(self, label: int) -> np.ndarray:
         """Return numbers that rank the rows by their probability of one class."""
         if self.output != "scores":
             return self.probabilities[:, label]
         # Softmax rounds large scores to 0 and 1, but their log odds still tell them apart.
-        scores = np.log(self.probabilities.clip(1e-320)) if self.scores is None else self.scores
+        scores = _log_probabilities(self) if self.scores is None else self.scores
         return scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1)
 
     def ranks(self, label: int) -> np.ndarray:
@@ -77,25 +99,30 @@ class Predictions:
 
         The result has these three rows and a column per class.
         """
-        hits = self.truth[self.truth == self.assigned]
-        class_vectors = (hits, self.truth, self.assigned)
-        return np.array(
-            [np.bincount(rows, minlength=len(self.labels)) for rows in class_vectors], float
-        )
+        width, correct = len(self.labels), self.weighted(self.truth == self.assigned)
+        hits = np.bincount(self.truth, correct, width)
+        return np.array([hits, self.sizes, np.bincount(self.assigned, self.weights, width)], float)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of true rows of each class."""
+        return np.bincount(self.truth, self.weights, len(self.labels))
 
     @cached_property
     def scaled(self) -> np.ndarray:
         """The memberships after a beta scaling that is fitted to these same rows."""
+        assert self.weights is None, "Beta scaling takes no weights."
         scaler = BetaScaler(np.arange(len(self.labels)))
         return scaler.fit_transform(self.probabilities, self.truth)
 
     @cached_property
-    def raw_by_row(self) -> np.ndarray:
-        """Each row's contribution to each measure of Garczarek (2002), before scaling."""
-        return by_row(on_simplex(self.probabilities), self.truth, self.own)
+    def memberships(self) -> np.ndarray:
+        """The probabilities, checked and made to sum to exactly 1."""
+        return on_simplex(self.probabilities)
 
     @cached_property
     def scaled_by_row(self) -> np.ndarray:
+        """Each row's contribution to each measure of Garczarek (2002), after scaling."""
         return by_row(on_simplex(self.scaled), self.truth, self.own)
 
     @cached_property
@@ -121,6 +148,21 @@ class Predictions:
         )
 
 
+def _log_probabilities(predictions: Predictions) -> np.ndarray:
+    return np.log(predictions.probabilities.clip(1e-320))
+
+
+#: The fields of `Predictions` that have an entry for each row, and what None stands for in each.
+_PER_ROW: dict[str, Callable[[Predictions], np.ndarray] | None] = {
+    "probabilities": None,
+    "truth": None,
+    "assigned": None,
+    "scores": _log_probabilities,
+    "overruled": lambda predictions: predictions.assigned,
+    "rejection_costs": lambda predictions: np.full(len(predictions.truth), np.nan),
+    "weights": lambda predictions: np.ones(len(predictions.truth)),
+    "before": lambda predictions: predictions.assigned,
+}
 #: Maximum number of row sets that the jackknife leaves out. Each costs one call of the measure.
 MOST_LEFT_OUT = 50
 
@@ -148,6 +190,10 @@ class MeasureInfo:
     alias_of: str | None = None
     #: The measure's name in running text, if it differs from ``name``.
     title: str = ""
+    #: Whether it reads the true classes.
+    needs_labels: bool = True
+    #: Whether one direction is better. If not, a change is neither a gain nor a harm.
+    directed: bool = True
 
     @property
     def spoken(self) -> str:
@@ -155,8 +201,8 @@ class MeasureInfo:
 
     @property
     def sign(self) -> int:
-        """The factor, 1 or -1, that makes an improvement positive."""
-        return 1 if self.greater_is_better else -1
+        """The factor, 1 or -1, that makes an improvement positive. It is 0 without a direction."""
+        return 0 if not self.directed else 1 if self.greater_is_better else -1
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -172,9 +218,15 @@ class MeasureInfo:
 class Measure(MeasureInfo):
     #: Computes the measure, or returns NaN if it is undefined on these rows.
     score: Callable[[Predictions], float]
-    #: Gives each row's loss or, if the measure is not a mean, its influence value. Only the
-    #: differences between rows matter. With None, a jackknife over parts of the rows is used.
-    per_row: Callable[[Predictions], np.ndarray] | None = None
+    #: Gives the value together with each row's loss or, if the measure is not a mean, its influence
+    #: value. Only the differences between rows matter. With None, a jackknife over parts of the
+    #: rows is used.
+    per_row: Callable[[Predictions], tuple[float, np.ndarray]] | None = None
+    #: Whether it honours `Predictions.weights`. If not, it must not be given any.
+    weighs: bool = True
+    #: Its degree as a polynomial in s, when each row is taken clean with the weight 1 - s and
+    #: faulty with the weight s. None if it is not a polynomial.
+    degree: int | None = None
     #: For a proportion, gives the number of rows in its denominator. The measure then gets a Wilson
     #: interval.
     share_of: Callable[[Predictions], float] | None = None
@@ -220,6 +272,9 @@ class Measure(MeasureInfo):
             title="",
             score=partial(_after_scaling, self.score),
             per_row=None,
+            weighs=False,
+            degree=None,
+            needs_labels=True,
             excess=self.excess and partial(_after_scaling, self.excess),
         )
 
@@ -229,10 +284,29 @@ class Measure(MeasureInfo):
         ``parts`` numbers each row's part from 0. If the parts are independent, the sum of squares
         of the result estimates the variance of the value.
         """
-        if self.per_row is not None:
-            values = self.per_row(predictions)
-            return np.bincount(parts, values - values.mean(), count) / len(values)
-        merged, full_value = parts % MOST_LEFT_OUT, self.score(predictions)
+        return self.with_influence(predictions, parts, count)[1:]
+
+    def with_influence(self, predictions: Predictions, parts: np.ndarray, count: int) -> np.ndarray:
+        """Return the value followed by the `influence` of each part, for the cost of one of them.
+
+        If the value is undefined, it is NaN and the influence means nothing.
+        """
+        if not (total := predictions.total):
+            return np.full(1 + count, np.nan)
+        if self.per_row is None:
+            value = self.score(predictions)
+            return np.append(value, self._left_out(predictions, value, parts, count))
+        value, values = self.per_row(predictions)
+        centred = predictions.weighted(values - predictions.mean(values))
+        return np.append(value, np.bincount(parts, centred, count) / total)
+
+    def _left_out(
+        self, predictions: Predictions, full_value: float, parts: np.ndarray, count: int
+    ) -> np.ndarray:
+        """Return the influence of the parts by a jackknife."""
+        if np.isnan(full_value):
+            return np.full(count, np.nan)
+        merged = parts % MOST_LEFT_OUT
         sizes, added = np.bincount(merged, minlength=count), np.zeros(count)
         for part in np.flatnonzero((sizes > 0) & (sizes < len(parts))):
             without = self.score(predictions.take(merged != part))
@@ -259,11 +333,13 @@ def own_measure(name: str, function: UserFunction, *, greater_is_better: bool) -
         bounds=(None, None),
         reads="probabilities",
         score=partial(_call, name, function),
+        weighs=False,
         identity=function.identity,
     )
 
 
 def _call(name: str, function: UserFunction, predictions: Predictions) -> float:
+    assert predictions.weights is None, "A user's measure takes no weights."
     labels = predictions.labels
     truth = pd.Series(labels[predictions.truth])
     probabilities = pd.DataFrame(predictions.probabilities, columns=labels, copy=True)
