@@ -56,6 +56,7 @@ def split_of_bags(
         rows = order[starts[bags][owner] + ranks_within(owner, np.arange(len(owner)))]
         expanded |= {f"X_{side}": data.by_row.X[rows], f"y_{side}": by_bag.y(side)[owner]}
         expanded |= {f"{side}_rows": rows, f"{side}_bags": np.asarray(by_bag.bags(side))[owner]}
+    expanded["table_X"] = data.by_row.X
     split = Split(names=clean.names, categories=clean.categories, **expanded).with_table(table)
     return with_faults(split, (f for f in faults if not f.whole_rows), values, streams)
 

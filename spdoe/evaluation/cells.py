@@ -7,6 +7,7 @@ floats, and categories by a further one. No value wraps around.
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
 from hashlib import sha256
@@ -75,11 +76,14 @@ class TypedTable:
             known, first_rows = np.unique(self.X[:, j], return_index=True)
             self._values[j] = self.frame[self.labels[j]].iloc[first_rows[~np.isnan(known)]]
         values = self._values[j]
-        if not (new := names[len(values) :]):
+        if not (is_new := codes >= len(values)).any():
             return values.take(codes)
-        is_new, added = codes >= len(values), pd.Series([_like(text, values) for text in new])
-        old = values.take(np.where(is_new, 0, codes))
-        return with_values(old, is_new, added.take(codes[is_new] - len(values)))
+        new, places = np.unique(codes[is_new], return_inverse=True)
+        example = values.iloc[0] if len(values) else ""
+        added = pd.Series([_like(names[code], example) for code in new]).take(places)
+        if is_new.all():
+            return added
+        return with_values(values.take(np.where(is_new, 0, codes)), is_new, added)
 
     @cached_property
     def _values(self) -> dict[int, pd.Series]:
@@ -125,16 +129,17 @@ def _hashed(column: pd.Series) -> list[Any]:
     return [about, sha256(hashes.tobytes()).hexdigest()]
 
 
-def _like(text: str, column: pd.Series) -> Any:
-    """Return the value that a text spells, in the type of a column's values if it can have that."""
-    example = column.iloc[0] if len(column) else ""
+def _like(text: str, example: Any) -> Any:
+    """Return the value that a text spells, in the type of an example if it can have that."""
     with suppress(ValueError, TypeError, ArithmeticError):
         if isinstance(example, bool | np.bool_):
             return bool(("false", "true").index(text.casefold()))
         if isinstance(example, int | float | np.number):
             return pd.to_numeric(text)
-        if isinstance(example, pd.Timestamp):
-            return pd.Timestamp(text, tz=example.tz)
+        if isinstance(example, datetime):
+            return pd.Timestamp(text, tz=example.tzinfo)
+        if isinstance(example, date):
+            return date.fromisoformat(text)
         if isinstance(example, Decimal | pd.Timedelta):
             return type(example)(text)
     return text
@@ -189,9 +194,12 @@ def stacked_frames(frames: list[pd.DataFrame]) -> pd.DataFrame:
 def _alike(column: pd.Series, values: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Return a column and some new values for it, in the narrowest type that holds both."""
     if column.dtype == "category" and values.dtype != column.dtype:
+        codes, distinct = pd.factorize(values)
         known = column.cat
-        values = as_category(values, known.categories, known.ordered)
-        column = known.set_categories(values.cat.categories)
+        few = as_category(pd.Series(distinct), known.categories, known.ordered).array
+        values = pd.Series(few.take(codes, allow_fill=True))
+        stored = pd.Categorical.from_codes(column.array.codes, dtype=few.dtype, validate=False)
+        column = pd.Series(stored, column.index)
     elif values.dtype != column.dtype:
         *narrower, widest = _wider_types(column.dtype, values)
         kind = next((kind for kind in narrower if _holds(kind, values)), widest)

@@ -256,7 +256,7 @@ class Tabular:
         data, y, table = self.data, self._labels(streams), table or self.known_faults.table
         train, test, trained, tested = _sides(self, streams.replicate)
         sides = trained, y[train], tested, y[test]
-        clean = Split(*sides, self.names, self.categories, train, test)
+        clean = Split(*sides, self.names, self.categories, train, test, table_X=data.X)
         if data.bags is not None:
             return split_of_bags(clean, data, faults, values, streams, table)
         return with_faults(clean.with_table(table), faults, values, streams)

@@ -64,6 +64,8 @@ class Split:
     #: If a model or a user's fault takes a DataFrame: the whole table, and each side's rows of it.
     table: TypedTable | None = None
     edited: Mapping[Side, Edited] = field(default_factory=dict)
+    #: The clean predictors of all the table's rows, also of those on neither side.
+    table_X: np.ndarray | None = None
     #: For a `sample`: the split that it was drawn from, and its test rows' positions in that.
     whole: "Split | None" = None
     sampled: np.ndarray | None = None
@@ -178,11 +180,24 @@ class Split:
     def with_labels(self, side: Side, y: np.ndarray) -> Self:
         return self._with(side, "y", y)
 
-    def with_categories(self, column: int, values: Sequence[str]) -> Self:
-        """Add these values to the categories of a text column."""
-        known = self.categories[column]
-        new = dict.fromkeys(value for value in values if value not in known)
-        return replace(self, categories={**self.categories, column: (*known, *new)})
+    def with_codes_for(self, j: int, texts: Iterable[str]) -> tuple[Self, list[int]]:
+        """Return a split in which a text column has these categories too, and their codes."""
+        owner, names = self.whole or self, self.categories[j]
+        if j not in owner._codes:
+            owner._codes[j] = {text: code for code, text in enumerate(owner.categories[j])}
+        known = owner._codes[j]
+        added = {text: code for code, text in enumerate(names[len(known) :], len(known))}
+        codes = [
+            known[text] if text in known else added.setdefault(text, len(known) + len(added))
+            for text in texts
+        ]
+        if not (new := tuple(added)[len(names) - len(known) :]):
+            return self, codes
+        return replace(self, categories={**self.categories, j: names + new}), codes
+
+    @cached_property
+    def _codes(self) -> dict[int, dict[str, int]]:
+        return {}
 
     def writable(self, side: Side) -> Self:
         """Return a split whose ``X`` on this side may be changed in place.
@@ -223,13 +238,33 @@ class Split:
         The donors of a sample's test rows are positions in the whole split.
         """
         lender = self.whole if self.whole and side == "test" else self
+        return self._with_lent(side, columns, hit, donors, lender.X(side), lender.edited.get(side))
+
+    def with_table_cells(
+        self, side: Side, columns: Iterable[int], hit: np.ndarray, donors: np.ndarray
+    ) -> Self:
+        """Give each marked row the clean cells of its donor, a row of the whole table."""
+        assert self.table_X is not None
+        rows = None if self.table is None or self.table.frame is None else Edited(self.table.frame)
+        return self._with_lent(side, columns, hit, donors, self.table_X, rows)
+
+    def _with_lent(
+        self,
+        side: Side,
+        columns: Iterable[int],
+        hit: np.ndarray,
+        donors: np.ndarray,
+        X: np.ndarray,
+        rows: Edited | None,
+    ) -> Self:
+        """Copy cells from the donors' rows of ``X``, and of the frame that goes with it."""
         split = self.writable(side)
         for j in columns:
-            old, new = split.X(side)[:, j], lender.X(side)[donors, j]
+            old, new = split.X(side)[:, j], X[donors, j]
             moved = hit & (old != new) & ~(np.isnan(old) & np.isnan(new))
             old[moved] = new[moved]
-            if (label := self._label(side, j)) is not None:
-                lent = lender.edited[side].column(label).take(donors[moved])
+            if rows and (label := self._label(side, j)) is not None and moved.any():
+                lent = rows.column(label).take(donors[moved])
                 split = split._edited(side, j, partial(cells.with_values, hit=moved, values=lent))
         return split
 

@@ -70,7 +70,7 @@ class Dataset:
     tables: tuple[Table, ...] = ()
     #: The keys that they were read with.
     block: TableBlock | None = None
-    #: The positions of the predictors that hold dates or IDs, which only some faults suit.
+    #: The positions of the predictors whose text is no set of categories, such as dates and IDs.
     opaque: frozenset[int] = frozenset()
     #: Whether the labels must stay text, though they look like numbers or like true and false.
     text_labels: bool = False
@@ -79,6 +79,9 @@ class Dataset:
     bags: np.ndarray | None = None
     #: The positions of rows that are not trained on, since the test file has them too.
     untrained: np.ndarray | None = None
+    #: The column of the rows' times and that of their groups or subjects, given or found.
+    time: str | None = None
+    group: str | None = None
 
     sent_once = True
 
@@ -240,7 +243,32 @@ def dataset_of(
         predictors.X, y, groups, tested, predictors.names, predictors.categories, classes,
         name, target, facts, tuple(tables), block, predictors.opaque,
         _labels_are_text(main, target) and as_given(classes).dtype.kind != "U",
+        group=block.group and main.find(block.group),
     )  # fmt: skip
+
+
+def with_roles_as_predictors(data: Dataset, typed: Typed) -> Dataset:
+    """Append the columns that faults may hit although they have a role, such as the group."""
+    columns = {column.name: column for column in data.facts.columns}
+    if not (names := set(typed.aimed_at) - set(data.names)):
+        return data
+    assert data.block is not None
+    others = dict.fromkeys(columns.keys() - names, "")
+    block, count = data.block, len(data.names)
+    added = read_predictors(
+        data.tables, others, block.categorical, block.numeric, (), data.y, typed
+    )
+    for column in (column for column in added.columns if column.name in names):
+        is_id = not column.is_date and column.name != data.time
+        columns[column.name] = replace(column, role=columns[column.name].role, is_id=is_id)
+    return replace(
+        data,
+        X=np.hstack([data.X, added.X]),
+        names=(*data.names, *added.names),
+        categories=data.categories | {count + j: texts for j, texts in added.categories.items()},
+        opaque=data.opaque | {count + j for j in added.categories},
+        facts=replace(data.facts, columns=tuple(columns.values())),
+    )
 
 
 def _by_table(tables: list[Table], column: str) -> list[np.ndarray]:

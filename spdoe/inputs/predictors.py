@@ -113,6 +113,9 @@ class Column:
     #: About its range, or its commonest values.
     content: str = ""
     is_date: bool = False
+    #: Whether it names rows or groups, or was listed under `numeric`. Some faults depend on that.
+    is_id: bool = False
+    is_numeric: bool = False
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,8 @@ class Typed:
     decimal_commas: bool = False
     #: Whether no model reads any other column.
     only: bool = False
+    #: Those that faults may hit. They are predictors even if they are constant or have a role.
+    aimed_at: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -183,14 +188,17 @@ def read_predictors(
         id_like = looks_like_an_id(main, name, counts) and not (number and name in asked)
         reason = _reason_to_drop(name, counts, number, trusted, id_like)
         missing, is_date = int(values.isna().sum()), reason == "a date"
-        if reason and not (name in typed.kept and len(counts) > 1):
+        if name in typed.aimed_at:
+            is_date |= reason == "constant" and _holds_dates(name, counts, number)
+        elif reason and not (name in typed.kept and len(counts) > 1):
             columns[name] = Column(name, f"dropped as {reason}", is_date=is_date)
             dropped[reason].append(repr(name))
             continue
         opaque |= {len(kept)} if reason and not number else set()
         kept.append(name)
         role = "number" if number else f"{'dates' if is_date else 'text'}, {len(counts):,} values"
-        columns[name] = Column(name, role, missing, _content(values, counts, number), is_date)
+        content, is_id = _content(values, counts, number), reason == "ID-like"
+        columns[name] = Column(name, role, missing, content, is_date, is_id, name in as_numbers)
         warnings += [] if reason else _doubts(name, values, counts, y[:size], trusted)
     if not kept:
         reasons = "; ".join(
@@ -242,12 +250,14 @@ def _reason_to_drop(
         return "constant" if len(counts) else "empty"
     if trusted:
         return ""
+    return "a date" if _holds_dates(name, counts, number) else "ID-like" if id_like else ""
+
+
+def _holds_dates(name: str, counts: pd.Series, number: bool) -> bool:
     if number:  # a spreadsheet's numbers for days
         named = re.search(r"(?<![a-z])(date|datum)(?![a-z])", name.casefold())
-        is_date = bool(named) and counts.index.min() > 20_000 and counts.index.max() < 60_000
-    else:
-        is_date = np.mean([bool(_DATE.fullmatch(value)) for value in counts.index]) > 0.5
-    return "a date" if is_date else "ID-like" if id_like else ""
+        return bool(named and counts.index.min() > 20_000 and counts.index.max() < 60_000)
+    return bool(np.mean([bool(_DATE.fullmatch(value)) for value in counts.index]) > 0.5)
 
 
 def _content(values: pd.Series, counts: pd.Series, number: bool) -> str:

@@ -15,7 +15,7 @@ _PERIODS = [
     (r"(?P<year>\d{4})[- ]?k?w(?P<part>\d\d?)|k?w ?(?P<part2>\d\d?)[-/ ](?P<year2>\d{4})", 53),
 ]
 _THREE_NUMBERS = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(?:[ t,]+(.*))?"
-_GERMAN = {"jän": "jan", "mär": "mar", "mrz": "mar", "mai": "may", "okt": "oct", "dez": "dec"}
+GERMAN_MONTHS = {"jän": "jan", "mär": "mar", "mrz": "mar", "mai": "may", "okt": "oct", "dez": "dec"}
 _MONTH = r"\b(jan|jän|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sep|oct|okt|nov|dec|dez)[a-zä]*\.?"
 _REMEDY = "Write times as numbers, as in 2024-03-31 14:30, or as in 2024Q1."
 
@@ -51,7 +51,7 @@ def read_times(table: Table, column: str, sequences: np.ndarray) -> np.ndarray:
     counted = texts.str.extract(r"^(\D*?)((?:(?<!\S)-)?\d{1,15}(?:\.\d+)?)(\D*)$")
     if counted[1].notna().all() and len(counted[[0, 2]].drop_duplicates()) == 1:  # as in "day 12"
         return counted[1].to_numpy(float)
-    named = texts.str.replace(_MONTH, lambda m: _GERMAN.get(m[1], m[1]), regex=True)
+    named = texts.str.replace(_MONTH, lambda m: GERMAN_MONTHS.get(m[1], m[1]), regex=True)
     if not (dated := named.str.contains(r"\d{4}|\d.*[a-z]{3}.*\d")).all():
         at = int(dated.argmin())
         raise table.error(

@@ -1,32 +1,37 @@
-"""Read a factor that names a kind of fault, its columns and rows, and tell whom it reaches."""
+"""Turn a factor that names a kind of fault into a `Fault`, and tell which models it reaches."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import partial
 from hashlib import sha256
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from spdoe.errors import FitError, InputError, unknown
+from spdoe.errors import FitError, InputError
 from spdoe.evaluation.faults import TEST, TRAIN, Fault
-from spdoe.evaluation.faults.kinds import KINDS, Aim, CleanColumn, Draws, Kind
+from spdoe.evaluation.faults.aim import Aim, Draws
+from spdoe.evaluation.faults.changes import extremes
+from spdoe.evaluation.faults.kinds import KINDS, SHIFT_OF_DATES, Kind
 from spdoe.evaluation.faults.own import OwnFault
+from spdoe.evaluation.faults.traits import Possible
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.settings import Setting, Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import SIDES, Side, Split
 from spdoe.execution.jobs import cache_key_of
 from spdoe.inputs.document import Document, Location
-from spdoe.inputs.labels import class_position, in_order, positive_class
+from spdoe.inputs.labels import class_position, positive_class
 from spdoe.inputs.names import set_off
-from spdoe.inputs.schema import choose
-from spdoe.inputs.table.cells import as_cell, as_number, as_text, joined_text, loose, truncate_list
-from spdoe.inputs.table.numbers import read_numbers
-from spdoe.inputs.times import read_times
+from spdoe.inputs.schema import checker
+from spdoe.inputs.table.cells import as_cell, as_number, as_text, truncate_list
+from spdoe.report.words import listed
+from spdoe.robustness.columns import can_swap, chosen_columns, holding, suitable, traits_of
+from spdoe.robustness.fault_words import Words, percent
+from spdoe.robustness.rows import clean_numbers, history_of, read_where
 from spdoe.robustness.spec import FaultKeys
 from spdoe.simulate.streams import Streams
 from spdoe.studies.model_tables import read_by, usual_table
@@ -35,14 +40,16 @@ from spdoe.studies.spec import choose_or, names_code
 from spdoe.usercode.code import UserFunction
 
 _STAGES = {"train": TRAIN, "test": TEST, "both": TRAIN | TEST}
-_SUITS = {"numbers": "numeric columns", "text": "text columns", "any": "columns"}
 _UNITS = {
     "share": "as a share of the rows",
     "deviations": "in standard deviations",
     "times": "as a multiplier",
+    "hours": "in hours",
+    "rows": "by a number of rows",
     "other": "at the function's own level",
 }
-Condition = tuple[CleanColumn, float, float]
+#: What the level is, for the built-in kinds whose level has no unit.
+_LEVELS = {"sentinel": "by its code", "fill": "by their new value", "respell": "by the change"}
 
 
 @dataclass(frozen=True)
@@ -50,10 +57,15 @@ class Defined:
     fault: Fault
     kind: Kind
     aim: Aim
+    words: Words
 
     @property
     def setting(self) -> Setting:
         return self.fault.switches[0]
+
+    def condition(self, level: Any) -> str:
+        """Return a clause such as "temp is missing in 20% of the rows where site is north"."""
+        return self.words.condition(self.kind, self.aim, level)
 
 
 def define_fault(setup: Setup[Any], factor: str, source: Source) -> Defined:
@@ -61,16 +73,24 @@ def define_fault(setup: Setup[Any], factor: str, source: Source) -> Defined:
     keys, document, at = setup.spec.factors[factor], setup.document, ("factors", factor)
     with document.at(*at, "fault"):
         kind, code = _find_kind(keys.fault, setup.folder)
-    for key in (key for key in keys.given if key not in ("fault", "stage", *kind.keys)):
-        message = f"does not apply to {kind.name}, which takes {', '.join(kind.keys)} and stage."
+    for key in (key for key in keys.given if key not in ("fault", "stage", "says", *kind.keys)):
+        message = (
+            f"does not apply to {kind.name}, which takes {', '.join(kind.keys)}, says and stage."
+        )
         raise document.error([*at, key], f"{message} Remove it.")
+    if keys.depends_on is not None and kind.unit != "share" and keys.share == 1:
+        message = f"does not apply to {kind.name} in every row. Add a share, or remove it."
+        raise document.error([*at, "depends_on"], message)
     with document.at(*at, "columns" if keys.columns else "fault"):
-        columns = chosen_columns(keys.columns, kind, source) if kind.suits else ()
+        kind, columns = _with_columns(kind, keys.columns, source)
+    with document.at(*at, "levels"):
+        _check_codes(kind, keys.levels, columns, source)
     aim = Aim(
         columns,
         {j: source.categories[j] for j in columns if j in source.categories},
         classes=_fault_classes(keys, kind, source, setup.spec.data.positive, document, at),
         where=read_where(keys.where, source, document, (*at, "where")),
+        share=keys.share,
     )
     if keys.depends_on is not None:
         with document.at(*at, "depends_on"):
@@ -84,7 +104,42 @@ def define_fault(setup: Setup[Any], factor: str, source: Source) -> Defined:
         named = columns if keys.columns else ()
         kind = replace(kind, change=OwnFault(kind.name, code, source.classes, source.labels, named))
     stage = keys.stage if "stage" in keys.given else kind.side
-    return aimed(kind, aim, source, stage, code, tuple(keys.where))
+    with document.at(*at, "fault"):
+        defined = aimed(kind, aim, source, stage, code, tuple(keys.where))
+    words = replace(
+        defined.words, where=keys.where, says=keys.says, factor=factor, levels=tuple(keys.levels)
+    )
+    return replace(defined, words=words)
+
+
+def _with_columns(
+    kind: Kind, patterns: tuple[str, ...], source: Source
+) -> tuple[Kind, tuple[int, ...]]:
+    """Return the kind as it is in the chosen columns, and their positions."""
+    if kind.suits is None:
+        return kind, ()
+    traits = traits_of(source)
+    if kind.name == "shift" and patterns:
+        named = chosen_columns(patterns, None, source)
+        if all(traits[j].sort == "date" for j in named):
+            return SHIFT_OF_DATES, named
+    columns = chosen_columns(patterns, kind, source)
+    if kind.name == "swap-columns":
+        if len(columns) != 2:
+            raise InputError("swap-columns needs exactly two columns, as in columns: [a, b].")
+        if not can_swap(*(traits[j] for j in columns)):
+            held = " and ".join(f"'{source.names[j]}' holds {holding(traits[j])}" for j in columns)
+            raise InputError(f"swap-columns needs two columns of the same type, but {held}.")
+    return kind, columns
+
+
+def _check_codes(kind: Kind, levels: list[Any], columns: tuple[int, ...], source: Source) -> None:
+    """Refuse to put a word in a column of numbers."""
+    if kind.name not in ("sentinel", "fill"):
+        return
+    for level, j in product(map(checker(kind.name, kind.levels), levels), columns):
+        if level != kind.neutral:
+            _stuck_at(level, j, source)
 
 
 def aimed(
@@ -100,6 +155,13 @@ def aimed(
     The name of its setting is a digest of the definition, so identical faults share their random
     draws and their stored fits.
     """
+    aim = replace(aim, traits={j: traits_of(source)[j] for j in aim.columns})
+    if kind.name == "stale":
+        if (history := history_of(source)) is None:
+            raise InputError(
+                "stale needs the time of each row. Name its column, as in split: {time: date}."
+            )
+        aim = replace(aim, history=history)
     depends_on = [] if aim.depends_on is None else [(aim.depends_on, 0, 0)]
     about = [
         [(c.position if c.numbers is None else _digest(c.numbers), *ends) for c, *ends in part]
@@ -107,22 +169,24 @@ def aimed(
     ]
     stream = f"{kind.name} {cache_key_of([aim.columns, aim.classes, about])[:12]}"
     identity = code and code.identity
-    name = f"{stream} {cache_key_of([stage, aim.value, identity])[:12]}"
+    name = f"{stream} {cache_key_of([stage, aim.value, identity, *_particulars(kind, aim)])[:12]}"
+    names = [set_off(source.names[j]) for j in aim.columns]
     if kind.suits is None:
-        what = f"the class '{source.classes[aim.classes[0]]}'"
-    elif len(aim.columns) > 3 and len(aim.columns) == len(suitable(kind, source)):
-        what = f"all {_SUITS[kind.suits]}"
+        what = subject = f"the class '{source.classes[aim.classes[0]]}'"
+    elif len(names) > 3 and len(names) == len(suitable(kind, source)):
+        what = subject = f"all {kind.suits.words}"
     else:
-        what = truncate_list((set_off(source.names[j]) for j in aim.columns), 4)
+        what, subject = truncate_list(names, 4), listed(names, 4)
     noun = kind.noun.replace("{}", what)
     rows = {"train": " in training", "both": " in training and test"}.get(stage, "")
     rows += f", restricted by {truncate_list(where)}" if where else ""
+    rows += f", in {percent(aim.share)} of the rows" if aim.share < 1 else ""
     setting = Setting(
         name,
         kind.neutral,
         kind.levels,
-        f"{noun}{rows}, {_UNITS[kind.unit]}",
-        graded=type(kind.neutral) is float,
+        f"{noun}{rows}, {_LEVELS.get(kind.name, _UNITS[kind.unit])}",
+        graded=type(kind.neutral) in (int, float),
         title=f"the level of {kind.name}",
     )
     sides = sorted(_STAGES[stage], reverse=True)
@@ -140,7 +204,20 @@ def aimed(
         own=code is not None,
     )
     source.known_faults.add(fault)
-    return Defined(fault, kind, aim)
+    return Defined(fault, kind, aim, Words(subject, stage))
+
+
+def _particulars(kind: Kind, aim: Aim) -> list[Any]:
+    """Return what else decides a fault's numbers. It is empty if nothing does."""
+    found: dict[str, Any] = {"share": aim.share} if aim.share < 1 else {}
+    found |= {"history": aim.history.digest} if aim.history else {}
+    found |= {"unit": kind.unit} if kind.unit == "hours" else {}
+    for j, traits in aim.traits.items():
+        bounded = kind.unit == "deviations" and traits.possible != Possible()
+        if kind.name == "outliers":
+            bounded = extremes(traits.ends, traits.possible) != extremes(traits.ends, Possible())
+        found |= {f"possible {j}": repr(traits.possible)} if bounded else {}
+    return [found] if found else []
 
 
 def _digest(numbers: np.ndarray) -> str:
@@ -170,63 +247,8 @@ def _find_kind(given: Any, folder: Path) -> tuple[Kind, UserFunction | None]:
     name = code.describe()
     # There is no neutral level: only the user's function knows which level changes nothing, so it
     # is called at every level.
-    options = {"unit": "other", "levels": Any, "neutral": None, "keys": ("columns", "where")}
+    options = {"unit": "other", "levels": Any, "neutral": None}
     return Kind(name, code, f"the fault {name}", **options), code  # type: ignore[arg-type]
-
-
-def suitable(kind: Kind, source: Source) -> list[int]:
-    """Return the positions of the predictors that a kind of fault can change."""
-
-    def suits(j: int) -> bool:
-        if isinstance(source, Tabular) and j in source.data.opaque:
-            return kind.suits == "any"
-        if j not in source.categories:
-            return kind.suits != "text"
-        only_two = {value.casefold() for value in source.categories[j]} == {"true", "false"}
-        return kind.suits != "numbers" and not (only_two and kind.name == "new-category")
-
-    return list(filter(suits, range(len(source.names))))
-
-
-def chosen_columns(patterns: tuple[str, ...], kind: Kind | None, source: Source) -> tuple[int, ...]:
-    """Return the positions of the columns that the patterns select, by default all suitable ones.
-
-    A column named exactly must suit the kind of fault. A pattern with ``*`` selects only those of
-    its matches that suit it.
-    """
-    able = range(len(source.names)) if kind is None else suitable(kind, source)
-    wanted = "columns" if kind is None else _SUITS[kind.suits or "any"]
-    applies = "" if kind is None else f"{kind.name} applies to {wanted}"
-    if not able:
-        raise InputError(f"{applies}, and the data have none. Remove this fault.")
-    chosen: set[int] = set()
-    for pattern in patterns:
-        exact = [j for j, name in enumerate(source.names) if name == pattern]
-        exact = exact or [j for j, name in enumerate(source.names) if loose(name) == loose(pattern)]
-        if exact or "*" not in pattern:
-            if len(exact) != 1:
-                raise InputError(_no_predictor(pattern, source))
-            if exact[0] not in able:
-                content = "text" if exact[0] in source.categories else "numbers"
-                content = "only true and false" if kind and kind.suits == content else content
-                hint = " If they are codes, list it under categorical."
-                message = f"{applies}, and '{pattern}' holds {content}. Remove it."
-                raise InputError(message + (hint if content == "numbers" else ""))
-            chosen |= set(exact)
-            continue
-        escaped = loose(pattern).replace("[", "[[]").replace("?", "[?]")
-        if not (matched := {j for j in able if fnmatchcase(loose(source.names[j]), escaped)}):
-            names = truncate_list((source.names[j] for j in able), 12)
-            raise InputError(f"'{pattern:.40}' matches none of the {wanted}: {names}.")
-        chosen |= matched
-    return tuple(sorted(chosen or able))
-
-
-def _no_predictor(name: str, source: Source) -> str:
-    roles = {loose(c.name): c.role for c in source.table.columns} if source.table else {}
-    if loose(name) in roles and loose(name) not in map(loose, source.names):
-        return f"'{name}' is not a predictor ({roles[loose(name)]}), so no fault can change it."
-    return unknown("column", name, source.names)
 
 
 def _stuck_at(value: Any, j: int, source: Source) -> str | float:
@@ -275,99 +297,6 @@ def _fault_classes(
     if len(set(positions.values())) < len(positions):
         raise document.error([*at, "to"], "is the same class as `from`. Name another.")
     return tuple(positions[key] for key in names)
-
-
-def read_where(
-    where: Mapping[str, Any], source: Source, document: Document, at: Location
-) -> tuple[Condition, ...]:
-    conditions = []
-    for name, wanted in where.items():
-        with document.at(*at, name):
-            values = list(wanted) if isinstance(wanted, list | tuple) else [wanted]
-            if not values or any(isinstance(v, Mapping | list | tuple) for v in values):
-                raise InputError("should be a value, a list of values, or a range as [low, high].")
-            conditions.append(_condition(name, values, source))
-    if not (conditions and isinstance(source, Tabular)):
-        return tuple(conditions)
-    marks = [(low <= c.numbers) & (c.numbers <= high) for c, low, high in conditions]  # type: ignore[operator]
-    if not (marked := np.all(np.array(marks), axis=0)).any():
-        raise document.error(at, "no row of the table meets this. Check the values.")
-    return ((CleanColumn(marked.astype(float)), 1.0, 1.0),)
-
-
-def clean_numbers(name: str, source: Source) -> CleanColumn:
-    """Return the fault-free values of a column that can be ordered: numbers or dates."""
-    if not isinstance(source, Tabular):
-        return CleanColumn(position=source.names.index(choose("column", name, source.names)))
-    column = source.data.by_row.tables[0].find(name)
-    numbers = _times(column, [], source) if _is_date(column, source) else _numbers(column, source)
-    if numbers is None:
-        raise InputError(f"'{column}' holds text, which has no higher values. Use where instead.")
-    return CleanColumn(numbers)
-
-
-def _condition(name: str, values: list[Any], source: Source) -> Condition:
-    """Read one entry of ``where``.
-
-    Two numbers or two dates are an inclusive range. Any other list names the values to match.
-    """
-    if isinstance(source, Tabular):
-        column = source.data.by_row.tables[0].find(name)
-        if _is_date(column, source):
-            times = _times(column, values, source)
-            return _among(CleanColumn(times[: -len(values)]), times[-len(values) :].tolist())
-        if column == source.data.by_row.target or _numbers(column, source) is None:
-            cells = joined_text(source.data.by_row.tables, column, gaps=True)
-            marked = np.isin(cells, [_category(value, in_order(cells)) for value in values])
-            return CleanColumn(marked.astype(float)), 1, 1
-    numbers = [as_number(as_text(as_cell(value))) for value in values]
-    if not np.isfinite(numbers).all():
-        raise InputError("this column holds numbers. Give one, or a range as [low, high].")
-    return _among(clean_numbers(name, source), numbers)
-
-
-def _among(column: CleanColumn, wanted: list[float]) -> Condition:
-    if len(wanted) > 2 and column.numbers is not None:
-        return CleanColumn(np.isin(column.numbers, wanted).astype(float)), 1, 1
-    if len(wanted) > 2 or wanted[0] > wanted[-1]:
-        raise InputError("a range is written as [low, high].")
-    return column, wanted[0], wanted[-1]
-
-
-def _category(value: Any, known: tuple[str, ...]) -> str:
-    try:
-        return known[class_position(value, known)]
-    except InputError:
-        raise InputError(unknown("value", as_text(as_cell(value)), known[:100])) from None
-
-
-def _numbers(column: str, source: Tabular) -> np.ndarray | None:
-    data = source.data.by_row
-    if column in data.names:
-        j = data.names.index(column)
-        return None if j in data.categories else data.X[:, j]
-    by_table = [read_numbers(t, [t.find(column)])[0].get(t.find(column)) for t in data.tables]
-    return None if any(numbers is None for numbers in by_table) else np.concatenate(by_table)  # type: ignore[arg-type]
-
-
-def _is_date(column: str, source: Tabular) -> bool:
-    read = next(c for c in source.data.by_row.facts.columns if c.name == column)
-    return read.is_date or read.role == "time of the split"
-
-
-def _times(column: str, values: list[Any], source: Tabular) -> np.ndarray:
-    """Convert a column's dates, followed by the dates in ``values``, to numbers on one scale."""
-    given = (as_text(as_cell(value)) for value in values)
-    texts = np.array([*source.data.by_row.text(column), *given], object)
-    rows = np.arange(1, len(texts) + 1)
-    table = replace(source.data.by_row.tables[0], columns={column: texts}, rows=rows, frame=None)
-    try:
-        return read_times(table, column, np.zeros(len(texts), int))
-    except InputError:
-        if not values:
-            raise
-        _times(column, [], source)
-        raise InputError(f"write these dates as the table does, as in {texts[0]}.") from None
 
 
 def reaches(

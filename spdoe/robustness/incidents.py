@@ -1,17 +1,23 @@
 """The faults that are scanned in each column of a table, and the option that chooses them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count, pairwise, product
 from typing import Any
 
+import numpy as np
+
 from spdoe.errors import InputError
-from spdoe.evaluation.faults.kinds import KINDS, Aim, Kind
-from spdoe.evaluation.sources import Source
+from spdoe.evaluation.faults.aim import Aim
+from spdoe.evaluation.faults.kinds import KINDS, SHIFT_OF_DATES, Kind
+from spdoe.evaluation.faults.traits import Traits
+from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import mapping_in
 from spdoe.inputs.names import set_off
 from spdoe.inputs.schema import checker, choose, normalize_key
-from spdoe.robustness.fault_words import condition_at, noun_at
-from spdoe.robustness.faults import suitable
+from spdoe.robustness.columns import can_swap, traits_of
+from spdoe.robustness.fault_words import clause_at, noun_at
+from spdoe.robustness.rows import history_of
 
 
 @dataclass(frozen=True)
@@ -78,15 +84,95 @@ def incidents(
     source: Source, columns: Sequence[int], faults: Mapping[str, tuple[Any, ...]]
 ) -> list[Incident]:
     """Return every fault to scan in the predictors at these positions, column by column."""
-    able = {name: set(suitable(KINDS[name], source)) for name in faults}
-    found = []
-    for j in columns:
-        column = source.names[j]
-        aim = Aim((j,), {j: source.categories[j]} if j in source.categories else {})
-        for kind in (KINDS[name] for name in faults if j in able[name]):
-            family = f"{kind.name} {column}"
-            for n, level in enumerate(faults[kind.name] or kind.scanned):
-                name = f"{family} at {level:.12g}" if n else family
-                words = (say(kind, set_off(column), level) for say in (noun_at, condition_at))
-                found.append(Incident(kind, aim, level, name, family, column, *words))
+    traits, found = traits_of(source), list[Incident]()
+    order = (
+        {column.name: i for i, column in enumerate(source.table.columns)} if source.table else {}
+    )
+    in_table = sorted(columns, key=lambda j: order.get(source.names[j], j))
+    following = dict(pairwise(in_table))
+    for j, name in product(columns, faults):
+        kind = SHIFT_OF_DATES if (name, traits[j].sort) == ("shift", "date") else KINDS[name]
+        hit: tuple[int, ...] = (j,)
+        if name == "swap-columns":
+            if j not in following or not can_swap(traits[j], traits[following[j]]):
+                continue
+            hit = tuple(sorted((j, following[j])))
+        if kind.suits and kind.suits.test(traits[j]):
+            found += _of_kind(source, kind, hit, j, faults[name] or _usual_levels(kind, traits[j]))
+    return _with_unique_names(found)
+
+
+def _usual_levels(kind: Kind, traits: Traits) -> tuple[Any, ...]:
+    """Return the default levels. In dates without a clock, another time zone is another day."""
+    has_clock = traits.dates.has_clock if traits.dates else not traits.possible.whole
+    return (24.0, -24.0) if kind.unit == "hours" and not has_clock else kind.scanned
+
+
+def _of_kind(
+    source: Source, kind: Kind, columns: tuple[int, ...], first: int, levels: tuple[Any, ...]
+) -> Iterator[Incident]:
+    """Yield a kind at each level at which it can happen in these columns, and changes something."""
+    categories = {j: source.categories[j] for j in columns if j in source.categories}
+    aim = Aim(columns, categories, traits={j: traits_of(source)[j] for j in columns})
+    names = [source.names[j] for j in sorted(columns, key=lambda j: j != first)]
+    family, subject = f"{kind.name} {' and '.join(names)}", " and ".join(map(set_off, names))
+    for n, level in enumerate(levels):
+        if _happens(source, kind, aim, level):
+            at = level if isinstance(level, str) else f"{level:.12g}"
+            words = (say(kind, aim, subject, level) for say in (noun_at, clause_at))
+            name = f"{family} at {at}" if n else family
+            yield Incident(kind, aim, level, name, family, names[0], *words)
+
+
+def _happens(source: Source, kind: Kind, aim: Aim, level: Any) -> bool:
+    """Tell whether a fault that suits a column can happen there at a level, and changes a value."""
+    j, traits = next(iter(aim.traits.items()))
+    match kind.name:
+        case "fill":
+            return traits.gaps and (traits.coded or not isinstance(level, str))
+        case "sentinel":
+            return _takes_code(traits, level, aim.categories.get(j, ()))
+        case "respell":
+            return traits.respelling(level) in traits.respellings
+        case "shift" if kind.unit == "hours":
+            text = next(iter(aim.categories.get(j, ())), "")
+            if traits.coded:
+                return traits.dates is not None and traits.dates.shifted(text, level) != text
+            return not (traits.possible.whole and 0 < level < 24)
+        case "shift" | "noise":
+            return traits.distinct > 1
+        case "swap-categories":
+            return traits.distinct > 1 or traits.sort == "flag"
+        case "stuck" | "shuffle":
+            return traits.distinct + traits.gaps > 1
+        case "stale" if isinstance(source, Tabular) and (history := history_of(source)):
+            values = source.data.by_row.X[:, j]
+            earlier = values[history.earlier(slice(None), level)]
+            return not np.array_equal(values, earlier, equal_nan=True)
+        case "stale":
+            return False
+        case "swap-columns" if isinstance(source, Tabular) and not traits.coded:
+            X, other = source.data.by_row.X, aim.columns[1]
+            return not np.array_equal(X[:, j], X[:, other], equal_nan=True)
+    return traits.distinct > 0
+
+
+def _takes_code(traits: Traits, level: Any, categories: tuple[str, ...]) -> bool:
+    """Tell whether a code fits a column's type, and is not already its only value."""
+    if traits.sort == "flag" and traits.coded:
+        only = {0: ["false"], 1: ["true"]}.get(level)
+        return only is not None and (traits.gaps or [c.casefold() for c in categories] != only)
+    if isinstance(level, str) == traits.digits:
+        return False
+    return traits.gaps or not (traits.ends == (level, level) or categories == (str(level),))
+
+
+def _with_unique_names(found: list[Incident]) -> list[Incident]:
+    """Number a name that recurs, as it can with columns named "temp" and "temp at 0.1"."""
+    taken: set[str] = set()
+    for i, incident in enumerate(found):
+        numbered = (f"{incident.name} ({n})" for n in count(2))
+        if incident.name in taken:
+            found[i] = replace(incident, name=next(name for name in numbered if name not in taken))
+        taken.add(found[i].name)
     return found

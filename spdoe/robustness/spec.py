@@ -22,6 +22,9 @@ class FaultKeys(Block):
     stage: Literal["train", "test", "both"] = "test"
     where: dict[Text, Any] = Field(default_factory=dict)
     depends_on: Text | None = None
+    share: float = Field(1.0, gt=0, le=1)
+    #: The fault as a clause for the report, in which {level} stands for the level.
+    says: Text | None = None
     value: Any = None
     class_: Any = Field(None, alias="class")
     from_: Any = Field(None, alias="from")

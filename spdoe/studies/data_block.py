@@ -24,11 +24,13 @@ from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory
 from spdoe.evaluation.split import frame_of
 from spdoe.evaluation.splitting import TEST_SHARE, latest, times_of
-from spdoe.inputs.dataset import Dataset, dataset_of, in_bags, read_tables
+from spdoe.inputs.dataset import Dataset, dataset_of, in_bags, read_tables, with_roles_as_predictors
 from spdoe.inputs.document import Document
 from spdoe.inputs.independence import Subjects, copies, joined, repeated_subjects, time_of_a_series
 from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.schema import choose, normalize_key, validate
+from spdoe.inputs.table import Table
+from spdoe.inputs.table.cells import loose
 from spdoe.simulate.splits import class_quotas
 from spdoe.simulate.streams import Streams
 from spdoe.studies.classifier_block import make_model, place_of, settled
@@ -53,10 +55,13 @@ def open_source(
     replicates: int = 1,
     *,
     every_column: bool = True,
+    for_faults: bool = True,
 ) -> tuple[Source, dict[str, Classifier]]:
     """Return the rows, and the models, each with its reading of the table if it takes that.
 
-    With ``every_column``, dates and IDs that a model reads are predictors too.
+    With ``every_column``, dates and IDs that a model reads are predictors too. With
+    ``for_faults`` as well, so are constants and the columns of groups and times. Without
+    ``every_column``, such a column is a predictor only if a factor's fault names it.
     """
     spec, document, folder = setup.spec, setup.document, setup.folder
     block, size = spec.data, spec.data.test_size
@@ -92,12 +97,17 @@ def open_source(
             taken[label] = reader.taken_by(model)
     with document.at("data"):
         roles = split_columns(block.split) | ({block.bag: "bag"} if block.bag else {})
-        typed = typed_columns(list(taken.values()), every_column)
+        aimed_at = tables[0].columns if every_column else _named_by_faults(spec, tables[0])
+        typed = typed_columns(list(taken.values()), every_column, aimed_at if for_faults else ())
 
         def read(more: Mapping[str, str]) -> Dataset:
             return dataset_of(tables, block, roles | dict(more), warnings[:], typed)
 
         data, by_time = with_dependence(read({}), block, read, len(fitted) == len(models) > 0)
+        split = by_time or block.split
+        if isinstance(split, SplitBlock) and split.time is not None:
+            data = replace(data, time=tables[0].find(split.time))
+        data = with_roles_as_predictors(data, typed)
     if block.bag:
         with document.at("data", "bag"):
             data = in_bags(data, block.bag)
@@ -110,7 +120,6 @@ def open_source(
             extra = model.unmatched(data.classes)[0] if isinstance(model, FittedModel) else ()
         data = data.with_classes(extra) if extra else data
     with document.at("data", *("test_size",) if size else ("split",) if block.split else ()):
-        split = by_time or block.split
         chosen = _all_tested(block, split, data, spec.seed) if only_tested else None
         table = tabular(data, size, spec.seed, replicates, split, chosen)
     if not block.simulate:
@@ -118,6 +127,13 @@ def open_source(
     with document.at("data", "teacher"):
         teacher = settled(models.pop(_TEACHER), keys, table)
         return Plasmode(table, teacher, spec.seed), models
+
+
+def _named_by_faults(spec: EvaluationSpec, table: Table) -> list[str]:
+    """Return the columns that the study's factors name in full."""
+    factors = getattr(spec, "factors", {}).values()
+    named = {loose(name) for block in factors for name in block.columns}
+    return [name for name in table.columns if loose(name) in named]
 
 
 def _on_simulated_rows(
@@ -243,7 +259,7 @@ def open_fixed(
 
     A plasmode's labels are drawn once, which makes it a table.
     """
-    source, models = open_source(setup, models)
+    source, models = open_source(setup, models, for_faults=False)
     values = _fixed_values(setup, source)
     if isinstance(source, Plasmode):
         source = source.as_table(values, setup.spec.seed)
@@ -298,7 +314,7 @@ def with_dependence(
         if not tested and data.names != (subjects.column,):
             unused = ", and it is no predictor" if subjects.column in data.names else ""
             data = reread({subjects.column: f"group, {count:,} groups"})
-        data = replace(data, groups=subjects.groups)
+        data = replace(data, groups=subjects.groups, group=subjects.column)
         notes.append(
             f"'{subjects.column}' names {count:,} subjects with like rows, so the rows of "
             f"each {verb}{unused}. {_NO_GROUPS}"

@@ -1,6 +1,6 @@
 """Give each model that takes the user's table the reading of it that the model accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -78,12 +78,14 @@ class Reader:
         return Taken(ways[-1], ways[-1].forms[0])
 
 
-def typed_columns(taken: Sequence[Taken | None], every_column: bool) -> Typed:
+def typed_columns(
+    taken: Sequence[Taken | None], every_column: bool, aimed_at: Collection[str] = ()
+) -> Typed:
     """Return the columns whose types these models have settled. None is a model of numbers.
 
     If a model needs numbers, the table's cells must be numbers or text as always, and only those
     that another model takes as categories are settled. With ``every_column``, dates and IDs that a
-    model reads are predictors too.
+    model reads are predictors too. So is any column in ``aimed_at`` that a model reads.
     """
     given = [part.offer for part in taken if part is not None]
     text = {name for offer in given for name in offer.coded}
@@ -99,10 +101,11 @@ def typed_columns(taken: Sequence[Taken | None], every_column: bool) -> Typed:
         differing = (name for name in as_text if given[0].readings.numbers(name) is not None)
         return Typed({name: columns[name] for name in {*differing, *text}}, text)
     kept: set[str] = set()
-    for part in filter(None, taken) if every_column else ():
+    for part in filter(None, taken):
         labels = part.offer.readings.labels
         kept.update(name for name in part.offer.read if labels[name] in part.form.names)
-    return Typed(columns, text, kept, given[0].readings.decimal_commas, only=True)
+    commas, hit = given[0].readings.decimal_commas, kept.intersection(aimed_at)
+    return Typed(columns, text, kept if every_column else (), commas, only=True, aimed_at=hit)
 
 
 def bound(model: Classifier, taken: Taken, data: Dataset, positive: Any = None) -> Classifier:

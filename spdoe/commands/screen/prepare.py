@@ -277,6 +277,20 @@ def _with_factor_facts(study: Study, conditions: Conditions, clean: Values) -> S
             return defined[i].kind.neutral is not None
         return study.table is not None and faults[i].name != TRAIN_SIZE.name
 
+    def condition(i: int) -> str:
+        """Word a factor that goes from no fault to a level that is a code, a word or a switch."""
+        definition, (low, *higher) = defined[i], conditions.levels(targets[i])
+        kind, words = definition.kind, definition.words
+        if kind.neutral is None:
+            is_plain = words.says is not None or words.is_a_switch
+        else:
+            is_plain = low == kind.neutral and (words.says is not None or kind.unit == "other")
+        return (
+            definition.condition(higher[-1])
+            if is_plain and not study.plan.factors[i].parent
+            else ""
+        )
+
     acting = (i for i, fault in faults.items() if fault.acts(clean))
     return replace(
         study,
@@ -290,6 +304,7 @@ def _with_factor_facts(study: Study, conditions: Conditions, clean: Values) -> S
         test_only=tuple(i for i, fault in faults.items() if fault.stages == TEST),
         nouns={i: definition.fault.noun for i, definition in defined.items()},
         units={i: definition.kind.unit for i, definition in defined.items()},
+        conditions={i: text for i in defined if (text := condition(i))},
         faulty_when_low=tuple(study.plan.names[i] for i in acting if is_harm(i)),
     )
 

@@ -99,6 +99,8 @@ class Study(FaultStudy):
     #: the unit of its levels.
     nouns: dict[int, str] = field(default_factory=dict)
     units: dict[int, Unit] = field(default_factory=dict)
+    #: For the factors whose levels say little by themselves, the last level as a clause.
+    conditions: dict[int, str] = field(default_factory=dict)
     #: The factors whose fault already acts at the first level.
     faulty_when_low: tuple[str, ...] = ()
     breaking_points: bool = False

@@ -8,7 +8,7 @@ import pandas as pd
 
 from spdoe.errors import FitError, InputError
 from spdoe.evaluation.cells import with_values
-from spdoe.evaluation.faults.kinds import Draws
+from spdoe.evaluation.faults.aim import Draws
 from spdoe.evaluation.split import Side, Split
 from spdoe.inputs.labels import class_position
 from spdoe.inputs.readings import as_numbers, as_texts
@@ -37,11 +37,12 @@ class OwnFault:
             before = before.reset_index(drop=True)
         truth = pd.Series(self.labels[split.y(side)], before.index)
         after, labels = self._call(before.copy(), truth, level, draws.rng("own"))
-        rows = self._positions(before, after, labels, bool(draws.aim.where))
+        restricted = bool(draws.aim.where) or draws.aim.share < 1
+        rows = self._positions(before, after, labels, restricted)
         if len(rows) == len(before) and len(np.unique(rows)) == len(rows):
             order = np.argsort(rows)  # the function may have sorted the rows
             after, labels = after.iloc[order], None if labels is None else labels[order]
-            eligible = draws.eligible
+            eligible = draws.hit()
         else:
             split, before = split.take(side, rows), before.iloc[rows]
             eligible = np.ones(len(rows), bool)
@@ -98,7 +99,7 @@ class OwnFault:
         if resampled and (labels is None or restricted or len(after) < 2 or (rows < 0).any()):
             raise self._error(
                 "drops or repeats rows. It must then return (X, y) with their index kept, "
-                "leave at least two rows, and have no `where`."
+                "leave at least two rows, and have no `where` or `share`."
             )
         return rows
 
@@ -137,8 +138,9 @@ def _with_column(
             as_texts(column),
         )
         code_of[None] = np.nan
-        split = split.with_categories(j, [text for text in pd.unique(texts) if text not in code_of])
-        code_of = {text: code for code, text in enumerate(split.categories[j])} | code_of
+        new = [text for text in pd.unique(texts) if text not in code_of]
+        split, codes = split.with_codes_for(j, new)
+        code_of |= zip(new, codes, strict=True)
         split.X(side)[:, j] = [code_of[text] for text in texts]
     elif j is not None:
         if (numbers := as_numbers(column)) is None:

@@ -17,6 +17,7 @@ from spdoe.report.measures import choice_lines, positive_label
 from spdoe.report.summary import StudySummary
 from spdoe.report.tables import Column, table
 from spdoe.report.words import listed, number, sentence_case
+from spdoe.robustness.fault_words import UNIT_NAMES
 from spdoe.robustness.report.remedies import RemedyReport
 from spdoe.robustness.report.requirements import requirement_dicts, requirement_lines
 from spdoe.robustness.requirements import Outcome
@@ -84,8 +85,8 @@ def rounded(level: float, unit: Unit) -> str:
 def amount(level: float, unit: Unit) -> str:
     """Format a fault's level with its unit, as in "2 standard deviations"."""
     text = rounded(level, unit)
-    if unit == "deviations":
-        return f"{text} standard deviation{'' if abs(level) == 1 else 's'}"
+    if unit in UNIT_NAMES:
+        return f"{text} {UNIT_NAMES[unit]}{'' if abs(level) == 1 else 's'}"
     return f"a factor of {text}" if unit == "times" else text
 
 

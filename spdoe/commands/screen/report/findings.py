@@ -122,6 +122,8 @@ def _amount(study: Study, i: int, value: Any) -> str:
         return level(value)
     if unit == "share" or setting in _SHARES or (setting == "train_size" and value < 1):
         return f"{100 * value:.4g}%"
+    if unit in ("hours", "rows"):
+        return f"{level(value)} {unit.removesuffix('s' * (abs(value) == 1))}"
     return (
         f"{level(value)} SD" if unit == "deviations" or setting in _IN_DEVIATIONS else level(value)
     )
@@ -242,7 +244,10 @@ class Finding:
             start = f"{'Otherwise ' if self.fails_on else ''}{label} is hurt most by"
         changes = "changes on average" if len(study.plan.whole().factors) > 1 else "changes"
         name, levels = self.cause
-        return f"{start} {name}: with {levels}, {measure} {changes} by {with_interval(harm)}."
+        top, when = self.mains[0], f"with {levels}"
+        if top.term[0] in study.conditions and not self._lowered(top):
+            name, when = study.plan.names[top.term[0]], f"when {study.conditions[top.term[0]]}"
+        return f"{start} {name}: {when}, {measure} {changes} by {with_interval(harm)}."
 
     def rivals(self) -> str:
         """Name the factors whose effects may be as large as the largest, if that one is clear."""
