@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -18,7 +18,7 @@ from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.inputs import Inputs
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.remedies import Remedy
-from spdoe.evaluation.scoring import INFLUENCE, Scoring, packed
+from spdoe.evaluation.scoring import Scoring, recorded
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source
 from spdoe.evaluation.split import Split
@@ -73,16 +73,21 @@ class Trial:
         ``fit_key`` identifies the predictions, which do not depend on the scoring. With ``keep``
         the store saves them, so that a job with another scoring needs no new fit.
         """
+        job = self.job_doing(fit_key, partial(_work, self, record, keep))
+        return replace(job, fit_key=fit_key) if keep else job
+
+    def job_doing(self, key: str, work: Callable[..., tuple[Any, ...]]) -> Job:
+        """Return a job for any work on this trial. ``key`` covers all but the scoring."""
         # The user's own code may read a file or a service that matters only under one fault.
         is_own = self.rule.load or (isinstance(self.rule, FittedModel) and self.rule.is_a_function)
         scored, code = self.scoring.identity, [f.name for f in self.faults if f.own or is_own]
         code += [self.remedy.name] if self.remedy and isinstance(self.remedy.version, str) else []
         return Job(
-            cache_key_of([fit_key, scored]) if scored else fit_key,
-            partial(_work, self, record, keep),
+            cache_key_of([key, scored]) if scored else key,
+            work,
             self.rule.load,
             self.training_key if isinstance(self.rule, Model) else None,
-            fit_key if keep else None,
+            None,
             "the Bayes rule" if isinstance(self.rule, BayesRule) else self.rule.describe(),
             Origin.of(self.rule, self.rule.identity, code),
         )
@@ -110,21 +115,12 @@ class Evaluation:
 
         For a table, the result also holds the influence of each part of the rows on each measure.
         """
-        scoring, parts, everything = self.trial.scoring, self.trial.source.parts, slice(None)
+        scoring, parts = self.trial.scoring, self.trial.source.parts
         named = {measure.name: measure for measure in (*others, *scoring.measures)}
-        wanted: list[tuple[str, Measure, Any]] = [(*pair, everything) for pair in named.items()]
-        wanted += scoring.subsets(self.rows) if scoring.segments else ()
-        values, influence = {}, {}
-        for name, measure, rows in wanted:
-            predictions = self.predictions if rows is everything else self.predictions.take(rows)
-            if parts is None:
-                values[name] = measure.score(predictions) if len(predictions.truth) else np.nan
-                continue
-            found = measure.with_influence(predictions, parts[self.rows][rows], parts.max() + 1)
-            values[name] = float(found[0])
-            if not np.isnan(found[0]):
-                influence[name] = packed(found[1:])
-        return values | ({} if parts is None else {INFLUENCE: influence})
+        if parts is None:
+            tested = len(self.predictions.truth)
+            return {k: m.score(self.predictions) if tested else np.nan for k, m in named.items()}
+        return recorded(scoring.draws(self.predictions, self.rows, parts, named))
 
 
 def evaluate(trial: Trial, replicate: int, stored: Arrays | None = None) -> Evaluation:
@@ -142,6 +138,21 @@ def evaluate(trial: Trial, replicate: int, stored: Arrays | None = None) -> Eval
         rejection_costs=arrays.get("rejection_costs"),
     )
     return Evaluation(trial, replicate, trial.scoring.decision.apply(predictions), arrays, facts)
+
+
+def predictions_for(trial: Trial, split: Split, streams: Streams) -> Predictions:
+    """Classify the test rows of a split that has its faults already, by the decision rule."""
+    rule = cast(Classifier, trial.rule)
+    learner = Learner(
+        rule, trial.source, without_test_labels(split), rule.inputs(split), trial.values,
+        trial.faults, streams, (trial.training_key, streams.replicate),
+    )  # fmt: skip
+    result = trial.remedy.apply(learner) if trial.remedy else learner.classify()
+    predictions = Predictions(
+        result.probabilities, split.y_test, result.assigned, trial.source.labels,
+        learner.facts["output"], result.scores, rejection_costs=result.rejection_costs,
+    )  # fmt: skip
+    return trial.scoring.decision.apply(predictions)
 
 
 def is_models_error(message: str) -> bool:

@@ -1,7 +1,7 @@
 """How a study judges predictions: its decision rule, its measures and its segments."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -108,6 +108,28 @@ class Scoring:
             identity["segments"] = {sha256(masks).hexdigest(): [m.name for m in self.measures]}
         return identity
 
+    def draws(
+        self,
+        predictions: Predictions,
+        rows: np.ndarray,
+        parts: np.ndarray,
+        measures: Mapping[str, Measure] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Return each measure's value and then each part's influence, overall and by segment.
+
+        ``rows`` has the predictions' positions in the table, and ``parts`` the part of each row of
+        the table. ``measures`` replaces the study's own in the overall figures.
+        """
+        named, count, parts = (
+            measures or {m.name: m for m in self.measures},
+            parts.max() + 1,
+            parts[rows],
+        )
+        draws = {name: m.with_influence(predictions, parts, count) for name, m in named.items()}
+        for name, measure, inside in self.subsets(rows):
+            draws[name] = measure.with_influence(predictions.take(inside), parts[inside], count)
+        return draws
+
     def subsets(
         self, rows: np.ndarray, *, outside: bool = True
     ) -> Iterator[tuple[str, Measure, np.ndarray]]:
@@ -189,6 +211,12 @@ def _ranked_by_fold(measure: Measure, predictions: Predictions, folds: np.ndarra
 
 def as_estimate(stored: dict[str, Any]) -> RowEstimate:
     return replace(RowEstimate(**stored), influence=unpacked(stored["influence"]).astype(float))
+
+
+def recorded(draws: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Return the result of `Scoring.draws` as a record holds it."""
+    influence = {name: packed(each[1:]) for name, each in draws.items() if not np.isnan(each[0])}
+    return {name: float(each[0]) for name, each in draws.items()} | {INFLUENCE: influence}
 
 
 def packed(influence: np.ndarray) -> str:

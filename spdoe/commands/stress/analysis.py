@@ -1,7 +1,7 @@
 """Read a stress study's runs from the store, and make its tables."""
 
-from collections.abc import Iterator, Mapping
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -15,14 +15,20 @@ from spdoe.analysis.rates import Bounded
 from spdoe.commands.stress import gates
 from spdoe.commands.stress.runs import Harm, Mixed, Readings
 from spdoe.commands.stress.study import FLIPPED, POSITIVE_RATE, Probe, StressStudy
+from spdoe.design.terms import model_matrix
 from spdoe.evaluation.evaluate import is_models_error
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.robustness.runs import Run
-from spdoe.design.terms import model_matrix
-from spdoe.execution.store import Environment, Store
+from spdoe.execution.store import Environment
 from spdoe.robustness.remedies import CLEAN, OVERALL, Remedied, Tried, remedied
-from spdoe.robustness.requirements import ANY, Covered, Outcome, Requirement, decide, readings_of
-from spdoe.robustness.runs import Breaking, FaultEffect, segment_rows, segments_frame, with_ends
+from spdoe.robustness.requirements import Outcome
+from spdoe.robustness.runs import (
+    Breaking,
+    FaultEffect,
+    Run,
+    segment_rows,
+    segments_frame,
+    with_ends,
+)
 
 _ENDS = ("ci_low", "ci_high")
 _SCAN = (
@@ -110,7 +116,9 @@ def collect(readings: Readings) -> Stressed:
     warned = Counter(sorted(r.message for r in records if r.status == "ok" and r.message))
     used = readings.store.environments({record.environment for record in records})
     warning = max(warned, key=warned.__getitem__, default="")
-    return Stressed(study, clean, readings.sizes, ranked, consequences, twins, *parts, warning, used)
+    return Stressed(
+        study, clean, readings.sizes, ranked, consequences, twins, *parts, warning, used
+    )
 
 
 def _consequences(readings: Readings, probe: Probe, harm: Harm) -> Consequences:
@@ -149,8 +157,8 @@ def _scan(readings: Readings, ranked: Mapping[int, Harm], twins: Mapping[int, in
             record, wide = readings.record(probe.key), change and change.among(tests)
             rows.append((
                 probe.column, probe.fault, probe.level, measure.name, *with_ends(change),
-                adjusted[n], *with_ends(wide)[1:], readings.value(runs[n], measure.name), probe.name,
-                *((record.status, record.message) if record else ("unfinished", "")),
+                adjusted[n], *with_ends(wide)[1:], readings.value(runs[n], measure.name),
+                probe.name, *((record.status, record.message) if record else ("unfinished", "")),
                 readings.rows(probe.key) if record else 0, *_tolerance(readings, probe, measure),
                 *decisions[n], study.probes[twins[i]].name if i in twins else "",
             ))  # fmt: skip
@@ -181,7 +189,9 @@ def _differences(readings: Readings) -> pd.DataFrame:
         rows = []
         for name, run, other in cases.values():
             change, errors = readings.change(run, measure.name, other), []
-            for label, failure in zip((study.label, study.against), map(readings.failure, (run, other)), strict=True):
+            for label, failure in zip(
+                (study.label, study.against), map(readings.failure, (run, other)), strict=True
+            ):
                 errors += [f"{label} fails: {failure}"] if failure else []
             p = change.p if change else np.nan
             rows.append((name, measure.name, *with_ends(change), p, " ".join(errors)))

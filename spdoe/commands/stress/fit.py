@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,10 @@ from spdoe.analysis.shares import GRID, KNOTS, LossCurve, Shares, knot_weights, 
 from spdoe.commands.stress.rows import Half, Looks
 from spdoe.evaluation.evaluate import Trial, predictions_for
 from spdoe.evaluation.faults import with_faults
+from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.measures.measure import Measure, Predictions
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.scoring import INFLUENCE, packed
+from spdoe.evaluation.scoring import recorded
 from spdoe.evaluation.split import Split
 from spdoe.execution.jobs import Job, Output, cache_key_of
 from spdoe.simulate.streams import Streams
@@ -93,7 +94,7 @@ def nature_job(trial: Trial) -> Job:
 
 def _job(trial: Trial, identity: object, work: Any) -> Job:
     shared = [_VERSION, trial.seed, trial.source.identity(), trial.rule.identity]
-    return trial.job_for(cache_key_of(["stress", *shared, identity]), work)
+    return trial.job_doing(cache_key_of(["stress", *shared, identity]), work)
 
 
 def at_share(measure: str, share: float) -> str:
@@ -122,7 +123,8 @@ def _clean_of(trial: Trial) -> _Clean:
     known = _cleans.setdefault(trial.source.token, {})
     if trial.training_key not in known:
         plain = replace(trial, values={}, faults=(), remedy=None)
-        split = trial.source.split({}, (), Streams(trial.seed, 1), trial.rule.inputs.table)
+        table = cast(Classifier, trial.rule).inputs.table
+        split = trial.source.split({}, (), Streams(trial.seed, 1), table)
         # A warning would be recorded only with whichever pass came first.
         with warnings.catch_warnings(action="ignore"):
             known[trial.training_key] = _Clean(split, _classified(plain, split))
@@ -162,13 +164,11 @@ def _measure(task: Pass, replicate: int) -> Output:
     clean = _clean_of(task.trial)
     found = _row_by_row(task, clean) if task.nature == "row" and task.trial.faults else None
     draws, facts = found or _as_a_whole(task, clean)
-    known = {name: each for name, each in draws.items() if not np.isnan(each[0])}
-    values = {name: float(each[0]) for name, each in draws.items()}
-    return values | facts | {INFLUENCE: {k: packed(each[1:]) for k, each in known.items()}}, None
+    return recorded(draws) | facts, None
 
 
 def _draws(task: Pass, predictions: Predictions, rows: np.ndarray) -> Draws:
-    return task.trial.scoring.draws(predictions, rows, task.trial.source.parts)
+    return task.trial.scoring.draws(predictions, rows, np.asarray(task.trial.source.parts))
 
 
 def _checksum(predictions: Predictions, before: Predictions, rows: np.ndarray) -> float:
@@ -214,7 +214,7 @@ def _as_a_whole(task: Pass, clean: _Clean) -> tuple[Draws, dict[str, Any]]:
             made = clean.predictions if known else _classified(trial, split, repeat + 1)
             at = pd.Index(rows).get_indexer(split.test_rows)
             made = replace(made, before=clean.predictions.assigned[at])
-            used = np.flatnonzero(task.looks.in_half(task.half)[at]) if task.half else slice(None)
+            used = np.flatnonzero(task.looks.in_half(task.half)[at])
             measured = _draws(task, made.take(used), rows[at][used])
             draws |= {at_share(name, share): each for name, each in measured.items()}
         moved = _checksum(made, clean.predictions, rows) if same else np.nan
@@ -263,13 +263,11 @@ def _row_by_row(task: Pass, clean: _Clean) -> tuple[Draws, dict[str, Any]] | Non
 
 def _of_block(task: Pass, clean: _Clean, block: np.ndarray, number: int) -> Predictions | None:
     """Return the predictions for some rows under the faults, unless the rows affect each other."""
-    trial, streams = task.trial, Streams(task.trial.seed, 1)
-    if len(block) == len(clean.split.y_test):
-        rows = clean.split
-    else:
+    trial, streams, rows = task.trial, Streams(task.trial.seed, 1), clean.split
+    if len(block) < len(rows.y_test):
         if (key := (task.half, number, len(block))) not in clean.blocks:
             clean.blocks[key] = clean.split.sample(block)
-        rows, streams = clean.blocks[key], streams.apart(f"block {number}")
+        rows = clean.blocks[key]
     faulty, before = with_faults(rows, trial.faults, trial.values, streams), clean.predictions
     if not _same_rows(faulty, rows):
         return None
@@ -355,7 +353,9 @@ def _mixed(
     """Return a measure's draws at one share. ``both`` has each row clean, and then faulty."""
     rows = len(parts)
     if measure.weighs:
-        weights = np.repeat([1 - share, share], rows) * (1 if both.weights is None else both.weights)
+        weights = np.repeat([1 - share, share], rows) * (
+            1 if both.weights is None else both.weights
+        )
         return measure.with_influence(replace(both, weights=weights), np.tile(parts, 2), count)
     masks = range(1, 1 + int(np.clip(_MASKED_ROWS // rows, 1, _MOST_MASKS)))
     first, *others = (

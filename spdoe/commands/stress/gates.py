@@ -36,7 +36,9 @@ def outcome(readings: Readings, requirement: Requirement) -> Outcome:
         covered.append(Covered("clean data", study.clean, True, since=rival.clean))
     for _, probe in _probes(study, requirement):
         if rival and not rival.keys.get(probe.name):
-            lacking.append(Reading(study.label, probe.noun, lacking="it has no run to compare with"))
+            lacking.append(
+                Reading(study.label, probe.noun, lacking="it has no run to compare with")
+            )
         else:
             covered += _cases(readings, requirement, probe)
     found = [*readings_of(requirement, readings, covered), *lacking]
@@ -105,4 +107,6 @@ def _cases(readings: Readings, requirement: Requirement, probe: Probe) -> Iterat
         name = probe.name if probe.named else probe.noun
         name += "" if share == 1 else f" in {100 * share * probe.reach:.3g}% of the rows"
         since = rival and Mixed(other, share, rival.clean)
-        yield Covered(name, Mixed(probe.key, share, study.clean), probe.reaches, None, since, tested)
+        yield Covered(
+            name, Mixed(probe.key, share, study.clean), probe.reaches, None, since, tested
+        )

@@ -22,7 +22,7 @@ from spdoe.studies.classifier_block import as_fitted, make_model, settled_models
 from spdoe.studies.data_block import open_source
 from spdoe.studies.model_tables import read_by
 from spdoe.studies.setup import Setup
-from spdoe.studies.spec import ClassifierBlock, ListedClassifier, by_label
+from spdoe.studies.spec import ClassifierBlock, by_label
 
 #: The label of the other model, if it would have that of the first.
 _OTHER = "other"
@@ -47,8 +47,8 @@ def classifiers_block(model: Any, classes: Any = None) -> dict[str, Any]:
 
 def opened(setup: Setup[StressSpec]) -> tuple[Tabular, dict[str, Classifier]]:
     """Return the table, and the model followed by any other, each ready for that table."""
-    document, blocks = setup.document, dict(setup.spec.classifiers)
-    places = {label: ("classifiers", label) for label in blocks}
+    document, blocks = setup.document, dict[str, ClassifierBlock](setup.spec.classifiers)
+    places: dict[str, tuple[str, ...]] = {label: ("classifiers", label) for label in blocks}
     if setup.spec.against is not None:
         with document.at("against"):
             label, block = _other_block(setup.spec.against)
@@ -87,7 +87,9 @@ def _other_block(given: Any) -> tuple[str, ClassifierBlock]:
     """Read ``against``: a model as the command takes it, or one entry as under ``classifiers``."""
     entries = given if isinstance(given, Mapping) else classifiers_block(given)
     if {"fitted", "class"} & entries.keys():
-        entries = {next(iter(classifiers_block(entries.get("fitted") or entries["class"]))): entries}
+        entries = {
+            next(iter(classifiers_block(entries.get("fitted") or entries["class"]))): entries
+        }
     if len(entries) != 1:
         raise InputError("takes one model. Name one.")
     ((label, keys),) = entries.items()

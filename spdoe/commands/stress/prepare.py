@@ -87,7 +87,7 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
         output=output_kind(model),
         source=source.name,
         target=source.data.target,
-        labelled=source.data.labelled,
+        labelled=getattr(source.data, "labelled", True),
         unread=tuple(name for j, name in enumerate(source.names) if j not in read),
         untested=named(sorted(read - tried)) if spec.faults else (),
         skipped={kind: named(columns) for kind, columns in left_out.items()},
@@ -103,7 +103,9 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
         for name, each in models.items()
     }
     baselines = {r.baseline for r in study.requirements if r.baseline and r.under}
-    return Prepared(study, spec, passes, remedies, {b: baseline_folder(setup, b) for b in baselines})
+    return Prepared(
+        study, spec, passes, remedies, {b: baseline_folder(setup, b) for b in baselines}
+    )
 
 
 def _with_decisions(scoring: Scoring) -> Scoring:

@@ -58,8 +58,9 @@ class Looks:
             return [np.sort(self.order[self.in_half(half)[self.order]][:most])]
         return self._blocks[: 1 + int(np.searchsorted(self.sizes, most or len(self.order)))]
 
-    def in_half(self, half: Half) -> np.ndarray:
-        return self.parts % 2 == (half == "confirm")
+    def in_half(self, half: Half | None) -> np.ndarray:
+        """Mark the rows of one half, or all rows."""
+        return (self.parts % 2 == (half == "confirm")) | (half is None)
 
     def weights(self, rows: np.ndarray) -> np.ndarray | None:
         """Return how many of the table's rows each of these stands for, unless they are all."""
@@ -88,7 +89,7 @@ class Looks:
 
 def _unusual(X: np.ndarray, tested: np.ndarray) -> np.ndarray:
     """Return the rows on which a model is likeliest to raise an error under a fault."""
-    rows: dict[int, None] = {}
+    rows: dict[np.intp, None] = {}
     for j in range(X.shape[1]):
         if not (missing := np.isnan(column := X[tested, j])).all():
             rows |= dict.fromkeys([np.nanargmin(column), np.nanargmax(column), missing.argmax()])

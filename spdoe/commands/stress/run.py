@@ -1,42 +1,28 @@
 """Read a stress study from the command's arguments, run it, and open its folder."""
 
-import os
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from spdoe.analysis import group_screening
-from spdoe.analysis.breaking import MOST_ROUNDS
-from spdoe.analysis.group_screening import Columns
-from spdoe.analysis.inference import LEVEL
 from spdoe.commands.stress.analysis import collect
-from spdoe.commands.stress.fit import SEARCH
 from spdoe.commands.stress.models import classifiers_block
-from spdoe.commands.stress.stages import FOLLOW_UP_ROWS, Stages, usual_passes
 from spdoe.commands.stress.prepare import Prepared, prepare
 from spdoe.commands.stress.report.summary import preview
 from spdoe.commands.stress.result import StressResult
 from spdoe.commands.stress.runs import Readings
 from spdoe.commands.stress.spec import StressSpec
-from spdoe.commands.stress.study import MOST_OF_A_COLUMN, Joint, StressStudy
-from spdoe.design.fractions import smallest_plan
+from spdoe.commands.stress.stages import FOLLOW_UP_ROWS, Stages, usual_passes
+from spdoe.commands.stress.study import StressStudy
 from spdoe.errors import InputError
-from spdoe.estimators.registry import BUILT_IN
-from spdoe.evaluation.models.formats import LOADERS, names_a_model
+from spdoe.evaluation.models.formats import LOADERS
 from spdoe.execution.forecast import Portion, forecast
-from spdoe.execution.jobs import Job
-from spdoe.execution.runner import Rounds
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Document
 from spdoe.robustness.requirements import CleanValues
 from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup, is_study, study_of
-from spdoe.studies.spec import by_label
 
 
 def read(model: Any, table: Any, target: Any, classes: Any) -> Document:

@@ -4,22 +4,24 @@ Every run tests the same rows with the same fit. So the standard error of any we
 can be computed from the contribution of each part of the rows to that sum.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from spdoe.analysis.breaking import Curve, Span
+from spdoe.analysis.breaking import Span
 from spdoe.analysis.inference import LEVEL, ROUNDING, UNLIMITED, Estimate
 from spdoe.analysis.rates import Bounded, from_parts
 from spdoe.analysis.shares import GRID, LossCurve, Shares, knot_weights
 from spdoe.commands.stress.fit import ROWS, SHARES, TRACE, at_share
 from spdoe.commands.stress.study import Probe, StressStudy
+from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import INFLUENCE, unpacked
 from spdoe.execution.store import Record, Store
+from spdoe.inputs.names import set_off
 from spdoe.robustness.runs import Breaking, CleanValue, Runs, Terms
 
 #: The defaults for the smallest change that matters: an absolute size for a bounded measure, and a
@@ -65,11 +67,10 @@ def _key(run: str | Mixed) -> str:
     return run if isinstance(run, str) else run.key
 
 
-def _summed(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    """Add draws. Those of a random model, or of another study, may have further parts."""
-    *others, total = sorted(arrays, key=lambda draws: draws.shape[-1])
-    total = total.copy()
-    for draws in others:
+def _summed(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Add draws, in the shape of the first. A random model's or another study's may be longer."""
+    total = np.zeros((*arrays[0].shape[:-1], max(draws.shape[-1] for draws in arrays)))
+    for draws in arrays:
         total[..., : draws.shape[-1]] += draws
     return total
 
@@ -85,7 +86,7 @@ class Readings(Runs):
         self._harms: dict[tuple[str, str], Harm] = {}
 
     @property
-    def clean(self) -> str:  # type: ignore[override]
+    def clean(self) -> str:
         return self.study.clean
 
     def record(self, key: str) -> Record | None:
@@ -157,7 +158,8 @@ class Readings(Runs):
     def _groups(self, name: str) -> float:
         """Return the number of independent groups of rows that a measure rests on."""
         measure = self._measures.get(name.partition("\t")[0])
-        return self.study.rows.groups if measure and not measure.is_accuracy else np.inf
+        by_class = measure and measure.needs_labels and not measure.is_accuracy
+        return self.study.rows.groups if by_class else np.inf
 
     def from_draws(self, measure: str, draws: np.ndarray) -> Estimate:
         return from_parts(float(draws[0]), draws[1:], self._groups(measure))
@@ -167,7 +169,9 @@ class Readings(Runs):
             return None
         weights, _, (name, *_) = zip(*terms, strict=True)
         measure = self._measures.get(name.partition("\t")[0])
-        return self.from_draws(name, draws).within(measure.limits if measure else UNLIMITED, weights)
+        return self.from_draws(name, draws).within(
+            measure.limits if measure else UNLIMITED, weights
+        )
 
     def clean_value(self, measure: str) -> CleanValue | None:
         if (draws := self._draws([(1, self.clean, measure)])) is None:
@@ -202,7 +206,7 @@ class Readings(Runs):
             if (change := self.changes(key, clean, measure, GRID)) is None:
                 return None
             start = [] if changes else [self._stored[clean, measure][None]]
-            arrays.append(weight * _summed([*start, change]))
+            arrays.append(weight * _summed([change, *start]))
         return LossCurve.of(_summed(arrays), self._groups(measure))
 
     def harm(self, probe: Probe, measure: MeasureInfo) -> Harm | None:
@@ -240,7 +244,7 @@ class Readings(Runs):
         return dict(sorted(((i, h) for i, h in found if h), key=lambda item: item[1].rank))
 
     def twins(self) -> dict[int, int]:
-        """Return, for each scanned probe that predicts as an earlier one of its column, that one."""
+        """Map each scanned probe that predicts as an earlier one of its column to that one."""
         first, twins = dict[tuple[object, ...], int](), {}
         for i, probe in enumerate(self.study.probes):
             trace = self.value(probe.key, TRACE)
@@ -257,7 +261,9 @@ class Readings(Runs):
         worst = max(filter(None, harms), key=lambda h: self._relative_loss(probe, h), default=None)
         measure = worst.measure if worst else self.study.lead
         curve = self.curve(measure, probe.span, self.sizes[measure.name], dict(points))
-        start, title = self.value(points[0][1], measure.name), probe.noun
+        start = self.value(points[0][1], measure.name)
+        # The probe's own noun has its scanned level.
+        title = probe.noun if probe.named else KINDS[probe.fault].noun.format(set_off(probe.column))
         return Breaking(self.label, probe.name, measure, start, curve, probe.unit, title)
 
     def _relative_loss(self, probe: Probe, harm: Harm) -> float:
@@ -266,7 +272,7 @@ class Readings(Runs):
         return -harm.measure.sign * change / self.sizes[name]
 
     def by_share(self, probe: Probe) -> Breaking | None:
-        """Return a probe's loss over the share of the rows, with the tolerated share as its point."""
+        """Return a probe's loss over the share of the rows. Its point is the tolerated share."""
         if (harm := self.verdict(probe)) is None or harm.tolerated is None:
             return None
         measure, shares = harm.measure, {*_DRAWN, harm.worst_share / probe.reach}

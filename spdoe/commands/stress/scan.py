@@ -23,7 +23,8 @@ from spdoe.evaluation.sources import Tabular
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import is_plain
 from spdoe.inputs.table.cells import truncate_list
-from spdoe.robustness.faults import aimed, chosen_columns, define_fault, reaches, suitable
+from spdoe.robustness.columns import chosen_columns, suitable
+from spdoe.robustness.faults import aimed, define_fault, reaches
 from spdoe.robustness.incidents import Incident, incidents
 from spdoe.robustness.remedies import Planned
 from spdoe.studies.setup import Setup
@@ -108,7 +109,10 @@ def scan_of(
                 f"{len(columns):,} columns pass the limit of {MOST_COLUMNS:,}. Name some of them."
             )
     for incident in incidents(source, columns, spec.faults):
-        fault, is_given = aimed(incident.kind, incident.aim, source).fault, spec.faults[incident.kind.name]
+        fault, is_given = (
+            aimed(incident.kind, incident.aim, source).fault,
+            spec.faults[incident.kind.name],
+        )
         found.append(Scanned(_probe_of(incident, bool(is_given)), fault, incident.aim.columns))
     if not found:
         message = "none of these faults applies to a column that the model reads. Name others."

@@ -1,13 +1,11 @@
 """The command `stress` and its keys."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
 from spdoe.command import TABLE, TARGET, Argument, Command
-from spdoe.errors import InputError
-from spdoe.inputs.schema import MistakeAt, Text, Texts, checker, choose, key, normalize_key
+from spdoe.inputs.schema import MistakeAt, Text, Texts, key
 from spdoe.robustness.spec import FAULT_FILES, FactorBlock, FaultSpec
 from spdoe.studies.spec import Classifiers
 
@@ -77,7 +75,15 @@ COMMAND = Command(
             flag="LABELS",
         ),
     ],
-    files=("scan.csv", "pairs.csv", "crossed.csv", "interactions.csv", "differences.csv", "repeat.yaml", *FAULT_FILES),
+    files=(
+        "scan.csv",
+        "pairs.csv",
+        "crossed.csv",
+        "interactions.csv",
+        "differences.csv",
+        "repeat.yaml",
+        *FAULT_FILES,
+    ),
     without=("simulate", "teacher", "bag", "tables", "leave_out"),
     counts="passes",
 )

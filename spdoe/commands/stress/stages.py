@@ -59,7 +59,10 @@ def usual_passes(prepared: Prepared) -> dict[str, int]:
 class Stages:
     def __init__(self, prepared: Prepared, session: Session) -> None:
         self._prepared, self._session = prepared, session
-        self._by_model, self.readings = dict(prepared.passes), Readings(prepared.study, session.store)
+        self._by_model, self.readings = (
+            dict(prepared.passes),
+            Readings(prepared.study, session.store),
+        )
         self._rounds = Rounds(1, session.store, session.workers, session.progress)
 
     @property
@@ -164,7 +167,9 @@ class Stages:
                 worst += [i] if matters and taken[column] <= MOST_OF_A_COLUMN else []
                 if len(worst) == self._prepared.spec.worst:
                     break
-        return tuple(i for i in ranked if i in worst or (probes[i].named and not probes[i].is_middle))
+        return tuple(
+            i for i in ranked if i in worst or (probes[i].named and not probes[i].is_middle)
+        )
 
     def _loss(self, key: str) -> float:
         if self.readings.failure(key):

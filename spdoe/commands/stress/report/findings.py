@@ -14,7 +14,7 @@ from spdoe.evaluation.evaluate import is_models_error
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.inputs.names import set_off
-from spdoe.report.words import count, level, listed, quoted, sentence_case, to_scale
+from spdoe.report.words import count, listed, quoted, sentence_case, to_scale
 from spdoe.robustness.report.summary import amount, rounded
 
 _FEWEST_SHOWN, MOST_SHOWN = 5, 8
@@ -23,11 +23,8 @@ _FEWEST_SHOWN, MOST_SHOWN = 5, 8
 def condition(probe: Probe) -> str:
     """Word a fault at its level as a clause, such as "temp is missing in 20% of the rows"."""
     at = probe.level
-    if probe.named:
-        return f"{probe.clause} {rounded(at, probe.unit) if probe.span else level(at)}"
-    if probe.unit == "share":
-        return probe.clause + ("" if at == 1 else f" in {rounded(at, 'share')} of the rows")
-    return f"{probe.clause} {(rounded if probe.unit == 'times' else amount)(at, probe.unit)}"
+    partly = probe.unit == "share" and at != 1 and not probe.named
+    return probe.clause + (f" in {rounded(at, 'share')} of the rows" if partly else "")
 
 
 def places(probes: Iterable[Probe]) -> str:
