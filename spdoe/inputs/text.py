@@ -15,12 +15,24 @@ from bs4 import UnicodeDammit
 from spdoe.errors import InputError
 
 _PIECE_BYTES = 1 << 22
+#: A file that is sampled may not fit in memory, so its encoding is found only up to this size.
+_MOST_SAMPLED_BYTES = 10**8
+#: What is read without being named. Any other result of UnicodeDammit is a guess.
+_ENCODINGS = ("utf-8", "windows-1252", "utf-16le", "utf-16be", "utf-32le", "utf-32be")
 
 
 class TextFile:
     """A file that can be read several times without being held in memory."""
 
-    def __init__(self, path: Path, limit: int, limit_in_words: str, encoding: str | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        limit: int,
+        limit_in_words: str,
+        encoding: str | None,
+        *,
+        sampled: bool = False,
+    ) -> None:
         """``limit`` is the most bytes that may be held. ``encoding`` overrides the detection."""
         self.path, self._named, self._limit = path, encoding, limit
         self._too_large = InputError(
@@ -30,6 +42,7 @@ class TextFile:
         if not path.is_file():  # a pipe can be read only once
             with self._bytes() as file:
                 self._piped = self._at_most(file, b"")
+        self._streamed = sampled and self.size > _MOST_SAMPLED_BYTES
 
     @cached_property
     def size(self) -> int:
@@ -46,7 +59,9 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         """Yield the lines, each with its own ending."""
         with self._text() as text:
-            yield text.readline().removeprefix("\ufeff")
+            if "\0" in (first := text.readline()):
+                raise self._not_text()
+            yield first.removeprefix("\ufeff")
             yield from text
 
     def read(self) -> str:
@@ -95,24 +110,19 @@ class TextFile:
 
     @cached_property
     def _encoding(self) -> str:
-        if self._named:
-            return self._named
+        if self._named or self._streamed:
+            return self._named or "utf-8"
         with self._bytes() as file:
-            while piece := file.read(_PIECE_BYTES):
-                # End the piece between two characters.
-                for _ in range(1000):
-                    if len(piece) % 2 == 0 and piece[-1] < 128:
-                        break
-                    piece += file.read(1)
-                read = UnicodeDammit(piece, user_encodings=["utf-8", "windows-1252"])
-                start = (read.unicode_markup or "")[:1000]
-                if read.contains_replacement_characters or start.count("\0") > len(start) / 10:
-                    raise self._not_text()
-                if read.original_encoding != "utf-8":
-                    return str(read.original_encoding)
-        return "utf-8"
+            raw = self._at_most(file, b"") or b"\n"  # the library logs a warning for no bytes
+        found = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).original_encoding
+        return found if found in _ENCODINGS else "utf-8"
 
     def _not_text(self) -> InputError:
+        if self._streamed:
+            return InputError(
+                f"{self.path}: this is not text in UTF-8, as a sampled file of this size is taken "
+                "to be. Name its encoding (--encoding), such as windows-1252 or utf-16."
+            )
         return InputError(
             f"{self.path}: this is not text in UTF-8 or Windows-1252. Save it as UTF-8 or, if it "
             "is a table, name its encoding, such as utf-16-le or shift_jis."

@@ -11,8 +11,8 @@ from pandas.testing import assert_frame_equal
 import spdoe
 from spdoe.inputs import text
 from spdoe.inputs.dataset import load_dataset, read_tables, readings_of
-from spdoe.inputs.keys import TableBlock
-from spdoe.inputs.table import delimited, sample
+from spdoe.inputs.keys import Layout, TableBlock
+from spdoe.inputs.table import Sample, delimited, read_table, sample
 from spdoe.inputs.table import frame as typed
 from tests.helpers import blobs
 
@@ -88,6 +88,7 @@ def test_an_index_and_a_partition_are_columns(tmp_path):
 @pytest.mark.slow
 def test_a_sample_of_a_csv_file_does_not_hold_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "_PIECE_BYTES", 1 << 14)
+    monkeypatch.setattr(text, "_MOST_SAMPLED_BYTES", 1 << 14)
     line = ",".join(["0.123456789012345"] * 30)
     header = ",".join(f"x{j}" for j in range(30))
     (path := tmp_path / "t.csv").write_text(f"y,{header}\n" + f"a,{line}\nb,{line}\n" * 15_000)
@@ -104,6 +105,21 @@ def test_a_late_character_decides_the_encoding(tmp_path, monkeypatch):
         content = "x,y\n" + "1,a\n" * 200 + "2,é€\n" * 200
         (path := tmp_path / "t.csv").write_bytes(content.encode(encoding))
         assert text.read_text(path, 10**6, "1 MB") == content
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_large_sampled_file_is_utf8_unless_its_encoding_is_named(encoding, tmp_path, monkeypatch):
+    def labels(written, **layout):
+        (path := tmp_path / "t.csv").write_bytes(
+            ("x,y\n" + "1,a\n" * 3000 + "2,é€\n" * 3000).encode(written)
+        )
+        return set(read_table(path, Layout(**layout), sample=Sample(50, 0, "y")).text("y"))
+
+    assert labels(encoding) == {"a", "é€"}
+    monkeypatch.setattr(text, "_MOST_SAMPLED_BYTES", 1000)
+    assert labels("utf-8-sig") == labels(encoding, encoding=encoding) == {"a", "é€"}
+    with pytest.raises(spdoe.InputError, match="Name its encoding"):
+        labels(encoding)
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])

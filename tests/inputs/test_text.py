@@ -32,6 +32,8 @@ def test_another_encoding_is_read_when_it_is_named(label, encoding, tmp_path):
 def test_a_wrong_or_missing_encoding_is_named_as_the_cause(tmp_path, cli):
     with pytest.raises(InputError, match="name its encoding"):
         label_read(tmp_path / "t.csv", "a", "utf-16-le")
+    with pytest.raises(InputError, match="name its encoding"):
+        label_read(tmp_path / "t.csv", "東京、大阪", "shift_jis")
     with pytest.raises(InputError, match="this is not utf-8"):
         label_read(tmp_path / "t.csv", "é", "cp1252", encoding="utf-8")
     outcome = cli("compare", "t.csv", "--target", "y", "--encoding", "klingon")

@@ -30,7 +30,7 @@ _DECLARED = re.compile(r'"?sep=(.)"?[\r\n]+', re.IGNORECASE)
 def read_delimited(
     path: Path, layout: Layout, expected: Sequence[str], sample: Sample | None
 ) -> Table:
-    text = TextFile(path, MAX_BYTES, LIMIT, layout.encoding)
+    text = TextFile(path, MAX_BYTES, LIMIT, layout.encoding, sampled=sample is not None)
     start = text.start()
     lines = max(start.count(b"\n"), start.count(b"\r")) * text.size / max(len(start), 1)
     require_room(path, text.size, lines, sample)
