@@ -277,13 +277,15 @@ class Regression:
         """Each term's effect: the signed range of its contribution within the factors' levels.
 
         With three or more categories the range is the largest of many differences, so its standard
-        error is inflated to give Scheffé's interval.
+        error is inflated to give Scheffé's interval, which ends at 0.
         """
         adjusted = holm(np.array([self.tests[term].p for term in self.terms]))
         effects = {}
         for term, q in zip(self.terms, adjusted, strict=True):
             e = self._span(term)
-            effects[term] = Effect(e.value, e.se, e.df, term, float(q), {}, np.array([e.value]))
+            effects[term] = Effect(
+                e.value, e.se, e.df, term, float(q), {}, np.array([e.value]), limits=e.limits
+            )
         return effects
 
     def _span(self, term: Term) -> Estimate:
@@ -297,7 +299,8 @@ class Regression:
             scheffe = np.sqrt(chdtri(len(hypothesis), LEVEL))
         else:
             scheffe = np.sqrt(len(hypothesis) * fdtri(len(hypothesis), gap.df, 1 - LEVEL))
-        return replace(gap, se=float(gap.se * scheffe / stdtrit(gap.df, 1 - LEVEL / 2)))
+        se = float(gap.se * scheffe / stdtrit(gap.df, 1 - LEVEL / 2))
+        return replace(gap, se=se, limits=(0.0, np.inf))
 
     def rows(self, coded: np.ndarray) -> np.ndarray:
         """Return the model's rows at settings of the factors, for the mean of the blocks."""

@@ -367,3 +367,17 @@ def test_the_report_explains_each_kind_of_model(keys, response, phrase):
     text = " ".join(getattr(block, "caption", getattr(block, "text", "")) for block in blocks)
     assert phrase in text
     assert not re.search(r"\b(nan|None)\b", text)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_interval_of_a_range_of_categories_ends_at_zero(seed):
+    rng = np.random.default_rng(seed)
+    runs = pd.DataFrame({"oven": list("abcd") * 6, "heat": np.repeat([1, 2], 12)})
+    runs["y"] = 5 * runs.heat + rng.normal(size=24)
+    plan = {"factors": {"oven": list("abcd"), "heat": [1, 2]}, "responses": {"y": "maximize"}}
+    result = spdoe.analyze(plan | {"analysis": {"model": ["oven", "heat"]}}, runs)
+    axes = result.figures["effects-on-y"].axes[0]
+    note = axes.child_axes[0].get_yticklabels()[1].get_text()
+    size, low, _ = map(float, re.findall(r"-?[\d.]+", note.replace("−", "-")))
+    assert size == pytest.approx(np.ptp(runs.groupby("oven").y.mean()), abs=0.01)
+    assert low == 0
