@@ -46,19 +46,24 @@ def named_like_a_subject(name: str) -> bool:
     return bool(_SUBJECT.fullmatch(words_of(name)))
 
 
-def looks_like_an_id(table: Table, name: str, counts: pd.Series) -> bool:
+def looks_like_an_id(table: Table, name: str, column: np.ndarray, asked: Collection[str]) -> bool:
     """Detect IDs: text that rarely repeats, or integers that count rows or are named like an ID.
 
-    ``counts`` has the number of rows with each of the column's values.
+    ``column`` has floats or text, and begins with the table's rows. Numbers that the user has
+    ``asked`` for are no ID.
     """
-    rows, values = counts.sum(), counts.index.to_numpy()
+    values = pd.Series(column[: len(table.rows)]).dropna().to_numpy()
     if values.dtype.kind != "f":
-        return bool(len(counts) > max(0.9 * rows, 10))
-    if len(counts) < 10 or not np.isfinite(values).all() or (values % 1).any():
+        return len(pd.unique(values)) > max(0.9 * len(values), 10)
+    if name in asked or not np.isfinite(values).all() or (values % 1).any():
+        return False
+    if (count := len(pd.unique(values))) < 10:
         return False
     unnamed = name == next(iter(table.columns)) and (name in table.unnamed or was_unnamed(name))
-    consecutive = len(counts) == rows and np.ptp(values) < 1.1 * rows
-    return bool(consecutive or unnamed or named_like_an_id(name, distinct=len(counts) > 0.9 * rows))
+    consecutive = count == len(values) and np.ptp(values) < 1.1 * count
+    return bool(
+        consecutive or unnamed or named_like_an_id(name, distinct=count > 0.9 * len(values))
+    )
 
 
 def named_like_a_case(name: str) -> bool:
@@ -180,7 +185,7 @@ def read_predictors(
         values = pd.Series(text_with_gaps([main], name) if read is None else read[:size])
         counts, trusted = values.value_counts(), name in as_text | as_numbers
         number = name in numbers
-        id_like = looks_like_an_id(main, name, counts) and not (number and name in asked)
+        id_like = looks_like_an_id(main, name, values.to_numpy(), asked)
         reason = _reason_to_drop(name, counts, number, trusted, id_like)
         missing, is_date = int(values.isna().sum()), reason == "a date"
         if reason and not (name in typed.kept and len(counts) > 1):

@@ -156,19 +156,16 @@ class _Caster:
 
     def _unasked_ids(self, read: list[str]) -> set[Any]:
         """Return the columns of numbers that look like IDs, unless user or model names them."""
-        named, main, ids = _named_in_parameters(self.model), self.readings.main, set[Any]()
+        named, readings = _named_in_parameters(self.model), self.readings
         if _selects_by_position(self.model, named):
-            return ids
-        for name in read:
-            label = self.readings.labels[name]
-            if {name, label} & (self.asked | named):
-                continue
-            numbers = as_numbers(self.columns[name][: len(main.rows)])
-            if numbers is None:
-                continue
-            if looks_like_an_id(main, name, pd.Series(numbers).value_counts()):
-                ids.add(label)
-        return ids
+            return set()
+        return {
+            readings.labels[name]
+            for name in read
+            if named.isdisjoint({name, readings.labels[name]})
+            and (numbers := as_numbers(self.columns[name])) is not None
+            and looks_like_an_id(readings.main, name, numbers, self.asked)
+        }
 
     def _matched(self) -> dict[str, Hashable]:
         """Return the columns that the model gets, in its order, with the schema's key of each."""
