@@ -1,5 +1,6 @@
 """A YAML study file, or a dict in its place, that knows the line of each of its entries."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -189,9 +190,14 @@ def as_yaml(data: Any, *, inline: bool = False) -> str:
         return inner
 
     yaml, stream = YAML(pure=True), StringIO()
-    yaml.width = 1000
+    yaml.width = sys.maxsize
     yaml.dump(styled(data, 0), stream)
     return stream.getvalue().strip() if inline else stream.getvalue()
+
+
+def yaml_value(value: Any) -> str:
+    """Write a single value on one line, quoting it only if YAML would otherwise misread it."""
+    return as_yaml({"key": value}, inline=True).removeprefix("{key: ").removesuffix("}")
 
 
 def from_yaml(text: str) -> Any:

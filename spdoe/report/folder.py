@@ -1,7 +1,5 @@
 """Write a result's tables, summary and reports to its output folder."""
 
-import json
-import math
 import os
 import re
 import shutil
@@ -15,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from pydantic import TypeAdapter
 
 from spdoe.errors import SpdoeError, SpdoeWarning
 from spdoe.execution.ownership import (
@@ -38,6 +37,8 @@ if TYPE_CHECKING:
 #: Matches text that a spreadsheet would run as a formula. A label such as -1 is only a number.
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[=+\-@]|[\t\r]")
 _CELLS_PER_CHUNK = 500_000
+#: This writes NaN and infinity, which JSON cannot hold, as null.
+_JSON = TypeAdapter[Any](Any)
 
 
 def write_folder(
@@ -63,7 +64,7 @@ def write_folder(
         return replace_file(folder, name, pieces, command)
 
     written = [write(f"{name}.csv", csv_pieces(table)) for name, table in tables.items()]
-    contents = {SUMMARY: json.dumps(_json_safe(summary), indent=2, ensure_ascii=False) + "\n"}
+    contents = {SUMMARY: _JSON.dump_json(summary, indent=2).decode() + "\n"}
     contents |= {name: text for name, text in others.items() if text is not None}
     written += [write(name, [text.encode()]) for name, text in contents.items()]
 
@@ -180,12 +181,3 @@ def csv_pieces(table: pd.DataFrame) -> Iterator[bytes]:
             index=False, header=not start, lineterminator="\n"
         )
         yield text.encode()
-
-
-def _json_safe(value: Any) -> Any:
-    """Replace NaN and infinity, which JSON cannot hold, by None throughout a nested value."""
-    if isinstance(value, Mapping):
-        return {key: _json_safe(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_json_safe(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,7 +1,5 @@
 """Write a ready-to-run study file of `screen` or `tune` for a user's table."""
 
-import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +11,7 @@ from spdoe.errors import InputError
 from spdoe.evaluation.sources import Tabular
 from spdoe.execution.pace import duration
 from spdoe.inputs.dataset import Dataset, load_dataset
-from spdoe.inputs.document import Document, from_yaml
+from spdoe.inputs.document import Document, yaml_value
 from spdoe.inputs.labels import is_imbalanced
 from spdoe.inputs.names import table_stem
 from spdoe.inputs.schema import validate
@@ -96,7 +94,7 @@ def read(path: Path, options: dict[str, Any], folder: Path) -> tuple[Tabular, st
     for key in keys.keys() & {"file", "test_file"}:
         given = Path(keys[key]).expanduser()
         keys[key] = keys[key] if given.is_absolute() else relative(given, folder)
-    lines = [f"  {key}: {scalar(value)}" for key, value in keys.items()]
+    lines = [f"  {key}: {yaml_value(value)}" for key, value in keys.items()]
     if "group" not in keys:
         lines.append(noted("  # group: patient", "keeps related rows on one side of each split"))
     if not keys.keys() & {"split", "test_file"}:
@@ -106,16 +104,6 @@ def read(path: Path, options: dict[str, Any], folder: Path) -> tuple[Tabular, st
 
 def noted(line: str, note: str) -> str:
     return f"{line:31} # {note}"
-
-
-def scalar(value: Any) -> str:
-    """Write a value as YAML on one line, quoting it only if YAML would otherwise misread it."""
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(scalar, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {scalar(item)}" for key, item in value.items()) + "}"
-    plain = isinstance(value, str) and re.fullmatch(r"[\w./][\w./ -]*", value, re.ASCII)
-    return value if plain and from_yaml(value) == value else json.dumps(value, ensure_ascii=False)
 
 
 def screening(path: Path, options: dict[str, Any], folder: Path) -> Starter:
@@ -132,7 +120,7 @@ def screening(path: Path, options: dict[str, Any], folder: Path) -> Starter:
         )
         remark += f" on a sample of {size.sample:,} rows"
     text = _TEMPLATE.format(
-        title=scalar(f"What breaks classifiers of {table_stem(path):.150}"),
+        title=yaml_value(f"What breaks classifiers of {table_stem(path):.150}"),
         replicates=size.replicates,
         data=block,
         factors="\n".join(_factors(source, share, noise)),
@@ -201,7 +189,7 @@ def tuning(path: Path, options: dict[str, Any], folder: Path) -> Starter:
     lines = [
         "# Which parameters are best? `spdoe tune --dry-run` on this file shows the time it will "
         "take.",
-        f"title: {scalar(f'Tuning a classifier of {table_stem(path):.150}')}",
+        f"title: {yaml_value(f'Tuning a classifier of {table_stem(path):.150}')}",
         "seed: 1",
         "data:",
         block,

@@ -14,7 +14,7 @@ from spdoe.command import options_of
 from spdoe.errors import InputError
 from spdoe.execution.jobs import cache_key_of
 from spdoe.execution.runner import Workers
-from spdoe.inputs.document import Document, as_yaml, is_plain, read_document
+from spdoe.inputs.document import Document, is_plain, read_document, yaml_value
 from spdoe.inputs.keys import BUNDLED
 from spdoe.inputs.names import portable, table_stem
 from spdoe.inputs.schema import normalize_key
@@ -61,7 +61,7 @@ class Setup(Generic[SpecT]):
 
         def spelled(value: Any) -> str:
             plain = isinstance(value, str | int | float | PathLike)
-            return str(value) if plain else as_yaml([value], inline=True)[1:-1]
+            return str(value) if plain else yaml_value(value)
 
         return tuple(
             word

@@ -72,3 +72,9 @@ def test_the_command_of_a_file_with_options_gives_the_same_study(
     again = cli(*words[1:], "--jobs", 1, "--out", "again", "--no-pdf")
     assert again.exit_code == 0, again.output
     assert spdoe.load(tmp_path / "again")._summary.result.study.text == text
+
+
+def test_a_mapping_with_one_key_keeps_its_braces_in_the_command(save):
+    path = save({"data": {"dataset": "iris"}, "classifiers": ["lda"], "folds": 2, "repeats": 1})
+    result = spdoe.compare(path, costs={"setosa": {"virginica": 5}}, jobs=1)
+    assert shlex.split(result.summary["command"])[-2:] == ["--costs", "{setosa: {virginica: 5}}"]
