@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from spdoe.command import NAMES, Command, command
+from spdoe.constants import PREDICTIONS_MB
 from spdoe.errors import InputError
 from spdoe.execution.ownership import Wanted, claimed
 from spdoe.execution.pace import Progress
 from spdoe.execution.runner import Workers
-from spdoe.execution.store import PREDICTIONS_MB, open_store
+from spdoe.execution.store import open_store
 from spdoe.inputs.document import Document
 from spdoe.inputs.schema import choose, validate
 from spdoe.result import Result

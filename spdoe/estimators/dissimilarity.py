@@ -1,7 +1,7 @@
 """Describe each row by its distances to some training rows."""
 
 from numbers import Integral
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,11 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from spdoe.constants import Metric
 from spdoe.errors import InputError
 from spdoe.estimators.indicators import NumberScaler
 from spdoe.simulate.splits import ranks_within
 
-Metric = Literal["euclidean", "cityblock", "chebyshev", "cosine"]
 METRICS = get_args(Metric)
 _CLASSES = ("binary", "multiclass")
 _MOST_BY_DEFAULT, _ROWS_FOR_EACH = 50, 10

@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 
 from spdoe import __version__
+from spdoe.constants import PREDICTIONS_MB
 from spdoe.errors import InputError, SpdoeError, SpdoeWarning
 from spdoe.execution.upgrade import upgrade_fit, upgrade_study, upgrade_tables
 from spdoe.usercode.libraries import BASIC, installed
@@ -58,8 +59,6 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-#: The megabytes of predictions that a store keeps, unless the study says otherwise.
-PREDICTIONS_MB = 250
 #: File systems that are known not to be on a network.
 _LOCAL = (
     "apfs", "btrfs", "ext2", "ext3", "ext4", "f2fs", "hfs", "ntfs", "overlay", "refs", "tmpfs",

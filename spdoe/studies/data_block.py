@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from spdoe.constants import PLASMODE
 from spdoe.errors import InputError
 from spdoe.evaluation import splitting
 from spdoe.evaluation.faults import Faults
@@ -18,7 +19,7 @@ from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.inputs import AsTable
 from spdoe.evaluation.plasmode import Plasmode
-from spdoe.evaluation.populations import PLASMODE, POPULATIONS, Population
+from spdoe.evaluation.populations import POPULATIONS, Population
 from spdoe.evaluation.populations.own import OwnPopulation
 from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.sources import Simulated, Source, Tabular, check_memory

@@ -11,6 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from spdoe.constants import PLASMODE, PREDICTIONS_MB, Metric
 from spdoe.errors import InputError
 from spdoe.inputs.keys import ClassKeys, TableBlock
 from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose, key
@@ -82,7 +83,7 @@ class DataBlock(ClassKeys, TableBlock):
     @field_validator("simulate", mode="before")
     @classmethod
     def _known_population(cls, value: Any) -> Any:
-        from spdoe.evaluation.populations import PLASMODE, POPULATIONS
+        from spdoe.evaluation.populations import POPULATIONS
 
         if callable(value) or names_code(value):
             return value
@@ -108,7 +109,7 @@ class DataBlock(ClassKeys, TableBlock):
         given = self.model_fields_set - ({"split"} if self.split is None else set())
         if "tables" in given:
             raise MistakeAt("tables", "applies only to the data of screen, tune and compare.")
-        if self.simulate == "plasmode":
+        if self.simulate == PLASMODE:
             given = given - {"simulate"}
             if not given & {"file", "dataset", "frame"}:
                 raise InputError("a plasmode keeps a table's predictors. Add file and target.")
@@ -179,7 +180,9 @@ class EvaluationSpec(ScoringKeys, StudySpec):
     sample: int | None = key(
         None, "Use at most this many rows of a table, drawn at random.", flag="ROWS", ge=100
     )
-    keep_predictions: float = key(250, "How many megabytes of predictions the folder keeps.", ge=0)
+    keep_predictions: float = key(
+        PREDICTIONS_MB, "How many megabytes of predictions the folder keeps.", ge=0
+    )
 
 
 def given(block: Block) -> dict[str, Any]:
@@ -249,7 +252,7 @@ class ClassifierBlock(Block):
 
 class DissimilarityBlock(Block):
     prototypes: int | None = Field(None, ge=1)
-    metric: Literal["euclidean", "cityblock", "chebyshev", "cosine"] = "euclidean"
+    metric: Metric = "euclidean"
 
     @classmethod
     def long_form(cls, short: Any) -> Any:

@@ -314,5 +314,3 @@ def _centres(count: int, width: int) -> np.ndarray:
 POPULATIONS: dict[str, type[Population]] = {
     kind.name: kind for kind in (Garczarek, ChiSquared, Gaussian)
 }
-#: A plasmode keeps a table's predictors, so it is a `Tabular` source rather than a `Population`.
-PLASMODE = "plasmode"
