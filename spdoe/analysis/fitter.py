@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from spdoe.design.plans import alias_weights, separable
-from spdoe.design.terms import Term, is_square, model_matrix
+from spdoe.design.terms import Term, in_order, model_matrix
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def substituted(fit: Fit, shifts: np.ndarray, scales: np.ndarray) -> Fit:
         for parts in product(*([part for part in pair if part[1]] for pair in choices)):
             new = tuple(i for kept, _ in parts for i in kept)
             weights[new][j] += prod(factor for _, factor in parts)
-    terms = sorted(weights, key=lambda term: (len(term), is_square(term), term))
+    terms = in_order(weights)
     change = np.zeros((len(terms), 1 + len(fit.terms)))
     for row, term in zip(change, terms, strict=True):
         row[list(weights[term])] = list(weights[term].values())

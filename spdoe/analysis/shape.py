@@ -14,7 +14,7 @@ from spdoe.analysis.regression import Regression
 from spdoe.analysis.replication import INDEPENDENT
 from spdoe.analysis.surface import Canonical, canonical, ridge_point
 from spdoe.design.space import Space
-from spdoe.design.terms import Term, is_square, model_matrix
+from spdoe.design.terms import Term, in_order, is_square, model_matrix
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def without_intercept(model: Regression, rewritten: Fit, total: float) -> dict[T
                 weights[tuple(sorted((*term, column)))] += row / total
         else:
             weights[term] += row
-    order = sorted(weights, key=lambda term: (len(term), is_square(term), term))
+    order = in_order(weights)
     return dict(zip(order, model.estimates(np.array([weights[t] for t in order])), strict=True))
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from spdoe.analysis.replication import Replication
 from spdoe.estimators.outputs import OutputKind
-from spdoe.evaluation.measures import SKILL, known_measure
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.splitting import SplitFacts
 from spdoe.membership.measures import NAMES
@@ -107,9 +106,6 @@ class CompareStudy(Record):
         if reads == "ranks":
             return output == "labels"
         return reads == "probabilities" and output != "probabilities"
-
-    def measure(self, name: str) -> MeasureInfo:
-        return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
 
     @property
     def single(self) -> bool:

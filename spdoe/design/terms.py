@@ -1,6 +1,6 @@
 """The terms of a response model, and their columns in a plan."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -27,6 +27,11 @@ def model_terms(model: str, factors: int, origins: Sequence[int] = ()) -> list[T
     if model == "quadratic":
         terms += [(i, i) for i in range(factors)]
     return terms
+
+
+def in_order(terms: Iterable[Term]) -> list[Term]:
+    """Sort terms by their degree, with the interactions before the squares."""
+    return sorted(terms, key=lambda term: (len(term), is_square(term), term))
 
 
 def is_square(term: Term) -> bool:

@@ -1,6 +1,6 @@
 """The building blocks of a report. Every command builds these, and one template renders them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
@@ -106,10 +106,11 @@ class Report:
 
     @classmethod
     def of(
-        cls, title: str, front: Sequence[Block], sections: Mapping[str, Sequence[Block]]
+        cls, title: str, front: Sequence[Block], sections: Mapping[str, Iterable[Block]]
     ) -> Self:
         """Build a report from sections by title, leaving out the empty ones."""
-        return cls(title, front, [Section(*pair) for pair in sections.items() if pair[1]])
+        every = (Section(name, list(blocks)) for name, blocks in sections.items())
+        return cls(title, front, [section for section in every if section.blocks])
 
 
 if TYPE_CHECKING:

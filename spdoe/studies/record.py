@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.measures import SKILL, known_measure
+from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import Judging
 from spdoe.evaluation.sources import Source
@@ -32,6 +34,9 @@ class Record(Stored):
     table: TableFacts | None = None
     judging: Judging = field(default_factory=Judging)
     notices: tuple[Notice, ...] = ()
+
+    def measure(self, name: str) -> MeasureInfo:
+        return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
 
     def repeated_by(self, command: str) -> str:
         """Return the command line that runs the study again."""

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from spdoe.inputs.dataset import TableFacts
 from spdoe.sequence.states import UNKNOWN, States, in_folds
-from spdoe.studies.stored import Stored
+from spdoe.studies.record import Record
 
 #: Used in place of a scaling's name for the static rule that takes the states' frequencies as its
 #: priors, whatever the study's `priors` are.
@@ -64,14 +63,9 @@ class Entry:
     crake: bool
 
 
-@dataclass(frozen=True)
-class DynamicStudy(Stored):
-    title: str
-    seed: int
-    text: str
-    path: str | None
+@dataclass(frozen=True, kw_only=True)
+class DynamicStudy(Record):
     data: str
-    table: TableFacts | None
     classes: tuple[str, ...]
     predictors: tuple[str, ...]
     cycle: tuple[int, ...] | None

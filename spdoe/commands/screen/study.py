@@ -11,7 +11,7 @@ from spdoe.design.plans import aliases
 from spdoe.design.terms import Term, spell
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
-from spdoe.evaluation.measures import RATIOS, SKILL, known_measure
+from spdoe.evaluation.measures import RATIOS
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.splitting import SplitFacts
 from spdoe.membership.measures import NAMES
@@ -109,9 +109,6 @@ class Study(FaultStudy):
     #: Whether a table's labels are drawn again in each replicate.
     simulated_labels: bool = False
     remedy_keys: tuple[RemedyKeys, ...] = ()
-
-    def measure(self, name: str) -> MeasureInfo:
-        return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
 
     @property
     def lead(self) -> MeasureInfo:

@@ -78,7 +78,7 @@ def as_key(fit: Fitted, terms: Sequence[Term]) -> str:
     return f"“{as_yaml({'model': list(map(fit.model.coding.spell, terms))}).strip()}”"
 
 
-def _scale_of(fit: Fitted) -> str:
+def scale_of(fit: Fitted) -> str:
     """Name the quantity that `_size_of` is a change of."""
     return fit.name if fit.response.counted else fit.response.fitted_name
 
@@ -107,7 +107,7 @@ def _with_sizes(fit: Fitted, effects: Sequence[Effect]) -> str:
 
 def effects(analysis: Analysis, fit: Fitted) -> Iterator[str]:
     """Yield sentences on what moves a response, from the clearest effects to the untested."""
-    model, name, other = fit.model, _scale_of(fit), "other " * bool(fit.model.coding.components)
+    model, name, other = fit.model, scale_of(fit), "other " * bool(fit.model.coding.components)
     if model.coding.components:
         yield from _blending(analysis, fit)
     every = [effect for effect in ranked(fit) if not model.coding.blended(effect.term)]
@@ -136,7 +136,7 @@ def _blending(analysis: Analysis, fit: Fitted) -> Iterator[str]:
         f"{names[i]} ({_size_of(fit, e)}{', not significant' * bool(e.p >= LEVEL)})"
         for i, e in each
     )
-    yield f"{_scale_of(fit)} changes with the share of {listed(sizes)}, from least to greatest."
+    yield f"{scale_of(fit)} changes with the share of {listed(sizes)}, from least to greatest."
     joint = [e for e in significant(fit) if len(e.term) > 1 and coding.blended(e.term)]
     blends = [e for e in joint if len(coding.blended(e.term)) == len(e.term)]
     for word, sign in (("more", 1), ("less", -1)):

@@ -77,8 +77,7 @@ class Summary(BaseSummary):
         analysis, plots = self.analysis, self.experiment.plots
         models: dict[str, list[str]] = {}
         for fit in analysis.fits:
-            name = fit.name if fit.response.counted else fit.response.fitted_name
-            models.setdefault(prose("analyze.fitted", fit=fit), []).append(name)
+            models.setdefault(prose("analyze.fitted", fit=fit), []).append(findings.scale_of(fit))
         return prose(
             "analyze.methods",
             analysis=analysis,

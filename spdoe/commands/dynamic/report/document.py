@@ -54,7 +54,7 @@ def build(summary: Summary) -> Report:
         "The data": table_facts(study.table),
         "Repeating this study": provenance(study, summary.command, result.environments, credit),
     }
-    return Report.of(study.title, front(summary), {k: list(v) for k, v in sections.items()})
+    return Report.of(study.title, front(summary), sections)
 
 
 def _gains(gains: list[Gain]) -> Iterator[Block]:

@@ -11,7 +11,6 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.commands.dynamic.analysis import Dynamics, Gain, Outcome, Rule
 from spdoe.commands.dynamic.study import FREQUENCIES, key_of
 from spdoe.inputs.series import SORTED
-from spdoe.inputs.shell import command_line
 from spdoe.report.checks import Caveat, Check, failed, run_checks, table_caveats, unfinished, warned
 from spdoe.report.prose import prose
 from spdoe.report.sections import software
@@ -36,10 +35,7 @@ class Summary(StudySummary):
 
     @property
     def command(self) -> str:
-        study = self.result.study
-        return command_line(
-            ["spdoe", "dynamic", study.path or "study.yaml", "--seed", str(study.seed)]
-        )
+        return self.result.study.repeated_by("dynamic")
 
     def own_lines(self) -> Iterable[str]:
         return filter(None, [past_sentence(self.result), best_sentence(self.result)])

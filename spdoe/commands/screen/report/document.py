@@ -76,7 +76,7 @@ def build(summary: Summary) -> Report:
         "What to run next": _next(summary),
         "Repeating this study": provenance(study, summary.command, result.environments, credit),
     }
-    return Report.of(study.title, first_page, {k: list(v) for k, v in sections.items()})
+    return Report.of(study.title, first_page, sections)
 
 
 def _conclusion(summary: Summary) -> Iterator[str]:
