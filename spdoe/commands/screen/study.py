@@ -11,7 +11,7 @@ from spdoe.design.plans import aliases
 from spdoe.design.terms import Term, spell
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
-from spdoe.evaluation.measures import RATIOS, SKILL, known_measure
+from spdoe.evaluation.measures import RATIOS
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.splitting import SplitFacts
 from spdoe.membership.measures import NAMES
@@ -45,7 +45,6 @@ class RemedyKeys:
 
 @dataclass(frozen=True, kw_only=True)
 class Study(FaultStudy):
-    title: str
     replicates: int
     #: The plan in `Plan.by_category` form. All factor positions below refer to its factors.
     plan: Plan
@@ -64,8 +63,6 @@ class Study(FaultStudy):
     responses: tuple[str, ...]
     #: For each classifier and the reference, each run's cache key in the store.
     cache_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    #: The study's file, if that and the `options` repeat the study.
-    path: str | None
     #: The number of runs at the end of the plan that the response models leave out. They are the
     #: clean run and the runs with one factor alone.
     extra_runs: int = 0
@@ -98,8 +95,6 @@ class Study(FaultStudy):
     test_only: tuple[int, ...] = ()
     #: The classifiers that take the raw table.
     raw: tuple[str, ...] = ()
-    #: The command-line options that overrode keys of the study file, as a list of arguments.
-    options: tuple[str, ...] = ()
     #: For each factor whose fault the study defines, a phrase such as "missing values in temp", and
     #: the unit of its levels.
     nouns: dict[int, str] = field(default_factory=dict)
@@ -114,9 +109,6 @@ class Study(FaultStudy):
     #: Whether a table's labels are drawn again in each replicate.
     simulated_labels: bool = False
     remedy_keys: tuple[RemedyKeys, ...] = ()
-
-    def measure(self, name: str) -> MeasureInfo:
-        return SKILL if name == SKILL.name else known_measure(name, self.judging.measures)
 
     @property
     def lead(self) -> MeasureInfo:
