@@ -2,11 +2,11 @@
 
 import logging
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import partial
-from threading import Timer
+from contextlib import contextmanager
+from threading import Event, Thread, Timer
+from time import perf_counter
 
 from spdoe.errors import SpdoeWarning
 
@@ -100,9 +100,26 @@ def _name(name: str) -> None:
         )
 
 
-def watched(name: str) -> AbstractContextManager[None]:
-    """Log a warning if the fit made in this block, in this process, takes very long."""
-    return alarm(_LONG_FIT, partial(_name, name))
+@contextmanager
+def watching() -> Iterator[Callable[[str], None]]:
+    """Log a warning if a fit that this block makes in this process takes very long.
+
+    Call the yielded function with each fit's name as it begins. One thread watches all the fits,
+    since starting a thread can take longer than a fit.
+    """
+    latest: deque[tuple[str, float]] = deque(maxlen=1)
+    ended = Event()
+
+    def watch() -> None:
+        while not ended.wait(_LONG_FIT / 60):
+            name_long_fits((name, perf_counter() - start) for name, start in latest.copy())
+
+    (watcher := Thread(target=watch, daemon=True)).start()
+    try:
+        yield lambda name: latest.append((name, perf_counter()))
+    finally:
+        ended.set()
+        watcher.join()
 
 
 @contextmanager

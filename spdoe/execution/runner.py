@@ -17,7 +17,7 @@ from joblib import cpu_count
 from spdoe.errors import InputError, SpdoeError
 from spdoe.execution import worker
 from spdoe.execution.jobs import Job, attempt
-from spdoe.execution.pace import Pace, Progress, name_long_fits, watched
+from spdoe.execution.pace import Pace, Progress, name_long_fits, watching
 from spdoe.execution.reuse import Sample, discard_outdated
 from spdoe.execution.stops import raise_if_interrupted, stopped_by
 from spdoe.execution.store import Record, Store
@@ -247,13 +247,14 @@ def _execute(
 ) -> None:
     in_process = workers.count == 1 and not (workers.time_limit or workers.cluster)
     if in_process and not any(job.load for job in jobs):
-        for fits, replicate in tasks:
-            for index, kept in fits:
-                with watched(jobs[index].name):
+        with watching() as begin:
+            for fits, replicate in tasks:
+                for index, kept in fits:
+                    begin(jobs[index].name)
                     record = attempt(jobs[index], replicate, kept)
-                raise_if_interrupted()  # an interrupted fit must not be stored
-                keep([record])
-                workers.pace.check(1)
+                    raise_if_interrupted()  # an interrupted fit must not be stored
+                    keep([record])
+                    workers.pace.check(1)
         return
     # Other threads append to ``unstored``. Only this thread removes records, and only after storing
     # them.
