@@ -154,8 +154,8 @@ def main():
         subprocess.run(command, check=True)
         answers = json.loads((folder / "answers.json").read_text())
     print("| Experiment | Estimates and intervals | Terms' p | Tukey's p |\n|---|---|---|---|")
-    for (label, each), answer in zip(cases.items(), answers, strict=True):
-        cells = ("" if np.isnan(x) else f"{x:.0e}" for x in gaps(*each, answer))
+    for (label, (runs, plan, for_r)), answer in zip(cases.items(), answers, strict=True):
+        cells = ("" if np.isnan(x) else f"{x:.0e}" for x in gaps(runs, plan, for_r, answer))
         print(f"| {label} | {' | '.join(cells)} |")
 
 

@@ -29,8 +29,8 @@ def main():
         for name in (name for name, (_, save) in FORMATS.items() if save):
             # The linear pipelines take no gaps.
             X = every if "boost" in name or "lightgbm" in name else every.dropna(axis=1)
-            trained = FORMATS[name][0](X[:TRAIN], y[:TRAIN], X[TRAIN:])
-            model, expected = saved_as(name, *trained, Path(scratch))
+            trained, predicted = FORMATS[name][0](X[:TRAIN], y[:TRAIN], X[TRAIN:])
+            model, expected = saved_as(name, trained, predicted, Path(scratch))
             words = model, holdout, "--target", "late", "--out", "out", "--no-report", "--quiet"
             start, command = perf_counter(), [sys.executable, "-m", "spdoe", "stress", *words]
             subprocess.run(command, cwd=scratch, check=True, capture_output=True)

@@ -23,11 +23,11 @@ from tests.helpers import blobs
 
 #: The function that does each part of the work. The time of a part within another counts once.
 PARTS = {
-    "Classifiers": (Learner, "classify"),
-    "Splits, faults and encoding": (evaluate, "_data"),
-    "Beta scaling": (spdoe.BetaScaler, "fit_transform"),
-    "Measures and their influences": (evaluate.Evaluation, "measured"),
-    "Reading the study and its table": (Call, "prepare"),
+    "Classifiers": (Learner, Learner.classify),
+    "Splits, faults and encoding": (evaluate, evaluate._data),
+    "Beta scaling": (spdoe.BetaScaler, spdoe.BetaScaler.fit_transform),
+    "Measures and their influences": (evaluate.Evaluation, evaluate.Evaluation.measured),
+    "Reading the study and its table": (Call, Call.prepare),
 }
 
 
@@ -45,9 +45,9 @@ def timed(function, part, seconds):
 def seconds_by_part(study, folder):
     seconds = Counter()
     with ExitStack() as patches:
-        for part, (owner, name) in PARTS.items():
+        for part, (owner, function) in PARTS.items():
             patches.enter_context(
-                patch.object(owner, name, timed(getattr(owner, name), part, seconds))
+                patch.object(owner, function.__name__, timed(function, part, seconds))
             )
         run = timed(spdoe.screen, "The store, the analysis and the rest", seconds)
         run(study, jobs=1, replicates=10, out=folder, report=False)

@@ -1,14 +1,16 @@
 import gc
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.testing
 from hypothesis import settings
 from pypdf import PdfReader
 from typer.testing import CliRunner
 
 from spdoe.cli import app
-from spdoe.execution import worker
+from spdoe.execution import child, worker
 from spdoe.inputs.document import as_yaml, read_document
 from spdoe.plots.style import drawn, rendered
 from spdoe.report import render
@@ -21,37 +23,58 @@ ROOT = Path(__file__).parent.parent
 BLANK_SVG = b'<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>'
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
     """Spare the garbage collector the many objects of the libraries and the collected tests."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 def pytest_sessionfinish():
     worker.dismiss()
 
 
+def built(draw, formats, **options):
+    """Build a figure of an HTML report, but leave out its layout, which takes most time."""
+    if list(formats) != ["svg"]:
+        return rendered(draw, formats, **options)
+    with drawn(draw, None):
+        return [BLANK_SVG]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shortcuts():
+    """Save time in all tests and in the fixtures that they share."""
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":
+            patch.setattr(worker, "spawned", Preloaded)
+        patch.setattr(render, "rendered", built)
+        patch.setattr(render, "waiting", lambda: 0)
+        patch.setattr(typer.testing, "_get_command", cache(typer.main.get_command))
+        yield
+
+
 @pytest.fixture(autouse=True)
-def quick_workers(request, monkeypatch):
+def marked_exceptions(request, monkeypatch):
+    """Undo the shortcuts that a test's marks name."""
     if request.node.get_closest_marker("new_interpreters"):
         worker.dismiss()
-    elif sys.platform == "linux":
-        monkeypatch.setattr(worker, "spawned", Preloaded)
+        monkeypatch.setattr(worker, "spawned", child.spawned)
+    if request.node.get_closest_marker("draws"):
+        monkeypatch.setattr(render, "rendered", rendered)
+        monkeypatch.setattr(render, "waiting", worker.waiting)
 
 
-@pytest.fixture(autouse=True)
-def undrawn_figures(request, monkeypatch):
-    """Build the figures of an HTML report, but leave out their layout, which takes most time."""
-
-    def built(draw, formats, **options):
-        if list(formats) != ["svg"]:
-            return rendered(draw, formats, **options)
-        with drawn(draw, None):
-            return [BLANK_SVG]
-
-    if not request.node.get_closest_marker("draws"):
-        monkeypatch.setattr(render, "rendered", built)
-        monkeypatch.setattr(render, "waiting", lambda: 0)
+@pytest.fixture
+def unscaled(monkeypatch):
+    """Skip beta scaling in a screening with one job, for a test that reads no scaled measure."""
+    monkeypatch.setattr("spdoe.commands.screen.fit.THESIS", ("CR",))
+    monkeypatch.setattr("spdoe.commands.screen.fit.SCALED_SCORES", ())
 
 
 @pytest.fixture(scope="session")

@@ -69,6 +69,12 @@ class Problem:
     def held_out(self, params):
         return self.wrong(*self._held, **params)
 
+    def ranges(self, columns):
+        raise NotImplementedError
+
+    def wrong(self, *fold, **params):
+        raise NotImplementedError
+
     def inputs(self, train, test):
         return train, test
 

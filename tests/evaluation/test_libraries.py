@@ -98,7 +98,6 @@ def test_a_class_that_one_training_set_lacks_leaves_no_gap_for_xgboost():
     assert losses(table, {"xgb": XGBClassifier(**ONE)})["xgb"] < 1
 
 
-@pytest.mark.slow
 def test_each_library_runs_on_one_thread_with_the_studys_seed():
     models = {
         "xgb": XGBClassifier(n_estimators=5, subsample=0.5, n_jobs=-1),

@@ -196,7 +196,6 @@ def test_a_format_predicts_as_its_library_does(name, classes, tmp_path):
     assert_allclose(clean_probabilities(model, tmp_path / "t.csv"), expected, atol=1e-6)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n in FORMATS if "object" not in n and "pkl" not in n])
 def test_a_format_is_stressed_by_workers_and_compared(name, tmp_path):
     X, y = table_of(2)

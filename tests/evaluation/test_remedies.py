@@ -38,6 +38,7 @@ def test_every_remedy_has_its_planted_cases():
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.usefixtures("unscaled")
 def test_a_remedy_helps_in_its_planted_case(name):
     result = spdoe.screen(CASES[name].helps(1) | {"remedies": [name]}, jobs=1)
     assert result.remedies.verdict.tolist() == ["helps"]
@@ -46,6 +47,7 @@ def test_a_remedy_helps_in_its_planted_case(name):
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.slow
+@pytest.mark.usefixtures("unscaled")
 def test_a_remedy_is_not_credited_where_it_cannot_help(name):
     result = spdoe.screen(CASES[name].cannot_help(1) | {"remedies": [name]}, jobs=1)
     assert result.remedies.verdict[0] in ("unclear", "hurts", "no change")

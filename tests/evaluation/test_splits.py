@@ -87,6 +87,7 @@ def test_each_value_is_left_out_once_and_more_rounds_do_not_add_degrees_of_freed
     ],
     ids=lambda splitter: type(splitter).__name__,
 )
+@pytest.mark.usefixtures("unscaled")
 def test_any_splitter_gives_the_scores_of_cross_val_score(splitter):
     expected = selection.cross_val_score(
         customer_pipeline(), X, TABLE.y, cv=splitter, scoring="roc_auc"

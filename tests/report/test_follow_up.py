@@ -53,6 +53,7 @@ def test_the_best_classifier_is_named_only_when_it_beats_every_other():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("unscaled")
 def test_next_yaml_folds_the_plan_over_and_reuses_every_fit(cli, save, example, tmp_path):
     study = example("pb7", classifiers=["qda", "nb"], replicates=8, measures=["rCR"])
     study["data"]["test_size"] = 600

@@ -55,6 +55,7 @@ def test_a_loss_is_hurt_by_rising(small):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("unscaled")
 def test_the_alias_warning_follows_the_data_and_not_the_names(small):
     factors = small["factors"] | {"tails": {"sets": "kurtosis", "levels": [3, 3.1]}}
     factors["train_size"] = [1000, 45]

@@ -24,6 +24,11 @@ def table():
     return spdoe.simulate_series(cycles()).drop(columns="sequence")
 
 
+@pytest.fixture(scope="module")
+def in_order(table):
+    return run(of_table(table))
+
+
 @pytest.fixture
 def b3(shared):
     data = {"file": shared / "data/b3.csv", "target": "phase", "time": "quarter"}
@@ -155,13 +160,13 @@ STAMPS = {
 
 
 @pytest.mark.parametrize("form", STAMPS)
-def test_rows_out_of_order_are_sorted_however_time_is_spelled(form, table, tmp_path):
+def test_rows_out_of_order_are_sorted_however_time_is_spelled(form, table, in_order, tmp_path):
     messy = table.assign(time=STAMPS[form](table.time), state=table.state.str.upper())
     messy.sample(frac=1, random_state=0).to_csv(
         tmp_path / "t.csv", sep=";", decimal=",", index=False
     )
     result = run(of_table(tmp_path / "t.csv"))
-    assert_frame_equal(result.errors, run(of_table(table)).errors)
+    assert_frame_equal(result.errors, in_order.errors)
     assert "out of time order" in repr(result)
 
 

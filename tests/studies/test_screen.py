@@ -82,6 +82,7 @@ def test_without_a_reference_the_responses_are_the_measures(small):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("unscaled")
 def test_eight_runs_credit_kurtosis_and_the_fold_over_takes_it_back(example, tmp_path):
     options = {"out": tmp_path, "report": False, "jobs": 1}
     keys = {"classifiers": ["nb"], "measures": ["rCR"]}
@@ -105,7 +106,7 @@ def test_eight_runs_credit_kurtosis_and_the_fold_over_takes_it_back(example, tmp
 def test_against_table_6_3(example, shared):
     thesis = pd.read_csv(shared / "reference/thesis/table-6-3.csv", index_col=[0, 1])
     names = ["lda", "qda", "nb", "knn"]
-    result = spdoe.screen(example("pb7-thesis", classifiers=names), replicates=20)
+    result = spdoe.screen(example("pb7-thesis", classifiers=names), replicates=20, jobs=1)
     for response, tolerance in (("rCR", 0.04), ("rAc", 0.08)):
         for name in names:
             ours = [effect(result, name, term, response).effect for term in ("TO", "K", "DP")]

@@ -84,6 +84,7 @@ def test_the_follow_up_of_an_unconfirmed_effect_is_the_full_factorial(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("unscaled")
 def test_an_alias_is_no_finding_across_tables_either():
     study = saturating(design={"max_runs": 16})
     tables = {"tables": {f"t{seed}": saturating(seed)["data"] for seed in range(4)}}
