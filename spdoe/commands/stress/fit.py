@@ -242,6 +242,7 @@ def _row_by_row(task: Pass, clean: _Clean) -> tuple[Draws, dict[str, Any]] | Non
         return None
     looks, every = task.looks, np.arange(len(clean.split.y_test))
     blocks = looks.blocks(task.most, task.half) if task.is_sampled else [every]
+    blocks = blocks if task.limits else [np.sort(np.concatenate(blocks))]
     made: list[Predictions] = []
     for number, block in enumerate(blocks):
         if (predictions := _of_block(task, clean, block, number)) is None:

@@ -160,7 +160,16 @@ class Stages:
         """Return the factors, and the scanned faults that are worst and do noticeable harm."""
         probes, twins, ranked = self.study.probes, self.readings.twins(), self.readings.ranked()
         worst, taken = list[int](), Counter[str]()
-        for i, harm in ranked.items():
+
+        def rank(i: int) -> tuple[float, float]:
+            # Of many like faults, some look worst by chance on few rows. They must be clearly so.
+            partly = self.readings.rows(probes[i].key) < self.study.rows.every
+            share, tolerated = ranked[i].rank[0], ranked[i].tolerated
+            sure = np.fmin(tolerated.high, 1) if partly and tolerated and share <= 1 else share
+            return sure, ranked[i].rank[1]
+
+        for i in sorted(ranked, key=rank):
+            harm = ranked[i]
             if not (probes[i].named or i in twins):
                 taken[column := probes[i].column] += 1
                 matters = harm.severity >= 0.5 or harm.is_clear(len(probes))

@@ -290,6 +290,8 @@ FAULTS = {fault.name: fault for fault in _DEFINITIONS}
 class Faults:
     """The faults that a source of rows can have: those of `FAULTS`, and a study's own."""
 
+    sent_once = True
+
     def __init__(self) -> None:
         self._faults: list[Fault] = []
         self._by_setting: dict[str, Fault] = {}

@@ -136,10 +136,17 @@ class FittedModel:
         return replace(self, labels=own if self.classes else labels)
 
     def as_fit(self, seed: int) -> Fit:
-        labels = np.array([]) if self.labels is None else self.labels
-        estimator = Relabelled(self.estimator, labels) if self.classes else self.estimator
-        fit = Fit(estimator, np.unique(labels), self.config, seeded_states(seed))
-        return fit.for_one_use() or fit
+        if seed not in (fits := self._fits):
+            labels = np.array([]) if self.labels is None else self.labels
+            estimator = Relabelled(self.estimator, labels) if self.classes else self.estimator
+            fits.clear()
+            fits[seed] = Fit(estimator, np.unique(labels), self.config, seeded_states(seed))
+        return fits[seed].for_one_use() or fits[seed]
+
+    @cached_property
+    def _fits(self) -> dict[int, Fit]:
+        """The fit for the latest seed, since finding out whether it needs copying is slow."""
+        return {}
 
     def describe(self) -> str:
         return f"{self.name}, already fitted"

@@ -26,11 +26,12 @@ from spdoe.simulate.splits import fold_numbers
 
 #: The estimators of these packages are not changed by predicting.
 _STATELESS_PREDICTORS = ("spdoe", "sklearn", "imblearn", *BOOSTERS)
-#: These classifiers predict the class with the largest probability, and are slow enough that
-#: skipping a separate call of ``predict`` is worthwhile.
+#: These classifiers predict the class with the largest probability, so one call gives both.
 _ARGMAX_CLASSIFIERS = (
     "lightgbm.LGBMClassifier",
     "xgboost.XGBClassifier",
+    "sklearn.LogisticRegression",
+    "sklearn.DecisionTreeClassifier",
     "sklearn.RandomForestClassifier",
     "sklearn.ExtraTreesClassifier",
     "sklearn.HistGradientBoostingClassifier",

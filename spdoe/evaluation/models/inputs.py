@@ -20,7 +20,7 @@ from spdoe.evaluation.cells import TypedTable
 from spdoe.evaluation.models.inspection import first_step, from_library, is_a, parts_of
 from spdoe.evaluation.models.libraries import asks_for_categories, takes_categories
 from spdoe.evaluation.models.schema import schema_of, selections
-from spdoe.evaluation.split import SIDES, Split
+from spdoe.evaluation.split import Split
 from spdoe.inputs.readings import as_category, as_numbers
 from spdoe.inputs.table.cells import truncate_list
 
@@ -115,8 +115,9 @@ class Form:
 
     def __call__(self, frame: pd.DataFrame, clean: pd.DataFrame | None = None) -> Any:
         names = self.names_in(frame, clean)
-        table = frame[list(names)].copy(deep=False)
-        for label, kind in table.dtypes.items():
+        every = list(names) == frame.columns.tolist()
+        table = (frame if every else frame[list(names)]).copy(deep=False)
+        for label, kind in table.dtypes.items() if self.categories or self.numbers else ():
             if label in self.categories and kind != "category":
                 known = self.categories[label]
                 table[label] = as_category(table[label], known.categories, known.ordered)
@@ -167,8 +168,9 @@ class AsTable:
         return sha256((self.table.key + self.form.key).encode()).hexdigest()
 
     def __call__(self, split: Split) -> Inputs:
-        train, test = (self.form(split.frame(side), self.table.frame) for side in SIDES)
-        return Inputs(train, test)
+        # A model that is already fitted has no training rows.
+        train = self.form(split.frame("train"), self.table.frame) if len(split.y_train) else None
+        return Inputs(train, self.form(split.frame("test"), self.table.frame))
 
 
 #: The packages whose steps encode a DataFrame.
