@@ -95,7 +95,7 @@ class Stressed:
 
 
 def collect(readings: Readings) -> Stressed:
-    study, ranked, twins = readings.study, readings.ranked(), readings.twins()
+    study, ranked, twins = readings.study, readings.ranked(), readings.study.twins
     clean = {
         measure.name: study.rows.bounded(measure, value)
         for measure in study.judging.measures
@@ -159,7 +159,8 @@ def _scan(readings: Readings, ranked: Mapping[int, Harm], twins: Mapping[int, in
                 probe.column, probe.fault, probe.level, measure.name, *with_ends(change),
                 adjusted[n], *with_ends(wide)[1:], readings.value(runs[n], measure.name),
                 probe.name, *((record.status, record.message) if record else ("unfinished", "")),
-                readings.rows(probe.key) if record else 0, *_tolerance(readings, probe, measure),
+                readings.rows(probe.key) if record and record.status == "ok" else 0,
+                *_tolerance(readings, probe, measure),
                 *decisions[n], study.probes[twins[i]].name if i in twins else "",
             ))  # fmt: skip
         tables.append(pd.DataFrame(rows, order, _SCAN))

@@ -43,7 +43,7 @@ _TOLERANCE = 1e-5
 #: The number of rows that are classified apart from the others, to see whether that matters.
 _CHECKED_ROWS = 100
 #: A pass stops early if the chance is below this that all rows would give another verdict.
-_DOUBT = 0.002
+_DOUBT = 0.01
 #: The rule of three: if none of n rows shows an event, its rate may still be about 3 / n.
 _UNSEEN_EVENTS = 3
 #: A measure that takes no weights is averaged over masks that hold about so many rows together.

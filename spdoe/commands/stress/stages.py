@@ -99,6 +99,7 @@ class Stages:
         self._begin()
         limits = {measure.name: readings.sizes[measure.name] for measure in study.deciders}
         self._test(range(len(study.probes)), limits=limits)
+        self._make([], twins=readings.twins())
         while True:
             worst = self._worst()
             doubtful = set(worst).union(*(gates.in_doubt(readings, r) for r in study.requirements))
@@ -158,7 +159,7 @@ class Stages:
 
     def _worst(self) -> tuple[int, ...]:
         """Return the factors, and the scanned faults that are worst and do noticeable harm."""
-        probes, twins, ranked = self.study.probes, self.readings.twins(), self.readings.ranked()
+        probes, twins, ranked = self.study.probes, self.study.twins, self.readings.ranked()
         worst, taken = list[int](), Counter[str]()
 
         def rank(i: int) -> tuple[float, float]:

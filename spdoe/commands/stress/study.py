@@ -112,6 +112,8 @@ class StressStudy(FaultStudy):
     #: For each segment, the measures for which it has enough rows to be tested.
     testable: tuple[tuple[str, ...], ...] = ()
 
+    #: For each probe that predicted as an earlier one of its column, that one.
+    twins: dict[int, int] = field(default_factory=dict)
     #: The probes used in the search for pairs, one per column, and the number of runs in that
     #: search.
     paired: tuple[int, ...] = ()
