@@ -15,6 +15,7 @@ _PARTS = re.compile(
     r"(?:[ T,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?:[:.\d ]*(?P<half>[ap])\.?m)?)?",
     re.IGNORECASE,
 )
+_ZONE = re.compile(r"[-+]\d|[A-Z]")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
@@ -37,6 +38,7 @@ class DateSpelling:
     #: The names of the twelve months, if the column uses names.
     months: tuple[str, ...]
     has_clock: bool
+    has_zone: bool
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self | None:
@@ -51,7 +53,9 @@ class DateSpelling:
         named = {_month(name): name for m in found if not (name := m[order[1]]).isdecimal()}
         usual = calendar.month_abbr if set(map(len, named.values())) == {3} else calendar.month_name
         months = tuple(named.get(n, usual[n]) for n in range(1, 13)) if named else ()
-        return cls(order, frozenset(unpadded), months, any(m["hour"] for m in found))
+        has_clock = any(m["hour"] for m in found)
+        has_zone = has_clock and _ZONE.search(found[0].string, found[0].end()) is not None
+        return cls(order, frozenset(unpadded), months, has_clock, has_zone)
 
     def shifted(self, text: str, hours: float) -> str:
         """Return a date some hours later, to the minute. Other text is returned as it is."""

@@ -50,8 +50,12 @@ def suitable(kind: Kind, source: Source) -> list[int]:
 
 def can_swap(first: Traits, second: Traits) -> bool:
     """Tell whether two columns have the same type, so that each can hold the other's values."""
-    one, other = ((t.sort, t.coded, t.digits, t.dates and t.dates.order) for t in (first, second))
-    return one == other
+
+    def type_of(traits: Traits) -> tuple[object, ...]:
+        dates = traits.dates and (traits.dates.order, traits.dates.has_clock, traits.dates.has_zone)
+        return traits.sort, traits.coded, traits.digits, bool(traits.respellings), dates
+
+    return type_of(first) == type_of(second)
 
 
 def holding(traits: Traits) -> str:

@@ -23,14 +23,14 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from spdoe.evaluation.evaluate import Trial, evaluate
-from spdoe.evaluation.faults.kinds import KINDS, Draws
+from spdoe.evaluation.evaluate import evaluate
+from spdoe.evaluation.faults.aim import Draws
+from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.settings import defaults
-from spdoe.simulate.streams import Streams
-from tests.helpers import prepared
+from tests.evaluation.scan import STREAMS, Scan
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-ROWS, STREAMS = 120, Streams(0, 1)
+ROWS = 120
 DAYS = pd.date_range("2024-01-05", periods=5, freq="37D")
 MONEY = [Decimal(text) for text in ("0.10", "19.99", "-3.25", "100.00", "7.07")]
 #: Five values of each type, and how a model reads that type.
@@ -65,7 +65,8 @@ TYPES = {
 IN_CSV = ["float", "int8", "nullable", "text", "padded", "digits", "true text", "category"]
 FOR_LIGHTGBM = ["float", "infinite", "int8", "nullable", "category", "ordered", "coded", "boolean"]
 SOURCES = ["frame", "parquet", "polars", "csv", "csv, lightgbm"]
-LEVELS = {"scale": 10, "shift": -1.5, "noise": 0.5}
+FAULTS = {name: 0.4 if kind.unit == "share" else () for name, kind in KINDS.items() if kind.scanned}
+FAULTS |= {"shift": [-1.5, -30], "noise": 0.5}
 
 
 def draw(rng, names):
@@ -173,6 +174,20 @@ def damaged(column, fault, level, draws):
         return column.iloc[np.where(hit, donors, np.arange(ROWS))].set_axis(column.index)
     if fault == "blank":
         return column.astype(object if column.dtype == bool else column.dtype).mask(hit)
+    if fault == "shift" and TYPES[column.name][2] == "date":
+        return replaced(column, column.notna(), pd.to_datetime(column) + pd.Timedelta(hours=level))
+    if fault == "respell":
+        spelled = column.astype(object).map(
+            str.upper if level == "case" else "{} ".format, "ignore"
+        )
+        return replaced(column, column.notna(), spelled)
+    if fault in ("sentinel", "fill"):
+        hit = column.isna() if fault == "fill" else np.ones(ROWS, bool)
+        if TYPES[column.name][2] in ("text", "flag"):
+            usual = column.dropna().tolist()[0]
+            code = "false" if column.name == "true text" else type(usual)(level)
+            return replaced(column, hit, code)
+        return like(column, floats(column).mask(hit, level))
     if TYPES[column.name][2] in ("text", "flag", "date"):
         values = sorted(column.dropna().unique().tolist(), key=str)
         if fault == "stuck":
@@ -194,13 +209,38 @@ def damaged(column, fault, level, draws):
         x = x.mask(hit, finite.median() if (finite % 1).any() else finite.median() // 1)
     elif fault == "outliers":
         beyond = 3 * (finite.max() - finite.min())
-        ends = np.where(draws.uniform("end 0") < 0.5, finite.min() - beyond, finite.max() + beyond)
+        low = (draws.uniform("end 0") < 0.5) & (finite.min() < 0)
+        ends = np.where(low, finite.min() - beyond, finite.max() + beyond)
         x = x.mask(hit & x.notna(), ends)
     elif fault == "scale":
         x = x * level
     else:
-        x = x + level * finite.std() * (draws.normal("noise 0") if fault == "noise" else 1)
+        steps = level * finite.std() * (draws.normal("noise 0") if fault == "noise" else 1)
+        whole, least = not (finite % 1).any(), finite.min()
+        moved = x + (np.floor(steps + draws.uniform("rounding 0")) if whole else steps)
+        lowest = None if least < 0 else min(least, 1) if whole else least / 2
+        x = moved.clip(lower=lowest).where(np.isfinite(x), x)
     return like(column, x)
+
+
+def swapped(X, names, hit):
+    first, second = (X[name] for name in names)
+    pairs = (first, second), (second, first)
+    if TYPES[names[0]][2] in ("text", "flag", "date"):
+        return {a.name: replaced(a, hit, in_type_of(a, b)) for a, b in pairs}
+    return {a.name: like(a, floats(a).mask(hit, floats(b))) for a, b in pairs}
+
+
+def in_type_of(column, other):
+    usual = column.dropna().tolist()[0]
+    if column.name == "true text" or other.name == "true text":
+        read = {"true": True, "false": False, True: "true", False: "false"}.get
+        return other.astype(object).map(read, "ignore")
+    if TYPES[column.name][2] == "date":
+        return pd.to_datetime(other).dt.tz_localize(None).dt.tz_localize(getattr(usual, "tz", None))
+    return pd.Series(
+        [v if pd.isna(v) else type(usual)(v) for v in other.tolist()], other.index, object
+    )
 
 
 def given_as(source, table, folder):
@@ -211,12 +251,6 @@ def given_as(source, table, folder):
     else:
         return pl.from_pandas(table) if source == "polars" else table
     return path
-
-
-def stress_study(model, table):
-    faults = {name: LEVELS.get(name, 0.4) for name, kind in KINDS.items() if kind.scanned}
-    keys = {"data": {"file": table, "target": "y"}, "faults": faults}
-    return prepared("stress", keys | {"classifiers": {"m": {"fitted": model}}})
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -234,24 +268,26 @@ def test_clean_and_faulted_predictions_are_the_models_own(source, seed, tmp_path
     X, y = X[ROWS:], y[ROWS:]
     # Older versions of scikit-learn do not record the names in a frame of polars.
     order = X.columns if source == "polars" else X.columns[::-1]
-    study = stress_study(model, given_as(source, X.assign(y=y)[["y", *order]], tmp_path))
-    passes, clean = study.passes, study.passes.clean
+    scan = Scan(given_as(source, X.assign(y=y)[["y", *order]], tmp_path), model, FAULTS)
 
-    def agrees(trial, frame):
+    def agrees(trial, frame, name=""):
         found = evaluate(trial, 1).predictions.probabilities
-        assert_allclose(found, model.predict_proba(native(frame)), atol=1e-6)
+        assert_allclose(found, model.predict_proba(native(frame)), atol=1e-6, err_msg=name)
 
-    agrees(clean, X)
-    split = clean.source.split({}, (), STREAMS)
-    assert {probe.column for probe in study.study.probes} == set(X)
-    for i, probe in enumerate(study.study.probes):
-        _, aim, *_, stream = passes.faults[i].apply.args
-        draws = Draws(aim, split, "test", STREAMS, stream)
-        after = damaged(X[probe.column], probe.fault, probe.level, draws)
-        agrees(passes.trial({i: probe.level}), X.assign(**{probe.column: after}))
+    agrees(scan.trial({}), X)
+    assert {incident.column for incident in scan.incidents.values()} == set(X)
+    for name, incident in scan.incidents.items():
+        fault, column, level = scan.defined(name).fault, incident.column, incident.level
+        _, aim, *_, stream = fault.apply.args
+        draws = Draws(aim, scan.whole, "test", STREAMS, stream)
+        if incident.kind.name == "swap-columns":
+            after = swapped(X, [scan.source.names[j] for j in aim.columns], draws.hit(level))
+        else:
+            after = {column: damaged(X[column], incident.kind.name, level, draws)}
+        agrees(scan.trial({fault.name: level}), X.assign(**after), name)
 
     # These faults hit every column that they apply to.
-    source, order = clean.source, list(clean.source.names)
+    source, order = scan.source, list(scan.source.names)
     numeric = [name for j, name in enumerate(order) if j not in source.categories]
     blanked = STREAMS("missing in test").random((ROWS, len(order))) < 0.3
     noise = STREAMS("test noise").standard_normal((ROWS, len(numeric)))
@@ -269,9 +305,7 @@ def test_clean_and_faulted_predictions_are_the_models_own(source, seed, tmp_path
         "test_noise": {name: moved(name, by) for name, by in zip(numeric, noise.T, strict=True)},
         "test_offset": {name: moved(name, by) for name, by in zip(numeric, signs, strict=True)},
     }.items():
-        values = defaults(source.settings) | {name: 0.3}
-        trial = Trial(0, source, clean.rule, clean.scoring, values, source.faults(values))
-        agrees(trial, X.assign(**columns))
+        agrees(scan.trial(defaults(source.settings) | {name: 0.3}), X.assign(**columns))
 
 
 #: What a type may be widened to.
@@ -284,12 +318,14 @@ WIDER = {
 
 def seen_by_a_model(table):
     """Yield each fault with the rows that a function gets under it."""
-    study = stress_study(lambda rows: np.linspace(0, 1, len(rows)), table)
-    rule, source = study.passes.clean.rule, study.passes.clean.source
-    for i, probe in [(None, None), *enumerate(study.study.probes)]:
-        trial = study.passes.trial({} if probe is None else {i: probe.level})
-        split = source.split(trial.values, trial.faults, STREAMS, rule.inputs.table)
-        yield probe, rule.inputs(split).test
+    scan = Scan(table, faults=FAULTS)
+    yield None, scan.rows()
+    for name, incident in scan.incidents.items():
+        yield incident, scan.rows(name)
+
+
+def hit_by(incident):
+    return incident.family.removeprefix(f"{incident.kind.name} ").split(" and ")
 
 
 def test_a_fault_keeps_or_widens_its_columns_type_and_leaves_the_rest_alone():
@@ -297,16 +333,19 @@ def test_a_fault_keeps_or_widens_its_columns_type_and_leaves_the_rest_alone():
     X = X.assign(large=2**60 + np.arange(len(X)) % 7, lists=[[i % 3] for i in range(len(X))])
     (_, clean), *faulted = seen_by_a_model(X.assign(y=np.sort(y)))
     assert_frame_equal(clean, X, check_exact=True)
-    for probe, rows in faulted:
-        name = probe.column
-        assert_frame_equal(rows.drop(columns=name), X.drop(columns=name), check_exact=True)
-        allowed = (str(X[name].dtype), *WIDER.get(name, ()), *["Int64"] * (name == "large"))
-        assert str(rows[name].dtype).startswith(allowed), probe.name
-        if probe.unit == "share":
-            same = rows[name].astype(object).map(str) == X[name].astype(object).map(str)
-            same |= rows[name].isna() & X[name].isna()
-            same |= floats(rows[name]) == floats(X[name]) if name in ("int8", "uint8") else False
-            assert same.mean() >= 0.6, probe.name
+    for incident, rows in faulted:
+        hit = hit_by(incident)
+        assert_frame_equal(rows.drop(columns=hit), X.drop(columns=hit), check_exact=True)
+        for name in hit:
+            allowed = (str(X[name].dtype), *WIDER.get(name, ()), *["Int64"] * (name == "large"))
+            inexact = name == "large" and incident.kind.name in ("scale", "swap-columns")
+            assert inexact or str(rows[name].dtype).startswith(allowed), incident.name
+            if incident.kind.unit == "share":
+                same = rows[name].astype(object).map(str) == X[name].astype(object).map(str)
+                same |= rows[name].isna() & X[name].isna()
+                if rows[name].dtype.kind in "iuf":
+                    same |= floats(rows[name]) == floats(X[name])
+                assert same.mean() >= 0.6, incident.name
 
 
 def test_a_frame_of_polars_keeps_its_types_and_its_two_kinds_of_gap():
@@ -317,8 +356,9 @@ def test_a_frame_of_polars_keeps_its_types_and_its_two_kinds_of_gap():
     )
     (_, clean), *faulted = seen_by_a_model(X.with_columns(y=np.sort(y)))
     assert (clean.schema, clean.equals(X)) == (X.schema, True)
-    for probe, rows in faulted:
-        name = probe.column
-        assert rows.drop(name).equals(X.drop(name))
-        kinds = {rows.schema[name].base_type(), X.schema[name].base_type()}
-        assert len(kinds) == 1 or all(kind.is_numeric() for kind in kinds), probe.name
+    for incident, rows in faulted:
+        hit = hit_by(incident)
+        assert rows.drop(hit).equals(X.drop(hit))
+        for name in hit:
+            kinds = {rows.schema[name].base_type(), X.schema[name].base_type()}
+            assert len(kinds) == 1 or all(kind.is_numeric() for kind in kinds), incident.name

@@ -63,12 +63,24 @@ def studies(folder):
         for kind, levels in AIMED.items()
     }
     aimed["where"] = {"fault": "blank", "columns": "x3", "where": {"site": "u"}, "levels": [0, 0.5]}
+    counted = mixed().assign(x1=lambda t: (2 * t.x1).round().abs(), x3=lambda t: t.x3.abs())
+    bounded = {
+        kind: {"fault": kind, "columns": ["x1", "x3"], "levels": [0, 0.5]}
+        for kind in ("noise", "shift", "outliers")
+    }
+    incidents = bounded | {
+        "code": {"fault": "sentinel", "columns": "x3", "share": 0.2, "levels": ["none", -9]},
+        "fill": {"fault": "fill", "columns": "x2", "levels": ["none", 0]},
+        "case": {"fault": "respell", "levels": ["none", "case"]},
+        "swap": {"fault": "swap-columns", "columns": ["x1", "x2"], "levels": [0, 0.5]},
+    }
     two = {"file": mixed(300).query("y != 'c'"), "target": "y", "positive": "b"}
     decided = {"measures": ["roc_auc", "cost"], "threshold": 0.3, "costs": {"false_negative": 4}}
     test_noise = {"factors": {"test_noise": [0, 1]}, "design": "full"}
     unscored = screen | {"measures": THESIS[:3]}
     return {
         "screen aimed": screen | {"data": table, "factors": aimed},
+        "screen incidents": screen | {"data": table | {"file": counted}, "factors": incidents},
         "screen remedies": screen
         | test_noise
         | {"data": two, "classifiers": ["logistic"], "remedies": REMEDIES},

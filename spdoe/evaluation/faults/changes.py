@@ -118,7 +118,10 @@ def swap_columns(split: Split, side: Side, level: float, draws: Draws) -> Split:
     before = {j: split.X(side)[:, j].copy() for j in pair}
     for j, k in (pair, pair[::-1]):
         if j in split.categories:
-            split = _with_texts(split, side, j, hit, before[k], split.categories[k].__getitem__)
+            texts = split.categories[k]
+            if (traits := draws.aim.traits[j]).sort == "flag":
+                texts = tuple(_as_held(text, split, j, traits) for text in texts)
+            split = _with_texts(split, side, j, hit, before[k], texts.__getitem__)
         else:
             split = split.with_cells(side, j, hit, before[k])
     return split
