@@ -316,3 +316,13 @@ def test_screen_takes_each_kind_as_a_factor_and_dates_that_a_factor_names():
     assert found.to_numpy() == pytest.approx(2 * np.mean((by_hour_and_depot(moved) - table.y) ** 2))
     result = spdoe.screen(study | {"factors": {"recased": factors["recased"]}}, jobs=1)
     assert "hurt most by recased: when depot is in upper case, " in " ".join(str(result).split())
+
+
+def test_a_trained_model_breaks_at_a_number_of_stale_rows(tmp_path):
+    factors = {"late": {"fault": "stale", "columns": "temp", "levels": [0, 3]}}
+    study = table_study(TABLE, factors=factors, breaking_points=True, matters_if=0.02)
+    study["data"]["group"] = "machine"
+    result = spdoe.screen(study, jobs=1, out=tmp_path, pdf=False)
+    # The readings are independent, so a stale one says nothing of the class.
+    assert result.results.query("late == 3").CR.mean() == pytest.approx(0.5, abs=0.06)
+    assert "1 row " in str(result)

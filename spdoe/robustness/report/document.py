@@ -28,6 +28,8 @@ _AXIS_LABELS = {
     "share": "Share of the rows",
     "deviations": "Standard deviations",
     "times": "Multiplier",
+    "hours": "Hours",
+    "rows": "Rows earlier",
     "other": "Level",
 }
 _INTERVAL_COLOUR = "#fbe3d2"
