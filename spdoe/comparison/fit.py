@@ -67,7 +67,7 @@ class Tested:
         return Job(cache_key, self._assessed, name="the measures", origin=Origin("assessment"))
 
     def _assessed(self, replicate: int) -> Output:
-        decided, parts = self.scoring.decision.apply(self.predictions), self.folds
+        decided, parts = self.scoring.decide(self.predictions, self.positions), self.folds
         memberships, truth = decided.probabilities, decided.truth
         if parts is None:
             parts = fold_numbers(np.zeros_like(truth), self.groups, _PARTS, self.streams("parts"))
@@ -175,11 +175,8 @@ def _curve(predictions: Predictions, label: int) -> np.ndarray:
     hits, alarms, rows = np.cumsum(members), np.cumsum(others), len(levels)
     cost = np.full(len(hits), np.nan)
     if predictions.positive is not None:
-        costs = 1 - np.eye(2) if predictions.costs is None else predictions.costs
-        (hit, miss), (alarm, quiet) = costs[np.ix_([label, 1 - label], [label, 1 - label])]
-        cost = (
-            hits * hit + (hits[-1] - hits) * miss + alarms * alarm + (alarms[-1] - alarms) * quiet
-        )
+        flagged, passed = predictions.cost_of(label), predictions.cost_of(1 - label)
+        cost = passed.sum() + np.cumsum(np.bincount(levels, flagged - passed))
     recall, false_rate = hits / hits[-1], alarms / alarms[-1]
     # Points are spread evenly along the curve and over the thresholds, and include the cheapest.
     way = (recall + false_rate + 1 - thresholds) / 3

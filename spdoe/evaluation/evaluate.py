@@ -1,13 +1,15 @@
 """From data to measures: split, apply faults, fit, predict, decide and measure."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
 
+from spdoe.errors import FitError
 from spdoe.estimators.outputs import Classified
 from spdoe.evaluation.bags import first_rows
 from spdoe.evaluation.faults import TEST, Fault
@@ -15,6 +17,7 @@ from spdoe.evaluation.faults.own import FAULT_FAILED
 from spdoe.evaluation.learner import Classifier, Learner, without_test_labels
 from spdoe.evaluation.measures.measure import Measure, Predictions
 from spdoe.evaluation.models.fitted import FittedModel
+from spdoe.evaluation.models.fitting import learnt_from
 from spdoe.evaluation.models.inputs import Inputs
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.remedies import Remedy
@@ -59,13 +62,22 @@ class Trial:
         """Trials with the same key train the same classifier, and so share one fit."""
         if isinstance(self.rule, BayesRule):
             return None
-        trained_under = {
-            name: value
-            for name, value in self.values.items()
-            if not ((fault := self.source.known_faults.of(name)) and fault.stages == TEST)
-        }
+        trained_under = {k: v for k, v in self.values.items() if not self._only_tests(k)}
         identity = [self.seed, self.source.token, self.first, self.rule.identity, trained_under]
         return cache_key_of([*identity, self.rule.inputs.key])
+
+    def _only_tests(self, setting: str) -> bool:
+        fault = self.source.known_faults.of(setting)
+        return fault is not None and fault.stages == TEST
+
+    def on_clean_rows(self) -> "Trial | None":
+        """Return the same fit without the faults of the test rows alone, or None if it has none."""
+        known = self.source.known_faults
+        if not any(fault.stages == TEST for fault in known.acting(self.values)):
+            return None
+        off = {k: known.settings[k].default for k in self.values if self._only_tests(k)}
+        faults = tuple(fault for fault in self.faults if fault.stages != TEST)
+        return replace(self, values={**self.values, **off}, faults=faults)
 
     def job(self, fit_key: str, record: "Callable[[Evaluation], Output]", *, keep: bool) -> Job:
         """Return the job that makes this trial's fits. ``record`` decides what is stored of each.
@@ -129,19 +141,47 @@ class Evaluation:
 
 def evaluate(trial: Trial, replicate: int, stored: Arrays | None = None) -> Evaluation:
     """Make one replicate's predictions, unless they are ``stored``, and apply the decision rule."""
-    arrays = stored or _predict(trial, Streams(trial.seed, replicate - 1 + trial.first))
-    facts = json.loads(str(arrays["facts"]))
+    streams = Streams(trial.seed, replicate - 1 + trial.first)
+    clean = trial.on_clean_rows() if trial.scoring.needs_before else None
+    # A new fit may differ from the stored one, so both sets of decisions come from the new one.
+    arrays = stored if stored and clean is None else _predict(trial, streams)
+    predictions = _decided(trial, arrays)
+    if clean is not None:
+        predictions = replace(predictions, before=_before(clean, streams, arrays.get("rows")))
+    return Evaluation(trial, replicate, predictions, arrays, json.loads(str(arrays["facts"])))
+
+
+def _decided(trial: Trial, arrays: Arrays) -> Predictions:
     truth, assigned = (arrays[name].astype(int) for name in ("truth", "assigned"))
     predictions = Predictions(
         arrays["probabilities"],
         truth,
         assigned,
         trial.source.labels,
-        facts["output"],
+        json.loads(str(arrays["facts"]))["output"],
         arrays.get("scores"),
         rejection_costs=arrays.get("rejection_costs"),
     )
-    return Evaluation(trial, replicate, trial.scoring.decision.apply(predictions), arrays, facts)
+    return trial.scoring.decide(predictions, arrays.get("rows"))
+
+
+def _before(clean: Trial, streams: Streams, rows: np.ndarray | None) -> np.ndarray:
+    """Return the classes that a clean trial assigns to some rows. It predicts once for each fit."""
+    shared = clean.training_key
+    cache = learnt_from((shared, streams.replicate)) if shared else {}
+    if (name := ("clean rows", repr(clean.remedy and clean.remedy.identity))) not in cache:
+        # A warning would be recorded only with whichever run came first.
+        with warnings.catch_warnings(record=True):
+            cache[name] = _predict(clean, streams)
+    arrays = cache[name]
+    assigned = _decided(clean, arrays).assigned
+    if rows is None:
+        return assigned
+    by_position = np.full(max(rows.max(), arrays["rows"].max()) + 1, -1)
+    by_position[arrays["rows"]] = assigned
+    if (before := by_position[rows]).min() < 0:
+        raise FitError("Two faults drop test rows, so flipped has no clean decision for some rows.")
+    return before
 
 
 def is_models_error(message: str) -> bool:
@@ -173,8 +213,10 @@ def _predict(trial: Trial, streams: Streams) -> Arrays:
         )  # fmt: skip
         result = trial.remedy.apply(learner) if trial.remedy else learner.classify()
         facts = learner.facts
+    # The numbers of simulated rows only serve to match them with the clean ones.
+    rows = split.test_rows if source.parts is not None or trial.scoring.needs_before else None
     by_row = {
-        "rows": None if split.test_rows is None else split.test_rows.astype(np.int32),
+        "rows": None if rows is None else rows.astype(np.int32),
         "scores": result.scores,
         "rejection_costs": result.rejection_costs,
         "probabilities": result.probabilities,

@@ -1,7 +1,7 @@
 """How a study judges predictions: its decision rule, its measures and its segments."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -28,37 +28,58 @@ class Decision:
     positive: int | None = None
     #: With None, the classifier decides.
     threshold: float | Literal["least-cost"] | None = None
-    #: A row per true class and a column per assigned class.
-    costs: tuple[tuple[float, ...], ...] | None = None
+    #: A row per true class and a column per assigned class. Text names a column of the table.
+    costs: tuple[tuple[float | str, ...], ...] | None = None
 
-    def apply(self, predictions: Predictions) -> Predictions:
-        assigned, probabilities = predictions.assigned, predictions.probabilities
-        costs = None if self.costs is None else np.array(self.costs)
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of the table that hold costs."""
+        cells = (cost for row in self.costs or () for cost in row)
+        return tuple(dict.fromkeys(cost for cost in cells if isinstance(cost, str)))
+
+    def matrix(self, values: Iterable[float] = ()) -> np.ndarray:
+        """Return the costs as numbers, given a value for each of the `columns`."""
+        named: dict[float | str, float] = dict(zip(self.columns, values, strict=True))
+        return np.array([[named.get(cost, cost) for cost in row] for row in self.costs or ()])
+
+    def apply(self, predictions: Predictions, row_costs: np.ndarray | None = None) -> Predictions:
+        """Assign the classes. ``row_costs`` has these rows' values in the `columns`, if any."""
+        given: dict[str, Any] = {"positive": self.positive, "costs": None}
+        if self.costs is not None:
+            given["costs"] = self.matrix([0.0] * len(self.columns))
+        if self.costs is not None and (columns := self.columns):
+            assert row_costs is not None, "Call Scoring.decide, which has the columns' values."
+            positions = [[columns.index(c) if c in columns else -1 for c in r] for r in self.costs]
+            given |= {"row_costs": row_costs, "cost_columns": np.array(positions)}
+        decided = replace(predictions, overruled=predictions.own, **given)
         if self.threshold == LEAST_COST:
-            assigned = (probabilities @ costs).argmin(axis=1)
-        elif self.threshold is not None and self.positive is not None:
-            flagged = probabilities[:, self.positive] >= self.threshold
-            assigned = np.where(flagged, self.positive, 1 - self.positive)
-        return replace(
-            predictions,
-            assigned=assigned,
-            overruled=predictions.own,
-            positive=self.positive,
-            costs=costs,
-        )
+            return replace(decided, assigned=decided.expected_costs().argmin(axis=1))
+        if self.threshold is None or self.positive is None:
+            return decided
+        flagged = predictions.probabilities[:, self.positive] >= self.threshold
+        return replace(decided, assigned=np.where(flagged, self.positive, 1 - self.positive))
 
     @property
     def cutoff(self) -> float | None:
-        """The probability at or above which the positive class is assigned, if one is set."""
+        """The probability at or above which the positive class is assigned, if all rows share one."""
         if isinstance(self.threshold, float):
             return self.threshold
-        if self.threshold is None or self.costs is None or self.positive is None:
+        if self.threshold is None or self.costs is None or self.positive is None or self.columns:
             return None
-        positive, negative = self.positive, 1 - self.positive
-        false_alarm = self.costs[negative][positive] - self.costs[negative][negative]
-        return false_alarm / (
-            false_alarm + self.costs[positive][negative] - self.costs[positive][positive]
-        )
+        costs, yes, no = self.matrix(), self.positive, 1 - self.positive
+        false_alarm = costs[no, yes] - costs[no, no]
+        return float(false_alarm / (false_alarm + costs[yes, no] - costs[yes, yes]))
+
+
+@dataclass(frozen=True, eq=False)
+class CostColumns:
+    """The clean values of a decision's columns of costs, with a row for each row of the table."""
+
+    values: np.ndarray
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256(np.ascontiguousarray(self.values, float).data).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -83,6 +104,8 @@ class Judging:
     positive_reason: str = ""
     #: If the measures were chosen for a rare class, that class and its share of the rows.
     rare: tuple[str, float] | None = None
+    #: If some costs come from columns, the digest of their values.
+    cost_digest: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +116,28 @@ class Scoring:
     segments: tuple[tuple[Segment, np.ndarray], ...] = ()
     #: The measures that leave the cache key as it is, since the command records them in any case.
     always: tuple[str, ...] = ("CR", "Ac", "AS")
+    cost_columns: CostColumns | None = None
+
+    def decide(self, predictions: Predictions, rows: np.ndarray | None) -> Predictions:
+        """Apply the decision rule and the costs. ``rows`` has each row's position in the table."""
+        if self.cost_columns is None:
+            return self.decision.apply(predictions)
+        assert rows is not None
+        return self.decision.apply(predictions, self.cost_columns.values[rows])
+
+    def only(self, *measures: Measure) -> "Scoring":
+        """Return the same decision rule with these measures alone, and without segments."""
+        return replace(self, measures=measures, segments=(), always=())
+
+    @property
+    def mean_costs(self) -> np.ndarray:
+        """The matrix of costs, with each column of the table at its mean."""
+        columns = self.cost_columns
+        return self.decision.matrix(() if columns is None else columns.values.mean(axis=0))
+
+    @property
+    def needs_before(self) -> bool:
+        return any(measure.needs_before for measure in self.measures)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -100,9 +145,10 @@ class Scoring:
         added = {
             m.name: m.identity or m.alias_of for m in self.measures if m.name not in self.always
         }
-        if not (added or self.segments or self.decision.threshold is not None):
+        if not (added or self.segments or self.cost_columns or self.decision.threshold is not None):
             return {}
-        identity = {"measures": added, "decision": vars(self.decision)}
+        identity: dict[str, Any] = {"measures": added, "decision": vars(self.decision)}
+        identity |= {"cost columns": self.cost_columns.digest} if self.cost_columns else {}
         if self.segments:
             masks = b"".join(np.packbits(mask).tobytes() for _, mask in self.segments)
             identity["segments"] = {sha256(masks).hexdigest(): [m.name for m in self.measures]}
@@ -124,7 +170,8 @@ def is_defined(scoring: Scoring, truth: np.ndarray, labels: np.ndarray) -> bool:
     """Tell whether the leading measure is defined on rows with these true classes."""
     lead = scoring.measures[0]
     perfect = Predictions(np.eye(len(labels))[truth], truth, truth, labels)
-    return bool(lead.identity) or not np.isnan(lead.score(scoring.decision.apply(perfect)))
+    decided = scoring.decide(perfect, np.zeros_like(truth))  # any row's costs will do
+    return bool(lead.identity) or not np.isnan(lead.score(decided))
 
 
 def in_segment(measure: str, segment: int, *, inside: bool = True) -> str:
@@ -157,7 +204,7 @@ def row_estimate(
     # DeLong's interval uses the normal distribution, and the AUC's influence values already include
     # the correction for degrees of freedom.
     df = np.inf if units is None and measure.reads == "ranks" else len(influence) - 1
-    if measure.needs_labels and not measure.is_accuracy:
+    if measure.rests_on_classes:
         df = min(df, groups_of_rarest(predictions.truth, units) - 1)
     trials = measure.share_of(predictions) if measure.share_of else np.nan
     if measure.share_of and measure.reads == "ranks" and groups is not None:

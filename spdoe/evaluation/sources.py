@@ -120,6 +120,7 @@ class Simulated:
         self, values: Values, faults: Iterable[Fault], streams: Streams, table: Typed = None
     ) -> Split:
         clean = self._sample(values, streams)[0].with_table(table or self.known_faults.table)
+        clean = replace(clean, test_rows=np.arange(len(clean.y_test)))
         return with_faults(clean, faults, values, streams)
 
     def left_out(

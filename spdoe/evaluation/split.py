@@ -47,7 +47,7 @@ class Split:
     names: tuple[str, ...]
     #: The values of each text column, by the column's position.
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
-    #: Each row's position in the table. Simulated rows have none.
+    #: Each row's position in the table. Simulated test rows are numbered as they were drawn.
     train_rows: np.ndarray | None = None
     test_rows: np.ndarray | None = None
     #: If training rows were dropped, a mask of the replicate's original rows that remain.

@@ -54,7 +54,8 @@ class Dataset:
     #: A column per predictor. NaN is missing, and a text value is coded by its position in the
     #: column's categories.
     X: np.ndarray
-    #: Each row's position in ``classes``, and each row's group number.
+    #: Each row's position in ``classes``, and each row's group number. If the table is not
+    #: `labelled`, the classes are a fitted model's, and ``y`` has its decisions on the clean rows.
     y: np.ndarray
     groups: np.ndarray | None
     #: Number of rows, at the end, that come from a test file.
@@ -62,7 +63,7 @@ class Dataset:
     names: tuple[str, ...]
     categories: dict[int, tuple[str, ...]]
     classes: tuple[str, ...]
-    #: The file's name, and the target's as the table spells it.
+    #: The file's name, and the target's as the table spells it, or "" if it has none.
     name: str
     target: str
     facts: TableFacts
@@ -84,6 +85,10 @@ class Dataset:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tables": (), "block": None}
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.target)
 
     @property
     def by_row(self) -> "Dataset":
@@ -117,6 +122,7 @@ class Dataset:
     def digest(self) -> str:
         """A digest of the content, which is the same however the file was saved."""
         metadata = [self.names, self.categories, self.classes, self.test_rows, self.groups is None]
+        metadata += [] if self.labelled else ["no labels"]
         metadata += ["text labels"] if self.text_labels else []
         metadata += [self.by_row.digest, self.bags.tolist()] if self.bags is not None else []
         digest = hashlib.sha256(json.dumps(metadata).encode())
@@ -136,22 +142,24 @@ def load_dataset(
 def read_tables(
     block: TableBlock, folder: Path, warnings: list[str], sample: int | None = None, seed: int = 0
 ) -> list[Table]:
-    """Read the labelled rows of the table, and of its test file if it has one.
+    """Read the table, and its test file if it has one. With a target, keep the labelled rows.
 
     Paths are relative to ``folder``. If a table has more than ``sample`` rows, that many are drawn
     at random.
     """
-    wanted = block.target or "class"
+    wanted = block.label_column
     drawn = None if sample is None else Sample(sample, seed, wanted, block.group)
 
     def read(source: Any) -> Table:
-        return read_table(locate(source, folder), block, [wanted], drawn)
+        return read_table(locate(source, folder), block, [wanted] if wanted else [], drawn)
 
     if block.dataset:
         tables = [drawn.of(bundled(block.dataset)) if drawn else bundled(block.dataset)]
     else:
         tables = [read(block.frame if block.file is None else block.file)]
     tables += [] if block.test_file is None else [read(block.test_file)]
+    if wanted is None:
+        return tables
     for table in tables:
         warnings += _thinned_classes(table, table.find(wanted))
     as_written = tables[0].find(wanted) in map(tables[0].find, block.categorical)
@@ -177,7 +185,7 @@ def _thinned_classes(table: Table, target: str) -> list[str]:
 def readings_of(tables: Sequence[Table], block: TableBlock, *, arrow: bool = False) -> Readings:
     """Return the columns that a model may get: all but the target and those that are dropped."""
     main = tables[0]
-    withheld = {main.find(block.target or "class"), *map(main.find, block.drop)}
+    withheld = set(map(main.find, filter(None, [block.label_column, *block.drop])))
     if block.predictors:
         withheld |= main.columns.keys() - set(map(main.find, block.predictors))
     return Readings(tables, withheld, arrow=arrow)
@@ -190,20 +198,17 @@ def dataset_of(
     warnings: list[str],
     typed: Typed | None = None,
 ) -> Dataset:
-    """``taken`` gives the role of any further column that is not a predictor."""
-    wanted = block.target or "class"
+    """``taken`` gives the role of any further column that is not a predictor.
+
+    A table without a target has no classes yet, and ``y`` is 0 in every row.
+    """
     notes = [f"In {Path(t.name).name}, {'; '.join(t.notes)}." for t in tables if t.notes]
     warnings += unused_na_values(tables)
-    main, target = tables[0], tables[0].find(wanted)
+    main, target = tables[0], tables[0].find(block.label_column) if block.label_column else ""
     if target in (taken := {main.find(name): role for name, role in taken.items()}):
         raise InputError(f"'{target}' is the target, so the rows cannot be split by it.")
-    labels = _by_table(tables, wanted)
-    classes = in_order(np.concatenate(labels))
-    y = pd.Index(classes).get_indexer(np.concatenate(labels))
-    warnings += check_classes(main, target, labels)
-    if target not in map(main.find, block.categorical):
-        require_distinct(main, target, classes)
-    roles = {target: f"target, {len(classes):,} classes"} | taken
+    classes, y = _classes(tables, block, target, warnings)
+    roles = ({target: f"target, {len(classes):,} classes"} if target else {}) | taken
 
     groups, typed = None, typed or Typed()
     if block.group is not None:
@@ -229,7 +234,7 @@ def dataset_of(
     predictors = read_predictors(tables, roles, block.categorical, block.numeric, listed, y, typed)
     tested = len(y) - len(main.rows)
     sizes = truncate_list(
-        (f"{c:.30} ({n:,})" for c, n in zip(classes, np.bincount(y), strict=True)), 6
+        (f"{c:.30} ({n:,})" for c, n in zip(classes, np.bincount(y), strict=bool(target))), 6
     )
     columns = tuple(
         replace(c, content=sizes) if c.name == target else c for c in predictors.columns
@@ -239,8 +244,22 @@ def dataset_of(
     return Dataset(
         predictors.X, y, groups, tested, predictors.names, predictors.categories, classes,
         name, target, facts, tuple(tables), block, predictors.opaque,
-        _labels_are_text(main, target) and as_given(classes).dtype.kind != "U",
+        bool(target) and _labels_are_text(main, target) and as_given(classes).dtype.kind != "U",
     )  # fmt: skip
+
+
+def _classes(
+    tables: list[Table], block: TableBlock, target: str, warnings: list[str]
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """Return the classes, and each row's position among them."""
+    if not target:
+        return (), np.zeros(sum(len(table.rows) for table in tables), int)
+    main, labels = tables[0], _by_table(tables, target)
+    classes = in_order(np.concatenate(labels))
+    warnings += check_classes(main, target, labels)
+    if target not in map(main.find, block.categorical):
+        require_distinct(main, target, classes)
+    return classes, pd.Index(classes).get_indexer(np.concatenate(labels))
 
 
 def _by_table(tables: list[Table], column: str) -> list[np.ndarray]:

@@ -56,7 +56,8 @@ class Subjects:
 def repeated_subjects(data: Dataset) -> Subjects | None:
     """Return the column whose values name subjects that have several like rows."""
     found = []
-    for subjects in _candidates(data):
+    # A model's decisions agree within the values of any column on which they depend.
+    for subjects in (c for c in _candidates(data) if data.labelled or c.is_evident):
         groups = subjects.groups
         agreement = _agreement(groups, data.y)
         if named_like_a_case(subjects.column) and _has_own_levels(data, subjects):
@@ -212,30 +213,30 @@ def time_of_a_series(data: Dataset) -> str | None:
     dated = {
         c.name: c.is_date or (None if c.role == "the index" else False) for c in data.facts.columns
     }
-    found = find_series(data.tables[0], dated, data.y, data.X, data.names)
+    found = find_series(
+        data.tables[0], dated, data.y if data.labelled else None, data.X, data.names
+    )
     return found[0] if found else None
 
 
 def find_series(
     table: Table,
     dated: Mapping[str, bool | None],
-    y: np.ndarray,
+    y: np.ndarray | None,
     X: np.ndarray,
     names: Sequence[str] = (),
 ) -> tuple[str, np.ndarray] | None:
     """Return the name and the times of a column in whose order ``y`` and ``X`` are a series.
 
-    ``dated`` says of each column whether it holds dates, or has None if that is not known.
+    ``dated`` says of each column whether it holds dates, or has None if that is not known. Without
+    ``y``, the predictors alone decide.
     """
     for name, times in _time_columns(table, dated):
         rng = np.random.default_rng(0)
         # Rows of one time come in a random order, since a file may be sorted by class.
         order = np.lexsort((rng.random(len(times)), times))
         middle = order[max(len(order) - _MOST_EXAMINED, 0) // 2 :][:_MOST_EXAMINED]
-        labels = pd.get_dummies(y[middle].clip(max=20)).to_numpy(float)
-        labels = _without_trend(labels)
-        shuffled = [_memory(rng.permutation(labels)) for _ in range(_SHUFFLES)]
-        if _memory(labels) < max(_WEAK_AGREEMENT, _DEVIATIONS * np.std(shuffled)):
+        if y is not None and not _labels_follow_each_other(y[middle], rng):
             continue
         ranks = _other_ranks(X[middle], names, name).to_numpy()
         # A predictor that only restates the date, as an age does a birth date, shows nothing.
@@ -244,6 +245,12 @@ def find_series(
         if any(_memory(x[:, None]) > _SMOOTH_PREDICTOR for x in rest.T):
             return name, times
     return None
+
+
+def _labels_follow_each_other(y: np.ndarray, rng: np.random.Generator) -> bool:
+    labels = _without_trend(pd.get_dummies(y.clip(max=20)).to_numpy(float))
+    shuffled = [_memory(rng.permutation(labels)) for _ in range(_SHUFFLES)]
+    return bool(_memory(labels) >= max(_WEAK_AGREEMENT, _DEVIATIONS * np.std(shuffled)))
 
 
 def _time_columns(

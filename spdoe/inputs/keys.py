@@ -90,8 +90,11 @@ class GroupedTable(Layout):
     )
 
 
+TARGET_REQUIRED = "this key is required. Name the column with the classes."
+
+
 class TableBlock(GroupedTable):
-    """The keys that name a labelled table."""
+    """The keys that name a table and its labels."""
 
     file: PathOrFrame = key(None, "The table's file or, from Python, a DataFrame or an array.")
     frame: PathOrFrame = None
@@ -132,11 +135,14 @@ class TableBlock(GroupedTable):
     def _bundled(cls, value: str) -> str:
         return choose("dataset", value, BUNDLED)
 
-    @model_validator(mode="after")
-    def _has_a_target(self) -> Self:
-        if self.target is None and not (self.file is None and self.frame is None):
-            raise MistakeAt("target", "this key is required. Name the column with the classes.")
-        return self
+    @property
+    def label_column(self) -> str | None:
+        """The column of class labels, or None if the table has none."""
+        return self.target or ("class" if self.dataset else None)
+
+    @property
+    def lacks_a_target(self) -> bool:
+        return self.target is None and not (self.file is None and self.frame is None)
 
 
 class SeriesBlock(TableBlock):
@@ -145,6 +151,8 @@ class SeriesBlock(TableBlock):
 
     @model_validator(mode="after")
     def _one_table(self) -> Self:
+        if self.lacks_a_target:
+            raise MistakeAt("target", TARGET_REQUIRED)
         for name in sorted(self.model_fields_set & {"dataset", "test_file", "group"}):
             hint = "Name the column under sequence." if name == "group" else "Remove it."
             raise MistakeAt(name, f"does not apply to a series. {hint}")

@@ -21,6 +21,7 @@ from spdoe.inputs.table.cells import (
 from spdoe.inputs.table.numbers import MISSING
 
 MAX_CLASSES = 1000
+NAME_THE_TARGET = "Name their column with --target."
 #: Labels that more likely mean a missing value than a class. "None" is often a real class.
 _MISSING_CODES = MISSING - {"none"} | {"-", ".", "missing", "-99", "-999", "-9999"}
 _YES_AND_NO = (
@@ -195,10 +196,12 @@ class Positive:
         return self.position
 
 
-def positive_class(classes: Sequence[str], truth: np.ndarray, given: object = None) -> Positive:
+def positive_class(
+    classes: Sequence[str], truth: np.ndarray, given: object = None, rarer: str = "the rarer one"
+) -> Positive:
     """Return the class that is given, or else marked by its label, or else clearly the rarer.
 
-    ``truth`` has each row's position among the two ``classes``.
+    ``truth`` has each row's position among the two ``classes``. ``rarer`` words the last reason.
     """
     if given is not None:
         return Positive(classes, class_position(given, classes), "as the study says")
@@ -207,5 +210,5 @@ def positive_class(classes: Sequence[str], truth: np.ndarray, given: object = No
     sizes = np.bincount(truth, minlength=2)
     share = sizes.min() / len(truth)
     if share <= min(_RARER_SHARE, 0.5 - _STANDARD_ERRORS * 0.5 / np.sqrt(len(truth))):
-        return Positive(classes, int(sizes.argmin()), "the rarer one")
+        return Positive(classes, int(sizes.argmin()), rarer)
     return Positive(classes)

@@ -51,6 +51,8 @@ class Memberships:
     segments: dict[str, np.ndarray]
     #: If the values are the softmax of the file's scores, those scores.
     scores: np.ndarray | None
+    #: All the file's columns, with the rows in the order of the arrays.
+    table: Table
 
     def ordered_like(self, other: "Memberships") -> "Memberships":
         """Put the rows in the other's order, if both have the same IDs in different orders."""
@@ -71,7 +73,7 @@ class Memberships:
         return replace(
             self,
             values=self.values[order], truth=self.truth[order], lines=self.lines[order],
-            X=self.X[order], ids=other.ids,
+            X=self.X[order], ids=other.ids, table=self.table.take(order),
             scores=None if self.scores is None else self.scores[order],
             segments={name: cells[order] for name, cells in self.segments.items()},
             groups=None if self.groups is None else pd.factorize(self.groups[order])[0],
@@ -139,7 +141,7 @@ def read_memberships(source: Any, block: MembershipBlock) -> Memberships:
     lines = table.rows if table.rows.dtype.kind in "iu" else np.arange(len(truth))
     return Memberships(
         Path(table.name).name, target, classes, values, truth, groups, lines, X, *ids,
-        tuple(notes), tuple(warnings), segments, scores,
+        tuple(notes), tuple(warnings), segments, scores, table,
     )  # fmt: skip
 
 

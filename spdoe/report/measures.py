@@ -54,8 +54,13 @@ def decision_rule(judging: Judging, classes: Sequence[str]) -> str:
             f"{cutoff:.3g}{why}."
         )
     elif decision.threshold == LEAST_COST:
-        sentences.append("A row is assigned to the class of least expected cost.")
+        own = ", by its own costs" if decision.columns else ""
+        sentences.append(f"A row is assigned to the class of least expected cost{own}.")
     return " ".join([*sentences, *_costs(decision, classes)])
+
+
+def _cost(cost: float | str) -> str:
+    return f"the row's '{cost}'" if isinstance(cost, str) else f"{cost:g}"
 
 
 def _costs(decision: Decision, classes: Sequence[str]) -> Iterator[str]:
@@ -64,9 +69,11 @@ def _costs(decision: Decision, classes: Sequence[str]) -> Iterator[str]:
     cells = [(t, a) for t in range(len(classes)) for a in range(len(classes))]
     if (yes := decision.positive) is not None and not (costs[0][0] or costs[1][1]):
         yield (
-            f"Missing a row of '{classes[yes]}' costs {costs[yes][1 - yes]:g}, and a false alarm "
-            f"costs {costs[1 - yes][yes]:g}."
+            f"Missing a row of '{classes[yes]}' costs {_cost(costs[yes][1 - yes])}, and a false "
+            f"alarm costs {_cost(costs[1 - yes][yes])}."
         )
     elif unusual := [(t, a) for t, a in cells if costs[t][a] != (t != a)]:
-        each = (f"{costs[t][a]:g} for '{classes[t]}' taken as '{classes[a]}'" for t, a in unusual)
+        each = (
+            f"{_cost(costs[t][a])} for '{classes[t]}' taken as '{classes[a]}'" for t, a in unusual
+        )
         yield f"The costs are {listed(each, _MOST_COSTS)}; any other error costs 1."

@@ -21,7 +21,7 @@ from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import SIDES, Side, Split
 from spdoe.execution.jobs import cache_key_of
 from spdoe.inputs.document import Document, Location
-from spdoe.inputs.labels import class_position, in_order, positive_class
+from spdoe.inputs.labels import NAME_THE_TARGET, class_position, in_order, positive_class
 from spdoe.inputs.names import set_off
 from spdoe.inputs.schema import choose
 from spdoe.inputs.table.cells import as_cell, as_number, as_text, joined_text, loose, truncate_list
@@ -257,6 +257,8 @@ def _fault_classes(
     """
     names = [key for key in ("class", "from", "to") if key in kind.keys]
     given = {"class": keys.class_, "from": keys.from_, "to": keys.to}
+    if names and isinstance(source, Tabular) and not source.data.labelled:
+        raise document.error(at, f"{kind.name} needs the true classes. {NAME_THE_TARGET}")
     positions = {}
     for key in (key for key in names if given[key] is not None):
         with document.at(*at, key):

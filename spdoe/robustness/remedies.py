@@ -24,6 +24,7 @@ from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document
+from spdoe.inputs.labels import NAME_THE_TARGET
 from spdoe.inputs.schema import Block, validate
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.runs import Run, Runs, with_ends
@@ -129,11 +130,12 @@ def _remedy(label: str | None, item: Any, scoring: Scoring, folder: Path) -> Rem
     options = block.model_dump(include={"cost", "share"}, exclude_none=True)
     for key in sorted(options.keys() - remedy.options.keys()):
         raise InputError(f"{key} does not apply to {remedy.name}. Remove it.")
-    if remedy.rejects and (costs := scoring.decision.costs) is not None:
+    if remedy.rejects and scoring.decision.costs is not None:
         # By default a rejection costs halfway between the most expensive right assignment and the
-        # cheapest wrong one.
+        # cheapest wrong one. A column of costs counts with its mean.
+        costs = scoring.mean_costs
         right = np.diag(costs)
-        wrong = np.min(np.array(costs)[np.array(costs) > right[:, None]])
+        wrong = np.min(costs[costs > right[:, None]])
         remedy = remedy.with_options(cost=float(right.max() + wrong) / 2)
     elif options.get("cost", 0) >= 1:
         raise InputError("cost must be below 1, which is the cost of an error. Lower it.")
@@ -163,7 +165,7 @@ def _judged_by(remedy: Remedy, measuring: Measuring) -> tuple[tuple[MeasureInfo,
     known = MEASURES | {measure.name: measure for measure in scoring.measures}
     names = dict.fromkeys(response.ratio_of or response.name for response in responses)
     computed = (*(known[name] for name in names), *([_REJECTED] if remedy.rejects else []))
-    return responses, Scoring(computed, scoring.decision, always=())
+    return responses, scoring.only(*computed)
 
 
 def _is_rejected(predictions: Predictions) -> np.ndarray:
@@ -184,6 +186,8 @@ def _applicable_labels(
         raise InputError(
             "this remedy labels single rows, and so does not apply to bags. Remove it."
         )
+    if table and not table.data.labelled and (remedy.rejects or remedy.needs == "labelled rows"):
+        raise InputError(f"{remedy.name} needs the true classes. {NAME_THE_TARGET}")
     if remedy.needs == "labelled rows" and table and not source.class_sizes({}).any():
         raise InputError(
             f"{remedy.name} learns from labelled rows, and may not see the test labels. Name such "

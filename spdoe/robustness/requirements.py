@@ -129,6 +129,9 @@ class Known:
             meaning = _meaning(measure, decision, self.source.classes)
             names = {_meaning(m, study.judging.decision, study.classes): m.name for m in measures}
             other_data = study.data_digest != self.data_digest
+            # On the same rows, a column of costs must also have the same values.
+            if not other_data and study.judging.cost_digest != self.measuring.judging.cost_digest:
+                names = {(*key[:2], None) if key[2] else key: name for key, name in names.items()}
 
             def earlier(label: str) -> CleanValue | str:
                 if label not in values and len(values) > 1:
@@ -203,7 +206,7 @@ class TestRows:
     worth: float | None = None
 
     def behind(self, measure: MeasureInfo) -> float:
-        return max(self.every if measure.is_accuracy else self.rarest, 1)
+        return max(self.rarest if measure.rests_on_classes else self.every, 1)
 
     def widened(self, measure: MeasureInfo, interval: Bounded) -> Bounded:
         """Widen the interval of an AUC that rests on few rows."""
@@ -322,7 +325,7 @@ def _interval(
     estimate = reading.change if requirement.kind == "loses_at_most" else reading.value
     if estimate is None:
         return Bounded(np.nan, np.nan, np.nan)
-    few = 1 if measure.is_accuracy else max(_ENOUGH_OF_A_CLASS / rows.behind(measure), 1)
+    few = max(_ENOUGH_OF_A_CLASS / rows.behind(measure), 1) if measure.rests_on_classes else 1
     estimate = replace(estimate, se=estimate.se * few**0.5).among(tests)
     if requirement.kind != "loses_at_most":
         return rows.bounded(measure, estimate)

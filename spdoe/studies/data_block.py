@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from spdoe.errors import InputError
 from spdoe.evaluation import splitting
 from spdoe.evaluation.faults import Faults
 from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.models.first_check import Taken
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.inputs import AsTable
 from spdoe.evaluation.plasmode import Plasmode
@@ -30,12 +31,14 @@ from spdoe.inputs.document import Document
 from spdoe.inputs.independence import Subjects, copies, joined, repeated_subjects, time_of_a_series
 from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.schema import choose, normalize_key, validate
+from spdoe.inputs.table.cells import truncate_list
 from spdoe.simulate.splits import class_quotas
 from spdoe.simulate.streams import Streams
 from spdoe.studies.classifier_block import make_model, place_of, settled
 from spdoe.studies.model_tables import Reader, bound, typed_columns
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import ClassifierBlock, DataBlock, EvaluationSpec, SplitBlock
+from spdoe.studies.unlabelled import usual_target, with_decisions
 from spdoe.usercode.code import UserFunction
 
 #: The default classifier that draws a plasmode's labels. Its leaves have a minimum size, because a
@@ -57,7 +60,8 @@ def open_source(
 ) -> tuple[Source, dict[str, Classifier]]:
     """Return the rows, and the models, each with its reading of the table if it takes that.
 
-    With ``every_column``, dates and IDs that a model reads are predictors too.
+    With ``every_column``, dates and IDs that a model reads are predictors too. A table without a
+    target gets the classes and the decisions of the first model, which must be fitted.
     """
     spec, document, folder = setup.spec, setup.document, setup.folder
     block, size = spec.data, spec.data.test_size
@@ -80,6 +84,15 @@ def open_source(
     warnings: list[str] = []
     with document.at("data"):
         tables = read_tables(block, folder, warnings, spec.sample, spec.seed)
+        if block.label_column is None and (target := usual_target(tables, fitted.values())):
+            block = block.model_copy(update={"target": target})
+            tables = read_tables(block, folder, warnings, spec.sample, spec.seed)
+    if block.label_column is None and len(fitted) < len(models):
+        raise document.error(
+            ["data"],
+            "a classifier that is not fitted yet needs labels to learn from. Name the column of "
+            f"classes with --target: {truncate_list(tables[0].columns, 60)}.",
+        )
     places = {label: place_of(label) for label in models}
     if block.simulate:
         with document.at("data", "teacher"):
@@ -98,7 +111,16 @@ def open_source(
         def read(more: Mapping[str, str]) -> Dataset:
             return dataset_of(tables, block, roles | dict(more), warnings[:], typed)
 
-        data, by_time = with_dependence(read({}), block, read, len(fitted) == len(models) > 0)
+        data = read({})
+    if not data.labelled:
+        label, first = next(iter(fitted.items()))
+        with document.at(*places[label]):
+            offered = cast(Taken, taken[label])
+            data = with_decisions(
+                data, first, offered, block.positive, spec.seed, reader.time_limit
+            )
+    with document.at("data"):
+        data, by_time = with_dependence(data, block, read, len(fitted) == len(models) > 0)
     if block.bag:
         with document.at("data", "bag"):
             data = in_bags(data, block.bag)

@@ -3,30 +3,32 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from spdoe.errors import FitError, InputError, SpdoeWarning
+from spdoe.evaluation.faults import TEST
 from spdoe.evaluation.measures import MEASURES, RATIOS, SCALED_SCORES, THESIS, find_measure
 from spdoe.evaluation.measures.measure import Measure, MeasureInfo, Predictions, own_measure
+from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import LEAST_COST, Decision, Judging, Scoring, Segment
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.inputs.document import Document, mapping_in
 from spdoe.inputs.labels import (
+    NAME_THE_TARGET,
     Positive,
-    class_position,
     in_order,
     is_imbalanced,
     near_twins,
     positive_class,
 )
 from spdoe.inputs.predictors import FEWEST_SHOWN
-from spdoe.inputs.schema import Block, choose, normalize_key, validate
+from spdoe.inputs.schema import Block, normalize_key, validate
 from spdoe.inputs.table.cells import as_cell, as_text, truncate_list
+from spdoe.studies.costs import Rows, finite_number, read_costs
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import EvaluationSpec, ScoringKeys
 from spdoe.usercode.code import UserFunction
@@ -59,6 +61,11 @@ class Classes:
     mixed: bool = True
     #: If a class is rare, the rarest and its share of the rows.
     rare: tuple[str, float] | None = None
+    rows: Rows = field(default_factory=Rows)
+    #: Without labels, ``truth`` has the model's own decisions.
+    labelled: bool = True
+    #: Whether the study has a fault of the test rows alone, under which a decision can flip.
+    flips: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,7 @@ class Measuring:
     judging: Judging
     #: The measures that requirements name, keyed by the name as the requirement spells it.
     required: Mapping[str, MeasureInfo]
+    notices: tuple[Notice, ...] = ()
 
 
 def measuring_of(
@@ -76,12 +84,14 @@ def measuring_of(
     *,
     if_rare: Sequence[str] | None = None,
     folds: Iterable[np.ndarray] = (),
-    runs: Iterable[Values] = (),
+    runs: Sequence[Values] = (),
+    flips: bool = True,
 ) -> Measuring:
     """Call `measuring` for a source of rows.
 
     ``folds`` has the rows of any test sets besides those of the source's own splits. ``runs`` has
     the settings of the study's runs, since a population's classes may be rare in only some.
+    ``flips`` says whether the command can apply faults to the test rows.
     """
     spec, document, folder = setup.spec, setup.document, setup.folder
     required = [block.measure for block in getattr(spec, "require", ())]
@@ -89,17 +99,27 @@ def measuring_of(
     found = (rare_class(each.classes, each.example_labels) for each in variants)
     rare = min(filter(None, found), key=lambda pair: pair[::-1], default=None)
     classes = Classes(source.classes, source.labels, source.example_labels, rare=rare)
+    faults = {f.title: f.stages for run in runs for f in source.known_faults.acting(run)}
+    classes = replace(classes, flips=TEST in faults.values() if runs else flips)
     if isinstance(source, Tabular):
         tests = (source.positions(r + 1)[1] for r in range(source.splitting.facts.count))
         mixed = all(np.ptp(source.data.y[rows]) > 0 for rows in (*tests, *folds))
-        classes = replace(classes, mixed=mixed)
+        data = source.data
+        rows = Rows(data.by_row.tables, data.target, data.bags)
+        classes = replace(classes, mixed=mixed, rows=rows, labelled=data.labelled)
     if isinstance(source, Tabular) and spec.data.segments:
         with document.at("data", "segments"):
             if not source.table:
                 raise InputError("does not apply together with `fixed`. Remove one of the two.")
             columns = source.data.tables[0].find_all(spec.data.segments)
             classes = replace(classes, segments={name: source.data.text(name) for name in columns})
-    return measuring(spec, spec.data.positive, classes, document, folder, usual, required, if_rare)
+    read = measuring(spec, spec.data.positive, classes, document, folder, usual, required, if_rare)
+    refitting = [title for title, stages in faults.items() if stages != TEST]
+    if not (read.scoring.needs_before and refitting):
+        return read
+    lead = f"flipped does not count the decisions that {truncate_list(refitting)} changes."
+    text = "It compares each fit with itself, without the faults that act on the test rows alone."
+    return replace(read, notices=(Notice("flipped", lead, text),))
 
 
 def measuring(
@@ -115,13 +135,16 @@ def measuring(
     """Check the scoring keys, and return the measures, decision rule and segments that they define.
 
     If ``keys`` names no measures, ``usual`` is used instead or, if a class is rare and ``if_rare``
-    is given, two measures that see the class followed by those.
+    is given, two measures that see the class followed by those. Rows without labels get the
+    measures that need none.
     The ``required`` measures are added last, unless the study has them already.
     """
     with document.at("data", "positive"):
         chosen = _positive(positive, classes)
     with document.at("costs"):
-        costs = None if keys.costs is None else _costs(keys.costs, classes.names, chosen)
+        costs, columns = None, None
+        if keys.costs is not None:
+            costs, columns = read_costs(keys.costs, classes.names, chosen, classes.rows)
     with document.at("threshold"):
         threshold = _threshold(keys.threshold, chosen, costs)
     decision = Decision(chosen.position if chosen else None, threshold, costs)
@@ -136,9 +159,10 @@ def measuring(
             if measure.name in named:
                 raise InputError(f"{measure.name} is listed twice. Keep one.")
             named[measure.name] = measure
-    if rare := None if named or if_rare is None else classes.rare:
+    if rare := None if named or if_rare is None or not classes.labelled else classes.rare:
         usual = [*_seeing_a_rare_class(classes, decision), *(if_rare or ())]
-    rest = [] if named else [*usual, *(["cost"] if costs and usual else [])]
+    rest = [*usual, *(["cost"] if costs and usual else [])]
+    rest = [] if named else rest if classes.labelled else _without_labels(chosen)
 
     def added(name: str, *at: str | int) -> MeasureInfo:
         with document.at(*at):
@@ -161,8 +185,9 @@ def measuring(
         tuple(segment for segment, _ in masks),
         chosen.reason if chosen else "",
         rare,
+        columns.digest if columns else "",
     )
-    return Measuring(Scoring(computed, decision, masks), judging, spelled)
+    return Measuring(Scoring(computed, decision, masks, cost_columns=columns), judging, spelled)
 
 
 def check_directed(measure: MeasureInfo, role: str, advice: str) -> None:
@@ -206,9 +231,18 @@ def _seeing_a_rare_class(classes: Classes, decision: Decision) -> list[str]:
     return ["roc_auc", "balanced_accuracy"]
 
 
+def _without_labels(positive: Positive | None) -> list[str]:
+    if positive is None:
+        return ["flipped"]
+    # If nothing says which class is positive, the measure's name says which one it counts.
+    label = "" if positive.reason else f"_{positive.classes[positive.position]}"
+    return ["flipped", f"positive_rate{label}"]
+
+
 def _positive(given: Any, classes: Classes) -> Positive | None:
     if len(classes.names) == 2:
-        return positive_class(classes.names, classes.truth, given)
+        rarer = "the rarer one" if classes.labelled else "which the model assigns less often"
+        return positive_class(classes.names, classes.truth, given, rarer)
     if given is not None:
         raise InputError(
             f"applies to two classes, and there are {len(classes.names):,}. Remove it; a measure "
@@ -224,7 +258,7 @@ def _threshold(given: Any, positive: Positive | None, costs: object) -> Any:
         if costs is None:
             raise InputError("least-cost needs costs. Add them.")
         return LEAST_COST
-    if not 0 <= (number := _finite_number(given)) <= 1:
+    if not 0 <= (number := finite_number(given)) <= 1:
         raise InputError(
             f"should be a probability from 0 to 1, with a decimal point, or least-cost, not "
             f"{given!r:.40}."
@@ -233,50 +267,6 @@ def _threshold(given: Any, positive: Positive | None, costs: object) -> Any:
         raise InputError("a number applies to two classes. With more, give costs and least-cost.")
     positive.needed_for("a threshold")
     return number
-
-
-def _finite_number(value: Any) -> float:
-    """Return the value as a finite float, or else NaN. Command-line options arrive as text."""
-    if type(value) is bool or not isinstance(value, Real | str):
-        return np.nan
-    try:
-        number = float(value)
-    except (ValueError, OverflowError):
-        return np.nan
-    return number if abs(number) < 1e15 else np.nan
-
-
-def _costs(given: Any, classes: tuple[str, ...], positive: Positive | None) -> tuple[Any, ...]:
-    given = mapping_in(given) if isinstance(given, str) else given
-    if not (isinstance(given, Mapping) and given):
-        raise InputError(
-            "should be like {false_negative: 10, false_positive: 1}, or like "
-            "{true class: {assigned class: cost}}."
-        )
-    matrix, cells = 1 - np.eye(len(classes)), {}
-    if all(isinstance(row, Mapping) for row in given.values()):
-        for true, row in given.items():
-            for assigned, cost in row.items():
-                cells[class_position(true, classes), class_position(assigned, classes)] = cost
-    elif positive is None:
-        raise InputError("with over two classes, write {true class: {assigned class: cost}}.")
-    else:
-        yes = positive.needed_for("the kind of an error")
-        no = 1 - yes
-        kinds = {"false_negative": (yes, no), "false_positive": (no, yes)}
-        kinds |= {"true_positive": (yes, yes), "true_negative": (no, no)}
-        cells = {kinds[choose("cost", kind, kinds)]: cost for kind, cost in given.items()}
-    for cell, cost in cells.items():
-        if np.isnan(number := _finite_number(cost)):
-            raise InputError(f"a cost should be a number with a decimal point, not {cost!r:.40}.")
-        matrix[cell] = number
-    excess = matrix - np.diag(matrix)[:, None]
-    if excess.min() < 0 or not excess.any():
-        raise InputError(
-            "a wrong assignment must not cost less than the right one, and some must cost more. "
-            "Write a gain as a negative cost."
-        )
-    return tuple(map(tuple, matrix.tolist()))
 
 
 def listed(given: Any, *own_keys: str) -> list[tuple[str | None, Any]]:
@@ -309,6 +299,8 @@ def _measure(
         item = {"function": function, "better": better}
     if isinstance(item, Mapping) or callable(item) or ".py:" in str(item):
         block = item if isinstance(item, Mapping) else {"function": item}
+        if not classes.labelled:
+            raise InputError(f"a measure of your own gets the true classes. {NAME_THE_TARGET}")
         return _user_measure(label, block, classes, folder)
     for ratio in RATIOS.values():
         if normalize_key(item) == normalize_key(ratio.name):
@@ -318,6 +310,14 @@ def _measure(
                 )
             return ratio
     measure = find_measure(item, classes.names, decision.positive)
+    if measure.needs_labels and not classes.labelled:
+        raise InputError(f"{measure.name} needs the true classes. {NAME_THE_TARGET}")
+    if measure.needs_before and not classes.flips:
+        raise InputError(
+            f"{measure.name} counts the decisions that a fault of the test rows changes, and this "
+            "study has no such fault. Remove it, or use it in `stress`, or in `screen` with a "
+            "factor such as test_noise."
+        )
     if positive and measure.by_class and not measure.symmetric:
         positive.needed_for(measure.name)
     if measure.by_class and not measure.needs_labels and positive is None:

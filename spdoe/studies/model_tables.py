@@ -51,9 +51,12 @@ class Reader:
                 ways = offers(model.original, self.tables, self.block, fitted=True)
                 return first_check(ways, model.ask, run, np.array([], int))
             except InputError as error:
-                if not model.versions:
+                hints = [f"The model was saved by {model.versions}."] if model.versions else []
+                if self.block.label_column is None and "under drop" in str(error):
+                    hints.append("If a column holds the true classes, name it with --target.")
+                if not hints:
                     raise
-                raise InputError(f"{error} The model was saved by {model.versions}.") from None
+                raise InputError(" ".join([str(error), *hints])) from None
         try:
             estimator = None if model.built_in else model.check()
         except InputError:
@@ -65,7 +68,7 @@ class Reader:
         converted = any(way in (NUMBERS, TIMES) for way, _ in first.others)
         in_doubt = others or first.rivals or first.without_ids or converted
         if in_doubt and not takes_categories(first_step(estimator)):
-            texts = joined_text(self.tables, self.block.target or "class")
+            texts = joined_text(self.tables, str(self.block.label_column))
             classes = in_order(texts)
             y = as_given(classes)[pd.Index(classes).get_indexer(texts)]
             needed = np.flatnonzero(pd.Series(y).groupby(y).cumcount() < _ROWS_OF_A_CLASS)

@@ -22,9 +22,10 @@ from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import as_estimate, row_estimate
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.execution.runner import once
-from spdoe.inputs.dataset import TableFacts
+from spdoe.inputs.dataset import Dataset, TableFacts
+from spdoe.inputs.labels import class_position
 from spdoe.inputs.predictors import Column
-from spdoe.inputs.table.cells import loose, truncate_list
+from spdoe.inputs.table.cells import joined_text, loose, truncate_list
 from spdoe.simulate.streams import Streams
 from spdoe.studies.classifier_block import place_of
 from spdoe.studies.model_tables import read_by
@@ -93,7 +94,9 @@ def _model_warnings(
         if unknown := model.unmatched(source.classes)[1]:
             lead = f"{label} does not know the class {truncate_list(map(repr, unknown))}."
             yield Notice("unknown-class", lead, "It always misses those rows.")
-        if model.assumed and isinstance(source, Tabular):
+        if isinstance(source, Tabular) and not source.data.labelled:
+            yield from _forgotten_target(model, source.data)
+        elif model.assumed and isinstance(source, Tabular):
             _require_right_order(model, source, seed, time_limit)
     elif "frozen" not in model.context and (
         "loaded" in model.context or is_fitted(model.maker.source)
@@ -103,6 +106,29 @@ def _model_warnings(
             f"{label} is already fitted, but is trained again here.",
             "It is cloned and refitted on each training set, so only its parameters count. To test "
             "it as it is, name it under fitted.",
+        )
+
+
+def _forgotten_target(model: FittedModel, data: Dataset) -> Iterator[Notice]:
+    """Name the columns that the model does not read, and that hold exactly its classes."""
+
+    def holds_the_classes(column: str) -> bool:
+        values = set(joined_text(data.tables[:1], column, gaps=True)) - {""}
+        try:
+            return len({class_position(value, data.classes) for value in values}) == len(
+                data.classes
+            )
+        except InputError:
+            return False
+
+    names = [column.name for column in data.facts.columns if column.role != "dropped as asked"]
+    unread = _unread_columns(model, names)
+    if found := [repr(name) for name in names if name in unread and holds_the_classes(name)]:
+        yield Notice(
+            "forgotten-target",
+            f"No target is named, but {truncate_list(found)} holds the model's classes.",
+            "If these are the true classes, name the column with --target, to see how many "
+            "decisions go wrong and not only how many change.",
         )
 
 

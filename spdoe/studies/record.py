@@ -69,5 +69,7 @@ def record(
         options=setup.flags(*_STATED) if setup.path else (),
         table=table_facts(source, models),
         judging=measuring.judging,
-        notices=tuple(dict.fromkeys([*model_notices(setup, models, source), *remarks])),
+        notices=tuple(
+            dict.fromkeys([*model_notices(setup, models, source), *measuring.notices, *remarks])
+        ),
     )

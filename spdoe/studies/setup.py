@@ -84,14 +84,14 @@ def is_study(source: Any) -> bool:
     return isinstance(source, Mapping)
 
 
-def study_of(study: Any, target: Any) -> Document:
+def study_of(study: Any, target: Any, *, needs_target: bool = True) -> Document:
     """Return the study that a file or a dict holds, or else the plain study of a table."""
     if is_study(study):
         return read_document(study).overridden({("data", "target"): target})
     in_memory = is_frame(table := as_frame(study))
     if not in_memory and str(table).casefold() in BUNDLED and not Path(table).is_file():
         return Document({"data": {"dataset": str(table), "target": target}}, name="options")
-    if target is None:
+    if target is None and needs_target:
         columns = truncate_list(read_table(table).columns, 60)
         raise InputError(f"Name the column of classes with --target: {columns}.")
     return Document({"data": {"file": table, "target": target}}, name="options")

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spdoe.constants import PLASMODE, PREDICTIONS_MB, Metric
 from spdoe.errors import InputError
-from spdoe.inputs.keys import ClassKeys, TableBlock
+from spdoe.inputs.keys import TARGET_REQUIRED, ClassKeys, TableBlock
 from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, choose, key
 
 MAX_FITS = 10_000_000
@@ -166,7 +166,8 @@ class ScoringKeys(Block):
     )
     costs: Any = key(
         None,
-        "The cost of each kind of error, such as false_negative=10,false_positive=1.",
+        "The cost of each kind of error, as a number or a column, such as "
+        "false_negative=amount,false_positive=200.",
         flag="TEXT",
     )
 
@@ -183,6 +184,16 @@ class EvaluationSpec(ScoringKeys, StudySpec):
     keep_predictions: float = key(
         PREDICTIONS_MB, "How many megabytes of predictions the folder keeps.", ge=0
     )
+
+    #: Whether the command refuses a table without labels.
+    needs_target: ClassVar[bool] = True
+
+    @field_validator("data")
+    @classmethod
+    def _has_a_target(cls, data: DataBlock) -> DataBlock:
+        if cls.needs_target and data.lacks_a_target:
+            raise MistakeAt("target", TARGET_REQUIRED)
+        return data
 
 
 def given(block: Block) -> dict[str, Any]:

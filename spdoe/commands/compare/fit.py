@@ -17,7 +17,7 @@ from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.inputs import Encoded
 from spdoe.evaluation.models.model import Model
-from spdoe.evaluation.scoring import Decision, Scoring, row_estimate
+from spdoe.evaluation.scoring import Scoring, row_estimate
 from spdoe.evaluation.sources import Tabular
 from spdoe.evaluation.split import Split
 from spdoe.evaluation.splitting import (
@@ -107,9 +107,9 @@ def memberships_job(scheme: Scheme, rule: Classifier | BayesRule) -> Job:
     return Trial(scheme.seed, scheme.source, rule).job(key, _memberships, keep=False)
 
 
-def errors_job(scheme: Scheme, model: Classifier, decision: Decision) -> Job:
+def errors_job(scheme: Scheme, model: Classifier, scoring: Scoring) -> Job:
     key = fit_key(scheme, rule=model.identity, keep=False)
-    trial = Trial(scheme.seed, scheme.source, model, Scoring(decision=decision))
+    trial = Trial(scheme.seed, scheme.source, model, scoring.only())
     return trial.job(key, partial(_count_errors, scheme.name), keep=True)
 
 
@@ -169,7 +169,7 @@ def nested_scheme(outer: Scheme, models: Mapping[str, Classifier], *, asked: boo
 
 
 def nested_job(scheme: Scheme, model: Classifier, scoring: Scoring) -> Job:
-    lead = Scoring(scoring.measures[:1], scoring.decision, always=())
+    lead = scoring.only(*scoring.measures[:1])
     trial = Trial(scheme.seed, scheme.source, model, lead)
     return trial.job(fit_key(scheme, rule=model.identity), _record_leading_measure, keep=True)
 
@@ -237,9 +237,7 @@ class _WithTrainingRows:
         return np.sort(mixed), np.r_[test, mixed[:_MOST_APPARENT_ROWS]]
 
 
-def point_job(
-    scheme: Scheme, model: Model, curve: Any, size: int | None, decision: Decision
-) -> Job:
+def point_job(scheme: Scheme, model: Model, curve: Any, size: int | None, scoring: Scoring) -> Job:
     """Return the job that makes the fits for one point of a curve.
 
     ``size`` is the number of training rows, columns or components. It is None on a regularisation
@@ -253,7 +251,7 @@ def point_job(
     source = scheme.source.split_by(
         _WithTrainingRows(scheme, size if curve == "learning" else None)
     )
-    trial = Trial(scheme.seed, source, model, Scoring(decision=decision))
+    trial = Trial(scheme.seed, source, model, scoring.only())
     return trial.job(key, _errors_at_point, keep=True)
 
 

@@ -27,7 +27,7 @@ from spdoe.evaluation.evaluate import BayesRule
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.model import Model
-from spdoe.evaluation.scoring import Decision, Scoring
+from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.sources import Tabular, encoded_width
 from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document
@@ -86,7 +86,7 @@ def prepare(setup: Setup[CompareSpec]) -> Prepared:
     setup = replace(setup, spec=spec)
     made = made or make_models(setup, spec.classifiers or {})
     models = _with_dissimilarities(spec, settled_models(setup, made, source))
-    measuring = measuring_of(setup, source, ["CR"], if_rare=["CR"])
+    measuring = measuring_of(setup, source, ["CR"], if_rare=["CR"], flips=False)
     with document.at("measures"):
         measuring = without_ratios(measuring, table)
     scoring, data, work, by_name = measuring.scoring, table.data, Work(), schemes(spec, table)
@@ -118,13 +118,13 @@ def prepare(setup: Setup[CompareSpec]) -> Prepared:
         if isinstance(rule, FittedModel):
             return entry
         estimates = {
-            name: work.add(errors_job(scheme, rule, scoring.decision), scheme.count)
+            name: work.add(errors_job(scheme, rule, scoring), scheme.count)
             for name, scheme in others.items()
         }
         curves = [
             Curve(kind, along, tuple((x, work.add(job, splits)) for x, job in points.items()))
             for kind in spec.curves
-            for along, points in [_curve_jobs(kind, main, rule, paths.get(label), scoring.decision)]
+            for along, points in [_curve_jobs(kind, main, rule, paths.get(label), scoring)]
             if points
         ]
         nested = work.add(nested_job(inner, rule, scoring), inner.count) if inner else None
@@ -257,18 +257,18 @@ def _curve_jobs(
     scheme: Scheme,
     model: Model,
     path: tuple[str, list[float]] | None,
-    decision: Decision,
+    scoring: Scoring,
 ) -> tuple[str, dict[float, Job]]:
     data, train = scheme.source.data, len(scheme.source.positions(1)[0])
     if kind == "regularization" and path:
         models = {x: model.with_params({path[0]: x}) for x in path[1]}
-        return path[0], {x: point_job(scheme, m, kind, None, decision) for x, m in models.items()}
+        return path[0], {x: point_job(scheme, m, kind, None, scoring) for x, m in models.items()}
     along, sizes = {
         "learning": ("training rows", steps(max(3 * len(data.classes), train // 30), train)),
         "features": ("columns chosen", steps(1, min(encoded_width(data), train))),
         "components": ("components", steps(1, min(encoded_width(data), train - 1))),
     }.get(kind, ("", []))
-    return along, {size: point_job(scheme, model, kind, size, decision) for size in sizes}
+    return along, {size: point_job(scheme, model, kind, size, scoring) for size in sizes}
 
 
 def _find_predictor(name: str, predictors: tuple[str, ...]) -> str:

@@ -26,6 +26,7 @@ from spdoe.inputs.shell import command_line
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.inputs.table.frame import as_pandas, with_labels
 from spdoe.simulate.streams import Streams
+from spdoe.studies.costs import Rows
 from spdoe.studies.measure_block import Classes, Measuring, measuring, rare_class
 from spdoe.studies.setup import Setup
 
@@ -102,7 +103,14 @@ def _measuring(
         raise InputError(f"{file.name} and {first.name} have different segments. Score each alone.")
     truth = first.truth if file.classes == first.classes else file.truth
     rare = rare_class(first.classes, first.truth)
-    classes = Classes(file.classes, as_given(file.classes), truth, file.segments, rare=rare)
+    classes = Classes(
+        file.classes,
+        as_given(file.classes),
+        truth,
+        file.segments,
+        rare=rare,
+        rows=Rows([file.table], file.target),
+    )
     read = measuring(block, block.positive, classes, document, Path(), ["CR"], if_rare=["CR"])
     with document.at("measures"):
         check_measures(read.judging)

@@ -63,7 +63,7 @@ def read(model: Any, table: Any, target: Any, classes: Any) -> Document:
         raise InputError("The second argument should be a table. Give a study file alone.")
     if table is None and classes is not None:
         raise InputError("With a study file, classes belongs under the model in that file.")
-    document = study_of(model if table is None else table, target)
+    document = study_of(model if table is None else table, target, needs_target=False)
     if table is None:
         return document
     block = _classifiers_block(model, classes)

@@ -13,6 +13,8 @@ from spdoe.studies.spec import Classifiers
 
 
 class StressSpec(FaultSpec):
+    needs_target = False
+
     classifiers: Classifiers = key(..., "The model, under its label.")
     faults: dict[str, float] = key(
         "all",

@@ -93,7 +93,7 @@ def prepare(setup: Setup[TuneSpec]) -> Prepared:
     folds = [rows.in_folds.positions(fold + 1)[1] for fold in range(rows.folds)]
     # With costs, the search minimises them, and they see a rare class as far as it matters.
     lead, if_rare = (["cost"], None) if spec.costs else ([], ())
-    measuring = measuring_of(setup, data, lead, if_rare=if_rare, folds=folds)
+    measuring = measuring_of(setup, data, lead, if_rare=if_rare, folds=folds, flips=False)
     with document.at("measures"):
         measuring = without_ratios(measuring, rows.final)
     _check_measures(spec, measuring, rows, document)

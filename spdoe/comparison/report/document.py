@@ -266,9 +266,11 @@ def _classes(result: Comparison, classes: pd.DataFrame, points: pd.DataFrame) ->
     decision = study.judging.decision
     noun = "cost per row" if decision.costs else "share of wrong rows"
     cheapest = points.loc[points[points.classifier == points.classifier.iloc[0]].cost.idxmin()]
-    cutoff = 0.5 if decision.cutoff is None else decision.cutoff
+    cutoff = 0.5 if decision.threshold is None else decision.cutoff
     draw = partial(drawing.positive_class, points, cutoff, noun.capitalize())
-    caption = prose("compare.cost_curves", cheapest=cheapest, noun=noun)
+    used = "the dashed line is the threshold used"
+    used = "the study itself gives each row its own threshold" if cutoff is None else used
+    caption = prose("compare.cost_curves", cheapest=cheapest, noun=noun, used=used)
     yield Picture(draw, "ROC, precision-recall and cost curves", caption)
 
 

@@ -114,7 +114,7 @@ _LINE_STYLES = ("-", "--", "-.", (0, (4, 1, 1, 1, 1, 1)))
 _CHANCE_LINE: dict[str, Any] = {"color": GREY, "lw": 0.7, "ls": ":"}
 
 
-def positive_class(table: pd.DataFrame, cutoff: float, cost: str) -> Figure:
+def positive_class(table: pd.DataFrame, cutoff: float | None, cost: str) -> Figure:
     figure, (roc, precision, costs) = panels(
         ["ROC", "Precision and recall", "Against the threshold"], 3, 2.2
     )
@@ -122,7 +122,8 @@ def positive_class(table: pd.DataFrame, cutoff: float, cost: str) -> Figure:
     for rows, style in _rows_and_styles(table, table):
         # Between two thresholds, the rows are assigned as at the higher one.
         costs.plot(rows.threshold, rows.cost, drawstyle="steps-post", **style)
-    costs.axvline(cutoff, color=INK, lw=0.7, ls="--")
+    if cutoff is not None:
+        costs.axvline(cutoff, color=INK, lw=0.7, ls="--")
     costs.set(xlabel="Threshold", ylabel=cost, xlim=(-0.02, 1.02))
     _legend(figure, table)
     return figure

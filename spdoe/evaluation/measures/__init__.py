@@ -91,8 +91,7 @@ def flagged_rows(predictions: Predictions) -> float:
 
 
 def costs(predictions: Predictions) -> np.ndarray:
-    assert predictions.costs is not None
-    return predictions.with_rejections(predictions.costs[predictions.truth, predictions.assigned])
+    return predictions.with_rejections(predictions.cost_of(predictions.assigned))
 
 
 def flips(predictions: Predictions) -> np.ndarray:
@@ -379,8 +378,9 @@ _DEFINITIONS = (
     mean_of(
         flips,
         name="flipped",
-        description="the share of the decisions that differ from those on clean data",
+        description="the share of the decisions that differ from the same fit's on clean rows",
         title="share of flipped decisions",
+        needs_before=True,
         needs_labels=False,
         **_LOSS,
     ),

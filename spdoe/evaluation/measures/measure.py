@@ -33,6 +33,10 @@ class Predictions:
     positive: int | None = None
     #: The cost of each assignment: a row per true class and a column per assigned class.
     costs: np.ndarray | None = None
+    #: If some costs come from the table: each row's value in each of those columns, and for each
+    #: cell of ``costs`` the position of the column that is added to it, or -1.
+    row_costs: np.ndarray | None = None
+    cost_columns: np.ndarray | None = None
     #: The classifier's own assignments, if a threshold has replaced them.
     overruled: np.ndarray | None = None
     #: If rows may be rejected: the cost for each rejected row, and NaN for each classified row.
@@ -54,6 +58,23 @@ class Predictions:
     def mean(self, values: np.ndarray) -> float:
         total = self.total
         return float(self.weighted(values).sum() / total) if total else np.nan
+
+    def cost_of(self, assigned: np.ndarray | int) -> np.ndarray:
+        """Return what it costs to assign each row so. Without costs, an error costs 1."""
+        if self.costs is None:
+            return (self.truth != assigned).astype(float)
+        fixed = self.costs[self.truth, assigned]
+        if self.row_costs is None or self.cost_columns is None:
+            return fixed
+        column = self.cost_columns[self.truth, assigned]
+        return fixed + np.where(column < 0, 0, self.row_costs[np.arange(len(column)), column])
+
+    def expected_costs(self) -> np.ndarray:
+        """Return each row's expected cost of being assigned to each class."""
+        expected = self.probabilities @ self.costs
+        for j, values in enumerate(() if self.row_costs is None else self.row_costs.T):
+            expected = expected + values[:, None] * (self.probabilities @ (self.cost_columns == j))
+        return expected
 
     def with_rejections(self, losses: np.ndarray) -> np.ndarray:
         """Replace the loss of each rejected row by the cost of rejecting it."""
@@ -157,6 +178,7 @@ _PER_ROW: dict[str, Callable[[Predictions], np.ndarray] | None] = {
     "probabilities": None,
     "truth": None,
     "assigned": None,
+    "row_costs": None,
     "scores": _log_probabilities,
     "overruled": lambda predictions: predictions.assigned,
     "rejection_costs": lambda predictions: np.full(len(predictions.truth), np.nan),
@@ -205,6 +227,11 @@ class MeasureInfo:
         return 0 if not self.directed else 1 if self.greater_is_better else -1
 
     @property
+    def rests_on_classes(self) -> bool:
+        """Whether few rows of one class make it uncertain, however many rows there are in all."""
+        return self.needs_labels and not self.is_accuracy
+
+    @property
     def limits(self) -> tuple[float, float]:
         low, high = self.bounds
         return -np.inf if low is None else low, np.inf if high is None else high
@@ -239,6 +266,8 @@ class Measure(MeasureInfo):
     #: Whether such a measure is the same for both of two classes.
     symmetric: bool = False
     needs_costs: bool = False
+    #: Whether it reads `Predictions.before`, and so needs faults of the test rows.
+    needs_before: bool = False
     #: For a user's own measure, a digest of its code.
     identity: str = ""
 

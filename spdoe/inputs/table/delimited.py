@@ -57,11 +57,11 @@ def _sampled(first: Table, grid: Grid, file: "_Delimited", sample: Sample) -> Ta
     """Count the rows that follow the ``first`` ones and, if there are any, read a sample of all."""
     if (following := next(grid.body, None)) is None:
         return first
-    target = first.find(sample.target)
-    lines, labels = array("q", first.rows), Counter(first.columns[target].tolist())
+    target = sample.counted_column(first)
+    lines, labels = array("q", first.rows), sample.counted(first.columns[target].tolist())
     for starts, cells in file.column(grid, first.header[target].position, following[0]):
         lines.extend(starts)
-        labels.update(cells)
+        labels.update(sample.counted(cells))
     groups = None
     if sample.group:
         position = first.header[first.find(sample.group)].position

@@ -126,14 +126,17 @@ def _sample_of(dataset: Any, rows: int, sample: Sample, layout: Layout, name: st
     import pyarrow
 
     first = from_frame(next(_batches(dataset)).slice(0, 1).to_pandas(), layout, name)
-    target, groups = str(first.header[first.find(sample.target)].label), None
+    target, groups = sample.target and str(first.header[first.find(sample.target)].label), None
     if sample.group:
         group = str(first.header[first.find(sample.group)].label)
         groups = np.concatenate([group_keys(b[group].to_pylist()) for b in _batches(dataset)])
     kept, start, pieces, labels = sample.positions(rows, groups), 0, [], Counter[Any]()
     for batch in _batches(dataset):
-        counts = batch[target].value_counts().flatten()
-        labels.update(dict(zip(*(side.to_pylist() for side in counts), strict=True)))
+        if target:
+            counts = batch[target].value_counts().flatten()
+            labels.update(dict(zip(*(side.to_pylist() for side in counts), strict=True)))
+        else:
+            labels[""] += len(batch)
         first_row, last_row = np.searchsorted(kept, [start, start + len(batch)])
         pieces.append(batch.take(kept[first_row:last_row] - start))
         start += len(batch)

@@ -25,8 +25,8 @@ _FEWEST_GROUPS = 20
 class Sample:
     size: int
     seed: int
-    #: The column whose values are counted in the whole table.
-    target: str
+    #: The column whose values are counted in the whole table, if it has labels.
+    target: str | None
     #: The column of groups, which are drawn whole.
     group: str | None = None
 
@@ -49,11 +49,19 @@ class Sample:
             return np.sort(rng.choice(rows, self.size, replace=False))
         return np.flatnonzero(rng.permutation(rows) < self.size)
 
+    def counted_column(self, table: Table) -> str:
+        """Return the target or, without one, any column by which to count the rows."""
+        return table.find(self.target) if self.target else next(iter(table.columns))
+
+    def counted(self, cells: Sequence[Any]) -> Counter[Any]:
+        """Count the rows of each class in some cells of the `counted_column`."""
+        return Counter(cells if self.target else {"": len(cells)})
+
     def of(self, table: Table) -> Table:
         """Draw from a table that is in memory."""
         if len(table.rows) <= self.size:
             return table
-        labels = Counter(table.columns[table.find(self.target)].tolist())
+        labels = self.counted(table.columns[self.counted_column(table)].tolist())
         groups = group_keys(table.columns[table.find(self.group)].tolist()) if self.group else None
         return as_sample(table.take(self.positions(len(table.rows), groups)), labels)
 

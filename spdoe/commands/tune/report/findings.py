@@ -68,7 +68,7 @@ class HeldOut:
 
     @property
     def verdict(self) -> Literal["better", "worse", "unclear"]:
-        if not (self.change and self.significant):
+        if not (self.change and self.significant and self.measure.directed):
             return "unclear"
         return "worse" if self.measure.sign * self.change.value < 0 else "better"
 
@@ -83,7 +83,9 @@ class HeldOut:
         if self.change is None:
             return f"{text}."
         verdict = f"The tuned classifier is clearly {self.verdict}"
-        if self.verdict == "unclear":
+        if not self.measure.directed:
+            verdict = "Neither direction is better"
+        elif self.verdict == "unclear":
             verdict = "These rows cannot show whether tuning helped"
         return (
             f"{text}, against {number(self.values[UNTUNED].value)} untuned. {verdict}: the change "
