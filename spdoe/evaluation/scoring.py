@@ -61,7 +61,7 @@ class Decision:
 
     @property
     def cutoff(self) -> float | None:
-        """The probability at or above which the positive class is assigned, if all rows share one."""
+        """The probability at or above which the positive class is assigned, if there is one."""
         if isinstance(self.threshold, float):
             return self.threshold
         if self.threshold is None or self.costs is None or self.positive is None or self.columns:

@@ -110,10 +110,17 @@ def test_a_baseline_needs_the_same_costs_in_the_same_rows(tmp_path):
     assert (same.status[0], other.status[0]) == ("passed", "unmeasured")
 
 
-def test_a_rejection_costs_half_of_the_cheaper_errors_mean():
-    result = screened(CENTS, costs=COSTS | {"false_positive": 1000}, remedies=["reject-novel"])
+def test_a_rejection_costs_half_of_the_cheaper_errors_mean(tmp_path):
+    screened(
+        CENTS,
+        costs=COSTS | {"false_positive": 1000},
+        remedies=["reject-novel"],
+        out=tmp_path,
+        pdf=False,
+    )
     assert (
-        f"at a cost of {pd.concat([TRAIN, TEST]).amount.mean() / 2:g} each" in result._repr_html_()
+        f"at a cost of {pd.concat([TRAIN, TEST]).amount.mean() / 2:g} each"
+        in (tmp_path / "report.html").read_text()
     )
 
 
@@ -146,7 +153,9 @@ def test_a_cost_must_name_a_column_other_than_the_target(column, message):
 def test_dropping_test_rows_flips_nothing_and_changing_them_does(data, label, fault):
     factors = {"mix": {"fault": "prior", "class": label, "levels": ["natural", 0.8]}}
     study = {"data": data, "classifiers": ["lda"], "factors": factors | {fault: [0, 1]}}
-    results = spdoe.screen(study, measures=["flipped"], replicates=2, jobs=1).results
+    results = spdoe.screen(
+        study, measures=["flipped"], reference="none", replicates=2, jobs=1
+    ).results
     assert (results.status == "ok").all()
     assert results[results[fault] == 0].flipped.max() == 0
     assert results.query(f"classifier == 'lda' and {fault} == 1").flipped.min() > 0.01

@@ -275,7 +275,7 @@ def _traded(result: Screening) -> Iterator[Caveat]:
     no_faults = {*study.owners, *map(study.plan.names.index, study.fault_first)}
     for (label, name), model in result.models.items():
         measure = study.measure(name)
-        if not model or measure.reads != "assignments" or measure.is_accuracy:
+        if not model or measure.reads != "assignments" or not measure.rests_on_classes:
             continue
         for gain in (e for e in model.mains if e.significant and measure.sign * e.value > 0):
             ranking = result.model(label, SKILL.name)
