@@ -11,6 +11,8 @@ from spdoe.studies.spec import Classifiers
 
 
 class StressSpec(FaultSpec):
+    needs_target = False
+
     classifiers: Classifiers = key(..., "The model, under its label.")
     against: Any = key(
         None, "Another model, such as the one in production, to test in the same way.", flag="MODEL"
