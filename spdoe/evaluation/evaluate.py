@@ -182,17 +182,22 @@ def _before(clean: Trial, streams: Streams, rows: np.ndarray | None) -> np.ndarr
 
 def predictions_for(trial: Trial, split: Split, streams: Streams) -> Predictions:
     """Classify the test rows of a split that has its faults already, by the decision rule."""
-    rule = cast(Classifier, trial.rule)
-    learner = Learner(
-        rule, trial.source, without_test_labels(split), rule.inputs(split), trial.values,
-        trial.faults, streams, (trial.training_key, streams.replicate),
-    )  # fmt: skip
-    result = trial.remedy.apply(learner) if trial.remedy else learner.classify()
+    result, facts = _classify(trial, split, cast(Classifier, trial.rule).inputs(split), streams)
     predictions = Predictions(
-        result.probabilities, split.y_test, result.assigned, trial.source.labels,
-        learner.facts["output"], result.scores, rejection_costs=result.rejection_costs,
+        result.probabilities, split.y_test, result.assigned, trial.source.labels, facts["output"],
+        result.scores, rejection_costs=result.rejection_costs,
     )  # fmt: skip
-    return trial.scoring.decision.apply(predictions)
+    return trial.scoring.decide(predictions, split.test_rows)
+
+
+def _classify(
+    trial: Trial, split: Split, inputs: Inputs, streams: Streams
+) -> tuple[Classified, dict[str, Any]]:
+    learner = Learner(
+        cast(Classifier, trial.rule), trial.source, without_test_labels(split), inputs,
+        trial.values, trial.faults, streams, (trial.training_key, streams.replicate),
+    )  # fmt: skip
+    return trial.remedy.apply(learner) if trial.remedy else learner.classify(), learner.facts
 
 
 def is_models_error(message: str) -> bool:
@@ -218,12 +223,7 @@ def _predict(trial: Trial, streams: Streams) -> Arrays:
         result = Classified(posteriors, posteriors.argmax(axis=1))
     else:
         split, inputs = _data(trial, rule, streams)
-        learner = Learner(
-            rule, source, without_test_labels(split), inputs, trial.values,
-            trial.faults, streams, (trial.training_key, streams.replicate),
-        )  # fmt: skip
-        result = trial.remedy.apply(learner) if trial.remedy else learner.classify()
-        facts = learner.facts
+        result, facts = _classify(trial, split, inputs, streams)
     # The numbers of simulated rows only serve to match them with the clean ones.
     rows = split.test_rows if source.parts is not None or trial.scoring.needs_before else None
     by_row = {

@@ -88,7 +88,9 @@ class Predictions:
 
     def take(self, rows: np.ndarray) -> Self:
         present = (name for name in _PER_ROW if getattr(self, name) is not None)
-        return replace(self, **{name: getattr(self, name)[rows] for name in present})
+        # For a matrix, numpy's take is several times as fast as indexing.
+        at = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(self, **{name: getattr(self, name).take(at, axis=0) for name in present})
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
