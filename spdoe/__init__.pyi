@@ -39,15 +39,15 @@ def stress(
     costs: Any = None, data: Any = None, sample: int | None = None,
     keep_predictions: float | None = None, matters_if: Any = None,
     breaking_points: bool | None = None, remedies: Any = None, require: Any = None,
-    paths_from: Any = None, classifiers: Any = None, faults: Any = None, columns: Any = None,
-    factors: Any = None, pairs: bool | None = None, worst: int | None = None, sheet: Any = None,
-    separator: Any = None, decimal: Any = None, header_row: int | None = None, encoding: Any = None,
-    na_values: Any = None, group: Any = None, file: Any = None, dataset: Any = None,
-    test_file: Any = None, predictors: Any = None, drop: Any = None, categorical: Any = None,
-    numeric: Any = None, new_values: Any = None, positive: Any = None, segments: Any = None,
-    test_size: float | None = None, split: Any = None, time: Any = None,
+    paths_from: Any = None, classifiers: Any = None, against: Any = None, faults: Any = None,
+    columns: Any = None, factors: Any = None, pairs: bool | None = None, worst: int | None = None,
+    sheet: Any = None, separator: Any = None, decimal: Any = None, header_row: int | None = None,
+    encoding: Any = None, na_values: Any = None, group: Any = None, file: Any = None,
+    dataset: Any = None, test_file: Any = None, predictors: Any = None, drop: Any = None,
+    categorical: Any = None, numeric: Any = None, new_values: Any = None, positive: Any = None,
+    segments: Any = None, test_size: float | None = None, split: Any = None, time: Any = None,
 ) -> StressResult:
-    """Find what breaks a model, at what level, and for which rows."""
+    """Find what breaks a model, in what share of the rows, and for which of them."""
 
 def screen(
     study: Any, *, out: Any = None, jobs: int | None = None, time_limit: float | None = None,

@@ -188,7 +188,7 @@ def test_a_baseline_must_mean_the_same_by_its_measure(gate, tmp_path):
     [
         (accuracy(), "exactly one of"),
         (accuracy(at_least=75), "write 0.75"),
-        (accuracy(loses_at_most=0.1), "either under or baseline"),
+        (accuracy(loses_at_most=0.1), "needs under, baseline or against"),
         (accuracy(at_least=0.5, other_data=True), "goes with baseline"),
         (accuracy(under="lots", loses_at_most=0.1), "lost"),
         (accuracy(baseline="nowhere", loses_at_most=0.1), "nowhere"),

@@ -56,9 +56,10 @@ def test_the_scan_equals_a_plain_script(churn, stressed):
         assert scan.set_index("factor").change[name] == pytest.approx(
             auc(model, rows) - auc(model, test)
         )
-    assert scan.change.is_monotonic_increasing
+    first = stressed[0].scan.groupby("factor", sort=False).tolerated.min()
+    assert first.fillna(2).is_monotonic_increasing
     # The pipeline reads only these, and each gets the faults of its type.
-    assert scan.groupby("column").size().to_dict() == {"calls": 7, "plan": 5, "usage": 7}
+    assert scan.groupby("column").size().to_dict() == {"calls": 12, "plan": 7, "usage": 11}
     assert (scan.ci_low_adjusted <= scan.ci_low).all()
 
 
@@ -168,7 +169,10 @@ def test_a_breaking_point_agrees_with_the_closed_form(fault, measure):
 
 def test_the_breaking_point_of_a_tiny_multiplier_is_found():
     table = one_signal(4000, 2, 0)[0]
-    table, keys = table.assign(x1=table.x1 / 5000), {"columns": ["x0"], "jobs": 1}
+    table, keys = (
+        table.assign(x1=table.x1 / 5000),
+        {"columns": ["x0"], "measures": "roc_auc", "jobs": 1},
+    )
     found = spdoe.stress(Formula([1, 1]), table, "y", faults={"scale": 1e-4}, **keys).breaking.iloc[
         0
     ]
@@ -348,7 +352,7 @@ def test_the_command_writes_a_pdf_and_a_study_file_that_repeats_it(cli, files, t
 @pytest.mark.slow
 def test_a_dry_run_writes_nothing(cli, files, tmp_path):
     outcome = cli(*files, "--dry-run")
-    assert "20 for the scan" in outcome.stdout
+    assert "32 for the scan" in outcome.stdout
     assert "Time: about" in outcome.stdout
     assert not (tmp_path / "reports").exists()
 
