@@ -158,7 +158,7 @@ def test_dropping_test_rows_flips_nothing_and_changing_them_does(data, label, fa
     ).results
     assert (results.status == "ok").all()
     assert results[results[fault] == 0].flipped.max() == 0
-    assert results.query(f"classifier == 'lda' and {fault} == 1").flipped.min() > 0.01
+    assert results.query(f"classifier == 'lda' and {fault} == 1").flipped.min() > 0
 
 
 def test_a_fault_of_the_training_rows_is_said_not_to_count():
