@@ -39,6 +39,7 @@ def test_every_remedy_has_its_planted_cases():
 
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.usefixtures("unscaled")
+@pytest.mark.slow
 def test_a_remedy_helps_in_its_planted_case(name):
     result = spdoe.screen(CASES[name].helps(1) | {"remedies": [name]}, jobs=1)
     assert result.remedies.verdict.tolist() == ["helps"]

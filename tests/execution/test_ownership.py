@@ -97,6 +97,7 @@ def test_another_commands_output_is_kept_and_its_place_is_told(run, cli):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_every_file_of_a_command_is_guarded_and_is_known_without_the_list(run, command):
     run(command, "out")
     written = dict.fromkeys(contents(Path("out")).keys() - {"store.sqlite"}, command)

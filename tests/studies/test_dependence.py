@@ -64,6 +64,7 @@ def compared(table, model=NEAREST, **keys):
         (series().assign(day=range(1000)).drop(columns="date"), "'day'", {"split": "random"}),
     ],
 )
+@pytest.mark.slow
 def test_noise_does_not_look_like_skill(table, words, off):
     accuracy, text = compared(table)
     assert (accuracy < 0.65, words in text, "{}: {}".format(*off, *off.values()) in text) == (
@@ -133,6 +134,7 @@ def test_named_subjects_with_levels_of_their_own_are_groups_though_each_has_both
     assert "15 groups" in str(spdoe.compare(table, "y", **keys).summary["data"])
 
 
+@pytest.mark.slow
 def test_stratified_folds_do_not_hide_that_the_share_of_ill_patients_is_uncertain():
     patient = np.repeat(np.arange(60), 20)
     x = np.random.default_rng(0).normal(size=1200)
@@ -200,6 +202,7 @@ def test_repeated_subjects_widen_a_fitted_models_interval():
     assert width(**keys) > 2 * width(group="none", **keys)
 
 
+@pytest.mark.slow
 def test_an_id_is_left_out_unless_it_is_asked_for():
     table = blobs(400, "ab", gap=0).assign(id=range(1, 401), y=[0] * 200 + [1] * 200)
     tree = DecisionTreeClassifier(max_depth=2)
@@ -216,6 +219,7 @@ def test_an_id_is_left_out_unless_it_is_asked_for():
 
 
 @pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True, random_state=0)])
+@pytest.mark.slow
 def test_inner_splits_follow_a_split_by_time(cv):
     """Four like readings a day make one neighbour look perfect on shuffled rows."""
     rng, day = np.random.default_rng(0), np.random.default_rng(1).permutation(1600) // 4
@@ -227,6 +231,7 @@ def test_inner_splits_follow_a_split_by_time(cv):
     assert (int(chosen["search"]), int(chosen["tree"]) > 3) == (61, True)
 
 
+@pytest.mark.slow
 def test_the_seed_fixes_a_splitter_that_has_none():
     accuracies = [compared(blobs(), "lda", split=ShuffleSplit(3), seed=s)[0] for s in (1, 1, 2, 3)]
     assert (accuracies[0], len(set(accuracies)) > 1) == (accuracies[1], True)

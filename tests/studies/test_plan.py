@@ -296,6 +296,7 @@ def test_mistakes_name_their_line_and_cause(change, message, save):
 
 
 @given(st.floats(-1e3, 1e3), st.floats(0.01, 1e3), st.sampled_from([0.01, 0.5, 1]))
+@pytest.mark.slow
 def test_a_step_rounds_every_setting_between_the_levels(low, width, step):
     levels = [low, low + width + 10 * step]
     plan = {

@@ -97,6 +97,7 @@ def test_units_that_pass_or_are_counted_are_not_averaged(rng):
 
 
 @pytest.mark.parametrize("name", ["block", "day"])
+@pytest.mark.slow
 def test_a_second_grouping_column_is_fitted_with_the_first(rng, name, tmp_path):
     runs = sheets.randomised(rng, 4)
     runs[name], runs["operator"] = runs.index // 16, 1 * (rng.random(32) < 0.5 + 0.3 * runs.A)

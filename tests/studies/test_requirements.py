@@ -40,6 +40,7 @@ def accuracy(**keys):
     return {"measure": "accuracy"} | keys
 
 
+@pytest.mark.slow
 def test_a_requirement_passes_only_if_its_whole_interval_does(gate, tmp_path):
     hits = int((MODEL.predict(TABLE.drop(columns="y")) == TABLE.y).sum())
     low, high = binomtest(hits, len(TABLE)).proportion_ci(method="wilson")
@@ -105,6 +106,7 @@ def test_a_baseline_is_not_replaced(gate, tmp_path):
         gate({"measure": "roc_auc", "baseline": tmp_path, "loses_at_most": 0.1}, out=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_worse_model_does_not_pass_by_being_measured_on_easier_rows(gate, tmp_path):
     gate(out=tmp_path)
     require, worse = {"measure": "roc_auc", "baseline": tmp_path, "loses_at_most": 0.01}, [2, 1.5]
@@ -176,6 +178,7 @@ def test_screen_takes_no_faulty_level_for_clean_data():
         spdoe.screen(study, require=accuracy(at_least=0.5), jobs=1)
 
 
+@pytest.mark.slow
 def test_a_baseline_must_mean_the_same_by_its_measure(gate, tmp_path):
     gate(out=tmp_path, measures="recall", positive=1)
     require = {"measure": "recall", "baseline": tmp_path, "loses_at_most": 0.1}

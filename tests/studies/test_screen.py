@@ -56,6 +56,7 @@ def test_the_numbers_do_not_depend_on_the_number_of_jobs(small):
     assert_frame_equal(one.effects, two.effects, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_fit_depends_on_its_settings_and_seed_but_not_on_the_rest_of_the_study(small):
     def worst(study, **options):
         rows = spdoe.screen(study, jobs=1, **options).results

@@ -36,6 +36,7 @@ def saturating(seed=0, **changes):
     } | changes
 
 
+@pytest.mark.slow
 def test_runs_that_share_a_fit_get_the_full_factorial():
     result = spdoe.screen(saturating(matters_if=0.1), jobs=1)
     effects = result.effects.set_index("term")

@@ -104,6 +104,7 @@ def test_categories_have_a_report_and_a_stored_study(tmp_path):
 
 
 @pytest.mark.parametrize("sets", [["lda.shrinkage", "qda.shrinkage"], "*.shrinkage"])
+@pytest.mark.slow
 def test_one_factor_sets_a_parameter_in_several_classifiers(sets):
     study = BASE | {"classifiers": ["lda", "qda", "nb"]}
     shared = spdoe.screen(study | {"factors": {"s": {"sets": sets, "levels": [0, 0.9]}}}, jobs=1)
@@ -165,6 +166,7 @@ def test_a_plan_is_read_as_users_save_it(surface, tmp_path):
     pd.testing.assert_frame_equal(again.effects, surface.effects)
 
 
+@pytest.mark.slow
 def test_a_coded_plan_must_say_so(by_kernel):
     coded = pd.DataFrame(
         {"separation": [-1, 1, -1, 1], "label_noise": [-1, -1, 1, 1], "predictors": [1, -1, -1, 1]}

@@ -156,6 +156,7 @@ def test_a_mistake_in_any_table_stops_all_work(save, tmp_path, text, message):
     assert not (tmp_path / "out" / "by-table").exists()
 
 
+@pytest.mark.slow
 def test_a_tables_name_cannot_leave_the_folder(tmp_path):
     data = {"tables": {"../up": "iris", "Iris": "wine", "iris": "breast_cancer"}}
     spdoe.compare(

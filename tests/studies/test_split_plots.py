@@ -160,6 +160,7 @@ def test_a_factor_with_two_whole_plots_is_not_tested():
         {"type": "optimal", "runs": 15, "whole_plots": 5, "criterion": "I"},
     ],
 )
+@pytest.mark.slow
 def test_a_plan_keeps_each_whole_plot_together(design):
     plan = CUBE | {"design": design, "replicates": 2}
     runs = spdoe.plan(plan).runs

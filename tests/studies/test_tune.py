@@ -55,6 +55,7 @@ def tune(study, **options):
 
 
 @pytest.mark.parametrize("strategy", ["one-shot", "sequential"])
+@pytest.mark.slow
 def test_a_planted_bowl_is_found_and_described(strategy):
     result = tune(planted("bowl", strategy=strategy))
     summary, stationary = result.summary, result.summary["quadratic"]["stationary"]

@@ -18,6 +18,7 @@ def race():
     }
 
 
+@pytest.mark.slow
 def test_only_points_with_all_rows_and_folds_can_be_the_best(race, tmp_path):
     result = spdoe.tune(race, jobs=1, out=tmp_path, pdf=False)
     table, best = result.evaluations, result.summary["best"]
@@ -42,6 +43,7 @@ def test_only_points_with_all_rows_and_folds_can_be_the_best(race, tmp_path):
 
 
 @pytest.mark.parametrize("stop", [2, 12])
+@pytest.mark.slow
 def test_an_interrupted_race_has_no_best_point_and_goes_on(race, tmp_path, stop):
     race["data"]["frame"] = race["data"]["frame"][:2000]
 
