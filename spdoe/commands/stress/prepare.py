@@ -49,8 +49,9 @@ _RELATIVE_TO_GUESSING = ("raw_Brier", "flipped")
 class Prepared:
     study: StressStudy
     spec: StressSpec
-    #: The model's passes, and then those of any model that it is compared with.
-    passes: dict[str, Passes]
+    passes: Passes
+    #: The passes of the model that it is compared with, under that model's label.
+    others: dict[str, Passes]
     remedies: list[Planned]
     #: The folder of each baseline that a requirement compares with under faults.
     baselines: dict[str, Path]
@@ -104,7 +105,12 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
     }
     baselines = {r.baseline for r in study.requirements if r.baseline and r.under}
     return Prepared(
-        study, spec, passes, remedies, {b: baseline_folder(setup, b) for b in baselines}
+        study,
+        spec,
+        passes.pop(label),
+        passes,
+        remedies,
+        {b: baseline_folder(setup, b) for b in baselines},
     )
 
 

@@ -53,7 +53,7 @@ def run(prepared: Prepared, session: Session) -> StressResult:
 def dry_run(prepared: Prepared, setup: Setup[StressSpec]) -> Iterable[str]:
     study, counts = prepared.study, usual_passes(prepared)
     # On a large table, few faults need more rows than this.
-    passes, rows = prepared.passes[study.label], FOLLOW_UP_ROWS
+    passes, rows = prepared.passes, FOLLOW_UP_ROWS
     scan = [passes.curve(i, most=rows) for i in range(len(study.probes))]
     portion = Portion(study.label, scan, 1, [scan[:2]], sum(counts.values()) - len(scan))
     return preview(study, counts, forecast([portion], [setup.out], setup.workers.count))

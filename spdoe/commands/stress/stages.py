@@ -47,7 +47,7 @@ def usual_passes(prepared: Prepared) -> dict[str, int]:
     columns = len({probe.column for probe in study.probes if not probe.named})
     bisected = round(worst * np.mean([probe.span is not None for probe in study.probes]) + 0.49)
     return {
-        "the scan": (2 + len(study.probes)) * len(prepared.passes),
+        "the scan": (2 + len(study.probes)) * (1 + len(prepared.others)),
         "pairs": columns + group_screening.usual_runs(columns) if spec.pairs else 0,
         "crossed faults": 2 ** min(worst, 4) - 1 if worst > 1 else 0,
         "breaking points": bisected * _PASSES_PER_CURVE if spec.breaking_points else 0,
@@ -59,10 +59,8 @@ def usual_passes(prepared: Prepared) -> dict[str, int]:
 class Stages:
     def __init__(self, prepared: Prepared, session: Session) -> None:
         self._prepared, self._session = prepared, session
-        self._by_model, self.readings = (
-            dict(prepared.passes),
-            Readings(prepared.study, session.store),
-        )
+        self._by_model = {prepared.study.label: prepared.passes} | prepared.others
+        self.readings = Readings(prepared.study, session.store)
         self._rounds = Rounds(1, session.store, session.workers, session.progress)
 
     @property
