@@ -328,7 +328,7 @@ def test_a_pipeline_written_for_pandas_takes_a_table_of_polars():
 def test_scaling_small_integers_does_not_wrap_around():
     X, y, test, truth = rows_with([25, 5, 20, 10], "int8")
     model = LogisticRegression().fit(X, y)
-    scan = stressed(model, test.assign(y=truth), faults=["scale"]).scan.set_index("column")
+    scan = stressed(model, test.assign(y=truth), faults="scale=10").scan.set_index("column")
     scaled = model.predict_proba(test.assign(kind=test.kind * 10.0))[:, 1]
     assert scan.value["kind"] == pytest.approx(roc_auc_score(truth, scaled))
 

@@ -86,10 +86,10 @@ class Predictions:
         """The classifier's own assignments, which AS uses whatever the study's threshold."""
         return self.assigned if self.overruled is None else self.overruled
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         present = (name for name in _PER_ROW if getattr(self, name) is not None)
         # For a matrix, numpy's take is several times as fast as indexing.
-        at = np.flatnonzero(rows) if rows.dtype == bool else rows
+        at = np.arange(len(self.truth))[rows]
         return replace(self, **{name: getattr(self, name).take(at, axis=0) for name in present})
 
     @classmethod
