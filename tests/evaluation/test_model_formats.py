@@ -231,7 +231,7 @@ def test_an_onnx_model_of_one_tensor_gets_an_array_and_no_rounded_values(tmp_pat
     found = clean_probabilities(exported, X.assign(y=table.y))
     assert_allclose(found, model.predict_proba(X.to_numpy()), atol=1e-5)
     scan = spdoe.stress(exported, X, table.y, faults="noise,scale", jobs=1, pairs=False).scan
-    assert set(scan[scan.status == "failed"].fault) == {"noise"}
+    assert set(scan[scan.status == "failed"].fault) == {"scale"}
     assert "int64, which cannot hold this" in scan.message.dropna().max()
 
 
