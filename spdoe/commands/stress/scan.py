@@ -129,9 +129,11 @@ def _probe_of(incident: Incident, is_given: bool) -> Probe:
     elif kind.unit == "deviations":
         span = Span(0.0, float(np.sign(level)) * max(abs(level), _MOST_DEVIATIONS))
     share = level if kind.unit == "share" else 1.0
+    reach, part = (share, 1.0) if is_given else (1.0, share)
     return Probe(
         incident.name, incident.family, kind.name, incident.column, level, incident.noun,
-        incident.condition, kind.unit, span, False, *((share, 1.0) if is_given else (1.0, share)),
+        incident.condition, kind.unit, span, False, reach, part,
+        out_of_range=incident.is_out_of_range,
     )  # fmt: skip
 
 

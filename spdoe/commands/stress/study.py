@@ -46,6 +46,8 @@ class Probe:
     key: str = ""
     #: Whether it changes anything that the model reads.
     reaches: bool = True
+    #: Whether every value that it gives lies outside the range of the column.
+    out_of_range: bool = False
 
     @property
     def is_middle(self) -> bool:
@@ -93,6 +95,8 @@ class StressStudy(FaultStudy):
     #: By kind of fault, the columns that the model reads and that it was not tried in, though it
     #: might suit them.
     skipped: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The share of the test rows that lack a value, in each column that has gaps.
+    missing: dict[str, float] = field(default_factory=dict)
     #: The cache key of the run on clean data.
     clean: str
     probes: tuple[Probe, ...]

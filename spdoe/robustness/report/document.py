@@ -16,7 +16,7 @@ from spdoe.plots.style import BLUE, ORANGE, key, legend, level_axis, panels, sho
 from spdoe.report.blocks import Block, Cell, Paragraph, batches, paged
 from spdoe.report.prose import prose
 from spdoe.report.tables import Column, table
-from spdoe.report.words import bounds, number
+from spdoe.report.words import bounds, level, number
 from spdoe.robustness.report import remedies
 from spdoe.robustness.report.requirements import requirement_blocks
 from spdoe.robustness.report.summary import FaultSummary, points_table
@@ -28,6 +28,8 @@ _AXIS_LABELS = {
     "share": "Share of the rows",
     "deviations": "Standard deviations",
     "times": "Multiplier",
+    "hours": "Hours",
+    "rows": "Rows",
     "other": "Level",
 }
 _INTERVAL_COLOUR = "#fbe3d2"
@@ -85,10 +87,12 @@ def _effect(row: Any) -> Cell:
 
 def _breaking(points: Sequence[Breaking]) -> Iterator[Block]:
     if points:
-        yield Paragraph(prose("robustness.breaking", point=points[0]))
+        limits = dict.fromkeys(f"{p.measure.spoken} by {level(p.curve.limit)}" for p in points)
+        read = [point.curve.located is not None for point in points]
+        yield Paragraph(prose("robustness.breaking", limits=limits, read=read))
     yield from points_table(points)
     measured = [point for point in points if len(point.curve.levels) > 1]
-    caption = "Each dot is a measured level, with the 95% interval of its change from the start."
+    caption = "Each dot has the 95% interval of its change from the start."
     yield from paged(_curves, batches(measured, 12, 3), "How the harm grows", caption)
 
 
@@ -96,8 +100,10 @@ def _curves(points: Sequence[Breaking]) -> Figure:
     several = len({breaking.classifier for breaking in points}) > 1
     figure, axes = panels([""] * len(points), 3, 1.65)
     for ax, breaking in zip(axes, points, strict=True):
-        title = f"{breaking.classifier}: {breaking.factor}" if several else breaking.factor
+        name = breaking.title if breaking.curve.located else breaking.factor
+        title = f"{breaking.classifier}: {name}" if several else name
         ax.set_title(short(title, 34), size=7.5)
+        ax.set_ylabel(short(breaking.measure.spoken, 24), size=7)
         _draw(ax, breaking)
     keys = [
         key("measured", BLUE, "o", ls="-"),
@@ -106,7 +112,6 @@ def _curves(points: Sequence[Breaking]) -> Figure:
         Patch(label="its 95% interval", color=_INTERVAL_COLOUR),
     ]
     legend(figure, keys)
-    figure.supylabel(points[0].measure.spoken)
     return figure
 
 

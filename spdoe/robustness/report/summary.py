@@ -90,22 +90,22 @@ def amount(level: float, unit: Unit) -> str:
     return f"a factor of {text}" if unit == "times" else text
 
 
-def points_table(points: Sequence[Breaking], most: int | None = None) -> list[Table]:
-    """Return the table of breaking points, which is for page one if ``most`` is given."""
+def points_table(points: Sequence[Breaking]) -> list[Table]:
+    """Return the table of breaking points."""
     several = len({point.classifier for point in points}) > 1
-    shares = any(point.unit == "share" for point in points[:most])
+    measures = len({point.measure for point in points}) > 1
+    shares = any(point.unit == "share" for point in points)
     found = Column.text("The limit is reached at", point_in_words).noted(point_remarks)
     return table(
         points,
         Column.text("Classifier", "classifier") if several else None,
         Column.text("Fault", "title"),
+        Column.text("Measure", "measure.spoken") if measures else None,
         found.bold(lambda point: point.curve.status == REACHED),
         Column.text("95% interval", _point_interval),
         caption="A percentage is the share of the rows that have the fault." if shares else "",
         style="",
         grouped=several,
-        most=most,
-        rest_in="“Breaking points”",
     )
 
 

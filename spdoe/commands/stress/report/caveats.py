@@ -2,8 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from spdoe.commands.stress.analysis import Stressed
-from spdoe.commands.stress.report.findings import against_chance, errors, losses, places
+from spdoe.commands.stress.fit import REPEATS
+from spdoe.commands.stress.report.findings import against_chance, places
+from spdoe.commands.stress.report.tolerance import errors
+from spdoe.commands.stress.stages import FOLLOW_UP_ROWS
 from spdoe.inputs.names import set_off
 from spdoe.report import checks
 from spdoe.report.checks import Caveat, Check
@@ -38,6 +43,12 @@ def _guessing(result: Stressed) -> Iterator[Caveat]:
 
 
 def _coarse_measures(result: Stressed) -> Iterator[Caveat]:
+    if not result.study.labelled:
+        lead = "A flipped decision need not be a wrong one."
+        yield Caveat(
+            "no-labels", lead, "Without labels, spdoe cannot tell which of the two is right."
+        )
+        return
     study, rarest = result.study, int(result.study.rows.rarest)
     label = study.classes[study.class_rows.index(rarest)]
     yield from checks.few_rare_rows(label, rarest, [study.lead])
@@ -46,10 +57,32 @@ def _coarse_measures(result: Stressed) -> Iterator[Caveat]:
     yield from checks.not_probabilities(outputs, study.judging.measures, study.judging.decision)
 
 
+def _method(result: Stressed) -> Iterator[Caveat]:
+    study, used = result.study, result.leading.rows[result.leading.status == "ok"]
+    if study.nature == "random":
+        text = f"Each pass was made {REPEATS} times, and its noise is in the intervals."
+        yield Caveat("random", "The model's answers are random.", text)
+    elif study.nature == "batch":
+        text = "It got the whole table at each share, and smaller batches may fare differently."
+        yield Caveat("batch", "The model's answers depend on the batch.", text)
+    if len(partly := used[used < study.rows.every]):
+        yield Caveat(
+            "part-of-rows",
+            f"{count(len(partly), 'clear fault')} needed only part of the rows.",
+            f"Each had at least {partly.min():,}, and the worst had all. Pairs, crossed faults and "
+            f"bisections use about {FOLLOW_UP_ROWS:,} at most.",
+        )
+
+
 def _undecided(result: Stressed) -> Iterator[Caveat]:
-    probes, limit, lost = result.study.probes, result.limit, losses(result)
-    if unsure := [probes[i] for i in lost if not (lost[i].low >= limit or lost[i].high < limit)]:
-        lead = f"{count(len(unsure), 'fault')} may or may not exceed the limit."
+    probes, ranked = result.study.probes, result.ranked
+    shares = {i: harm.tolerated for i, harm in ranked.items() if i not in result.twins}
+    if once := [probes[i] for i, share in shares.items() if not share]:
+        lead = f"{count(len(once), 'fault')} had a test at only one share of the rows."
+        again = "" if result.study.deciding else " Run the study again to test every share."
+        yield Caveat("one-share", lead, f"Another share may do more harm.{again}")
+    if unsure := [probes[i] for i, s in shares.items() if s and s.low >= 0 and np.isnan(s.high)]:
+        lead = f"{count(len(unsure), 'fault')} may or may not reach the limit."
         yield Caveat("undecided", lead, f"More test rows would decide that for {places(unsure)}.")
 
 
@@ -71,6 +104,7 @@ CHECKS: tuple[Check[Stressed], ...] = (
     checks.check_input,
     _guessing,
     _coarse_measures,
+    _method,
     _undecided,
     _untested,
 )

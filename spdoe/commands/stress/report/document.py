@@ -1,73 +1,77 @@
 """A stress report: page one, for a reader who knows no statistics, and then the sections."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spdoe.analysis.inference import LEVEL
-from spdoe.analysis.rates import Bounded
 from spdoe.commands.stress.analysis import Stressed
-from spdoe.commands.stress.report.findings import charted, combination, condition
+from spdoe.commands.stress.report import against
+from spdoe.commands.stress.report.drawing import draw_map, map_height
 from spdoe.commands.stress.report.summary import STUDY_FILE, Summary
-from spdoe.evaluation.evaluate import is_models_error
+from spdoe.commands.stress.report.tolerance import MARKS, State, Tolerance, kinds_in
 from spdoe.evaluation.faults.kinds import KINDS
-from spdoe.plots.chart import Chart, Row, Tone
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report
-from spdoe.report.checks import Caveat
 from spdoe.report.measures import decision_rule, definition
 from spdoe.report.page_one import LINES, lines_of, page_one
 from spdoe.report.prose import prose
 from spdoe.report.sections import provenance, table_facts
-from spdoe.report.tables import Column, heat, table
+from spdoe.report.tables import Column, table
 from spdoe.report.words import level, listed, quoted, sentence_case, to_scale
 from spdoe.robustness.report.document import shared_front, shared_sections
 from spdoe.robustness.report.requirements import requirements_verdict
-from spdoe.robustness.report.summary import points_table
 
-#: Page one keeps at least this many bars in its chart, and breaking points in its table.
-_FEWEST_BARS, _FEWEST_POINTS = 4, 3
-#: Number of the data's columns in the heat map, and of rows in the tables of worst cases.
-_MOST_COLUMNS, _MOST_CASES = 40, 4
+#: The layouts of page one, the fullest first: the rows of its map, of its table of faults, and the
+#: number of further findings.
+_LAYOUTS = (
+    (14, 5, 2), (12, 4, 2), (10, 4, 1), (8, 4, 1), (8, 3, 1), (6, 3, 1), (5, 3, 1), (4, 3, 1),
+    (5, 0, 1), (3, 0, 0),
+)  # fmt: skip
+#: Number of the data's columns in the full map, and of rows in the tables of worst cases.
+_MOST_COLUMNS, _MOST_CASES, _MOST_DIFFERENCES = 200, 4, 8
+_FULL_MAP = "Every column under every fault"
 
 
 def front(summary: Summary) -> list[Block]:
     """Return page one, cutting the least important parts until it fits. Later pages have them."""
-    result, study, further = summary.result, summary.result.study, summary.further()
-    bars, points = len(charted(result)), min(len(summary.breaking), 5)
+    study = summary.result.study
     conclusion = [*summary.opening, requirements_verdict(summary.outcomes)]
     rule = decision_rule(study.judging, study.classes)
-    setting = prose("stress.setting", study=study, limit=result.limit, rule=rule)
-
-    def page(caveats: list[Caveat]) -> list[Block]:
+    told = [] if (i := summary.found.told) is None else [summary.result.ranked[i].measure]
+    measures = dict.fromkeys([study.lead, *told])
+    setting = prose(
+        "stress.setting", study=study, measures=measures, limits=summary.limits(), rule=rule
+    )
+    advice: list[Block] = [Heading("What to do")] if summary.recommendations else []
+    advice += [Paragraph(text, f"{n}.") for n, text in enumerate(summary.recommendations, 1)]
+    for columns, faults, findings in _LAYOUTS:
         evidence: list[Block] = [
-            *_chart(result, bars),
-            *([Heading("How much of each fault the model can take")] if points else []),
-            *points_table(summary.breaking, points),
+            *_map(summary, columns),
+            *summary.faults_table(faults),
+            *map(Paragraph, summary.further()[:findings]),
             *shared_front(summary),
-            *([Heading("Also found")] if further else []),
-            *map(Paragraph, further),
         ]
-        return page_one(conclusion, setting, evidence, caveats)
-
-    def overflows() -> bool:
-        caveats = (caveat.as_block() for caveat in summary.caveats if not caveat.minor)
-        return lines_of([*page([]), Heading(""), *caveats]) > LINES
-
-    if overflows():
-        further = [text for text in further if text != combination(result)]
-    while overflows() and (points > _FEWEST_POINTS or bars > _FEWEST_BARS):
-        points, bars = (points - 1, bars) if points > _FEWEST_POINTS else (points, bars - 1)
-    return page(summary.caveats)
+        page = page_one(conclusion, setting, [*evidence, *advice], summary.caveats)
+        # Caveats shrink to their leads to make room. That may befall all but the first two.
+        first = (caveat.as_block() for caveat in summary.caveats if not caveat.minor)
+        if lines_of(page) <= LINES and (columns <= 6 or all(c in page for c in islice(first, 2))):
+            break
+    return [*(block for block in page if block not in advice), *advice]
 
 
 def build(summary: Summary) -> Report:
     result, study = summary.result, summary.result.study
     extend = f"To add faults or requirements, edit a copy of the output folder's {STUDY_FILE}."
-    sections = {
-        "Every column under every fault": [*_own_factors(result), *_scan(result)],
+    page, every = front(summary), summary.faults_table(len(study.probes))
+    sections: dict[str, Iterable[Block]] = {
+        _FULL_MAP: [*_own_factors(result), *_full_map(summary)],
+        "The worst fault of each kind": (block for block in every if block not in page),
         "Faults on which the model fails": _failures(result),
+        f"Compared with {study.against}": _differences(result),
         **shared_sections(summary),
         "Columns that fail together": _pairs(result),
         "Several faults at once": _crossed(result),
@@ -77,28 +81,17 @@ def build(summary: Summary) -> Report:
             study, summary.command, result.environments, "" if study.folder is None else extend
         ),
     }
-    return Report.of(study.title, front(summary), {k: list(v) for k, v in sections.items()})
+    return Report.of(study.title, page, sections)
 
 
-def _chart(result: Stressed, most: int) -> Iterator[Block]:
-    if not (shown := dict(list(charted(result).items())[:most])):
-        return
-    study, name, limit = result.study, result.study.lead.spoken, result.limit
-    labels, short = [condition(study.probes[i]) for i in shown], name if len(name) < 9 else "to"
-    rows = [
-        Row(loss, _tone(loss, limit), f"{short} {to_scale(result.leading.value[i], limit)}")
-        for i, loss in shown.items()
-    ]
-    axis = f"{'Loss' if study.lead.sign > 0 else 'Rise'} in {name}"
-    chart = Chart(labels, rows, axis, True, limit, f"limit {limit:g}", phrases=True)
-    deviations = any(study.probes[i].unit == "deviations" for i in shown)
-    caption = prose("stress.chart", deviations=deviations)
-    description = f"A bar chart of the loss in {name}, which is largest if {labels[0]}."
-    yield Picture(chart.draw, "The worst faults", caption, description, chart.height)
-
-
-def _tone(loss: Bounded, limit: float) -> Tone:
-    return "worse" if loss.low >= limit else "perhaps worse" if loss.high >= limit else "unclear"
+def _map(summary: Summary, most: int) -> Iterator[Block]:
+    every = summary.found.map
+    if cells := dict(islice(every.items(), most)):
+        more, kinds = len(every) - len(cells), kinds_in(cells)
+        caption = prose("stress.map", more=more, kinds=kinds, section=_FULL_MAP)
+        description = f"A map of columns by kinds of fault. It begins with {listed([*cells][:3])}."
+        title = "How much of each fault the model tolerates"
+        yield Picture(partial(draw_map, cells), title, caption, description, map_height(len(cells)))
 
 
 def _change(result: Stressed, head: str, source: str) -> Column:
@@ -118,30 +111,23 @@ def _interval(result: Stressed) -> Column:
     return Column.of("95% interval", ends)
 
 
+def _significant(row: Any) -> bool:
+    return bool(row.p_adjusted < LEVEL)
+
+
 def _outcome(result: Stressed, head: str) -> Column:
     """Return the column of a run's change, which says if the model raised an error instead."""
     change = _change(result, head, "change")
     return Column(head, lambda row: Cell("fails") if row.message else change.cell(row))
 
 
-def _cell(result: Stressed, row: Any, depth: float = 0) -> Cell:
-    """Return the change under a scanned fault, shaded by ``depth`` if it is significant."""
-    if row.status == "failed" and is_models_error(row.message):
-        return Cell("fails", style="strong", background=heat(-1))
-    if np.isnan(row.change):
-        return Cell("not run" if row.status != "ok" else "no value", style="faint")
-    text = to_scale(row.change, result.sizes[row.measure], signed=True)
-    if not row.p_adjusted < LEVEL:
-        return Cell(text, style="faint")
-    return Cell(text, "", "strong", heat(depth) if depth else "")
-
-
 def _faults_table(result: Stressed, rows: pd.DataFrame, caption: str) -> Iterator[Block]:
     yield from table(
-        rows,
+        rows.assign(message=rows.message.where(rows.status == "failed", "")),
         Column.text("Measure", "measure"),
-        Column.text("Fault", lambda row: f"{row.factor} at {level(row.level)}"),
-        Column("Change", lambda row: _cell(result, row)),
+        Column.text("Fault", "factor"),
+        Column.of("Level", "level", level),
+        _outcome(result, "Change").bold(_significant),
         _interval(result),
         caption=f"{caption} Bold changes are significant.",
         grouped=True,
@@ -154,34 +140,60 @@ def _own_factors(result: Stressed) -> Iterator[Block]:
     return _faults_table(result, rows, "The study's own factors.")
 
 
-def _scan(result: Stressed) -> Iterator[Block]:
-    """Yield the heat map of the leading measure, and what its faults mean."""
-    study, lead = result.study, result.study.lead
-    rows = result.leading[[not study.probes[i].named for i in result.leading.index]]
-    if rows.empty:
-        return
-    levels = dict(zip(rows.fault, rows.level, strict=True))
-    faults = [name for name in reversed(KINDS) if name in levels]
-    harm = (lead.sign * rows.change).mask(rows.status == "failed", -np.inf)
-    scale = lead.sign * max(result.limit, rows.change.abs().max())
-    cells = {(r.column, r.fault): _cell(result, r, r.change / scale) for r in rows.itertuples()}
+def _full_map(summary: Summary) -> Iterator[Block]:
+    """Yield the map of all columns, with the intervals, and what its faults mean."""
+    study, cells = summary.result.study, summary.found.map
 
-    def under(fault: str) -> Column:
-        return Column(fault, lambda column: cells.get((column, fault), Cell("")))
+    def cell(found: Tolerance | None) -> Cell:
+        if found is None or found.state == State.ERROR:
+            return Cell("error", style="strong") if found else Cell(MARKS[None][0])
+        ends = found.interval.replace("%", "").replace(" to ", "–").replace(" or more", "+")
+        return Cell(found.text, ends, background=found.colour)
+
+    def under(kind: str) -> Column:
+        return Column(KINDS[kind].title, lambda column: cell(cells[column].get(kind)))
 
     yield from table(
-        rows.column.iloc[np.argsort(harm.to_numpy(), kind="stable")].unique(),
-        Column.text(f"Change in {lead.spoken}", str),
-        *map(under, faults),
-        caption=prose("stress.scan", study=study),
+        cells,
+        Column.text("Column", str),
+        *map(under, kinds := kinds_in(cells)),
+        caption=prose("stress.full_map", study=study),
         style="heat scan",
         most=_MOST_COLUMNS,
         rest_in="scan.csv",
     )
+    levels = summary.result.leading.groupby("fault")["level"]
     yield from table(
-        faults,
-        Column.text("Fault", lambda fault: f"{fault} at {level(levels[fault])}"),
-        Column.text("What the level means", lambda fault: KINDS[fault].meaning),
+        [KINDS[kind] for kind in kinds],
+        Column.text("Fault", "title"),
+        Column.text("Name", "name"),
+        Column.text(
+            "Levels", lambda k: listed(dict.fromkeys(map(level, levels.get_group(k.name))))
+        ),
+        Column.text("What the level means", "meaning"),
+    )
+
+
+def _differences(result: Stressed) -> Iterator[Block]:
+    """Yield the clean data's differences, and the largest significant ones on either side."""
+    study = result.study
+    if study.against is None:
+        return
+    rows = against.compared(result)
+    faulty = rows[(rows.index >= 0) & (rows.gain != 0)]
+    worse, better = faulty[faulty.gain < 0], faulty[faulty.gain > 0][::-1]
+    parts = (part[~part.index.duplicated()][:_MOST_DIFFERENCES] for part in (worse, better))
+    shown = pd.concat([rows[(rows.index < 0) & study.labelled], *parts])
+    cases = ["clean data" if i < 0 else against.condition(study.probes[i]) for i in shown.index]
+    yield from map(Paragraph, [" ".join(against.sentences(result))])
+    yield from table(
+        shown.assign(case=cases, side=np.sign(shown.gain).map({-1: "worse", 1: "better"})),
+        Column.text("Case", "case"),
+        Column.text("Measure", "spoken"),
+        Column.text(f"{study.label} is", "side"),
+        _change(result, "Difference", "difference").bold(_significant),
+        _interval(result),
+        caption=prose("stress.differences", study=study),
     )
 
 
@@ -251,9 +263,11 @@ def _measures(result: Stressed) -> Iterator[Block]:
         Column.text("Measure", definition),
         Column.number("On clean data", lambda m: clean[m.name].value),
         Column.interval(lambda m: clean[m.name].low, lambda m: clean[m.name].high),
-        Column.of("Limit", lambda m: result.sizes[m.name], level),
-        caption=f"The test rows are {sizes}. {prose('stress.measures_table', study=study)}",
+        Column.of("Limit", lambda m: result.sizes[m.name] if m in study.deciders else None, level),
+        caption=prose("stress.measures_table", study=study, sizes=sizes),
     )
-    others = result.scan[result.scan.measure != study.lead.name].dropna(subset="change")
-    caption = "The worst faults for the other measures; scan.csv has all."
-    yield from _faults_table(result, others.groupby("measure").head(2), caption)
+    for measure in (m for m in study.judging.measures if m.directed and m not in study.deciders):
+        rows = result.scan[result.scan.measure == measure.name].dropna(subset="change")
+        worst = rows.sort_values("change", ascending=measure.sign > 0, kind="stable")
+        caption = f"The worst faults for {measure.spoken}, which does not decide the ranking."
+        yield from _faults_table(result, worst[:_MOST_CASES], caption)

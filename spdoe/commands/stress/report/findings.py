@@ -1,62 +1,52 @@
 """What a stress study found, in sentences that need no statistics."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
-import pandas as pd
+import numpy as np
 
-from spdoe.analysis.breaking import REACHED
-from spdoe.analysis.inference import LEVEL
 from spdoe.analysis.rates import Bounded
 from spdoe.commands.stress.analysis import Stressed
-from spdoe.commands.stress.study import MOST_OF_A_COLUMN, Probe
-from spdoe.evaluation.evaluate import is_models_error
+from spdoe.commands.stress.report import tolerance
+from spdoe.commands.stress.report.tolerance import Map, State, Tolerance, percent, worst_share
+from spdoe.commands.stress.study import Probe
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.inputs.names import set_off
-from spdoe.report.words import count, listed, quoted, sentence_case, to_scale
-from spdoe.robustness.report.summary import amount, rounded
+from spdoe.report.words import count, figures, listed, quoted, sentence_case, to_scale
 
-_FEWEST_SHOWN, MOST_SHOWN = 5, 8
-
-
-def condition(probe: Probe) -> str:
-    """Word a fault at its level as a clause, such as "temp is missing in 20% of the rows"."""
-    at = probe.level
-    partly = probe.unit == "share" and at != 1 and not probe.named
-    return probe.clause + (f" in {rounded(at, 'share')} of the rows" if partly else "")
+#: The faults that happen most often. If they do harm, page one has them.
+_EVERYDAY = ("blank", "scale")
+_NUMBERS = dict(enumerate(("four", "five", "six", "seven", "eight", "nine", "ten"), 4))
 
 
-def places(probes: Iterable[Probe]) -> str:
+def is_absurd(probe: Probe) -> bool:
+    """Tell whether a fault gives values so far out that it does like harm in most columns."""
+    is_code = probe.fault == "sentinel" and probe.level == -999
+    return not probe.named and (is_code or probe.fault == "outliers")
+
+
+def places(probes: Iterable[Probe], most: int = 4) -> str:
     """List the columns and factors that some probes concern."""
-    return listed(dict.fromkeys(p.noun if p.named else set_off(p.column) for p in probes), 5)
+    return listed(dict.fromkeys(p.noun if p.named else set_off(p.column) for p in probes), most)
 
 
-def losses(result: Stressed, measure: MeasureInfo | None = None) -> dict[int, Bounded]:
-    """Return the loss of each probe that has one, the largest first.
-
-    The intervals allow for the number of faults. The default is the leading measure.
-    """
-    measure = measure or result.study.lead
-    rows = result.scan[(result.scan.measure == measure.name) & result.scan.change.notna()]
-    lost = -measure.sign * rows[["change", "ci_low_adjusted", "ci_high_adjusted"]] + 0.0
-    return {i: Bounded(value, *sorted(ends)) for i, value, *ends in lost.itertuples()}
-
-
-def charted(result: Stressed) -> dict[int, Bounded]:
-    """Return the losses to chart: those of the worst probes, and of the next worst if too few."""
-    all_losses, taken, chosen = losses(result), Counter[str](), set(result.study.worst)
-    for i in all_losses:
-        taken[column := result.study.probes[i].column] += 1
-        if len(chosen) < _FEWEST_SHOWN and taken[column] <= MOST_OF_A_COLUMN:
-            chosen.add(i)
-    return {i: all_losses[i] for i in [i for i in all_losses if i in chosen][:MOST_SHOWN]}
-
-
-def errors(result: Stressed) -> pd.DataFrame:
-    """Return the scanned faults under which the model itself raised an error or hung."""
-    failed = result.leading[result.leading.status == "failed"]
-    return failed[failed.message.map(is_models_error).astype(bool)]
+def nouns(probes: Iterable[Probe], most: int = 3) -> str:
+    """Name each kind of fault once for all its columns, as in "missing values in a and b"."""
+    by_kind, phrases = defaultdict(list), []
+    for probe in probes:
+        by_kind[probe.fault].append(probe)
+    for kind, (first, *others) in by_kind.items():
+        stem, *stems = {p.noun.removesuffix(set_off(p.column)) for p in (first, *others)}
+        if first.named or not others:
+            phrases.append(first.noun)
+        else:
+            stem = KINDS[kind].noun.removesuffix("{}") if stems else stem
+            phrases.append(stem + places([first, *others], 3))
+    phrases[most:] = ["further faults"] if phrases[most:] else []
+    return ", and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def against_chance(result: Stressed) -> list[tuple[Bounded, float]]:
@@ -70,109 +60,166 @@ def against_chance(result: Stressed) -> list[tuple[Bounded, float]]:
     ]
 
 
-def opening(result: Stressed) -> list[str]:
-    """Return the conclusion: the value on clean data, the worst fault, and what else is serious."""
-    lead = result.study.lead
-    if lead.name not in result.clean:
-        return ["The study was interrupted before it had measured anything."]
-    clean = to_scale(result.clean[lead.name].value, result.limit)
-    first = f"{sentence_case(lead.spoken)} is {clean} on clean data."
-    if any(value.high < chance for value, chance in against_chance(result)[:1]):
-        return [first, "That is worse than guessing. Are the classes matched to the wrong labels?"]
-    return [first, *filter(None, [_worst(result), _failures(result) or _extent(result)])]
+@dataclass(frozen=True)
+class Findings:
+    """Probes are given by their positions."""
 
+    result: Stressed
 
-def _worsens_to(result: Stressed, value: float) -> str:
-    verb = "falls" if result.study.lead.greater_is_better else "rises"
-    return f"{verb} to {to_scale(value, result.limit)}"
+    @cached_property
+    def verdicts(self) -> dict[int, Tolerance]:
+        return tolerance.tolerances(self.result)
 
+    @cached_property
+    def map(self) -> Map:
+        return tolerance.map_of(self.result, self.verdicts)
 
-def _worst(result: Stressed) -> str:
-    if not (lost := losses(result)):
-        return ""
-    rows, limit, largest = result.leading, result.limit, next(iter(lost))
-    at = next((i for i in lost if lost[i].value > 0 and rows.p_adjusted[i] < LEVEL), None)
-    # A clear but small harm must not hide a larger one that is in doubt.
-    if at is None or lost[at].value < limit <= lost[largest].value:
-        tried = "fault tried" if errors(result).empty else "fault that it survives"
-        if all(loss.high < limit for loss in lost.values()):
-            return f"No single {tried} makes it worse by as much as the limit of {limit:g}."
-        if lost[largest].value <= 0:
-            return f"No single {tried} is seen to make it worse."
-        return (
-            f"At worst it {_worsens_to(result, rows.value[largest])}, if "
-            f"{condition(result.study.probes[largest])}, but that may be chance."
+    def having(self, state: State) -> dict[int, Probe]:
+        """Return the probes in a state, the worst first. Of those that predict alike, one stays."""
+        probes, twins = self.result.study.probes, self.result.twins
+        found = (i for i, verdict in self.verdicts.items() if verdict.state == state)
+        return {i: probes[i] for i in found if i not in twins}
+
+    @cached_property
+    def harmful(self) -> dict[int, Probe]:
+        return {i: probe for i, probe in self.having(State.HARMS).items() if not probe.is_middle}
+
+    @property
+    def told(self) -> int | None:
+        """The fault that the conclusion describes: the worst, but if possible no absurd one."""
+        return min(self.harmful, key=lambda i: is_absurd(self.harmful[i]), default=None)
+
+    @property
+    def is_inverted(self) -> bool:
+        return any(value.high < chance for value, chance in against_chance(self.result)[:1])
+
+    def chief(self, most: int) -> dict[int, list[Probe]]:
+        """Return the worst fault of each kind, with the others of that kind that do harm.
+
+        The study's own factors count even if they do no harm. They, the worst fault and the
+        everyday ones are the last to be left out.
+        """
+        probes, by_kind = self.result.study.probes, defaultdict(list)
+        for i in self.result.ranked:
+            if i in self.harmful or (probes[i].named and not probes[i].is_middle):
+                by_kind[None if is_absurd(probes[i]) else probes[i].fault].append(i)
+        groups = {first: [probes[i] for i in others] for first, *others in by_kind.values()}
+        worst = next(iter(groups), None)
+        kept = sorted(
+            groups,
+            key=lambda i: (i != worst, not probes[i].named, probes[i].fault not in _EVERYDAY),
         )
-    probe, loss, point = result.study.probes[at], lost[at], result.breaking.get(at)
-    of_rows = probe.unit == "share" and not probe.named
-    text = f"It {_worsens_to(result, rows.value[at])} if {condition(probe)}"
-    text += " (in every row)" if of_rows and probe.level == 1 else ""
-    probably = "" if loss.high < limit or loss.low >= limit else "probably "
-    if loss.value < limit or not point or point.curve.status != REACHED:
-        side = "within" if loss.value < limit else "over"
-        return f"{text}, a loss that is {probably}{side} the limit of {limit:g}."
-    size = amount(point.curve.point, probe.unit)
-    when = f"once {size} of the rows are affected" if of_rows else f"at {size}"
-    return f"{text}, and the loss {probably}reaches the limit of {limit:g} {when}."
+        return {i: others for i, others in groups.items() if i in kept[:most]}
 
+    def opening(self) -> list[str]:
+        """Return the conclusion: the clean value, any errors, what to guard, and from what."""
+        result, lead = self.result, self.result.study.lead
+        if lead.name not in result.clean:
+            return ["The study was interrupted before it had measured anything."]
+        clean = to_scale(result.clean[lead.name].value, result.limit)
+        first = [f"{sentence_case(lead.spoken)} is {clean} on clean data."] * lead.needs_labels
+        if self.is_inverted:
+            return [
+                *first,
+                "That is worse than guessing. Are the classes matched to the wrong labels?",
+            ]
+        if fatal := self.having(State.ERROR):
+            first.append(f"The model gives no answer on {nouns(fatal.values())}.")
+        rest = self._no_harm() if self.told is None else self._harms(self.told)
+        return [*first, *filter(None, rest)]
 
-def _extent(result: Stressed) -> str:
-    lost, probes, pairs = losses(result), result.study.probes, result.pairs[result.pairs.confirmed]
-    over = [probes[i] for i, loss in lost.items() if loss.low >= result.limit]
-    if not over or (len(pairs) and abs(pairs.change.iloc[0]) > next(iter(lost.values())).value):
-        return pair(result) or other_measures(result)
-    tried = f"{len(over):,} of the {len(probes):,} faults tried"
-    return f"The limit is clearly exceeded by {tried}, in {places(over)}." if len(lost) > 1 else ""
+    def _no_harm(self) -> Iterator[str]:
+        if self.result.ranked:
+            fault = "other fault" if self.having(State.ERROR) else "single fault"
+            doubt = "is seen to reach" if self.having(State.MAY_HARM) else "tried reaches"
+            yield f"No {fault} {doubt} the limit."
+        yield self.pair()
 
-
-def _failures(result: Stressed) -> str:
-    faults = []
-    for fault, rows in errors(result).groupby("fault", sort=False):
-        first, columns = result.study.probes[rows.index[0]], listed(map(set_off, rows.column), 3)
-        faults.append(first.noun if first.named else KINDS[str(fault)].noun.replace("{}", columns))
-    faults[3:] = ["further faults"] if faults[3:] else []
-    return f"The model fails on {', and on '.join(faults)}, and gives no answer." if faults else ""
-
-
-def pair(result: Stressed) -> str:
-    """Describe the worst pair of columns that back each other up."""
-    if (pairs := result.pairs[result.pairs.confirmed]).empty:
-        return ""
-    worst, sign = pairs.iloc[0], result.study.lead.sign
-    names = f"{set_off(worst['first'])} and {set_off(worst['second'])}"
-    more = f" The search found {count(len(pairs) - 1, 'more such pair')}." if len(pairs) > 1 else ""
-    if worst.message:
-        return f"The model fails if {names} are lost together: {quoted(worst.message, 120)}{more}"
-    changes = worst[["change", "first_alone", "second_alone"]]
-    both, *alone = (to_scale(-sign * change + 0.0, result.limit) for change in changes)
-    return f"Losing {names} together costs {both}, but losing one only {' or '.join(alone)}.{more}"
-
-
-def combination(result: Stressed) -> str:
-    """Describe the worst of the runs with several faults at once."""
-    study, runs = result.study, result.crossed.dropna(subset="change")
-    if runs.empty or len(probes := study.crossed[runs.index[0]].probes) < 2:
-        return ""
-    nouns = listed(study.probes[i].noun for i in probes)
-    return f"With {nouns} at once, {study.lead.spoken} {_worsens_to(result, runs.value.iloc[0])}."
-
-
-def other_measures(result: Stressed) -> str:
-    """Describe a harm that another measure shows and the leading measure misses.
-
-    For example, a fault can ruin the probabilities and leave the ranking of the rows unchanged.
-    """
-    study = result.study
-    harmless = {i for i, loss in losses(result).items() if loss.value < result.limit}
-    for measure in study.judging.measures[1:]:
-        size, lost = result.sizes[measure.name], losses(result, measure)
-        if missed := [i for i, loss in lost.items() if loss.low >= size and i in harmless]:
-            before = result.clean[measure.name].value
-            after = before - measure.sign * lost[missed[0]].value
-            more = f" {count(len(missed), 'fault')} do such harm." if missed[1:] else ""
-            return (
-                f"If {condition(study.probes[missed[0]])}, {measure.spoken} worsens from "
-                f"{to_scale(before, size)} to {to_scale(after, size)}, which {study.lead.spoken} "
-                f"does not show.{more}"
+    def _harms(self, told: int) -> Iterator[str]:
+        # A swap is listed under its first column, which need not be the one that matters.
+        grave = (*self.having(State.ERROR).values(), *self.harmful.values())
+        weak = {p.column for p in grave if not p.named and p.fault != "swap-columns"}
+        if len(self.map) > 1 and (columns := [set_off(c) for c in self.map if c in weak]):
+            yield f"Guard {listed(columns[:3])}{' first' if columns[3:] else ''}."
+        absurd = {i: probe for i, probe in self.harmful.items() if is_absurd(probe)}
+        yield self._too_much(told)
+        yield self._consequences(told)
+        if absurd.keys() - {told}:
+            what = {
+                p.fault: p.noun.removesuffix(f" in {set_off(p.column)}") for p in absurd.values()
+            }
+            yield (
+                f"The limit is {'also ' * (told not in absurd)}reached with "
+                f"{' or '.join(what.values())} in {places(absurd.values(), 3)}, from as few as "
+                f"{self.verdicts[next(iter(absurd))].text} of the rows."
             )
-    return ""
+
+    def _too_much(self, i: int) -> str:
+        probe, verdict = self.result.study.probes[i], self.verdicts[i]
+        if not verdict.interval:
+            is_sure = self.result.ranked[i].loss.low >= self.limit_of(i)
+            return f"The limit is {'' if is_sure else 'probably '}reached if {probe.clause}."
+        amount, exact = self.rows(i, verdict.share), ""
+        if verdict.share <= 0.25 and not probe.named:
+            every = int(float(f"{1 / verdict.share:.2g}") + 0.5)
+            amount = f"one such row in {_NUMBERS.get(every, f'{every:,}')}"
+            exact = f"{verdict.text}; "
+        return (
+            f"If {probe.clause}, more than {amount} {'may be' if np.isnan(verdict.high) else 'is'} "
+            f"too many ({exact}95% interval: {verdict.interval})."
+        )
+
+    def _consequences(self, i: int) -> str:
+        changes, measure = self.changes(i), self.result.ranked[i].measure
+        flipped = changes.pop("flipped", "")
+        names = {"measure": measure.spoken, "rate": "the positive rate", "cost": "the cost per row"}
+        parts = [f"{flipped} of the decisions flip"] if flipped else []
+        parts += [f"{names[name]} goes from {ends}" for name, ends in changes.items()]
+        return f"With {self.rows(i, worst_share(self.result, i))} affected, {listed(parts)}."
+
+    def rows(self, i: int, share: float) -> str:
+        rows = "the fault's rows" if self.result.study.probes[i].named else "the rows"
+        return f"all {rows}" if share == 1 else f"{percent(share)} of {rows}"
+
+    def limit_of(self, i: int) -> float:
+        return self.result.sizes[self.result.ranked[i].measure.name]
+
+    def changes(self, i: int) -> dict[str, str]:
+        """Return what is known of a fault's effects at its worst share, as in "41% to 81%"."""
+        result, harm, found = self.result, self.result.ranked[i], {}
+        then, clean = result.consequences[i], result.clean[harm.measure.name].value
+        if _code(harm.measure) not in ("flipped", "cost"):
+            ends = clean, clean - harm.measure.sign * harm.loss.value
+            found["measure"] = " to ".join(to_scale(x, self.limit_of(i)) for x in ends)
+        if not np.isnan(then.flipped):
+            found["flipped"] = percent(then.flipped)
+        if not np.isnan(then.positive_rates).any():
+            found["rate"] = " to ".join(map(percent, then.positive_rates))
+        if then.cost:
+            measure = next(m for m in result.study.judging.measures if _code(m) == "cost")
+            cost = result.clean[measure.name].value
+            found["cost"] = " to ".join(figures(x, 3) for x in (cost, cost + then.cost.value))
+        return found
+
+    def pair(self) -> str:
+        """Describe the worst pair of columns that back each other up."""
+        result = self.result
+        if (pairs := result.pairs[result.pairs.confirmed]).empty:
+            return ""
+        worst, lead, others = pairs.iloc[0], result.study.lead, len(pairs) - 1
+        names = f"{set_off(worst['first'])} and {set_off(worst['second'])}"
+        more = f" The search found {count(others, 'more such pair')}." if others else ""
+        if worst.message:
+            return (
+                f"The model fails if {names} are lost together: {quoted(worst.message, 120)}{more}"
+            )
+        changes = worst[["change", "first_alone", "second_alone"]]
+        both, *alone = (to_scale(-lead.sign * change + 0.0, result.limit) for change in changes)
+        return (
+            f"Losing {names} together costs {both} in {lead.spoken}, but losing one only "
+            f"{' or '.join(alone)}.{more}"
+        )
+
+
+def _code(measure: MeasureInfo) -> str:
+    return measure.alias_of or measure.name
