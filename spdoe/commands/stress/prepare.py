@@ -87,7 +87,7 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
         output=output_kind(model),
         source=source.name,
         target=source.data.target,
-        labelled=getattr(source.data, "labelled", True),
+        labelled=source.data.labelled,
         unread=tuple(name for j, name in enumerate(source.names) if j not in read),
         untested=named(sorted(read - tried)) if spec.faults else (),
         skipped={kind: named(columns) for kind, columns in left_out.items()},

@@ -29,7 +29,7 @@ _AXIS_LABELS = {
     "deviations": "Standard deviations",
     "times": "Multiplier",
     "hours": "Hours",
-    "rows": "Rows",
+    "rows": "Rows earlier",
     "other": "Level",
 }
 _INTERVAL_COLOUR = "#fbe3d2"
@@ -100,8 +100,7 @@ def _curves(points: Sequence[Breaking]) -> Figure:
     several = len({breaking.classifier for breaking in points}) > 1
     figure, axes = panels([""] * len(points), 3, 1.65)
     for ax, breaking in zip(axes, points, strict=True):
-        name = breaking.title if breaking.curve.located else breaking.factor
-        title = f"{breaking.classifier}: {name}" if several else name
+        title = f"{breaking.classifier}: {breaking.title}" if several else breaking.title
         ax.set_title(short(title, 34), size=7.5)
         ax.set_ylabel(short(breaking.measure.spoken, 24), size=7)
         _draw(ax, breaking)

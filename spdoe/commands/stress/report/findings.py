@@ -19,6 +19,8 @@ from spdoe.report.words import count, figures, listed, quoted, sentence_case, to
 
 #: The faults that happen most often. If they do harm, page one has them.
 _EVERYDAY = ("blank", "scale")
+#: The characters that a list of columns may take for each of them.
+_NAME_LENGTH = 18
 _NUMBERS = dict(enumerate(("four", "five", "six", "seven", "eight", "nine", "ten"), 4))
 
 
@@ -29,8 +31,10 @@ def is_absurd(probe: Probe) -> bool:
 
 
 def places(probes: Iterable[Probe], most: int = 4) -> str:
-    """List the columns and factors that some probes concern."""
-    return listed(dict.fromkeys(p.noun if p.named else set_off(p.column) for p in probes), most)
+    """List the columns and factors that some probes concern, and fewer if their names are long."""
+    names = list(dict.fromkeys(p.noun if p.named else set_off(p.column) for p in probes))
+    lists = [listed(names, n) for n in range(most, 1, -1)]
+    return next((text for text in lists if len(text) <= _NAME_LENGTH * most), lists[-1])
 
 
 def nouns(probes: Iterable[Probe], most: int = 3) -> str:
@@ -77,8 +81,8 @@ class Findings:
     def having(self, state: State) -> dict[int, Probe]:
         """Return the probes in a state, the worst first. Of those that predict alike, one stays."""
         probes, twins = self.result.study.probes, self.result.twins
-        found = (i for i, verdict in self.verdicts.items() if verdict.state == state)
-        return {i: probes[i] for i in found if i not in twins}
+        found = {i: probes[i] for i, verdict in self.verdicts.items() if verdict.state == state}
+        return {i: probe for i, probe in found.items() if twins.get(i) not in found}
 
     @cached_property
     def harmful(self) -> dict[int, Probe]:

@@ -25,14 +25,14 @@ from spdoe.report.preview import data_lines, time_lines
 from spdoe.report.prose import prose
 from spdoe.report.sections import software
 from spdoe.report.tables import Column, aligned, table, terminal
-from spdoe.report.words import level, listed, sentence_case
+from spdoe.report.words import count, level, listed, sentence_case
 from spdoe.robustness.report.remedies import RemedyReport
 from spdoe.robustness.report.summary import FaultSummary
 from spdoe.studies.stored import relative
 
 STUDY_FILE = "repeat.yaml"
-#: Number of faults in the terminal's table.
-_MOST_PRINTED = 8
+#: Number of faults in the terminal's table, and of characters in a list below a fault's name.
+_MOST_PRINTED, _LONGEST_NOTE = 8, 40
 #: The kinds of caveat that the methods paragraph repeats.
 _OF_THE_METHOD = ("random", "batch", "part-of-rows")
 _ABOUT = """\
@@ -70,8 +70,10 @@ class Summary(FaultSummary):
             return Column.of(head, lambda i: changes[i].get(name)) if is_known else None
 
         def also(i: int) -> str:
-            others = [probe for probe in chief[i] if probe.column != probes[i].column]
-            return f"and like faults in {places(others, 3)}" if others else ""
+            others = {p.column: p for p in chief[i] if p.column != probes[i].column}
+            if len(where := places(others.values(), 3)) > _LONGEST_NOTE:
+                where = count(len(others), "more column")
+            return f"and like faults in {where}" if others else ""
 
         measure = of_change("Measure", "measure")
         tolerated = Column.of("Tolerated", lambda i: found.verdicts[i].text).styled("strong")
