@@ -22,7 +22,7 @@ def recommendations(found: Findings, remedies: RemedyReport) -> list[str]:
 def _every(found: Findings, remedies: RemedyReport) -> Iterator[str]:
     study, harmful, verdicts = found.result.study, found.harmful, found.verdicts
     if fatal := found.having(State.ERROR):
-        yield f"Handle {nouns(fatal.values(), 2)} before the model, since it raises an error."
+        yield f"Handle {nouns(fatal.values())} before the model, since it raises an error."
     if harmful and (best := remedies.found.best(study.label, remedies.lead)) and best.change:
         yield (
             f"Use the remedy {best.remedy}. Averaged over {remedies.overall}, it changes "
@@ -49,8 +49,8 @@ def _every(found: Findings, remedies: RemedyReport) -> Iterator[str]:
             )
         yield f"Raise an alarm when the share of missing values passes {listed(alarms)}."
     for i in [i for i in left if i not in gaps][:1]:
-        when = f" before it reaches {found.rows(i, verdicts[i].low)}" * bool(verdicts[i].interval)
-        yield f"Watch for {left[i].noun}, and stop the fault{when}."
+        when = f", and stop the fault before it reaches {found.rows(i, verdicts[i].low)}"
+        yield f"Watch for {left[i].noun}{when if verdicts[i].interval else ''}."
     if unsure:
-        doubtful = nouns((probe for i, probe in harmful.items() if i in unsure), 2)
+        doubtful = nouns(probe for i, probe in harmful.items() if i in unsure)
         yield f"Test more rows, to decide on {doubtful}."

@@ -60,7 +60,10 @@ def sentences(result: Stressed) -> Iterator[str]:
     subject = "It" if study.labelled else f"Against {other}, the model"
     yield f"{subject} is {how or 'not clearly worse or better under any fault'}."
     for label, probes in fails_alone(result).items():
-        yield from [f"Only {label} fails on {nouns(probes, 2)}."] if probes else []
+        if probes and label == study.label and len(probes) == len(errors(result)):
+            yield f"Wherever {label} gives no answer, {other} gives one."
+        elif probes:
+            yield f"Only {label} fails on {nouns(probes)}."
 
 
 def fails_alone(result: Stressed) -> dict[str, list[Probe]]:

@@ -13,7 +13,7 @@ from spdoe.commands.stress.analysis import Stressed
 from spdoe.commands.stress.report import against
 from spdoe.commands.stress.report.drawing import draw_map, map_height
 from spdoe.commands.stress.report.summary import STUDY_FILE, Summary
-from spdoe.commands.stress.report.tolerance import MARKS, State, Tolerance, kinds_in
+from spdoe.commands.stress.report.tolerance import MARKS, State, Tolerance, kinds_in, percent
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Picture, Report
 from spdoe.report.measures import decision_rule, definition
@@ -25,11 +25,12 @@ from spdoe.report.words import level, listed, quoted, sentence_case, to_scale
 from spdoe.robustness.report.document import shared_front, shared_sections
 from spdoe.robustness.report.requirements import requirements_verdict
 
-#: The layouts of page one, the fullest first: the rows of its map, of its table of faults, and the
-#: number of further findings.
+#: The layouts of page one, the fullest first: the rows of its map and of its table of faults, the
+#: number of further findings, and whether it has the remedies.
 _LAYOUTS = (
-    (14, 5, 2), (12, 4, 2), (10, 4, 1), (8, 4, 1), (8, 3, 1), (6, 3, 1), (5, 3, 1), (4, 3, 1),
-    (5, 0, 1), (3, 0, 0),
+    (14, 5, 2, True), (12, 4, 2, True), (10, 4, 1, True), (8, 4, 1, True), (8, 3, 1, True),
+    (6, 3, 1, True), (4, 3, 1, True), (6, 3, 0, False), (4, 3, 0, False), (7, 0, 0, False),
+    (5, 0, 0, False), (3, 0, 0, False), (0, 0, 0, False),
 )  # fmt: skip
 #: Number of the data's columns in the full map, and of rows in the tables of worst cases.
 _MOST_COLUMNS, _MOST_CASES, _MOST_DIFFERENCES = 200, 4, 8
@@ -44,16 +45,22 @@ def front(summary: Summary) -> list[Block]:
     told = [] if (i := summary.found.told) is None else [summary.result.ranked[i].measure]
     measures = dict.fromkeys([study.lead, *told])
     setting = prose(
-        "stress.setting", study=study, measures=measures, limits=summary.limits(), rule=rule
+        "stress.setting",
+        study=study,
+        measures=measures,
+        limits=summary.limits(),
+        flips=percent(summary.result.limit),
+        rule=rule,
     )
     advice: list[Block] = [Heading("What to do")] if summary.recommendations else []
     advice += [Paragraph(text, f"{n}.") for n, text in enumerate(summary.recommendations, 1)]
-    for columns, faults, findings in _LAYOUTS:
+    shared, remedies = shared_front(summary), summary.remedies.front()
+    for columns, faults, findings, has_remedies in _LAYOUTS:
         evidence: list[Block] = [
             *_map(summary, columns),
             *summary.faults_table(faults),
             *map(Paragraph, summary.further()[:findings]),
-            *shared_front(summary),
+            *(block for block in shared if has_remedies or block not in remedies),
         ]
         page = page_one(conclusion, setting, [*evidence, *advice], summary.caveats)
         # Caveats shrink to their leads to make room. That may befall all but the first two.
@@ -72,6 +79,7 @@ def build(summary: Summary) -> Report:
         "The worst fault of each kind": (block for block in every if block not in page),
         "Faults on which the model fails": _failures(result),
         f"Compared with {study.against}": _differences(result),
+        "What helps": (block for block in summary.remedies.front()[1:] if block not in page),
         **shared_sections(summary),
         "Columns that fail together": _pairs(result),
         "Several faults at once": _crossed(result),

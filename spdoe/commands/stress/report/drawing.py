@@ -36,16 +36,24 @@ def draw_map(cells: Map) -> Figure:
     ax.set_yticks(np.arange(len(cells)) + 0.5, [short(column, 22) for column in cells], size=7.5)
     ax.set(xlim=(0, max(len(kinds), _FEWEST_KINDS)), ylim=(len(cells), 0), frame_on=False)
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
-    figure.legend(handles=_key(), loc="outside lower center", ncols=4, fontsize=6.8, borderpad=0)
+    figure.legend(
+        handles=_key(cells), loc="outside lower center", ncols=4, fontsize=6.8, borderpad=0
+    )
     return figure
 
 
-def _key() -> list[Patch]:
+def _key(cells: Map) -> list[Patch]:
     """Return the shades and the marks in turn, so that each fills one line of the key."""
-    shares = [
+    ranges = (
         f"{low:.0%} to {min(high, 1):.0%} of the rows" for low, high in pairwise([0, *SHADES])
-    ]
-    shades = zip(shares, SHADES.values(), strict=True)
-    marks = [(f"{text}  {meaning}", colour) for text, colour, meaning in MARKS.values()]
-    entries = [entry for pair in zip(shades, marks, strict=True) for entry in pair]
+    )
+    shades = zip(ranges, SHADES.values(), strict=True)
+    marks = {state: (f"{text}: {meaning}", fill) for state, (text, fill, meaning) in MARKS.items()}
+    harmful = [cell for row in cells.values() for cell in row.values() if cell.state == State.HARMS]
+    entries = list(marks.values())
+    if all(cell.interval for cell in harmful):
+        del marks[State.HARMS]
+        entries = [entry for pair in zip(shades, marks.values(), strict=True) for entry in pair]
+    elif any(cell.interval for cell in harmful):
+        entries += shades
     return [Patch(label=label, fc=colour, ec=GREY, lw=0.3) for label, colour in entries]

@@ -10,7 +10,14 @@ import numpy as np
 from spdoe.analysis.rates import Bounded
 from spdoe.commands.stress.analysis import Stressed
 from spdoe.commands.stress.report import tolerance
-from spdoe.commands.stress.report.tolerance import Map, State, Tolerance, percent, worst_share
+from spdoe.commands.stress.report.tolerance import (
+    Map,
+    State,
+    Tolerance,
+    percent,
+    sturdiness,
+    worst_share,
+)
 from spdoe.commands.stress.study import Probe
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.measures.measure import MeasureInfo
@@ -37,20 +44,30 @@ def places(probes: Iterable[Probe], most: int = 4) -> str:
     return next((text for text in lists if len(text) <= _NAME_LENGTH * most), lists[-1])
 
 
-def nouns(probes: Iterable[Probe], most: int = 3) -> str:
-    """Name each kind of fault once for all its columns, as in "missing values in a and b"."""
-    by_kind, phrases = defaultdict(list), []
+def nouns(probes: Iterable[Probe], most: int = 2) -> str:
+    """Name faults once for all their columns, as in "missing values or noise in a and b"."""
+    by_kind, by_place = defaultdict(list), defaultdict(list)
     for probe in probes:
         by_kind[probe.fault].append(probe)
-    for kind, (first, *others) in by_kind.items():
-        stem, *stems = {p.noun.removesuffix(set_off(p.column)) for p in (first, *others)}
-        if first.named or not others:
-            phrases.append(first.noun)
-        else:
-            stem = KINDS[kind].noun.removesuffix("{}") if stems else stem
-            phrases.append(stem + places([first, *others], 3))
+    for kind, each in by_kind.items():
+        if each[0].named or (kind == "swap-columns" and len(each) == 1):
+            by_place[kind, ""].append(each[0].noun)
+            continue
+        stem, *others = dict.fromkeys(map(_without_column, each))
+        columns = str(sorted({probe.column for probe in each})), f" in {places(each)}"
+        by_place[columns].append(kind_noun(kind) if others else stem)
+    phrases = [" or ".join(stems) + place for (_, place), stems in by_place.items()]
     phrases[most:] = ["further faults"] if phrases[most:] else []
     return ", and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def _without_column(probe: Probe) -> str:
+    return probe.noun.removesuffix(f" in {set_off(probe.column)}")
+
+
+def kind_noun(kind: str) -> str:
+    """Name a kind of fault without a column or a level."""
+    return KINDS[kind].noun.removesuffix(" in {}").removesuffix(" in place of {}")
 
 
 def against_chance(result: Stressed) -> list[tuple[Bounded, float]]:
@@ -141,21 +158,22 @@ class Findings:
 
     def _harms(self, told: int) -> Iterator[str]:
         # A swap is listed under its first column, which need not be the one that matters.
-        grave = (*self.having(State.ERROR).values(), *self.harmful.values())
-        weak = {p.column for p in grave if not p.named and p.fault != "swap-columns"}
-        if len(self.map) > 1 and (columns := [set_off(c) for c in self.map if c in weak]):
-            yield f"Guard {listed(columns[:3])}{' first' if columns[3:] else ''}."
+        weak = {
+            p.column for p in self.harmful.values() if not p.named and p.fault != "swap-columns"
+        }
+        columns = sorted(filter(weak.__contains__, self.map), key=lambda c: sturdiness(self.map[c]))
+        if columns and len(self.map) > 1:
+            verb = "Beyond that, guard" if self.having(State.ERROR) else "Guard"
+            yield f"{verb} {listed(map(set_off, columns[:3]))}{' first' if columns[3:] else ''}."
         absurd = {i: probe for i, probe in self.harmful.items() if is_absurd(probe)}
         yield self._too_much(told)
         yield self._consequences(told)
         if absurd.keys() - {told}:
-            what = {
-                p.fault: p.noun.removesuffix(f" in {set_off(p.column)}") for p in absurd.values()
-            }
+            what = dict.fromkeys(map(_without_column, absurd.values()))
             yield (
                 f"The limit is {'also ' * (told not in absurd)}reached with "
-                f"{' or '.join(what.values())} in {places(absurd.values(), 3)}, from as few as "
-                f"{self.verdicts[next(iter(absurd))].text} of the rows."
+                f"{' or '.join(what)} in {places(absurd.values(), 3)}, already in "
+                f"{percent(self.verdicts[next(iter(absurd))].share)} of the rows."
             )
 
     def _too_much(self, i: int) -> str:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from spdoe.analysis.group_screening import ALL_PAIRS
@@ -11,11 +12,10 @@ from spdoe.commands.stress.analysis import Stressed
 from spdoe.commands.stress.report import against
 from spdoe.commands.stress.report.advice import recommendations
 from spdoe.commands.stress.report.caveats import CHECKS
-from spdoe.commands.stress.report.findings import Findings, places
+from spdoe.commands.stress.report.findings import Findings, kind_noun, places
 from spdoe.commands.stress.report.tolerance import percent, worst_share
 from spdoe.commands.stress.rows import WHOLE
 from spdoe.commands.stress.study import Probe, StressStudy
-from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.execution.forecast import Forecast
 from spdoe.inputs.document import as_yaml, from_yaml
 from spdoe.report.blocks import Cell, Table
@@ -70,23 +70,30 @@ class Summary(FaultSummary):
             return Column.of(head, lambda i: changes[i].get(name)) if is_known else None
 
         def also(i: int) -> str:
+            if probes[i].named:
+                return shorten(probes[i].clause, 20 + _LONGEST_NOTE, placeholder="…")
             others = {p.column: p for p in chief[i] if p.column != probes[i].column}
             if len(where := places(others.values(), 3)) > _LONGEST_NOTE:
                 where = count(len(others), "more column")
             return f"and like faults in {where}" if others else ""
 
+        curves = any(result.ranked[i].tolerated for i in chief)
         measure = of_change("Measure", "measure")
         tolerated = Column.of("Tolerated", lambda i: found.verdicts[i].text).styled("strong")
         return table(
             chief,
             Column.text("Fault", lambda i: sentence_case(probes[i].noun)).noted(also),
-            tolerated.noted(lambda i: found.verdicts[i].interval),
-            Column.of("Worst at", lambda i: worst_share(result, i), percent),
+            tolerated.noted(lambda i: found.verdicts[i].interval) if curves else None,
+            Column.of(
+                "Worst at" if curves else "Tested at", lambda i: worst_share(result, i), percent
+            ),
             measure and measure.noted(lambda i: result.ranked[i].measure.spoken),
             of_change("Flipped", "flipped"),
             of_change("Positive rate", "rate"),
             of_change("Cost per row", "cost"),
-            caption=prose("stress.faults", named=any(probes[i].named for i in chief)),
+            caption=prose(
+                "stress.faults", curves=curves, named=any(probes[i].named for i in chief)
+            ),
         )
 
     def study_file(self, folder: Path) -> str | None:
@@ -162,8 +169,7 @@ def _kinds(probes: Iterable[Probe]) -> list[str]:
     """Name each kind of fault with its levels, as in "rescaled values (10 and 0.1)"."""
     levels = defaultdict[str, dict[str, None]](dict)
     for probe in probes:
-        kind = probe.noun if probe.named else KINDS[probe.fault].noun.removesuffix(" in {}")
-        levels[kind.replace("{}", "a value")][level(probe.level)] = None
+        levels[probe.noun if probe.named else kind_noun(probe.fault)][level(probe.level)] = None
     return [f"{kind} (level {listed(each)})" for kind, each in levels.items()]
 
 

@@ -26,6 +26,7 @@ class State(IntEnum):
 #: The text, the colour and the meaning of each cell that has no share. None is for no fault.
 MARKS = {
     State.ERROR: ("error", "#1b2430", "the model raises an error"),
+    State.HARMS: ("harms", "#e3a9c9", "reaches it at the one share tested"),
     State.MAY_HARM: ("?", "#d5d9de", "may reach the limit"),
     State.HARMLESS: ("ok", "#d9ebf7", "no share tested reaches it"),
     None: ("·", "#ffffff", "does not apply"),
@@ -45,13 +46,11 @@ class Tolerance:
 
     @property
     def text(self) -> str:
-        if self.state != State.HARMS:
-            return MARKS[self.state][0]
-        return "≤" * bool(np.isnan(self.low)) + percent(self.share)
+        return percent(self.share) if self.interval else MARKS[self.state][0]
 
     @property
     def interval(self) -> str:
-        if self.state != State.HARMS or np.isnan(self.low):
+        if np.isnan(self.low):
             return ""
         return percent(self.low) + (
             " or more" if np.isnan(self.high) else f" to {percent(self.high)}"
@@ -59,7 +58,7 @@ class Tolerance:
 
     @property
     def colour(self) -> str:
-        if self.state != State.HARMS:
+        if not self.interval:
             return MARKS[self.state][1]
         return next(colour for bound, colour in SHADES.items() if self.share < bound)
 
@@ -100,30 +99,34 @@ def tolerances(result: Stressed) -> dict[int, Tolerance]:
 def worst_share(result: Stressed, i: int) -> float:
     """Return the share of the rows at which a probe's loss and its consequences hold."""
     probe, harm = result.study.probes[i], result.ranked[i]
-    if probe.named:
-        return harm.worst_share / probe.reach
-    # An earlier version's pass hit only the share that was the fault's level.
-    return probe.level if probe.unit == "share" and not result.study.deciding else harm.worst_share
+    return harm.worst_share / (probe.reach if probe.named else 1)
 
 
 def map_of(result: Stressed, found: dict[int, Tolerance]) -> Map:
-    """Arrange the scanned faults. A column with an error comes first.
-
-    The columns are then ordered by the product of their tolerated shares. The least share alone
-    would not tell them apart, since an absurd value does about the same harm in any of them.
-    """
+    """Arrange the scanned faults. A column with an error comes first."""
     cells: Map = defaultdict(dict)
     for i, tolerance in found.items():
         if not (probe := result.study.probes[i]).named:
             row = cells[probe.column]
             row[probe.fault] = min(tolerance, row.get(probe.fault, tolerance))
 
-    def rank(column: str) -> tuple[bool, float]:
-        own = [cell for kind, cell in cells[column].items() if kind != "swap-columns"]
-        is_sound = all(cell.state != State.ERROR for cell in cells[column].values())
-        return is_sound, float(np.prod([min(cell.share / 2, 1) for cell in own]))
+    def rank(column: str) -> tuple[object, ...]:
+        return all(cell.state != State.ERROR for cell in cells[column].values()), sturdiness(
+            cells[column]
+        )
 
     return {column: cells[column] for column in sorted(cells, key=rank)}
+
+
+def sturdiness(row: dict[str, Tolerance]) -> tuple[float, int]:
+    """Return the product of a column's tolerated shares and, for ties, minus its doubtful faults.
+
+    The least share alone would not tell columns apart, since an absurd value does about the same
+    harm in any of them. A swap is left out, since its harm may be the other column's.
+    """
+    own = [cell for kind, cell in row.items() if kind != "swap-columns"]
+    doubts = sum(cell.state != State.HARMLESS for cell in own)
+    return float(np.prod([min(cell.share, 1) for cell in own])), -doubts
 
 
 def kinds_in(cells: Map) -> list[str]:
