@@ -96,7 +96,7 @@ def _map(summary: Summary, most: int) -> Iterator[Block]:
     every = summary.found.map
     if cells := dict(islice(every.items(), most)):
         more, kinds = len(every) - len(cells), kinds_in(cells)
-        caption = prose("stress.map", more=more, kinds=kinds, section=_FULL_MAP)
+        caption = prose("stress.map", study=summary.result.study, more=more, kinds=kinds, section=_FULL_MAP)
         description = f"A map of columns by kinds of fault. It begins with {listed([*cells][:3])}."
         title = "How much of each fault the model tolerates"
         yield Picture(partial(draw_map, cells), title, caption, description, map_height(len(cells)))
@@ -153,10 +153,10 @@ def _full_map(summary: Summary) -> Iterator[Block]:
     study, cells = summary.result.study, summary.found.map
 
     def cell(found: Tolerance | None) -> Cell:
-        if found is None or found.state == State.ERROR:
-            return Cell("error", style="strong") if found else Cell(MARKS[None][0])
+        if found is None:
+            return Cell(MARKS[None][0])
         ends = found.interval.replace("%", "").replace(" to ", "–").replace(" or more", "+")
-        return Cell(found.text, ends, background=found.colour)
+        return Cell(found.text, ends, "fatal" * (found.state == State.ERROR), found.colour)
 
     def under(kind: str) -> Column:
         return Column(KINDS[kind].title, lambda column: cell(cells[column].get(kind)))
@@ -210,7 +210,7 @@ def _failures(result: Stressed) -> Iterator[Block]:
     yield from table(
         [rows for _, rows in failed.groupby("fault", sort=False)],
         Column.text("Fault", lambda rows: rows.fault.iloc[0]),
-        Column.text("Columns", lambda rows: listed(rows.column, 12)),
+        Column.text("Columns", lambda rows: listed(rows.column.unique(), 12)),
         Column.text("The first error", lambda rows: quoted(rows.message.iloc[0], 300)),
         caption="scan.csv has the message for each column.",
     )

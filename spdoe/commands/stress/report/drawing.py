@@ -48,7 +48,7 @@ def _key(cells: Map) -> list[Patch]:
         f"{low:.0%} to {min(high, 1):.0%} of the rows" for low, high in pairwise([0, *SHADES])
     )
     shades = zip(ranges, SHADES.values(), strict=True)
-    marks = {state: (f"{text}: {meaning}", fill) for state, (text, fill, meaning) in MARKS.items()}
+    marks = {state: (f"{text}   {meaning}", fill) for state, (text, fill, meaning) in MARKS.items()}
     harmful = [cell for row in cells.values() for cell in row.values() if cell.state == State.HARMS]
     entries = list(marks.values())
     if all(cell.interval for cell in harmful):
