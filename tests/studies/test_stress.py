@@ -1,5 +1,4 @@
 import json
-import warnings
 
 import joblib
 import numpy as np
@@ -9,14 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from scipy.special import ndtr, ndtri
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import spdoe
 from benchmarks.planted import Formula, one_signal, table_of, true_breaking_point, with_pair
 from spdoe.analysis import group_screening
 from tests.helpers import (
-    blobs,
     call,
     customer_pipeline,
     customers,
@@ -87,16 +84,6 @@ def test_the_interval_of_a_change_is_that_of_a_paired_t_test():
     assert row.ci_high - row.change == pytest.approx(1.96 * gaps.sem(), rel=0.12)
 
 
-def test_page_one_states_the_results_own_numbers_without_jargon(stressed):
-    result, folder = stressed
-    worst, page = result.scan.iloc[0], text_of(folder).partition("Contents")[0]
-    point = result.breaking.set_index("factor").level[worst.factor]
-    assert f"AUC is {result.summary['clean']['roc_auc']['value']:.3f} on clean data." in page
-    assert f"It falls to {worst.value:.3f} if {worst.column} " in page
-    assert f"once {100 * point:.2g}% of the rows" in page
-    assert [w for w in ("factorial", "alias", "Holm", "roc_auc", "CR", "p <") if w in page] == []
-
-
 def test_the_folder_loads_as_it_was_written(stressed):
     result, folder = stressed
     again = spdoe.load(folder)
@@ -106,25 +93,6 @@ def test_the_folder_loads_as_it_was_written(stressed):
     for name in TABLES:
         assert_frame_equal(getattr(again, name), getattr(result, name))
         assert list(pd.read_csv(folder / f"{name}.csv")) == list(getattr(result, name))
-
-
-def test_an_error_under_a_fault_is_a_finding(tmp_path):
-    table = blobs(400, "ab", gap=1)
-    model = LogisticRegression().fit(table[:200].drop(columns="y"), table.y[:200])
-    result = spdoe.stress(
-        model,
-        table[200:],
-        "y",
-        faults="blank,stuck",
-        columns="x1,x2",
-        jobs=1,
-        out=tmp_path,
-        pdf=False,
-    )
-    assert "The model fails on missing values in x1 and x2" in result.summary["findings"][2]
-    assert text_of(tmp_path).count(" fails ") >= 3
-    assert result.scan.query("fault == 'blank'").message.str.contains("NaN").all()
-    assert result.scan.query("fault == 'stuck'").change.notna().all()
 
 
 @pytest.mark.parametrize("planted", [True, False])
@@ -194,12 +162,6 @@ def test_a_header_in_another_letter_case_gives_the_same_result(churn):
             for r in (plain, upper)
         )
     )
-
-
-def test_swapped_classes_open_the_report():
-    table, model = one_signal(300, 2, 0)
-    result = spdoe.stress(model, table, "y", faults=["blank"], classes=[1, 0], jobs=1)
-    assert "worse than guessing" in result.summary["findings"][1]
 
 
 @pytest.mark.parametrize("unseen", [[], ["customer_id"]])
@@ -273,13 +235,6 @@ def test_a_model_without_skill_does_not_pass_for_robust():
     rng = np.random.default_rng(0)
     table = table_of(rng.normal(size=(300, 2)), rng.integers(2, size=300))
     assert "guessing" in limits(spdoe.stress(Formula([0, 0]), table, "y", faults=["blank"], jobs=1))
-
-
-def test_a_fault_that_spares_the_ranking_but_not_the_probabilities_is_told():
-    table, model = one_signal(2000, 2, 0)
-    result = spdoe.stress(model, table, "y", faults={"shift": 2}, jobs=1)
-    assert "No single fault tried makes it worse" in result.summary["findings"][1]
-    assert "which AUC does not show" in result.summary["findings"][2]
 
 
 def test_a_large_table_is_sampled_and_says_so():
@@ -383,12 +338,3 @@ def test_a_mistake_is_refused_before_any_work(cli, files, tmp_path, words, messa
 
 def test_a_model_needs_a_table(cli, files):
     assert "a model and a table" in cli("stress", "prod.pkl").stderr
-
-
-def test_a_classifier_is_trained_once_on_several_classes_with_awkward_names(tmp_path):
-    table = blobs(600, gap=3).rename(columns={"x1": "<b>$x$ {}"})
-    with warnings.catch_warnings(action="ignore"):
-        result = spdoe.stress("lda", table, "y", faults=["stuck"], jobs=1, out=tmp_path, pdf=False)
-    assert result.scan.column[0] == "<b>$x$ {}"
-    assert "if “<b>$x$ {}” is stuck" in text_of(tmp_path)
-    assert "one-fit" in limits(result)

@@ -96,7 +96,9 @@ def _map(summary: Summary, most: int) -> Iterator[Block]:
     every = summary.found.map
     if cells := dict(islice(every.items(), most)):
         more, kinds = len(every) - len(cells), kinds_in(cells)
-        caption = prose("stress.map", study=summary.result.study, more=more, kinds=kinds, section=_FULL_MAP)
+        caption = prose(
+            "stress.map", study=summary.result.study, more=more, kinds=kinds, section=_FULL_MAP
+        )
         description = f"A map of columns by kinds of fault. It begins with {listed([*cells][:3])}."
         title = "How much of each fault the model tolerates"
         yield Picture(partial(draw_map, cells), title, caption, description, map_height(len(cells)))

@@ -56,13 +56,19 @@ def nouns(probes: Iterable[Probe], most: int = 2) -> str:
         stem, *others = dict.fromkeys(map(_without_column, each))
         columns = str(sorted({probe.column for probe in each})), f" in {places(each)}"
         by_place[columns].append(kind_noun(kind) if others else stem)
-    phrases = [" or ".join(stems) + place for (_, place), stems in by_place.items()]
+    phrases = [either(stems) + place for (_, place), stems in by_place.items()]
     phrases[most:] = ["further faults"] if phrases[most:] else []
     return ", and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def _without_column(probe: Probe) -> str:
     return probe.noun.removesuffix(f" in {set_off(probe.column)}")
+
+
+def either(items: Iterable[str]) -> str:
+    """Join as "a, b or c"."""
+    *others, last = items
+    return " or ".join(filter(None, [", ".join(others), last]))
 
 
 def kind_noun(kind: str) -> str:
@@ -107,8 +113,16 @@ class Findings:
 
     @property
     def told(self) -> int | None:
-        """The fault that the conclusion describes: the worst, but if possible no absurd one."""
-        return min(self.harmful, key=lambda i: is_absurd(self.harmful[i]), default=None)
+        """The fault that the conclusion describes.
+
+        It is the worst that is not absurd, and of several that tie, an everyday one.
+        """
+
+        def rank(i: int) -> tuple[bool, float, bool]:
+            probe = self.harmful[i]
+            return is_absurd(probe), self.verdicts[i].shown, probe.fault not in _EVERYDAY
+
+        return min(self.harmful, key=rank, default=None)
 
     @property
     def is_inverted(self) -> bool:
@@ -172,7 +186,7 @@ class Findings:
             what = dict.fromkeys(map(_without_column, absurd.values()))
             yield (
                 f"The limit is {'also ' * (told not in absurd)}reached with "
-                f"{' or '.join(what)} in {places(absurd.values(), 3)}, already in "
+                f"{either(what)} in {places(absurd.values(), 3)}, already in "
                 f"{percent(self.verdicts[next(iter(absurd))].share)} of the rows."
             )
 
@@ -196,7 +210,11 @@ class Findings:
         flipped = changes.pop("flipped", "")
         names = {"measure": measure.spoken, "rate": "the positive rate", "cost": "the cost per row"}
         parts = [f"{flipped} of the decisions flip"] if flipped else []
-        parts += [f"{names[name]} goes from {ends}" for name, ends in changes.items()]
+        for name, ends in changes.items():
+            before, after = ends.split(" to ")
+            parts.append(
+                f"{names[name]} {f'stays at {after}' if before == after else f'goes from {ends}'}"
+            )
         return f"With {self.rows(i, worst_share(self.result, i))} affected, {listed(parts)}."
 
     def rows(self, i: int, share: float) -> str:

@@ -12,7 +12,7 @@ from spdoe.commands.stress.analysis import Stressed
 from spdoe.commands.stress.report import against
 from spdoe.commands.stress.report.advice import recommendations
 from spdoe.commands.stress.report.caveats import CHECKS
-from spdoe.commands.stress.report.findings import Findings, kind_noun, places
+from spdoe.commands.stress.report.findings import Findings, either, kind_noun, places
 from spdoe.commands.stress.report.tolerance import percent, worst_share
 from spdoe.commands.stress.rows import WHOLE
 from spdoe.commands.stress.study import Probe, StressStudy
@@ -127,8 +127,7 @@ class Summary(FaultSummary):
     def limits(self) -> str:
         """Word the deciding measures' limits, as in "0.02 in AUC or 0.01 in recall"."""
         sizes, deciders = self.result.sizes, self.result.study.deciders
-        *others, last = (f"{level(sizes[m.name])} in {m.spoken}" for m in deciders)
-        return " or ".join(filter(None, [", ".join(others), last]))
+        return either(f"{level(sizes[m.name])} in {m.spoken}" for m in deciders)
 
     def methods(self) -> str:
         study = self.result.study

@@ -45,6 +45,11 @@ class Tolerance:
     high: float = np.nan
 
     @property
+    def shown(self) -> float:
+        """The share, rounded as the report has it."""
+        return float(f"{self.share:.2g}")
+
+    @property
     def text(self) -> str:
         return percent(self.share) if self.interval else MARKS[self.state][0]
 
@@ -60,7 +65,7 @@ class Tolerance:
     def colour(self) -> str:
         if not self.interval:
             return MARKS[self.state][1]
-        return next(colour for bound, colour in SHADES.items() if self.share < bound)
+        return next(colour for bound, colour in SHADES.items() if self.shown < bound)
 
 
 #: By column, the most vulnerable first, the gravest verdict on each kind of fault.
