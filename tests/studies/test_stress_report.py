@@ -60,14 +60,14 @@ def test_the_conclusion_and_the_alarm_equal_a_plain_script(churn):
     cost = [np.mean(50 * (churned & ~x) + 10 * (x & ~churned)) for x in (before, after)]
     tolerated, row = 0.02 / (right[0] - right[1]), result.scan.iloc[0]
     assert (
-        f"If usage is missing, more than one such row in seven is too many ({percent(tolerated)}; "
+        f"If usage is missing, more than one such row in six is too many ({percent(tolerated)}; "
         f"95% interval: {percent(row.tolerated_low)} to {percent(row.tolerated_high)}). With all "
         f"the rows affected, {percent(np.mean(before != after))} of the decisions flip, balanced "
         f"accuracy goes from {right[0]:.3f} to {right[1]:.3f}, the positive rate goes from "
         f"{percent(before.mean())} to {percent(after.mean())} and the cost per row goes from "
         f"{cost[0]:.2f} to {cost[1]:.2f}."
     ) in findings(result)
-    assert round(1 / tolerated) == 7
+    assert round(1 / tolerated) == 6
     (alarm,) = result.summary["recommendations"]
     assert f"passes {percent(0.1 + 0.9 * row.tolerated_low)} in usage (now 10%)" in alarm
 
@@ -137,6 +137,16 @@ def test_a_fault_that_spares_the_ranking_but_not_the_probabilities_is_told():
     result = spdoe.stress(model, table, "y", faults={"scale": 0.1}, **ONLY_THE_SCAN)
     assert re.search("x0 is 10 times too small.* Brier score goes from", findings(result))
     assert set(result.summary["deciding"]) == {"roc_auc", "balanced_accuracy", "raw_Brier"}
+
+
+def test_harm_at_a_factors_middle_level_is_told():
+    def turned(X, y, level, rng):
+        return X.assign(x0=X.x0 * np.cos(np.pi * level))
+
+    table, model = one_signal(500, 2, 0)
+    factors = {"turn": {"fault": turned, "levels": [0, 1, 2]}}
+    result = spdoe.stress(model, table, "y", faults=[], factors=factors, **ONLY_THE_SCAN)
+    assert re.search("“turn” occurs at the level 1, .* is too many", findings(result))
 
 
 def test_swapped_classes_open_the_report():

@@ -39,7 +39,8 @@ def _every(found: Findings, remedies: RemedyReport) -> Iterator[str]:
             + (f", including the {worst:,} worst." if 1 < worst < len(caught) else ".")
         )
     left = {i: probe for i, probe in sure.items() if not probe.out_of_range}
-    if gaps := [i for i, p in left.items() if p.fault == "blank" and verdicts[i].interval]:
+    blanks = (i for i, probe in left.items() if probe.fault == "blank" and not probe.named)
+    if gaps := [i for i in blanks if verdicts[i].interval]:
         alarms = []
         for i in gaps[:_MOST]:
             now = study.missing.get(column := left[i].column, 0)

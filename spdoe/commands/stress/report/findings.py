@@ -109,7 +109,7 @@ class Findings:
 
     @cached_property
     def harmful(self) -> dict[int, Probe]:
-        return {i: probe for i, probe in self.having(State.HARMS).items() if not probe.is_middle}
+        return self.having(State.HARMS)
 
     @property
     def told(self) -> int | None:
@@ -135,9 +135,9 @@ class Findings:
         everyday ones are the last to be left out.
         """
         probes, by_kind = self.result.study.probes, defaultdict(list)
-        for i in self.result.ranked:
-            if i in self.harmful or (probes[i].named and not probes[i].is_middle):
-                by_kind[None if is_absurd(probes[i]) else probes[i].fault].append(i)
+        for i in self.result.consequences:
+            if i in self.harmful or probes[i].named:
+                by_kind[is_absurd(probes[i]) or (probes[i].named, probes[i].fault)].append(i)
         groups = {first: [probes[i] for i in others] for first, *others in by_kind.values()}
         worst = next(iter(groups), None)
         kept = sorted(
