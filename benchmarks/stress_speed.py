@@ -84,9 +84,7 @@ def from_python(what, folder):
 def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(CASES), help=", ".join(CASES))
-    print(
-        "| Model | Table | Faults | Peer, s | Python, s | Ratio | Command, s | With reports, s | MB |"
-    )
+    print("| Model | Table | Faults | Peer | Python | Ratio | Command | With reports | MB |")
     # A child starts with its parent's peak memory, so this process must never hold a table.
     with ProcessPoolExecutor(1) as other:
         for case in (case for group in parser.parse_args().groups for case in CASES[group]):
