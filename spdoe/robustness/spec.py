@@ -104,12 +104,26 @@ class FactorBlock(FaultKeys):
         return self
 
 
-class FaultSpec(EvaluationSpec):
+class LimitSpec(EvaluationSpec):
     matters_if: Any = key(
         None,
         "The smallest loss that you would act on: one number, or one for each measure.",
         flag="NUMBER",
     )
+
+    @field_validator("matters_if")
+    @classmethod
+    def _sizes(cls, value: Any) -> Any:
+        check = checker("", Annotated[float, Field(gt=0)])
+        try:
+            if isinstance(value, Mapping) and value:
+                return {str(name): check(size) for name, size in value.items()}
+            return check(value)
+        except InputError as error:
+            raise InputError(str(error).strip()) from None
+
+
+class FaultSpec(LimitSpec):
     breaking_points: bool = key(False, "Find the level at which each fault costs matters_if.")
     #: `read_remedies` checks this key, once the models are known.
     remedies: Any = key(
@@ -126,14 +140,3 @@ class FaultSpec(EvaluationSpec):
     paths_from: Text | None = key(
         None, "The folder that relative paths start from.", usual="the study file's"
     )
-
-    @field_validator("matters_if")
-    @classmethod
-    def _sizes(cls, value: Any) -> Any:
-        check = checker("", Annotated[float, Field(gt=0)])
-        try:
-            if isinstance(value, Mapping) and value:
-                return {str(name): check(size) for name, size in value.items()}
-            return check(value)
-        except InputError as error:
-            raise InputError(str(error).strip()) from None

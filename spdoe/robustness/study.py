@@ -1,22 +1,19 @@
 """What the stored studies of `screen` and `stress` share, and how it is read from a study file."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from spdoe.errors import InputError
 from spdoe.evaluation.faults import TRAIN
 from spdoe.evaluation.learner import Classifier
-from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.settings import Values, changed
 from spdoe.evaluation.sources import Source
 from spdoe.execution.jobs import cache_key_of
 from spdoe.inputs.document import is_plain
-from spdoe.inputs.schema import choose
+from spdoe.robustness.limits import sizes_that_matter
 from spdoe.robustness.remedies import Planned, RemedyInfo, remedy_notices
 from spdoe.robustness.requirements import Known, Requirement
-from spdoe.robustness.spec import FaultSpec
 from spdoe.studies.measure_block import Measuring
 from spdoe.studies.record import Record, record
 from spdoe.studies.setup import Setup
@@ -73,7 +70,7 @@ def fault_study(
     classifiers = {label: block.as_written() for label, block in spec.classifiers.items()}
     as_run = spec.as_run(classifiers=classifiers, **spelled)
     repeatable = is_plain(as_run) and setup.document.table is None
-    sizes = _sizes_that_matter(setup, measuring.judging.measures)
+    sizes = sizes_that_matter(setup, measuring.judging.measures)
     requirements = tuple(known.requirement(b, "require", i) for i, b in enumerate(spec.require))
     remarks = remedy_notices(remedies, models)
     shared = record(setup, source, models, measuring, title, as_run, remarks)
@@ -101,16 +98,3 @@ def _data_digest(source: Source, clean: Values) -> str:
         if not ((fault := source.known_faults.of(name)) and (fault.own or fault.stages == TRAIN))
     }
     return cache_key_of(source.identity() | ({"settings": settings} if settings else {}))
-
-
-def _sizes_that_matter(
-    setup: Setup[FaultSpec], measures: Sequence[MeasureInfo]
-) -> dict[str, float]:
-    """Check ``matters_if``. Return its sizes by measure, or nothing if it is a single number."""
-    given, by_name = setup.spec.matters_if, {m.name: m for m in measures}
-    written = given if isinstance(given, dict) else {measures[0].name: given or 0}
-    with setup.document.at("matters_if"):
-        sizes = {choose("measure", name, by_name): size for name, size in written.items()}
-        for name in (n for n in sizes if sizes[n] >= 1 and by_name[n].bounds[1] is not None):
-            raise InputError(f"is a change in {name}, not in per cent. For one point write 0.01.")
-    return sizes if isinstance(given, dict) else {}

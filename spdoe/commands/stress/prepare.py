@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from spdoe.analysis.rates import groups_of_rarest, rows_of_rarest
-from spdoe.commands.stress.models import columns_read, opened
 from spdoe.commands.stress.rows import Looks
-from spdoe.commands.stress.runs import USUAL_SIZE
 from spdoe.commands.stress.scan import Passes, scan_of
 from spdoe.commands.stress.spec import StressSpec
 from spdoe.commands.stress.study import FLIPPED, POSITIVE_RATE, StressStudy
@@ -21,6 +19,8 @@ from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.scoring import Scoring, is_defined
 from spdoe.evaluation.sources import Tabular
+from spdoe.robustness.limits import USUAL_MEASURES, limits_of
+from spdoe.robustness.models import columns_read, opened
 from spdoe.robustness.remedies import Planned, read_remedies
 from spdoe.robustness.requirements import baseline_folder
 from spdoe.robustness.study import fault_study
@@ -29,20 +29,11 @@ from spdoe.studies.notices import output_kind
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import given
 
-#: The default measures for each kind of model output.
-_MEASURES = {
-    "probabilities": ("roc_auc", "balanced_accuracy", "raw_Brier"),
-    "scores": ("roc_auc", "balanced_accuracy"),
-    "labels": ("balanced_accuracy",),
-}
 #: If the study names no segments, text columns with at most this many values are used as segments.
 _FEW_VALUES = 20
 #: A segment is tested only if it, and the rest of the rows, each have this many rows, spread over
 #: this many parts. Measures other than accuracy also need this many rows of each class present.
 FEWEST_ROWS, _FEWEST_PARTS, FEWEST_OF_A_CLASS = 30, 5, 10
-#: The default limit of these measures is a share of their value by guessing, as `USUAL_SIZE` is of
-#: the way from guessing to perfect for the AUC.
-_RELATIVE_TO_GUESSING = ("raw_Brier", "flipped")
 
 
 @dataclass(frozen=True)
@@ -58,11 +49,11 @@ class Prepared:
 
 
 def prepare(setup: Setup[StressSpec]) -> Prepared:
-    spec, (source, models) = setup.spec, opened(setup)
+    spec, (source, models) = setup.spec, opened(setup, setup.spec.against)
     (label, model), *others = models.items()
     read, unfaulted = columns_read(model, source)
     by_any = read.union(*(columns_read(other, source)[0] for _, other in others))
-    usual = min((_MEASURES[output_kind(each)] for each in models.values()), key=len)
+    usual = min((USUAL_MEASURES[output_kind(each)] for each in models.values()), key=len)
     measuring = _measuring(setup, source, read, usual)
     scanned, left_out = scan_of(setup, source, model, by_any)
     probes, against = tuple(entry.probe for entry in scanned), next((k for k, _ in others), None)
@@ -97,7 +88,9 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
         against=against,
         breaking_points=spec.breaking_points,
     )
-    study = _with_limits(_with_row_facts(study, source, measuring.scoring), spec, usual)
+    study = _with_row_facts(study, source, measuring.scoring)
+    limits = limits_of(spec, study.judging.measures, study.sizes, study.class_rows, usual)
+    study = replace(study, **vars(limits))
     scoring, looks = _with_decisions(measuring.scoring), Looks.of(source, spec.seed)
     passes = {
         name: Passes(Trial(spec.seed, source, each, scoring), looks, scanned)
@@ -120,29 +113,6 @@ def _with_decisions(scoring: Scoring) -> Scoring:
     if scoring.decision.positive is not None:
         added.append(MEASURES["positive_rate"].renamed(POSITIVE_RATE))
     return replace(scoring, measures=(*scoring.measures, *added))
-
-
-def _with_limits(study: StressStudy, spec: StressSpec, usual: Sequence[str]) -> StressStudy:
-    """Say which measures make a fault serious, and by what loss.
-
-    These are the leading measure, any that ``matters_if`` names and, unless the study names its
-    measures, the other ``usual`` ones. One number for ``matters_if`` scales all their limits.
-    """
-    measures, shares = study.judging.measures, np.divide(study.class_rows, study.rows.every)
-    guessing = 1 - float(np.square(shares).sum())
-    relative = {
-        measure.name: float(f"{2 * USUAL_SIZE * guessing:.2g}") or USUAL_SIZE
-        for measure in measures
-        if (measure.alias_of or measure.name) in _RELATIVE_TO_GUESSING
-    }
-    named = {study.lead.name, *study.sizes, *(usual if spec.measures is None else ())}
-    deciding = tuple(m.name for m in measures if m.name in named and m.directed)
-    sizes = study.sizes
-    if spec.matters_if and not sizes:
-        factor = spec.matters_if / relative.get(study.lead.name, USUAL_SIZE)
-        sizes = {name: float(f"{factor * relative.get(name, USUAL_SIZE):.2g}") for name in deciding}
-        sizes[study.lead.name] = spec.matters_if
-    return replace(study, deciding=deciding, usual_sizes=relative, sizes=sizes)
 
 
 def _measuring(

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from spdoe.commands.stress.analysis import collect
-from spdoe.commands.stress.models import classifiers_block
 from spdoe.commands.stress.prepare import Prepared, prepare
 from spdoe.commands.stress.report.summary import preview
 from spdoe.commands.stress.result import StressResult
@@ -20,6 +19,7 @@ from spdoe.evaluation.models.formats import LOADERS
 from spdoe.execution.forecast import Portion, forecast
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Document
+from spdoe.robustness.models import classifiers_block
 from spdoe.robustness.requirements import CleanValues
 from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup, is_study, study_of

@@ -22,11 +22,9 @@ from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import INFLUENCE, unpacked
 from spdoe.execution.store import Record, Store
 from spdoe.inputs.names import set_off
+from spdoe.robustness.limits import usual_size
 from spdoe.robustness.runs import Breaking, CleanValue, Runs, Terms
 
-#: The defaults for the smallest change that matters: an absolute size for a bounded measure, and a
-#: share of the clean value for an unbounded one.
-USUAL_SIZE, USUAL_SHARE = 0.02, 0.05
 #: The shares at which the report draws a loss curve.
 _DRAWN = (0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 
@@ -182,12 +180,7 @@ class Readings(Runs):
     @cached_property
     def sizes(self) -> dict[str, float]:
         """By measure, the size of a change that matters. The clean run must have been made."""
-
-        def usual(name: str, bounded: bool) -> float:
-            share = USUAL_SHARE * abs(np.nan_to_num(self.value(self.clean, name)))
-            return USUAL_SIZE if bounded else float(f"{share:.1g}") or USUAL_SIZE
-
-        sizes = {name: usual(name, None not in m.bounds) for name, m in self._measures.items()}
+        sizes = {k: usual_size(m, self.value(self.clean, k)) for k, m in self._measures.items()}
         return sizes | self.study.usual_sizes | self.study.sizes
 
     @property

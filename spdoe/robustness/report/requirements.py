@@ -1,16 +1,15 @@
 """Requirements in words, in a table and as JUnit XML."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from textwrap import shorten
 from typing import Any
-from xml.etree import ElementTree
 
 from spdoe.report.blocks import Block, Heading
 from spdoe.report.tables import Column, table
 from spdoe.report.words import count, listed, sentence_case, to_scale
+from spdoe.robustness.report.junit import Case, junit_xml
 from spdoe.robustness.requirements import (
     ANY,
     FAILED,
@@ -23,7 +22,6 @@ from spdoe.robustness.requirements import (
 
 XML_FILE = "requirements.xml"
 _SHADES = {PASSED: "#d9ebf7", FAILED: "#f2b68c", UNDECIDED: "#fbe3d2", UNMEASURED: "#f2b68c"}
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def wording(outcome: Outcome) -> str:
@@ -111,20 +109,13 @@ def requirement_blocks(outcomes: Sequence[Outcome], most: int | None = None) -> 
 
 def junit(outcomes: Sequence[Outcome], title: str) -> str:
     """Return JUnit XML. A requirement that did not pass is a failure, typed by its status."""
-
-    def add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
-        texts = {name: _NOT_XML.sub(" ", str(value)) for name, value in attributes.items()}
-        return ElementTree.SubElement(parent, tag, texts)
-
-    root, unmet = ElementTree.Element("testsuites"), sum(o.status != PASSED for o in outcomes)
-    suite = add(root, "testsuite", name=title, tests=len(outcomes), failures=unmet, errors=0)
-    for number, outcome in enumerate(outcomes, 1):
-        labels, text = ", ".join(outcome.requirement.classifiers), evidence(outcome)
-        case = add(suite, "testcase", classname=labels, name=f"{number}. {wording(outcome)}")
-        if outcome.status == PASSED:
-            detail = add(case, "system-out")
-        else:
-            detail = add(case, "failure", type=outcome.status, message=f"{outcome.status}: {text}")
-        detail.text = _NOT_XML.sub(" ", text)
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    cases = [
+        Case(
+            ", ".join(outcome.requirement.classifiers),
+            f"{number}. {wording(outcome)}",
+            outcome.status,
+            evidence(outcome),
+        )
+        for number, outcome in enumerate(outcomes, 1)
+    ]
+    return junit_xml(cases, title)

@@ -1,4 +1,4 @@
-"""Find the model that a stress study tests and any that it is compared with, and open the table."""
+"""Find the one model that a study tests and any that it is compared with, and open the table."""
 
 import os
 from collections.abc import Mapping
@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from spdoe.commands.stress.spec import StressSpec
 from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.learner import Classifier
@@ -45,13 +44,13 @@ def classifiers_block(model: Any, classes: Any = None) -> dict[str, Any]:
     return {label: {"class": model} | renamed for label in by_label([model])}
 
 
-def opened(setup: Setup[StressSpec]) -> tuple[Tabular, dict[str, Classifier]]:
+def opened(setup: Setup[Any], against: Any = None) -> tuple[Tabular, dict[str, Classifier]]:
     """Return the table, and the model followed by any other, each ready for that table."""
     document, blocks = setup.document, dict[str, ClassifierBlock](setup.spec.classifiers)
     places: dict[str, tuple[str, ...]] = {label: ("classifiers", label) for label in blocks}
-    if setup.spec.against is not None:
+    if against is not None:
         with document.at("against"):
-            label, block = _other_block(setup.spec.against)
+            label, block = _other_block(against)
         label = _OTHER if label in blocks else label
         blocks[label], places = block, places | {label: ("against",)}
     made = {k: make_model(block, document, setup.folder, *places[k]) for k, block in blocks.items()}
