@@ -16,6 +16,7 @@ __version__ = "0.1.0"
 #: Each folder under ``spdoe/commands``, by the name of its function, in the order of the help.
 _COMMANDS = {
     "stress": "stress",
+    "diagnose": "diagnose",
     "screen": "screen",
     "tune": "tune",
     "compare": "compare",

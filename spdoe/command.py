@@ -115,6 +115,8 @@ class Command:
     counts: str = "fits"
     #: Whether it can be run on each of several tables.
     several: bool = False
+    #: The argument after whose file the output folder is named by default, if not the first.
+    named_after: str = ""
 
     @cached_property
     def keys(self) -> dict[str, Option]:

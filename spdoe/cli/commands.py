@@ -71,7 +71,7 @@ def _add(declared: Command) -> None:
 def _run(
     declared: Command, arguments: dict[str, Any], keys: dict[str, Any], settings: dict[str, Any]
 ) -> None:
-    first = next(iter(arguments.values()))
+    first = arguments[declared.named_after or declared.arguments[0].name]
     stem = table_stem(first[0] if isinstance(first, list) else first)
     folder, is_dry = Path(settings.get("out", Path("reports", stem))), "dry_run" in settings
     with guarded(_RESUME_HINT if declared.fits and not is_dry else ""):

@@ -93,7 +93,7 @@ class Readings:
     def times(self, name: str) -> pd.Series | None:
         """Return a file's column as dates or durations, if it holds those without ambiguity."""
         usual = self.usual(name)
-        return None if self.typed or not is_text(usual) else _as_times(usual.str.strip())
+        return None if self.typed or not is_text(usual) else as_times(usual.str.strip())
 
     def as_known(self, name: str, known: Sequence[Any]) -> pd.Series:
         """Read each cell of a file as one of the ``known`` values, if it can be read so."""
@@ -232,7 +232,7 @@ def _known_cells(written: pd.Series, usual: pd.Series, known: Sequence[Any]) -> 
     return as_strings(column) if gap is not None and infer_dtype(column) == "string" else column
 
 
-def _as_times(texts: pd.Series) -> pd.Series | None:
+def as_times(texts: pd.Series) -> pd.Series | None:
     """Read dates if day-first and month-first agree or only one fits, and otherwise durations."""
     if texts.isna().all() or not texts.dropna().str.contains(r"\d[-/.: ]+\w").all():
         return None

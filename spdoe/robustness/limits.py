@@ -7,8 +7,11 @@ import numpy as np
 
 from spdoe.errors import InputError
 from spdoe.evaluation.measures.measure import MeasureInfo
+from spdoe.evaluation.scoring import is_defined
+from spdoe.evaluation.sources import Tabular
 from spdoe.inputs.schema import choose
 from spdoe.robustness.spec import LimitSpec
+from spdoe.studies.measure_block import Measuring
 from spdoe.studies.setup import Setup
 
 #: The default measures for each kind of model output.
@@ -33,6 +36,19 @@ class Limits:
     usual_sizes: dict[str, float]
     #: The sizes that follow from ``matters_if``.
     sizes: dict[str, float]
+
+
+def check_measures(setup: Setup[LimitSpec], measuring: Measuring, source: Tabular) -> None:
+    """Refuse a measure that the table cannot give."""
+    measures = measuring.judging.measures
+    with setup.document.at("measures"):
+        for measure in (measure for measure in measures if measure.ratio_of):
+            raise InputError(f"{measure.name} needs simulated data. Use {measure.ratio_of}.")
+        if not is_defined(measuring.scoring, source.data.y[source.positions(1)[1]], source.labels):
+            raise InputError(
+                f"the test rows lack a class, and so do not determine {measures[0].name}. Add "
+                "rows, or put another measure first."
+            )
 
 
 def usual_size(measure: MeasureInfo, clean: float) -> float:

@@ -11,7 +11,7 @@ from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.models.formats import names_a_model
+from spdoe.evaluation.models.formats import LOADERS, names_a_model
 from spdoe.evaluation.models.inspection import classes_of, is_fitted
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.sources import Tabular, check_memory
@@ -42,6 +42,12 @@ def classifiers_block(model: Any, classes: Any = None) -> dict[str, Any]:
     if fitted:
         return {label: {"fitted": model} | renamed}
     return {label: {"class": model} | renamed for label in by_label([model])}
+
+
+def require_model_first(table: Any) -> None:
+    suffix = Path(table).suffix.casefold() if isinstance(table, str | PathLike) else None
+    if suffix in LOADERS.keys() - {".txt"}:
+        raise InputError("The model comes first, and the table second. Swap the two.")
 
 
 def opened(setup: Setup[Any], against: Any = None) -> tuple[Tabular, dict[str, Classifier]]:

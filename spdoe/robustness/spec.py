@@ -6,12 +6,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from spdoe.command import Argument
 from spdoe.errors import InputError
 from spdoe.inputs.schema import Block, MistakeAt, Text, Texts, checker, key
 from spdoe.studies.spec import EvaluationSpec
 
 #: The output files that `screen` and `stress` share.
 FAULT_FILES = ("segments.csv", "breaking.csv", "remedies.csv", "requirements.xml")
+CLASSES = Argument(
+    "classes",
+    "The table's label for each of the model's classes, such as no,yes, if they were "
+    "recoded for training.",
+    required=False,
+    flag="LABELS",
+)
 LIMITS = ("at_least", "at_most", "loses_at_most")
 
 

@@ -29,7 +29,7 @@ from spdoe.inputs.labels import as_given, in_order
 from spdoe.inputs.predictors import Typed, text_with_gaps
 from spdoe.inputs.readings import as_numbers, as_strings, is_text
 from spdoe.inputs.table import Table
-from spdoe.inputs.table.cells import joined_text, truncate_list
+from spdoe.inputs.table.cells import joined_text
 
 #: The rows of each class that a trial fit gets at least, if the class has as many.
 _ROWS_OF_A_CLASS = 10
@@ -140,15 +140,11 @@ def _as_table(taken: Taken, data: Dataset, to_train: Any = None) -> AsTable:
         form = for_a_booster(frame, form, set(categories))
     made = (name for name, column in offer.columns.items() if column.dtype == "category")
     wrapped = [labels[name] for name in made if offer.readings.usual(name).dtype != "category"]
-    notes = tuple(
-        f"{truncate_list(repr(name) for name in offer.ways if offer.ways[name] == way)} {way}"
-        for way in dict.fromkeys(offer.ways.values())
-    )
     types = {labels[n]: offer.readings.own_types(n, column) for n, column in offer.columns.items()}
     differing = {label: kinds for label, kinds in types.items() if kinds[0] != kinds[-1]}
     test_start = len(rows.y) - rows.test_rows
     table = TypedTable(frame, predictors, rows.X, frozenset(wrapped), test_start, differing)
-    return AsTable(table, form, notes)
+    return AsTable(table, form, offer.ways)
 
 
 def on_drawn_rows(inputs: InputForm, source: Source) -> AsTable:

@@ -12,14 +12,13 @@ from spdoe.commands.stress.rows import Looks
 from spdoe.commands.stress.scan import Passes, scan_of
 from spdoe.commands.stress.spec import StressSpec
 from spdoe.commands.stress.study import FLIPPED, POSITIVE_RATE, StressStudy
-from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import Trial
 from spdoe.evaluation.measures import MEASURES
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.scoring import Scoring, is_defined
+from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.sources import Tabular
-from spdoe.robustness.limits import USUAL_MEASURES, limits_of
+from spdoe.robustness.limits import USUAL_MEASURES, check_measures, limits_of
 from spdoe.robustness.models import columns_read, opened
 from spdoe.robustness.remedies import Planned, read_remedies
 from spdoe.robustness.requirements import baseline_folder
@@ -132,15 +131,7 @@ def _measuring(
         data = data.model_copy(update={"segments": tuple(ranked[:fitting])})
     spec = setup.spec.model_copy(update={"data": data})
     measuring = measuring_of(replace(setup, spec=spec), source, usual)
-    measures = measuring.judging.measures
-    with setup.document.at("measures"):
-        for measure in (measure for measure in measures if measure.ratio_of):
-            raise InputError(f"{measure.name} needs simulated data. Use {measure.ratio_of}.")
-        if not is_defined(measuring.scoring, source.data.y[source.positions(1)[1]], source.labels):
-            raise InputError(
-                f"the test rows lack a class, and so do not determine {measures[0].name}. Add "
-                "rows, or put another measure first."
-            )
+    check_measures(setup, measuring, source)
     return measuring
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,10 @@ from spdoe.commands.stress.spec import StressSpec
 from spdoe.commands.stress.stages import FOLLOW_UP_ROWS, Stages, usual_passes
 from spdoe.commands.stress.study import StressStudy
 from spdoe.errors import InputError
-from spdoe.evaluation.models.formats import LOADERS
 from spdoe.execution.forecast import Portion, forecast
 from spdoe.execution.store import Store
 from spdoe.inputs.document import Document
-from spdoe.robustness.models import classifiers_block
+from spdoe.robustness.models import classifiers_block, require_model_first
 from spdoe.robustness.requirements import CleanValues
 from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup, is_study, study_of
@@ -32,9 +30,7 @@ def read(model: Any, table: Any, target: Any, classes: Any) -> Document:
             "stress takes a model and a table, as in `spdoe stress prod.pkl holdout.csv --target "
             "late`, or else a study file alone."
         )
-    suffix = Path(table).suffix.casefold() if isinstance(table, str | PathLike) else None
-    if suffix in LOADERS.keys() - {".txt"}:
-        raise InputError("The model comes first, and the table second. Swap the two.")
+    require_model_first(table)
     if is_study(table):
         raise InputError("The second argument should be a table. Give a study file alone.")
     if table is None and classes is not None:

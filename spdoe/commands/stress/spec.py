@@ -6,7 +6,7 @@ from pydantic import field_validator, model_validator
 
 from spdoe.command import TABLE, TARGET, Argument, Command
 from spdoe.inputs.schema import MistakeAt, Text, Texts, key
-from spdoe.robustness.spec import FAULT_FILES, FactorBlock, FaultSpec
+from spdoe.robustness.spec import CLASSES, FAULT_FILES, FactorBlock, FaultSpec
 from spdoe.studies.spec import Classifiers
 
 
@@ -69,13 +69,7 @@ COMMAND = Command(
         ),
         Argument("table", f"The rows that the model has not seen. {TABLE}", required=False),
         TARGET,
-        Argument(
-            "classes",
-            "The table's label for each of the model's classes, such as no,yes, if they were "
-            "recoded for training.",
-            required=False,
-            flag="LABELS",
-        ),
+        CLASSES,
     ],
     files=(
         "scan.csv",

@@ -160,8 +160,16 @@ class AsTable:
 
     table: TypedTable = field(default_factory=TypedTable)
     form: Form = field(default_factory=Form)
-    #: Phrases that name the columns which are not read as pandas would read them.
-    notes: tuple[str, ...] = ()
+    #: By name, the way in which a column is read, unless pandas would read it so.
+    ways: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Phrases that name the columns which are read in each of the `ways`."""
+        return tuple(
+            f"{truncate_list(repr(name) for name in self.ways if self.ways[name] == way)} {way}"
+            for way in dict.fromkeys(self.ways.values())
+        )
 
     @cached_property
     def key(self) -> str:
