@@ -162,6 +162,11 @@ class Split:
         frame = cells.stacked_frames([split.frame(from_side) for split, from_side in parts])
         return replace(self, **joined)._with_frame(side, frame)
 
+    def partly(self, faulty: Self, hit: np.ndarray) -> Self:
+        """Return these test rows, with the marked ones as they are in ``faulty``."""
+        both = faulty.with_rows("test", (self, "test"), (faulty, "test"))
+        return both.take("test", np.arange(len(hit)) + len(hit) * hit)
+
     def bags(self, side: Side) -> np.ndarray | None:
         return self.train_bags if side == "train" else self.test_bags
 

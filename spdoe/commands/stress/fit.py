@@ -187,12 +187,6 @@ def _same_rows(faulty: Split, clean: Split) -> bool:
     return same_labels and np.array_equal(faulty.test_rows, clean.test_rows)  # type: ignore[arg-type]
 
 
-def _partly(faulty: Split, clean: Split, hit: np.ndarray) -> Split:
-    """Return the rows with the fault only in those that are marked."""
-    both = faulty.with_rows("test", (clean, "test"), (faulty, "test"))
-    return both.take("test", np.arange(len(hit)) + len(hit) * hit)
-
-
 def _marked(count: int, share: float, streams: Streams) -> np.ndarray:
     """Mark a share of the rows. A larger share marks the same rows and more."""
     return streams("faulty rows").permutation(count) < round(share * count)
@@ -208,7 +202,7 @@ def _as_a_whole(task: Pass, clean: _Clean) -> tuple[Draws, dict[str, Any]]:
         same = _same_rows(faulty, clean.split)
         for share in (knots := KNOTS if task.curve and same else (1.0,)):
             hit = _marked(len(rows), share, streams)
-            split = faulty if share == 1 else _partly(faulty, clean.split, hit)
+            split = faulty if share == 1 else clean.split.partly(faulty, hit)
             known = not (trial.faults or trial.remedy or task.nature == "random")
             # Even a random model's clean decisions flip, against those of another repeat.
             made = clean.predictions if known else _classified(trial, split, repeat + 1)

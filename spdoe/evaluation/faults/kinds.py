@@ -4,7 +4,7 @@ A kind changes one side of a split at a time. A kind that is added to `KINDS` ca
 study file, and `stress` tries it if it has ``scanned`` levels.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Annotated, Any, Literal
@@ -12,9 +12,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from spdoe.errors import InputError
-from spdoe.evaluation.faults import changes
+from spdoe.evaluation.faults import changes, fits
 from spdoe.evaluation.faults.aim import Aim as Aim
 from spdoe.evaluation.faults.aim import Draws
+from spdoe.evaluation.faults.fits import Evidence, Guess
 from spdoe.evaluation.faults.traits import Traits
 from spdoe.evaluation.settings import between
 from spdoe.evaluation.split import Side, Split
@@ -119,6 +120,8 @@ class Kind:
     title: str = ""
     #: What the level is, for the report of `stress`.
     meaning: str = ""
+    #: Proposes the levels at which it might explain a column of a batch, for `diagnose`.
+    fit: Callable[[Evidence], Iterable[Guess]] | None = None
 
 
 _CODE_OPTIONS: dict[str, Any] = {
@@ -141,17 +144,20 @@ _DEFINITIONS = (
         "shuffle", changes.shuffle, "mixed-up values in {}", "{} is mixed up between rows",
         scanned=(1.0,), title="mixed up",
         meaning="The share of the rows that get another row's value.",
+        fit=fits.always,
     ),
     Kind(
         "swap-categories", changes.swap_categories, "wrong categories in {}",
         "{} has a wrong category", Suits("text columns and flags", _has_categories),
         scanned=(0.2,), title="wrong category",
         meaning="The share of the rows that get another of the categories, or the opposite flag.",
+        fit=fits.always,
     ),
     Kind(
         "swap-columns", changes.swap_columns, "swapped values in {}", "{} has changed places",
         scanned=(1.0,), title="swapped",
         meaning="The share of the rows in which two neighbouring columns change places.",
+        fit=fits.swap_columns,
     ),
     Kind(
         "respell", changes.respell, "respelled values in {}",
@@ -159,51 +165,59 @@ _DEFINITIONS = (
         levels=Annotated[Any, BeforeValidator(_respelling)], neutral=NONE,
         scanned=("case", "space"), title="spelling",
         meaning="Whether the text changes its letter case, or gains a space at its end.",
+        fit=fits.respell,
     ),
     Kind(
         "new-category", changes.new_category, "an unseen category in {}",
         "{} has an unseen category", Suits("text columns and IDs", _takes_new_values),
         scanned=(1.0,), title="unseen",
         meaning="The share of the rows that get a category or an ID that is new.",
+        fit=fits.new_category,
     ),
     Kind(
         "outliers", changes.outliers, "extreme values in {}", "{} has extreme values", _NUMBERS,
         scanned=(0.1,), title="outliers",
         meaning="The share of the rows that are moved three ranges outside the range, or as far "
         "as is possible.",
+        fit=fits.outliers,
     ),
     Kind(
         "noise", changes.noise, "noise in {}", suits=_NUMBERS, unit="deviations",
         levels=between(0, 1e6), scanned=(1.0,), title="noise",
         meaning="The size of the added normal noise, in the column's standard deviations.",
+        fit=fits.noise,
     ),
     Kind(
         "shift", changes.shift, "shifted values in {}", suits=_NUMBERS, unit="deviations",
         levels=between(-1e6, 1e6), scanned=(1.0, -1.0), title="shift",
         meaning="What is added to the values, in standard deviations or, for dates, in hours.",
+        fit=fits.shift,
     ),
     Kind(
         "scale", changes.scale, "rescaled values in {}", suits=_NUMBERS, unit="times",
         levels=between(-1e12, 1e12), neutral=1.0, scanned=(10.0, 0.1), title="units",
         meaning="What the values are multiplied by, as after a change of units.",
+        fit=fits.scale,
     ),
     Kind(
         "stuck", changes.stuck, "a stuck value in {}", "{} is stuck at one value",
         keys=("columns", *_ROW_KEYS, "value"), scanned=(1.0,), title="stuck",
         meaning="The share of the rows that get the median, or the commonest category.",
+        fit=fits.stuck,
     ),
     Kind(
         "sentinel", changes.sentinel, "a code in place of {}", scanned=(0, -999), title="code",
         meaning="The code that replaces the value, as when it stands for a missing one.",
-        **_CODE_OPTIONS,
+        fit=fits.sentinel, **_CODE_OPTIONS,
     ),
     Kind(
         "blank", changes.blank, "missing values in {}", "{} is missing", scanned=(1.0,),
         title="missing", meaning="The share of the rows in which the value is missing.",
+        fit=fits.blank,
     ),
     Kind(
         "fill", changes.fill, "filled gaps in {}", scanned=(0,), title="filled",
-        meaning="What a missing value is replaced by.", **_CODE_OPTIONS,
+        meaning="What a missing value is replaced by.", fit=fits.fill, **_CODE_OPTIONS,
     ),
     Kind(
         "mislabel", changes.mislabel, "wrong labels on rows of {}", "{} has a wrong label",
@@ -227,4 +241,5 @@ SHIFT_OF_DATES = replace(
     suits=Suits("dates", _is_date),
     unit="hours",
     scanned=(8.0, -8.0),
+    fit=fits.shift_dates,
 )

@@ -1,0 +1,208 @@
+"""Tell a fault in one column from a real change of population.
+
+The rows of the reference and of the batch are each counted in a table: by bins of the column, and
+by bins of what the other columns predict for it. A real change selects rows. It multiplies each
+line of the table by a factor, and so leaves the column's tie to the others as it was. A fault moves
+rows between the bins of the column alone. Each explanation is judged by the deviance with which it
+tells the batch's rows from the reference's.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, ndtri, xlogy
+
+from spdoe.evaluation.faults.fits import Evidence, plain
+
+#: The number of bins for each side's quantiles, and the most categories with a bin of their own.
+_BINS, _MOST_CATEGORIES = 12, 30
+#: A category needs this many rows of the reference for its own bin.
+_FEWEST = 5
+#: The share of a value that is this common in the reference may change by itself.
+_COMMON = 0.1
+#: No real change makes a bin more than this many times as common.
+_MOST_GROWTH = 15
+_SHARES = np.r_[np.geomspace(0.002, 0.1, 30, endpoint=False), np.linspace(0.1, 1, 91)]
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """The bins of one column. The last is that of missing values."""
+
+    evidence: Evidence
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        before, after = self.evidence.known
+        if not len(both := np.unique(np.r_[before, after])):
+            return np.zeros(0)
+        cuts = [x[:: -(-len(x) // _BINS)] for x in (before, after) if len(x)]
+        single = [*self.evidence.excess, *self._common]
+        starts = np.searchsorted(both, np.concatenate([*cuts, single]))
+        ends = np.searchsorted(both, [*single, *before[-1:]], "right")
+        inner = np.unique(np.r_[starts, ends].clip(1, max(len(both) - 1, 1)))[: len(both) - 1]
+        # Values that are far beyond the reference's range are told from those just beyond it.
+        far = before[[0, -1]] + np.ptp(before) * np.array([-0.5, 0.5]) if len(before) else []
+        return np.unique(np.r_[(both[inner - 1] + both[inner]) / 2, far])
+
+    @cached_property
+    def _common(self) -> np.ndarray:
+        values, counts = np.unique(self.evidence.known[0], return_counts=True)
+        return values[counts >= _COMMON * len(self.evidence.before)]
+
+    @cached_property
+    def _own(self) -> dict[str, int]:
+        """The bin of each category that has one. The next are for respelled and for rare ones."""
+        evidence = self.evidence
+        counts = np.bincount(evidence.known[0].astype(int), minlength=len(evidence.categories))
+        kept = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        codes = kept[counts[kept] >= _FEWEST] if evidence.traits.sort != "id" else ()
+        return {evidence.categories[code]: i for i, code in enumerate(codes)}
+
+    @property
+    def count(self) -> int:
+        return len(self._own) + 3 if self.evidence.traits.coded else len(self._edges) + 2
+
+    def of(self, values: np.ndarray, categories: tuple[str, ...] = ()) -> np.ndarray:
+        """Return the bin of each value. Codes stand for these ``categories``."""
+        missing, evidence = np.isnan(values), self.evidence
+        if not evidence.traits.coded:
+            return np.where(missing, self.count - 1, np.searchsorted(self._edges, values))
+        known = {evidence.categories[int(code)] for code in np.unique(evidence.known[0])}
+
+        def bin_of(text: str) -> int:
+            respelled = text not in known and plain(text) in evidence.spellings
+            return self._own.get(text, len(self._own) + (not respelled))
+
+        by_code = np.array([*map(bin_of, categories or evidence.categories), self.count - 1])
+        return by_code[np.where(missing, -1, values).astype(int)]
+
+    @cached_property
+    def sides(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.of(self.evidence.before), self.of(self.evidence.after)
+
+    @cached_property
+    def tilts(self) -> np.ndarray:
+        """The ways in which a real change can alter the bins' frequencies, as columns.
+
+        Any usual category may become commoner, but numbers do so only smoothly.
+        """
+        if self.evidence.traits.coded:
+            return np.eye(self.count)[:, : len(self._own)]
+        counts = np.bincount(self.sides[0], minlength=self.count)[:-1]
+        scores = np.r_[ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1)), 0]
+        smooth = np.vander(scores.clip(-2.5, 2.5) / 2, 5)[:, :-1]
+        return np.c_[smooth, np.eye(self.count)[:, self.of(self._common)]]
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The best share of faulty rows for one guess, and how well it explains the batch."""
+
+    share: float
+    se: float
+    deviance: float
+
+
+@dataclass(frozen=True, eq=False)
+class Crosstab:
+    bins: Bins
+    #: For each side, each row's bin of what the other columns predict.
+    ties: tuple[np.ndarray, np.ndarray]
+
+    @cached_property
+    def _width(self) -> int:
+        return int(max(side.max() for side in self.ties)) + 1
+
+    def counted(self, bins: np.ndarray, side: int = 0) -> np.ndarray:
+        cells = bins * self._width + self.ties[side]
+        counts = np.bincount(cells, minlength=self.bins.count * self._width)
+        return counts.reshape(-1, self._width).astype(float)
+
+    @cached_property
+    def before(self) -> np.ndarray:
+        return self.counted(self.bins.sides[0])
+
+    @cached_property
+    def after(self) -> np.ndarray:
+        return self.counted(self.bins.sides[1], 1)
+
+    @cached_property
+    def df(self) -> float:
+        """About the deviance that chance leaves."""
+        return max(float(np.count_nonzero(self.before + self.after) - self._width), 1.0)
+
+    @cached_property
+    def population(self) -> tuple[float, bool]:
+        """The deviance of the best real change, and whether the other columns have stayed behind.
+
+        If rows are selected by this column, the others move along. That they should be selected
+        too, by just so much that they stay where they were, is no believable explanation.
+        """
+        by_itself, odds = self._fitted(self.before, with_ties=False)
+        steps = np.arange(self._width)
+        expected, before, after = (
+            table.sum(axis=0) @ steps / table.sum()
+            for table in (self.before * odds, self.before, self.after)
+        )
+        noise = steps.std() * np.sqrt(1 / self.before.sum() + 1 / self.after.sum())
+        if abs(after - before) < min(0.4 * abs(expected - before), 3 * noise):
+            return min(by_itself, float(self._by_ties(self.before))), True
+        return self._fitted(self.before)[0], False
+
+    def mixture(self, faulty: np.ndarray) -> Mixture:
+        """Fit the share of a fault, given the table of the reference with it in every row."""
+        shares = _SHARES[:, None, None]
+        deviances = self._by_ties((1 - shares) * self.before + shares * faulty)
+        return _best(_SHARES, deviances)
+
+    def with_a_real_change(self, faulty: np.ndarray, plain_fit: Mixture) -> Mixture:
+        """Fit the share again, if it takes a selection by the column itself as well."""
+        allowance = 2 * self.bins.tilts.shape[1] + 6
+        if self.population[1] or plain_fit.deviance < self.df + allowance:
+            return plain_fit
+        shares = np.unique((plain_fit.share * np.geomspace(0.5, 2, 11)).clip(max=1))
+        mixed = ((1 - share) * self.before + share * faulty for share in shares)
+        found = _best(shares, np.array([self._fitted(table)[0] for table in mixed]))
+        return found if found.deviance + allowance < plain_fit.deviance else plain_fit
+
+    def _by_ties(self, tables: np.ndarray) -> np.ndarray:
+        """Return the deviance of each table if only the other columns have really changed."""
+        now, then = self.after.sum(axis=0), self.before.sum(axis=0)
+        return self._deviance(tables, now / (now + then).clip(1e-9))
+
+    def _deviance(self, tables: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        """``chance`` is the modelled chance that a row of a cell is the batch's."""
+        total, chance = tables + self.after, chance.clip(1e-9, 1 - 1e-9)
+        cells = xlogy(self.after, self.after) + xlogy(tables, tables) - xlogy(total, total)
+        cells -= self.after * np.log(chance) + tables * np.log1p(-chance)
+        return 2 * cells.sum(axis=(-2, -1))
+
+    def _fitted(self, table: np.ndarray, *, with_ties: bool = True) -> tuple[float, np.ndarray]:
+        """Fit a real change by logistic regression. Return its deviance, and each cell's odds."""
+        ties = np.eye(self._width) if with_ties else np.ones((self._width, 1))
+        design = np.c_[np.repeat(self.bins.tilts, self._width, 0), np.tile(ties, (len(table), 1))]
+        total, start = (table + self.after).ravel(), np.log(self.after.sum() / table.sum())
+        weights, ridge = np.zeros(design.shape[1]), 0.02 * np.eye(design.shape[1])
+        for _ in range(12):
+            chance = expit(start + design @ weights)
+            slope = design.T @ (self.after.ravel() - total * chance) - ridge @ weights
+            curvature = design.T * (total * chance * (1 - chance)) @ design + ridge
+            step = np.linalg.solve(curvature, slope)
+            weights += step / max(abs(design @ step).max() / 4, 1)
+            if step @ slope < 0.01:
+                break
+        logits = (start + (design @ weights).clip(max=np.log(_MOST_GROWTH))).reshape(table.shape)
+        return float(self._deviance(table, expit(logits))), np.exp(logits)
+
+
+def _best(shares: np.ndarray, deviances: np.ndarray) -> Mixture:
+    """Return the best share, with a standard error from the shares that fit nearly as well."""
+    at = int(deviances.argmin())
+    near = np.flatnonzero(deviances < deviances[at] + 3.84)
+    low, high = shares[max(near[0] - 1, 0)], shares[min(near[-1] + 1, len(shares) - 1)]
+    # A fault in all rows is far likelier than one in nearly all.
+    at = len(shares) - 1 if shares[near[-1]] == 1 and shares[at] > 0.8 else at
+    se = max(high - shares[at], shares[at] - low) / 2
+    return Mixture(float(shares[at]), float(se), float(deviances[at]))

@@ -1,0 +1,124 @@
+"""What the other columns predict for each column, and weights for a real change of population."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc, ndtri
+from sklearn.linear_model import LogisticRegression
+
+from spdoe.evaluation.faults.fits import Evidence
+
+#: The most categories of a column that get an indicator, and the fewest rows for one.
+_MOST_CATEGORIES, _FEWEST = 15, 10
+_FOLDS, _TIE_BINS = 4, 6
+#: The most rows of each side from which the weights are learnt, and the most columns for them.
+_WEIGHTING_ROWS, _MOST_MOVED = 10_000, 40
+#: The chance that a batch from the reference's own population gets weights.
+_FALSE_MOVE = 0.05
+#: The normal scores at which the log odds of the weights may bend.
+_BENDS = (-1.0, 0.0, 1.0)
+
+
+def _coded(evidence: Evidence) -> np.ndarray:
+    """Return a column's normal scores, or its indicators, for the reference and then the batch."""
+    values, known = np.r_[evidence.before, evidence.after], evidence.known[0]
+    gaps = [np.isnan(values)] if np.isnan(evidence.before).sum() >= _FEWEST else []
+    if evidence.traits.coded:
+        counts = np.bincount(known.astype(int))
+        kept = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        columns = [values == code for code in kept if counts[code] >= _FEWEST]
+    else:
+        distinct, counts = np.unique(known, return_counts=True)
+        scores = ndtri((np.cumsum(counts) - counts / 2) / len(known)).clip(-3, 3)
+        columns = [np.nan_to_num(np.interp(values, distinct, scores))] if len(known) else []
+    return np.array([*columns, *gaps] or [np.zeros(len(values))], np.float32).T
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The predictors of the reference and of the batch as standardised numbers."""
+
+    evidence: Mapping[int, Evidence]
+
+    @cached_property
+    def _raw(self) -> dict[int, np.ndarray]:
+        usable = (j for j, e in self.evidence.items() if e.traits.sort not in ("id", "date"))
+        return {j: _coded(self.evidence[j]) for j in usable}
+
+    @cached_property
+    def _rows(self) -> int:
+        return len(next(iter(self.evidence.values())).before)
+
+    @cached_property
+    def _matrix(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers, and the predictor that each of their columns belongs to."""
+        Z = np.hstack(list(self._raw.values()))
+        Z = (Z - Z[: self._rows].mean(axis=0)) / Z[: self._rows].std(axis=0).clip(0.05)
+        return Z, np.repeat(list(self._raw), [block.shape[1] for block in self._raw.values()])
+
+    def ties(self, without: Collection[int]) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """Return, for each predictor and side, each row's bin of what the others predict for it.
+
+        The predictors in ``without`` predict nothing. The predictions are cross-fitted, since the
+        reference's rows would otherwise seem more closely tied than the batch's.
+        """
+        first = next(iter(self.evidence.values()))
+        none = np.zeros(len(first.before), int), np.zeros(len(first.after), int)
+        found = dict.fromkeys(self.evidence, none)
+        if not self._raw.keys() - set(without):
+            return found
+        (Z, owners), n = self._matrix, self._rows
+        predicted, folds = np.empty_like(Z), np.arange(len(Z)) % _FOLDS
+        products = [(part := Z[:n][fold::_FOLDS].astype(float)).T @ part for fold in range(_FOLDS)]
+        for fold in range(_FOLDS):
+            weights = _regressions(sum(products) - products[fold], owners, without, n)
+            predicted[folds == fold] = Z[fold::_FOLDS] @ weights.astype(np.float32)
+        for j in self._raw:
+            block = predicted[:, owners == j]
+            tie = block @ np.linalg.eigh(block[:n].T @ block[:n])[1][:, -1]
+            cuts = np.unique(np.quantile(tie[:n], np.arange(1, _TIE_BINS) / _TIE_BINS))
+            bins = np.searchsorted(cuts, tie)
+            found[j] = bins[:n], bins[n:]
+        return found
+
+    def weights(self, without: Collection[int]) -> tuple[np.ndarray | None, list[int]]:
+        """Return weights that make the reference's rows like the batch's, and the moved predictors.
+
+        The weights are the odds of a logistic regression that tells the two sides apart by those
+        predictors. They are None if no predictor has moved.
+        """
+        n, features, changes = self._rows, {}, {}
+        for j in self._raw.keys() - set(without):
+            block = self._raw[j]
+            if not self.evidence[j].traits.coded:
+                block = np.c_[block, (block[:, :1] - np.array(_BENDS, np.float32)).clip(0)]
+            gap, spread = block[n:].mean(axis=0) - block[:n].mean(axis=0), np.cov(block.T)
+            precision = np.linalg.pinv(np.atleast_2d(spread), 1e-6, hermitian=True)
+            statistic = gap @ precision @ gap * n * (len(block) - n) / len(block)
+            if chdtrc(block.shape[1], statistic) < _FALSE_MOVE / len(self._raw):
+                features[j], changes[j] = block, statistic
+        if not (moved := sorted(changes, key=lambda j: -changes[j])[:_MOST_MOVED]):
+            return None, []
+        X = np.hstack([features[j] for j in moved]).astype(float)
+        sides = [rows[:: -(-len(rows) // _WEIGHTING_ROWS)] for rows in np.split(X, [n])]
+        is_batch = np.repeat([0, 1], list(map(len, sides)))
+        model = LogisticRegression(solver="newton-cholesky").fit(np.vstack(sides), is_batch)
+        odds = np.exp((logits := model.decision_function(X[:n])) - logits.max())
+        return odds / odds.mean(), moved
+
+
+def _regressions(
+    products: np.ndarray, owners: np.ndarray, without: Collection[int], rows: int
+) -> np.ndarray:
+    """Return the ridge regression of each column on those of the other usable predictors."""
+    used = np.flatnonzero(~np.isin(owners, list(without)))
+    ridge = (len(used) + rows / 1000) * np.eye(len(used))
+    precision, weights = np.linalg.inv(products[np.ix_(used, used)] + ridge), 0 * products
+    weights[used] = precision @ products[used]
+    for j in np.unique(owners[used]):
+        own = owners[used] == j
+        block = -precision[:, own] @ np.linalg.inv(precision[np.ix_(own, own)])
+        weights[np.ix_(used, used[own])] = np.where(own[:, None], 0, block)
+    return weights
