@@ -157,7 +157,7 @@ class _Replay:
         self._runs: dict[frozenset[int], _Run] = {}
         self._errors = {i: error for i in range(len(found.faults)) if (error := self._error(i))}
         #: The faults under which the model gives an answer.
-        self.working = frozenset(range(len(found.faults))) - self._errors.keys()
+        self.working = frozenset(range(len(found.faults))) - set(self._errors)
         self._causes = self.working | ({_WEIGHTS} if found.weights is not None else set())
         self._doubts = {i: self._doubt(i) for i in self.working}
 
