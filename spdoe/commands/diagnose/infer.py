@@ -178,8 +178,9 @@ class _Search:
             if not (guess.other in self.blamed or (kind.name in done and not guess.evident)):
                 faulty = table.counted(bins[j])
                 tried.append((table.mixture(faulty), kind, guess, bins, faulty))
+        tried.sort(key=lambda entry: entry[0].deviance + entry[2].handicap)
         start, best = table.population[0], None
-        for plain_fit, kind, guess, bins, faulty in sorted(tried, key=lambda t: t[0].deviance)[:3]:
+        for plain_fit, kind, guess, bins, faulty in tried[:3]:
             mixture = table.with_a_real_change(faulty, plain_fit)
             gain = start - mixture.deviance
             is_clear = gain > self._threshold * (
@@ -194,6 +195,7 @@ class _Search:
                 if more < 0 or abs(there.share - mixture.share) > 0.1 + 3 * (there.se + mixture.se):
                     continue
                 gain += more
+            gain -= guess.handicap
             if best is None or gain > best[0]:
                 hit, rest = (x.sum(axis=1) for x in (faulty, table.before))
                 hit, rest = mixture.share * hit, (1 - mixture.share) * rest

@@ -34,6 +34,11 @@ class Guess:
     #: Whether it rests on values that no change of population would bring about.
     evident: bool = False
 
+    @property
+    def handicap(self) -> float:
+        """The deviance by which it must beat a simpler guess."""
+        return 0 if self.evident else 5 if self.doubt is None else 10
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
@@ -204,7 +209,7 @@ def scale(evidence: Evidence) -> Iterator[Guess]:
         if sign > 0 or (evidence.known[1] < 0).mean() != (evidence.known[0] < 0).mean():
             best, doubt = _search(evidence, faulty, np.linspace(-14, 14, 281))
             level = _rounded(sign * np.exp(best), np.exp(best) * doubt)
-            yield Guess(level, level * np.exp(doubt))
+            yield Guess(level, float(level * np.exp(doubt)))
 
 
 def shift(evidence: Evidence) -> Iterator[Guess]:
@@ -216,7 +221,7 @@ def shift(evidence: Evidence) -> Iterator[Guess]:
 
         best, doubt = _search(evidence, faulty, np.linspace(-9, 9, 181))
         step, far = spread * np.sinh([best, best + doubt])
-        yield Guess(_rounded(step, far - step) / spread, far / spread)
+        yield Guess(float(_rounded(step, far - step) / spread), float(far / spread))
 
 
 def shift_dates(evidence: Evidence) -> Iterator[Guess]:
@@ -255,9 +260,9 @@ def _search(
 
 
 def _rounded(value: float, doubt: float) -> float:
-    """Return the roundest number, or reciprocal of one, within the ``doubt`` of an estimate."""
+    """Return the roundest number, or reciprocal of one, well within an estimate's ``doubt``."""
     for digits in range(1, 6) if value else ():
         for near in (float(f"{value:.{digits}g}"), 1 / float(f"{1 / value:.{digits}g}")):
-            if abs(near - value) <= doubt:
+            if abs(near - value) <= doubt / 2:
                 return near
     return float(value)
