@@ -108,6 +108,8 @@ class Mixture:
 @dataclass(frozen=True, eq=False)
 class Crosstab:
     bins: Bins
+    #: The bin of each row of the reference, with any faults that have been found.
+    rows: np.ndarray
     #: For each side, each row's bin of what the other columns predict.
     ties: tuple[np.ndarray, np.ndarray]
 
@@ -122,7 +124,7 @@ class Crosstab:
 
     @cached_property
     def before(self) -> np.ndarray:
-        return self.counted(self.bins.sides[0])
+        return self.counted(self.rows)
 
     @cached_property
     def after(self) -> np.ndarray:
@@ -151,6 +153,13 @@ class Crosstab:
             return min(by_itself, float(self._by_ties(self.before))), True
         return self._fitted(self.before)[0], False
 
+    @property
+    def implausible(self) -> float:
+        """The share of the batch's rows that lie in a bin beyond what a real change could add."""
+        now, then = self.after.sum(axis=1), self.before.sum(axis=1)
+        room = _MOST_GROWTH * (then + 0.2) / then.sum()
+        return float((now / now.sum() - room).clip(0).sum())
+
     def mixture(self, faulty: np.ndarray) -> Mixture:
         """Fit the share of a fault, given the table of the reference with it in every row."""
         shares = _SHARES[:, None, None]
@@ -166,6 +175,12 @@ class Crosstab:
         mixed = ((1 - share) * self.before + share * faulty for share in shares)
         found = _best(shares, np.array([self._fitted(table)[0] for table in mixed]))
         return found if found.deviance + allowance < plain_fit.deviance else plain_fit
+
+    def chances(self, faulty: np.ndarray, mixture: Mixture) -> np.ndarray:
+        """Return the chance that each row of the batch has a fault, going by its bin."""
+        hit = mixture.share * faulty.sum(axis=1)
+        rest = (1 - mixture.share) * self.before.sum(axis=1)
+        return (hit / (hit + rest).clip(1e-9))[self.bins.sides[1]]
 
     def _by_ties(self, tables: np.ndarray) -> np.ndarray:
         """Return the deviance of each table if only the other columns have really changed."""

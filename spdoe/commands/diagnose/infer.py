@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,10 @@ _EXPLAINED = 0.6
 MOST_FAULTS, _MOST_OF_A_COLUMN = 12, 2
 #: A column is odd if so much deviance is left for each row, beyond what chance leaves.
 _ODD = 0.06
+#: It also needs this share of implausible values, unless the other columns have stayed behind.
+_IMPLAUSIBLE = 0.05
+#: The number of a column's guesses that are judged in full.
+_BEST_GUESSES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +73,8 @@ def infer(
     search = _Search(reference, batch, traits, read, Streams(seed, 1))
     while len(search.faults) < MOST_FAULTS and search.add_the_clearest():
         continue
-    weights, moved = search.scores.weights(search.blamed)
-    return Inference(search.faults, search.odd(), weights, moved)
+    odd = search.odd()
+    return Inference(search.faults, odd, *search.scores.weights([*search.blamed, *odd]))
 
 
 class _Search:
@@ -84,14 +89,16 @@ class _Search:
         #: The reference's columns, with the faults found so far.
         self._columns = dict(enumerate(np.ascontiguousarray(reference.X_test.T)))
         self._after = np.ascontiguousarray(X.T)
-        self._bins = {j: Bins(self._evidence(j)) for j in self._columns}
-        self.scores = Scores({j: bins.evidence for j, bins in self._bins.items()})
+        self._evidence = {j: self._evidence_of(j) for j in self._columns}
+        self._bins = {j: Bins(evidence) for j, evidence in self._evidence.items()}
+        self._rows = {j: bins.sides[0] for j, bins in self._bins.items()}
+        self.scores = Scores(dict(self._evidence))
         self.faults, self.blamed = list[Found](), Counter[int]()
         self._replays: dict[int, list[tuple[Kind, Guess, dict[int, np.ndarray]]]] = {}
-        self._tables: dict[int, Crosstab] = {}
+        self._tables: dict[frozenset[int], dict[int, Crosstab]] = {}
         self._threshold = _CLEAR_GAIN + 2 * np.log(len(self._read))
 
-    def _evidence(self, j: int) -> Evidence:
+    def _evidence_of(self, j: int) -> Evidence:
         traits, categories = self._traits[j], self._categories.get(j, ())
         before, after = (self._seen(j, x, categories) for x in (self._columns[j], self._after[j]))
         if traits.sort in ("date", "id"):
@@ -114,7 +121,7 @@ class _Search:
 
     def _partners(self, j: int) -> list[tuple[int, Evidence]]:
         others = (k for k in self._bins if k != j and can_swap(self._traits[j], self._traits[k]))
-        return [(k, self._bins[k].evidence) for k in others if k not in self.blamed]
+        return [(k, self._evidence[k]) for k in others if k not in self.blamed]
 
     def _aim(self, columns: Sequence[int], guess: Guess, at: Sequence[int]) -> Aim:
         """Aim at some predictors, which have the positions ``at`` in the split."""
@@ -139,7 +146,7 @@ class _Search:
         """Yield each guess for a column, with the bins that it gives the reference's rows."""
         for kind in (*KINDS.values(), SHIFT_OF_DATES):
             if kind.fit and kind.suits and kind.suits.test(self._traits[j]):
-                for guess in kind.fit(self._bins[j].evidence):
+                for guess in kind.fit(self._evidence[j]):
                     columns, faulty = self._replayed(kind, guess, j)
                     bins = {}
                     for i, k in enumerate(columns):
@@ -147,10 +154,18 @@ class _Search:
                         bins[k] = self._bins[k].of(self._seen(k, faulty.X_test[:, i], texts), texts)
                     yield kind, guess, bins
 
+    def _table(self, j: int, pair: Collection[int] = ()) -> Crosstab:
+        """Return a column's table. No faulty column predicts it, nor does the ``pair`` of a swap."""
+        if (without := frozenset([*self.blamed, *pair])) not in self._tables:
+            ties = self.scores.ties(without)
+            self._tables[without] = {
+                k: Crosstab(self._bins[k], self._rows[k], ties[k]) for k in ties
+            }
+        return self._tables[without][j]
+
     def add_the_clearest(self) -> bool:
         """Add the fault that explains most, and tell whether there was one."""
-        ties = self.scores.ties(self.blamed)
-        self._tables = {j: Crosstab(bins, ties[j]) for j, bins in self._bins.items()}
+        self._tables = {}
         open_columns = (j for j in self._read if self.blamed[j] < _MOST_OF_A_COLUMN)
         if not (found := [best for j in open_columns if (best := self._best_for(j))]):
             return False
@@ -162,7 +177,8 @@ class _Search:
                 hit < fault.mixture.share, faulty.X_test[:, i], self._columns[k]
             )
             self._categories |= {k: faulty.categories[i]} if i in faulty.categories else {}
-            self._bins[k] = Bins(self._evidence(k))
+            self._evidence[k] = self._evidence_of(k)
+            self._rows[k] = self._bins[k].of(self._evidence[k].before, self._evidence[k].categories)
             self._replays.pop(k, None)
         self.faults.append(fault)
         self.blamed.update(columns)
@@ -172,46 +188,50 @@ class _Search:
         """Return a column's best guess with its gain in deviance, if that is clear."""
         if j not in self._replays:
             self._replays[j] = list(self._guesses(j))
-        table, tried = self._tables[j], []
-        done = {fault.kind.name for fault in self.faults if j in fault.aim.columns}
+        tried, done = [], {fault.kind.name for fault in self.faults if j in fault.aim.columns}
         for kind, guess, bins in self._replays[j]:
             if not (guess.other in self.blamed or (kind.name in done and not guess.evident)):
-                faulty = table.counted(bins[j])
-                tried.append((table.mixture(faulty), kind, guess, bins, faulty))
-        tried.sort(key=lambda entry: entry[0].deviance + entry[2].handicap)
-        start, best = table.population[0], None
-        for plain_fit, kind, guess, bins, faulty in tried[:3]:
-            mixture = table.with_a_real_change(faulty, plain_fit)
-            gain = start - mixture.deviance
-            is_clear = gain > self._threshold * (
-                guess.evident or max(mixture.deviance / table.df, 1)
-            )
-            if not (is_clear and (guess.evident or gain > _EXPLAINED * (start - table.df))):
-                continue
-            if guess.other is not None:  # a swap must show in both its columns
-                other = self._tables[guess.other]
+                table = self._table(j, () if guess.other is None else bins)
+                plain_fit = table.mixture(table.counted(bins[j]))
+                tried.append(
+                    (plain_fit.deviance + guess.handicap, table, plain_fit, kind, guess, bins)
+                )
+        found = []
+        for _, table, plain_fit, kind, guess, bins in sorted(tried, key=itemgetter(0))[
+            :_BEST_GUESSES
+        ]:
+            mixture = table.with_a_real_change(faulty := table.counted(bins[j]), plain_fit)
+            if (gain := self._gain(table, mixture, guess)) and guess.other is not None:
+                other = self._table(guess.other, bins)
                 there = other.mixture(other.counted(bins[guess.other]))
                 more = other.population[0] - there.deviance
-                if more < 0 or abs(there.share - mixture.share) > 0.1 + 3 * (there.se + mixture.se):
-                    continue
-                gain += more
-            gain -= guess.handicap
-            if best is None or gain > best[0]:
-                hit, rest = (x.sum(axis=1) for x in (faulty, table.before))
-                hit, rest = mixture.share * hit, (1 - mixture.share) * rest
-                chances = (hit / (hit + rest).clip(1e-9))[table.bins.sides[1]]
-                aim = self._aim(list(bins), guess, list(bins))
-                best = gain, j, Found(kind, aim, guess, mixture, chances)
-        return best
+                alike = abs(there.share - mixture.share) < 0.1 + 3 * (there.se + mixture.se)
+                gain = gain + more if more > 0 and alike else 0  # a swap shows in both columns
+            if gain:
+                aim, chances = (
+                    self._aim(list(bins), guess, list(bins)),
+                    table.chances(faulty, mixture),
+                )
+                found.append((gain - guess.handicap, j, Found(kind, aim, guess, mixture, chances)))
+        return max(found, key=itemgetter(0), default=None)
+
+    def _gain(self, table: Crosstab, mixture: Mixture, guess: Guess) -> float:
+        """Return how much better a fault explains a column than a real change, if clearly so."""
+        start = table.population[0]
+        gain, misfit = start - mixture.deviance, max(mixture.deviance / table.df, 1)
+        needed = max(self._threshold * misfit, _EXPLAINED * (start - table.df))
+        return gain if gain > (self._threshold if guess.evident else needed) else 0.0
 
     def odd(self) -> list[int]:
-        """Return the columns in which much is left to explain."""
-        n, m = len(self._reference.y_test), self._after.shape[1]
-        tables = {j: self._tables[j] for j in self._read if self._traits[j].sort != "date"}
-        left = {j: table.population[0] - table.df for j, table in tables.items()}
-        least = {j: 6 * np.sqrt(2 * table.df) for j, table in tables.items()}
-        odd = (j for j in left if left[j] > max(least[j], _ODD * n * m / (n + m)))
-        return sorted(odd, key=lambda j: -left[j])
+        """Return the columns with much left to explain, which no real change would have caused."""
+        n, m, left = len(self._reference.y_test), self._after.shape[1], {}
+        for j in (j for j in self._read if self._traits[j].sort != "date"):
+            table = self._table(j)
+            deviance, stayed_behind = table.population
+            least = max(6 * np.sqrt(2 * table.df), _ODD * n * m / (n + m))
+            if deviance - table.df > least and (stayed_behind or table.implausible > _IMPLAUSIBLE):
+                left[j] = deviance
+        return sorted(left, key=lambda j: -left[j])
 
 
 def _widened(traits: Traits, values: np.ndarray) -> Traits:

@@ -20,6 +20,8 @@ _CLEAR_EXCESS, _MOST_VALUES = 3.5, 3
 _POINTS = 100
 #: Distribution functions whose scaled squared distance is below this do not differ.
 _ALIKE = 0.6
+#: A swap is proposed only if it leaves less than this share of that distance.
+_LEFT_BY_A_SWAP = 0.25
 
 
 @dataclass(frozen=True)
@@ -183,14 +185,15 @@ def swap_columns(evidence: Evidence) -> Iterator[Guess]:
     """Propose the column whose values have best taken the place of this one's."""
     found = {}
     if evidence.has_moved:
-        for j, other in evidence.partners():
-            if other.has_moved:
-                found[j] = -float(evidence.distances(other.below(evidence.points)))
+        start = evidence.distances(evidence.below(evidence.points))
+        for j, other in (pair for pair in evidence.partners() if pair[1].has_moved):
+            found[j] = float(
+                _LEFT_BY_A_SWAP * start - evidence.distances(other.below(evidence.points))
+            )
     elif evidence.traits.sort == "text" and len(new := evidence.new_texts):
         for j, other in evidence.partners():
             found[j] = float(new[[plain(text) in other.spellings for text in new.index]].sum())
-        found = {j: rows for j, rows in found.items() if rows}
-    if found:
+    if max(found.values(), default=0) > 0:
         yield Guess(other=max(found, key=found.__getitem__))
 
 
