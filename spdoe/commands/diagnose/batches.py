@@ -37,7 +37,7 @@ def read_batches(given: Any, spec: DiagnoseSpec, expected: list[str]) -> dict[st
     if not 0 < len(named) <= MOST_BATCHES:
         raise InputError(f"diagnose takes from 1 to {MOST_BATCHES} batches, not {len(named):,}.")
     layout = Layout().model_copy(update={k: getattr(spec.data, k) for k in Layout.model_fields})
-    sample = Sample(spec.sample, spec.seed) if "sample" in spec.model_fields_set else None
+    sample = Sample(spec.sample, spec.seed, None) if "sample" in spec.model_fields_set else None
     return {name: read_table(each, layout, expected, sample) for name, each in named.items()}
 
 
