@@ -94,7 +94,7 @@ def _run(
             from spdoe.driver import Call
 
             is_quiet = "quiet" in settings or not declared.fits
-            with progress_bar(is_quiet, passes=declared.counts == "passes") as progress:
+            with progress_bar(is_quiet, declared.counts) as progress:
                 result = Call(declared, arguments, keys, workers, folder).run(progress)
             _deliver(result, folder, settings)
 

@@ -73,18 +73,17 @@ def guarded(on_interrupt: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(quiet: bool, *, passes: bool = False) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(quiet: bool, counts: str = "fits") -> Iterator[Callable[[int, int], None]]:
     """Show fits done and time left: as a bar on a terminal, else as a line every few seconds.
 
-    With ``passes``, count a fitted model's prediction passes over the rows instead of fits. Their
-    total is only an estimate.
+    ``counts`` names what is counted. The total of a fitted model's passes is only an estimate.
     """
     from rich import progress
     from rich.console import Console
 
     console = Console(stderr=True)
     bar = progress.Progress(
-        "Testing" if passes else "Fitting",
+        "Fitting" if counts == "fits" else "Testing",
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
@@ -102,7 +101,8 @@ def progress_bar(quiet: bool, *, passes: bool = False) -> Iterator[Callable[[int
             return
         if task is None:
             reused = f", {done:,} of them already in the store" if done > 0 else ""
-            work = f"about {total:,} passes over the rows" if passes else f"{total:,} fits{reused}"
+            work = f"{total:,} {counts}{reused}"
+            work = f"about {total:,} passes over the rows" if counts == "passes" else work
             say(f"The study needs {work}.", err=True)
             task = bar.add_task("", total=total, completed=done)
             if console.is_terminal and done < total:
@@ -114,7 +114,7 @@ def progress_bar(quiet: bool, *, passes: bool = False) -> Iterator[Callable[[int
         ):
             left, last_line = bar.tasks[0].time_remaining, monotonic()
             rest = f", about {timedelta(seconds=round(left))} left" if left else ""
-            say(f"{done:,}/{total:,} {'passes' if passes else 'fits'}{rest}", err=True)
+            say(f"{done:,}/{total:,} {counts}{rest}", err=True)
 
     with ExitStack() as stack:
         yield update

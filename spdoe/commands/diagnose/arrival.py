@@ -259,7 +259,9 @@ def _retyped(name: str, clean: pd.Series, column: pd.Series) -> Iterator[Mismatc
             what = "text" if now == "numbers" else now
             yield Mismatch(RETYPED, name, f"{shown} holds {what} instead of numbers", share, True)
             return
-        now = "numbers written as text" if now in ("text", "numbers") else now
+        if now != "true and false":
+            yield Mismatch(RETYPED, name, f"{shown} has its numbers written as text")
+            return
     if before != now:
         yield Mismatch(RETYPED, name, f"{shown} holds {now} instead of {before}")
     elif now == "text" and (usual := _date_shapes(clean)).notna().mean() > 0.9:

@@ -118,7 +118,7 @@ def _values(batch: Judged) -> dict[str, Any]:
     }
 
 
-def cause_table(batch: Judged, *, every_measure: bool = False) -> list[Table]:
+def cause_table(batch: Judged, *, every_measure: bool = False, most: int = 40) -> list[Table]:
     """Return the table of a batch's causes, with their changes in one measure or in all."""
     measures = batch.study.judging.measures if every_measure else [findings.telling_measure(batch)]
 
@@ -137,4 +137,6 @@ def cause_table(batch: Judged, *, every_measure: bool = False) -> list[Table]:
             "Decisions changed", lambda c: c.flipped if is_fault(c) else None, findings.percent
         ),
         caption="Each cause's part in the change from the reference, with its 95% interval.",
+        most=most,
+        rest_in="causes.csv",
     )
