@@ -103,7 +103,8 @@ def progress_bar(quiet: bool, counts: str = "fits") -> Iterator[Callable[[int, i
             reused = f", {done:,} of them already in the store" if done > 0 else ""
             work = f"{total:,} {counts}{reused}"
             work = f"about {total:,} passes over the rows" if counts == "passes" else work
-            say(f"The study needs {work}.", err=True)
+            if total != 1:
+                say(f"The study needs {work}.", err=True)
             task = bar.add_task("", total=total, completed=done)
             if console.is_terminal and done < total:
                 stack.enter_context(bar)

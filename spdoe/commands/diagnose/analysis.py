@@ -34,6 +34,7 @@ class Judged:
     error: str = ""
     #: Why the diagnosis has failed, if it has and the model does classify the batch.
     failure: str = ""
+    warning: str = ""
 
     @property
     def status(self) -> str:
@@ -154,6 +155,7 @@ def collect(study: DiagnoseStudy, store: Store) -> Diagnosed:
             if record.status == "ok":
                 found = Outcome.from_json(record.measures[OUTCOME])
                 batch = Judged(study, entry, found.diagnosis, found.tallies, found.diagnosis.error)
+                batch = replace(batch, warning=record.message)
             elif (alone := store.record(entry.pass_key, 1)) and alone.status != "ok":
                 batch = replace(batch, error=alone.message)
             else:

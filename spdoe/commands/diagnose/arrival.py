@@ -30,12 +30,14 @@ from spdoe.inputs.readings import Readings, as_category, as_numbers, as_texts, i
 from spdoe.inputs.table import Table
 from spdoe.inputs.table.cells import loose, truncate_list
 
-#: If a batch has fewer labels, they are not used, since the rows with labels may be unlike the rest.
+#: Labels are used if this share of the rows has one. Fewer rows may be unlike the rest.
 _LABELLED_SHARE = 0.99
 #: A new column stands for an absent one if its name or its values are at least this alike.
 _ALIKE = 0.75
 #: The number of a column's values from which its type and its spelling are told.
 _EXAMINED = 2000
+#: The ways of reading a reference's column that remove the spaces around its values.
+_TIDIED = KNOWN, TRIMMED
 _TYPES = {
     "string": "text", "boolean": "true and false", "date": "dates", "datetime": "dates",
     "datetime64": "dates", "timedelta64": "durations", "timedelta": "durations",
@@ -196,7 +198,7 @@ class Reference:
     ) -> Iterator[Mismatch]:
         for name in (name for name in self.labels if name in self.read):
             if name in renamed:
-                clause = f"{set_off(name)} has been renamed to {set_off(renamed[name])}"
+                clause = f"the column {set_off(name)} is now named {set_off(renamed[name])}"
                 yield Mismatch(RENAMED, name, clause)
             if name in columns:
                 yield from _retyped(name, self.column(name), columns[name])
@@ -204,8 +206,6 @@ class Reference:
                 yield Mismatch(ABSENT, name, f"the column {set_off(name)} is absent", blanks=True)
 
 
-#: The ways of reading a reference's column that remove the spaces around its values.
-_TIDIED = KNOWN, TRIMMED
 
 
 def _found(names: Collection[str], table: Table) -> dict[str, str]:
@@ -272,7 +272,7 @@ def _retyped(name: str, clean: pd.Series, column: pd.Series) -> Iterator[Mismatc
 
 
 def _date_shapes(column: pd.Series) -> pd.Series:
-    """Return how some of a column's dates are written, as in "nn/nn/yyyy", or None for other text."""
+    """Return how some of a column's dates are written, as in "nn/nn/yyyy". Other text is None."""
 
     def shape(value: Any) -> str | None:
         text = re.sub(r"[^\W\d]{3,}", "Mon", str(value).strip())

@@ -69,7 +69,7 @@ def divided(tables: Mapping[str, Table], by: str) -> tuple[dict[str, Table], str
     times = {name: _times(table, table.find(by)) for name, table in tables.items()}
     dated = [column for column in times.values() if column is not None]
     period = _period_for(pd.concat(dated)) if dated else ""
-    batches = {}
+    batches: dict[str, Table] = {}
     for name, table in tables.items():
         column, dates = table.find(by), times[name]
         keys, order = _by_value(table, column) if dates is None else _by_period(dates, period)
@@ -126,5 +126,5 @@ def _period_for(times: pd.Series) -> str:
     for period, (code, _) in _PERIODS.items():
         sizes = times.dt.to_period(code).value_counts()
         if len(sizes) <= _MOST_PERIODS and sizes[sizes >= 2 * FEWEST_ROWS].sum() > sizes.sum() / 2:
-            break
-    return period
+            return period
+    return "year"

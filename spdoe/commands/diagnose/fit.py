@@ -36,7 +36,7 @@ class Outcome(Stored):
     tallies: dict[str, Tally]
 
     def to_json(self) -> str:
-        """Keep NaN, which marks an interval that is not known and which pydantic would not write."""
+        """Keep NaN, which marks an unknown interval and which pydantic would not write."""
         return json.dumps(asdict(self), default=lambda number: number.item())
 
 
@@ -88,7 +88,8 @@ def _diagnose(task: Task, replicate: int) -> Output:
         batch = replace(batch, X=arrival.X[kept], classify=lambda: task.classify().take(kept))
     found = diagnose(task.trial, batch, task.limits, task.read)
     names = [name for cause in found.causes for name in cause.columns]
-    names += [each.column for each in (*found.oddities, *arrival.mismatches)]
+    names += [oddity.column for oddity in found.oddities]
+    names = [*(mismatch.column for mismatch in arrival.mismatches[:2]), *names]
     columns = [source.names.index(name) for name in dict.fromkeys(names) if name in source.names]
     tallies = {
         source.names[j]: tally(source.data.X[:, j], arrival.X[:, j], arrival.categories.get(j))

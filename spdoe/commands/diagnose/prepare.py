@@ -63,9 +63,15 @@ def prepare(setup: Setup[DiagnoseSpec]) -> Prepared:
         if entry.rows >= FEWEST_ROWS:
             arrival = reference.arrival(table)
             jobs.append(Task(trial, arrival, limits, sought).jobs())
-            keys = (job.cache_key for job in jobs[-1])
-            labels = arrival.labelled, int(np.sum(arrival.y >= 0))
-            entry = Entry(name, entry.rows, *keys, arrival.mismatches, *labels, arrival.notes)
+            entry = replace(
+                entry,
+                key=jobs[-1][0].cache_key,
+                pass_key=jobs[-1][1].cache_key,
+                mismatches=arrival.mismatches,
+                labelled=arrival.labelled,
+                labels=int(np.sum(arrival.y >= 0)),
+                notes=arrival.notes,
+            )
         entries.append(entry)
     what = next(iter(tables)) if len(tables) == 1 else "these batches"
     shared = record(setup, source, models, measuring, f"Is anything broken in {what}?", {})
@@ -115,8 +121,8 @@ def _tables(setup: Setup[DiagnoseSpec], reference: Reference) -> tuple[dict[str,
     if len(largest.rows) < FEWEST_ROWS:
         which = name if len(tables) == 1 else f"The largest batch, {name},"
         raise InputError(
-            f"{which} has {len(largest.rows):,} of the {FEWEST_ROWS} rows that are needed to tell a "
-            "fault from chance, and is too small to judge. Collect more rows into a batch."
+            f"{which} has {len(largest.rows):,} of the {FEWEST_ROWS} rows that are needed to "
+            "tell a fault from chance, and is too small to judge. Collect more rows into a batch."
         )
     return tables, division
 

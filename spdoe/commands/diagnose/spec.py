@@ -45,6 +45,6 @@ COMMAND = Command(
         *("data", "file", "dataset", "simulate", "teacher", "bag", "tables", "segments"),
         *("test_file", "test_size", "leave_out", "keep_predictions"),
     ),
-    counts="jobs",
+    counts="diagnoses",
     named_after="batch",
 )

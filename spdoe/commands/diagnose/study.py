@@ -21,7 +21,7 @@ class Mismatch:
     #: A clause such as "income holds text instead of numbers", which leaves out the share.
     clause: str
     share: float = 1.0
-    #: Whether those rows are missing in the batch's numbers, so that the replay takes them for gaps.
+    #: Whether those cells are NaN in the batch's numbers, so that the replay takes them for gaps.
     blanks: bool = False
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from spdoe.commands.diagnose.analysis import UNJUDGED, Diagnosed, Judged
+from spdoe.commands.diagnose.diagnosis import UNEXPLAINED
 from spdoe.commands.diagnose.study import FEWEST_ROWS
 from spdoe.inputs.names import set_off
 from spdoe.report import checks
@@ -25,7 +26,7 @@ def _reasons(batch: Judged) -> Iterator[str]:
     if "scores" in found.unexplained:
         yield "the model's scores are not distributed as they are in the replay"
     if "rows" in found.unexplained:
-        yield f"the reference is worth only {found.effective_rows:,.0f} rows like those of the batch"
+        yield f"the reference is worth only {found.effective_rows:,.0f} rows like the batch's"
     if "column" in found.unexplained:
         columns = listed((set_off(oddity.column) for oddity in found.oddities), 3)
         yield f"no known fault fits the change in {columns}"
@@ -40,6 +41,20 @@ def _unexplained(result: Diagnosed) -> Iterator[Caveat]:
             "trust the expected values.",
             sentence_case(f"{where}{listed(_reasons(batches[-1]))}."),
         )
+
+
+def _worse_than_expected(result: Diagnosed) -> Iterator[Caveat]:
+    def is_worse(batch: Judged) -> bool:
+        changes = rest.changes if (rest := batch.cause(UNEXPLAINED)) else {}
+        return any(changes[name].low * changes[name].high > 0 for name in batch.over_limit(changes))
+
+    if names := [batch.entry.name for batch in result.batches if is_worse(batch)]:
+        lead = f"By the labels, the model does clearly worse on {listed(names, 4)} than expected."
+        yield Caveat("worse-than-expected", lead, prose("diagnose.worse"))
+
+
+def _warned(result: Diagnosed) -> Iterator[Caveat]:
+    yield from checks.warned({f"The model on {b.entry.name}": b.warning for b in result.batches if b.warning})
 
 
 def _skipped(result: Diagnosed) -> Iterator[Caveat]:
@@ -74,5 +89,6 @@ def _reference(result: Diagnosed) -> Iterator[Caveat]:
 
 
 CHECKS: tuple[Check[Diagnosed], ...] = (
-    _unjudged, _unexplained, _skipped, _labels, _reference, checks.check_input,
+    _unjudged, _unexplained, _worse_than_expected, _skipped, _labels, _warned, _reference,
+    checks.check_input,
 )  # fmt: skip

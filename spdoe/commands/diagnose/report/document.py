@@ -7,6 +7,7 @@ from spdoe.commands.diagnose.analysis import Judged, is_fault
 from spdoe.commands.diagnose.diagnosis import UNEXPLAINED, Cause
 from spdoe.commands.diagnose.report import drawing, findings
 from spdoe.commands.diagnose.report.summary import Summary, cause_table
+from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.plots.chart import Chart, Row, Tone
 from spdoe.report.blocks import Block, Heading, Paragraph, Picture, Report
 from spdoe.report.measures import decision_rule, definitions
@@ -16,8 +17,8 @@ from spdoe.report.sections import provenance, table_facts
 from spdoe.report.tables import Column, table
 from spdoe.report.words import bounds, count, listed, number, sentence_case
 
-#: The most causes on page one, and the most batches of a timeline that are shown in full.
-_MOST_CAUSES, _MOST_IN_FULL = 6, 3
+#: The most faults on page one.
+_MOST_CAUSES = 6
 
 
 def front(summary: Summary) -> list[Block]:
@@ -40,7 +41,7 @@ def build(summary: Summary) -> Report:
     if summary.is_timeline:
         sections["All batches"] = [*summary.batch_table(), *_all_causes(summary)]
         failing = [batch for batch in result.judged if not batch.passed] or result.judged[-1:]
-        for batch in [*failing[:-1][: _MOST_IN_FULL - 1], failing[-1]]:
+        for batch in failing[:1] + failing[1:][-1:]:
             verdict = Paragraph(" ".join(findings.verdict(batch)))
             parts = (block for blocks in _details(batch).values() for block in blocks)
             sections[f"In detail: {batch.entry.name}"] = [verdict, *_evidence(batch), *parts]
@@ -181,12 +182,12 @@ def _measure_table(batch: Judged) -> Iterator[Block]:
 
 
 def _oddities(batch: Judged) -> Iterator[Block]:
+    def change(measure: MeasureInfo) -> Column:
+        return Column.change(sentence_case(measure.spoken), lambda o: o.changes.get(measure.name))
+
     if oddities := batch.diagnosis and batch.diagnosis.oddities:
         yield Paragraph(prose("diagnose.oddities"))
-        changes = (
-            Column.change(sentence_case(m.spoken), lambda odd, name=m.name: odd.changes.get(name))
-            for m in batch.study.judging.measures[:5]
-        )
+        changes = map(change, batch.study.judging.measures[:5])
         yield from table(oddities, Column.name("Column", "column"), *changes, most=20)
 
 

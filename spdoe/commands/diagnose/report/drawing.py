@@ -31,7 +31,7 @@ def draw_tally(tally: Tally) -> Figure:
     labels = [short(label if label == label.strip() else repr(label), 26) for label in tally.labels]
     ax.set_xticks(x, [fill(label, width + 1) for label in labels])
     ax.set_ylabel("Share of the rows")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
     figure.legend(loc="outside right upper")
     return figure
 
@@ -115,6 +115,6 @@ def draw_scores(scores: Mapping[str, Sequence[float]]) -> Figure:
         if quantiles := scores.get(side):
             ax.plot(quantiles, np.linspace(0, 1, len(quantiles)), line, color=colour, label=label)
     ax.set(xlabel="The model's score", ylabel="Share of the rows up to it")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
     ax.legend(loc="lower right")
     return figure

@@ -35,16 +35,16 @@ def described(cause: Cause) -> str:
 
 
 def _stated(cause: Cause) -> str:
-    where = in_rows(cause)
+    """Return a fault's clause with its share. It never begins with the name of a column."""
     if cause.fault in (ABSENT, RENAMED):
         return cause.clause
-    return f"{where}, {cause.clause}"
+    return f"{in_rows(cause)}, {cause.clause}"
 
 
 def harms(batch: Judged, cause: Cause) -> bool:
     """Tell whether a fault has a part in what is wrong with a batch."""
     if cause.error or not cause.changes:
-        return bool(cause.error) or not batch.passed
+        return not batch.explained
     limits = batch.study.limits.items()
     return any(batch.loss(cause.changes, name) > _HARMLESS * limit for name, limit in limits)
 
@@ -81,23 +81,26 @@ def verdict(batch: Judged) -> list[str]:
 
 def _of_faults(batch: Judged, harmful: Sequence[Cause]) -> Iterator[str]:
     assert batch.diagnosis is not None
-    measure, others = telling_measure(batch), len(batch.faults) - len(harmful[:2])
+    measure, named = telling_measure(batch), harmful[:2] or batch.faults[:1]
     if not batch.exceeded and not batch.explained:
         yield "The batch has changed in a way that spdoe cannot explain, so its cost is not known."
     elif not batch.exceeded:
         yield "The batch passes." if batch.faults else "The batch passes: no fault was found."
-    for cause in harmful[:2] or batch.faults[:1]:
+    for cause in named:
         cost = (
             f", which {_costs(batch, cause.changes, cause.flipped, 's')}" if cause.changes else ""
         )
         yield f"{sentence_case(_stated(cause))}{cost}."
     limit = f"{batch.study.limits[measure.name]:g}"
     side = f"{'more than' if batch.exceeded else 'within'} the limit of {limit}"
-    if len(batch.faults) > 1 and (others or harmful[1:]):
+    costed = [cause for cause in batch.faults if cause.changes]
+    if len(costed) > 1:
         together = _costs(batch, batch.diagnosis.cost, None, "")
-        yield f"Together, the {len(batch.faults)} faults found {together}, which is {side}."
-    elif any(cause.changes for cause in batch.faults) and (batch.exceeded or batch.explained):
+        yield f"Together, {len(costed)} faults {together}, which is {side}."
+    elif costed and costed[0] in named and (batch.exceeded or batch.explained):
         yield f"That is {side}."
+    for cause in (c for c in batch.faults[:_MOST_NAMED] if not c.changes and c not in named):
+        yield f"Also, {_stated(cause)}."
     if batch.exceeded and not batch.explained:
         yield "That does not explain all of the batch, so the true cost may differ."
 
@@ -171,11 +174,13 @@ def timeline_verdict(batches: Sequence[Judged]) -> Iterator[str]:
         else:
             when = f"Since {start}" if last == len(batches) - 1 else f"From {start} to {end}"
         cause = spell.latest
-        details = [] if cause.fault in (ABSENT, RENAMED) else [in_rows(cause)]
-        if cause.changes and not batches[last].error:
-            details.append(f"which {_costs(batches[last], cause.changes, None, 's')}")
-        lately = ", at the end" if first < last and details else ""
-        yield f"{when}, {cause.clause}{lately}{' ' if details else ''}{', '.join(details)}."
+        if cause.fault in (ABSENT, RENAMED):
+            yield f"{when}, {cause.clause}."
+            continue
+        has_cost = cause.changes and not batches[last].error
+        cost = f", which {_costs(batches[last], cause.changes, None, 's')}" if has_cost else ""
+        lately = f". In {end} that is so" if first < last else ""
+        yield f"{when}, {cause.clause}{lately} {in_rows(cause)}{cost}."
     for status, opening in ((ERROR, "The model fails on"), (UNJUDGED, "spdoe could not judge")):
         if names := [batch.entry.name for batch in batches if batch.status == status]:
             yield f"{opening} {listed(names, 4)}."
