@@ -6,6 +6,7 @@ from spdoe import design as design
 from spdoe import estimators as estimators
 from spdoe.commands.analyze.result import AnalyzeResult
 from spdoe.commands.design.result import PlanResult
+from spdoe.commands.diagnose.result import DiagnoseResult
 from spdoe.commands.dynamic.result import DynamicResult
 from spdoe.commands.dynamic.run import simulate_series as simulate_series
 from spdoe.commands.screen.result import ScreenResult
@@ -48,6 +49,19 @@ def stress(
     segments: Any = None, test_size: float | None = None, split: Any = None, time: Any = None,
 ) -> StressResult:
     """Find what breaks a model, in what share of the rows, and for which of them."""
+
+def diagnose(
+    model: Any, reference: Any, batch: Any, target: Any = None, classes: Any = None, *,
+    out: Any = None, jobs: int | None = None, time_limit: float | None = None,
+    retry_failed: bool = False, scheduler: Any = None, report: bool = True, pdf: bool = True,
+    export: bool = False, title: Any = None, seed: int | None = None, measures: Any = None,
+    threshold: Any = None, costs: Any = None, sample: int | None = None, matters_if: Any = None,
+    by: Any = None, sheet: Any = None, separator: Any = None, decimal: Any = None,
+    header_row: int | None = None, encoding: Any = None, na_values: Any = None, group: Any = None,
+    predictors: Any = None, drop: Any = None, categorical: Any = None, numeric: Any = None,
+    new_values: Any = None, positive: Any = None, split: Any = None, time: Any = None,
+) -> DiagnoseResult:
+    """Find which column of a batch is broken, and what that costs. The batch needs no labels."""
 
 def screen(
     study: Any, *, out: Any = None, jobs: int | None = None, time_limit: float | None = None,

@@ -42,7 +42,14 @@ def stress(table, **options):
     return spdoe.stress(fitted, table, "y", faults="shuffle", breaking_points=False, **options)
 
 
+def diagnose(table, **options):
+    fitted, batch = model().fit(table, table.y.fillna("no")), table.copy()
+    batch.loc[batch.index[100:], ["salary", "diagnosis"]] = 0, "FLU"
+    return spdoe.diagnose(fitted, table, batch, "y", **options)
+
+
 COMMANDS = {
+    "diagnose": diagnose,
     "stress": stress,
     "screen": lambda table, **options: spdoe.screen(table_study(table), **options),
     "compare": lambda table, **options: spdoe.compare(table, "y", classifiers="lda", **options),

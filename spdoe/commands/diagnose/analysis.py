@@ -55,9 +55,10 @@ class Judged:
     def loss(self, changes: Mapping[str, Bounded], name: str) -> float:
         return -self.study.measure(name).sign * changes.get(name, UNKNOWN).value
 
-    def over_limit(self, changes: Mapping[str, Bounded]) -> list[str]:
-        """Return the deciding measures in which these changes lose more than the limit."""
-        return [k for k, limit in self.study.limits.items() if self.loss(changes, k) > limit]
+    def over_limit(self, changes: Mapping[str, Bounded], part: float = 1) -> list[str]:
+        """Return the deciding measures in which some changes lose over this part of the limit."""
+        limits = self.study.limits.items()
+        return [name for name, limit in limits if self.loss(changes, name) > part * limit]
 
     @property
     def exceeded(self) -> list[str]:

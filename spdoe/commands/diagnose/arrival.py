@@ -206,8 +206,6 @@ class Reference:
                 yield Mismatch(ABSENT, name, f"the column {set_off(name)} is absent", blanks=True)
 
 
-
-
 def _found(names: Collection[str], table: Table) -> dict[str, str]:
     """Return the table's column for each name that it has, whatever its letter case."""
     spare = {_plain(column): column for column in table.columns if column not in names}

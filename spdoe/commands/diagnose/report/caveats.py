@@ -54,7 +54,9 @@ def _worse_than_expected(result: Diagnosed) -> Iterator[Caveat]:
 
 
 def _warned(result: Diagnosed) -> Iterator[Caveat]:
-    yield from checks.warned({f"The model on {b.entry.name}": b.warning for b in result.batches if b.warning})
+    yield from checks.warned(
+        {f"The model on {b.entry.name}": b.warning for b in result.batches if b.warning}
+    )
 
 
 def _skipped(result: Diagnosed) -> Iterator[Caveat]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from spdoe.analysis.rates import Bounded
 from spdoe.commands.diagnose.analysis import ERROR, UNJUDGED, UNKNOWN, Judged
@@ -45,18 +46,20 @@ def harms(batch: Judged, cause: Cause) -> bool:
     """Tell whether a fault has a part in what is wrong with a batch."""
     if cause.error or not cause.changes:
         return not batch.explained
-    limits = batch.study.limits.items()
-    return any(batch.loss(cause.changes, name) > _HARMLESS * limit for name, limit in limits)
+    return bool(batch.over_limit(cause.changes, _HARMLESS))
 
 
-def telling_measure(batch: Judged) -> MeasureInfo:
-    """Return the first measure whose limit the faults pass, or else the leading one."""
-    return batch.study.measure(next(iter(batch.exceeded), batch.study.lead.name))
+def telling_measure(batch: Judged, changes: Mapping[str, Bounded] | None = None) -> MeasureInfo:
+    """Return the first measure that shows the harm of some changes, by default of all faults."""
+    changes = batch.values("cost") if changes is None else changes
+    harmed = batch.over_limit(changes, _HARMLESS)
+    passed = (name for name in batch.exceeded if name in harmed)
+    return batch.study.measure(next(chain(passed, harmed, batch.exceeded, batch.study.limits)))
 
 
 def _costs(batch: Judged, changes: Mapping[str, Bounded], flipped: float | None, s: str) -> str:
     """Say what some changes cost. ``s`` is the ending of the verbs."""
-    measure = telling_measure(batch)
+    measure = telling_measure(batch, changes)
     loss = batch.loss(changes, measure.name)
     amount = number(loss) if loss < 10 else figures(loss, 3)
     text = f"cost{s} {amount} of" if measure.greater_is_better else f"add{s} {amount} to"
