@@ -1,0 +1,1 @@
+"""`spdoe diagnose` beside NannyML and Evidently, on damaged batches of real tables."""
