@@ -1,4 +1,4 @@
-"""Find the model that a stress study tests and any that it is compared with, and open the table."""
+"""Find the one model that a study tests and any that it is compared with, and open the table."""
 
 import os
 from collections.abc import Mapping
@@ -7,12 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from spdoe.commands.stress.spec import StressSpec
 from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.models.formats import names_a_model
+from spdoe.evaluation.models.formats import LOADERS, names_a_model
 from spdoe.evaluation.models.inspection import classes_of, is_fitted
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.sources import Tabular, check_memory
@@ -45,13 +44,19 @@ def classifiers_block(model: Any, classes: Any = None) -> dict[str, Any]:
     return {label: {"class": model} | renamed for label in by_label([model])}
 
 
-def opened(setup: Setup[StressSpec]) -> tuple[Tabular, dict[str, Classifier]]:
+def require_model_first(table: Any) -> None:
+    suffix = Path(table).suffix.casefold() if isinstance(table, str | PathLike) else None
+    if suffix in LOADERS.keys() - {".txt"}:
+        raise InputError("The model comes first, and the table second. Swap the two.")
+
+
+def opened(setup: Setup[Any], against: Any = None) -> tuple[Tabular, dict[str, Classifier]]:
     """Return the table, and the model followed by any other, each ready for that table."""
     document, blocks = setup.document, dict[str, ClassifierBlock](setup.spec.classifiers)
     places: dict[str, tuple[str, ...]] = {label: ("classifiers", label) for label in blocks}
-    if setup.spec.against is not None:
+    if against is not None:
         with document.at("against"):
-            label, block = _other_block(setup.spec.against)
+            label, block = _other_block(against)
         label = _OTHER if label in blocks else label
         blocks[label], places = block, places | {label: ("against",)}
     made = {k: make_model(block, document, setup.folder, *places[k]) for k, block in blocks.items()}
