@@ -1,8 +1,8 @@
 """Draw the batches, work out their true AUCs, and keep both in a folder.
 
-A setting is a table with a model and a split of its own. Its folder holds `model.pkl`, the reference
-and the batches as Parquet files with the class in y and the model's probability in p, and
-`cases.json`.
+A setting is a table with a model and a split of its own. Its folder holds `model.pkl`,
+`cases.json`, and a Parquet file for the reference and for each batch. These have the class in y and
+the model's probability in p.
 """
 
 import json

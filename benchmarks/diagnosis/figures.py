@@ -151,6 +151,7 @@ def tables(cases: pd.DataFrame):
             {"all": unknown} | dict(list(unknown.groupby("damage"))),
             _unknown_rule,
         ),
-        f"spdoe gave no estimate for {cases.spdoe_auc.isna().sum()} of {len(cases)} batches.",
+        f"Of {len(cases)} batches, spdoe gave no estimate for {cases.spdoe_auc.isna().sum()} and "
+        f"CBPE for {cases.cbpe_auc.isna().sum()}. Those count as estimates of no change.",
     ]
     return "\n".join(filter(None, written))

@@ -5,6 +5,7 @@ from time import process_time
 
 import spdoe
 from benchmarks.diagnosis.cases import LIMIT
+from spdoe.commands.diagnose.result import DiagnoseResult
 
 #: An interval of no width still covers a value that differs from it by rounding.
 _ROUNDING = 1e-9
@@ -40,10 +41,19 @@ def _coverage(faults, planted):
     return {f"causes_{name}": count for name, count in counts.items()}
 
 
-def _read(result, planted):
-    (found,) = result.diagnoses.values()
-    faults = [cause for cause in found.causes if cause.fault != "population"]
-    expected, cost = found.expected.get("roc_auc"), found.cost.get("roc_auc")
+def _failure(error, planted):
+    """A failure counts as an alarm without an estimate."""
+    failure = {"spdoe_alarm": True, "spdoe_unexplained": False, "spdoe_error": error}
+    return _coverage([], planted) | failure
+
+
+def _read(result: DiagnoseResult, planted):
+    # The report's own source is read, since the result's tables leave out the reasons.
+    (judged,) = result._summary.result.batches
+    if (found := judged.diagnosis) is None:
+        return _failure(judged.error or judged.failure, planted)
+    faults = judged.faults
+    expected, cost = (judged.values(kind).get("roc_auc") for kind in ("expected", "cost"))
     oddities = sorted(found.oddities, key=lambda oddity: oddity.changes.get("roc_auc", 0))
     # Without a fault, the report points to a column only if it is odd.
     suspects = [fault.columns[0] for fault in faults] + [oddity.column for oddity in oddities]
@@ -54,9 +64,11 @@ def _read(result, planted):
         "spdoe_change": cost and cost.value,
         "spdoe_first": next(iter(suspects), ""),
         "spdoe_alarm": not result.passed,
+        "spdoe_status": judged.status,
+        "spdoe_exceeded": " ".join(judged.exceeded),
         "spdoe_unexplained": bool(found.unexplained),
         "spdoe_reasons": " ".join(found.unexplained),
-        "spdoe_causes": "; ".join(map(_words, found.causes)),
+        "spdoe_causes": "; ".join(map(_words, judged.causes)),
         "spdoe_oddities": "; ".join(
             f"{oddity.column} {oddity.changes.get('roc_auc', 0):+.3f}" for oddity in oddities
         ),
@@ -68,12 +80,10 @@ def _read(result, planted):
 
 
 def answer(model, reference, batch, planted):
-    """Return spdoe's answers. If it fails, that counts as an alarm without an estimate."""
     start = process_time()
     try:
         with warnings.catch_warnings(action="ignore"):
             result = spdoe.diagnose(model, reference, batch, "y", jobs=1)
     except Exception as error:
-        failure = {"spdoe_alarm": True, "spdoe_unexplained": False, "spdoe_error": repr(error)}
-        return failure | _coverage([], planted)
+        return _failure(repr(error), planted)
     return _read(result, planted) | {"spdoe_seconds": process_time() - start}
