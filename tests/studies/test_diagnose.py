@@ -138,6 +138,7 @@ SAVED = {
     "german.csv": lambda table, path: table.to_csv(path, index=False, sep=";", decimal=","),
     "capitals.csv": lambda table, path: table.rename(columns=str.upper).to_csv(path),
     "reordered.tsv": lambda table, path: table.iloc[:, ::-1].assign(x=1).to_csv(path, sep="\t"),
+    "spaced.csv": lambda table, path: path.write_text(table.to_csv().replace(",", ", ")),
     "typed.parquet": lambda table, path: table.to_parquet(path),
     "sheet.xlsx": lambda table, path: table.to_excel(path, index=False),
 }
@@ -281,7 +282,7 @@ def files(model, tmp_path, monkeypatch):
 
 
 def test_the_command_suits_a_pipeline(files, cli, unchecked, monkeypatch):
-    words = "--target late --jobs 1 --no-report".split()
+    words = "--target", "late", "--jobs", 1, "--no-report"
     assert cli("diagnose", "prod.pkl", "holdout.csv", "good.csv", *words).exit_code == 0
     every = "diagnose", "prod.pkl", "holdout.csv", "good.csv", "bad.csv", "few.csv", *words
     assert cli(*every).exit_code == 3

@@ -147,6 +147,9 @@ class Reference:
         if not (is_text(column) and column.isin(known).all()):
             usual, column = column, readings.as_known(own, known)
             if is_text(usual) and is_text(column) and self.inputs.ways.get(name) not in _TIDIED:
+                usual = (
+                    usual.str.removeprefix(" ") if _spaces_follow_separators(readings) else usual
+                )
                 column = column.mask(usual.notna() & (usual != usual.str.strip()), usual)
         return as_category(column, known, clean.cat.ordered) if is_category else column
 
@@ -178,7 +181,7 @@ class Reference:
             with suppress(InputError):
                 positions[at] = class_position(label, self.data.classes)
         unknown = int(((positions < 0) & (labels != ""))[codes].sum())
-        note = f"In {unknown:,} of the rows, '{target}' is none of the reference's classes."
+        note = f"In {unknown:,} of the rows, '{target}' has none of the reference's classes."
         return positions[codes], [note] if unknown else []
 
     def _costs(self, readings: Readings, found: Mapping[str, str]) -> CostColumns | None:
@@ -211,6 +214,12 @@ def _found(names: Collection[str], table: Table) -> dict[str, str]:
     spare = {_plain(column): column for column in table.columns if column not in names}
     found = {name: name if name in table.columns else spare.get(_plain(name)) for name in names}
     return {name: column for name, column in found.items() if column is not None}
+
+
+def _spaces_follow_separators(readings: Readings) -> bool:
+    """Tell whether all of a file's text begins with a space, except in its first column."""
+    columns = map(readings.usual, list(readings.main.columns)[1:])
+    return all(c.dropna()[:_EXAMINED].str.startswith(" ").all() for c in columns if is_text(c))
 
 
 def _plain(name: str) -> str:

@@ -204,4 +204,4 @@ def _reading_notes(summary: Summary) -> Iterator[Block]:
     for entry in (entry for entry in summary.result.study.batches if entry.notes):
         alike.setdefault(entry.notes, []).append(entry.name)
     for notes, names in list(alike.items())[:10]:
-        yield Paragraph(" ".join(notes), f"In {listed(names, 3)}:")
+        yield Paragraph(" ".join(notes), f"Reading {listed(names, 3)}:")

@@ -27,9 +27,9 @@ def draw_tally(tally: Tally) -> Figure:
     ax = figure.add_subplot()
     ax.bar(x - 0.2, tally.reference, 0.38, color=UNCLEAR, ec=GREY, lw=0.5, label="Reference")
     ax.bar(x + 0.2, tally.batch, 0.38, color=BLUE, label="Batch")
-    width = 110 // max(len(x), 1)
+    width = 90 // max(len(x), 1)
     labels = [short(label if label == label.strip() else repr(label), 26) for label in tally.labels]
-    ax.set_xticks(x, [fill(label, width + 1) for label in labels])
+    ax.set_xticks(x, [fill(label, max(width, 9)) for label in labels])
     ax.set_ylabel("Share of the rows")
     ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
     figure.legend(loc="outside right upper")
@@ -116,5 +116,5 @@ def draw_scores(scores: Mapping[str, Sequence[float]]) -> Figure:
             ax.plot(quantiles, np.linspace(0, 1, len(quantiles)), line, color=colour, label=label)
     ax.set(xlabel="The model's score", ylabel="Share of the rows up to it")
     ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    ax.legend(loc="lower right")
+    figure.legend(loc="outside right upper")
     return figure

@@ -78,7 +78,11 @@ def verdict(batch: Judged) -> list[str]:
     if batch.status == ERROR:
         likely = [cause for cause in harmful if cause.error or not cause.changes] or batch.faults
         found = [f"{sentence_case(_stated(cause))}." for cause in likely[:_MOST_NAMED]]
-        return ["The model fails on this batch.", *found, f"It says {quoted(batch.error, 200)}"]
+        return [
+            "The model fails on this batch.",
+            *found,
+            f"Its error is {quoted(batch.error, 200)}",
+        ]
     return [*_of_faults(batch, harmful), *_of_the_rest(batch)]
 
 
@@ -87,6 +91,9 @@ def _of_faults(batch: Judged, harmful: Sequence[Cause]) -> Iterator[str]:
     measure, named = telling_measure(batch), harmful[:2] or batch.faults[:1]
     if not batch.exceeded and not batch.explained:
         yield "The batch has changed in a way that spdoe cannot explain, so its cost is not known."
+        if "column" in batch.diagnosis.unexplained:
+            columns = (set_off(oddity.column) for oddity in batch.diagnosis.oddities)
+            yield f"Look first at {listed(columns, _MOST_NAMED)}."
     elif not batch.exceeded:
         yield "The batch passes." if batch.faults else "The batch passes: no fault was found."
     for cause in named:
