@@ -23,7 +23,7 @@ def compared(case, seed):
     with patch("spdoe.commands.stress.fit._is_settled", return_value=False):
         whole = verdicts(case, seed)
     assert whole.rows.isin([0, len(case.population)]).all()
-    return whole.join(verdicts(case, seed), rsuffix="_early").assign(case=str(case))
+    return whole.join(verdicts(case, seed).add_suffix("_early")).assign(case=str(case))
 
 
 def _line(name, faults):
