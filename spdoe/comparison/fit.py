@@ -19,7 +19,7 @@ from spdoe.simulate.splits import fold_numbers
 from spdoe.simulate.streams import Streams
 
 #: Raise this when a scaling or a measure changes, so that stored assessments are recomputed.
-_VERSION = 6
+_VERSION = 5
 #: The test rows are divided into this many parts to estimate standard errors, and the parts into
 #: this many folds to cross-fit the scalings.
 _PARTS, _FOLDS = 200, 10

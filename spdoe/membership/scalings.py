@@ -65,29 +65,23 @@ def dirichlet(
     rows, width = memberships.shape
     weights = np.ones(rows) if weights is None else weights
     total, z = weights.sum(), _readings(memberships)
-    spreads = np.sqrt(np.square(z).mean(axis=1) @ weights / total)[:, None, None] + 1e-9
+    spreads = np.sqrt(np.square(z).mean(axis=2) @ weights / total)[:, None, None] + 1e-9
     # As in Platt's scaling, the targets are smoothed, so that an error-free sample gives no
     # certainty.
     smoothing = min(1 / total, 0.5)
-    target = np.full((width, rows), smoothing / width)
-    target[truth, np.arange(rows)] += 1 - smoothing
+    target = np.full((rows, width), smoothing / width)
+    target[np.arange(rows), truth] += 1 - smoothing
     mixed = len(z) * width * (width if width <= _MOST_MIXED else 1)
     penalty = np.r_[_ON_SLOPES, np.full(width, _ON_OFFSETS), np.full(mixed, _ON_MIXING)]
     start = np.r_[1.0, np.zeros(len(penalty) - 1)]
 
     def loss(p: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = _logits(p, spreads, z)
-        logits -= logits.max(axis=0)
-        odds = np.exp(logits)
-        sums = odds.sum(axis=0)
-        miss = (odds / sums - target) * weights
-        per_class = np.einsum("kji,ji->kj", z, miss)[:, None]
-        mixing = z @ miss.T if width <= _MOST_MIXED else per_class
-        slope = np.concatenate(
-            [per_class.sum(axis=(1, 2)), miss.sum(axis=1), (mixing / spreads).ravel()]
-        )
-        log_loss = weights @ (np.log(sums) - np.einsum("ji,ji->i", target, logits))
-        value = log_loss + penalty @ np.square(p - start) / 2
+        logs = log_softmax(_logits(p, spreads, z), axis=1)
+        miss = (np.exp(logs) - target) * weights[:, None]
+        per_class = np.einsum("kij,ij->kj", z, miss)[:, None]
+        mixing = z.transpose(0, 2, 1) @ miss if width <= _MOST_MIXED else per_class
+        slope = np.r_[per_class.sum(axis=(1, 2)), miss.sum(axis=0), (mixing / spreads).ravel()]
+        value = penalty @ np.square(p - start) / 2 - weights @ np.einsum("ij,ij->i", target, logs)
         return value / total, (slope + penalty * (p - start)) / total
 
     bounds = [(0, None)] * len(z) + [(None, None)] * (len(start) - len(z))
@@ -95,32 +89,28 @@ def dirichlet(
     return partial(_mix, best.x, spreads)
 
 
-def _readings(memberships: np.ndarray) -> np.ndarray:
-    """Return three centred transforms of the memberships m, each with a row per class.
+def _readings(m: np.ndarray) -> np.ndarray:
+    """Return three centred transforms of the memberships m.
 
     They are the log; m itself, which suits vote shares; and a double log, which still distinguishes
-    1e-9 from 1e-90. With a row per class, sums over the classes are several times faster.
+    1e-9 from 1e-90.
     """
-    m = np.ascontiguousarray(memberships.T)
     z = np.stack([np.log(m + 0.001), 4 * m, -2 * np.log(2 - np.log(m + 1e-300))])
-    return z - z.mean(axis=1, keepdims=True)
+    return z - z.mean(axis=2, keepdims=True)
 
 
 def _logits(p: np.ndarray, spreads: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """Return the logits, with a row per class."""
-    count, width, rows = z.shape
-    slopes, offsets = p[:count, None, None], p[count : count + width, None]
-    mixing = p[count + width :].reshape(count, -1, width) / spreads
+    count, _, width = z.shape
+    slopes, offsets, mixing = np.split(p, [count, count + width])
+    mixing = mixing.reshape(count, -1, width) / spreads
     if width > _MOST_MIXED:
-        return np.einsum("kj,kji->ji", (mixing + slopes)[:, 0], z) + offsets
-    matrix = (mixing + slopes * np.eye(width)).reshape(-1, width)
-    return matrix.T @ z.reshape(count * width, rows) + offsets
+        return (z * (mixing + slopes[:, None, None])).sum(axis=0) + offsets
+    return (z @ (mixing + slopes[:, None, None] * np.eye(width))).sum(axis=0) + offsets
 
 
 def _mix(p: np.ndarray, spreads: np.ndarray, memberships: np.ndarray) -> np.ndarray:
     blocks = np.array_split(memberships, memberships.size // _CELLS_AT_ONCE + 1)
-    scaled = [softmax(_logits(p, spreads, _readings(m)), axis=0) for m in blocks]
-    return np.ascontiguousarray(np.hstack(scaled).T)
+    return np.vstack([softmax(_logits(p, spreads, _readings(m)), axis=1) for m in blocks])
 
 
 SCALINGS: dict[str, Callable[..., Scale]] = {
