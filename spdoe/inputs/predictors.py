@@ -273,7 +273,9 @@ def _content(values: pd.Series, counts: pd.Series, number: bool) -> str:
     if len(ordered) < 2 * FEWEST_SHOWN:
         return "too few to show"
     ends = (ordered[:FEWEST_SHOWN].mean(), ordered[-FEWEST_SHOWN:].mean())
-    return "about " + " to ".join(f"{float(f'{end:.2g}'):g}" for end in ends)
+    # Ends that are close together, such as years, need more than two digits to be told apart.
+    spelled = ([f"{float(f'{end:.{digits}g}'):g}" for end in ends] for digits in range(2, 7))
+    return "about " + " to ".join(next((e for e in spelled if e[0] != e[1]), [f"{ends[0]:.2g}"]))
 
 
 def _shown(values: Sequence[str], counts: pd.Series) -> str:

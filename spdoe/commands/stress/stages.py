@@ -215,9 +215,13 @@ class Stages:
 
         Only each column's worst fault is used, since two in one column would overwrite each other.
         """
-        probes = self.study.probes
-        first = {probes[i].column or probes[i].name: i for i in reversed(self.study.worst)}
-        chosen = [i for i in self.study.worst if i in first.values()][:_MOST_CROSSED]
+        chosen, taken = list[int](), set[object]()
+        for i in self.study.worst:
+            scanned = self._passes.scanned[i]
+            places = set(scanned.columns or [scanned.probe.column or scanned.probe.name])
+            if taken.isdisjoint(places) and len(chosen) < _MOST_CROSSED:
+                chosen.append(i)
+                taken |= places
         if len(chosen) < 2:
             return
         name, plan = smallest_plan(len(chosen))
