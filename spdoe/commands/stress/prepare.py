@@ -49,8 +49,9 @@ _RELATIVE_TO_GUESSING = ("raw_Brier", "flipped")
 class Prepared:
     study: StressStudy
     spec: StressSpec
-    #: The model's passes, and then those of any model that it is compared with.
-    passes: dict[str, Passes]
+    passes: Passes
+    #: The passes of the model that it is compared with, under that model's label.
+    others: dict[str, Passes]
     remedies: list[Planned]
     #: The folder of each baseline that a requirement compares with under faults.
     baselines: dict[str, Path]
@@ -104,7 +105,12 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
     }
     baselines = {r.baseline for r in study.requirements if r.baseline and r.under}
     return Prepared(
-        study, spec, passes, remedies, {b: baseline_folder(setup, b) for b in baselines}
+        study,
+        spec,
+        passes.pop(label),
+        passes,
+        remedies,
+        {b: baseline_folder(setup, b) for b in baselines},
     )
 
 
@@ -176,8 +182,10 @@ def _with_row_facts(study: StressStudy, source: Tabular, scoring: Scoring) -> St
         groups = source.data.groups[tested]
         worth = rows_of_rarest(y, groups, source.data.X[tested])
         study = replace(study, class_groups=int(groups_of_rarest(y, groups)), class_worth=worth)
+    gaps = zip(source.names, np.isnan(source.data.X)[tested].mean(axis=0).tolist(), strict=True)
     return replace(
         study,
+        missing={name: share for name, share in gaps if share},
         class_rows=tuple(np.bincount(y, None, len(source.classes)).tolist()),
         parts=len(np.unique(source.parts[tested])),
         judging=replace(judging, segments=tuple(replace(s, rows=len(rows)) for s, rows in inside)),

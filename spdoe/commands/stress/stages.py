@@ -47,7 +47,7 @@ def usual_passes(prepared: Prepared) -> dict[str, int]:
     columns = len({probe.column for probe in study.probes if not probe.named})
     bisected = round(worst * np.mean([probe.span is not None for probe in study.probes]) + 0.49)
     return {
-        "the scan": (2 + len(study.probes)) * len(prepared.passes),
+        "the scan": (2 + len(study.probes)) * (1 + len(prepared.others)),
         "pairs": columns + group_screening.usual_runs(columns) if spec.pairs else 0,
         "crossed faults": 2 ** min(worst, 4) - 1 if worst > 1 else 0,
         "breaking points": bisected * _PASSES_PER_CURVE if spec.breaking_points else 0,
@@ -59,10 +59,8 @@ def usual_passes(prepared: Prepared) -> dict[str, int]:
 class Stages:
     def __init__(self, prepared: Prepared, session: Session) -> None:
         self._prepared, self._session = prepared, session
-        self._by_model, self.readings = (
-            dict(prepared.passes),
-            Readings(prepared.study, session.store),
-        )
+        self._by_model = {prepared.study.label: prepared.passes} | prepared.others
+        self.readings = Readings(prepared.study, session.store)
         self._rounds = Rounds(1, session.store, session.workers, session.progress)
 
     @property
@@ -217,9 +215,13 @@ class Stages:
 
         Only each column's worst fault is used, since two in one column would overwrite each other.
         """
-        probes = self.study.probes
-        first = {probes[i].column or probes[i].name: i for i in reversed(self.study.worst)}
-        chosen = [i for i in self.study.worst if i in first.values()][:_MOST_CROSSED]
+        chosen, taken = list[int](), set[object]()
+        for i in self.study.worst:
+            scanned = self._passes.scanned[i]
+            places = set(scanned.columns or [scanned.probe.column or scanned.probe.name])
+            if taken.isdisjoint(places) and len(chosen) < _MOST_CROSSED:
+                chosen.append(i)
+                taken |= places
         if len(chosen) < 2:
             return
         name, plan = smallest_plan(len(chosen))
