@@ -238,6 +238,28 @@ def test_a_random_models_noise_is_in_the_intervals(size):
     assert (idle.p_adjusted > 0.05).all()
 
 
+class SharedNoise(Formula):
+    """One draw moves the scores of all the rows in a call."""
+
+    def __init__(self, generator):
+        super().__init__([2, 0])
+        self.generator = generator
+
+    def predict_proba(self, X):
+        draw = (self.generator or np.random).normal()
+        return super().predict_proba(np.asarray(X, float) + draw)
+
+
+@pytest.mark.parametrize("generator", [None, np.random.default_rng(0), np.random.RandomState(0)])
+def test_noise_that_a_call_shares_widens_the_intervals(generator):
+    """Were the model taken as fixed, the interval of so many rows would be under 0.02 wide."""
+    table = one_signal(20_000, 2, 0)[0]
+    keys = {"faults": "blank", "columns": "x0", "measures": "accuracy", **ONLY_THE_SCAN}
+    found = spdoe.stress(SharedNoise(generator), table, "y", **keys).scan.iloc[0]
+    assert found.rows == len(table)
+    assert found.ci_high - found.ci_low > 0.04
+
+
 def test_without_labels_the_flipped_decisions_equal_a_plain_script():
     table, model = three_columns(2000)
     X = table.drop(columns="y")

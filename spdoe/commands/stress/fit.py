@@ -142,14 +142,14 @@ def _alike(first: Predictions, second: Predictions) -> bool:
 
 
 def _find_nature(trial: Trial, replicate: int) -> Output:
-    """Classify some rows twice, and without the others."""
+    """Classify some rows again, with other random numbers and without the other rows."""
     clean = _clean_of(trial)
     # The rows that score highest are unlike the table, and this order is unlike theirs.
     rows = np.argsort(clean.predictions.probabilities[:, -1], kind="stable")[::-1]
     rows = rows[: min(_CHECKED_ROWS, -(-len(rows) // 2))]
     for part in (rows, np.arange(len(clean.split.y_test))[::-2][: 10 * _CHECKED_ROWS]):
         try:
-            alone = _classified(trial, clean.split.take("test", part))
+            alone = _classified(trial, clean.split.take("test", part), repeat=2)
         except Exception:
             break
         if not _alike(alone, clean.predictions.take(part)):

@@ -141,7 +141,7 @@ class FittedModel:
             estimator = Relabelled(self.estimator, labels) if self.classes else self.estimator
             fits.clear()
             fits[seed] = Fit(estimator, np.unique(labels), self.config, seeded_states(seed))
-        return fits[seed].for_one_use() or fits[seed]
+        return fits[seed].for_one_use(seed) or fits[seed]
 
     @cached_property
     def _fits(self) -> dict[int, Fit]:

@@ -75,12 +75,12 @@ class Fit:
         packages = {type(p).__module__.partition(".")[0] for p in chain(self._parts, *frozen)}
         return packages <= set(_STATELESS_PREDICTORS)
 
-    def for_one_use(self) -> "Fit | None":
+    def for_one_use(self, seed: int | None = None) -> "Fit | None":
         """Return a fit whose use cannot alter this one, or None if copying fails."""
         if self._is_stateless:
             return self
         try:
-            return replace(self, estimator=copied(self.estimator))
+            return replace(self, estimator=copied(self.estimator, seed))
         except Exception:
             return None
 

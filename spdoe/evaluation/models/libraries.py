@@ -1,6 +1,7 @@
 """Workarounds for where XGBoost, LightGBM and CatBoost depart from scikit-learn's conventions."""
 
 import os
+import random
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
@@ -44,10 +45,26 @@ def fresh_copy(estimator: Any) -> Any:
     return clone(estimator, safe=False)
 
 
-def copied(model: Any) -> Any:
-    """Return a deep copy. A FrozenEstimator would return a copy of what it holds, and so thaw."""
+def copied(model: Any, seed: int | None = None) -> Any:
+    """Return a deep copy. A FrozenEstimator would return a copy of what it holds, and so thaw.
+
+    A ``seed`` restarts the copy's own random generators, or else every copy would draw alike.
+    """
     frozen = (part for part in all_parts(model) if is_a(part, "FrozenEstimator"))
-    return deepcopy(model, {id(part): type(part)(copied(part.estimator)) for part in frozen})
+    copies = {id(part): type(part)(copied(part.estimator, seed)) for part in frozen}
+    model = deepcopy(model, copies)
+    if seed is not None:
+        _restart_generators(copies.values(), seed)
+    return model
+
+
+def _restart_generators(objects: Iterable[Any], seed: int) -> None:
+    seeds = random.Random(seed)
+    for each in objects:
+        if isinstance(each, np.random.BitGenerator):
+            each.state = type(each)(seeds.getrandbits(32)).state
+        elif isinstance(each, random.Random):
+            each.seed(seeds.getrandbits(32))
 
 
 def private_copy(model: Any) -> Any:
