@@ -16,7 +16,9 @@ from spdoe.analysis.rates import Bounded, spread_of_parts
 
 Shares = tuple[float, ...]
 #: The knots of a measure that is no polynomial in the share. It is taken as linear between them.
-KNOTS: Shares = (0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+#: They are close at both ends, since a model that normalises its batch can do worst when only a few
+#: rows are clean.
+KNOTS: Shares = (0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9, 0.95, 0.975, 1.0)
 #: The shares at which a curve is evaluated. They include all knots.
 GRID: Shares = (0.0, 0.003, 0.01, 0.02, 0.03, *(np.arange(2, 41) / 40).tolist())
 _INVERSE_DF = np.linspace(1e-9, 1, 2000)
