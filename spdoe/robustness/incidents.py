@@ -9,7 +9,6 @@ import numpy as np
 
 from spdoe.errors import InputError
 from spdoe.evaluation.faults.aim import Aim
-from spdoe.evaluation.faults.changes import extremes
 from spdoe.evaluation.faults.kinds import KINDS, SHIFT_OF_DATES, Kind
 from spdoe.evaluation.faults.traits import Traits
 from spdoe.evaluation.sources import Source, Tabular
@@ -38,20 +37,6 @@ class Incident:
     #: large". Neither says in how many of the rows.
     noun: str
     condition: str
-
-    @property
-    def is_out_of_range(self) -> bool:
-        """Whether every value that the fault gives lies outside the range of its column."""
-        traits = self.aim.traits[self.aim.columns[0]]
-        (least, most), name = traits.ends, self.kind.name
-        if traits.coded or isinstance(self.level, str):
-            return False
-        if name == "scale":
-            low, high = sorted((least * self.level, most * self.level))
-            return high < least or low > most
-        if name == "outliers":
-            return not any(least <= x <= most for x in extremes(traits.ends, traits.possible))
-        return name in ("sentinel", "fill") and not least <= self.level <= most
 
 
 def read_faults(given: Any) -> dict[str, tuple[Any, ...]]:

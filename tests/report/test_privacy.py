@@ -36,14 +36,15 @@ def model():
     return make_pipeline(columns, LogisticRegression())
 
 
-def stress(table, **options):
+def stress(table, faults="shuffle", **options):
     table = table.assign(club=["secret a", "secret b"] * 150)
     fitted = model().fit(table, table.y.fillna("no"))
-    return spdoe.stress(fitted, table, "y", faults="shuffle", breaking_points=False, **options)
+    return spdoe.stress(fitted, table, "y", faults=faults, breaking_points=False, **options)
 
 
 COMMANDS = {
     "stress": stress,
+    "stress with checks": lambda table, **options: stress(table, "all", matters_if=1e-3, **options),
     "screen": lambda table, **options: spdoe.screen(table_study(table), **options),
     "compare": lambda table, **options: spdoe.compare(table, "y", classifiers="lda", **options),
     "tune": lambda table, **options: spdoe.tune(

@@ -88,7 +88,7 @@ def test_page_one_has_the_map_and_everyday_faults_without_jargon(churn, tmp_path
     assert f"AUC is {result.summary['clean']['roc_auc']['value']:.3f} on clean data." in page
     assert all(f"{what} values in " in page for what in ("Missing", "Tenfold"))
     assert page.count("The code −999 in") + page.count("Extreme values in") == 1
-    assert page.rstrip().endswith(result.summary["recommendations"][2].replace("-", "−"))
+    assert page.rstrip().endswith(result.summary["recommendations"][2])
     jargon = "factorial", "alias", "Holm", "roc_auc", "CR", "p <", "at once"
     assert [word for word in jargon if word in page] == []
     least = result.scan.groupby(["column", "fault"]).tolerated.min()
@@ -108,13 +108,13 @@ def test_an_error_is_the_first_finding_and_the_first_recommendation(tmp_path):
     assert result.scan.query("fault == 'stuck'").change.notna().all()
 
 
-@pytest.mark.parametrize(("least", "is_caught"), [(-900, True), (-2000, False)])
-def test_a_range_check_is_recommended_only_if_it_would_catch_the_fault(least, is_caught):
+@pytest.mark.parametrize(("spread", "is_caught"), [(1, True), (1000, False)])
+def test_a_range_check_is_recommended_only_if_it_would_catch_the_fault(spread, is_caught):
     table, model = one_signal(1000, 2, 0)
-    table.loc[0, "x0"] = least
-    result = spdoe.stress(model, table, "y", faults={"sentinel": -999}, **ONLY_THE_SCAN)
+    table.loc[:49, "x0"] *= spread
+    result = spdoe.stress(model, table, "y", faults="scale=-20", **ONLY_THE_SCAN)
     (advice,) = result.summary["recommendations"]
-    assert advice.startswith("Reject values outside" if is_caught else "Watch for the code −999")
+    assert advice.startswith("Raise an alarm when the share outside") == is_caught
 
 
 def test_nothing_is_recommended_if_nothing_does_harm():

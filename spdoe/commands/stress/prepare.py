@@ -182,10 +182,8 @@ def _with_row_facts(study: StressStudy, source: Tabular, scoring: Scoring) -> St
         groups = source.data.groups[tested]
         worth = rows_of_rarest(y, groups, source.data.X[tested])
         study = replace(study, class_groups=int(groups_of_rarest(y, groups)), class_worth=worth)
-    gaps = zip(source.names, np.isnan(source.data.X)[tested].mean(axis=0).tolist(), strict=True)
     return replace(
         study,
-        missing={name: share for name, share in gaps if share},
         class_rows=tuple(np.bincount(y, None, len(source.classes)).tolist()),
         parts=len(np.unique(source.parts[tested])),
         judging=replace(judging, segments=tuple(replace(s, rows=len(rows)) for s, rows in inside)),

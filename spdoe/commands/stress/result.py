@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from spdoe.commands.stress.analysis import Stressed
+from spdoe.commands.stress.limits import SUITE_FILE, Limits
 from spdoe.commands.stress.report.summary import STUDY_FILE, summarize
 from spdoe.robustness.result import GatedResult
 from spdoe.robustness.runs import breaking_table
@@ -22,6 +23,8 @@ class StressResult(GatedResult):
         Each fault's tolerated share and its change in each measure, the most harmful first.
     differences : DataFrame
         The model less the one named as ``against``, under each fault; empty without one.
+    limits : DataFrame
+        The data checks that would show the harmful faults, each with its alarms.
     pairs : DataFrame
         The confirmed pairs of faults, with their ``excess`` over the sum of the two alone.
     crossed, interactions : DataFrame
@@ -40,6 +43,7 @@ class StressResult(GatedResult):
 
     scan: pd.DataFrame
     differences: pd.DataFrame
+    limits: pd.DataFrame
     pairs: pd.DataFrame
     crossed: pd.DataFrame
     interactions: pd.DataFrame
@@ -63,6 +67,12 @@ class StressResult(GatedResult):
         self._hold(**{name: table.reset_index(drop=True) for name, table in tables.items()})
         self._hold(result.study.against, differences=result.differences.reset_index(drop=True))
         self._hold(result.study.remedies, remedies=result.remedies.table())
+        self._hold(result.study.limits, limits=(result.study.limits or Limits(0)).table())
 
     def _extra_files(self, folder: Path) -> dict[str, str | None]:
-        return super()._extra_files(folder) | {STUDY_FILE: self._summary.study_file(folder)}
+        study = self._summary.result.study
+        return super()._extra_files(folder) | {
+            STUDY_FILE: self._summary.study_file(folder),
+            SUITE_FILE: study.limits.suite(f"spdoe {study.label}") if study.limits else None,
+            "limits.csv": None,  # so that an earlier run's is removed if this one has none
+        }

@@ -133,7 +133,6 @@ def _probe_of(incident: Incident, is_given: bool) -> Probe:
     return Probe(
         incident.name, incident.family, kind.name, incident.column, level, incident.noun,
         incident.condition, kind.unit, span, False, reach, part,
-        out_of_range=incident.is_out_of_range,
     )  # fmt: skip
 
 

@@ -83,6 +83,8 @@ COMMAND = Command(
         "crossed.csv",
         "interactions.csv",
         "differences.csv",
+        "limits.csv",
+        "expectations.json",
         "repeat.yaml",
         *FAULT_FILES,
     ),

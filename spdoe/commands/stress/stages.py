@@ -16,6 +16,7 @@ from spdoe.analysis import group_screening
 from spdoe.analysis.breaking import MOST_ROUNDS
 from spdoe.analysis.group_screening import Columns
 from spdoe.commands.stress import gates
+from spdoe.commands.stress.alarms import find_limits
 from spdoe.commands.stress.fit import NATURE, nature_job
 from spdoe.commands.stress.prepare import Prepared
 from spdoe.commands.stress.runs import Readings
@@ -78,7 +79,7 @@ class Stages:
             self._expected = len(self._rounds.made) + sum(ahead[number:])
             stage()
         self._expected = 0
-        self._make([], finished=True)
+        self._make([], limits=find_limits(self.readings, self._passes), finished=True)
         return self.readings
 
     def _make(self, jobs: Iterable[Job], **planned: Any) -> None:

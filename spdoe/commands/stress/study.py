@@ -7,6 +7,7 @@ import numpy as np
 
 from spdoe.analysis.breaking import Span
 from spdoe.commands.stress.fit import Nature
+from spdoe.commands.stress.limits import Limits
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
 from spdoe.evaluation.measures.measure import MeasureInfo
@@ -46,8 +47,6 @@ class Probe:
     key: str = ""
     #: Whether it changes anything that the model reads.
     reaches: bool = True
-    #: Whether every value that it gives lies outside the range of the column.
-    out_of_range: bool = False
 
     @property
     def is_middle(self) -> bool:
@@ -95,8 +94,6 @@ class StressStudy(FaultStudy):
     #: By kind of fault, the columns that the model reads and that it was not tried in, though it
     #: might suit them.
     skipped: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    #: The share of the test rows that lack a value, in each column that has gaps.
-    missing: dict[str, float] = field(default_factory=dict)
     #: The cache key of the run on clean data.
     clean: str
     probes: tuple[Probe, ...]
@@ -139,6 +136,8 @@ class StressStudy(FaultStudy):
     remedied: dict[str, dict[int, tuple[str, str]]] = field(default_factory=dict)
     #: If the rows are grouped, the fewest groups that hold a class.
     class_groups: int | None = None
+    #: The data checks that the scan implies. An unfinished or older study has none.
+    limits: Limits | None = None
     #: The number of distinct runs made so far.
     passes: int = 0
     finished: bool = False

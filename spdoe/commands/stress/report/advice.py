@@ -1,17 +1,19 @@
 """What to do about a stress study's findings."""
 
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice
 
 import numpy as np
 
-from spdoe.commands.stress.report.findings import Findings, nouns, places
-from spdoe.commands.stress.report.tolerance import State, percent
-from spdoe.inputs.names import set_off
-from spdoe.report.words import listed, with_interval
+from spdoe.commands.stress.limits import Limits
+from spdoe.commands.stress.report.findings import Findings, nouns
+from spdoe.commands.stress.report.monitoring import condition
+from spdoe.commands.stress.report.tolerance import State
+from spdoe.report.words import with_interval
 from spdoe.robustness.report.remedies import RemedyReport
 
-_MOST = 3
+#: The number of recommendations, and of the alarms that one of them spells out.
+_MOST, _MOST_ALARMS = 3, 2
 
 
 def recommendations(found: Findings, remedies: RemedyReport) -> list[str]:
@@ -30,28 +32,31 @@ def _every(found: Findings, remedies: RemedyReport) -> Iterator[str]:
         )
     # A fault whose interval reaches beyond all rows may be harmless, and calls for more rows.
     unsure = {i for i in harmful if verdicts[i].interval and np.isnan(verdicts[i].high)}
-    sure = {i: probe for i, probe in harmful.items() if i not in unsure}
-    if caught := [probe for probe in sure.values() if probe.out_of_range]:
-        worst = len(list(takewhile(caught.__contains__, harmful.values())))
-        yield (
-            f"Reject values outside the observed range in {places(caught, 5)}. That would catch "
-            f"{len(caught):,} of the {len(harmful):,} harmful faults"
-            + (f", including the {worst:,} worst." if 1 < worst < len(caught) else ".")
-        )
-    left = {i: probe for i, probe in sure.items() if not probe.out_of_range}
-    blanks = (i for i, probe in left.items() if probe.fault == "blank" and not probe.named)
-    if gaps := [i for i in blanks if verdicts[i].interval]:
-        alarms = []
-        for i in gaps[:_MOST]:
-            now = study.missing.get(column := left[i].column, 0)
-            usual = f" (now {percent(now)})" if now else ""
-            alarms.append(
-                f"{percent(now + (1 - now) * verdicts[i].low)} in {set_off(column)}{usual}"
-            )
-        yield f"Raise an alarm when the share of missing values passes {listed(alarms)}."
-    for i in [i for i in left if i not in gaps][:1]:
+    alarms = study.limits.alarms if study.limits else {}
+    if study.limits and alarms:
+        yield _checks(found, study.limits)
+    left = {i: probe for i, probe in harmful.items() if i not in unsure and i not in alarms}
+    for i in islice(left, 1):
         when = f", and stop the fault before it reaches {found.rows(i, verdicts[i].low)}"
         yield f"Watch for {left[i].noun}{when if verdicts[i].interval else ''}."
     if unsure:
         doubtful = nouns(probe for i, probe in harmful.items() if i in unsure)
         yield f"Test more rows, to decide on {doubtful}."
+
+
+def _checks(found: Findings, limits: Limits) -> str:
+    """Spell out the alarms for the conclusion's fault and for missing values, and count all."""
+    probes, every = found.result.study.probes, limits.tightest()
+    first = sorted(limits.alarms, key=lambda i: (i != found.told, probes[i].fault != "blank"))
+    # Another fault may have set a tighter alarm on the same statistic.
+    sides = ((every[a.statistic], a.is_high) for a in map(limits.alarms.__getitem__, first))
+    tightest = dict.fromkeys(limit.high if is_high else limit.low for limit, is_high in sides)
+    shown = list(islice(filter(None, tightest), _MOST_ALARMS))
+    text = f"Raise an alarm when {', or when '.join(map(condition, shown))}."
+    if len(tightest) == len(shown):
+        return text
+    faults = [*found.having(State.ERROR), *found.harmful]
+    return (
+        f"{text} The {len(every):,} checks in limits.csv would show "
+        f"{sum(i in limits.alarms for i in faults):,} of the {len(faults):,} harmful faults."
+    )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from spdoe.analysis.inference import LEVEL
 from spdoe.commands.stress.analysis import Stressed
-from spdoe.commands.stress.report import against
+from spdoe.commands.stress.report import against, monitoring
 from spdoe.commands.stress.report.drawing import draw_map, map_height
 from spdoe.commands.stress.report.summary import STUDY_FILE, Summary
 from spdoe.commands.stress.report.tolerance import MARKS, State, Tolerance, kinds_in, percent
@@ -78,6 +78,7 @@ def build(summary: Summary) -> Report:
         _FULL_MAP: [*_own_factors(result), *_full_map(summary)],
         "The worst fault of each kind": (block for block in every if block not in page),
         "Faults on which the model fails": _failures(result),
+        "Checks for incoming data": monitoring.section(summary.found),
         f"Compared with {study.against}": _differences(result),
         "What helps": (block for block in summary.remedies.front()[1:] if block not in page),
         **shared_sections(summary),
