@@ -174,17 +174,16 @@ class _Column:
 
     def _of_median(self, probe: Probe, share: float, after: np.ndarray) -> Alarm | None:
         """Return the alarm for the median if it is clear, since it is in the column's own units."""
-        parts = [each[~np.isnan(each)] for each in (self._values, after)]
-        weights = (1 - share) / len(self._values), share / len(after)
+        step = 1 + len(self._sorted) // _MOST_BATCH_ROWS  # evenly spaced ranks stand for all
+        parts = [self._sorted[step // 2 :: step], after[np.isfinite(after)]]
+        weights = (1 - share) * step / len(self._values), share / len(after)
         moved = np.quantile(
             np.concatenate(parts),
             0.5,
             weights=np.repeat(weights, list(map(len, parts))),
             method="inverted_cdf",
         )
-        clean = float(np.median(parts[0]))
-        if not np.isfinite([moved, clean]).all():
-            return None
+        clean = float(self._sorted[len(self._sorted) // 2])
         # The alarm is the last round number that the median passes.
         is_high, steps = bool(moved > clean), round(moved / self._step, 6)
         at = _times(ceil(steps) - 1 if is_high else floor(steps) + 1, self._step)
