@@ -15,12 +15,14 @@ from spdoe.analysis.inference import LEVEL, Estimate
 from spdoe.analysis.rates import Bounded, spread_of_parts
 
 Shares = tuple[float, ...]
-#: The knots of a measure that is no polynomial in the share. It is taken as linear between them.
-#: They are close at both ends, since a model that normalises its batch can do worst when only a few
-#: rows are clean.
-KNOTS: Shares = (0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9, 0.95, 0.975, 1.0)
+#: The knots of a smooth measure that is no polynomial in the share. It is taken as linear between
+#: them.
+KNOTS: Shares = (0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+#: The knots for a model whose rows affect each other. Its loss can jump, and is often worst when
+#: only a few rows are faulty or only a few are clean.
+ROUGH_KNOTS: Shares = (0.0001, 0.003, 0.01, *KNOTS[:-1], 0.9, 0.95, 0.975, 1.0)
 #: The shares at which a curve is evaluated. They include all knots.
-GRID: Shares = (0.0, 0.003, 0.01, 0.02, 0.03, *(np.arange(2, 41) / 40).tolist())
+GRID: Shares = (0.0, 0.0001, 0.003, 0.01, 0.02, 0.03, *(np.arange(2, 41) / 40).tolist())
 _INVERSE_DF = np.linspace(1e-9, 1, 2000)
 
 
@@ -33,7 +35,7 @@ def knots_of(degree: int | None) -> Shares:
 def knot_weights(knots: Shares, shares: Shares) -> np.ndarray:
     """Return a row for each share, with the weight of the change at each knot."""
     known = np.r_[0, knots]
-    if knots == KNOTS:
+    if knots in (KNOTS, ROUGH_KNOTS):
         return np.array([np.interp(shares, known, unit) for unit in np.eye(len(known))[1:]]).T
     return np.vander(shares, len(known)) @ np.linalg.inv(np.vander(known))[:, 1:]
 
@@ -70,13 +72,19 @@ class LossCurve:
     def estimate(self, position: int) -> Estimate:
         return Estimate(*(float(values[position]) for values in (self.loss, self.se, self.df)))
 
-    def tolerated(self, limit: float) -> Bounded:
+    def tolerated(self, limit: float, *, rough: bool = False) -> Bounded:
         """Return the first share at which the loss, its upper and its lower bound reach a limit.
 
-        Each is NaN if no share does.
+        Each is NaN if no share does. Nothing is known of a ``rough`` curve between its knots, so
+        the ends of its interval are knots.
         """
         margin = self.margin()
-        return Bounded(*(_crossing(self.loss + k * margin, limit) for k in (0, 1, -1)))
+        share, low, high = (_crossing(self.loss + k * margin, limit) for k in (0, 1, -1))
+        if rough:
+            knots = np.r_[0, ROUGH_KNOTS, np.nan]
+            before, after = np.searchsorted(knots, [low, high])
+            low, high = low if np.isnan(low) else knots[before - 1], knots[after]
+        return Bounded(share, float(low), float(high))
 
 
 def _crossing(losses: np.ndarray, limit: float) -> float:

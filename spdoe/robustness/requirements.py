@@ -292,10 +292,10 @@ def readings_of(
         yield Reading(label, value=runs.level(runs.clean, measure))
     for case in covered:
         if case.reaches or requirement.under != ANY or _why_missing(runs, case.run):
-            yield reading_of(case, runs, measure)
+            yield _reading_of(case, runs, measure)
 
 
-def reading_of(case: Covered, runs: Runs, measure: str) -> Reading:
+def _reading_of(case: Covered, runs: Runs, measure: str) -> Reading:
     if lacking := _why_missing(runs, case.run) or ("" if case.reaches else UNREACHED):
         return Reading(runs.label, case.name, lacking=lacking)
     values = runs.level(case.run, measure), runs.change(case.run, measure, case.since, case.factor)
@@ -322,33 +322,25 @@ def decide(
     some reading fails with an interval that is widened for the number of readings.
     """
     readings = list(readings) or [Reading("", lacking="no such fault reaches the model")]
-    outcomes = (judged(requirement, measure, r, rows, (1, len(readings))) for r in readings)
-    sign = _sign(requirement)
-    return min(outcomes, key=lambda o: (STATUSES.index(o.status), -sign * o.shown.value))
+    # After multiplying by this sign, smaller is better.
+    sign = -1 if requirement.kind == "at_least" else 1
 
+    def judged(reading: Reading) -> Outcome:
+        shown, wide = (
+            _interval(requirement, measure, reading, rows, n) for n in (1, len(readings))
+        )
+        limit, status = sign * requirement.limit, UNDECIDED
+        if np.isnan(shown.value):
+            status = UNMEASURED
+        elif max(sign * shown.low, sign * shown.high) <= limit:
+            status = PASSED
+        elif min(sign * wide.low, sign * wide.high) > limit:
+            status = FAILED
+        return Outcome(requirement, measure, status, reading, shown, len(readings))
 
-def _sign(requirement: Requirement) -> int:
-    """Return the factor after which smaller is better."""
-    return -1 if requirement.kind == "at_least" else 1
-
-
-def judged(
-    requirement: Requirement,
-    measure: MeasureInfo,
-    reading: Reading,
-    rows: TestRows,
-    tests: tuple[int, int],
-) -> Outcome:
-    """Decide one reading. Its interval allows for so many ``tests``, to pass and to fail."""
-    shown, wide = (_interval(requirement, measure, reading, rows, n) for n in tests)
-    sign, status = _sign(requirement), UNDECIDED
-    if np.isnan(shown.value):
-        status = UNMEASURED
-    elif max(sign * shown.low, sign * shown.high) <= sign * requirement.limit:
-        status = PASSED
-    elif min(sign * wide.low, sign * wide.high) > sign * requirement.limit:
-        status = FAILED
-    return Outcome(requirement, measure, status, reading, shown, tests[1])
+    return min(
+        map(judged, readings), key=lambda o: (STATUSES.index(o.status), -sign * o.shown.value)
+    )
 
 
 def _interval(

@@ -80,8 +80,7 @@ def _condition(name: str, values: list[Any], source: Source) -> Condition:
     if isinstance(source, Tabular):
         column = source.data.by_row.tables[0].find(name)
         if _is_date(column, source):
-            times = _times(column, values, source)
-            return _among(CleanColumn(times[: -len(values)]), times[-len(values) :].tolist())
+            return CleanColumn(_on_dates(column, values, source).astype(float)), 1, 1
         if column == source.data.by_row.target or _numbers(column, source) is None:
             cells = joined_text(source.data.by_row.tables, column, gaps=True)
             marked = np.isin(cells, [_category(value, in_order(cells)) for value in values])
@@ -90,6 +89,20 @@ def _condition(name: str, values: list[Any], source: Source) -> Condition:
     if not np.isfinite(numbers).all():
         raise InputError("this column holds numbers. Give one, or a range as [low, high].")
     return _among(clean_numbers(name, source), numbers)
+
+
+def _on_dates(column: str, values: list[Any], source: Tabular) -> np.ndarray:
+    """Mark the rows at some times, or between two. A date without a clock is that whole day."""
+    signs = []
+    for value in values:
+        times = _times(column, [value], source)
+        signs.append(np.sign(times[:-1] - times[-1]))
+    if len(signs) != 2:
+        return (np.array(signs) == 0).any(axis=0)
+    marked = (signs[0] >= 0) & (signs[1] <= 0)
+    if not marked.any() and (signs[0] < signs[1]).any():
+        raise InputError("a range is written as [low, high].")
+    return marked
 
 
 def _missing_or(name: str, others: list[Any], source: Source) -> Condition:
@@ -144,8 +157,12 @@ def _is_date(column: str, source: Tabular) -> bool:
 
 def _times(column: str, values: list[Any], source: Tabular) -> np.ndarray:
     """Convert a column's dates, followed by the dates in ``values``, to numbers on one scale."""
-    given = (as_text(as_cell(value)) for value in values)
-    texts = np.array([*source.data.by_row.text(column), *given], object)
+    given, cells = [as_text(as_cell(value)) for value in values], source.data.by_row.text(column)
+    if given and ":" not in given[0]:
+        cells = (
+            pd.Series(cells).str.replace(r"(?<=\S)[ T,]+\d\d?:\d\d.*", "", regex=True).to_numpy()
+        )
+    texts = np.array([*cells, *given], object)
     rows = np.arange(1, len(texts) + 1)
     table = replace(source.data.by_row.tables[0], columns={column: texts}, rows=rows, frame=None)
     try:

@@ -176,7 +176,7 @@ def test_stopping_early_changes_no_verdict(large, monkeypatch):
     assert (gap <= (early.ci_high_adjusted - early.change)[gap.index] + 1e-9).all()
 
 
-def test_a_requirement_in_doubt_gets_all_rows(large):
+def test_a_requirement_that_has_not_failed_gets_all_rows(large):
     table, model = large
     keys = {"faults": "noise", "measures": "roc_auc", "matters_if": 0.3, "worst": 1}
     plain = row_of(spdoe.stress(model, table, "y", **keys, **ONLY_THE_SCAN), "noise x2", "roc_auc")
@@ -361,3 +361,68 @@ def test_a_requirement_against_no_model_is_refused():
     need = {"measure": "roc_auc", "under": "any", "against": "prod", "loses_at_most": 0.01}
     with pytest.raises(InputError, match="--against"):
         spdoe.stress(model, table, "y", require=need, jobs=1)
+
+
+def test_a_requirement_passes_only_if_no_row_raises_an_error(large):
+    table = large[0]
+
+    def score(X):
+        if (X[:, 1] == table.x1[7]).any() and (X[X[:, 1] == table.x1[7], 2] == 0).any():
+            raise KeyError("this one row")
+        return X[:, 0]
+
+    need = {"measure": "roc_auc", "under": "sentinel x2", "loses_at_most": 0.1}
+    keys = {"faults": "sentinel=0", "require": need, **ONLY_THE_SCAN}
+    result = spdoe.stress(ByFunction(score), table, "y", **keys)
+    assert result.requirements.status.item() == "unmeasured"
+
+
+def test_one_faulty_row_that_spoils_its_batch_is_found():
+    def score(X):
+        return 2 * X[:, 0] / (100 if X[:, 0].max() > 20 else 1)  # it guesses the units
+
+    keys = {"faults": "scale=100", "columns": "x0", "measures": "Brier", **ONLY_THE_SCAN}
+    found = spdoe.stress(ByFunction(score), one_signal(2000, 2, 0)[0], "y", **keys).scan.iloc[0]
+    assert found.change == pytest.approx(0, abs=1e-9)
+    assert found.tolerated_low < 1 / 2000
+    assert found.tolerated_high <= 0.003
+
+
+def test_faults_that_agree_only_in_all_rows_are_kept_apart():
+    def score(X):
+        return 2 * (X[:, 0] - X[:, 0].mean()) / (X[:, 0].std() or 1)
+
+    keys = {"faults": "sentinel", "columns": "x0", **ONLY_THE_SCAN}
+    result = spdoe.stress(ByFunction(score), one_signal(1000, 2, 0)[0], "y", **keys)
+    assert result.summary["worst"] == ["sentinel x0 at -999", "sentinel x0"]
+
+
+def test_a_factor_is_compared_only_with_the_same_fault_of_a_baseline(tmp_path):
+    table, model = three_columns(1000)
+
+    def run(column, **keys):
+        factors = {"outage": {"fault": "blank", "columns": column, "levels": [0, 1]}}
+        keys |= {"faults": [], "factors": factors, "report": False, **ONLY_THE_SCAN}
+        return spdoe.stress(model, table, "y", **keys)
+
+    run("x0", out=tmp_path)
+    need = {"measure": "roc_auc", "under": "outage", "baseline": tmp_path, "loses_at_most": 0.02}
+    statuses = [run(column, require=need).requirements.status.item() for column in ("x0", "x1")]
+    assert statuses == ["passed", "unmeasured"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "hours"),
+    [
+        (["2024-03-04", "2024-03-05"], 48),
+        ("2024-03-04", 24),
+        (["2024-03-04 12:00:00", "2024-03-04"], 12),
+        (["2024-03-04", "2024-03-04 05:00:00"], 6),
+    ],
+)
+def test_a_date_without_a_clock_selects_that_whole_day(wanted, hours):
+    table = one_signal(400, 2, 0)[0].assign(at=pd.date_range("2024-03-01", periods=400, freq="h"))
+    flipping = {"fault": "scale", "columns": "x0", "where": {"at": wanted}, "levels": [1, -1]}
+    keys = {"faults": [], "factors": {"flip": flipping}, "measures": "flipped", **ONLY_THE_SCAN}
+    result = spdoe.stress(lambda rows: expit(rows.x0), table, "y", **keys)
+    assert result.scan.value.item() == pytest.approx(hours / 400)

@@ -17,7 +17,7 @@ from typing import Any, Literal, cast
 import numpy as np
 import pandas as pd
 
-from spdoe.analysis.shares import GRID, KNOTS, LossCurve, Shares, knot_weights, knots_of
+from spdoe.analysis.shares import GRID, ROUGH_KNOTS, LossCurve, Shares, knot_weights, knots_of
 from spdoe.commands.stress.rows import Half, Looks
 from spdoe.evaluation.evaluate import Trial, predictions_for
 from spdoe.evaluation.faults import with_faults
@@ -57,6 +57,8 @@ class Pass:
     trial: Trial
     looks: Looks
     nature: Nature = "row"
+    #: Whether the model is made of nothing but well-known library estimators.
+    is_plain: bool = False
     #: The only predictors that the faults change, if they change each row by itself. Without them
     #: the pass takes the whole table.
     columns: tuple[int, ...] | None = None
@@ -194,19 +196,19 @@ def _partly(faulty: Split, clean: Split, hit: np.ndarray) -> Split:
 
 
 def _marked(count: int, share: float, streams: Streams) -> np.ndarray:
-    """Mark a share of the rows. A larger share marks the same rows and more."""
-    return streams("faulty rows").permutation(count) < round(share * count)
+    """Mark a share of the rows, and at least one. A larger share marks the same rows and more."""
+    return streams("faulty rows").permutation(count) < max(round(share * count), 1)
 
 
 def _as_a_whole(task: Pass, clean: _Clean) -> tuple[Draws, dict[str, Any]]:
     """Classify the whole table as it would arrive, at each share and in each repeat."""
-    trial, repeats, trace = task.trial, list[Draws](), 0.0
+    trial, repeats, moved = task.trial, list[Draws](), 0.0
     rows = np.asarray(clean.split.test_rows)
     for repeat in range(1, 1 + (REPEATS if task.nature == "random" else 1)):
         streams, draws = Streams(trial.seed, repeat), Draws()
         faulty = with_faults(clean.split, trial.faults, trial.values, streams)
         same = _same_rows(faulty, clean.split)
-        for share in (knots := KNOTS if task.curve and same else (1.0,)):
+        for share in (knots := ROUGH_KNOTS if task.curve and same else (1.0,)):
             hit = _marked(len(rows), share, streams)
             split = faulty if share == 1 else _partly(faulty, clean.split, hit)
             known = not (trial.faults or trial.remedy or task.nature == "random")
@@ -217,10 +219,10 @@ def _as_a_whole(task: Pass, clean: _Clean) -> tuple[Draws, dict[str, Any]]:
             used = np.flatnonzero(task.looks.in_half(task.half)[at])
             measured = _draws(task, made.take(used), rows[at][used])
             draws |= {at_share(name, share): each for name, each in measured.items()}
-        moved = _checksum(made, clean.predictions, rows) if same else np.nan
-        trace = _trace(clean.predictions) + moved if same else _trace(made)
+            moved += _checksum(made, clean.predictions, rows + share) if same else _trace(made)
         repeats.append(draws)
     shares = {m.name: knots for m in trial.scoring.measures} if len(knots) > 1 else {}
+    trace = _trace(clean.predictions) + moved
     return _over_repeats(repeats), {TRACE: trace, ROWS: len(rows), SHARES: shares}
 
 
@@ -299,14 +301,13 @@ def _changed_rows(task: Pass, faulty: Split, clean: Split) -> np.ndarray:
 def _may_spread(task: Pass, faulty: Split, clean: Split) -> bool:
     """Tell whether a fault could change the answers for other rows, though clean rows do not.
 
-    A model may fill gaps from the rest of its batch, and a column has one type for all its rows.
+    A user's code may fill gaps or guess units from the whole batch. And whatever the model, a
+    column has one type for all its rows.
     """
-    if task.columns is None:
+    if task.columns is None or not task.is_plain:
         return True
-    new, old = (np.isnan(split.X_test[:, task.columns]) for split in (faulty, clean))
     changed = faulty.edited["test"].changed if faulty.table else {}
-    retyped = any(c.dtype != clean.frame("test")[label].dtype for label, c in changed.items())
-    return retyped or bool((new & ~old).any())
+    return any(c.dtype != clean.frame("test")[label].dtype for label, c in changed.items())
 
 
 def _stays_in_its_rows(

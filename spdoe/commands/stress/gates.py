@@ -12,21 +12,15 @@ from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.requirements import (
     ANY,
-    FAILED,
     PASSED,
+    UNDECIDED,
     Covered,
     Outcome,
     Reading,
     Requirement,
     decide,
-    judged,
-    reading_of,
     readings_of,
 )
-
-#: A fault that was tested on only some of the rows must pass as one of so many tests. Stopping
-#: early then adds little to the chance of a false pass.
-_STRICTNESS = 25
 
 
 def outcome(readings: Readings, requirement: Requirement) -> Outcome:
@@ -37,7 +31,9 @@ def outcome(readings: Readings, requirement: Requirement) -> Outcome:
     for _, probe in _probes(study, requirement):
         if rival and not rival.keys.get(probe.name):
             lacking.append(
-                Reading(study.label, probe.noun, lacking="it has no run to compare with")
+                Reading(
+                    study.label, probe.noun, lacking=f"{requirement.rival} has no run of this fault"
+                )
             )
         else:
             covered += _cases(readings, requirement, probe)
@@ -49,22 +45,16 @@ def outcome(readings: Readings, requirement: Requirement) -> Outcome:
 
 
 def in_doubt(readings: Readings, requirement: Requirement) -> set[int]:
-    """Return the probes that must be tested on all rows before a requirement can be decided."""
-    study, doubtful = readings.study, set()
-    partly = [
-        (i, case)
-        for i, probe in _probes(study, requirement)
-        if readings.rows(probe.key) < study.rows.every
-        for case in _cases(readings, requirement, probe)
-    ]
-    if not partly or outcome(readings, requirement).status == FAILED:
-        return set()
-    measure, tests = _measure(study, requirement), (_STRICTNESS, _STRICTNESS)
-    for i, case in partly:
-        reading = reading_of(case, readings, measure.name)
-        if judged(requirement, measure, reading, study.rows, tests).status != PASSED:
-            doubtful.add(i)
-    return doubtful
+    """Return the probes that must be tested on all rows before a requirement can be decided.
+
+    Part of the rows can show that it fails. They cannot show that it passes, since the model might
+    raise an error on any of the others.
+    """
+    study = readings.study
+    partly = {i for i, p in _probes(study, requirement) if readings.rows(p.key) < study.rows.every}
+    return (
+        partly if partly and outcome(readings, requirement).status in (PASSED, UNDECIDED) else set()
+    )
 
 
 def _measure(study: StressStudy, requirement: Requirement) -> MeasureInfo:

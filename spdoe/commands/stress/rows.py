@@ -18,8 +18,9 @@ from spdoe.simulate.streams import Streams
 WHOLE = 5000
 #: The rows of the first look, in all and at least for each class, and how much each next one grows.
 _FIRST_LOOK, _OF_A_CLASS, _GROWTH = 1500, 100, 2
-#: The first look includes up to this many rows that hold a column's extreme or missing value.
-_MOST_UNUSUAL = 300
+#: The first look includes up to this many rows that hold a column's extreme or missing value,
+#: or one of its few categories.
+_MOST_UNUSUAL, _FEW_CATEGORIES = 300, 30
 #: The search for pairs uses one half of the parts, and the confirmation uses the other.
 Half = Literal["search", "confirm"]
 
@@ -43,7 +44,7 @@ class Looks:
         tested, width = source.positions(1)[1], len(source.classes)
         strata, count, sizes = source.data.y[tested].copy(), len(tested), list[int]()
         if count > WHOLE:
-            strata[_unusual(source.data.X, tested)] = width
+            strata[_unusual(source, tested)] = width
             size = max(_FIRST_LOOK, _OF_A_CLASS * width)
             while size * 1.25 < count:
                 sizes.append(size)
@@ -87,12 +88,14 @@ class Looks:
         return np.bincount(self.strata)
 
 
-def _unusual(X: np.ndarray, tested: np.ndarray) -> np.ndarray:
+def _unusual(source: Tabular, tested: np.ndarray) -> np.ndarray:
     """Return the rows on which a model is likeliest to raise an error under a fault."""
     rows: dict[np.intp, None] = {}
-    for j in range(X.shape[1]):
-        if not (missing := np.isnan(column := X[tested, j])).all():
+    for j in range(len(source.names)):
+        if not (missing := np.isnan(column := source.data.X[tested, j])).all():
             rows |= dict.fromkeys([np.nanargmin(column), np.nanargmax(column), missing.argmax()])
+        if 0 < len(source.categories.get(j, ())) <= _FEW_CATEGORIES:
+            rows |= dict.fromkeys(np.unique(column, return_index=True)[1])
         if len(rows) >= _MOST_UNUSUAL:
             break
     return np.array(list(rows)[:_MOST_UNUSUAL], int)

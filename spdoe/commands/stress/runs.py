@@ -14,7 +14,7 @@ import numpy as np
 from spdoe.analysis.breaking import Span
 from spdoe.analysis.inference import LEVEL, ROUNDING, UNLIMITED, Estimate
 from spdoe.analysis.rates import Bounded, from_parts
-from spdoe.analysis.shares import GRID, LossCurve, Shares, knot_weights
+from spdoe.analysis.shares import GRID, ROUGH_KNOTS, LossCurve, Shares, knot_weights
 from spdoe.commands.stress.fit import ROWS, SHARES, TRACE, at_share
 from spdoe.commands.stress.study import Probe, StressStudy
 from spdoe.evaluation.faults.kinds import KINDS
@@ -215,7 +215,8 @@ class Readings(Runs):
             return self._harms[name]
         limit, run = self.sizes[measure.name], (-measure.sign, probe.key, self.clean)
         if (curve := self.sum_curve([run], measure.name, changes=True)) is not None:
-            ends = vars(curve.tolerated(limit)).values()
+            rough = tuple(self.seen[probe.key].measures[SHARES][measure.name]) == ROUGH_KNOTS
+            ends = vars(curve.tolerated(limit, rough=rough)).values()
             tolerated, share = Bounded(*(probe.reach * x for x in ends)), GRID[curve.worst]
             loss = curve.estimate(curve.worst)
         elif change := self.change(probe.key, measure.name):

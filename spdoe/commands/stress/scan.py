@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from spdoe.evaluation.evaluate import Trial
 from spdoe.evaluation.faults import TEST, Fault
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.models.fitting import is_of_libraries
 from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.sources import Tabular
 from spdoe.execution.jobs import Job
@@ -27,6 +28,7 @@ from spdoe.robustness.columns import chosen_columns, suitable
 from spdoe.robustness.faults import aimed, define_fault, reaches
 from spdoe.robustness.incidents import Incident, incidents
 from spdoe.robustness.remedies import Planned
+from spdoe.studies.notices import estimator_of
 from spdoe.studies.setup import Setup
 
 MOST_COLUMNS = 2000
@@ -62,7 +64,9 @@ class Passes:
         """``levels`` has each active probe's level by position. ``options`` are those of `Pass`."""
         each = [self.scanned[i].columns for i in levels]
         columns = None if None in each else tuple(chain(*filter(None, each)))
-        return Pass(self.trial(levels), self.looks, self.nature, columns, **options).job()
+        return Pass(
+            self.trial(levels), self.looks, self.nature, self._is_plain, columns, **options
+        ).job()
 
     def by_segment(self, levels: Mapping[int, Any]) -> Job:
         return self._whole(replace(self.trial(levels), scoring=self.clean.scoring))
@@ -81,6 +85,10 @@ class Passes:
             faults=tuple(sorted(acting, key=lambda fault: (fault.order, fault.name))),
             scoring=self._overall,
         )
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return is_of_libraries(estimator_of(cast(Classifier, self.clean.rule)))
 
     @cached_property
     def _overall(self) -> Scoring:
@@ -167,4 +175,4 @@ def _of_factor(
             name if x == level else f"{name} at {x}", name, name, columns, x, f"“{name}”",
             defined.condition(x), kind.unit, span, True, x if kind.unit == "share" else 1.0,
         )  # fmt: skip
-        yield Scanned(replace(probe, reaches=reached), fault)
+        yield Scanned(replace(probe, reaches=reached, definition=fault.name), fault)

@@ -129,7 +129,7 @@ class Stages:
 
     def _baselines(self) -> dict[str, Rival]:
         """Copy into the store the runs that each baseline made of this study's faults."""
-        rivals, wanted = {}, {(p.name, p.level, p.reach) for p in self.study.probes}
+        rivals, wanted = {}, {repr(probe.identity) for probe in self.study.probes}
         for name, folder in self._prepared.baselines.items():
             with open_store(folder, write=False) as store:
                 kind, description = store.study()
@@ -137,8 +137,8 @@ class Stages:
                     raise InputError(f"{folder} has no scan to compare with. Name one of stress.")
                 earlier = StressStudy.from_json(description)
                 # A scan without deciding measures tested each fault at only one share.
-                same = (p for p in earlier.probes if p.named or earlier.deciding)
-                keys = {p.name: p.key for p in same if (p.name, p.level, p.reach) in wanted}
+                probes = earlier.probes if earlier.deciding else ()
+                keys = {probe.name: probe.key for probe in probes if repr(probe.identity) in wanted}
                 self._session.store.adopt(store, [earlier.clean, *keys.values()], ())
                 rivals[name] = Rival(earlier.clean, keys)
         return rivals

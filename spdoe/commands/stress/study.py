@@ -47,6 +47,13 @@ class Probe:
     key: str = ""
     #: Whether it changes anything that the model reads.
     reaches: bool = True
+    #: For a factor, a digest of what it does, by which it is matched with a baseline's.
+    definition: str = ""
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """What two studies' probes share if they are the same fault."""
+        return self.name, self.column, self.level, self.reach, self.definition
 
     @property
     def is_middle(self) -> bool:

@@ -19,7 +19,14 @@ from sklearn.model_selection import StratifiedKFold
 from spdoe.errors import SpdoeWarning
 from spdoe.estimators.base import Classifier
 from spdoe.estimators.outputs import Classified, OutputKind, classify
-from spdoe.evaluation.models.inspection import all_parts, is_a, last_step, params_of, parts_of
+from spdoe.evaluation.models.inspection import (
+    all_parts,
+    from_library,
+    is_a,
+    last_step,
+    params_of,
+    parts_of,
+)
 from spdoe.evaluation.models.libraries import BOOSTERS, Relabelled, copied
 from spdoe.inputs.document import is_plain
 from spdoe.simulate.splits import fold_numbers
@@ -94,6 +101,14 @@ def output_of(estimator: Any) -> OutputKind:
     ):
         return "probabilities"
     return "scores" if hasattr(estimator, "decision_function") else "labels"
+
+
+def is_of_libraries(estimator: Any) -> bool:
+    """Tell whether a model runs nothing but the code of libraries that treat each row by itself."""
+    return all(
+        from_library(part, *_STATELESS_PREDICTORS) and not is_a(part, "FunctionTransformer")
+        for part in all_parts(estimator)
+    )
 
 
 def _assigns_by_largest(estimator: Any) -> bool:
