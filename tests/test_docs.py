@@ -138,7 +138,7 @@ def test_the_function_that_calls_a_service_works(cli):
         words = "serve.py:score holdout.csv --target y --faults blank,shuffle --no-report --jobs 1"
         outcome = cli("stress", *words.split(), "--time-limit", 60)
         server.shutdown()
-    assert "The model fails on missing values in x1, and gives no answer." in " ".join(
+    assert "The model gives no answer on missing values in x1." in " ".join(
         outcome.stdout.split()
     )
 

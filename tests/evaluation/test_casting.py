@@ -479,5 +479,5 @@ def test_the_time_limit_covers_the_first_check_and_a_hang_is_a_finding():
     ):
         stressed(hanging(True), test.assign(y=truth), time_limit=0.5)
     result = stressed(hanging(False), test.assign(y=truth), faults="blank", time_limit=1)
-    assert "The model fails on missing values in kind" in repr(result)
+    assert "The model gives no answer on missing values in kind" in repr(result)
     assert "time limit of 1 s" in limits(result)["failed"]

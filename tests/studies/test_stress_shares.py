@@ -382,7 +382,10 @@ def test_one_faulty_row_that_spoils_its_batch_is_found():
         return 2 * X[:, 0] / (100 if X[:, 0].max() > 20 else 1)  # it guesses the units
 
     keys = {"faults": "scale=100", "columns": "x0", "measures": "Brier", **ONLY_THE_SCAN}
-    found = spdoe.stress(ByFunction(score), one_signal(2000, 2, 0)[0], "y", **keys).scan.iloc[0]
+    table = one_signal(2000, 2, 0)[0]
+    found = spdoe.stress(lambda rows: expit(score(rows.to_numpy())), table, "y", **keys).scan.iloc[
+        0
+    ]
     assert found.change == pytest.approx(0, abs=1e-9)
     assert found.tolerated_low < 1 / 2000
     assert found.tolerated_high <= 0.003

@@ -18,6 +18,7 @@ from spdoe.evaluation.evaluate import Trial
 from spdoe.evaluation.faults import TEST, Fault
 from spdoe.evaluation.faults.kinds import KINDS
 from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import is_of_libraries
 from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.sources import Tabular
@@ -28,7 +29,6 @@ from spdoe.robustness.columns import chosen_columns, suitable
 from spdoe.robustness.faults import aimed, define_fault, reaches
 from spdoe.robustness.incidents import Incident, incidents
 from spdoe.robustness.remedies import Planned
-from spdoe.studies.notices import estimator_of
 from spdoe.studies.setup import Setup
 
 MOST_COLUMNS = 2000
@@ -88,7 +88,8 @@ class Passes:
 
     @cached_property
     def _is_plain(self) -> bool:
-        return is_of_libraries(estimator_of(cast(Classifier, self.clean.rule)))
+        rule = cast(Classifier, self.clean.rule)
+        return is_of_libraries(rule.original if isinstance(rule, FittedModel) else rule.check())
 
     @cached_property
     def _overall(self) -> Scoring:

@@ -21,7 +21,6 @@ from spdoe.estimators.base import Classifier
 from spdoe.estimators.outputs import Classified, OutputKind, classify
 from spdoe.evaluation.models.inspection import (
     all_parts,
-    from_library,
     is_a,
     last_step,
     params_of,
@@ -105,8 +104,13 @@ def output_of(estimator: Any) -> OutputKind:
 
 def is_of_libraries(estimator: Any) -> bool:
     """Tell whether a model runs nothing but the code of libraries that treat each row by itself."""
+    packages = {"sklearn", "imblearn", *BOOSTERS}
     return all(
-        from_library(part, *_STATELESS_PREDICTORS) and not is_a(part, "FunctionTransformer")
+        type(part).__module__.startswith("spdoe.estimators")
+        or (
+            type(part).__module__.partition(".")[0] in packages
+            and not is_a(part, "FunctionTransformer")
+        )
         for part in all_parts(estimator)
     )
 
