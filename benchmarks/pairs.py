@@ -87,10 +87,10 @@ def on_real_tables(seeds):
         planted = [pair for pair, loss in losses.items() if low <= loss < high]
         cases = list(enumerate(product(planted, seeds)))
         cells = (
-            f"{sum(real_case(*pair, rows, 1000 * s + n) for n, (pair, s) in cases)} of {len(cases)}"
+            sum(real_case(case, column, rows, 1000 * s + n) for n, ((case, column), s) in cases)
             for rows in (ROWS, LARGE)
         )
-        print(f"| {low} to {high} |", *(f"{cell} |" for cell in cells), flush=True)
+        print(f"| {low} to {high} |", *(f"{cell} of {len(cases)} |" for cell in cells), flush=True)
 
 
 def main():

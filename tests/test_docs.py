@@ -138,9 +138,7 @@ def test_the_function_that_calls_a_service_works(cli):
         words = "serve.py:score holdout.csv --target y --faults blank,shuffle --no-report --jobs 1"
         outcome = cli("stress", *words.split(), "--time-limit", 60)
         server.shutdown()
-    assert "The model gives no answer on missing values in x1." in " ".join(
-        outcome.stdout.split()
-    )
+    assert "The model gives no answer on missing values in x1." in " ".join(outcome.stdout.split())
 
 
 def test_every_setting_design_and_classifier_has_its_row():

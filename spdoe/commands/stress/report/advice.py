@@ -38,7 +38,7 @@ def _every(found: Findings, remedies: RemedyReport) -> Iterator[str]:
     left = {i: probe for i, probe in harmful.items() if i not in unsure and i not in alarms}
     for i in islice(left, 1):
         when = f", and stop the fault before it reaches {found.rows(i, verdicts[i].low)}"
-        yield f"Watch for {left[i].noun}{when if verdicts[i].interval else ''}."
+        yield f"Watch for {left[i].noun}{when if verdicts[i].interval and verdicts[i].low else ''}."
     if unsure:
         doubtful = nouns(probe for i, probe in harmful.items() if i in unsure)
         yield f"Test more rows, to decide on {doubtful}."
