@@ -77,6 +77,8 @@ COMMAND = Command(
         "crossed.csv",
         "interactions.csv",
         "differences.csv",
+        "limits.csv",
+        "expectations.json",
         "repeat.yaml",
         *FAULT_FILES,
     ),

@@ -16,6 +16,7 @@ from spdoe.analysis import group_screening
 from spdoe.analysis.breaking import MOST_ROUNDS
 from spdoe.analysis.group_screening import Columns
 from spdoe.commands.stress import gates
+from spdoe.commands.stress.alarms import find_limits
 from spdoe.commands.stress.fit import NATURE, nature_job
 from spdoe.commands.stress.prepare import Prepared
 from spdoe.commands.stress.runs import Readings
@@ -78,7 +79,7 @@ class Stages:
             self._expected = len(self._rounds.made) + sum(ahead[number:])
             stage()
         self._expected = 0
-        self._make([], finished=True)
+        self._make([], limits=find_limits(self.readings, self._passes), finished=True)
         return self.readings
 
     def _make(self, jobs: Iterable[Job], **planned: Any) -> None:
@@ -128,7 +129,7 @@ class Stages:
 
     def _baselines(self) -> dict[str, Rival]:
         """Copy into the store the runs that each baseline made of this study's faults."""
-        rivals, wanted = {}, {(p.name, p.level, p.reach) for p in self.study.probes}
+        rivals, wanted = {}, {repr(probe.identity) for probe in self.study.probes}
         for name, folder in self._prepared.baselines.items():
             with open_store(folder, write=False) as store:
                 kind, description = store.study()
@@ -136,8 +137,8 @@ class Stages:
                     raise InputError(f"{folder} has no scan to compare with. Name one of stress.")
                 earlier = StressStudy.from_json(description)
                 # A scan without deciding measures tested each fault at only one share.
-                same = (p for p in earlier.probes if p.named or earlier.deciding)
-                keys = {p.name: p.key for p in same if (p.name, p.level, p.reach) in wanted}
+                probes = earlier.probes if earlier.deciding else ()
+                keys = {probe.name: probe.key for probe in probes if repr(probe.identity) in wanted}
                 self._session.store.adopt(store, [earlier.clean, *keys.values()], ())
                 rivals[name] = Rival(earlier.clean, keys)
         return rivals
@@ -215,9 +216,13 @@ class Stages:
 
         Only each column's worst fault is used, since two in one column would overwrite each other.
         """
-        probes = self.study.probes
-        first = {probes[i].column or probes[i].name: i for i in reversed(self.study.worst)}
-        chosen = [i for i in self.study.worst if i in first.values()][:_MOST_CROSSED]
+        chosen, taken = list[int](), set[object]()
+        for i in self.study.worst:
+            scanned = self._passes.scanned[i]
+            places = set(scanned.columns or [scanned.probe.column or scanned.probe.name])
+            if taken.isdisjoint(places) and len(chosen) < _MOST_CROSSED:
+                chosen.append(i)
+                taken |= places
         if len(chosen) < 2:
             return
         name, plan = smallest_plan(len(chosen))

@@ -19,7 +19,13 @@ from sklearn.model_selection import StratifiedKFold
 from spdoe.errors import SpdoeWarning
 from spdoe.estimators.base import Classifier
 from spdoe.estimators.outputs import Classified, OutputKind, classify
-from spdoe.evaluation.models.inspection import all_parts, is_a, last_step, params_of, parts_of
+from spdoe.evaluation.models.inspection import (
+    all_parts,
+    is_a,
+    last_step,
+    params_of,
+    parts_of,
+)
 from spdoe.evaluation.models.libraries import BOOSTERS, Relabelled, copied
 from spdoe.inputs.document import is_plain
 from spdoe.simulate.splits import fold_numbers
@@ -75,12 +81,12 @@ class Fit:
         packages = {type(p).__module__.partition(".")[0] for p in chain(self._parts, *frozen)}
         return packages <= set(_STATELESS_PREDICTORS)
 
-    def for_one_use(self) -> "Fit | None":
+    def for_one_use(self, seed: int | None = None) -> "Fit | None":
         """Return a fit whose use cannot alter this one, or None if copying fails."""
         if self._is_stateless:
             return self
         try:
-            return replace(self, estimator=copied(self.estimator))
+            return replace(self, estimator=copied(self.estimator, seed))
         except Exception:
             return None
 
@@ -94,6 +100,19 @@ def output_of(estimator: Any) -> OutputKind:
     ):
         return "probabilities"
     return "scores" if hasattr(estimator, "decision_function") else "labels"
+
+
+def is_of_libraries(estimator: Any) -> bool:
+    """Tell whether a model runs nothing but the code of libraries that treat each row by itself."""
+    packages = {"sklearn", "imblearn", *BOOSTERS}
+    return all(
+        type(part).__module__.startswith("spdoe.estimators")
+        or (
+            type(part).__module__.partition(".")[0] in packages
+            and not is_a(part, "FunctionTransformer")
+        )
+        for part in all_parts(estimator)
+    )
 
 
 def _assigns_by_largest(estimator: Any) -> bool:
