@@ -22,7 +22,10 @@ _FEWEST = 5
 #: The share of a value that is this common in the reference may change by itself.
 _COMMON = 0.1
 #: No real change makes a bin more than this many times as common.
-_MOST_GROWTH = 15
+#: The second limit holds just beyond the reference's range. Far beyond it, nothing grows.
+_MOST_GROWTH, _GROWTH_BEYOND = 15, 4
+#: A value is far beyond the reference's range from this share of that range on.
+_FAR = 0.5
 _SHARES = np.r_[np.geomspace(0.002, 0.1, 30, endpoint=False), np.linspace(0.1, 1, 91)]
 
 
@@ -43,7 +46,7 @@ class Bins:
         ends = np.searchsorted(both, [*single, *before[-1:]], "right")
         inner = np.unique(np.r_[starts, ends].clip(1, max(len(both) - 1, 1)))[: len(both) - 1]
         # Values that are far beyond the reference's range are told from those just beyond it.
-        far = before[[0, -1]] + np.ptp(before) * np.array([-0.5, 0.5]) if len(before) else []
+        far = before[[0, -1]] + np.ptp(before) * np.array([-_FAR, _FAR]) if len(before) else []
         return np.unique(np.r_[(both[inner - 1] + both[inner]) / 2, far])
 
     @cached_property
@@ -83,6 +86,17 @@ class Bins:
         return self.of(self.evidence.before), self.of(self.evidence.after)
 
     @cached_property
+    def growth(self) -> np.ndarray:
+        """By bin, the most that a real change can multiply its frequency by."""
+        growth, before = np.full(self.count, float(_MOST_GROWTH)), self.evidence.known[0]
+        if len(before) and not self.evidence.traits.coded:
+            places = np.arange(self.count)
+            for reach, most in ((0, _GROWTH_BEYOND), (_FAR * np.ptp(before), 1)):
+                low, high = self.of(before[[0, -1]] + 0.999 * reach * np.array([-1, 1]))
+                growth[((places < low) | (places > high)) & (places < self.count - 1)] = most
+        return growth
+
+    @cached_property
     def tilts(self) -> np.ndarray:
         """The ways in which a real change can alter the bins' frequencies, as columns.
 
@@ -118,9 +132,10 @@ class Crosstab:
         return int(max(side.max() for side in self.ties)) + 1
 
     def counted(self, bins: np.ndarray, side: int = 0) -> np.ndarray:
-        cells = bins * self._width + self.ties[side]
-        counts = np.bincount(cells, minlength=self.bins.count * self._width)
-        return counts.reshape(-1, self._width).astype(float)
+        """Count one side's rows. ``bins`` may hold several copies of them, which are averaged."""
+        cells = bins.reshape(-1, len(self.ties[side])) * self._width + self.ties[side]
+        counts = np.bincount(cells.ravel(), minlength=self.bins.count * self._width)
+        return counts.reshape(-1, self._width) / len(cells)
 
     @cached_property
     def before(self) -> np.ndarray:
@@ -150,15 +165,19 @@ class Crosstab:
         )
         noise = steps.std() * np.sqrt(1 / self.before.sum() + 1 / self.after.sum())
         if abs(after - before) < min(0.4 * abs(expected - before), 3 * noise):
-            return min(by_itself, float(self._by_ties(self.before))), True
+            return min(by_itself, self.unchanged), True
         return self._fitted(self.before)[0], False
 
     @property
-    def implausible(self) -> float:
-        """The share of the batch's rows that lie in a bin beyond what a real change could add."""
-        now, then = self.after.sum(axis=1), self.before.sum(axis=1)
-        room = _MOST_GROWTH * (then + 0.2) / then.sum()
-        return float((now / now.sum() - room).clip(0).sum())
+    def far(self) -> float:
+        """The share of the batch's rows that are far beyond the reference's range, on balance."""
+        now, then = (x[self.bins.growth == 1].sum() / x.sum() for x in (self.after, self.before))
+        return float(now - then)
+
+    @cached_property
+    def unchanged(self) -> float:
+        """The deviance if only the other columns have changed."""
+        return float(self._by_ties(self.before))
 
     def mixture(self, faulty: np.ndarray) -> Mixture:
         """Fit the share of a fault, given the table of the reference with it in every row."""
@@ -208,7 +227,13 @@ class Crosstab:
             weights += step / max(abs(design @ step).max() / 4, 1)
             if step @ slope < 0.01:
                 break
-        logits = (start + (design @ weights).clip(max=np.log(_MOST_GROWTH))).reshape(table.shape)
+        # A bin that a fault fills is no longer beyond the range.
+        limits = np.where(
+            table.sum(axis=1) > self.before.sum(axis=1), _MOST_GROWTH, self.bins.growth
+        )
+        logits = start + np.minimum(
+            (design @ weights).reshape(table.shape), np.log(limits)[:, None]
+        )
         return float(self._deviance(table, expit(logits))), np.exp(logits)
 
 
@@ -218,6 +243,6 @@ def _best(shares: np.ndarray, deviances: np.ndarray) -> Mixture:
     near = np.flatnonzero(deviances < deviances[at] + 3.84)
     low, high = shares[max(near[0] - 1, 0)], shares[min(near[-1] + 1, len(shares) - 1)]
     # A fault in all rows is far likelier than one in nearly all.
-    at = len(shares) - 1 if shares[near[-1]] == 1 and shares[at] > 0.8 else at
+    at = len(shares) - 1 if shares[near[-1]] == 1 and shares[at] > 0.6 else at
     se = max(high - shares[at], shares[at] - low) / 2
     return Mixture(float(shares[at]), float(se), float(deviances[at]))

@@ -14,7 +14,7 @@ from spdoe.commands.diagnose.crosstab import Bins, Crosstab, Mixture
 from spdoe.commands.diagnose.population import Scores
 from spdoe.evaluation.faults.aim import Aim, Draws
 from spdoe.evaluation.faults.fits import Evidence, Guess
-from spdoe.evaluation.faults.kinds import KINDS, SHIFT_OF_DATES, Kind
+from spdoe.evaluation.faults.kinds import DISTORTED, KINDS, SHIFT_OF_DATES, Kind
 from spdoe.evaluation.faults.traits import Possible, Traits
 from spdoe.evaluation.split import Split
 from spdoe.robustness.columns import can_swap
@@ -22,6 +22,8 @@ from spdoe.simulate.streams import Streams
 
 #: The most rows of the batch that faults are fitted to.
 _MOST_ROWS = 20_000
+#: A guess is replayed on copies of the reference that have at least so many rows together.
+_REPLAYED_ROWS = 10_000
 #: A fault must lower the deviance by this much, and by more among many columns.
 _CLEAR_GAIN = 22
 #: Unless it is evident, it must also remove this share of what a real change leaves unexplained.
@@ -30,8 +32,8 @@ _EXPLAINED = 0.6
 MOST_FAULTS, _MOST_OF_A_COLUMN = 12, 2
 #: A column is odd if so much deviance is left for each row, beyond what chance leaves.
 _ODD = 0.06
-#: It also needs this share of implausible values, unless the other columns have stayed behind.
-_IMPLAUSIBLE = 0.05
+#: So many rows far beyond its range are no real change, whatever else has moved.
+_FAR_ROWS = 0.02
 #: The number of a column's guesses that are judged in full.
 _BEST_GUESSES = 3
 
@@ -71,8 +73,10 @@ def infer(
 ) -> Inference:
     """Explain a batch from the test rows of ``reference``. Faults are sought in ``read``."""
     search = _Search(reference, batch, traits, read, Streams(seed, 1))
-    while len(search.faults) < MOST_FAULTS and search.add_the_clearest():
-        continue
+    search.run()
+    # A faulty column loosens the ties of the others too, so they are judged again without it.
+    if len(suspects := {*search.blamed, *search.odd()}) > 1:
+        search.run(suspects)
     odd = search.odd()
     return Inference(search.faults, odd, *search.scores.weights([*search.blamed, *odd]))
 
@@ -85,18 +89,30 @@ class _Search:
         self._reference, self._streams, self._read = reference, streams, sorted(read)
         X = batch.X[streams("rows of the batch").permutation(len(batch.X))[:_MOST_ROWS]]
         self._traits = [_widened(each, X[:, j]) for j, each in enumerate(traits)]
-        self._categories = dict(batch.categories)
-        #: The reference's columns, with the faults found so far.
-        self._columns = dict(enumerate(np.ascontiguousarray(reference.X_test.T)))
-        self._after = np.ascontiguousarray(X.T)
-        self._evidence = {j: self._evidence_of(j) for j in self._columns}
-        self._bins = {j: Bins(evidence) for j, evidence in self._evidence.items()}
-        self._rows = {j: bins.sides[0] for j, bins in self._bins.items()}
-        self.scores = Scores(dict(self._evidence))
-        self.faults, self.blamed = list[Found](), Counter[int]()
-        self._replays: dict[int, list[tuple[Kind, Guess, dict[int, np.ndarray]]]] = {}
-        self._tables: dict[frozenset[int], dict[int, Crosstab]] = {}
+        self._batch, self._after = batch, np.ascontiguousarray(X.T)
         self._threshold = _CLEAR_GAIN + 2 * np.log(len(self._read))
+        self._begin(())
+        self._first = {j: self._evidence_of(j) for j in self._columns}
+        self._bins = {j: Bins(evidence) for j, evidence in self._first.items()}
+        self.scores = Scores(self._first)
+        #: The guesses for a column, by the column and its number of faults.
+        self._replays: dict[tuple[int, int], list[tuple[Kind, Guess, dict[int, np.ndarray]]]] = {}
+
+    def _begin(self, suspects: Collection[int]) -> None:
+        self.faults, self.blamed, self._suspects = list[Found](), Counter[int](), suspects
+        #: The reference's columns and their categories, with the faults found so far.
+        self._columns = dict(enumerate(self._reference.X_test.T))
+        self._categories = dict(self._batch.categories)
+
+    def run(self, suspects: Collection[int] = ()) -> None:
+        """Search from the start. The ``suspects`` do not serve to predict other columns."""
+        self._begin(suspects)
+        self._evidence = dict(self._first)
+        self._rows = {j: bins.sides[0] for j, bins in self._bins.items()}
+        self._replays = {key: guesses for key, guesses in self._replays.items() if not key[1]}
+        self._tables: dict[frozenset[int], dict[int, Crosstab]] = {}
+        while len(self.faults) < MOST_FAULTS and self._add_the_clearest():
+            self._tables = {}
 
     def _evidence_of(self, j: int) -> Evidence:
         traits, categories = self._traits[j], self._categories.get(j, ())
@@ -133,21 +149,25 @@ class _Search:
             traits={i: self._traits[j] for i, j in places.items()},
         )
 
-    def _replayed(self, kind: Kind, guess: Guess, j: int) -> tuple[list[int], Split]:
+    def _replayed(
+        self, kind: Kind, guess: Guess, j: int, copies: int = 1
+    ) -> tuple[list[int], Split]:
         """Return the columns that a guess changes, and a split of those alone with the fault."""
         columns = [j] if guess.other is None else [j, guess.other]
-        X, none = np.array([self._columns[k] for k in columns]).T, np.zeros(0, int)
+        X, none = np.tile([self._columns[k] for k in columns], copies).T, np.zeros(0, int)
         known = {i: self._categories[k] for i, k in enumerate(columns) if k in self._categories}
-        narrow = Split(X[:0], none, X, self._reference.y_test, ("",) * len(columns), known)
+        narrow = Split(X[:0], none, X, np.zeros(len(X), int), ("",) * len(columns), known)
         aim = self._aim(columns, guess, range(len(columns)))
         return columns, _applied(kind, aim, guess.level, narrow, self._streams)
 
     def _guesses(self, j: int) -> Iterator[tuple[Kind, Guess, dict[int, np.ndarray]]]:
         """Yield each guess for a column, with the bins that it gives the reference's rows."""
-        for kind in (*KINDS.values(), SHIFT_OF_DATES):
+        # A single random draw of a fault would blur its table, and so understate its share.
+        copies = -(-_REPLAYED_ROWS // len(self._reference.y_test))
+        for kind in (*KINDS.values(), SHIFT_OF_DATES, DISTORTED):
             if kind.fit and kind.suits and kind.suits.test(self._traits[j]):
                 for guess in kind.fit(self._evidence[j]):
-                    columns, faulty = self._replayed(kind, guess, j)
+                    columns, faulty = self._replayed(kind, guess, j, copies)
                     bins = {}
                     for i, k in enumerate(columns):
                         texts = faulty.categories.get(i, ())
@@ -155,17 +175,16 @@ class _Search:
                     yield kind, guess, bins
 
     def _table(self, j: int, pair: Collection[int] = ()) -> Crosstab:
-        """Return a column's table. No faulty column predicts it, nor does the ``pair`` of a swap."""
-        if (without := frozenset([*self.blamed, *pair])) not in self._tables:
+        """Return a column's table. No faulty column predicts it, nor the ``pair`` of a swap."""
+        if (without := frozenset([*self.blamed, *self._suspects, *pair])) not in self._tables:
             ties = self.scores.ties(without)
             self._tables[without] = {
                 k: Crosstab(self._bins[k], self._rows[k], ties[k]) for k in ties
             }
         return self._tables[without][j]
 
-    def add_the_clearest(self) -> bool:
+    def _add_the_clearest(self) -> bool:
         """Add the fault that explains most, and tell whether there was one."""
-        self._tables = {}
         open_columns = (j for j in self._read if self.blamed[j] < _MOST_OF_A_COLUMN)
         if not (found := [best for j in open_columns if (best := self._best_for(j))]):
             return False
@@ -179,18 +198,20 @@ class _Search:
             self._categories |= {k: faulty.categories[i]} if i in faulty.categories else {}
             self._evidence[k] = self._evidence_of(k)
             self._rows[k] = self._bins[k].of(self._evidence[k].before, self._evidence[k].categories)
-            self._replays.pop(k, None)
         self.faults.append(fault)
         self.blamed.update(columns)
         return True
 
     def _best_for(self, j: int) -> tuple[float, int, Found] | None:
         """Return a column's best guess with its gain in deviance, if that is clear."""
-        if j not in self._replays:
-            self._replays[j] = list(self._guesses(j))
-        tried, done = [], {fault.kind.name for fault in self.faults if j in fault.aim.columns}
-        for kind, guess, bins in self._replays[j]:
-            if not (guess.other in self.blamed or (kind.name in done and not guess.evident)):
+        if (key := (j, self.blamed[j])) not in self._replays:
+            self._replays[key] = list(self._guesses(j))
+        tried, done = [], [fault for fault in self.faults if j in fault.aim.columns]
+        # A second fault that is not evident would only patch the misfit of the first.
+        only_evident = not all(fault.guess.evident for fault in done)
+        for kind, guess, bins in self._replays[key]:
+            is_open = guess.other not in self.blamed and (guess.evident or not only_evident)
+            if is_open and (kind is not DISTORTED or self._is_odd(j)):
                 table = self._table(j, () if guess.other is None else bins)
                 plain_fit = table.mixture(table.counted(bins[j]))
                 tried.append(
@@ -212,6 +233,8 @@ class _Search:
                     self._aim(list(bins), guess, list(bins)),
                     table.chances(faulty, mixture),
                 )
+                # Of two tied columns, the one whose own distribution has changed is at fault.
+                gain += max(table.unchanged - table.population[0], 0) * (mixture is plain_fit)
                 found.append((gain - guess.handicap, j, Found(kind, aim, guess, mixture, chances)))
         return max(found, key=itemgetter(0), default=None)
 
@@ -222,16 +245,20 @@ class _Search:
         needed = max(self._threshold * misfit, _EXPLAINED * (start - table.df))
         return gain if gain > (self._threshold if guess.evident else needed) else 0.0
 
+    def _is_odd(self, j: int) -> bool:
+        """Tell whether a column has much left to explain, which no real change would have caused.
+
+        It must have values far beyond its range, or else be almost the only column that has moved.
+        """
+        n, m, table = len(self._reference.y_test), self._after.shape[1], self._table(j)
+        least = max(6 * np.sqrt(2 * table.df), _ODD * n * m / (n + m))
+        if self._traits[j].sort == "date" or table.population[0] - table.df < least:
+            return False
+        others = self.scores.moved.keys() - {j, *self.blamed, *self._suspects}
+        return table.far > _FAR_ROWS or len(others) <= 1
+
     def odd(self) -> list[int]:
-        """Return the columns with much left to explain, which no real change would have caused."""
-        n, m, left = len(self._reference.y_test), self._after.shape[1], {}
-        for j in (j for j in self._read if self._traits[j].sort != "date"):
-            table = self._table(j)
-            deviance, stayed_behind = table.population
-            least = max(6 * np.sqrt(2 * table.df), _ODD * n * m / (n + m))
-            if deviance - table.df > least and (stayed_behind or table.implausible > _IMPLAUSIBLE):
-                left[j] = deviance
-        return sorted(left, key=lambda j: -left[j])
+        return sorted(filter(self._is_odd, self._read), key=lambda j: -self._table(j).population[0])
 
 
 def _widened(traits: Traits, values: np.ndarray) -> Traits:

@@ -83,25 +83,35 @@ class Scores:
             found[j] = bins[:n], bins[n:]
         return found
 
+    def _features(self, j: int) -> np.ndarray:
+        block = self._raw[j]
+        if self.evidence[j].traits.coded:
+            return block
+        return np.c_[block, (block[:, :1] - np.array(_BENDS, np.float32)).clip(0)]
+
+    @cached_property
+    def moved(self) -> dict[int, float]:
+        """The predictors whose distribution has changed, with Hotelling's statistic."""
+        n, found = self._rows, {}
+        for j in self._raw:
+            block = self._features(j)
+            gap, spread = block[n:].mean(axis=0) - block[:n].mean(axis=0), np.cov(block.T)
+            precision = np.linalg.pinv(np.atleast_2d(spread), 1e-6, hermitian=True)
+            statistic = gap @ precision @ gap * n * (len(block) - n) / len(block)
+            if chdtrc(block.shape[1], statistic) < _FALSE_MOVE / len(self._raw):
+                found[j] = float(statistic)
+        return found
+
     def weights(self, without: Collection[int]) -> tuple[np.ndarray | None, list[int]]:
         """Return weights that make the reference's rows like the batch's, and the moved predictors.
 
         The weights are the odds of a logistic regression that tells the two sides apart by those
         predictors. They are None if no predictor has moved.
         """
-        n, features, changes = self._rows, {}, {}
-        for j in self._raw.keys() - set(without):
-            block = self._raw[j]
-            if not self.evidence[j].traits.coded:
-                block = np.c_[block, (block[:, :1] - np.array(_BENDS, np.float32)).clip(0)]
-            gap, spread = block[n:].mean(axis=0) - block[:n].mean(axis=0), np.cov(block.T)
-            precision = np.linalg.pinv(np.atleast_2d(spread), 1e-6, hermitian=True)
-            statistic = gap @ precision @ gap * n * (len(block) - n) / len(block)
-            if chdtrc(block.shape[1], statistic) < _FALSE_MOVE / len(self._raw):
-                features[j], changes[j] = block, statistic
-        if not (moved := sorted(changes, key=lambda j: -changes[j])[:_MOST_MOVED]):
+        n, usable = self._rows, self.moved.keys() - set(without)
+        if not (moved := sorted(usable, key=lambda j: -self.moved[j])[:_MOST_MOVED]):
             return None, []
-        X = np.hstack([features[j] for j in moved]).astype(float)
+        X = np.hstack([self._features(j) for j in moved]).astype(float)
         sides = [rows[:: -(-len(rows) // _WEIGHTING_ROWS)] for rows in np.split(X, [n])]
         is_batch = np.repeat([0, 1], list(map(len, sides)))
         model = LogisticRegression(solver="newton-cholesky").fit(np.vstack(sides), is_batch)

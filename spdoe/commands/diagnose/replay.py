@@ -33,7 +33,7 @@ _PARTS = 200
 #: The scores match if their gap is within chance, at the level 0.1%, plus this much.
 _SLACK, _CHANCE_GAP = 0.03, 1.95
 #: Weights that leave fewer effective rows, or a smaller share of them, explain nothing.
-_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE = 100, 0.03
+_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE = 50, 0.01
 #: Stands for the population among the positions of the faults.
 _WEIGHTS = -1
 #: A weighted sum of runs, each of which is a set of causes.
@@ -288,6 +288,7 @@ class _Replay:
         columns, guess = tuple(names[j] for j in fault.aim.columns), fault.guess
         share = Estimate(fault.mixture.share, fault.mixture.se, np.inf, limits=(0, 1))
         level = guess.value if fault.kind.unit == "share" else guess.level
+        level = None if isinstance(level, np.ndarray) else level
         clause = clause_at(fault.kind, fault.aim, " and ".join(map(set_off, columns)), guess.level)
         cause = Cause(fault.kind.name, columns, {}, level, _bounded({"": share})[""], clause)
         if i in self._errors:

@@ -161,6 +161,18 @@ def _moved(values: np.ndarray, steps: Any, draws: Draws, j: int, n: int) -> np.n
     return np.where(np.isinf(values), values, (values + steps).clip(possible.low, possible.high))
 
 
+def distort(split: Split, side: Side, level: float, draws: Draws) -> Split:
+    """Replace each value by the one of the same rank among the aim's values."""
+    assert draws.aim.value is not None
+    hit = draws.hit(level)
+    for j, values in draws.aim.value.items():
+        known, column = np.sort(split.profile(j).known), split.X(side)[:, j]
+        ranks = sum(np.searchsorted(known, column, end) for end in ("left", "right")) / 2  # type: ignore[call-overload]
+        at = (ranks * len(values) / len(known)).astype(int).clip(max=len(values) - 1)
+        split = split.with_cells(side, j, hit & ~np.isnan(column), values[at])
+    return split
+
+
 def shift_dates(split: Split, side: Side, level: float, draws: Draws) -> Split:
     hit = draws.hit()
     for j, traits in draws.aim.traits.items():

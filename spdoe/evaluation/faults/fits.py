@@ -30,7 +30,7 @@ class Guess:
     level: Any = 1.0
     #: A level about one standard error away, if the level is estimated.
     doubt: float | None = None
-    #: The value of a stuck column, and the other column of a swap.
+    #: The value of a stuck column or the values of a distorted one, and the other column of a swap.
     value: Any = None
     other: int | None = None
     #: Whether it rests on values that no change of population would bring about.
@@ -39,6 +39,8 @@ class Guess:
     @property
     def handicap(self) -> float:
         """The deviance by which it must beat a simpler guess."""
+        if isinstance(self.value, np.ndarray):
+            return 40
         return 0 if self.evident else 5 if self.doubt is None else 10
 
 
@@ -124,14 +126,19 @@ class Evidence:
         return np.square(gap - shares[..., None] * moves).mean(axis=-1) * n * m / (n + m)
 
     @cached_property
+    def beyond(self) -> tuple[np.ndarray, np.ndarray]:
+        """The batch's values that are below the reference's range, and those above it."""
+        before, after = self.known
+        return after[after < before[0]], after[after > before[-1]]
+
+    @cached_property
     def has_moved(self) -> bool:
         """Whether the column holds numbers whose distribution has changed."""
         if self.traits.coded or min(map(len, self.known)) < 20 or np.ptp(self.known[0]) == 0:
             return False
-        beyond = (self.known[1] < self.known[0][0]) | (self.known[1] > self.known[0][-1])
         expected = 2 * len(self.known[1]) / len(self.known[0])
         distance = float(self.distances(self.below(self.points)))
-        return bool(beyond.sum() > 8 + 5 * expected) or distance > _ALIKE
+        return sum(map(len, self.beyond)) > 8 + 5 * expected or distance > _ALIKE
 
 
 def plain(text: str) -> str:
@@ -209,8 +216,12 @@ def scale(evidence: Evidence) -> Iterator[Guess]:
             below = evidence.below(evidence.points / (sign * np.exp(logs)[:, None]))
             return below if sign > 0 else 1 - below
 
+        def between(then: np.ndarray, now: np.ndarray, sign: int = sign) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                return np.log(sign * now / then)
+
         if sign > 0 or (evidence.known[1] < 0).mean() != (evidence.known[0] < 0).mean():
-            best, doubt = _search(evidence, faulty, np.linspace(-14, 14, 281))
+            best, doubt = _search(evidence, faulty, between, np.linspace(-14, 14, 281))
             level = _rounded(sign * np.exp(best), np.exp(best) * doubt)
             yield Guess(level, float(level * np.exp(doubt)))
 
@@ -222,7 +233,10 @@ def shift(evidence: Evidence) -> Iterator[Guess]:
         def faulty(steps: np.ndarray) -> np.ndarray:
             return evidence.below(evidence.points - spread * np.sinh(steps)[:, None])
 
-        best, doubt = _search(evidence, faulty, np.linspace(-9, 9, 181))
+        def between(then: np.ndarray, now: np.ndarray) -> np.ndarray:
+            return np.arcsinh((now - then) / spread)
+
+        best, doubt = _search(evidence, faulty, between, np.linspace(-9, 9, 181))
         step, far = spread * np.sinh([best, best + doubt])
         yield Guess(float(_rounded(step, far - step) / spread), float(far / spread))
 
@@ -247,24 +261,50 @@ def noise(evidence: Evidence) -> Iterator[Guess]:
             yield Guess(level, 1.1 * level)
 
 
+def distort(evidence: Evidence) -> Iterator[Guess]:
+    """Propose that some or all values were mapped to the batch's, in their order or in reverse."""
+    if evidence.has_moved:
+        after, outside = evidence.known[1], np.concatenate(evidence.beyond)
+        partly = 0.02 < len(outside) / len(after) < 0.9
+        for values in (after, outside) if partly else (after,):
+            yield from (Guess(value=values), Guess(value=values[::-1]))
+
+
 def _search(
-    evidence: Evidence, faulty: Callable[[np.ndarray], np.ndarray], grid: np.ndarray
+    evidence: Evidence,
+    faulty: Callable[[np.ndarray], np.ndarray],
+    between: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    grid: np.ndarray,
 ) -> tuple[float, float]:
-    """Return the parameter whose faulty distribution fits best, and about its standard error."""
-    step, best, doubt = grid[1] - grid[0], 0.0, 0.0
+    """Return the parameter whose faulty distribution fits best, and about its standard error.
+
+    ``between`` gives the parameter that turns one value into another.
+    """
+    before, after = evidence.known
+    # The grid could step over the narrow minimum of a column that varies little.
+    middles = [np.median(x) for x in (after, *evidence.beyond) if len(x)]
+    starts = between(np.median(before), np.array(middles))
+    step, best, doubt, grid = grid[1] - grid[0], 0.0, 0.0, np.r_[grid, starts[np.isfinite(starts)]]
     for _ in range(3):
         distances = evidence.distances(faulty(grid))
-        # Within a flat minimum, as of whole numbers, the middle is the best guess.
-        best = float(np.median(grid[distances <= distances.min() + 1e-9]))
-        near = grid[(distances < distances.min() + 0.15) & (abs(grid - best) < 1)]
-        doubt = max(doubt, float(np.ptp(near)) / 2 if len(near) else 0)
+        best, least = float(grid[distances.argmin()]), distances.min()
+        near = grid[(distances < least + _ALIKE / 4) & (abs(grid - best) <= 20 * step)]
+        doubt = max(doubt, float(np.ptp(near)) / 2)
         grid, step = best + np.linspace(-step, step, 41), step / 20
+    # Where values recur, a new one is the exact image of a common old one.
+    values, counts = np.unique(before, return_counts=True)
+    new = np.array([value for value in evidence.excess if value not in values])
+    exact = between(values[np.argsort(-counts)[:_POINTS], None], new).ravel()
+    if len(exact := exact[np.isfinite(exact)]):
+        distances = evidence.distances(faulty(exact))
+        if distances.min() < least + _ALIKE / 4:
+            return float(exact[distances.argmin()]), 1e-9
     return best, max(doubt, 20 * step)
 
 
 def _rounded(value: float, doubt: float) -> float:
     """Return the roundest number, or reciprocal of one, well within an estimate's ``doubt``."""
-    for digits in range(1, 6) if value else ():
+    for digits in range(1, 10) if value else ():
         for near in (float(f"{value:.{digits}g}"), 1 / float(f"{1 / value:.{digits}g}")):
             if abs(near - value) <= doubt / 2:
                 return near

@@ -243,3 +243,8 @@ SHIFT_OF_DATES = replace(
     scanned=(8.0, -8.0),
     fit=fits.shift_dates,
 )
+#: What `diagnose` replays if a column's numbers are wrong in a way that no other kind explains.
+DISTORTED = Kind(
+    "distorted", changes.distort, "distorted values in {}", "{} has distorted values", _NUMBERS,
+    fit=fits.distort,
+)  # fmt: skip
