@@ -90,7 +90,7 @@ def main():
         print(f"{folder.name}: {len(rows)} batches so far", file=sys.stderr)
     if not rows:
         raise SystemExit("No batch passes these filters.")
-    print(figures.tables(pd.DataFrame(rows)), f"Each batch has a row in {path}.")
+    print(figures.tables(pd.DataFrame(rows)) + f"Each batch has a row in {path}.")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,6 @@
 A share comes with its standard error, which allows for batches that have the same reference.
 """
 
-import pandas as pd
-
 from benchmarks.diagnosis.cases import FAMILIES, LIMIT, SOUND
 from benchmarks.real import with_error
 
@@ -15,7 +13,12 @@ ALARMS = {
     "Evidently, any column": "evidently_alarm",
     "Evidently, half the columns": "evidently_table_alarm",
 }
-RANKINGS = {"spdoe": "spdoe_first", "NannyML": "nannyml_first", "Evidently": "evidently_first"}
+RANKINGS = {
+    "spdoe": "spdoe_first",
+    "spdoe, faults and odd columns by AUC": "spdoe_first_by_auc",
+    "NannyML": "nannyml_first",
+    "Evidently": "evidently_first",
+}
 ANSWERS = [*ALARMS.values(), *RANKINGS.values(), "spdoe_change"] + [
     f"{tool}_{part}" for tool in ("spdoe", "cbpe") for part in ("auc", "low", "high")
 ]
@@ -102,7 +105,7 @@ def _by_family(cases):
     return {family: cases[cases.family == family] for family in FAMILIES}
 
 
-def tables(cases: pd.DataFrame):
+def tables(cases):
     cases = cases.reindex(columns=cases.columns.union(ANSWERS))
     damaged = cases[~cases.family.isin(SOUND)]
     harmful = damaged[damaged.harmful_columns != ""]
@@ -111,7 +114,9 @@ def tables(cases: pd.DataFrame):
     wholes = {"all damaged": damaged, "all harmful": harmful, "all known kinds": known}
     alarm_groups = {family: cases[cases.family == family] for family in SOUND} | {
         "shifted and later": cases[cases.family.isin(["shifted", "later"])],
-        "damage that costs under a quarter of the limit": damaged[damaged.change.abs() < LIMIT / 4],
+        "damage that costs under a quarter of the limit in AUC": damaged[
+            damaged.change.abs() < LIMIT / 4
+        ],
         "harmful damage": harmful,
     }
     written = [
@@ -152,6 +157,6 @@ def tables(cases: pd.DataFrame):
             _unknown_rule,
         ),
         f"Of {len(cases)} batches, spdoe gave no estimate for {cases.spdoe_auc.isna().sum()} and "
-        f"CBPE for {cases.cbpe_auc.isna().sum()}. Those count as estimates of no change.",
+        f"CBPE for {cases.cbpe_auc.isna().sum()}. Those count as estimates of no change.\n",
     ]
     return "\n".join(filter(None, written))

@@ -47,7 +47,7 @@ def _failure(error, planted):
     return _coverage([], planted) | failure
 
 
-def _read(result: DiagnoseResult, planted):
+def _read(result: DiagnoseResult, planted: list[dict]) -> dict:
     # The report's own source is read, since the result's tables leave out the reasons.
     (judged,) = result._summary.result.batches
     if (found := judged.diagnosis) is None:
@@ -57,12 +57,16 @@ def _read(result: DiagnoseResult, planted):
     oddities = sorted(found.oddities, key=lambda oddity: oddity.changes.get("roc_auc", 0))
     # Without a fault, the report points to a column only if it is odd.
     suspects = [fault.columns[0] for fault in faults] + [oddity.column for oddity in oddities]
+    # spdoe's own order also heeds other measures, whereas harm here means a loss of AUC.
+    by_auc = [(f.changes["roc_auc"].value, f.columns[0]) for f in faults if f.changes]
+    by_auc += [(oddity.changes.get("roc_auc", 0), oddity.column) for oddity in oddities]
     return _coverage(faults, planted) | {
         "spdoe_auc": expected and expected.value,
         "spdoe_low": expected and expected.low,
         "spdoe_high": expected and expected.high,
         "spdoe_change": cost and cost.value,
         "spdoe_first": next(iter(suspects), ""),
+        "spdoe_first_by_auc": min(by_auc)[1] if by_auc else "",
         "spdoe_alarm": not result.passed,
         "spdoe_status": judged.status,
         "spdoe_exceeded": " ".join(judged.exceeded),

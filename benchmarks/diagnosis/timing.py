@@ -57,7 +57,8 @@ def measure(rows, columns, damaged):
     Path("/proc/self/clear_refs").write_text("5")  # This resets the peak.
     held = _megabytes("VmRSS")
     result, seconds = _timed(lambda: spdoe.diagnose(model, reference, batch, "y", jobs=1))
-    found = result.causes.query("fault != 'population'").column.unique()
+    faults = result.causes.query("fault != 'population'")
+    found = (faults.fault + " " + faults.column).unique()
     return (
         f"| {rows:,} × {columns} | {'damaged' if damaged else 'clean'} | {one_pass:.2f} | "
         f"{seconds:.1f} | {seconds / one_pass:.1f} | {1e6 * seconds / (rows * columns):.2f} | "
@@ -69,7 +70,7 @@ def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(SIZES), help=", ".join(SIZES))
     sizes = dict.fromkeys(size for group in parser.parse_args().groups for size in SIZES[group])
-    print("| Size | Batch | One pass | spdoe | Passes | µs per cell | MB | Faults found in |")
+    print("| Size | Batch | One pass | spdoe | Passes | µs per cell | MB | Faults found |")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as other:
         for size in sizes:
             for damaged in (False, True) if size in SIZES["target"] else (True,):
