@@ -51,7 +51,8 @@ class BackedUp:
         return self.model.predict_proba(filled.drop(columns="copy"))
 
 
-def real_case(case, column, rows, seed):
+def real_case(planted, rows, seed):
+    case, column = planted
     table = case.draw(rows, seed)
     table.insert(0, "copy", table[column])
     result = real.scan(BackedUp(case.model, column), table, seed, pairs=True, **KEYS)
@@ -87,7 +88,7 @@ def on_real_tables(seeds):
         planted = [pair for pair, loss in losses.items() if low <= loss < high]
         cases = list(enumerate(product(planted, seeds)))
         cells = (
-            f"{sum(real_case(*pair, rows, 1000 * s + n) for n, (pair, s) in cases)} of {len(cases)}"
+            f"{sum(real_case(pair, rows, 1000 * s + n) for n, (pair, s) in cases)} of {len(cases)}"
             for rows in (ROWS, LARGE)
         )
         print(f"| {low} to {high} |", *(f"{cell} |" for cell in cells), flush=True)
