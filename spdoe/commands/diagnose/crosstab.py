@@ -7,10 +7,12 @@ rows between the bins of the column alone. Each explanation is judged by the dev
 tells the batch's rows from the reference's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, ndtri, xlogy
 
 from spdoe.evaluation.faults.fits import Evidence, plain
@@ -26,7 +28,9 @@ _COMMON = 0.1
 _MOST_GROWTH, _GROWTH_BEYOND = 15, 4
 #: A value is far beyond the reference's range from this share of that range on.
 _FAR = 0.5
-_SHARES = np.r_[np.geomspace(0.002, 0.1, 30, endpoint=False), np.linspace(0.1, 1, 91)]
+#: Deviances that differ by less are not significantly different.
+_NEARLY = 3.84
+_SHARES = np.r_[np.geomspace(0.002, 0.1, 16, endpoint=False), np.linspace(0.1, 1, 31)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,35 +59,43 @@ class Bins:
         return values[counts >= _COMMON * len(self.evidence.before)]
 
     @cached_property
+    def _counts(self) -> dict[str, int]:
+        """The number of the reference's rows with each of its categories, the commonest first."""
+        codes = pd.Series(self.evidence.known[0].astype(int)).value_counts()
+        return {self.evidence.categories[code]: count for code, count in codes.items()}
+
+    @cached_property
     def _own(self) -> dict[str, int]:
-        """The bin of each category that has one. The next are for respelled and for rare ones."""
-        evidence = self.evidence
-        counts = np.bincount(evidence.known[0].astype(int), minlength=len(evidence.categories))
-        kept = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-        codes = kept[counts[kept] >= _FEWEST] if evidence.traits.sort != "id" else ()
-        return {evidence.categories[code]: i for i, code in enumerate(codes)}
+        """The bin of each usual category. The next three are for rare, respelled and new ones."""
+        usual = [text for text, count in self._counts.items() if count >= _FEWEST]
+        return {text: i for i, text in enumerate(usual[:_MOST_CATEGORIES])}
 
     @property
     def count(self) -> int:
-        return len(self._own) + 3 if self.evidence.traits.coded else len(self._edges) + 2
+        return len(self._own) + 4 if self.evidence.traits.coded else len(self._edges) + 2
 
-    def of(self, values: np.ndarray, categories: tuple[str, ...] = ()) -> np.ndarray:
-        """Return the bin of each value. Codes stand for these ``categories``."""
-        missing, evidence = np.isnan(values), self.evidence
+    def of(
+        self, values: np.ndarray, categories: tuple[str, ...] = (), *, in_batch: bool = False
+    ) -> np.ndarray:
+        """Return the bin of each value. Codes stand for these ``categories``.
+
+        A category that the reference has once counts there as new, as it would be in another sample.
+        """
+        missing, evidence, rare = np.isnan(values), self.evidence, len(self._own)
         if not evidence.traits.coded:
             return np.where(missing, self.count - 1, np.searchsorted(self._edges, values))
-        known = {evidence.categories[int(code)] for code in np.unique(evidence.known[0])}
 
         def bin_of(text: str) -> int:
-            respelled = text not in known and plain(text) in evidence.spellings
-            return self._own.get(text, len(self._own) + (not respelled))
+            if (count := self._counts.get(text, 0)) > (not in_batch):
+                return self._own.get(text, rare)
+            return rare + (1 if not count and plain(text) in evidence.spellings else 2)
 
         by_code = np.array([*map(bin_of, categories or evidence.categories), self.count - 1])
         return by_code[np.where(missing, -1, values).astype(int)]
 
     @cached_property
     def sides(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.of(self.evidence.before), self.of(self.evidence.after)
+        return self.of(self.evidence.before), self.of(self.evidence.after, in_batch=True)
 
     @cached_property
     def growth(self) -> np.ndarray:
@@ -103,7 +115,7 @@ class Bins:
         Any usual category may become commoner, but numbers do so only smoothly.
         """
         if self.evidence.traits.coded:
-            return np.eye(self.count)[:, : len(self._own)]
+            return np.eye(self.count)[:, : len(self._own) + 1]
         counts = np.bincount(self.sides[0], minlength=self.count)[:-1]
         scores = np.r_[ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1)), 0]
         smooth = np.vander(scores.clip(-2.5, 2.5) / 2, 5)[:, :-1]
@@ -119,6 +131,16 @@ class Mixture:
     deviance: float
 
 
+@dataclass(frozen=True)
+class Faulty:
+    """The table of the reference with a fault in every row, averaged over the fault's draws."""
+
+    table: np.ndarray
+    #: The covariance of each cell with that of the clean table, and its own variance.
+    covariance: np.ndarray
+    variance: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Crosstab:
     bins: Bins
@@ -131,11 +153,19 @@ class Crosstab:
     def _width(self) -> int:
         return int(max(side.max() for side in self.ties)) + 1
 
-    def counted(self, bins: np.ndarray, side: int = 0) -> np.ndarray:
-        """Count one side's rows. ``bins`` may hold several copies of them, which are averaged."""
-        cells = bins.reshape(-1, len(self.ties[side])) * self._width + self.ties[side]
-        counts = np.bincount(cells.ravel(), minlength=self.bins.count * self._width)
-        return counts.reshape(-1, self._width) / len(cells)
+    def counted(self, bins: np.ndarray, side: int = 0, among: Any = None) -> np.ndarray:
+        """Count one side's rows, with the weights ``among``."""
+        cells = bins * self._width + self.ties[side]
+        counts = np.bincount(cells, among, self.bins.count * self._width)
+        return counts.reshape(-1, self._width).astype(float)
+
+    def faulty(self, bins: np.ndarray) -> Faulty:
+        """Count the reference's rows under a fault. ``bins`` has them once for each of its draws."""
+        draws = bins.reshape(-1, len(self.rows))
+        table = np.mean([self.counted(draw) for draw in draws], axis=0)
+        alike = self.counted(draws[0], among=draws[0] == draws[-1])
+        variance = alike + (table - alike) / len(draws)
+        return Faulty(table, self.counted(self.rows, among=draws[0] == self.rows), variance)
 
     @cached_property
     def before(self) -> np.ndarray:
@@ -179,25 +209,41 @@ class Crosstab:
         """The deviance if only the other columns have changed."""
         return float(self._by_ties(self.before))
 
-    def mixture(self, faulty: np.ndarray) -> Mixture:
-        """Fit the share of a fault, given the table of the reference with it in every row."""
-        shares = _SHARES[:, None, None]
-        deviances = self._by_ties((1 - shares) * self.before + shares * faulty)
-        return _best(_SHARES, deviances)
+    def mixture(self, faulty: Faulty) -> Mixture:
+        """Fit the share of a fault."""
+        tables, smoothing = self._mixed(faulty, _SHARES)
+        return _best(_SHARES, self._by_ties(tables) + smoothing)
 
-    def with_a_real_change(self, faulty: np.ndarray, plain_fit: Mixture) -> Mixture:
-        """Fit the share again, if it takes a selection by the column itself as well."""
+    def with_a_real_change(self, faulty: Faulty, plain_fit: Mixture, *, evident: bool) -> Mixture:
+        """Fit the share again, if it takes a selection by the column itself as well.
+
+        An ``evident`` fault keeps its share, since its rows can simply be counted.
+        """
         allowance = 2 * self.bins.tilts.shape[1] + 6
         if self.population[1] or plain_fit.deviance < self.df + allowance:
             return plain_fit
-        shares = np.unique((plain_fit.share * np.geomspace(0.5, 2, 11)).clip(max=1))
-        mixed = ((1 - share) * self.before + share * faulty for share in shares)
-        found = _best(shares, np.array([self._fitted(table)[0] for table in mixed]))
+        factors = np.ones(1) if evident else np.geomspace(0.5, 2, 11)
+        shares = np.unique((plain_fit.share * factors).clip(max=1))
+        tables, smoothing = self._mixed(faulty, shares)
+        found = _best(shares, smoothing + [self._fitted(table)[0] for table in tables])
+        found = replace(found, se=max(found.se, plain_fit.se))
         return found if found.deviance + allowance < plain_fit.deviance else plain_fit
 
-    def chances(self, faulty: np.ndarray, mixture: Mixture) -> np.ndarray:
+    def _mixed(self, faulty: Faulty, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the table at each share, and the deviance that it saves by being smoother.
+
+        Spreading rows over several cells averages the reference's own noise away. Noise or a
+        shuffle would then seem to explain any batch.
+        """
+        s = shares[:, None, None]
+        tables = (1 - s) * self.before + s * faulty.table
+        variances = (1 - s) * ((1 - s) * self.before + 2 * s * faulty.covariance)
+        saved = (tables - variances - s**2 * faulty.variance) / (tables + self.after).clip(1)
+        return tables, saved.sum(axis=(1, 2)) * self.after.sum() / self.before.sum()
+
+    def chances(self, faulty: Faulty, mixture: Mixture) -> np.ndarray:
         """Return the chance that each row of the batch has a fault, going by its bin."""
-        hit = mixture.share * faulty.sum(axis=1)
+        hit = mixture.share * faulty.table.sum(axis=1)
         rest = (1 - mixture.share) * self.before.sum(axis=1)
         return (hit / (hit + rest).clip(1e-9))[self.bins.sides[1]]
 
@@ -240,9 +286,14 @@ class Crosstab:
 def _best(shares: np.ndarray, deviances: np.ndarray) -> Mixture:
     """Return the best share, with a standard error from the shares that fit nearly as well."""
     at = int(deviances.argmin())
-    near = np.flatnonzero(deviances < deviances[at] + 3.84)
-    low, high = shares[max(near[0] - 1, 0)], shares[min(near[-1] + 1, len(shares) - 1)]
-    # A fault in all rows is far likelier than one in nearly all.
-    at = len(shares) - 1 if shares[near[-1]] == 1 and shares[at] > 0.6 else at
-    se = max(high - shares[at], shares[at] - low) / 2
-    return Mixture(float(shares[at]), float(se), float(deviances[at]))
+    if 0 < at < len(shares) - 1:  # a parabola through the best three is the deviance near there
+        around = slice(at - 1, at + 2)
+        curvature, slope, _ = np.polyfit(shares[around] - shares[at], deviances[around], 2)
+        if curvature > 0:
+            share, se = shares[at] - slope / (2 * curvature), curvature**-0.5
+            # A fault in all rows is far likelier than one in nearly all.
+            if share < 0.6 or shares[-1] < 1 or deviances[-1] > deviances[at] + _NEARLY:
+                return Mixture(float(share), float(min(se, 0.3)), float(deviances[at]))
+            at = -1
+    near = shares[deviances < deviances.min() + _NEARLY]
+    return Mixture(float(shares[at]), float(np.ptp(near) / 2), float(deviances[at]))

@@ -17,7 +17,6 @@ from spdoe.evaluation.faults.fits import Evidence, Guess
 from spdoe.evaluation.faults.kinds import DISTORTED, KINDS, SHIFT_OF_DATES, Kind
 from spdoe.evaluation.faults.traits import Possible, Traits
 from spdoe.evaluation.split import Split
-from spdoe.robustness.columns import can_swap
 from spdoe.simulate.streams import Streams
 
 #: The most rows of the batch that faults are fitted to.
@@ -136,8 +135,11 @@ class _Search:
         return hours[np.nan_to_num(values, nan=-1).astype(int)]
 
     def _partners(self, j: int) -> list[tuple[int, Evidence]]:
-        others = (k for k in self._bins if k != j and can_swap(self._traits[j], self._traits[k]))
-        return [(k, self._evidence[k]) for k in others if k not in self.blamed]
+        def sort(k: int) -> tuple[bool, bool]:
+            return self._traits[k].coded, self._traits[k].sort in ("date", "id")
+
+        others = (k for k in self._bins if k != j and k not in self.blamed and sort(k) == sort(j))
+        return [(k, self._evidence[k]) for k in others] if not sort(j)[1] else []
 
     def _aim(self, columns: Sequence[int], guess: Guess, at: Sequence[int]) -> Aim:
         """Aim at some predictors, which have the positions ``at`` in the split."""
@@ -213,7 +215,7 @@ class _Search:
             is_open = guess.other not in self.blamed and (guess.evident or not only_evident)
             if is_open and (kind is not DISTORTED or self._is_odd(j)):
                 table = self._table(j, () if guess.other is None else bins)
-                plain_fit = table.mixture(table.counted(bins[j]))
+                plain_fit = table.mixture(table.faulty(bins[j]))
                 tried.append(
                     (plain_fit.deviance + guess.handicap, table, plain_fit, kind, guess, bins)
                 )
@@ -221,10 +223,11 @@ class _Search:
         for _, table, plain_fit, kind, guess, bins in sorted(tried, key=itemgetter(0))[
             :_BEST_GUESSES
         ]:
-            mixture = table.with_a_real_change(faulty := table.counted(bins[j]), plain_fit)
+            faulty = table.faulty(bins[j])
+            mixture = table.with_a_real_change(faulty, plain_fit, evident=guess.evident)
             if (gain := self._gain(table, mixture, guess)) and guess.other is not None:
                 other = self._table(guess.other, bins)
-                there = other.mixture(other.counted(bins[guess.other]))
+                there = other.mixture(other.faulty(bins[guess.other]))
                 more = other.population[0] - there.deviance
                 alike = abs(there.share - mixture.share) < 0.1 + 3 * (there.se + mixture.se)
                 gain = gain + more if more > 0 and alike else 0  # a swap shows in both columns

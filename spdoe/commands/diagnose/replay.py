@@ -14,6 +14,7 @@ from spdoe.commands.diagnose.batch import Batch
 from spdoe.commands.diagnose.diagnosis import POPULATION, UNEXPLAINED, Cause, Diagnosis, Oddity
 from spdoe.commands.diagnose.infer import Found, Inference, infer
 from spdoe.evaluation.evaluate import Trial, predictions_for
+from spdoe.evaluation.faults.kinds import DISTORTED
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.measures.measure import Measure, Predictions
 from spdoe.evaluation.split import Split
@@ -60,7 +61,7 @@ def diagnose(
 
     faults = sorted(
         map(replay.cause, range(len(found.faults))),
-        key=lambda c: -np.inf if c.error else -severity({k: v.value for k, v in c.changes.items()}),
+        key=lambda c: -np.inf if c.error else -severity(_values(c)),
     )
     causes = [*faults, *([replay.cause(_WEIGHTS)] if found.weights is not None else [])]
     expected, observed = replay.expected(), _observed(trial, seen, batch.labelled) if seen else {}
@@ -72,12 +73,16 @@ def diagnose(
         }
         causes.append(Cause(UNEXPLAINED, (), _bounded(rest)))
     oddities = tuple(Oddity(source.names[j], replay.distorted(j, batch.X[:, j])) for j in found.odd)
+    unknown = [oddity.changes for oddity in oddities]
+    unknown += [
+        _values(cause) for cause in faults if cause.fault == DISTORTED.name and cause.changes
+    ]
     scores, gap, allowed = replay.check(seen)
     doubts = {
         "scores": gap is not None and gap > allowed,
         "rows": replay.effective_rows
         < min(max(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE * len(rows)), len(rows) / 2),
-        "column": any(severity(oddity.changes) >= 1 for oddity in oddities),
+        "column": any(severity(changes) >= 1 for changes in unknown),
     }
     return Diagnosis(
         rows=len(batch.X),
@@ -95,6 +100,10 @@ def diagnose(
         unexplained=tuple(reason for reason, holds in doubts.items() if holds),
         scores=scores,
     )
+
+
+def _values(cause: Cause) -> dict[str, float]:
+    return {name: change.value for name, change in cause.changes.items()}
 
 
 def _estimate(draws: np.ndarray, variance: float = 0.0) -> Estimate:
@@ -149,7 +158,11 @@ class _Replay:
         copies = -(-_FEWEST_ROWS // len(rows)) if found.faults else 1
         self._split = whole.take("test", np.tile(rows, copies))
         weights = np.ones(len(rows)) if found.weights is None else found.weights
-        self.effective_rows, self._weights = _effective(weights), np.tile(weights, copies)
+        self.effective_rows = _effective(weights)
+        # Truncated importance weights (Ionides, 2008) keep a few rows from deciding the result.
+        for _ in range(3):
+            weights = np.minimum(weights / weights.mean(), len(rows) ** 0.5 / 2)
+        self._weights = np.tile(weights / weights.mean(), copies)
         self._batch_rows, everywhere = batch_rows, predictions_for(trial, whole, self._streams)
         parts = np.asarray(trial.source.parts)
         self.clean = trial.scoring.draws(everywhere, np.asarray(whole.test_rows), parts)

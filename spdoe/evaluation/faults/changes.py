@@ -167,7 +167,7 @@ def distort(split: Split, side: Side, level: float, draws: Draws) -> Split:
     hit = draws.hit(level)
     for j, values in draws.aim.value.items():
         known, column = np.sort(split.profile(j).known), split.X(side)[:, j]
-        ranks = sum(np.searchsorted(known, column, end) for end in ("left", "right")) / 2  # type: ignore[call-overload]
+        ranks = (np.searchsorted(known, column) + np.searchsorted(known, column, "right")) / 2
         at = (ranks * len(values) / len(known)).astype(int).clip(max=len(values) - 1)
         split = split.with_cells(side, j, hit & ~np.isnan(column), values[at])
     return split

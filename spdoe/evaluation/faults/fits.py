@@ -262,12 +262,14 @@ def noise(evidence: Evidence) -> Iterator[Guess]:
 
 
 def distort(evidence: Evidence) -> Iterator[Guess]:
-    """Propose that some or all values were mapped to the batch's, in their order or in reverse."""
+    """Propose that some or all values became the batch's: in order, in reverse or at random."""
     if evidence.has_moved:
         after, outside = evidence.known[1], np.concatenate(evidence.beyond)
         partly = 0.02 < len(outside) / len(after) < 0.9
         for values in (after, outside) if partly else (after,):
             yield from (Guess(value=values), Guess(value=values[::-1]))
+        if partly:
+            yield Guess(value=np.random.default_rng(0).permutation(outside))
 
 
 def _search(

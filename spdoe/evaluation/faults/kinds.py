@@ -245,6 +245,6 @@ SHIFT_OF_DATES = replace(
 )
 #: What `diagnose` replays if a column's numbers are wrong in a way that no other kind explains.
 DISTORTED = Kind(
-    "distorted", changes.distort, "distorted values in {}", "{} has distorted values", _NUMBERS,
+    "distorted", changes.distort, "distorted values in {}", "{} has distorted values", ANY,
     fit=fits.distort,
 )  # fmt: skip
