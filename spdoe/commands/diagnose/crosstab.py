@@ -79,13 +79,14 @@ class Bins:
     ) -> np.ndarray:
         """Return the bin of each value. Codes stand for these ``categories``.
 
-        A category that the reference has once counts there as new, as it would be in another sample.
+        A category that the reference has once counts there as new, as it would in another sample.
         """
-        missing, evidence, rare = np.isnan(values), self.evidence, len(self._own)
+        missing, evidence = np.isnan(values), self.evidence
         if not evidence.traits.coded:
             return np.where(missing, self.count - 1, np.searchsorted(self._edges, values))
 
         def bin_of(text: str) -> int:
+            rare = len(self._own)
             if (count := self._counts.get(text, 0)) > (not in_batch):
                 return self._own.get(text, rare)
             return rare + (1 if not count and plain(text) in evidence.spellings else 2)
@@ -160,7 +161,7 @@ class Crosstab:
         return counts.reshape(-1, self._width).astype(float)
 
     def faulty(self, bins: np.ndarray) -> Faulty:
-        """Count the reference's rows under a fault. ``bins`` has them once for each of its draws."""
+        """Count the reference's rows under a fault. ``bins`` has them once for each draw."""
         draws = bins.reshape(-1, len(self.rows))
         table = np.mean([self.counted(draw) for draw in draws], axis=0)
         alike = self.counted(draws[0], among=draws[0] == draws[-1])

@@ -73,16 +73,16 @@ def diagnose(
         }
         causes.append(Cause(UNEXPLAINED, (), _bounded(rest)))
     oddities = tuple(Oddity(source.names[j], replay.distorted(j, batch.X[:, j])) for j in found.odd)
-    unknown = [oddity.changes for oddity in oddities]
-    unknown += [
-        _values(cause) for cause in faults if cause.fault == DISTORTED.name and cause.changes
-    ]
+    # A distortion is replayed, but that it keeps the rows' order is only a guess.
+    distorted = (cause for cause in faults if cause.fault == DISTORTED.name and cause.changes)
+    odd = {cause.columns[0]: Oddity(cause.columns[0], _values(cause)) for cause in distorted}
+    oddities = (*odd.values(), *(oddity for oddity in oddities if oddity.column not in odd))
     scores, gap, allowed = replay.check(seen)
     doubts = {
         "scores": gap is not None and gap > allowed,
         "rows": replay.effective_rows
         < min(max(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE * len(rows)), len(rows) / 2),
-        "column": any(severity(changes) >= 1 for changes in unknown),
+        "column": any(severity(oddity.changes) >= 1 for oddity in oddities),
     }
     return Diagnosis(
         rows=len(batch.X),

@@ -263,7 +263,7 @@ def noise(evidence: Evidence) -> Iterator[Guess]:
 
 def distort(evidence: Evidence) -> Iterator[Guess]:
     """Propose that some or all values became the batch's: in order, in reverse or at random."""
-    if evidence.has_moved:
+    if evidence.has_moved and evidence.traits.sort in ("number", "flag"):
         after, outside = evidence.known[1], np.concatenate(evidence.beyond)
         partly = 0.02 < len(outside) / len(after) < 0.9
         for values in (after, outside) if partly else (after,):
