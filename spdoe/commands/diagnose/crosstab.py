@@ -21,7 +21,7 @@ from spdoe.evaluation.faults.fits import Evidence, plain
 _BINS, _MOST_CATEGORIES = 12, 30
 #: A category needs this many rows of the reference for its own bin.
 _FEWEST = 5
-#: The share of a value that is this common in the reference may change by itself.
+#: A value that is this common in the reference gets a bin of its own.
 _COMMON = 0.1
 #: No real change makes a bin more than this many times as common.
 #: The second limit holds just beyond the reference's range. Far beyond it, nothing grows.
@@ -113,14 +113,18 @@ class Bins:
     def tilts(self) -> np.ndarray:
         """The ways in which a real change can alter the bins' frequencies, as columns.
 
-        Any usual category may become commoner, but numbers do so only smoothly.
+        Any usual category may become commoner. Numbers do so only smoothly, except for a common
+        value at an end of the range, such as 0.
         """
         if self.evidence.traits.coded:
             return np.eye(self.count)[:, : len(self._own) + 1]
         counts = np.bincount(self.sides[0], minlength=self.count)[:-1]
         scores = np.r_[ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1)), 0]
+        ends = np.r_[self.evidence.known[0][:1], self.evidence.known[0][-1:]]
         smooth = np.vander(scores.clip(-2.5, 2.5) / 2, 5)[:, :-1]
-        return np.c_[smooth, np.eye(self.count)[:, self.of(self._common)]]
+        return np.c_[
+            smooth, np.eye(self.count)[:, self.of(self._common[np.isin(self._common, ends)])]
+        ]
 
 
 @dataclass(frozen=True)
@@ -241,6 +245,15 @@ class Crosstab:
         variances = (1 - s) * ((1 - s) * self.before + 2 * s * faulty.covariance)
         saved = (tables - variances - s**2 * faulty.variance) / (tables + self.after).clip(1)
         return tables, saved.sum(axis=(1, 2)) * self.after.sum() / self.before.sum()
+
+    def support(self, faulty: Faulty, share: float) -> tuple[float, float]:
+        """Return the deviance that a fault saves at a given share, and its standard deviation.
+
+        The second number is the part of that which comes from smoothing the reference's table.
+        """
+        (table,), (smoothing,) = self._mixed(faulty, np.array([share]))
+        saved = self.unchanged - float(self._by_ties(table)) - smoothing
+        return saved, float(np.sqrt(2 * max(smoothing, 0)))
 
     def chances(self, faulty: Faulty, mixture: Mixture) -> np.ndarray:
         """Return the chance that each row of the batch has a fault, going by its bin."""

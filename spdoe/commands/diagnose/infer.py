@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,8 @@ _MOST_ROWS = 20_000
 _REPLAYED_ROWS = 10_000
 #: A fault must lower the deviance by this much, and by more among many columns.
 _CLEAR_GAIN = 22
+#: It must do so by this many standard deviations of what smoothing the table saves by chance.
+_SMOOTHING_ERRORS = 1.5
 #: Unless it is evident, it must also remove this share of what a real change leaves unexplained.
 _EXPLAINED = 0.6
 #: The most faults that are sought, in all and in one column.
@@ -61,6 +64,21 @@ class Inference:
     moved: list[int]
 
 
+class _Replayed(NamedTuple):
+    """A guess, with the bins that it gives the reference's rows in each column that it changes."""
+
+    kind: Kind
+    guess: Guess
+    bins: dict[int, np.ndarray]
+
+
+class _Judged(NamedTuple):
+    gain: float
+    column: int
+    fault: Found
+    replayed: _Replayed
+
+
 def _applied(kind: Kind, aim: Aim, level: object, split: Split, streams: Streams) -> Split:
     split = replace(split, unchanged_test=split.X_test)
     draws = Draws(aim, split, "test", streams, f"{kind.name} {aim.columns}")
@@ -95,7 +113,7 @@ class _Search:
         self._bins = {j: Bins(evidence) for j, evidence in self._first.items()}
         self.scores = Scores(self._first)
         #: The guesses for a column, by the column and its number of faults.
-        self._replays: dict[tuple[int, int], list[tuple[Kind, Guess, dict[int, np.ndarray]]]] = {}
+        self._replays: dict[tuple[int, int], list[_Replayed]] = {}
 
     def _begin(self, suspects: Collection[int]) -> None:
         self.faults, self.blamed, self._suspects = list[Found](), Counter[int](), suspects
@@ -162,8 +180,7 @@ class _Search:
         aim = self._aim(columns, guess, range(len(columns)))
         return columns, _applied(kind, aim, guess.level, narrow, self._streams)
 
-    def _guesses(self, j: int) -> Iterator[tuple[Kind, Guess, dict[int, np.ndarray]]]:
-        """Yield each guess for a column, with the bins that it gives the reference's rows."""
+    def _guesses(self, j: int) -> Iterator[_Replayed]:
         # A single random draw of a fault would blur its table, and so understate its share.
         copies = -(-_REPLAYED_ROWS // len(self._reference.y_test))
         for kind in (*KINDS.values(), SHIFT_OF_DATES, DISTORTED):
@@ -174,10 +191,10 @@ class _Search:
                     for i, k in enumerate(columns):
                         texts = faulty.categories.get(i, ())
                         bins[k] = self._bins[k].of(self._seen(k, faulty.X_test[:, i], texts), texts)
-                    yield kind, guess, bins
+                    yield _Replayed(kind, guess, bins)
 
     def _table(self, j: int, pair: Collection[int] = ()) -> Crosstab:
-        """Return a column's table. No faulty column predicts it, nor the ``pair`` of a swap."""
+        """Return a column's table. No faulty column predicts it, nor any in ``pair``."""
         if (without := frozenset([*self.blamed, *self._suspects, *pair])) not in self._tables:
             ties = self.scores.ties(without)
             self._tables[without] = {
@@ -190,7 +207,12 @@ class _Search:
         open_columns = (j for j in self._read if self.blamed[j] < _MOST_OF_A_COLUMN)
         if not (found := [best for j in open_columns if (best := self._best_for(j))]):
             return False
-        _, j, fault = max(found, key=lambda entry: entry[0])
+        first, *others = sorted(found, key=attrgetter("gain"), reverse=True)
+        if others and others[0].gain > first.gain / 2 and not first.fault.guess.evident:
+            # Two columns that have lost their tie both look faulty. Their other ties tell which is.
+            pair = first, others[0]
+            first = max(pair, key=lambda one: self._support(one, [each.column for each in pair]))
+        _, j, fault, _ = first
         columns, faulty = self._replayed(fault.kind, fault.guess, j)
         hit = self._streams(f"hit {len(self.faults)}").random(len(faulty.y_test))
         for i, k in enumerate(columns):
@@ -204,42 +226,62 @@ class _Search:
         self.blamed.update(columns)
         return True
 
-    def _best_for(self, j: int) -> tuple[float, int, Found] | None:
-        """Return a column's best guess with its gain in deviance, if that is clear."""
+    def _support(self, judged: _Judged, without: Collection[int]) -> float:
+        table, bins = self._table(judged.column, without), judged.replayed.bins[judged.column]
+        return table.support(table.faulty(bins), judged.fault.mixture.share)[0]
+
+    def _best_for(self, j: int) -> _Judged | None:
+        """Return a column's best guess, if it clearly explains more than a real change."""
         if (key := (j, self.blamed[j])) not in self._replays:
             self._replays[key] = list(self._guesses(j))
-        tried, done = [], [fault for fault in self.faults if j in fault.aim.columns]
         # A second fault that is not evident would only patch the misfit of the first.
-        only_evident = not all(fault.guess.evident for fault in done)
-        for kind, guess, bins in self._replays[key]:
-            is_open = guess.other not in self.blamed and (guess.evident or not only_evident)
-            if is_open and (kind is not DISTORTED or self._is_odd(j)):
-                table = self._table(j, () if guess.other is None else bins)
-                plain_fit = table.mixture(table.faulty(bins[j]))
-                tried.append(
-                    (plain_fit.deviance + guess.handicap, table, plain_fit, kind, guess, bins)
-                )
-        found = []
-        for _, table, plain_fit, kind, guess, bins in sorted(tried, key=itemgetter(0))[
-            :_BEST_GUESSES
-        ]:
-            faulty = table.faulty(bins[j])
-            mixture = table.with_a_real_change(faulty, plain_fit, evident=guess.evident)
-            if (gain := self._gain(table, mixture, guess)) and guess.other is not None:
-                other = self._table(guess.other, bins)
-                there = other.mixture(other.faulty(bins[guess.other]))
-                more = other.population[0] - there.deviance
-                alike = abs(there.share - mixture.share) < 0.1 + 3 * (there.se + mixture.se)
-                gain = gain + more if more > 0 and alike else 0  # a swap shows in both columns
-            if gain:
-                aim, chances = (
-                    self._aim(list(bins), guess, list(bins)),
-                    table.chances(faulty, mixture),
-                )
-                # Of two tied columns, the one whose own distribution has changed is at fault.
-                gain += max(table.unchanged - table.population[0], 0) * (mixture is plain_fit)
-                found.append((gain - guess.handicap, j, Found(kind, aim, guess, mixture, chances)))
-        return max(found, key=itemgetter(0), default=None)
+        only_evident = any(j in f.aim.columns and not f.guess.evident for f in self.faults)
+        guesses = [
+            each
+            for each in self._replays[key]
+            if each.guess.other not in self.blamed and (each.guess.evident or not only_evident)
+        ]
+        best = self._best_of(j, [each for each in guesses if each.kind is not DISTORTED])
+        table = self._table(j)
+        # A distortion fits any distribution, so it is the last resort.
+        left = best.fault.mixture.deviance if best else table.population[0]
+        if self._is_odd(j) and self._is_much(left, table):
+            other = self._best_of(j, [each for each in guesses if each.kind is DISTORTED])
+            if other and left - other.fault.mixture.deviance > _EXPLAINED * (left - table.df):
+                return other
+        return best
+
+    def _best_of(self, j: int, guesses: Sequence[_Replayed]) -> _Judged | None:
+        fitted = []
+        for each in guesses:
+            table = self._table(j, () if each.guess.other is None else each.bins)
+            fitted.append((each, table, table.mixture(table.faulty(each.bins[j]))))
+        fitted.sort(key=lambda entry: entry[2].deviance + entry[0].guess.handicap)
+        judged = filter(None, (self._judged(j, *entry) for entry in fitted[:_BEST_GUESSES]))
+        return max(judged, key=attrgetter("gain"), default=None)
+
+    def _judged(self, j: int, each: _Replayed, table: Crosstab, first: Mixture) -> _Judged | None:
+        (kind, guess, bins), faulty = each, table.faulty(each.bins[j])
+        mixture = table.with_a_real_change(faulty, first, evident=guess.evident)
+        chance = _SMOOTHING_ERRORS * table.support(faulty, mixture.share)[1]
+        if (gain := self._gain(table, mixture, guess)) <= self._threshold + chance:
+            return None
+        if guess.other is not None:  # a swap must show in both its columns
+            other = self._table(guess.other, bins)
+            there = other.mixture(other.faulty(bins[guess.other]))
+            alike = abs(there.share - mixture.share) < 0.1 + 3 * (there.se + mixture.se)
+            if not (alike and there.deviance < other.population[0]):
+                return None
+            gain += other.population[0] - there.deviance
+        # Of two tied columns, the one whose own distribution has changed is at fault.
+        gain += max(table.unchanged - table.population[0], 0) if mixture is first else 0
+        aim, chances = self._aim(list(bins), guess, list(bins)), table.chances(faulty, mixture)
+        return _Judged(gain - guess.handicap, j, Found(kind, aim, guess, mixture, chances), each)
+
+    def _is_much(self, deviance: float, table: Crosstab) -> bool:
+        """Tell whether a deviance is well beyond chance, and large for the number of rows."""
+        n, m = len(self._reference.y_test), self._after.shape[1]
+        return deviance - table.df > max(6 * np.sqrt(2 * table.df), _ODD * n * m / (n + m))
 
     def _gain(self, table: Crosstab, mixture: Mixture, guess: Guess) -> float:
         """Return how much better a fault explains a column than a real change, if clearly so."""
@@ -253,9 +295,8 @@ class _Search:
 
         It must have values far beyond its range, or else be almost the only column that has moved.
         """
-        n, m, table = len(self._reference.y_test), self._after.shape[1], self._table(j)
-        least = max(6 * np.sqrt(2 * table.df), _ODD * n * m / (n + m))
-        if self._traits[j].sort == "date" or table.population[0] - table.df < least:
+        table = self._table(j)
+        if self._traits[j].sort == "date" or not self._is_much(table.population[0], table):
             return False
         others = self.scores.moved.keys() - {j, *self.blamed, *self._suspects}
         return table.far > _FAR_ROWS or len(others) <= 1

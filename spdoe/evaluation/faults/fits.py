@@ -35,13 +35,13 @@ class Guess:
     other: int | None = None
     #: Whether it rests on values that no change of population would bring about.
     evident: bool = False
+    #: Whether it is a rarer incident than others that look like it.
+    rare: bool = False
 
     @property
     def handicap(self) -> float:
         """The deviance by which it must beat a simpler guess."""
-        if isinstance(self.value, np.ndarray):
-            return 40
-        return 0 if self.evident else 5 if self.doubt is None else 10
+        return 0 if self.evident else 5 * (1 + (self.doubt is not None) + 2 * self.rare)
 
 
 @dataclass(frozen=True, eq=False)
@@ -258,7 +258,7 @@ def noise(evidence: Evidence) -> Iterator[Guess]:
         # The variance tells only the share times the squared size.
         for share in (1, 0.5, 0.2) if added > 0.2 else ():
             level = float(f"{added / np.sqrt(share):.2g}")
-            yield Guess(level, 1.1 * level)
+            yield Guess(level, 1.1 * level, rare=True)
 
 
 def distort(evidence: Evidence) -> Iterator[Guess]:
@@ -307,7 +307,8 @@ def _search(
 def _rounded(value: float, doubt: float) -> float:
     """Return the roundest number, or reciprocal of one, well within an estimate's ``doubt``."""
     for digits in range(1, 10) if value else ():
-        for near in (float(f"{value:.{digits}g}"), 1 / float(f"{1 / value:.{digits}g}")):
+        direct, inverse = (float(f"{x:.{digits}g}") for x in (value, 1 / value))
+        for near in (direct, 1 / inverse) if abs(value) < 1 else (direct,):
             if abs(near - value) <= doubt / 2:
                 return near
     return float(value)
