@@ -50,8 +50,16 @@ class Bins:
         ends = np.searchsorted(both, [*single, *before[-1:]], "right")
         inner = np.unique(np.r_[starts, ends].clip(1, max(len(both) - 1, 1)))[: len(both) - 1]
         # Values that are far beyond the reference's range are told from those just beyond it.
-        far = before[[0, -1]] + np.ptp(before) * np.array([-_FAR, _FAR]) if len(before) else []
-        return np.unique(np.r_[(both[inner - 1] + both[inner]) / 2, far])
+        return np.unique(np.r_[(both[inner - 1] + both[inner]) / 2, self._far])
+
+    @cached_property
+    def _far(self) -> np.ndarray:
+        """Where values begin to be far from the reference's range, by difference or by ratio."""
+        if not len(before := self.evidence.known[0]):
+            return before
+        least, most = before[[0, -1]]
+        low = least * (least / most) ** _FAR if least > 0 else -np.inf
+        return np.array([max(least - _FAR * (most - least), low), most + _FAR * (most - least)])
 
     @cached_property
     def _common(self) -> np.ndarray:
@@ -104,8 +112,9 @@ class Bins:
         growth, before = np.full(self.count, float(_MOST_GROWTH)), self.evidence.known[0]
         if len(before) and not self.evidence.traits.coded:
             places = np.arange(self.count)
-            for reach, most in ((0, _GROWTH_BEYOND), (_FAR * np.ptp(before), 1)):
-                low, high = self.of(before[[0, -1]] + 0.999 * reach * np.array([-1, 1]))
+            ends = before[[0, -1]]
+            for reach, most in ((ends, _GROWTH_BEYOND), (0.999 * self._far + 0.001 * ends, 1)):
+                low, high = self.of(reach)
                 growth[((places < low) | (places > high)) & (places < self.count - 1)] = most
         return growth
 
@@ -114,7 +123,7 @@ class Bins:
         """The ways in which a real change can alter the bins' frequencies, as columns.
 
         Any usual category may become commoner. Numbers do so only smoothly, except for a common
-        value at an end of the range, such as 0.
+        value at an end of the range, such as 0, and a cut that leaves out all rows beyond it.
         """
         if self.evidence.traits.coded:
             return np.eye(self.count)[:, : len(self._own) + 1]
@@ -122,9 +131,10 @@ class Bins:
         scores = np.r_[ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1)), 0]
         ends = np.r_[self.evidence.known[0][:1], self.evidence.known[0][-1:]]
         smooth = np.vander(scores.clip(-2.5, 2.5) / 2, 5)[:, :-1]
-        return np.c_[
-            smooth, np.eye(self.count)[:, self.of(self._common[np.isin(self._common, ends)])]
-        ]
+        single = np.eye(self.count)[:, self.of(self._common[np.isin(self._common, ends)])]
+        places, taken = np.arange(self.count), self.sides[1][self.sides[1] < self.count - 1]
+        cut = (places < taken.min(initial=self.count)) | (places > taken.max(initial=0))
+        return np.c_[smooth, single, cut & (places < self.count - 1)]
 
 
 @dataclass(frozen=True)
@@ -144,6 +154,8 @@ class Faulty:
     #: The covariance of each cell with that of the clean table, and its own variance.
     covariance: np.ndarray
     variance: np.ndarray
+    #: The number of rows that it takes to each bin, with a column for each bin that they come from.
+    moves: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +182,9 @@ class Crosstab:
         table = np.mean([self.counted(draw) for draw in draws], axis=0)
         alike = self.counted(draws[0], among=draws[0] == draws[-1])
         variance = alike + (table - alike) / len(draws)
-        return Faulty(table, self.counted(self.rows, among=draws[0] == self.rows), variance)
+        count, stayed = self.bins.count, self.counted(self.rows, among=draws[0] == self.rows)
+        moves = np.bincount(draws[0] * count + self.rows, minlength=count**2).reshape(count, count)
+        return Faulty(table, stayed, variance, moves)
 
     @cached_property
     def before(self) -> np.ndarray:
@@ -192,7 +206,7 @@ class Crosstab:
         If rows are selected by this column, the others move along. That they should be selected
         too, by just so much that they stay where they were, is no believable explanation.
         """
-        by_itself, odds = self._fitted(self.before, with_ties=False)
+        by_itself, odds = self._fitted(self.before, self.bins.tilts, with_ties=False)
         steps = np.arange(self._width)
         expected, before, after = (
             table.sum(axis=0) @ steps / table.sum()
@@ -201,7 +215,7 @@ class Crosstab:
         noise = steps.std() * np.sqrt(1 / self.before.sum() + 1 / self.after.sum())
         if abs(after - before) < min(0.4 * abs(expected - before), 3 * noise):
             return min(by_itself, self.unchanged), True
-        return self._fitted(self.before)[0], False
+        return self._fitted(self.before, self.bins.tilts)[0], False
 
     @property
     def far(self) -> float:
@@ -230,7 +244,13 @@ class Crosstab:
         factors = np.ones(1) if evident else np.geomspace(0.5, 2, 11)
         shares = np.unique((plain_fit.share * factors).clip(max=1))
         tables, smoothing = self._mixed(faulty, shares)
-        found = _best(shares, smoothing + [self._fitted(table)[0] for table in tables])
+        deviances = []
+        for share, table in zip(shares, tables, strict=True):
+            # Rows are selected before the fault moves them, so they take their factors along.
+            origins = (1 - share) * np.diag(self.before.sum(axis=1)) + share * faulty.moves
+            tilts = origins @ self.bins.tilts / origins.sum(axis=1, keepdims=True).clip(1e-9)
+            deviances.append(self._fitted(table, tilts)[0])
+        found = _best(shares, smoothing + deviances)
         found = replace(found, se=max(found.se, plain_fit.se))
         return found if found.deviance + allowance < plain_fit.deviance else plain_fit
 
@@ -246,14 +266,16 @@ class Crosstab:
         saved = (tables - variances - s**2 * faulty.variance) / (tables + self.after).clip(1)
         return tables, saved.sum(axis=(1, 2)) * self.after.sum() / self.before.sum()
 
-    def support(self, faulty: Faulty, share: float) -> tuple[float, float]:
-        """Return the deviance that a fault saves at a given share, and its standard deviation.
-
-        The second number is the part of that which comes from smoothing the reference's table.
-        """
+    def support(self, faulty: Faulty, share: float) -> float:
+        """Return the deviance that a fault saves at a given share."""
         (table,), (smoothing,) = self._mixed(faulty, np.array([share]))
-        saved = self.unchanged - float(self._by_ties(table)) - smoothing
-        return saved, float(np.sqrt(2 * max(smoothing, 0)))
+        return self.unchanged - float(self._by_ties(table) + smoothing)
+
+    def luck(self, faulty: Faulty, share: float) -> float:
+        """Return about the standard deviation of what a fault saves just by moving rows."""
+        moved = share**2 * (self.before - 2 * faulty.covariance + faulty.variance).clip(0)
+        rows = (self.before + self.after + share * faulty.table).clip(1)
+        return float(1.7 * np.sqrt((moved / rows).sum() * self.after.sum() / self.before.sum()))
 
     def chances(self, faulty: Faulty, mixture: Mixture) -> np.ndarray:
         """Return the chance that each row of the batch has a fault, going by its bin."""
@@ -273,10 +295,12 @@ class Crosstab:
         cells -= self.after * np.log(chance) + tables * np.log1p(-chance)
         return 2 * cells.sum(axis=(-2, -1))
 
-    def _fitted(self, table: np.ndarray, *, with_ties: bool = True) -> tuple[float, np.ndarray]:
+    def _fitted(
+        self, table: np.ndarray, tilts: np.ndarray, *, with_ties: bool = True
+    ) -> tuple[float, np.ndarray]:
         """Fit a real change by logistic regression. Return its deviance, and each cell's odds."""
         ties = np.eye(self._width) if with_ties else np.ones((self._width, 1))
-        design = np.c_[np.repeat(self.bins.tilts, self._width, 0), np.tile(ties, (len(table), 1))]
+        design = np.c_[np.repeat(tilts, self._width, 0), np.tile(ties, (len(table), 1))]
         total, start = (table + self.after).ravel(), np.log(self.after.sum() / table.sum())
         weights, ridge = np.zeros(design.shape[1]), 0.02 * np.eye(design.shape[1])
         for _ in range(12):

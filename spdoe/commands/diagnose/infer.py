@@ -26,8 +26,8 @@ _MOST_ROWS = 20_000
 _REPLAYED_ROWS = 10_000
 #: A fault must lower the deviance by this much, and by more among many columns.
 _CLEAR_GAIN = 22
-#: It must do so by this many standard deviations of what smoothing the table saves by chance.
-_SMOOTHING_ERRORS = 1.5
+#: To that come so many standard deviations of what moving the rows saves by luck.
+_LUCKY = 2
 #: Unless it is evident, it must also remove this share of what a real change leaves unexplained.
 _EXPLAINED = 0.6
 #: The most faults that are sought, in all and in one column.
@@ -182,7 +182,7 @@ class _Search:
 
     def _guesses(self, j: int) -> Iterator[_Replayed]:
         # A single random draw of a fault would blur its table, and so understate its share.
-        copies = -(-_REPLAYED_ROWS // len(self._reference.y_test))
+        copies = max(-(-_REPLAYED_ROWS // len(self._reference.y_test)), 2)
         for kind in (*KINDS.values(), SHIFT_OF_DATES, DISTORTED):
             if kind.fit and kind.suits and kind.suits.test(self._traits[j]):
                 for guess in kind.fit(self._evidence[j]):
@@ -228,7 +228,7 @@ class _Search:
 
     def _support(self, judged: _Judged, without: Collection[int]) -> float:
         table, bins = self._table(judged.column, without), judged.replayed.bins[judged.column]
-        return table.support(table.faulty(bins), judged.fault.mixture.share)[0]
+        return table.support(table.faulty(bins), judged.fault.mixture.share)
 
     def _best_for(self, j: int) -> _Judged | None:
         """Return a column's best guess, if it clearly explains more than a real change."""
@@ -263,7 +263,7 @@ class _Search:
     def _judged(self, j: int, each: _Replayed, table: Crosstab, first: Mixture) -> _Judged | None:
         (kind, guess, bins), faulty = each, table.faulty(each.bins[j])
         mixture = table.with_a_real_change(faulty, first, evident=guess.evident)
-        chance = _SMOOTHING_ERRORS * table.support(faulty, mixture.share)[1]
+        chance = _LUCKY * table.luck(faulty, mixture.share)
         if (gain := self._gain(table, mixture, guess)) <= self._threshold + chance:
             return None
         if guess.other is not None:  # a swap must show in both its columns

@@ -172,7 +172,7 @@ class _Replay:
         #: The faults under which the model gives an answer.
         self.working = frozenset(range(len(found.faults))) - set(self._errors)
         self._causes = self.working | ({_WEIGHTS} if found.weights is not None else set())
-        self._doubts = {i: self._doubt(i) for i in self.working}
+        self._doubts = {i: self._doubt(i) for i in self._causes}
 
     def _error(self, i: int) -> str:
         try:
@@ -236,8 +236,15 @@ class _Replay:
         return {name: float(draws[0]) for name, draws in run.by_part.items()}
 
     def _doubt(self, i: int) -> dict[str, float]:
-        """Return, by measure, the variance that the estimate of a fault's share and level adds."""
-        fault, start = self._found.faults[i], self._run(frozenset([i])).by_part
+        """Return, by measure, the variance that the estimate of a fault's share and level adds.
+
+        Weights assume that the columns mean for the class what they did. That holds only roughly,
+        so half of their effect counts as a standard error.
+        """
+        start, clean = (self._run(frozenset(causes)).by_part for causes in ([i], []))
+        if i == _WEIGHTS:
+            return {name: (start[name][0] - clean[name][0]) ** 2 / 4 for name in start}
+        fault = self._found.faults[i]
         share, se, variances = fault.mixture.share, fault.mixture.se, dict.fromkeys(start, 0.0)
         others = [(share + se if share + se < 1 else share - se, None)]
         for varied in others + ([(share, fault.guess.doubt)] if fault.guess.doubt else []):
@@ -258,12 +265,12 @@ class _Replay:
             by_part = sum(weight * run.by_part[name] for weight, run in runs) + clean * level
             by_row = sum(weight * run.by_row[name] for weight, run in runs)
             by_row = by_row + self._run(frozenset()).by_row[name] * level
-            doubts = sum(self._doubts[i][name] for i in doubtful if i != _WEIGHTS)
+            doubts = sum(self._doubts[i][name] for i in doubtful)
             found[name] = _estimate(by_part, float(np.square(by_row[1:]).sum() * rows) + doubts)
         return found
 
     def expected(self) -> dict[str, Estimate]:
-        return self._sum([(1, self._causes), (-1, frozenset())], self.working, level=True)
+        return self._sum([(1, self._causes), (-1, frozenset())], self._causes, level=True)
 
     def _orders(self) -> list[tuple[int, ...]]:
         """Return orders in which to switch the causes on. A cause's part is its mean step in them.

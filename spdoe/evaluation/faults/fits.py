@@ -20,6 +20,8 @@ _CLEAR_EXCESS, _MOST_VALUES = 3.5, 3
 _POINTS = 100
 #: Distribution functions whose scaled squared distance is below this do not differ.
 _ALIKE = 0.6
+#: The standard error of a level that is read from two medians, as a share of that level.
+_ROUGH = 0.1
 #: A swap is proposed only if it leaves less than this share of that distance.
 _LEFT_BY_A_SWAP = 0.25
 
@@ -221,9 +223,9 @@ def scale(evidence: Evidence) -> Iterator[Guess]:
                 return np.log(sign * now / then)
 
         if sign > 0 or (evidence.known[1] < 0).mean() != (evidence.known[0] < 0).mean():
-            best, doubt = _search(evidence, faulty, between, np.linspace(-14, 14, 281))
-            level = _rounded(sign * np.exp(best), np.exp(best) * doubt)
-            yield Guess(level, float(level * np.exp(doubt)))
+            for best, doubt in _search(evidence, faulty, between, np.linspace(-14, 14, 281)):
+                level = _rounded(sign * np.exp(best), np.exp(best) * doubt)
+                yield Guess(level, float(level * np.exp(doubt)))
 
 
 def shift(evidence: Evidence) -> Iterator[Guess]:
@@ -236,9 +238,9 @@ def shift(evidence: Evidence) -> Iterator[Guess]:
         def between(then: np.ndarray, now: np.ndarray) -> np.ndarray:
             return np.arcsinh((now - then) / spread)
 
-        best, doubt = _search(evidence, faulty, between, np.linspace(-9, 9, 181))
-        step, far = spread * np.sinh([best, best + doubt])
-        yield Guess(float(_rounded(step, far - step) / spread), float(far / spread))
+        for best, doubt in _search(evidence, faulty, between, np.linspace(-9, 9, 181)):
+            step, far = spread * np.sinh([best, best + doubt])
+            yield Guess(float(_rounded(step, far - step) / spread), float(far / spread))
 
 
 def shift_dates(evidence: Evidence) -> Iterator[Guess]:
@@ -277,14 +279,15 @@ def _search(
     faulty: Callable[[np.ndarray], np.ndarray],
     between: Callable[[np.ndarray, np.ndarray], np.ndarray],
     grid: np.ndarray,
-) -> tuple[float, float]:
-    """Return the parameter whose faulty distribution fits best, and about its standard error.
+) -> Iterator[tuple[float, float]]:
+    """Yield the parameter whose faulty distribution fits best, and about its standard error.
 
-    ``between`` gives the parameter that turns one value into another.
+    ``between`` gives the parameter that turns one value into another. A real change of population
+    can mislead the fit, so the parameter that gives the values beyond the range is yielded too.
     """
     before, after = evidence.known
     # The grid could step over the narrow minimum of a column that varies little.
-    middles = [np.median(x) for x in (after, *evidence.beyond) if len(x)]
+    middles = [np.median(x) for x in (after, *evidence.beyond) if len(x) > len(after) / 50]
     starts = between(np.median(before), np.array(middles))
     step, best, doubt, grid = grid[1] - grid[0], 0.0, 0.0, np.r_[grid, starts[np.isfinite(starts)]]
     for _ in range(3):
@@ -300,8 +303,11 @@ def _search(
     if len(exact := exact[np.isfinite(exact)]):
         distances = evidence.distances(faulty(exact))
         if distances.min() < least + _ALIKE / 4:
-            return float(exact[distances.argmin()]), 1e-9
-    return best, max(doubt, 20 * step)
+            best, doubt, step = float(exact[distances.argmin()]), 1e-9, 0
+    yield best, max(doubt, 20 * step)
+    for start in starts[1:][np.isfinite(starts[1:])].tolist():
+        if abs(start - best) > _ROUGH:
+            yield start, _ROUGH
 
 
 def _rounded(value: float, doubt: float) -> float:
