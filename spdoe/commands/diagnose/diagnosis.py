@@ -61,10 +61,13 @@ class Diagnosis(Stored):
     #: the replayed reference, and the largest gap that counts as a match.
     gap: float | None
     allowed_gap: float
-    #: The number of independent rows that the weighted reference is worth.
+    #: The number of independent rows that the weighted reference is worth, and whether that
+    #: is too few to rely on.
     effective_rows: float
-    #: Why the replay does not explain the batch: any of "scores", "rows" (too few effective rows)
-    #: and "column" (an oddity that could cost more than the limit). It is empty if it does.
+    is_thin: bool
+    #: Why the replay does not explain the batch: any of "scores", "rows" (one column has left
+    #: the reference behind) and "column" (an oddity that could cost more than the limit). It is
+    #: empty if it does.
     unexplained: tuple[str, ...]
     #: For 21 evenly spaced quantiles, the model's score on the reference, on the replayed
     #: reference, and on the batch. The score is the probability of the positive class or, with more

@@ -77,7 +77,10 @@ class Scores:
             predicted[folds == fold] = Z[fold::_FOLDS] @ weights.astype(np.float32)
         for j in self._raw:
             block = predicted[:, owners == j]
-            tie = block @ np.linalg.eigh(block[:n].T @ block[:n])[1][:, -1]
+            if self.evidence[j].traits.coded and j in self.moved:  # the categories that have grown
+                tie = block @ Z[n:, owners == j].mean(axis=0)
+            else:
+                tie = block @ np.linalg.eigh(block[:n].T @ block[:n])[1][:, -1]
             cuts = np.unique(np.quantile(tie[:n], np.arange(1, _TIE_BINS) / _TIE_BINS))
             bins = np.searchsorted(cuts, tie)
             found[j] = bins[:n], bins[n:]

@@ -33,7 +33,7 @@ _MOST_CROSSED = 4
 _PARTS = 200
 #: The scores match if their gap is within chance, at the level 0.1%, plus this much.
 _SLACK, _CHANCE_GAP = 0.03, 1.95
-#: Weights that leave fewer effective rows, or a smaller share of them, explain nothing.
+#: Weights that leave fewer effective rows, or a smaller share of them, are thin.
 _FEWEST_EFFECTIVE, _LEAST_EFFECTIVE = 50, 0.01
 #: Stands for the population among the positions of the faults.
 _WEIGHTS = -1
@@ -78,10 +78,12 @@ def diagnose(
     odd = {cause.columns[0]: Oddity(cause.columns[0], _values(cause)) for cause in distorted}
     oddities = (*odd.values(), *(oddity for oddity in oddities if oddity.column not in odd))
     scores, gap, allowed = replay.check(seen)
+    fewest = min(max(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE * len(rows)), len(rows) / 2)
+    is_thin = replay.effective_rows < fewest
     doubts = {
         "scores": gap is not None and gap > allowed,
-        "rows": replay.effective_rows
-        < min(max(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE * len(rows)), len(rows) / 2),
+        # One column does not really leave the reference behind while all the others stay.
+        "rows": is_thin and len(found.moved) == 1,
         "column": any(severity(oddity.changes) >= 1 for oddity in oddities),
     }
     return Diagnosis(
@@ -97,6 +99,7 @@ def diagnose(
         gap=gap,
         allowed_gap=allowed,
         effective_rows=replay.effective_rows,
+        is_thin=is_thin,
         unexplained=tuple(reason for reason, holds in doubts.items() if holds),
         scores=scores,
     )
@@ -163,6 +166,7 @@ class _Replay:
         for _ in range(3):
             weights = np.minimum(weights / weights.mean(), len(rows) ** 0.5 / 2)
         self._weights = np.tile(weights / weights.mean(), copies)
+        self._replayed_rows = _effective(weights)
         self._batch_rows, everywhere = batch_rows, predictions_for(trial, whole, self._streams)
         parts = np.asarray(trial.source.parts)
         self.clean = trial.scoring.draws(everywhere, np.asarray(whole.test_rows), parts)
@@ -349,7 +353,7 @@ class _Replay:
         curves = {name: _distribution(x.round(6), w) for name, (x, w) in sides.items()}
         levels = np.linspace(0, 1, 21).clip(0.005, 0.995)
         scores = {k: tuple(x[np.searchsorted(c, levels)].tolist()) for k, (x, c) in curves.items()}
-        allowed = _SLACK + _CHANCE_GAP * np.sqrt(1 / self.effective_rows + 1 / self._batch_rows)
+        allowed = _SLACK + _CHANCE_GAP * np.sqrt(1 / self._replayed_rows + 1 / self._batch_rows)
         if seen is None:
             return scores, None, float(allowed)
         points = np.r_[curves["replay"][0], curves["batch"][0]]

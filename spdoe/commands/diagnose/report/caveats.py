@@ -43,6 +43,17 @@ def _unexplained(result: Diagnosed) -> Iterator[Caveat]:
         )
 
 
+def _thin(result: Diagnosed) -> Iterator[Caveat]:
+    if thin := [b for b in result.batches if b.diagnosis and b.diagnosis.is_thin and b.explained]:
+        yield Caveat(
+            "thin",
+            f"The reference has few rows like those of {listed((b.entry.name for b in thin), 4)}, "
+            "so do not rely on the expected values.",
+            "The population has moved so far that a fault could hide in the change. Use a more "
+            "recent reference.",
+        )
+
+
 def _worse_than_expected(result: Diagnosed) -> Iterator[Caveat]:
     def is_worse(batch: Judged) -> bool:
         changes = rest.changes if (rest := batch.cause(UNEXPLAINED)) else {}
@@ -91,6 +102,6 @@ def _reference(result: Diagnosed) -> Iterator[Caveat]:
 
 
 CHECKS: tuple[Check[Diagnosed], ...] = (
-    _unjudged, _unexplained, _worse_than_expected, _skipped, _labels, _warned, _reference,
+    _unjudged, _unexplained, _thin, _worse_than_expected, _skipped, _labels, _warned, _reference,
     checks.check_input,
 )  # fmt: skip
