@@ -122,9 +122,12 @@ def _times(table: Table, name: str) -> pd.Series | None:
 
 
 def _period_for(times: pd.Series) -> str:
-    """Return the shortest period that gives few batches, most of them large enough to judge."""
-    for period, (code, _) in _PERIODS.items():
-        sizes = times.dt.to_period(code).value_counts()
-        if len(sizes) <= _MOST_PERIODS and sizes[sizes >= 2 * FEWEST_ROWS].sum() > sizes.sum() / 2:
-            return period
+    """Return the shortest period that gives few batches, most of them large enough to judge.
+
+    Of periods that give the same batches, as days and hours do without a clock, it is the longest.
+    """
+    sizes = {name: times.dt.to_period(code).value_counts() for name, (code, _) in _PERIODS.items()}
+    for rows in sizes.values():
+        if len(rows) <= _MOST_PERIODS and rows[rows >= 2 * FEWEST_ROWS].sum() > rows.sum() / 2:
+            return [name for name in sizes if sorted(sizes[name]) == sorted(rows)][-1]
     return "year"
