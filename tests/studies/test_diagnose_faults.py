@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -113,3 +114,37 @@ def test_selecting_rows_is_no_fault(seed, by):
     result, found = diagnosed(batch)
     assert result.passed
     assert (found.change.abs() < 0.005).all()
+
+
+RELABELLED = {
+    "capped": BATCH.assign(age=BATCH.age.clip(upper=45)),
+    "high values lost": partly("age", np.nan, BATCH.age > 45),
+    "one category renamed": partly("region", "N", BATCH.region == "north"),
+    "negated": BATCH.assign(age=-BATCH.age),
+    "a huge code": partly("age", 9.96921e36),
+    "one segment": partly("income", BATCH.income * 100, BATCH.region == "south"),
+}
+
+
+@pytest.mark.parametrize("case", RELABELLED)
+def test_damage_that_depends_on_the_row_is_replayed_so(case):
+    batch = RELABELLED[case]
+    result, found = diagnosed(batch)
+    assert list(found.column) == [c for c in batch if not batch[c].equals(BATCH[c])]
+    assert result.summary["expected"]["roc_auc"]["value"] == pytest.approx(
+        roc_auc_score(batch.y, score(batch)), abs=0.03
+    )
+
+
+def test_a_slow_series_is_not_taken_for_a_fault():
+    def series(rows, seed):
+        steps = np.random.default_rng(seed).normal(size=(rows + 500, 4))
+        table = pd.DataFrame(lfilter([0.14], [1, -0.99], steps[:, :3], axis=0), columns=list("abc"))
+        return table.assign(y=(table.a + table.b + steps[:, 3] > 0).astype(int))[500:]
+
+    def model(rows):
+        return expit(rows.a + rows.b + 0.1 * rows.c)
+
+    for seed in range(4):
+        batch = series(1000, 20 + seed).drop(columns="y")
+        assert spdoe.diagnose(model, series(4000, seed), batch, "y", jobs=1).passed

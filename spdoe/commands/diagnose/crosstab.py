@@ -30,6 +30,8 @@ _MOST_GROWTH, _GROWTH_BEYOND = 15, 4
 _FAR = 0.5
 #: Deviances that differ by less are not significantly different.
 _NEARLY = 3.84
+#: The deviance that each further share of a fault must save.
+_PER_BIN = 3
 _SHARES = np.r_[np.geomspace(0.002, 0.1, 16, endpoint=False), np.linspace(0.1, 1, 31)]
 
 
@@ -110,6 +112,10 @@ class Bins:
     def growth(self) -> np.ndarray:
         """By bin, the most that a real change can multiply its frequency by."""
         growth, before = np.full(self.count, float(_MOST_GROWTH)), self.evidence.known[0]
+        # Gaps, and categories that are respelled or new, are no part of a real change.
+        first = self.count - (3 if self.evidence.traits.coded else 1)
+        counts = np.bincount(self.sides[0], minlength=self.count)
+        growth[first:] = np.where(counts[first:] < _FEWEST, 1, 2)
         if len(before) and not self.evidence.traits.coded:
             places = np.arange(self.count)
             ends = before[[0, -1]]
@@ -144,6 +150,8 @@ class Mixture:
     share: float
     se: float
     deviance: float
+    #: If the fault hits only some of the column's values, its share in each bin.
+    by_bin: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -220,7 +228,8 @@ class Crosstab:
     @property
     def far(self) -> float:
         """The share of the batch's rows that are far beyond the reference's range, on balance."""
-        now, then = (x[self.bins.growth == 1].sum() / x.sum() for x in (self.after, self.before))
+        far = (self.bins.growth == 1) & (np.arange(self.bins.count) < self.bins.count - 1)
+        now, then = (x[far].sum() / x.sum() for x in (self.after, self.before))
         return float(now - then)
 
     @cached_property
@@ -233,13 +242,17 @@ class Crosstab:
         tables, smoothing = self._mixed(faulty, _SHARES)
         return _best(_SHARES, self._by_ties(tables) + smoothing)
 
+    @property
+    def allowance(self) -> float:
+        """The deviance that a selection by the column itself must save."""
+        return 2 * self.bins.tilts.shape[1] + 6
+
     def with_a_real_change(self, faulty: Faulty, plain_fit: Mixture, *, evident: bool) -> Mixture:
         """Fit the share again, if it takes a selection by the column itself as well.
 
         An ``evident`` fault keeps its share, since its rows can simply be counted.
         """
-        allowance = 2 * self.bins.tilts.shape[1] + 6
-        if self.population[1] or plain_fit.deviance < self.df + allowance:
+        if self.population[1] or plain_fit.deviance < self.df + self.allowance:
             return plain_fit
         factors = np.ones(1) if evident else np.geomspace(0.5, 2, 11)
         shares = np.unique((plain_fit.share * factors).clip(max=1))
@@ -252,7 +265,41 @@ class Crosstab:
             deviances.append(self._fitted(table, tilts)[0])
         found = _best(shares, smoothing + deviances)
         found = replace(found, se=max(found.se, plain_fit.se))
-        return found if found.deviance + allowance < plain_fit.deviance else plain_fit
+        return found if found.deviance + self.allowance < plain_fit.deviance else plain_fit
+
+    def selective(self, faulty: Faulty) -> Mixture | None:
+        """Fit a fault that puts its rows into one bin, and takes them from only some of the others.
+
+        Those bins have lost just the rows that the one has gained, as when high values are capped.
+        """
+        if not (gained := faulty.table.sum(axis=1)).max() > 0.9 * gained.sum():
+            return None
+        (n, then), (m, now) = (
+            (x.sum(), x.sum(axis=1) / x.sum()) for x in (self.before, self.after)
+        )
+        lost, target = then - now, gained.argmax()
+        is_clear = lost > 2 * np.sqrt(then * (1 / n + 1 / m))
+        by_bin = np.where(is_clear | (now == 0), lost / then.clip(1e-12), 0).clip(0, 1)
+        if not (share := float(by_bin @ then)) or by_bin[target]:
+            return None
+        table = self.before * (1 - by_bin[:, None])
+        table[target] += by_bin @ self.before
+        deviance = float(self._by_ties(table)) + _PER_BIN * (
+            3 + np.count_nonzero(by_bin * is_clear)
+        )
+        return Mixture(share, float(np.sqrt(share * (1 - share) / m)), deviance, by_bin)
+
+    def is_relabelled(self, mixture: Mixture) -> bool:
+        """Tell whether some bins were emptied into one, while others kept their share of the rows.
+
+        If rows had been selected, all the remaining bins would have grown alike.
+        """
+        if mixture.by_bin is None or mixture.deviance > self.df + 4 * np.sqrt(2 * self.df) + 30:
+            return False
+        then, now = (x.sum(axis=1) / x.sum() for x in (self.before, self.after))
+        kept = (mixture.by_bin == 0) & (np.arange(len(then)) != (now - then).argmax())
+        emptied = then[mixture.by_bin > 0.9].sum()
+        return bool(then[kept].sum() > _COMMON and emptied > 0.8 * mixture.share)
 
     def _mixed(self, faulty: Faulty, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the table at each share, and the deviance that it saves by being smoother.

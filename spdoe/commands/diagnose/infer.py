@@ -12,7 +12,7 @@ import pandas as pd
 
 from spdoe.commands.diagnose.batch import Batch
 from spdoe.commands.diagnose.crosstab import Bins, Crosstab, Mixture
-from spdoe.commands.diagnose.population import Scores
+from spdoe.commands.diagnose.population import Scores, design_effect
 from spdoe.evaluation.faults.aim import Aim, Draws
 from spdoe.evaluation.faults.fits import Evidence, Guess
 from spdoe.evaluation.faults.kinds import DISTORTED, KINDS, SHIFT_OF_DATES, Kind
@@ -38,6 +38,7 @@ _ODD = 0.06
 _FAR_ROWS = 0.02
 #: The number of a column's guesses that are judged in full.
 _BEST_GUESSES = 3
+_ONE_VALUE = ("stuck", "sentinel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,12 @@ class Found:
     mixture: Mixture
     #: For each row of the batch that was looked at, the chance that it has the fault.
     chances: np.ndarray
+    #: For each row of the reference, its chance of the fault, unless that is the same for all.
+    propensities: np.ndarray | None = None
+
+    @property
+    def shares(self) -> np.ndarray | float:
+        return self.mixture.share if self.propensities is None else self.propensities
 
     def applied(self, split: Split, streams: Streams, level: float | None = None) -> Split:
         """Return the rows with this fault in every one of them."""
@@ -86,28 +93,46 @@ def _applied(kind: Kind, aim: Aim, level: object, split: Split, streams: Streams
 
 
 def infer(
-    reference: Split, batch: Batch, traits: Sequence[Traits], read: Collection[int], seed: int
-) -> Inference:
-    """Explain a batch from the test rows of ``reference``. Faults are sought in ``read``."""
-    search = _Search(reference, batch, traits, read, Streams(seed, 1))
+    reference: Split, clusters: np.ndarray | None, batch: Batch, traits: Sequence[Traits],
+    read: Collection[int], seed: int,
+) -> Inference:  # fmt: skip
+    """Explain a batch from the test rows of ``reference``. Faults are sought in ``read``.
+
+    ``clusters`` numbers the reference's rows that belong together.
+    """
+    search = _Search(reference, clusters, batch, traits, read, Streams(seed, 1))
     search.run()
     # A faulty column loosens the ties of the others too, so they are judged again without it.
     if len(suspects := {*search.blamed, *search.odd()}) > 1:
         search.run(suspects)
     odd = search.odd()
-    return Inference(search.faults, odd, *search.scores.weights([*search.blamed, *odd]))
+    broken = [*search.blamed, *odd]
+    faults = [_in_its_segment(fault, search.scores, broken) for fault in search.faults]
+    return Inference(faults, odd, *search.scores.weights(broken))
+
+
+def _in_its_segment(fault: Found, scores: Scores, broken: Collection[int]) -> Found:
+    """Aim a fault at rows like those that it hits in the batch, if these can be told."""
+    chances, share = fault.chances, fault.mixture.share
+    can_be_told = np.mean(chances * (1 - chances)) < 0.2 * share * (1 - share)
+    if fault.propensities is not None or not can_be_told:
+        return fault
+    return replace(fault, propensities=scores.propensities(chances > 0.5, broken))
 
 
 class _Search:
     def __init__(
-        self, reference: Split, batch: Batch, traits: Sequence[Traits], read: Collection[int],
-        streams: Streams,
+        self, reference: Split, clusters: np.ndarray | None, batch: Batch, traits: Sequence[Traits],
+        read: Collection[int], streams: Streams,
     ) -> None:  # fmt: skip
         self._reference, self._streams, self._read = reference, streams, sorted(read)
         X = batch.X[streams("rows of the batch").permutation(len(batch.X))[:_MOST_ROWS]]
         self._traits = [_widened(each, X[:, j]) for j, each in enumerate(traits)]
         self._batch, self._after = batch, np.ascontiguousarray(X.T)
         self._threshold = _CLEAR_GAIN + 2 * np.log(len(self._read))
+        self._effects = {
+            j: design_effect(reference.X_test[:, j], batch.X[:, j], clusters) for j in read
+        }
         self._begin(())
         self._first = {j: self._evidence_of(j) for j in self._columns}
         self._bins = {j: Bins(evidence) for j, evidence in self._first.items()}
@@ -216,9 +241,7 @@ class _Search:
         columns, faulty = self._replayed(fault.kind, fault.guess, j)
         hit = self._streams(f"hit {len(self.faults)}").random(len(faulty.y_test))
         for i, k in enumerate(columns):
-            self._columns[k] = np.where(
-                hit < fault.mixture.share, faulty.X_test[:, i], self._columns[k]
-            )
+            self._columns[k] = np.where(hit < fault.shares, faulty.X_test[:, i], self._columns[k])
             self._categories |= {k: faulty.categories[i]} if i in faulty.categories else {}
             self._evidence[k] = self._evidence_of(k)
             self._rows[k] = self._bins[k].of(self._evidence[k].before, self._evidence[k].categories)
@@ -245,7 +268,7 @@ class _Search:
         table = self._table(j)
         # A distortion fits any distribution, so it is the last resort.
         left = best.fault.mixture.deviance if best else table.population[0]
-        if self._is_odd(j) and self._is_much(left, table):
+        if self._is_odd(j) and self._is_much(left, j):
             other = self._best_of(j, [each for each in guesses if each.kind is DISTORTED])
             if other and left - other.fault.mixture.deviance > _EXPLAINED * (left - table.df):
                 return other
@@ -257,14 +280,24 @@ class _Search:
             table = self._table(j, () if each.guess.other is None else each.bins)
             fitted.append((each, table, table.mixture(table.faulty(each.bins[j]))))
         fitted.sort(key=lambda entry: entry[2].deviance + entry[0].guess.handicap)
-        judged = filter(None, (self._judged(j, *entry) for entry in fitted[:_BEST_GUESSES]))
+        # A fault that hits only some values fits badly as a whole, and so is judged in any case.
+        single = [
+            e for e in fitted[_BEST_GUESSES:] if e[0].guess.evident or e[0].kind.name in _ONE_VALUE
+        ]
+        judged = filter(None, (self._judged(j, *e) for e in (*fitted[:_BEST_GUESSES], *single)))
         return max(judged, key=attrgetter("gain"), default=None)
 
     def _judged(self, j: int, each: _Replayed, table: Crosstab, first: Mixture) -> _Judged | None:
         (kind, guess, bins), faulty = each, table.faulty(each.bins[j])
         mixture = table.with_a_real_change(faulty, first, evident=guess.evident)
-        chance = _LUCKY * table.luck(faulty, mixture.share)
-        if (gain := self._gain(table, mixture, guess)) <= self._threshold + chance:
+        gain = self._gain(table, mixture, guess)
+        # A real change in other columns would make some bins lose rows too.
+        some = None if self._moved_besides(j) else table.selective(faulty)
+        if some and some.deviance < min(first.deviance, mixture.deviance + table.allowance):
+            mixture, gain = some, self._gain(table, some, guess)
+            gain = table.unchanged - some.deviance if table.is_relabelled(some) else gain
+        luck = _LUCKY * table.luck(faulty, mixture.share)
+        if gain <= (self._threshold + luck) * (1 if guess.evident else self._effect(j, table)):
             return None
         if guess.other is not None:  # a swap must show in both its columns
             other = self._table(guess.other, bins)
@@ -276,12 +309,22 @@ class _Search:
         # Of two tied columns, the one whose own distribution has changed is at fault.
         gain += max(table.unchanged - table.population[0], 0) if mixture is first else 0
         aim, chances = self._aim(list(bins), guess, list(bins)), table.chances(faulty, mixture)
-        return _Judged(gain - guess.handicap, j, Found(kind, aim, guess, mixture, chances), each)
+        by_row = None if mixture.by_bin is None else mixture.by_bin[table.rows]
+        found = Found(kind, aim, guess, mixture, chances, by_row)
+        return _Judged(gain - guess.handicap, j, found, each)
 
-    def _is_much(self, deviance: float, table: Crosstab) -> bool:
+    def _effect(self, j: int, table: Crosstab) -> float:
+        """Return the column's design effect. No dependence takes values far beyond their range."""
+        return 1.0 if table.far > _FAR_ROWS else self._effects[j]
+
+    def _moved_besides(self, j: int) -> set[int]:
+        return self.scores.moved.keys() - {j, *self.blamed, *self._suspects}
+
+    def _is_much(self, deviance: float, j: int) -> bool:
         """Tell whether a deviance is well beyond chance, and large for the number of rows."""
-        n, m = len(self._reference.y_test), self._after.shape[1]
-        return deviance - table.df > max(6 * np.sqrt(2 * table.df), _ODD * n * m / (n + m))
+        n, m, table = len(self._reference.y_test), self._after.shape[1], self._table(j)
+        by_chance = 6 * np.sqrt(2 * table.df) * self._effect(j, table)
+        return deviance - table.df > max(by_chance, _ODD * n * m / (n + m))
 
     def _gain(self, table: Crosstab, mixture: Mixture, guess: Guess) -> float:
         """Return how much better a fault explains a column than a real change, if clearly so."""
@@ -296,10 +339,9 @@ class _Search:
         It must have values far beyond its range, or else be almost the only column that has moved.
         """
         table = self._table(j)
-        if self._traits[j].sort == "date" or not self._is_much(table.population[0], table):
+        if self._traits[j].sort == "date" or not self._is_much(table.population[0], j):
             return False
-        others = self.scores.moved.keys() - {j, *self.blamed, *self._suspects}
-        return table.far > _FAR_ROWS or len(others) <= 1
+        return table.far > _FAR_ROWS or len(self._moved_besides(j)) <= 1
 
     def odd(self) -> list[int]:
         return sorted(filter(self._is_odd, self._read), key=lambda j: -self._table(j).population[0])

@@ -1,10 +1,11 @@
 """What the other columns predict for each column, and weights for a real change of population."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc, ndtri
 from sklearn.linear_model import LogisticRegression
 
@@ -17,6 +18,8 @@ _FOLDS, _TIE_BINS = 4, 6
 _WEIGHTING_ROWS, _MOST_MOVED = 10_000, 40
 #: The chance that a batch from the reference's own population gets weights.
 _FALSE_MOVE = 0.05
+#: From this value of Hotelling's statistic on, a predictor tells which rows a fault hits.
+_CLEAR_SEGMENT = 50
 #: The normal scores at which the log odds of the weights may bend.
 _BENDS = (-1.0, 0.0, 1.0)
 
@@ -92,18 +95,41 @@ class Scores:
             return block
         return np.c_[block, (block[:, :1] - np.array(_BENDS, np.float32)).clip(0)]
 
-    @cached_property
-    def moved(self) -> dict[int, float]:
-        """The predictors whose distribution has changed, with Hotelling's statistic."""
-        n, found = self._rows, {}
-        for j in self._raw:
-            block = self._features(j)
-            gap, spread = block[n:].mean(axis=0) - block[:n].mean(axis=0), np.cov(block.T)
-            precision = np.linalg.pinv(np.atleast_2d(spread), 1e-6, hermitian=True)
-            statistic = gap @ precision @ gap * n * (len(block) - n) / len(block)
+    def _differing(
+        self, columns: Iterable[int], rows: slice, marked: np.ndarray
+    ) -> dict[int, float]:
+        """Return the predictors in which the marked rows differ, with Hotelling's statistic."""
+        found, count = {}, marked.sum()
+        for j in columns:
+            block = self._features(j)[rows]
+            gap = (marked / count - ~marked / (len(block) - count)).astype(np.float32) @ block
+            precision = np.linalg.pinv(np.atleast_2d(np.cov(block.T)), 1e-6, hermitian=True)
+            statistic = gap @ precision @ gap * count * (len(block) - count) / len(block)
             if chdtrc(block.shape[1], statistic) < _FALSE_MOVE / len(self._raw):
                 found[j] = float(statistic)
         return found
+
+    @cached_property
+    def moved(self) -> dict[int, float]:
+        """The predictors whose distribution has changed, and by how much."""
+        rows = self._rows + len(next(iter(self.evidence.values())).after)
+        return self._differing(self._raw, slice(None), np.arange(rows) >= self._rows)
+
+    def propensities(self, hit: np.ndarray, without: Collection[int]) -> np.ndarray | None:
+        """Return each reference row's chance of a fault that hits the marked rows of the batch.
+
+        It is None unless those rows clearly differ from the others, as one segment does.
+        """
+        n, usable = self._rows, self._raw.keys() - set(without)
+        if min(hit.sum(), (~hit).sum()) < 2 * _FEWEST:
+            return None
+        found = self._differing(sorted(usable), slice(n, None), hit)
+        if not (columns := [j for j in found if found[j] > _CLEAR_SEGMENT][:_MOST_MOVED]):
+            return None
+        X = np.hstack([self._features(j) for j in columns]).astype(float)
+        model = LogisticRegression(solver="newton-cholesky").fit(X[n:], hit)
+        chances = model.predict_proba(X[:n])[:, 1]
+        return (chances * hit.mean() / chances.mean()).clip(max=1)
 
     def weights(self, without: Collection[int]) -> tuple[np.ndarray | None, list[int]]:
         """Return weights that make the reference's rows like the batch's, and the moved predictors.
@@ -135,3 +161,28 @@ def _regressions(
         block = -precision[:, own] @ np.linalg.inv(precision[np.ix_(own, own)])
         weights[np.ix_(used, used[own])] = np.where(own[:, None], 0, block)
     return weights
+
+
+def design_effect(before: np.ndarray, after: np.ndarray, clusters: np.ndarray | None) -> float:
+    """Return the factor by which dependent rows raise the variance of a difference between sides.
+
+    Rows are dependent if neighbours are alike, as in a series, or if the reference's ``clusters``
+    differ from each other.
+    """
+
+    def in_order(values: np.ndarray) -> float:
+        ranks = pd.Series(values[:_WEIGHTING_ROWS]).dropna().rank()
+        if ranks.nunique() < 2 or ranks.is_monotonic_increasing or ranks.is_monotonic_decreasing:
+            return 1.0
+        centred = ranks.to_numpy() - ranks.mean()
+        alike = np.clip(centred[1:] @ centred[:-1] / (centred @ centred), 0, 0.995)
+        return float((1 + alike) / (1 - alike))
+
+    n, m = len(before), len(after)
+    factor = (m * in_order(before) + n * in_order(after)) / (n + m)
+    if clusters is None:
+        return factor
+    centred = np.nan_to_num((ranks := pd.Series(before).rank()) - ranks.mean())
+    return max(
+        factor, float(np.square(np.bincount(clusters, centred)).sum() / (centred @ centred or 1))
+    )

@@ -13,10 +13,12 @@ from spdoe.analysis.rates import Bounded, from_parts
 from spdoe.commands.diagnose.batch import Batch
 from spdoe.commands.diagnose.diagnosis import POPULATION, UNEXPLAINED, Cause, Diagnosis, Oddity
 from spdoe.commands.diagnose.infer import Found, Inference, infer
+from spdoe.commands.diagnose.population import design_effect
 from spdoe.evaluation.evaluate import Trial, predictions_for
 from spdoe.evaluation.faults.kinds import DISTORTED
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.measures.measure import Measure, Predictions
+from spdoe.evaluation.sources import Tabular
 from spdoe.evaluation.split import Split
 from spdoe.execution.jobs import in_words
 from spdoe.inputs.names import set_off
@@ -48,13 +50,15 @@ def diagnose(
     source, streams = trial.source, Streams(trial.seed, 1)
     whole = source.split({}, (), streams, cast(Classifier, trial.rule).inputs.table)
     rows = np.sort(streams("replayed rows").permutation(len(whole.y_test))[:_MOST_ROWS])
-    found = infer(whole.take("test", rows), batch, traits_of(source), read, trial.seed)
-    replay = _Replay(trial, whole, rows, found, len(batch.X))
+    parts = np.asarray(source.parts)[whole.test_rows]
+    clusters = None if cast(Tabular, source).clusters is None else parts[rows]
+    found = infer(whole.take("test", rows), clusters, batch, traits_of(source), read, trial.seed)
     try:
         seen, error = batch.classify(), ""
     except Exception as raised:
         seen, error = None, in_words(raised)
-    measures = trial.scoring.measures
+    replay, measures = _Replay(trial, whole, rows, found, len(batch.X)), trial.scoring.measures
+    replay.allow_for_dependence(seen, clusters)
 
     def severity(changes: Mapping[str, float]) -> float:
         return max(-m.sign * changes[m.name] / limits[m.name] for m in measures if m.name in limits)
@@ -65,6 +69,11 @@ def diagnose(
     )
     causes = [*faults, *([replay.cause(_WEIGHTS)] if found.weights is not None else [])]
     expected, observed = replay.expected(), _observed(trial, seen, batch.labelled) if seen else {}
+    broken = {source.names[j] for fault in found.faults for j in fault.aim.columns}
+    if not broken.isdisjoint(trial.scoring.decision.columns):  # the batch's own costs are wrong
+        observed = {
+            m.name: observed[m.name] for m in measures if m.name in observed and not m.needs_costs
+        }
     if batch.labelled and observed:
         rest = {
             k: replace(e, value=observed[k].value - e.value)
@@ -171,12 +180,27 @@ class _Replay:
         parts = np.asarray(trial.source.parts)
         self.clean = trial.scoring.draws(everywhere, np.asarray(whole.test_rows), parts)
         self._predictions = {frozenset[int](): everywhere.take(np.tile(rows, copies))}
+        self._clean_scores, self._copies = _scores_of(everywhere.take(rows)), copies
+        self._effect, self._noise = 1.0, self._own_noise() if found.faults else 0.0
         self._runs: dict[frozenset[int], _Run] = {}
         self._errors = {i: error for i in range(len(found.faults)) if (error := self._error(i))}
         #: The faults under which the model gives an answer.
         self.working = frozenset(range(len(found.faults))) - set(self._errors)
         self._causes = self.working | ({_WEIGHTS} if found.weights is not None else set())
         self._doubts = {i: self._doubt(i) for i in self._causes}
+
+    def _own_noise(self) -> float:
+        """Return the share of a random model's decisions that change without any fault."""
+        first = self._classified(self._split)
+        if np.array_equal(first.assigned, np.asarray(first.before)):
+            return 0.0
+        self._predictions[frozenset()] = replace(first, before=None)
+        return float(np.mean(self._classified(self._split).assigned != first.assigned))
+
+    def allow_for_dependence(self, seen: Predictions | None, clusters: np.ndarray | None) -> None:
+        """Widen the check of the scores if their rows are dependent."""
+        if seen is not None:
+            self._effect = design_effect(self._clean_scores, _scores_of(seen), clusters)
 
     def _error(self, i: int) -> str:
         try:
@@ -198,9 +222,9 @@ class _Replay:
         for i in sorted(faults):
             fault = self._found.faults[i]
             share, level = varied.get(i, (fault.mixture.share, None))
-            split = split.partly(
-                fault.applied(split, self._streams, level), self._draws_for(i) < share
-            )
+            shares = np.tile(fault.shares, self._copies) if np.ndim(fault.shares) else fault.shares
+            hit = self._draws_for(i) < shares * share / fault.mixture.share
+            split = split.partly(fault.applied(split, self._streams, level), hit)
         return split
 
     def _classified(self, split: Split) -> Predictions:
@@ -301,7 +325,7 @@ class _Replay:
 
     def flipped(self, faults: frozenset[int]) -> float:
         before, after = (self._predicted(run).assigned for run in (frozenset(), faults))
-        return float(np.average(before != after, weights=self._weights))
+        return max(float(np.average(before != after, weights=self._weights)) - self._noise, 0.0)
 
     def cause(self, i: int) -> Cause:
         names = self._trial.source.names
@@ -353,7 +377,9 @@ class _Replay:
         curves = {name: _distribution(x.round(6), w) for name, (x, w) in sides.items()}
         levels = np.linspace(0, 1, 21).clip(0.005, 0.995)
         scores = {k: tuple(x[np.searchsorted(c, levels)].tolist()) for k, (x, c) in curves.items()}
-        allowed = _SLACK + _CHANCE_GAP * np.sqrt(1 / self._replayed_rows + 1 / self._batch_rows)
+        allowed = _SLACK + _CHANCE_GAP * np.sqrt(
+            self._effect * (1 / self._replayed_rows + 1 / self._batch_rows)
+        )
         if seen is None:
             return scores, None, float(allowed)
         points = np.r_[curves["replay"][0], curves["batch"][0]]

@@ -95,7 +95,7 @@ class Evidence:
         """Return a number or a code as a fault's level gives it."""
         if self.traits.coded:
             return self.categories[int(value)]
-        return int(value) if value.is_integer() else value
+        return int(value) if value.is_integer() and abs(value) < 1e15 else value
 
     def is_ordinary(self, value: float) -> bool:
         """Tell whether the reference has a category, or values on both sides of a number."""
@@ -212,6 +212,8 @@ def outliers(evidence: Evidence) -> Iterator[Guess]:
 
 
 def scale(evidence: Evidence) -> Iterator[Guess]:
+    if evidence.traits.ends[0] < 0 < evidence.traits.ends[1]:
+        yield Guess(-1.0, rare=True)  # a symmetric distribution would not show it
     for sign in (1, -1) if evidence.has_moved else ():
 
         def faulty(logs: np.ndarray, sign: int = sign) -> np.ndarray:
