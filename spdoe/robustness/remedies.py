@@ -1,6 +1,6 @@
 """Read the ``remedies`` block of a study file, and estimate each remedy's gain under each fault."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -285,10 +285,10 @@ class Remedied:
         gains = self.where(classifier=classifier, measure=measure)
         return [gain for gain in gains if gain.remedy in competing]
 
-    def best(self, classifier: str, measure: MeasureInfo) -> Gain | None:
+    def best(self, classifier: str, measure: MeasureInfo, but: Collection[str] = ()) -> Gain | None:
         """Return the overall gain of the best remedy, if that is clearly better than none."""
         overall = (g for g in self.repairs(classifier, measure) if g.condition == OVERALL)
-        helpful = (gain for gain in overall if gain.verdict == HELPS)
+        helpful = (gain for gain in overall if gain.verdict == HELPS and gain.remedy not in but)
         return max(helpful, key=lambda gain: gain.benefit, default=None)
 
     def table(self) -> pd.DataFrame:

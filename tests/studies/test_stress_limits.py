@@ -195,3 +195,43 @@ def test_rows_in_groups_widen_the_sampling_error():
     together = spdoe.stress(score, table, "y", group="client", **keys)
     assert together.scan.tolerated.notna().any()
     assert (len(apart.limits) > 0, len(together.limits)) == (True, 0)
+
+
+def test_a_range_from_few_groups_is_not_taken_for_certain():
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        income = np.repeat(rng.lognormal(3, 0.6, 30), 50)
+        y = rng.random(1500) < expit((income - 25) / 10)
+        return pd.DataFrame({"income": income, "client": np.arange(1500) // 50, "y": y})
+
+    def model(rows):
+        return expit((rows.income - 25) / 10)
+
+    checks = 0
+    for seed in range(4):
+        keys = {"faults": ["scale", "sentinel"], "group": "client", **ONLY_THE_SCAN}
+        limits = spdoe.stress(model, table(seed), "y", **keys).limits
+        checks += len(limits)
+        # One client is a thirtieth of a batch.
+        assert (limits.query("check == 'outside a range'").alarm_high > 1 / 30).all()
+    assert checks
+
+
+def test_a_second_model_does_not_loosen_the_first_ones_limits():
+    def labels(rows):
+        return (score(rows) > 0.5).astype(int)
+
+    table = clients(0).assign(y=lambda rows: np.random.default_rng(1).random(ROWS) < score(rows))
+    keys = {"faults": "shift", "columns": "usage", "against": labels, **ONLY_THE_SCAN}
+    with pytest.raises(spdoe.InputError, match=r"only labels.*balanced_accuracy"):
+        spdoe.stress(score, table.astype({"y": int}), "y", **keys)
+    named = spdoe.stress(score, table.astype({"y": int}), "y", measures="balanced_accuracy", **keys)
+    assert (named.differences.difference == 0).all()
+
+
+def test_aligning_is_not_recommended_against_a_code_in_few_rows():
+    table = clients(0).assign(y=lambda rows: np.random.default_rng(1).random(ROWS) < score(rows))
+    keys = {"faults": "sentinel", "columns": "usage", "remedies": ["align"], **ONLY_THE_SCAN}
+    result = spdoe.stress(score, table.astype({"y": int}), "y", **keys | {"worst": 3})
+    assert "helps" in set(result.remedies.verdict)
+    assert "align" not in " ".join(result.summary["recommendations"])

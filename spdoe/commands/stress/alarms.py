@@ -159,9 +159,10 @@ class _Column:
             if not (eligible and clean[1]):
                 continue
             at, usual = counted / eligible, clean[0] / clean[1]
-            is_sure = (
-                not usual and len(new) and cells.among(new).all() and self._is_foreign(cells, at)
-            )
+            is_new = not usual and len(new) and cells.among(new).all()
+            # What few groups lack need not be foreign, unless the model fails on it.
+            is_thin = share and self._is_thin(cells, at)
+            is_sure = is_new and self._is_foreign(cells, at) and not is_thin
             distance = np.inf if is_sure else self._distance(cells, at)
             # Great Expectations cannot ask for a least share of the values outside a set or range.
             is_possible = at >= usual or cells.kind not in ("unknown category", "outside a range")
@@ -197,13 +198,34 @@ class _Column:
     def _on_clean_rows(self, cells: _Cells) -> tuple[np.ndarray, float]:
         """Return the cells' `shares`, and by what factor rows in groups raise their variance."""
         if cells not in self._clean:
-            (counted, eligible), factor = (shares := cells.shares(self._values)), 1.0
-            if self._parts is not None and 0 < counted < eligible:
+            (counted, eligible), factor = (shares := cells.shares(self._values)), self._effect
+            if 0 < counted < eligible:
                 left = cells.among(self._values) - counted / eligible * cells.eligible(self._values)
-                sums = np.bincount(self._parts, left)
-                factor = max(float(sums @ sums / (left @ left)), 1.0)
+                factor = max(self._design_effect(left), factor)
             self._clean[cells] = shares, factor
         return self._clean[cells]
+
+    def _design_effect(self, centred: np.ndarray) -> float:
+        if self._parts is None or not centred.any():
+            return 1.0
+        sums = np.bincount(self._parts, centred)
+        return max(float(sums @ sums / (centred @ centred)), 1.0)
+
+    @cached_property
+    def _effect(self) -> float:
+        """The design effect of the column's ranks. Rare cells are too few to show their own."""
+        if self._parts is None:
+            return 1.0
+        ranks = pd.Series(self._values).rank()
+        return self._design_effect((ranks - ranks.mean()).fillna(0).to_numpy())
+
+    def _is_thin(self, cells: _Cells, at: float) -> bool:
+        """Tell whether a few groups of a clean batch could make up this share of its rows."""
+        if cells.kind == "equal to" and self._has_numbers and self._inner[0] < self._inner[1]:
+            low, high = self._range()
+            if not low <= cells.values[0] <= high:
+                return False
+        return self._effect > 2 and at * self._batch_rows < _STRAY_ROWS * self._effect
 
     def _distance(self, cells: _Cells, at: float) -> float:
         """Return by how many standard errors a batch's share would differ from the clean one.

@@ -12,6 +12,7 @@ from spdoe.commands.stress.rows import Looks
 from spdoe.commands.stress.scan import Passes, scan_of
 from spdoe.commands.stress.spec import StressSpec
 from spdoe.commands.stress.study import FLIPPED, POSITIVE_RATE, StressStudy
+from spdoe.errors import InputError
 from spdoe.evaluation.evaluate import Trial
 from spdoe.evaluation.measures import MEASURES
 from spdoe.evaluation.measures.measure import MeasureInfo
@@ -53,6 +54,12 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
     read, unfaulted = columns_read(model, source)
     by_any = read.union(*(columns_read(other, source)[0] for _, other in others))
     usual = min((USUAL_MEASURES[output_kind(each)] for each in models.values()), key=len)
+    if spec.measures is None and usual != USUAL_MEASURES[output_kind(model)]:
+        raise InputError(
+            f"{others[0][0]} gives only {output_kind(others[0][1])}, so the two models cannot be "
+            f"compared in all the measures that judge {label}. To judge both in fewer, name the "
+            f"measures: {', '.join(usual)}."
+        )
     measuring = _measuring(setup, source, read, usual)
     scanned, left_out = scan_of(setup, source, model, by_any)
     probes, against = tuple(entry.probe for entry in scanned), next((k for k, _ in others), None)

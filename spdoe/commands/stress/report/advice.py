@@ -25,7 +25,10 @@ def _every(found: Findings, remedies: RemedyReport) -> Iterator[str]:
     study, harmful, verdicts = found.result.study, found.harmful, found.verdicts
     if fatal := found.having(State.ERROR):
         yield f"Handle {nouns(fatal.values())} before the model, since it raises an error."
-    if harmful and (best := remedies.found.best(study.label, remedies.lead)) and best.change:
+    # Aligning rescales every row, so its gain with all rows affected does not hold for a part.
+    is_partial = any(verdicts[i].share < 0.5 and not harmful[i].named for i in harmful)
+    best = remedies.found.best(study.label, remedies.lead, ["align"] * is_partial)
+    if harmful and best and best.change:
         yield (
             f"Use the remedy {best.remedy}. Averaged over {remedies.overall}, it changes "
             f"{remedies.lead.spoken} by {with_interval(best.change)}."

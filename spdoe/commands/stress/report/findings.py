@@ -198,7 +198,8 @@ class Findings:
         amount, exact = self.rows(i, verdict.share), ""
         if verdict.share <= 0.25 and not probe.named:
             every = int(float(f"{1 / verdict.share:.2g}") + 0.5)
-            amount = f"one such row in {_NUMBERS.get(every, f'{every:,}')}"
+            unit = "gap" if probe.fault == "fill" else "row"
+            amount = f"one such {unit} in {_NUMBERS.get(every, f'{every:,}')}"
             exact = f"{verdict.text}; "
         return (
             f"If {probe.clause}, more than {amount} {'may be' if np.isnan(verdict.high) else 'is'} "
@@ -218,7 +219,9 @@ class Findings:
         return f"With {self.rows(i, worst_share(self.result, i))} affected, {listed(parts)}."
 
     def rows(self, i: int, share: float) -> str:
-        rows = "the fault's rows" if self.result.study.probes[i].named else "the rows"
+        probe = self.result.study.probes[i]
+        rows = "the gaps" if probe.fault == "fill" else "the rows"
+        rows = "the fault's rows" if probe.named else rows
         return f"all {rows}" if share == 1 else f"{percent(share)} of {rows}"
 
     def limit_of(self, i: int) -> float:
