@@ -148,3 +148,17 @@ def test_a_slow_series_is_not_taken_for_a_fault():
     for seed in range(4):
         batch = series(1000, 20 + seed).drop(columns="y")
         assert spdoe.diagnose(model, series(4000, seed), batch, "y", jobs=1).passed
+
+
+@pytest.mark.parametrize(("column", "value"), [("age", np.nan), ("region", "east")])
+def test_a_single_cell_is_named_if_the_model_fails_on_it(column, value):
+    def strict(rows):
+        if rows.age.hasnans or "east" in set(rows.region):
+            raise ValueError("cannot classify")
+        return score(rows)
+
+    batch = partly(column, value, BATCH.index == 7).drop(columns="y")
+    batch["income"] = batch.income.mask(SOME, batch.income * 12)
+    failed = spdoe.diagnose(strict, REFERENCE, batch, "y", group="none", jobs=1)
+    assert column in failed.summary["findings"][1]
+    assert set(diagnosed(batch.assign(y=0))[1].column) == {"income"}

@@ -73,7 +73,11 @@ class Judged:
     def causes(self) -> list[Cause]:
         """The replay's causes and the mismatches. These come first if the model fails."""
         causes, added = list(self.diagnosis.causes if self.diagnosis else ()), []
-        for mismatch in self.entry.mismatches:
+        mismatches = [each for each in self.entry.mismatches if not each.minor]
+        if self.error and not mismatches and not any(cause.error for cause in causes):
+            named = {(cause.fault, *cause.columns) for cause in causes}
+            mismatches = [m for m in self.entry.mismatches if (m.fault, m.column) not in named]
+        for mismatch in mismatches:
             share = replace(UNKNOWN, value=mismatch.share)
             cause = Cause(mismatch.fault, (mismatch.column,), {}, None, share, mismatch.clause)
             # The replay has seen the same thing as gaps.

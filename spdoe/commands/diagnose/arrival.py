@@ -205,6 +205,7 @@ class Reference:
                 yield Mismatch(RENAMED, name, clause)
             if name in columns:
                 yield from _retyped(name, self.column(name), columns[name])
+                yield from _novel(name, self.column(name), columns[name])
             else:
                 yield Mismatch(ABSENT, name, f"the column {set_off(name)} is absent", blanks=True)
 
@@ -276,6 +277,16 @@ def _retyped(name: str, clean: pd.Series, column: pd.Series) -> Iterator[Mismatc
         if len(new := shapes[~shapes.isin(usual)]):
             clause = f"{shown} has dates like {new.mode()[0]} instead of {usual.mode()[0]}"
             yield Mismatch(RETYPED, name, clause, len(new) / len(_some(column)))
+
+
+def _novel(name: str, clean: pd.Series, column: pd.Series) -> Iterator[Mismatch]:
+    """Yield gaps and categories that the reference lacks. A single one can make a model fail."""
+    if not clean.hasnans and (share := float(column.isna().mean())):
+        yield Mismatch("blank", name, f"{set_off(name)} is missing", share, minor=True)
+    if clean.dtype.kind == "O" and len(known := clean.dropna().unique()) < len(clean) / 10:
+        share = float((column.notna() & ~column.isin(known)).mean())
+        clause = f"{set_off(name)} has an unseen category"
+        yield from [Mismatch("new-category", name, clause, share, minor=True)] * bool(share)
 
 
 def _date_shapes(column: pd.Series) -> pd.Series:

@@ -89,7 +89,7 @@ def _diagnose(task: Task, replicate: int) -> Output:
     found = diagnose(task.trial, batch, task.limits, task.read)
     names = [name for cause in found.causes for name in cause.columns]
     names += [oddity.column for oddity in found.oddities]
-    names = [*(mismatch.column for mismatch in arrival.mismatches[:2]), *names]
+    names = [*[each.column for each in arrival.mismatches if not each.minor][:2], *names]
     columns = [source.names.index(name) for name in dict.fromkeys(names) if name in source.names]
     tallies = {
         source.names[j]: tally(source.data.X[:, j], arrival.X[:, j], arrival.categories.get(j))

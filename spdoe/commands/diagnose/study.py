@@ -23,6 +23,8 @@ class Mismatch:
     share: float = 1.0
     #: Whether those cells are NaN in the batch's numbers, so that the replay takes them for gaps.
     blanks: bool = False
+    #: Whether it is named only if the model fails and nothing else accounts for that.
+    minor: bool = False
 
 
 @dataclass(frozen=True)
