@@ -70,7 +70,7 @@ def screen(
     threshold: Any = None, costs: Any = None, data: Any = None, sample: int | None = None,
     keep_predictions: float | None = None, matters_if: Any = None,
     breaking_points: bool | None = None, remedies: Any = None, require: Any = None,
-    paths_from: Any = None, replicates: int | None = None, design: Any = None, factors: Any = None,
+    paths_from: Any = None, replicates: Any = None, design: Any = None, factors: Any = None,
     fixed: Any = None, classifiers: Any = None, reference: Any = None, analysis: Any = None,
     reuse: Any = None, sheet: Any = None, separator: Any = None, decimal: Any = None,
     header_row: int | None = None, encoding: Any = None, na_values: Any = None, group: Any = None,

@@ -45,18 +45,19 @@ def on_each_table(
     record_finished(())
     results, fits = {}, [prepared.fits for prepared in ready.values()]
     for number, (name, prepared) in enumerate(ready.items()):
-        table_progress = progress and partial(
-            _overall_progress, progress, sum(fits[:number]), sum(fits[number + 1 :])
-        )
+        table_progress = progress and partial(_overall_progress, progress, fits, number)
         with locked(setups[name].out):
             results[name] = run(prepared, setups[name], table_progress)
         record_finished(results)
     return SeveralResult(study, results)
 
 
-def _overall_progress(progress: Progress, before: int, after: int, done: int, total: int) -> None:
-    """Report one table's progress as part of all, with the fits of the tables before and after."""
-    progress(before + done, before + total + after)
+def _overall_progress(
+    progress: Progress, fits: list[int], table: int, done: int, total: int
+) -> None:
+    """Report one table's progress as part of all, and correct its number of ``fits``."""
+    fits[table] = total
+    progress(sum(fits[:table]) + done, sum(fits))
 
 
 def _require_one_measure(ready: Mapping[str, Any], document: Document) -> None:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spdoe.analysis.monte_carlo import first_replicates, whole_cycles
 from spdoe.analysis.rates import groups_of_rarest, rows_of_rarest
 from spdoe.analysis.replication import ENOUGH_DRAWS
 from spdoe.commands.screen import fit
 from spdoe.commands.screen.conditions import Conditions, FactorTarget
 from spdoe.commands.screen.plan import contour_axes, core_plan, terms_of, with_singles
-from spdoe.commands.screen.spec import ScreenSpec
+from spdoe.commands.screen.spec import PrecisionBlock, ScreenSpec
 from spdoe.commands.screen.study import REFERENCE, RemedyKeys, Study
 from spdoe.design.factors import Plan
 from spdoe.evaluation.evaluate import BayesRule, Trial
@@ -37,6 +38,9 @@ from spdoe.studies.measure_block import Measuring, measuring_of
 from spdoe.studies.notices import outputs_of
 from spdoe.studies.setup import Setup, subfolder
 from spdoe.studies.spec import MAX_FITS, given
+
+#: If the number of replicates is still open, the sizes of this many random splits are checked.
+_SPLITS_CHECKED = 100
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
     setup = replace(setup, spec=_with_defaults(conditions))
     spec, document, source = setup.spec, setup.document, conditions.source
     rules = len(conditions.models) + (spec.reference != "none")
-    _limit_fits(setup, plan, rules)
+    _with_limited_fits(setup, source, len(plan.runs) * rules)
     conditions.check_faults(runs, spec.reference != "none")
     conditions.check_sizes(runs, setup.workers.count)
 
@@ -93,7 +97,8 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
     all_high = dict(runs[0]) | conditions.at_end(-1)
     remedies = read_remedies(setup, source, models, measuring)
     remedies = [planned.against([all_high, *runs], source) for planned in remedies]
-    _limit_fits(setup, plan, rules + sum(len(planned.labels) for planned in remedies))
+    rules += sum(len(planned.labels) for planned in remedies)
+    setup = _with_limited_fits(setup, source, len(plan.runs) * rules)
     study = _study(setup, conditions, core, plan, runs, models, measuring, remedies)
     _check_single_faults(study, document)
 
@@ -107,7 +112,8 @@ def _conditions(setup: Setup[ScreenSpec]) -> Conditions:
     spec = setup.spec
     varied = (np.ravel(block.sets or name).tolist() for name, block in spec.factors.items())
     models = make_models(setup, spec.classifiers, [*spec.fixed, *chain(*varied)])
-    return Conditions(setup, *open_source(setup, models, spec.replicates, every_column=False))
+    splits = spec.replicates if isinstance(spec.replicates, int) else _SPLITS_CHECKED
+    return Conditions(setup, *open_source(setup, models, splits, every_column=False))
 
 
 def _share_a_fit(conditions: Conditions) -> bool:
@@ -131,21 +137,51 @@ def _with_defaults(conditions: Conditions) -> ScreenSpec:
             message = f"{name} has no such rule. Choose from: {choices}."
         raise conditions.document.error(["reference"], message)
     filled: dict[str, Any] = {"reference": spec.reference or (*source.rules, "none")[0]}
-    if isinstance(source, Tabular) and (count := source.splitting.facts.count) > 1:
+    if isinstance(spec.replicates, int) and (count := _cycle(source)) > 1:
         one_draw = any(f and f.one_draw for f in map(conditions.fault, conditions.factors))
         usual = ENOUGH_DRAWS if one_draw else count
         wanted = spec.replicates if "replicates" in spec.model_fields_set else usual
-        filled["replicates"] = -(-wanted // count) * count
+        filled["replicates"] = whole_cycles(wanted, count)
     return spec.model_copy(update=filled)
 
 
-def _limit_fits(setup: Setup[ScreenSpec], plan: Plan, rules: int) -> None:
-    if (fits := len(plan.runs) * setup.spec.replicates * rules) > MAX_FITS:
+def _cycle(source: Source) -> int:
+    return max(source.splitting.facts.count, 1) if isinstance(source, Tabular) else 1
+
+
+def _with_limited_fits(setup: Setup[ScreenSpec], source: Source, each: int) -> Setup[ScreenSpec]:
+    """Refuse a study of too many fits, given the number in ``each`` replicate.
+
+    A ``max`` of the replicates is rounded down to use each fixed split equally often. Its default
+    is first brought within the limit, and raised to use each split twice.
+    """
+    spec, cycle, most = setup.spec, _cycle(source), setup.spec.replicates
+    if isinstance(aim := most, PrecisionBlock):
+        usual = max(min(aim.max, MAX_FITS // each), 2 * cycle)
+        most = (aim.max if "max" in aim.model_fields_set else usual) // cycle * cycle
+        if most < 2 * cycle:
+            raise setup.document.error(
+                ["replicates", "max"],
+                f"the Monte Carlo error shows only when each of the {cycle} fixed splits is "
+                f"repeated. Set max to {2 * cycle} or more.",
+            )
+        spec = spec.model_copy(update={"replicates": aim.model_copy(update={"max": most})})
+    assert isinstance(most, int)
+    if each * most > MAX_FITS:
         raise setup.document.error(
             ["replicates"],
-            f"the study would make {fits:,} fits; the limit is {MAX_FITS:,}. "
-            "Use fewer replicates, runs or classifiers.",
+            f"the study {'would' if aim is most else 'could'} make {each * most:,} fits; the limit "
+            f"is {MAX_FITS:,}. Use fewer replicates, runs or classifiers.",
         )
+    return replace(setup, spec=spec)
+
+
+def _replicates(wanted: int | PrecisionBlock, source: Source) -> dict[str, Any]:
+    """Return the fields of a `Study` that say how many replicates it makes."""
+    if isinstance(wanted, int):
+        return {"replicates": wanted}
+    first = first_replicates(wanted.max, _cycle(source))
+    return {"replicates": first, "mcse": wanted.mcse, "most_replicates": wanted.max}
 
 
 def _measuring(
@@ -195,7 +231,7 @@ def _study(
     shared = fault_study(setup, source, models, measuring, remedies, title, spelled, names, clean)
     study = Study(
         **vars(shared),
-        replicates=spec.replicates,
+        **_replicates(spec.replicates, source),
         plan=plan,
         extra_runs=len(plan.runs) - len(core.runs),
         folded=bool(spec.design.fold_over or spec.design.add_runs),
@@ -221,7 +257,8 @@ def _spelled(spec: ScreenSpec, conditions: Conditions) -> dict[str, Any]:
         block = given(spec.factors[factor.name]) | {"levels": conditions.levels(target)}
         factors[factor.name] = block if len(block) > 1 else block["levels"]
     design = {"type": spec.design.type} | given(spec.design)
-    return {"replicates": spec.replicates, "design": design, "factors": factors}
+    replicates = spec.replicates if isinstance(spec.replicates, int) else given(spec.replicates)
+    return {"replicates": replicates, "design": design, "factors": factors}
 
 
 def _fixed_settings(conditions: Conditions, runs: list[Values]) -> dict[str, Any]:

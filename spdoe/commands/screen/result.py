@@ -25,7 +25,8 @@ from spdoe.commands.screen.analysis import (
 from spdoe.commands.screen.plan import contour_axes
 from spdoe.commands.screen.report.follow_up import NEXT_FILE
 from spdoe.commands.screen.report.summary import summarize
-from spdoe.commands.screen.runs import each_alone, remedy_results
+from spdoe.commands.screen.runs import each_alone, remedy_results, with_remedies
+from spdoe.commands.screen.scenarios import scenarios_of, scenarios_table
 from spdoe.commands.screen.study import Study
 from spdoe.design.factors import Plan
 from spdoe.design.terms import position
@@ -63,6 +64,9 @@ class ScreenResult(GatedResult):
         The measures of each classifier in each run and replicate.
     effects : DataFrame
         The estimated effect of each term on each classifier's responses.
+    scenarios : DataFrame
+        The mean of each measure in each run, by classifier and remedy, with its Monte Carlo
+        standard error and the number of failures.
     segments : DataFrame
         The results by segment of the rows; empty if the study names no segments.
     breaking : DataFrame
@@ -79,6 +83,7 @@ class ScreenResult(GatedResult):
     plan: pd.DataFrame
     results: pd.DataFrame
     effects: pd.DataFrame
+    scenarios: pd.DataFrame
     segments: pd.DataFrame
     breaking: pd.DataFrame
     remedies: pd.DataFrame
@@ -87,12 +92,15 @@ class ScreenResult(GatedResult):
     _kind = "screen"
 
     def __init__(self, study: Study, store: Store, folder: Path | None) -> None:
-        screening, (gains, remedy_fits) = collect(study, store), remedy_results(study, store)
-        self._summary = summarize(screening, each_alone(study, store), gains)
+        screening = collect(study, store)
+        every_fit = with_remedies(study, store) if study.remedies else screening
+        gains, remedy_fits = remedy_results(study, every_fit)
+        scenarios = list(scenarios_of(study, every_fit, study.responses))
+        self._summary = summarize(screening, each_alone(study, store), gains, scenarios)
         self._store, self._outcomes = folder, self._summary.outcomes
         self.summary: dict[str, Any] = self._summary.as_dict()
         self._hold(plan=plan_table(study), results=screening.results.copy())
-        self._hold(effects=effects_table(screening))
+        self._hold(effects=effects_table(screening), scenarios=scenarios_table(study, scenarios))
         self._hold(study.judging.segments, segments=self._summary.segments)
         self._hold(study.breaking_points, breaking=breaking_table(self._summary.breaking))
         self._hold(study.remedies, remedies=gains.table(), remedy_results=remedy_fits)

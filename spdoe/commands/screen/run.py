@@ -11,11 +11,20 @@ from typing import Any
 import numpy as np
 
 from spdoe.analysis.breaking import MOST_ROUNDS
+from spdoe.analysis.monte_carlo import next_replicates
 from spdoe.commands.screen import fit
 from spdoe.commands.screen.prepare import Prepared, Trials, prepare
 from spdoe.commands.screen.report.summary import preview
 from spdoe.commands.screen.result import ScreenResult
-from spdoe.commands.screen.runs import Levels, Replicates, first_runs, next_runs, with_further_runs
+from spdoe.commands.screen.runs import (
+    Levels,
+    Replicates,
+    first_runs,
+    next_runs,
+    with_further_runs,
+    with_remedies,
+)
+from spdoe.commands.screen.scenarios import scenarios_of
 from spdoe.commands.screen.spec import ScreenSpec
 from spdoe.commands.screen.study import FurtherRun, Study
 from spdoe.errors import SpdoeWarning
@@ -33,8 +42,10 @@ from spdoe.studies.setup import Setup
 def run(prepared: Prepared, session: Session) -> ScreenResult:
     """Run the plan, and then in rounds the further runs of breaking points and requirements."""
     store, out = session.store, session.out
-    rounds = Rounds(prepared.study.replicates, store, session.workers, session.progress)
     study, jobs = _keep_follow_up(prepared, out), prepared.jobs
+    if study.mcse is not None:
+        study = _replicated(study, study.mcse, prepared, session)
+    rounds = Rounds(study.replicates, store, session.workers, session.progress)
     for number in range(1 + MOST_ROUNDS):
         if number:
             planner = first_runs if number == 1 else partial(next_runs, store=store)
@@ -46,6 +57,32 @@ def run(prepared: Prepared, session: Session) -> ScreenResult:
         elif number > 1:
             break
     return ScreenResult(study, store, out)
+
+
+def _replicated(study: Study, aim: float, prepared: Prepared, session: Session) -> Study:
+    """Add replicates in rounds, until the first measure's Monte Carlo errors are within ``aim``.
+
+    A round reads no later replicate that the store may hold, so a study that is run again makes
+    the same rounds and stops at the same number.
+    """
+    store, out, expected = session.store, session.out, 0
+    each = len({job.cache_key for job in prepared.jobs})
+
+    def progress(done: int, total: int) -> None:
+        if session.progress and done < total:  # the end of a round is not that of the study
+            session.progress(done, max(total, expected * each))
+
+    _reuse_fits(store, prepared.reuse, out, prepared.jobs)
+    while True:
+        store.describe("screen", study.kept_in(out).to_json())
+        made, most = study.replicates, study.most_replicates
+        Rounds(made, store, session.workers, progress).run(prepared.jobs)
+        found = scenarios_of(study, with_remedies(study, store), study.responses[:1])
+        means = [scenario.mean for scenario in found]
+        if (more := next_replicates(means, made, aim, most, study.cycle)) == made:
+            return study
+        ratio = min(max((mean.mcse for mean in means if mean.mcse > 0), default=0) / aim, most)
+        study, expected = replace(study, replicates=more), min(round(made * ratio**2), most)
 
 
 def _with_further(

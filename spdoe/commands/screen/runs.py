@@ -223,19 +223,24 @@ def outcomes(study: Study, results: Mapping[str, Screening]) -> list[Outcome]:
     return [decide(r, study.measure(r.measure), readings(r), rows) for r in study.requirements]
 
 
-def remedy_results(study: Study, store: Store) -> tuple[Remedied, pd.DataFrame]:
-    """Return the remedies' gains, and a row for each fit with a remedy.
-
-    The fits are collected as if each classifier with each remedy were one more classifier.
-    """
-    if not study.remedies:
-        return Remedied(), pd.DataFrame()
+def with_remedies(study: Study, store: Store) -> Screening:
+    """Collect the fits, as if each classifier with each remedy were one more classifier."""
     more = {entry.label: entry.keys for entry in study.remedy_keys}
     added = (m for remedy in study.remedies for m in remedy.responses)
     measures = {m.name: m for m in (*study.judging.measures, *added)}
     judging, keys = replace(study.judging, measures=(*measures.values(),)), study.cache_keys | more
     wider = replace(study, cache_keys=keys, responses=tuple(measures), judging=judging)
-    result = collect(wider, store, drawings=False)
+    return collect(wider, store, drawings=False)
+
+
+def remedy_results(study: Study, result: Screening) -> tuple[Remedied, pd.DataFrame]:
+    """Return the remedies' gains, and a row for each fit with a remedy.
+
+    ``result`` must come from `with_remedies`.
+    """
+    if not study.remedies:
+        return Remedied(), pd.DataFrame()
+    more, measures = [entry.label for entry in study.remedy_keys], result.study.responses
     found = remedied(study.remedies, (_tried(result, k) for k in study.remedy_keys), study.lead)
 
     fits = result.results[result.results.classifier.isin(more)].reset_index(drop=True)

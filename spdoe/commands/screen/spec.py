@@ -1,12 +1,14 @@
 """The command `screen` and its keys."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from spdoe.command import STUDY, Command
+from spdoe.errors import InputError
 from spdoe.inputs.keys import PathOrFrame
-from spdoe.inputs.schema import Block, MistakeAt, Text, choose, key, normalize_key
+from spdoe.inputs.schema import Block, MistakeAt, Text, checker, choose, key, normalize_key
 from spdoe.robustness.spec import FAULT_FILES, FactorBlock, FaultSpec
 from spdoe.studies.spec import Classifiers, DesignBlock, ModelKey
 
@@ -51,9 +53,19 @@ class ScreenDesign(DesignBlock):
         return self
 
 
+class PrecisionBlock(Block):
+    """The Monte Carlo standard error to reach, and the most replicates to spend on that."""
+
+    mcse: float = Field(gt=0)
+    max: int = Field(1000, ge=2)
+
+
 class ScreenSpec(FaultSpec):
-    replicates: int = key(
-        10, "How often each run is repeated, on fresh data or a fresh split.", flag="N", ge=1
+    replicates: int | PrecisionBlock = key(
+        10,
+        "How often each run is repeated, on fresh data or a fresh split. With mcse=0.002,max=500, "
+        "until the first measure's Monte Carlo standard error is that small.",
+        flag="N",
     )
     design: ScreenDesign = key(
         {}, "The type of plan, and its keys.", usual="auto", validate_default=True
@@ -75,6 +87,20 @@ class ScreenSpec(FaultSpec):
     @classmethod
     def _null_is_no_reference(cls, data: Any) -> Any:
         return data | {"reference": "none"} if data.get("reference", "") is None else data
+
+    @field_validator("replicates", mode="plain")
+    @classmethod
+    def _number_or_precision(cls, value: Any) -> int | PrecisionBlock:
+        from spdoe.inputs.document import mapping_in
+
+        if isinstance(value, str) and set(value) & set("={"):
+            value = mapping_in(value)
+        if isinstance(value, Mapping):
+            return PrecisionBlock.model_validate(value)
+        try:
+            return checker("", Annotated[int, Field(ge=1)])(value)
+        except InputError as error:
+            raise InputError(str(error).strip()) from None
 
     @field_validator("reference", mode="before")
     @classmethod
@@ -104,6 +130,7 @@ COMMAND = Command(
         "results.csv",
         "next.yaml",
         "remedy_results.csv",
+        "scenarios.csv",
         *FAULT_FILES,
     ),
     several=True,

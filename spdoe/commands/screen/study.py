@@ -111,6 +111,10 @@ class Study(FaultStudy):
     #: Whether a table's labels are drawn again in each replicate.
     simulated_labels: bool = False
     remedy_keys: tuple[RemedyKeys, ...] = ()
+    #: If the study adds replicates until the first response has this Monte Carlo standard error,
+    #: that error and the most replicates allowed. ``replicates`` is then the number begun so far.
+    mcse: float | None = None
+    most_replicates: int = 0
 
     @property
     def lead(self) -> MeasureInfo:
@@ -152,6 +156,11 @@ class Study(FaultStudy):
         if not self.measure(response).directed:
             return None
         return self.sizes.get(response) if self.sizes else self.matters_if
+
+    @property
+    def cycle(self) -> int:
+        """The number of fixed splits that the replicates run through in turn, and otherwise 1."""
+        return max(self.splits.count, 1) if self.splits else 1
 
     @property
     def replicate_noun(self) -> str:

@@ -86,7 +86,8 @@ class FollowUp:
         """Return the study file to be saved in ``folder``, reusing the fits in ``store``."""
         study, data = self.study, from_yaml(self.study.text)
         data = {"title": study.title} | data
-        data["replicates"] = self.replicates.replicates or study.replicates
+        if self.replicates.replicates or study.mcse is None:
+            data["replicates"] = self.replicates.replicates or study.replicates
         if self.runs.runs:
             data["design"] = self.runs.design
             model = [study.spell(term) for term in self.runs.terms]

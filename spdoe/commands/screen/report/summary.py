@@ -1,6 +1,6 @@
 """A screening's conclusions for the terminal and summary.json, and what `--dry-run` prints."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,7 +11,9 @@ from spdoe.commands.screen.analysis import Contest, Screening, clean_run, contes
 from spdoe.commands.screen.report.caveats import caveats
 from spdoe.commands.screen.report.findings import Finding, best_line, condition
 from spdoe.commands.screen.report.follow_up import FollowUp, follow_up
+from spdoe.commands.screen.report.precision import Precision
 from spdoe.commands.screen.runs import breaking_points, outcomes, rows_tested, segments_table
+from spdoe.commands.screen.scenarios import Scenario
 from spdoe.commands.screen.study import Study
 from spdoe.design.factors import Factor
 from spdoe.design.terms import is_square
@@ -37,6 +39,7 @@ class Summary(FaultSummary):
     follow_up: FollowUp
     #: The values with every factor low, by classifier and response. Empty without such a run.
     clean: dict[str, dict[str, Bounded]]
+    precision: Precision
 
     @property
     def command(self) -> str:
@@ -51,6 +54,7 @@ class Summary(FaultSummary):
     def own_lines(self) -> Iterator[str]:
         study = self.result.study
         yield from _plan_lines(study)
+        yield from self.precision.lines()
         for label, values in self.clean.items() if study.has_own_measures else ():
             if each := [f"{study.measure(m).spoken} {number(v.value)}" for m, v in values.items()]:
                 yield f"{label} has {listed(each)} {clean_condition(study)}."
@@ -102,6 +106,7 @@ class Summary(FaultSummary):
             "matters_if": study.matters_if,
             "follow_up": self.follow_up.steps or None,
             "models": models,
+            "mcse": self.precision.as_dict(),
         }
 
     def methods(self) -> str:
@@ -126,20 +131,25 @@ class Summary(FaultSummary):
         )
 
 
-def summarize(result: Screening, alone: Mapping[str, Screening], tried: Remedied) -> Summary:
+def summarize(
+    result: Screening,
+    alone: Mapping[str, Screening],
+    tried: Remedied,
+    scenarios: Sequence[Scenario],
+) -> Summary:
     """Draw the conclusions from a screening.
 
     ``alone`` has each classifier's further runs for breaking points and requirements, and ``tried``
     has the results of the remedies.
     """
-    study, follow = result.study, follow_up(result)
+    study, follow, precision = result.study, follow_up(result), Precision(result.study, scenarios)
     overall = f"the plan's {count(len(study.core.runs), 'run')}"
     remedies = RemedyReport(
         tried, study.lead, overall, study.matters_if, {}, clean_condition(study)
     )
     return Summary(
         result,
-        [*remedies.caveats(), *caveats(result, follow)],
+        [*remedies.caveats(), *precision.caveats(), *caveats(result, follow)],
         remedies,
         outcomes(study, alone),
         [point for screening in alone.values() for point in breaking_points(screening)],
@@ -148,6 +158,7 @@ def summarize(result: Screening, alone: Mapping[str, Screening], tried: Remedied
         contests(result),
         follow,
         _clean_values(result),
+        precision,
     )
 
 
@@ -197,7 +208,7 @@ def _plan_lines(study: Study) -> Iterator[str]:
                 f"The interval of {drifts} is widened, because {study.replicates} replicates draw "
                 f"too few of its directions. Set replicates to {ENOUGH_DRAWS} to narrow it."
             )
-        elif study.splits and 1 < study.splits.count < study.replicates:
+        elif study.mcse is None and study.splits and 1 < study.splits.count < study.replicates:
             yield (
                 f"The {study.splits.count} splits are repeated to draw {study.replicates} "
                 f"directions of {drifts}. The key replicates sets that number."
@@ -243,6 +254,8 @@ def preview(study: Study, forecast: Forecast) -> Iterator[str]:
         f"\nFits: {forecast.fits:,}, for {rules} in {count(len(study.plan.runs), 'run')} and "
         f"{count(study.replicates, 'replicate')}.{once}"
     )
+    if study.mcse is not None and study.most_replicates > study.replicates:
+        yield prose("screen.rounds", study=study, times=study.most_replicates / study.replicates)
     if study.breaking_points or study.requirements:
         yield "Breaking points and requirements add further runs, which depend on the results."
     yield from time_lines(forecast)
