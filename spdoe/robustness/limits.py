@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spdoe.errors import InputError
+from spdoe.evaluation.measures import judged_as
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import is_defined
 from spdoe.evaluation.sources import Tabular
@@ -53,8 +54,8 @@ def check_measures(setup: Setup[LimitSpec], measuring: Measuring, source: Tabula
 
 def usual_size(measure: MeasureInfo, clean: float) -> float:
     """Return the default size of a change that matters. Only an unbounded one needs ``clean``."""
-    if None not in measure.bounds:
-        return USUAL_SIZE
+    if measure.usual_size or None not in measure.bounds:
+        return measure.usual_size or USUAL_SIZE
     return float(f"{USUAL_SHARE * abs(np.nan_to_num(clean)):.1g}") or USUAL_SIZE
 
 
@@ -92,7 +93,9 @@ def sizes_that_matter(setup: Setup[LimitSpec], measures: Sequence[MeasureInfo]) 
     given, by_name = setup.spec.matters_if, {m.name: m for m in measures}
     written = given if isinstance(given, dict) else {measures[0].name: given or 0}
     with setup.document.at("matters_if"):
-        sizes = {choose("measure", name, by_name): size for name, size in written.items()}
+        named = (by_name[choose("measure", name, by_name)] for name in written)
+        judged = (judged_as(measure, measures).name for measure in named)
+        sizes = dict(zip(judged, written.values(), strict=True))
         for name in (n for n in sizes if sizes[n] >= 1 and by_name[n].bounds[1] is not None):
             raise InputError(f"is a change in {name}, not in per cent. For one point write 0.01.")
     return sizes if isinstance(given, dict) else {}

@@ -14,7 +14,7 @@ from spdoe.analysis.inference import LEVEL, Estimate, holm
 from spdoe.errors import InputError
 from spdoe.evaluation.faults import TEST
 from spdoe.evaluation.learner import Classifier
-from spdoe.evaluation.measures import MEASURES, mean_of, unscaled
+from spdoe.evaluation.measures import MEASURES, judged_as, mean_of, unscaled
 from spdoe.evaluation.measures.measure import MeasureInfo, Predictions
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.notice import Notice
@@ -293,15 +293,17 @@ class Remedied:
 
     def table(self) -> pd.DataFrame:
         by_key = {(g.classifier, g.remedy, g.measure, g.condition): g for g in self.gains}
-        rows = []
+        rows, responses = [], {remedy.name: remedy.responses for remedy in self.remedies}
         for gain in (g for g in self.gains if g.condition not in (CLEAN, OVERALL)):
             about = gain.classifier, gain.remedy, gain.measure
             clean, overall = by_key[*about, CLEAN], by_key[*about, OVERALL]
+            judge = judged_as(gain.measure, responses[gain.remedy])
+            verdict = by_key[gain.classifier, gain.remedy, judge, gain.condition].verdict
             rows.append((
                 gain.classifier, gain.remedy, gain.condition, gain.measure.name,
                 *with_ends(gain.change), gain.p_adjusted, *with_ends(clean.change),
                 *with_ends(overall.change), overall.p_adjusted, with_ends(gain.harm)[0],
-                gain.verdict, gain.value, gain.rejected,
+                verdict, gain.value, gain.rejected,
             ))  # fmt: skip
         return pd.DataFrame(rows, columns=_COLUMNS)
 

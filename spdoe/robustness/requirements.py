@@ -12,7 +12,7 @@ from spdoe.analysis.inference import CHANGE, Estimate
 from spdoe.analysis.rates import Bounded, auc_trials, clipped, rate_from, wilson
 from spdoe.command import NAMES, command
 from spdoe.errors import InputError
-from spdoe.evaluation.measures import MEASURES
+from spdoe.evaluation.measures import MEASURES, judged_as
 from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import Decision
 from spdoe.evaluation.sources import Source
@@ -86,10 +86,11 @@ class Known:
         document, measure = self.setup.document, self.measuring.required[block.measure]
         under, labels = block.under, tuple(self.classifiers)
         kind = next(name for name in LIMITS if name in block.model_fields_set)
-        limit, (low, high) = getattr(block, kind), measure.limits
         if kind == "loses_at_most":
+            measure = judged_as(measure, self.measuring.judging.measures)
             with document.at(*at, kind):
                 check_directed(measure, "have a loss", "Use at_least or at_most.")
+        limit, (low, high) = getattr(block, kind), measure.limits
         if not (limit < high - low if kind == "loses_at_most" else low <= limit <= high):
             message = f"{measure.name} lies between {low:g} and {high:g}. For 75% write 0.75."
             raise document.error([*at, kind], message)

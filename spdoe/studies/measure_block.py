@@ -1,10 +1,11 @@
 """Read ``measures``, ``threshold``, ``costs``, ``positive`` and ``segments``."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, cast
 
 import numpy as np
 
@@ -40,11 +41,18 @@ _RESERVED_NAMES = (
     "rank", "repeat", "evaluation", "error", "phase", "best_so_far", "within_noise",
 )  # fmt: skip
 _TRIAL_ROWS = 200
+_WITH_DIRECTION = re.compile(
+    "(?P<function>.+):(?:(?P<word>higher|lower)|closest[_-]to=(?P<target>.*))"
+)
+
+
+class _Target(Block):
+    closest_to: float
 
 
 class _OwnBlock(Block):
     function: Any
-    better: Literal["higher", "lower"] | None = None
+    better: Any = None
 
 
 @dataclass(frozen=True)
@@ -155,10 +163,10 @@ def measuring(
             raise InputError(f"needs from 1 to {MOST_MEASURES} measures, as in [roc_auc, recall].")
     for label, item in entries:
         with document.at("measures", label or str(item)):
-            measure = _measure(label, item, classes, decision, chosen, folder)
-            if measure.name in named:
-                raise InputError(f"{measure.name} is listed twice. Keep one.")
-            named[measure.name] = measure
+            for measure in _with_distance(_measure(label, item, classes, decision, chosen, folder)):
+                if measure.name in named:
+                    raise InputError(f"{measure.name} is listed twice. Keep one.")
+                named[measure.name] = measure
     if rare := None if named or if_rare is None or not classes.labelled else classes.rare:
         usual = [*_seeing_a_rare_class(classes, decision), *(if_rare or ())]
     rest = [*usual, *(["cost"] if costs and usual else [])]
@@ -167,7 +175,7 @@ def measuring(
     def added(name: str, *at: str | int) -> MeasureInfo:
         with document.at(*at):
             measure = named.get(name) or _measure(None, name, classes, decision, chosen, folder)
-        return named.setdefault(measure.name, measure)
+        return [named.setdefault(m.name, m) for m in _with_distance(measure)][-1]
 
     for name in rest:
         added(name, "measures")
@@ -188,6 +196,12 @@ def measuring(
         columns.digest if columns else "",
     )
     return Measuring(Scoring(computed, decision, masks, cost_columns=columns), judging, spelled)
+
+
+def _with_distance(measure: MeasureInfo) -> list[MeasureInfo]:
+    """Put a measure's distance from its target, if it has one, before the measure."""
+    has_target = isinstance(measure, Measure) and measure.target is not None
+    return [cast(Measure, measure).distance(), measure] if has_target else [measure]
 
 
 def check_directed(measure: MeasureInfo, role: str, advice: str) -> None:
@@ -294,9 +308,9 @@ def _measure(
     positive: Positive | None,
     folder: Path,
 ) -> MeasureInfo:
-    if isinstance(item, str) and item.endswith((":higher", ":lower")):
-        function, _, better = item.rpartition(":")
-        item = {"function": function, "better": better}
+    if isinstance(item, str) and (short := _WITH_DIRECTION.fullmatch(item)):
+        better = short["word"] or {"closest_to": short["target"]}
+        item = {"function": short["function"], "better": better}
     if isinstance(item, Mapping) or callable(item) or ".py:" in str(item):
         block = item if isinstance(item, Mapping) else {"function": item}
         if not classes.labelled:
@@ -320,7 +334,8 @@ def _measure(
         )
     if positive and measure.by_class and not measure.symmetric:
         positive.needed_for(measure.name)
-    if measure.by_class and not measure.needs_labels and positive is None:
+    # A mean over the classes would let their deviations cancel.
+    if measure.by_class and not measure.directed and positive is None:
         raise InputError(
             f"with over two classes, name the class, as in {measure.name}_{classes.names[0]:.40}."
         )
@@ -344,14 +359,16 @@ def _user_measure(
     label: str | None, keys: Mapping[str, Any], classes: Classes, folder: Path
 ) -> Measure:
     block = validate(Document(keys, name=""), _OwnBlock)
-    if block.better is None:
+    better: Any = normalize_key(block.better)
+    if isinstance(block.better, Mapping):
+        better = validate(Document(block.better, name=""), _Target).closest_to
+    elif better not in ("higher", "lower"):
         raise InputError(
-            "say which way is better, as in {function: 'mine.py:profit', better: higher}. On the "
-            "command line, write mine.py:profit:higher."
+            "say which way is better, as in {function: 'mine.py:profit', better: higher}, with "
+            "higher, lower or {closest_to: 1}. On the command line, write mine.py:profit:higher."
         )
     function = UserFunction.find(block.function, folder, "mine.py:profit")
-    name = _checked_name(label or function.name)
-    measure = own_measure(name, function, greater_is_better=block.better == "higher")
+    measure = own_measure(_checked_name(label or function.name), function, better)
     _try_out(measure, classes)
     return measure
 

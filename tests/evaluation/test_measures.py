@@ -39,7 +39,7 @@ def predicted(classes, rows=200, seed=0, decimals=None, gap=1.2):
 
 def defined(name):
     """Return a built-in measure, for one class if it has no mean over the classes."""
-    return MEASURES[name].of_class(1, "1") if name == "positive_rate" else MEASURES[name]
+    return MEASURES[name].of_class(1, "1") if not MEASURES[name].directed else MEASURES[name]
 
 
 def by_scikit_learn(p):

@@ -9,6 +9,7 @@ import numpy as np
 
 from spdoe.analysis.rates import auc_trials
 from spdoe.errors import InputError, unknown
+from spdoe.evaluation.measures.calibration import calibration_intercept, calibration_slope
 from spdoe.evaluation.measures.measure import Measure, MeasureInfo, Predictions
 from spdoe.inputs.labels import class_position
 from spdoe.inputs.schema import normalize_key
@@ -294,6 +295,11 @@ _CR = mean_of(
     is_accuracy=True,
 )
 _LOSS: dict[str, Any] = {"greater_is_better": False}
+_CALIBRATION: dict[str, Any] = {
+    "reads": "probabilities",
+    "bounds": (None, None),
+    "directed": False,
+}
 #: In the description of a measure with ``by_class``, {} stands for the class.
 _DEFINITIONS = (
     _CR,
@@ -374,6 +380,23 @@ _DEFINITIONS = (
         reads="probabilities",
         excess=partial(_mean_value, chance_calibration_error),
         **_LOSS,
+    ),
+    _against_the_rest(
+        calibration_intercept,
+        "what would have to be added to the log odds of {} to predict its true share: 0 at best, "
+        "and below 0 if the probabilities are too high",
+        title="calibration intercept",
+        target=0,
+        **_CALIBRATION,
+    ),
+    _against_the_rest(
+        calibration_slope,
+        "the slope of the true log odds of {} on the predicted ones: 1 at best, and below 1 if the "
+        "probabilities are too extreme",
+        title="calibration slope",
+        symmetric=True,
+        target=1,
+        **_CALIBRATION,
     ),
     mean_of(
         flips,
@@ -459,6 +482,11 @@ def unscaled(measure: MeasureInfo, others: Iterable[MeasureInfo]) -> MeasureInfo
         return measure
     score = MEASURES["log_loss" if "log_loss" in (measure.alias_of or measure.name) else "Brier"]
     return next((m for m in others if (m.alias_of or m.name) == score.alias_of), score.info)
+
+
+def judged_as(measure: MeasureInfo, others: Iterable[MeasureInfo]) -> MeasureInfo:
+    """Return the measure or, if it has a target, its distance from that, among ``others``."""
+    return next((other for other in others if other.distance_of == measure.name), measure)
 
 
 def known_measure(name: str, stored: Sequence[MeasureInfo]) -> MeasureInfo:

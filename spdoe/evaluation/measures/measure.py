@@ -189,6 +189,8 @@ _PER_ROW: dict[str, Callable[[Predictions], np.ndarray] | None] = {
 }
 #: Maximum number of row sets that the jackknife leaves out. Each costs one call of the measure.
 MOST_LEFT_OUT = 50
+#: Within this many standard errors of its target, a value may lie on either side of it.
+_NEAR_TARGET = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,6 +220,13 @@ class MeasureInfo:
     needs_labels: bool = True
     #: Whether one direction is better. If not, a change is neither a gain nor a harm.
     directed: bool = True
+    #: The value at which it is best, if that is neither end. It then has no direction, and its
+    #: distance from this value, a measure of its own, is judged in its place.
+    target: float | None = None
+    #: For such a distance, the name of the measure that has the target.
+    distance_of: str | None = None
+    #: The default for the smallest change that matters, if the measure has one of its own.
+    usual_size: float | None = None
 
     @property
     def spoken(self) -> str:
@@ -272,6 +281,8 @@ class Measure(MeasureInfo):
     needs_before: bool = False
     #: For a user's own measure, a digest of its code.
     identity: str = ""
+    #: For a distance from a target, the measure that has the target.
+    signed: "Measure | None" = None
 
     def renamed(self, name: str) -> Self:
         return replace(self, name=name, alias_of=self.alias_of or self.name, title="")
@@ -309,6 +320,26 @@ class Measure(MeasureInfo):
             excess=self.excess and partial(_after_scaling, self.excess),
         )
 
+    def distance(self) -> Self:
+        """Return the distance of this measure from its target."""
+        assert self.target is not None
+        return replace(
+            self,
+            name=distance_name(self.name),
+            title=f"distance of the {self.spoken} from {self.target:g}",
+            description=f"how far the {self.spoken} lies from its best value, on either side",
+            alias_of=self.alias_of and distance_name(self.alias_of),
+            greater_is_better=False,
+            directed=True,
+            bounds=(0, None),
+            target=None,
+            distance_of=self.name,
+            usual_size=0.1 * (abs(self.target) or 1),
+            score=partial(_distance, self.score, self.target),
+            signed=self,
+            identity=self.identity and f"{self.identity} from {self.target!r}",
+        )
+
     def influence(self, predictions: Predictions, parts: np.ndarray, count: int) -> np.ndarray:
         """Return the influence of each of ``count`` parts of the rows. The values sum to 0.
 
@@ -324,6 +355,8 @@ class Measure(MeasureInfo):
         """
         if not (total := predictions.total):
             return np.full(1 + count, np.nan)
+        if (signed := self.signed) is not None:
+            return _folded(signed.with_influence(predictions, parts, count), signed.target or 0)
         if self.per_row is None:
             value = self.score(predictions)
             return np.append(value, self._left_out(predictions, value, parts, count))
@@ -345,6 +378,30 @@ class Measure(MeasureInfo):
         return added - added.sum() * sizes / len(parts)
 
 
+def distance_name(measure: str) -> str:
+    return f"{measure}_distance"
+
+
+def _distance(score: Callable[[Predictions], float], target: float, rows: Predictions) -> float:
+    return abs(score(rows) - target)
+
+
+def _folded(draws: np.ndarray, target: float) -> np.ndarray:
+    """Turn a value and its influences into those of its distance from a target.
+
+    The influences change their sign at the target. If they did so at once, two values on the same
+    side would seem to differ in distance as surely as they do in value, even if that side is due to
+    chance. So near the target they change gradually, by a detour at right angles to them. It is
+    long enough to give a small change there a standard error as large as itself.
+    """
+    gap, influence = draws[0] - target, draws[1:]
+    reach = max(_NEAR_TARGET * float(np.linalg.norm(influence)), np.finfo(float).eps)
+    side = np.clip(gap / reach, -1, 1)
+    across, paired = influence.copy(), len(influence) // 2 * 2
+    across[:paired:2], across[1:paired:2] = -influence[1:paired:2], influence[:paired:2]
+    return np.append(abs(gap), side * influence + _NEAR_TARGET * (1 - abs(side)) * across)
+
+
 def _after_scaling(function: Callable[[Predictions], float], predictions: Predictions) -> float:
     scaled = predictions.scaled
     return function(replace(predictions, probabilities=scaled, output="probabilities", scores=None))
@@ -356,11 +413,15 @@ def _with_positive(
     return function(replace(predictions, positive=positive))
 
 
-def own_measure(name: str, function: UserFunction, *, greater_is_better: bool) -> Measure:
+def own_measure(name: str, function: UserFunction, better: str | float) -> Measure:
+    """``better`` is "higher", "lower", or the value at which the measure is best."""
+    target = None if isinstance(better, str) else better
     return Measure(
         name=name,
         description=f"the value of {function.describe()}",
-        greater_is_better=greater_is_better,
+        greater_is_better=better != "lower",
+        directed=target is None,
+        target=target,
         bounds=(None, None),
         reads="probabilities",
         score=partial(_call, name, function),
