@@ -77,7 +77,7 @@ def _replicated(study: Study, aim: float, prepared: Prepared, session: Session) 
         store.describe("screen", study.kept_in(out).to_json())
         made, most = study.replicates, study.most_replicates
         Rounds(made, store, session.workers, progress).run(prepared.jobs)
-        found = scenarios_of(study, with_remedies(study, store), study.responses[:1])
+        found = scenarios_of(study, with_remedies(study, store), study.aimed_at)
         means = [scenario.mean for scenario in found]
         if (more := next_replicates(means, made, aim, most, study.cycle)) == made:
             return study

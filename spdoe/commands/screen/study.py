@@ -122,6 +122,11 @@ class Study(FaultStudy):
         return self.measure(self.responses[0])
 
     @property
+    def aimed_at(self) -> tuple[str, ...]:
+        """The responses whose Monte Carlo standard errors must be within ``mcse``."""
+        return self.responses[:1]
+
+    @property
     def ranks_runs(self) -> MeasureInfo:
         """The measure that picks the best and the worst run.
 
