@@ -27,8 +27,8 @@ def on_simplex(memberships: ArrayLike) -> np.ndarray:
             f"these have shape {values.shape}."
         )
     # Most tables are exact already, and these checks are far quicker than the ones by row.
-    if values.min() >= 0 and np.abs(np.einsum("ij->i", values) - 1).max() < 1e-13:
-        return values.clip(0, 1, out=values)
+    if values.min() >= 0 and np.abs(values @ np.ones(values.shape[1]) - 1).max() < 1e-13:
+        return values if values.max() <= 1 else values.clip(0, 1, out=values)
     sound = are_probabilities(values)
     if not sound.all():
         row = int(np.argmin(sound))

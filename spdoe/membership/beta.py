@@ -1,17 +1,19 @@
 """Beta scaling, which makes a classifier's memberships agree with its observed correctness."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv, expit, logit
+from scipy.special import betainc, betaincinv, expit
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from spdoe.errors import InputError
 from spdoe.membership.arrays import as_labels, column_names, find_classes, on_simplex, positions
-from spdoe.membership.dispersion import MANY, Region, best_dispersion, interpolated, quantiles_at
+from spdoe.membership.chebyshev import interpolated
+from spdoe.membership.dispersion import Ranked, Region, best_dispersion
 
 #: A region whose memberships vary less than this is shifted instead of scaled.
 _LEAST_VARIANCE = 1e-4
@@ -19,9 +21,6 @@ _LEAST_VARIANCE = 1e-4
 #: equally.
 _CERTAIN = 1 - 1e-6
 _TAIL = 1e-3
-
-#: For each region, its rows' CDF values under its fitted beta distribution.
-_Ranks = tuple[np.ndarray, ...]
 
 
 class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -72,7 +71,7 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         -------
         self
         """
-        self._fit(memberships, y)
+        self._fit(memberships, y, scale=False)
         return self
 
     def fit_transform(self, memberships: ArrayLike, y: ArrayLike) -> Any:
@@ -88,23 +87,23 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         array or DataFrame
             As for `transform`.
         """
-        return _like(memberships, self._scale(*self._fit(memberships, y)))
+        return _like(memberships, self._fit(memberships, y, scale=True))
 
-    def _fit(self, memberships: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, _Ranks]:
+    def _fit(self, memberships: ArrayLike, y: ArrayLike, *, scale: bool) -> np.ndarray:
         values = on_simplex(memberships)
         rows, width = values.shape
         labels = as_labels(y, rows, "y")
         self.classes_ = find_classes(memberships, width, self.classes, labels)
         self.n_features_in_ = width
-        truth, assigned = positions(labels, self.classes_), values.argmax(axis=1)
-        regions, ranks = zip(
-            *(_fit_region(c, values[assigned == c], truth[assigned == c]) for c in range(width)),
-            strict=True,
-        )
+        truth, fitted = positions(labels, self.classes_), np.full((5, width), np.nan)
         self.local_cr_, self.mean_, self.variance_, self.fitted_dispersion_, self.dispersion_ = (
-            np.array(regions).T
+            fitted
         )
-        return values, ranks
+        for c, inside, part in _regions(values):
+            fitted[:, c], region = _fit_region(c, part, truth[inside])
+            if scale:
+                values.T[:, inside] = self._scaled(c, part, region)
+        return values
 
     def transform(self, memberships: ArrayLike) -> Any:
         """Scale memberships.
@@ -128,27 +127,27 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
             )
         names = column_names(memberships)
         order = slice(None) if names is None else positions(self.classes_, names)
-        values[:, order] = self._scale(values[:, order])
+        ordered = values[:, order]
+        for c, inside, part in _regions(ordered):
+            if not np.isnan(self.local_cr_[c]):
+                ordered.T[:, inside] = self._scaled(c, part)
+        values[:, order] = ordered
         return _like(memberships, values)
 
-    def _scale(self, values: np.ndarray, known: _Ranks = ()) -> np.ndarray:
-        assigned = values.argmax(axis=1)
-        for c in np.flatnonzero(~np.isnan(self.local_cr_)).tolist():
-            inside = assigned == c
-            unscaled = values[inside, c]
-            if np.isnan(self.dispersion_[c]):
-                kept = (unscaled - self.mean_[c] + self.local_cr_[c]).clip(0, 1)
-            else:
-                ranks = (
-                    known[c]
-                    if known
-                    else _ranks(unscaled, self.mean_[c], self.fitted_dispersion_[c])
-                )
-                kept = quantiles_at(ranks, self.local_cr_[c], self.dispersion_[c])
-            scaled = _shares(values[inside], c) * (1 - kept)[:, None]
-            scaled[:, c] = kept
-            values[inside] = scaled
-        return values
+    def _scaled(self, c: int, part: np.ndarray, ranked: Ranked | None = None) -> np.ndarray:
+        if np.isnan(self.dispersion_[c]):
+            kept, shares = (
+                (part[c] - self.mean_[c] + self.local_cr_[c]).clip(0, 1),
+                _shares(part, c),
+            )
+        else:
+            ranked = ranked or Ranked(
+                _ranks(part[c], self.mean_[c], self.fitted_dispersion_[c]), _shares(part, c)
+            )
+            kept, shares = ranked.quantiles(self.local_cr_[c], self.dispersion_[c]), ranked.shares
+        scaled = shares * (1 - kept)
+        scaled[c] = kept
+        return scaled
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -166,43 +165,49 @@ def _like(memberships: ArrayLike, values: np.ndarray) -> Any:
     return DataFrame(values, index=getattr(memberships, "index", None), columns=names)
 
 
+def _regions(values: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield each class that has rows assigned to it, those rows, and their memberships.
+
+    The memberships have a line for each class, along which numpy works much faster.
+    """
+    assigned = values.argmax(axis=1)
+    for c in np.flatnonzero(np.bincount(assigned)).tolist():
+        inside = np.flatnonzero(assigned == c)
+        yield c, inside, np.ascontiguousarray(values.take(inside, axis=0).T)
+
+
 def _fit_region(
-    column: int, values: np.ndarray, truth: np.ndarray
-) -> tuple[tuple[float, ...], np.ndarray]:
-    """Return local CR, mean, variance, fitted and chosen dispersion; and any ranks computed."""
-    size = len(values)
-    if size == 0:
-        return (np.nan,) * 5, np.empty(0)
-    unscaled = values[:, column]
-    local_cr, mean = float(np.mean(truth == column)), unscaled.mean()
+    column: int, part: np.ndarray, truth: np.ndarray
+) -> tuple[tuple[float, ...], Region | None]:
+    """Return local CR, mean, variance, fitted and chosen dispersion; and any region ranked."""
+    size, unscaled = len(truth), part[column]
+    local_cr, mean = np.count_nonzero(truth == column) / size, unscaled.mean()
     variance = unscaled.var(ddof=1) if size > 1 else np.nan
     fitted = mean * (1 - mean) / variance - 1 if variance >= _LEAST_VARIANCE else np.nan
     if local_cr in (0, 1) or not fitted > 0:
-        return (local_cr, mean, variance, np.nan, np.nan), np.empty(0)
-    region = Region(
-        column, _ranks(unscaled, mean, fitted), _shares(values, column), truth, local_cr
-    )
+        return (local_cr, mean, variance, np.nan, np.nan), None
+    region = Region(_ranks(unscaled, mean, fitted), _shares(part, column), column, truth, local_cr)
     chosen = best_dispersion(region, max(1, int(min(size, fitted))), int(max(size, fitted)))
-    return (local_cr, mean, variance, fitted, chosen), region.ranks
+    return (local_cr, mean, variance, fitted, chosen), region
 
 
 def _ranks(own: np.ndarray, mean: float, dispersion: float) -> np.ndarray:
     """Return the beta CDF. For many values it is interpolated, except in the tails."""
     a, b = mean * dispersion, (1 - mean) * dispersion
-    if len(own) >= MANY:
-        # Nearer to 1 than this, a membership has too few digits left for its logit.
-        low, high = betaincinv(a, b, [_TAIL, 1 - _TAIL]).clip(1e-300, 1 - _TAIL)
-        inner = (low < own) & (own < high)
-        smooth = interpolated(lambda logits: betainc(a, b, expit(logits)), logit(own[inner]))
-        if smooth is not None:
-            ranks = np.empty(len(own))
-            ranks[inner], ranks[~inner] = smooth, betainc(a, b, own[~inner])
-            return ranks
-    return betainc(a, b, own)
+    low, high = betaincinv(a, b, [_TAIL, 1 - _TAIL])
+    inner = (max(low, 1e-300) < own) & (own < min(high, _CERTAIN))
+    # The function is written in the distance from 1, which keeps its digits.
+    odds = (1 - (values := own[inner])) / values
+    above = interpolated(lambda logits: betainc(b, a, expit(logits)), np.log(odds))
+    if above is None:
+        return betainc(a, b, own)
+    ranks = np.empty(len(own))
+    ranks[inner], ranks[~inner] = 1 - above, betainc(a, b, own[~inner])
+    return ranks
 
 
-def _shares(values: np.ndarray, column: int) -> np.ndarray:
+def _shares(part: np.ndarray, column: int) -> np.ndarray:
     """Return the proportions in which the other classes divide the rest of the membership."""
-    shares = np.where(values[:, [column]] > _CERTAIN, 1.0, values)
-    shares[:, column] = 0
-    return shares / shares.sum(axis=1, keepdims=True)
+    shares = np.where(part[column] > _CERTAIN, 1.0, part)
+    shares[column] = 0
+    return shares / shares.sum(axis=0)

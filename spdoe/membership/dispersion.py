@@ -7,19 +7,22 @@ hundred quantiles on a Chebyshev grid give all the others. Cases too close to de
 interpolation (a row about to change class, or two N of nearly equal Ac) are then computed exactly.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from math import ceil, log
+from typing import Self
 
 import numpy as np
-from numpy.polynomial import Chebyshev
-from numpy.polynomial.chebyshev import chebvander
-from scipy.special import betainc, betaincinv, betaln, expit, logit, ndtr, ndtri
+from scipy.special import betainc, betaincinv, betaln, expit, ndtr, ndtri
+
+from spdoe.membership.chebyshev import Axis, condensed, interpolated
 
 #: With more candidates than this, the search goes coarse to fine.
 _EXHAUSTIVE = 4000
 _COARSE = 400
 _BLOCK_CELLS = 60_000
+#: Up to this many pairs of a row and a candidate, it is quickest to decide each one exactly.
+_FEW_CELLS = 1500
 _SCORE_NODES, _DISPERSION_NODES = 24, 16
 #: Normal scores beyond the first value, and dispersions below the second, are not interpolated.
 _SCORE_RANGE, _FIRST_SMOOTH = 4.0, 4
@@ -28,57 +31,94 @@ _ERROR = 1e-5
 #: Mean distances to the true corner that differ by less than this are tied.
 _TIE = 1e-12
 _FINALISTS = 8
+#: Positions among the candidates, closer together at the start, where the CDF changes fastest.
+_STARTS = np.unique(np.geomspace(1, _EXHAUSTIVE, 30).astype(int)) - 1
 
 
 @dataclass(frozen=True)
-class Region:
-    """The rows assigned to one class."""
+class Ranked:
+    """The rows assigned to one class, in the form from which they are scaled."""
 
-    column: int
     #: Each row's CDF value under the beta distribution fitted to the region.
     ranks: np.ndarray
-    #: How the other classes share what the assigned one leaves; 0 in ``column``.
+    #: How the other classes share what the assigned one leaves, with a line for each class.
     shares: np.ndarray
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        return ndtri(self.ranks)
+
+    def quantiles(self, mean: float, dispersion: float) -> np.ndarray:
+        """Return `quantile` for one dispersion. Many ranks are interpolated, to about 1e-12."""
+        inner, quantiles = np.abs(self.scores) <= _SCORE_RANGE, np.empty(len(self.ranks))
+        exact = partial(_logit_quantile, mean=mean, dispersion=dispersion)
+        if (logits := interpolated(exact, self.scores[inner])) is None:
+            inner[:] = False
+        else:
+            quantiles[inner] = expit(logits)
+        # Vote shares have many ties.
+        distinct, which = np.unique(self.ranks[~inner], return_inverse=True)
+        quantiles[~inner] = quantile(distinct, mean, dispersion)[which]
+        return quantiles
+
+
+@dataclass(frozen=True)
+class _Distances:
+    """The terms of a region's mean distance to the true corners that no scaling changes."""
+
+    #: The positions of the wrong rows, followed by those of the correct ones.
+    rows: np.ndarray
+    #: Each correct row's distance at a membership of 0.
+    lengths: np.ndarray
+    #: For each wrong row, its true class's share, and the other shares' sum of squares.
+    true_share: np.ndarray
+    rest: np.ndarray
+
+    def mean(self, left: np.ndarray) -> np.ndarray:
+        """Return the mean for each line of ``left``, which is 1 minus the new memberships."""
+        given, correct = left[:, : len(self.rest)], left[:, len(self.rest) :]
+        squared = (1 - given) ** 2 + (1 - given * self.true_share) ** 2 + given**2 * self.rest
+        # A correct row moves straight towards its corner, so its distance is linear.
+        return (correct @ self.lengths + np.sqrt(squared).sum(axis=1)) / len(self.rows)
+
+    def condensed(self, scores: np.ndarray) -> tuple[np.ndarray, Self]:
+        """Let a few normal scores stand for the correct rows. Return all scores, and the terms."""
+        wrong, correct = np.split(scores[self.rows], [len(self.rest)])
+        inner = np.abs(correct) <= _SCORE_RANGE
+        nodes, weights = condensed(correct[inner], self.lengths[inner])
+        outer, which = np.unique(correct[~inner], return_inverse=True)
+        lengths = np.concatenate([weights, np.bincount(which, self.lengths[~inner])])
+        return np.concatenate([wrong, nodes, outer]), replace(self, lengths=lengths)
+
+
+@dataclass(frozen=True)
+class Region(Ranked):
+    """Such rows with their true classes."""
+
+    column: int
     truth: np.ndarray
     local_cr: float
 
-    def distance(self, kept: np.ndarray) -> np.ndarray:
-        """Return the mean distance to the true corners, for each column of new memberships."""
-        lengths, wrong, true_share, rest = self._geometry
-        # A correct row moves straight towards its corner, so its distance is linear in ``kept``.
-        left = 1 - (missed := kept[wrong])
-        squared = missed**2 + (1 - left * true_share) ** 2 + left**2 * rest
-        return (lengths @ (1 - kept) + np.sqrt(squared).sum(axis=0)) / len(kept)
-
-    @cached_property
-    def _geometry(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Terms of `distance` that do not depend on the scaling.
-
-        The first is each correct row's distance at a membership of 0. The others describe the wrong
-        rows: their positions, their true class's share, and the other shares' sum of squares.
-        """
-        right, squares = self.truth == self.column, np.einsum("ij,ij->i", self.shares, self.shares)
+    def distances(self) -> _Distances:
+        right, squares = self.truth == self.column, np.square(self.shares).sum(axis=0)
         wrong = np.flatnonzero(~right)
-        true_share = self.shares[wrong, self.truth[wrong]]
-        rest = (squares[wrong] - true_share**2).clip(0)
-        return right * np.sqrt(1 + squares), wrong, true_share[:, None], rest[:, None]
+        true_share = self.shares[self.truth[wrong], wrong]
+        rest = np.maximum(squares[wrong] - true_share**2, 0)
+        rows = np.concatenate([wrong, correct := np.flatnonzero(right)])
+        return _Distances(rows, np.sqrt(1 + squares[correct]), true_share, rest)
 
-    @cached_property
-    def axis(self) -> "_Axis":
-        scores = ndtri(self.ranks)
-        return _Axis(scores, np.abs(scores) <= _SCORE_RANGE, _SCORE_NODES)
+    def at_stake(self, highest: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the rows up to this rank whose move to their runner-up class would matter.
 
-    @cached_property
-    def stakes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return what is at stake if a row moves to its runner-up class.
-
-        The first array is the change in the count of correct rows. The second is the membership
-        below which the row moves.
+        They come in the order of their ranks. With them come the change in the count of correct
+        rows, and the membership below which each row moves.
         """
-        runners_up = self.shares.argmax(axis=1)
-        stake = (self.truth == runners_up).astype(float) - (self.truth == self.column)
-        largest = self.shares[np.arange(len(stake)), runners_up]
-        return stake, largest / (1 + largest)
+        rows = np.flatnonzero(self.ranks <= highest)
+        rows = rows[np.argsort(self.ranks[rows])]
+        shares, truth = self.shares.take(rows, axis=1), self.truth[rows]
+        stake = (truth == shares.argmax(axis=0)).astype(float) - (truth == self.column)
+        largest, matters = shares.max(axis=0), stake != 0
+        return rows[matters], stake[matters], (largest / (1 + largest))[matters]
 
 
 def quantile(ranks: np.ndarray, mean: float, dispersion: float | np.ndarray) -> np.ndarray:
@@ -86,145 +126,105 @@ def quantile(ranks: np.ndarray, mean: float, dispersion: float | np.ndarray) -> 
     return np.exp(_log_quantile(mean * dispersion, (1 - mean) * dispersion, ranks))
 
 
-def quantiles_at(ranks: np.ndarray, mean: float, dispersion: float) -> np.ndarray:
-    """Return `quantile` for one dispersion. Many ranks are interpolated, to about 1e-12."""
-    if len(ranks) >= MANY:
-        inner = np.abs(scores := ndtri(ranks)) <= _SCORE_RANGE
-        exact = partial(_logit_quantile, mean=mean, dispersion=np.array(dispersion))
-        if (logits := interpolated(exact, scores[inner])) is not None:
-            quantiles = np.empty(len(ranks))
-            quantiles[inner], quantiles[~inner] = (
-                expit(logits),
-                quantile(ranks[~inner], mean, dispersion),
-            )
-            return quantiles
-    distinct, which = np.unique(ranks, return_inverse=True)  # vote shares have many ties
-    return quantile(distinct, mean, dispersion)[which]
-
-
 def best_dispersion(region: Region, low: int, high: int) -> int:
     """Return the best integer dispersion from ``low`` to ``high``."""
     if high - low < _EXHAUSTIVE:
         return _best_of(region, np.arange(low, high + 1))
     coarse = np.unique(np.geomspace(low, high, _COARSE).round().astype(int))
-    at = int(np.searchsorted(coarse, _best_of(region, coarse)))
-    return best_dispersion(region, coarse[max(at - 1, 0)], coarse[min(at + 1, len(coarse) - 1)])
+    at = int(np.searchsorted(coarse, best := _best_of(region, coarse)))
+    around = coarse[max(at - 1, 0) : at + 2]
+    if around[-1] - around[0] < len(around):  # the coarse grid has left out none of these
+        return best
+    return best_dispersion(region, around[0], around[-1])
 
 
 def _best_of(region: Region, candidates: np.ndarray) -> int:
-    rows = region.axis
-    columns = _Axis(np.log(candidates), candidates >= _FIRST_SMOOTH, _DISPERSION_NODES)
-    grid = _logit_quantile(rows.nodes[:, None], region.local_cr, np.exp(columns.nodes))
-    error = _ERROR * np.abs(grid[np.isfinite(rows.nodes)]).max(initial=1)
-    logits = rows.expand(grid)
-
-    gains = _gains(region, candidates, logits, columns, error)
-    distances = columns.expand(region.distance(expit(logits)))
-    distances[gains < gains.max()] = np.inf
-
-    if np.ptp(distances[np.isfinite(distances)]) < _TIE:
-        return int(candidates[gains.argmax()])
-    nearest = np.argsort(distances)[:_FINALISTS]
-    close = distances[nearest] < distances[nearest[0]] + error * 1e-3
-    finalists = np.sort(candidates[nearest[close]])
+    gains = _gains(region, candidates)
+    if len(candidates := candidates[gains == gains.max()]) == 1:
+        return int(candidates[0])
+    scores, fewer = (terms := region.distances()).condensed(region.scores)
+    logits, columns, error = _on_grid(scores, region.local_cr, candidates)
+    distances = columns.expand(fewer.mean(expit(-logits)))
+    if distances.max() - (least := distances.min()) < _TIE:
+        return int(candidates[0])
+    close = np.flatnonzero(distances < least + error * 1e-3)
+    finalists = np.sort(candidates[close[np.argsort(distances[close])[:_FINALISTS]]])
     if len(finalists) == 1:
         return int(finalists[0])
-    exact = region.distance(quantile(region.ranks[:, None], region.local_cr, finalists))
+    kept = np.array([region.quantiles(region.local_cr, size) for size in finalists])
+    exact = terms.mean(1 - kept[:, terms.rows])
     return int(finalists[np.argmax(exact < exact.min() + _TIE)])
 
 
-class _Axis:
-    """Points at which a function is wanted, and the fewer nodes at which to compute it."""
+def _on_grid(
+    scores: np.ndarray, mean: float, candidates: np.ndarray
+) -> tuple[np.ndarray, Axis, float]:
+    """Return the logits of the new memberships, with a line for each of a few dispersions.
 
-    def __init__(self, points: np.ndarray, smooth: np.ndarray, order: int) -> None:
-        inner = points[smooth]
-        interpolate = len(set(inner[: 2 * order].tolist())) > order or len(np.unique(inner)) > order
-        self._exact = np.flatnonzero(~(smooth & interpolate))
-        self.nodes, self._own_node = np.unique(points[self._exact], return_inverse=True)
-        self._terms = np.empty((len(points), 0))
-        if interpolate:
-            middle, half = (inner.max() + inner.min()) / 2, np.ptp(inner) / 2
-            unit = ((points - middle) / half).clip(-1, 1)
-            self._terms = chebvander(unit, order - 1)
-            self.nodes = np.concatenate([middle + half * _chebyshev(order)[0], self.nodes])
-
-    def expand(self, at_nodes: np.ndarray) -> np.ndarray:
-        """Turn values at the nodes, along the first axis, into values at the points."""
-        order = self._terms.shape[1]
-        values = self._terms @ (_chebyshev(order)[1] @ at_nodes[:order])
-        values[self._exact] = at_nodes[order:][self._own_node]
-        return values
+    With them come the axis that expands those lines to the candidates, and a bound on the error.
+    """
+    rows = Axis(scores, np.abs(scores) <= _SCORE_RANGE, _SCORE_NODES)
+    # A narrow range of dispersions needs fewer nodes for the same precision.
+    width = log(candidates[-1] / max(candidates[0], _FIRST_SMOOTH))
+    order = min(ceil(5 + 2.5 * max(width, 0)), _DISPERSION_NODES)
+    columns = Axis(np.log(candidates), candidates >= _FIRST_SMOOTH, order)
+    grid = _logit_quantile(rows.nodes, mean, np.exp(columns.nodes)[:, None])
+    error = _ERROR * np.abs(grid[:, np.isfinite(rows.nodes)]).max(initial=1)
+    return rows.expand(grid), columns, error
 
 
-@cache
-def _chebyshev(order: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the nodes in [-1, 1], and the matrix that turns values there into coefficients."""
-    # T_k(x) = cos(k arccos x), and the T_k are orthogonal over the nodes.
-    degrees = np.arange(order)
-    angles = np.pi * (degrees + 0.5) / order
-    weights = np.where(degrees > 0, 2, 1)[:, None] / order
-    return np.cos(angles), weights * np.cos(np.outer(degrees, angles))
-
-
-def _gains(
-    region: Region, candidates: np.ndarray, logits: np.ndarray, columns: _Axis, error: float
-) -> np.ndarray:
+def _gains(region: Region, candidates: np.ndarray) -> np.ndarray:
     """Count the correct assignments that scaling adds, for each candidate.
 
     A row moves to its runner-up class when its new membership falls below r / (1 + r), r being
     the runner-up's share: that is, when its rank is below the target's CDF at that border.
     """
-    stake, borders = region.stakes
     a, b = region.local_cr * candidates, (1 - region.local_cr) * candidates
-    # No border exceeds a half, and the CDF there is monotone in the dispersion.
-    highest = betainc(a[[0, -1]], b[[0, -1]], 0.5).max() + _TIE
-    movable = np.flatnonzero((stake != 0) & (region.ranks <= highest))
+    # No border exceeds a half, and the CDF there is monotone in the dispersion. Its values at a few
+    # candidates therefore bound the ranks of the rows that can move under those in between.
+    starts = np.append(_STARTS[: _STARTS.searchsorted(len(a) - 1)], len(a) - 1)
+    at_half = betainc(a[starts], b[starts], 0.5)
+    highest = np.maximum(at_half, np.append(at_half[1:], 0)) + _TIE
+    rows, stake, borders = region.at_stake(highest.max())
+    ranks = region.ranks[rows]
+    counts = np.repeat(np.searchsorted(ranks, highest, "right"), np.diff(starts, append=len(a)))
+    if counts.sum() <= _FEW_CELLS:
+        n = np.repeat(np.arange(len(a)), counts)
+        i = np.arange(len(n)) - (np.cumsum(counts) - counts)[n]
+        return np.bincount(n, stake[i] * (ranks[i] < betainc(a[n], b[n], borders[i])), len(a))
 
-    gains = np.zeros(len(candidates))
-    for block in np.array_split(movable, 1 + len(movable) * len(candidates) // _BLOCK_CELLS):
-        margin = columns.expand(logits[block].T - logit(borders[block]))
+    gains, live = np.zeros(len(a)), np.flatnonzero(counts)
+    logits, columns, error = _on_grid(region.scores[rows], region.local_cr, candidates[live])
+    margins = logits - np.log(borders / (1 - borders))
+    weights, start = columns.expand(np.eye(len(margins))).T, 0
+    while start < len(rows):
+        # The later a block of rows comes, the fewer are the candidates under which it can move.
+        wanted = live[among := counts[live] > start]
+        block = slice(start, start := start + 1 + _BLOCK_CELLS // len(wanted))
+        margin = weights[among] @ margins[:, block]
         moves = margin < 0
-        n, i = np.divmod(np.flatnonzero(np.abs(margin, out=margin) < error), max(len(block), 1))
-        moves[n, i] = region.ranks[block[i]] < betainc(a[n], b[n], borders[block[i]])
-        gains += moves @ stake[block]
+        n, i = np.divmod(np.flatnonzero(np.abs(margin, out=margin) < error), margin.shape[1])
+        moves[n, i] = ranks[block][i] < betainc(a[wanted[n]], b[wanted[n]], borders[block][i])
+        gains[wanted] += moves @ stake[block]
     return gains
 
 
-def _logit_quantile(scores: np.ndarray, mean: float, dispersion: np.ndarray) -> np.ndarray:
+def _logit_quantile(scores: np.ndarray, mean: float, dispersion: float | np.ndarray) -> np.ndarray:
     """Return the logit of the beta quantile at normal scores."""
     a, b = mean * dispersion, (1 - mean) * dispersion
     # For precision, use the tail that the score is in, unless the quantile is near the other end.
-    lower = ndtr(scores) < betainc(a, b, np.where(scores < 0, 0.999, 0.001))
+    lower = ndtr(scores) < np.where(scores < 0, betainc(a, b, 0.999), betainc(a, b, 0.001))
     sign = np.where(lower, 1, -1)
     log_near = _log_quantile(np.where(lower, a, b), np.where(lower, b, a), ndtr(sign * scores))
     # Ranks of exactly 0 and 1 must stay 0 and 1, which a large constant logit ensures.
-    logits = sign * (log_near - np.log1p(-np.exp(log_near).clip(max=0.9999)))
+    logits = sign * (log_near - np.log1p(-np.minimum(np.exp(log_near), 0.9999)))
     return np.where(np.isfinite(scores), logits, 1000 * np.sign(scores))
 
 
 def _log_quantile(a: float | np.ndarray, b: float | np.ndarray, ranks: np.ndarray) -> np.ndarray:
     values = betaincinv(a, b, ranks)
     with np.errstate(divide="ignore"):
+        if (sound := values > 1e-250).all():
+            return np.log(values)
         # Far out in the lower tail scipy underflows or gives NaN; there CDF = x^a / (a B(a, b)).
-        tail = (np.log(ranks) + np.log(a) + betaln(a, b)) / a
-        return np.where(values > 1e-250, np.log(values), tail)
-
-
-#: With fewer points than this, evaluating the function directly is as fast.
-MANY = 2000
-_DEGREES = 40, 80
-#: A series has converged once its last terms are this small, relative to its largest.
-_NEGLIGIBLE = 3e-14
-
-
-def interpolated(
-    function: Callable[[np.ndarray], np.ndarray], points: np.ndarray
-) -> np.ndarray | None:
-    """Return the values of a Chebyshev series through the function, or None if none converges."""
-    if len(points) < MANY or not 0 < np.ptp(points) < np.inf:
-        return None
-    for degree in _DEGREES:
-        series = Chebyshev.interpolate(function, degree, domain=(points.min(), points.max()))
-        if (sizes := np.abs(series.coef))[-4:].max() <= _NEGLIGIBLE * sizes.max():
-            return series.trim(_NEGLIGIBLE * sizes.max() / 10)(points)
-    return None
+        return np.where(sound, np.log(values), (np.log(ranks) + np.log(a) + betaln(a, b)) / a)

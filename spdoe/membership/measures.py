@@ -93,7 +93,9 @@ def local_rates(truth: np.ndarray, assigned: np.ndarray, classes: int) -> np.nda
 
 def by_row(memberships: np.ndarray, truth: np.ndarray, assigned: np.ndarray) -> np.ndarray:
     """Return the measures of single rows: a row for each of `NAMES`, a column per data row."""
-    return np.array([of_rows(name, memberships, truth, assigned) for name in NAMES])
+    rows = {name: of_rows(name, memberships, truth, assigned) for name in NAMES if name != "Ac"}
+    rows["Ac"] = _closeness(rows["Brier"], memberships.shape[1])
+    return np.array([rows[name] for name in NAMES])
 
 
 def of_rows(
@@ -106,11 +108,15 @@ def of_rows(
     if name == "log_loss":
         return 0 - np.log(memberships[np.arange(rows), truth].clip(LOG_LOSS_CLIP))
     distance = squared_distance(memberships, assigned if name == "AS" else truth)
-    return distance if name == "Brier" else 1 - np.sqrt(width / (width - 1)) * np.sqrt(distance)
+    return distance if name == "Brier" else _closeness(distance, width)
+
+
+def _closeness(squared: np.ndarray, classes: int) -> np.ndarray:
+    return 1 - np.sqrt(classes / (classes - 1)) * np.sqrt(squared)
 
 
 def squared_distance(memberships: np.ndarray, corner: np.ndarray) -> np.ndarray:
     """Return each row's squared distance to the simplex corner of its class in ``corner``."""
-    gaps = memberships.copy()
-    gaps[np.arange(len(gaps)), corner] -= 1
-    return np.einsum("ij,ij->i", gaps, gaps)
+    gaps = memberships.T.copy()  # numpy is slow to sum along a short last axis
+    gaps.ravel()[corner.astype(int) * len(corner) + np.arange(len(corner))] -= 1
+    return np.square(gaps, out=gaps).sum(axis=0)

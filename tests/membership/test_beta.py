@@ -58,6 +58,16 @@ def test_equals_trying_every_n_and_stays_on_the_simplex(
     assert_allclose(scaled.sum(axis=1), 1, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("signal", "sharpness", "votes"), [(0.3, 1, None), (1.5, 3, None), (3, 0.3, None), (1, 1, 5)]
+)
+def test_regions_large_enough_to_interpolate_equal_trying_every_n(signal, sharpness, votes):
+    m, y = random_memberships(np.random.default_rng(2), 1500, 3, signal, sharpness, votes)
+    scaler, (scaled, chosen) = BetaScaler(), try_every_n(m, y)
+    assert_allclose(scaler.fit_transform(m, y), scaled, atol=1e-9, rtol=0)
+    assert_array_equal(scaler.dispersion_, chosen)
+
+
 @pytest.mark.parametrize("signal", [0.5, 2.5])
 def test_coarse_to_fine_search_is_as_good_as_the_full_one(monkeypatch, signal):
     m, y = random_memberships(np.random.default_rng(5), 3000, 2, signal, 1)
@@ -68,17 +78,14 @@ def test_coarse_to_fine_search_is_as_good_as_the_full_one(monkeypatch, signal):
 
 
 @pytest.mark.parametrize("mean", [0.002, 0.3, 0.5, 0.8, 0.95, 0.9995])
-def test_interpolated_logits_keep_within_the_assumed_error(mean):
-    scores = np.r_[np.linspace(-4, 4, 41), -30, -8, 6, 8]
-    sizes = np.unique(np.geomspace(1, 300_000, 60).round())
-    rows = dispersion._Axis(scores, abs(scores) <= dispersion._SCORE_RANGE, dispersion._SCORE_NODES)
-    columns = dispersion._Axis(
-        np.log(sizes), sizes >= dispersion._FIRST_SMOOTH, dispersion._DISPERSION_NODES
-    )
-    grid = dispersion._logit_quantile(rows.nodes[:, None], mean, np.exp(columns.nodes))
+@pytest.mark.parametrize("ends", [(1, 300_000), (4, 20), (3, 90), (50, 130), (800, 1000)])
+def test_interpolated_logits_keep_within_the_assumed_error(mean, ends):
+    scores = np.linspace(-4, 4, 41)
+    scores = scores if ends[0] > 1 else np.r_[scores, -30, -8, 6, 8]
+    sizes = np.unique(np.geomspace(*ends, 60).round())
+    logits, columns, bound = dispersion._on_grid(scores, mean, sizes)
     exact = dispersion._logit_quantile(scores[:, None], mean, sizes)
-    error = abs(columns.expand(rows.expand(grid).T).T - exact).max()
-    assert error < dispersion._ERROR * abs(grid).max()
+    assert abs(columns.expand(logits.T) - exact).max() < bound
 
 
 def test_quantiles_invert_the_cdf_where_scipy_gives_nan():
@@ -128,7 +135,7 @@ def test_interpolating_many_rows_changes_no_membership_beyond_rounding(sharpness
     y = rng.integers(3, size=9000)
     memberships = softmax(sharpness * (np.eye(3)[y] + rng.standard_normal((9000, 3))), axis=1)
     quick = spdoe.BetaScaler().fit_transform(memberships, y)
-    monkeypatch.setattr("spdoe.membership.dispersion.MANY", np.inf)
+    monkeypatch.setattr("spdoe.membership.chebyshev.MANY", np.inf)
     assert quick == pytest.approx(
         spdoe.BetaScaler().fit_transform(memberships, y), rel=0, abs=1e-10
     )
