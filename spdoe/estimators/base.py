@@ -183,12 +183,19 @@ def validation_split(y: np.ndarray, random_state: Any) -> tuple[np.ndarray, np.n
     return np.flatnonzero(~held), np.flatnonzero(held if held.any() else ~held)
 
 
-def least_wrong(candidates: Sequence[Tried], errors: Callable[[Tried], int]) -> Tried:
-    """Return the first candidate with the fewest errors, stopping early at one with none."""
-    counts: list[int] = []
-    while len(counts) < len(candidates) and 0 not in counts:
-        counts.append(errors(candidates[len(counts)]))
-    return candidates[int(np.argmin(counts))]
+def least_wrong(
+    candidates: Sequence[Tried], errors: Callable[[Tried], int], count: int = 1
+) -> list[Tried]:
+    """Return the ``count`` candidates with the fewest errors, in their order, the first on a tie.
+
+    A candidate without any error ends the search, and is returned alone.
+    """
+    counts = []
+    for candidate in candidates:
+        if not (wrong := errors(candidate)):
+            return [candidate]
+        counts.append(wrong)
+    return [candidates[i] for i in sorted(np.argsort(counts, kind="stable")[:count].tolist())]
 
 
 def spread(X: np.ndarray, centred: np.ndarray, df: int) -> np.ndarray:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrf, dtrtri
+from scipy.special import expit
 
 _FIRST_DAMPING, _MOST_DAMPING = 1.0, 1e10
 #: Training ends when a step lowers the objective by less than this share.
@@ -39,8 +40,7 @@ class Net:
 
     def forward(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the hidden units' values and the outputs, with a column per row of the data."""
-        # The logistic function written with tanh, for which numpy has a vectorised implementation.
-        active = 0.5 + 0.5 * np.tanh(0.5 * self.hidden @ inputs)
+        active = expit(self.hidden @ inputs)
         return active, self.output[:, :-1] @ active + self.output[:, -1:]
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ class NormalEquations:
     An output's derivative with respect to a hidden weight is a function of the data row, which is
     the same for all outputs, times that output's weight on the unit. One Gram matrix therefore
     serves all outputs. J'J only sets the direction of a step, so single precision suffices unless
-    its eigenvalues are needed.
+    it also sets the decay.
     """
 
     def __init__(self, net: Net, inputs: np.ndarray, precision: type) -> None:
@@ -111,8 +111,7 @@ def train(
         squared = np.vdot(errors, errors)
         curvature, downhill = equations.at(net, active, errors)
         if evidence:
-            eigenvalues = np.linalg.eigvalsh(curvature).clip(0)
-            determined = np.sum(eigenvalues / (eigenvalues + max(decay, _LEAST_DECAY)))
+            determined = _determined(curvature, max(decay, _LEAST_DECAY))
             decay = determined / (weights @ weights) * squared / max(errors.size - determined, 1)
         before, downhill = squared + decay * (weights @ weights), downhill - decay * weights
         while True:
@@ -131,3 +130,15 @@ def train(
         if before - after < _TOLERANCE * before:
             return net
     return net
+
+
+def _determined(curvature: np.ndarray, decay: float) -> float:
+    """Return the sum of e / (e + decay) over the eigenvalues e of the curvature."""
+    # That is the number of weights less decay times the trace of the inverse, which a Cholesky
+    # factor gives in a tenth of the time of the eigenvalues.
+    factor, failed = dpotrf(curvature + decay * np.eye(len(curvature)), lower=True)
+    if failed:  # with huge inputs, rounding can exceed the decay
+        eigenvalues = np.linalg.eigvalsh(curvature).clip(0)
+        return float(np.sum(eigenvalues / (eigenvalues + decay)))
+    inverse = dtrtri(factor, lower=True, overwrite_c=True)[0].ravel("K")
+    return max(len(curvature) - decay * (inverse @ inverse), 0.0)

@@ -1,5 +1,6 @@
 """A small neural network trained by Levenberg-Marquardt with Bayesian regularisation."""
 
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +14,8 @@ from spdoe.estimators.marquardt import Net, train
 _HIDDEN_SIZES, _STARTS = (2, 3, 4, 6), 2
 #: The maximum number of steps for a candidate net, and for the final one.
 _TRIAL_STEPS, _FINAL_STEPS = 30, 100
+#: After so many of a candidate's steps, only so many candidates go on.
+_FIRST_STEPS, _CONTENDERS = 8, 3
 _FIRST_DECAY = 0.01
 #: The size of a net is limited, because each step solves a linear system in all the weights.
 _MOST_WEIGHTS = 10_000
@@ -21,9 +24,10 @@ _MOST_WEIGHTS = 10_000
 class NeuralNetwork(Classifier):
     """One logistic hidden layer and linear outputs, fitted to class indicators by squared error.
 
-    Each hidden size is trained from two random starts. The start with the lowest error on a
-    stratified quarter of the training rows is trained again on all of them, with Bayesian
-    regularisation. The memberships are the softmax of the outputs.
+    Each hidden size is trained from two random starts, of which the best three go on after a few
+    steps. The start with the lowest error on a stratified quarter of the training rows is trained
+    again on all of them, with Bayesian regularisation. The memberships are the softmax of the
+    outputs.
 
     Parameters
     ----------
@@ -60,20 +64,23 @@ class NeuralNetwork(Classifier):
             )
         learn, check = validation_split(y, rng)
         targets = np.eye(width)[y]
-
         rows, wanted = X[learn], targets[learn]
-
-        def error(start: Net) -> int:
-            net = train(start, rows, wanted, _TRIAL_STEPS)
-            return int(np.sum(net.outputs(X[check]).argmax(axis=1) != y[check]))
-
         starts = [
             Net.random(X.shape[1], size, width, rng) for size in sizes for _ in range(_STARTS)
         ]
+        nets = starts[:]
+
+        def error(steps: int, i: int) -> int:
+            nets[i] = train(nets[i], rows, wanted, steps)
+            return int(np.sum(nets[i].outputs(X[check]).argmax(axis=1) != y[check]))
+
+        best = least_wrong(range(len(nets)), partial(error, _FIRST_STEPS), _CONTENDERS)
+        if len(best) > 1:
+            best = least_wrong(best, partial(error, _TRIAL_STEPS - _FIRST_STEPS))
         # MacKay's evidence rule is only valid near a minimum, so a fixed decay is used first. At
         # the random start the net is nearly linear, and on a nonlinear problem the rule would
         # shrink all weights to 0.
-        settled = train(least_wrong(starts, error), X, targets, _TRIAL_STEPS, _FIRST_DECAY)
+        settled = train(starts[best[0]], X, targets, _TRIAL_STEPS, _FIRST_DECAY)
         self._net = train(settled, X, targets, _FINAL_STEPS, _FIRST_DECAY, evidence=True)
         self.hidden_ = len(self._net.hidden)
 

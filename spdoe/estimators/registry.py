@@ -94,11 +94,11 @@ BUILT_IN = {
     "tree": BuiltIn(Tree, "decision tree"),
     "nb": BuiltIn(NaiveBayes, "naive Bayes"),
     "knn": BuiltIn(KNN, "k nearest neighbours"),
-    "nn": BuiltIn(NeuralNetwork, "neural network", version=2),
+    "nn": BuiltIn(NeuralNetwork, "neural network", version=3),
     "svm": BuiltIn(
         SVM,
         "support vector machine",
-        version=2,
+        version=3,
         tuning=_SVM_TUNING,
         in_sequences={
             "C": ("C the larger of 10 and K", partial(max, 10)),

@@ -52,7 +52,7 @@ class Tree(Classifier):
         # X is validated once here, since validation takes as long as growing a small tree.
         X, (learn, check) = check_array(X, dtype=np.float32), validation_split(y, self.random_state)
         with config_context(skip_parameter_validation=True):
-            self.min_leaf_ = self.min_leaf or least_wrong(_LEAF_SIZES, error)
+            self.min_leaf_ = self.min_leaf or least_wrong(_LEAF_SIZES, error)[0]
             self.tree_ = grow(self.min_leaf_, X, y)
 
     def _memberships(self, X: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from spdoe import InputError
 from spdoe.errors import FitError
 from spdoe.estimators import KNN, LDA, QDA, SVM, NaiveBayes, NeuralNetwork, Parzen, Tree, machine
 from spdoe.estimators.base import validation_split
-from spdoe.estimators.marquardt import Net, NormalEquations, as_inputs, train
+from spdoe.estimators.marquardt import Net, NormalEquations, _determined, as_inputs, train
 from tests.helpers import older_scikit_learn
 
 X, y = load_iris(return_X_y=True)
@@ -156,6 +156,30 @@ def test_svm_tunes_on_the_thesis_box_and_keeps_the_best_point_observed():
     assert_allclose(tried[:, :2].max(axis=0), [100, 4 * np.e])
     assert_array_equal([fitted.C_, fitted.sigma2_, tried[:, 2].min()], tried[0])
     assert {e["C"] for e in SVM(C=2).fit(X, y).evaluations_} == {2}
+
+
+def test_on_many_rows_the_svm_gives_only_its_best_points_all_of_them():
+    rows, labels = make_circles(1200, noise=0.2, factor=0.5, random_state=0)
+    labels[:2] = 2  # a class with too few rows to be thinned
+    fitted = SVM(random_state=0).fit(rows, labels)
+    learn, check = validation_split(labels, 0)
+    best, others = fitted.evaluations_[:3], fitted.evaluations_[3:]
+    assert {point["rows"] for point in best} == {len(learn)}
+    assert max(point["rows"] for point in others) <= len(learn) / 3 + 3
+    assert fitted.evaluations_[0]["error"] == min(point["error"] for point in best)
+    for point in best:
+        alone = SVM(point["C"], point["sigma2"], standardize=False)
+        alone.fit(scale(rows)[learn], labels[learn])
+        error = 1 - alone.score(scale(rows)[check], labels[check])
+        assert point["error"] == pytest.approx(error, abs=1.5 / len(check))
+
+
+@pytest.mark.parametrize("size", [1, 1e20])
+def test_the_number_of_determined_weights_is_mackays_sum_over_eigenvalues(size):
+    jacobian = np.random.default_rng(0).normal(size=(12, 20))
+    curvature = size * jacobian.T @ jacobian
+    eigenvalues = np.linalg.eigvalsh(curvature).clip(0)
+    assert _determined(curvature, 0.3) == pytest.approx(np.sum(eigenvalues / (eigenvalues + 0.3)))
 
 
 @pytest.mark.parametrize("estimator", [LDA(2), KNN(0), SVM(C=-1), Tree(1.5), KNN(standardize="no")])
