@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from time import perf_counter
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +21,7 @@ from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import learnt_from
 from spdoe.evaluation.models.inputs import Inputs
 from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.populations.own import OwnPopulation
 from spdoe.evaluation.remedies import Remedy
 from spdoe.evaluation.scoring import Scoring, recorded
 from spdoe.evaluation.settings import Values
@@ -32,6 +34,8 @@ from spdoe.simulate.streams import Streams
 #: run reuse.
 _recent: dict[str, tuple[Split, dict[str, Inputs]]] = {}
 _MAX_CACHED_SPLITS, _MAX_CACHED_CELLS = 32, 10_000_000
+#: Predictions that take less time than this for each byte are cheap to make again.
+_CHEAP_SECONDS_PER_BYTE = 5e-6
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,30 @@ class Trial:
         identity = [self.seed, self.source.token, self.first, self.rule.identity, trained_under]
         return cache_key_of([*identity, self.rule.inputs.key])
 
+    def streams(self, replicate: int) -> Streams:
+        return Streams(self.seed, replicate - 1 + self.first)
+
     def _only_tests(self, setting: str) -> bool:
         fault = self.source.known_faults.of(setting)
         return fault is not None and fault.stages == TEST
+
+    @property
+    def all_built_in(self) -> bool:
+        """Whether the predictions come from neither the user's rows nor the user's code."""
+        return not (
+            self.source.table is not None
+            or isinstance(getattr(self.source, "population", None), OwnPopulation)
+            or not (isinstance(self.rule, BayesRule) or getattr(self.rule, "built_in", None))
+            or self._own_code()
+        )
+
+    def _own_code(self) -> list[str]:
+        """Name the faults and the remedy under which some code of the user's runs."""
+        # The user's own code may read a file or a service that matters only under one fault.
+        is_own = self.rule.load or (isinstance(self.rule, FittedModel) and self.rule.is_a_function)
+        code = [f.name for f in self.faults if f.own or is_own]
+        code += [self.remedy.name] if self.remedy and isinstance(self.remedy.version, str) else []
+        return code
 
     def on_clean_rows(self) -> "Trial | None":
         """Return the same fit without the faults of the test rows alone, or None if it has none."""
@@ -83,17 +108,15 @@ class Trial:
         """Return the job that makes this trial's fits. ``record`` decides what is stored of each.
 
         ``fit_key`` identifies the predictions, which do not depend on the scoring. With ``keep``
-        the store saves them, so that a job with another scoring needs no new fit.
+        the store saves them, so that a job with another scoring needs no new fit, unless they are
+        `all_built_in` and cheap to make again.
         """
         job = self.job_doing(fit_key, partial(_work, self, record, keep))
         return replace(job, fit_key=fit_key) if keep else job
 
     def job_doing(self, key: str, work: Callable[..., tuple[Any, ...]]) -> Job:
         """Return a job for any work on this trial. ``key`` covers all but the scoring."""
-        # The user's own code may read a file or a service that matters only under one fault.
-        is_own = self.rule.load or (isinstance(self.rule, FittedModel) and self.rule.is_a_function)
-        scored, code = self.scoring.identity, [f.name for f in self.faults if f.own or is_own]
-        code += [self.remedy.name] if self.remedy and isinstance(self.remedy.version, str) else []
+        scored = self.scoring.identity
         return Job(
             cache_key_of([key, scored]) if scored else key,
             work,
@@ -101,7 +124,7 @@ class Trial:
             self.training_key if isinstance(self.rule, Model) else None,
             None,
             "the Bayes rule" if isinstance(self.rule, BayesRule) else self.rule.describe(),
-            Origin.of(self.rule, self.rule.identity, code),
+            Origin.of(self.rule, self.rule.identity, self._own_code()),
         )
 
 
@@ -137,7 +160,7 @@ class Evaluation:
 
 def evaluate(trial: Trial, replicate: int, stored: Arrays | None = None) -> Evaluation:
     """Make one replicate's predictions, unless they are ``stored``, and apply the decision rule."""
-    streams = Streams(trial.seed, replicate - 1 + trial.first)
+    streams = trial.streams(replicate)
     clean = trial.on_clean_rows() if trial.scoring.needs_before else None
     # A new fit may differ from the stored one, so both sets of decisions come from the new one.
     arrays = stored if stored and clean is None else _predict(trial, streams)
@@ -212,8 +235,20 @@ def _work(
     replicate: int,
     stored: Arrays | None = None,
 ) -> tuple[Any, ...]:
+    start = perf_counter()
     evaluation = evaluate(trial, replicate, stored)
-    return *record(evaluation), evaluation.arrays if keep and stored is None else None
+    keep = keep and stored is None and _worth_keeping(evaluation, perf_counter() - start)
+    return *record(evaluation), evaluation.arrays if keep else None
+
+
+def _worth_keeping(evaluation: Evaluation, seconds: float) -> bool:
+    if not (trial := evaluation.trial).all_built_in:
+        return True
+    if trial.training_key:
+        # Only the first of the trials that share a fit waits for it, but each would need it again.
+        shared = learnt_from((trial.training_key, trial.streams(evaluation.replicate).replicate))
+        seconds = shared[_worth_keeping] = max(seconds, shared.get(_worth_keeping, 0))
+    return seconds > _CHEAP_SECONDS_PER_BYTE * sum(a.nbytes for a in evaluation.arrays.values())
 
 
 def _predict(trial: Trial, streams: Streams) -> Arrays:

@@ -12,6 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import spdoe
+from spdoe.estimators import LDA
 from spdoe.execution.forecast import stored_fits
 from spdoe.execution.jobs import Job, Origin
 from spdoe.execution.runner import Workers, run
@@ -259,3 +260,39 @@ def test_a_function_that_changes_only_under_a_fault_is_tested_again(tmp_path, mo
     first = loss("1", "used")
     with pytest.warns(spdoe.SpdoeWarning, match="now gives another result"):
         assert first != loss("9", "used") == loss("9", "fresh")
+
+
+def kept_predictions(folder):
+    with open_store(folder, write=False) as store:
+        return len(store.kept_predictions())
+
+
+@pytest.mark.parametrize(("seconds", "kept"), [(0.001, 0), (60, 24)])
+def test_built_in_predictions_are_kept_only_if_they_were_slow(
+    small, tmp_path, monkeypatch, seconds, kept
+):
+    """Half of these runs share another run's fit, and so take no time themselves."""
+    clock, fit = [0.0], LDA.fit
+
+    def slow_fit(*arguments):
+        clock[0] += seconds
+        return fit(*arguments)
+
+    monkeypatch.setattr(LDA, "fit", slow_fit)
+    monkeypatch.setattr("spdoe.evaluation.evaluate.perf_counter", lambda: clock[0])
+    factors = {"train_size": [150, 45], "missing": [0, 0.1], "test_noise": [0, 1]}
+    study = small | {"classifiers": ["lda"], "factors": factors, "reference": "none"}
+    spdoe.screen(study, out=tmp_path, report=False, jobs=1)
+    assert kept_predictions(tmp_path) == kept
+    again = spdoe.screen(study, out=tmp_path, report=False, jobs=1, measures="f1")
+    assert again.results.equals(spdoe.screen(study, jobs=1, measures="f1").results)
+
+
+@pytest.mark.parametrize("own", ["table", "model"])
+def test_predictions_are_kept_however_quick_if_the_user_gave_the_table_or_the_model(
+    small, tmp_path, monkeypatch, own
+):
+    monkeypatch.setattr("spdoe.evaluation.evaluate.perf_counter", lambda: 0)
+    study = small | {"classifiers": [GaussianNB()]} if own == "model" else table_study(blobs())
+    result = spdoe.screen(study, out=tmp_path, report=False, jobs=1)
+    assert kept_predictions(tmp_path) == (result.results.classifier != "bayes").sum()
