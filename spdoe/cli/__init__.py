@@ -17,6 +17,7 @@ def main() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     # Apple's Accelerate can be limited to one thread only in this way, and before numpy is loaded.
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+    gc.set_threshold(50_000)  # frequent collections would slow the imports down
     faulthandler.enable()  # a user's code is checked in this process, and may crash it
     try:
         app(prog_name="spdoe")

@@ -10,8 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, AnyStr
 
-from bs4 import UnicodeDammit
-
 from spdoe.errors import InputError
 
 _PIECE_BYTES = 1 << 22
@@ -113,7 +111,12 @@ class TextFile:
         if self._named or self._streamed:
             return self._named or "utf-8"
         with self._bytes() as file:
-            raw = self._at_most(file, b"") or b"\n"  # the library logs a warning for no bytes
+            raw = self._at_most(file, b"")
+        with suppress(UnicodeDecodeError):
+            raw.decode()
+            return "utf-8"
+        from bs4 import UnicodeDammit  # slow to import, and most files are plain UTF-8
+
         found = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).original_encoding
         return found if found in _ENCODINGS else "utf-8"
 

@@ -44,7 +44,10 @@ class Johnson:
         if self.family == "normal":
             link, log_slope = above, np.zeros_like(above)
         elif self.family == "SU":
-            link, log_slope = np.arcsinh(above / self.scale), -np.log(np.hypot(above, self.scale))
+            # This is arcsinh, whose own function takes three times as long.
+            root = np.sqrt(np.square(above) + self.scale**2)
+            link = np.copysign(np.log((np.abs(above) + root) / self.scale), above)
+            log_slope = -np.log(root)
         else:
             inside = above > -_ROUNDING
             log_above = np.log(above.clip(_ROUNDING))
