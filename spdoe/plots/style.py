@@ -3,8 +3,8 @@
 import logging
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from io import BytesIO
@@ -14,12 +14,13 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib import colormaps, font_manager, rc_context, style
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from spdoe.plots.vector import DPI, Drawing, recorded
 
 USUAL_FONT = "DejaVu Sans"
 #: Okabe and Ito's colours, which colour-blind readers can tell apart. No figure relies on colour
@@ -58,18 +59,9 @@ _RC = {
     "text.color": INK,
     # A $ in a user's label must not start matplotlib's math mode.
     "text.parse_math": False,
-    "svg.fonttype": "path",
+    "svg.fonttype": "none",
     "svg.hashsalt": "spdoe",
 }
-
-
-#: An exported figure keeps its text as text, which can be searched and edited.
-_REAL_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}
-_METADATA = {
-    "svg": {"Date": None, "Creator": "spdoe"},
-    "pdf": {"CreationDate": None, "Creator": "spdoe"},
-}
-
 
 _only_measuring = ContextVar("only_measuring", default=False)
 
@@ -98,17 +90,13 @@ def shape_of(draw: Callable[[], Figure]) -> float:
         _only_measuring.reset(token)
 
 
-def house_style(changes: Mapping[str, Any] | None = None) -> AbstractContextManager[None]:
-    return style.context(["default", _RC | dict(changes or {})])
-
-
 @contextmanager
-def drawn(draw: Callable[[], Figure], changes: Mapping[str, Any] | None = None) -> Iterator[Figure]:
+def drawn(draw: Callable[[], Figure]) -> Iterator[Figure]:
     """Draw a figure, and yield it while the shared style is still active.
 
     If its text has characters that the usual font lacks, it is drawn again with system fonts.
     """
-    with house_style(changes), warnings.catch_warnings():
+    with style.context(["default", _RC]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = draw()
         if not (families := fonts_for("".join(t.get_text() for t in figure.findobj(Text)))):
@@ -131,21 +119,20 @@ def finished(draw: Callable[[], Figure]) -> Figure:
     return figure
 
 
-def rendered(
-    draw: Callable[[], Figure], formats: Sequence[str], *, real_text: bool = False
-) -> list[bytes]:
-    """Return a figure's file in each format. The same figure gives the same bytes every time."""
-    files = [BytesIO() for _ in formats]
-    with drawn(draw, _REAL_TEXT if real_text else None) as figure:
-        # Saving would work out the layout again for each format, and draw twice to do so.
-        if engine := figure.get_layout_engine():
-            FigureCanvasSVG(figure)
-            figure.set_dpi(72)
-            engine.execute(figure)
-            figure.set_layout_engine(None)
-        for file, kind in zip(files, formats, strict=True):
-            figure.savefig(file, format=kind, dpi=220, metadata=_METADATA[kind])
-    return [file.getvalue() for file in files]
+def rendered(draw: Callable[[], Figure]) -> Drawing:
+    """Return a figure's marks, for a report."""
+    with drawn(draw) as figure:
+        return recorded(figure)
+
+
+def editable(draw: Callable[[], Figure]) -> tuple[Drawing, bytes]:
+    """Return a figure's marks, and an SVG file in which its text is text that can be edited."""
+    with drawn(draw) as figure:
+        drawing = recorded(figure)
+        figure.set_layout_engine("none")  # saving would work out the layout again
+        metadata = {"Date": None, "Creator": "spdoe"}
+        figure.savefig(file := BytesIO(), format="svg", dpi=DPI, metadata=metadata)
+    return drawing, file.getvalue()
 
 
 def share_scale(axes: Sequence[Axes], axis: Literal["x", "y"]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
 
 if TYPE_CHECKING:  # a study without a report need not import matplotlib
@@ -10,6 +11,8 @@ if TYPE_CHECKING:  # a study without a report need not import matplotlib
 
 #: In the HTML, a table with this many rows can be sorted by a click on a column's head.
 _LONG_TABLE = 10
+#: The height in inches above which a figure of several panels is divided.
+_TALLEST = 6.0
 
 
 @dataclass(frozen=True)
@@ -135,6 +138,20 @@ def paged(
     title: str,
     caption: str,
 ) -> Iterator[Picture]:
-    """Yield a figure for each part. Only the first has the caption."""
-    for n, part in enumerate(parts):
+    """Yield a figure for each part. Only the first has the caption.
+
+    A figure cannot go on over pages, so a tall one would leave the page before it mostly blank. A
+    part is therefore divided further, into figures that take little more than half a page.
+    """
+    from spdoe.plots.style import WIDTH, shape_of
+
+    def is_low(part: Sequence[Item]) -> bool:
+        return WIDTH * shape_of(partial(draw, part)) <= _TALLEST
+
+    def divided(part: Sequence[Item]) -> Iterator[Sequence[Item]]:
+        most = next((n for n in range(len(part), 1, -1) if is_low(part[:n])), 1)
+        # An even length keeps together what is drawn in pairs.
+        return batches(part, most, 2 - most % 2)
+
+    for n, part in enumerate(chain.from_iterable(map(divided, parts))):
         yield Picture(partial(draw, part), title, "Continued." if n else caption)

@@ -69,8 +69,20 @@ def further_notes(caveats: Sequence[Caveat], front: Sequence[Block]) -> list[Blo
     return [caveat.as_block() for caveat in caveats if caveat.as_block() not in front]
 
 
-def has_room_for_contents(report: Report) -> bool:
-    return lines_of(report.front) + len(report.sections) / 2 + 9 <= LINES
+def needs_break(report: Report) -> bool:
+    """Tell whether page one has so much room below the contents that it must be ended by force.
+
+    A fuller page ends by itself. If it spilled over, a forced break would leave page two blank.
+    """
+    return lines_of(report.front) + len(report.sections) / 2 + 11 <= LINES
+
+
+def is_short(blocks: Iterable[Block], share: float = 1 / 3) -> bool:
+    """Tell whether blocks fill at most this share of a page.
+
+    Only short blocks are kept together, since that can leave a gap as long as they are.
+    """
+    return lines_of(blocks) <= share * LINES
 
 
 def lines_of(blocks: Iterable[Block]) -> float:

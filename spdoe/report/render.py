@@ -8,22 +8,28 @@ from contextlib import contextmanager, redirect_stdout
 from functools import cache, partial
 from importlib.resources import files
 from io import StringIO
+from itertools import zip_longest
+from math import inf
+from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from spdoe.errors import SpdoeError
 from spdoe.execution.jobs import Job, Output
-from spdoe.execution.runner import Workers, run
-from spdoe.execution.store import open_store
+from spdoe.execution.runner import Workers, trial
 from spdoe.execution.worker import waiting
-from spdoe.plots.style import rendered, shape_of
-from spdoe.report.blocks import Cell, Picture, Report
-from spdoe.report.page_one import has_room_for_contents
+from spdoe.plots.style import editable, rendered, shape_of
+from spdoe.report.blocks import Cell, Picture, Report, Table
+from spdoe.report.overlay import alone, with_figures
+from spdoe.report.page_one import is_short, needs_break
+from spdoe.report.pdf import form_of
+from spdoe.report.svg import svg_of
 
 #: Fewest jobs per worker that repay the time which a worker takes to import matplotlib.
 _MIN_JOBS_PER_WORKER = 2
+_EMS_IN_A_DENSE_TABLE = 68
+_NARROW = frozenset("0123456789abcdefghijklnopqrstuvxyz .,:;()_-+−–<=")
 _PLACEHOLDER_SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="1000" height="{:.3f}"/>'
 
 
@@ -43,6 +49,7 @@ def _environment() -> Environment:
     )
     environment.filters["cell"] = Cell.of
     environment.filters["breakable"] = _breakable
+    environment.globals.update(is_short=is_short, column_widths=_column_widths)
     return environment
 
 
@@ -55,6 +62,23 @@ def _breakable(text: str) -> Markup:
     return Markup(" ").join(Markup("<wbr>").join(pieces(word)) for word in text.split(" "))
 
 
+def _column_widths(table: Table) -> list[float]:
+    """Return each column's percentage of the page, or nothing unless all text surely fits.
+
+    WeasyPrint then need not measure every cell, which is a third of its work on a table.
+    """
+    rows = (row for row in (table.head, *table.rows) if len(row) > 1)
+    columns = zip_longest(*(map(Cell.of, row) for row in rows), fillvalue=Cell(""))
+    ems = [1 + max(max(_ems(c.text), _ems(c.note)) for c in column) for column in columns]
+    fits = table.style == "dense" and sum(ems) <= _EMS_IN_A_DENSE_TABLE
+    return [100 * width / sum(ems) for width in ems] if fits else []
+
+
+def _ems(text: str) -> float:
+    """Return a generous width of this text in bold."""
+    return sum(0.62 if character in _NARROW else 1.05 for character in text)
+
+
 class Rendering:
     """A report with its figures in some formats: ``svg`` for the HTML, and ``pdf`` for the PDF.
 
@@ -64,61 +88,67 @@ class Rendering:
     def __init__(self, report: Report, formats: Sequence[str]) -> None:
         self._report = report
         tasks = [partial(_draw, picture, formats) for picture in report.pictures]
-        typesetting = [partial(_typeset, report)] if "pdf" in formats else []
+        typesetting = []
+        if "pdf" in formats:
+            shapes = (1000 * shape_of(picture.draw) for picture in report.pictures)
+            gaps = [_PLACEHOLDER_SVG.format(shape).encode() for shape in shapes]
+            self._typeset = partial(_typeset, _page(report, gaps, for_pdf=True))
+            typesetting = [self._typeset]
         outputs = _in_workers([*typesetting, *tasks])
-        self._typeset = outputs.pop(0) if typesetting else None
+        self._pages = outputs.pop(0) if typesetting else None
         # Figures that no worker has drawn are drawn in this process, where an error is visible.
         self._figures = [output or task() for output, task in zip(outputs, tasks, strict=True)]
 
-    def figures(self, kind: str) -> list[bytes]:
-        return [(files or {})[kind].tobytes() for _, files in self._figures]
-
     def html(self) -> str:
-        return _page(self._report, self.figures("svg"))
+        return _page(self._report, [figure["svg"] for figure in self._figures])
 
     def pdf(self) -> bytes:
         """Return the PDF.
 
-        The text is typeset with gaps and each figure's own PDF is laid over its gap, because
-        WeasyPrint is slow to draw SVG.
+        The text is typeset with gaps and each figure is laid over its gap, because WeasyPrint is
+        slow to draw SVG.
         """
-        facts, files = self._typeset or _typeset(self._report)
-        from spdoe.report.overlay import with_figures
-
-        figures = {f"figure-{n}": figure for n, figure in enumerate(self.figures("pdf"))}
-        return with_figures((files or {})["pdf"].tobytes(), facts["places"], figures)
+        pages = self._pages or self._typeset()
+        figures = {f"figure-{n}": figure["pdf"] for n, figure in enumerate(self._figures)}
+        return with_figures(pages["pdf"], pages["places"], figures)
 
 
-def draw_pictures(pictures: Iterable[Picture], formats: Sequence[str]) -> list[dict[str, bytes]]:
-    """Return each picture's file in each format, with its text kept as text."""
-    tasks = [partial(_draw, picture, formats, real_text=True) for picture in pictures]
-    outputs = (output or task() for output, task in zip(_in_workers(tasks), tasks, strict=True))
-    return [{kind: file.tobytes() for kind, file in (files or {}).items()} for _, files in outputs]
+def draw_pictures(pictures: Iterable[Picture]) -> list[dict[str, bytes]]:
+    """Return each picture as an ``svg`` and a ``pdf`` file, with its text kept as text."""
+    tasks = [partial(_save, picture) for picture in pictures]
+    return [output or task() for output, task in zip(_in_workers(tasks), tasks, strict=True)]
 
 
-def _in_workers(tasks: Sequence[Callable[..., Output]]) -> list[Output | None]:
+def _in_workers(tasks: Sequence[Callable[[], dict[str, Any]]]) -> list[dict[str, Any] | None]:
     """Run the tasks in waiting workers and return their outputs.
 
     The output is None for a task that failed, and for every task if no workers were used.
     """
-    jobs = [Job(str(n), task) for n, task in enumerate(tasks)]
-    with open_store(None, write=True) as store:
-        if (workers := min(waiting(), len(jobs) // _MIN_JOBS_PER_WORKER)) > 1:
-            run(jobs, 1, store, Workers(workers), None)
-        outputs = (next(store.records(job.cache_key, 1), None) for job in jobs)
-        return [(r.measures, r.details) if r and r.status == "ok" else None for r in outputs]
+    if (workers := min(waiting(), len(tasks) // _MIN_JOBS_PER_WORKER)) <= 1:
+        return [None] * len(tasks)
+    jobs = [Job(str(n), partial(_as_job, task)) for n, task in enumerate(tasks)]
+    records = trial(jobs, 1, Workers(workers), inf)
+    outputs = (records[job.cache_key] for job in jobs)
+    return [record.measures if record.status == "ok" else None for record in outputs]
 
 
-def _draw(
-    picture: Picture, formats: Sequence[str], replicate: int = 1, *, real_text: bool = False
-) -> Output:
+def _as_job(task: Callable[[], dict[str, Any]], replicate: int) -> Output:
+    return task(), None
+
+
+def _draw(picture: Picture, formats: Sequence[str]) -> dict[str, Any]:
     with _without_garbage_collection():
-        files = rendered(picture.draw, formats, real_text=real_text)
-    arrays = (np.frombuffer(file, np.uint8) for file in files)
-    return {}, dict(zip(formats, arrays, strict=True))
+        drawing = rendered(picture.draw)
+        return {kind: {"svg": svg_of, "pdf": form_of}[kind](drawing) for kind in formats}
 
 
-def _page(report: Report, images: Sequence[bytes]) -> str:
+def _save(picture: Picture) -> dict[str, bytes]:
+    with _without_garbage_collection():
+        drawing, svg = editable(picture.draw)
+        return {"svg": svg, "pdf": alone(form_of(drawing))}
+
+
+def _page(report: Report, images: Sequence[bytes], *, for_pdf: bool = False) -> str:
     numbers = {id(picture): n for n, picture in enumerate(report.pictures)}
     uris = ["data:image/svg+xml;base64," + b64encode(image).decode() for image in images]
     template = _environment().get_template("report.html")
@@ -126,11 +156,12 @@ def _page(report: Report, images: Sequence[bytes]) -> str:
         report=report,
         number=lambda picture: numbers[id(picture)],
         uris=uris,
-        contents_fit=has_room_for_contents(report),
+        for_pdf=for_pdf,
+        needs_break=needs_break(report),
     )
 
 
-def _typeset(report: Report, replicate: int = 1) -> Output:
+def _typeset(page: str) -> dict[str, Any]:
     """Return the PDF with a gap for each figure, and the places of the gaps on each page."""
     with _without_garbage_collection():
         try:
@@ -145,11 +176,9 @@ def _typeset(report: Report, replicate: int = 1) -> Output:
                 "libpangoft2-1.0-0 and libharfbuzz-subset0 (Debian, Ubuntu) or pango (Fedora, "
                 "Homebrew, conda, MSYS2), then run `spdoe report` on the output folder."
             ) from None
-        shapes = [shape_of(picture.draw) for picture in report.pictures]
-        page = _page(report, [_PLACEHOLDER_SVG.format(1000 * shape).encode() for shape in shapes])
         document = HTML(string=page, url_fetcher=URLFetcher(allowed_protocols={"data"})).render()
         places = [dict(page.anchors) for page in document.pages]
-        return {"places": places}, {"pdf": np.frombuffer(document.write_pdf(), np.uint8)}
+        return {"places": places, "pdf": document.write_pdf()}
 
 
 @contextmanager
