@@ -20,7 +20,7 @@ def test_one_model_gets_a_conclusion_in_words_then_a_chart_and_then_its_table():
     )
     conclusion, _, chart, table, *_ = front_of(result)
     effect = result.effects.query("term == 'N' and response == 'CR'").effect.item()
-    assert "knn is hurt most by wrong training labels (N): with 45% instead of 0" in conclusion.text
+    assert "knn is hurt most by wrong training labels: with 45% instead of 0" in conclusion.text
     assert f"−{-effect:.3f}" in conclusion.text
     assert (type(chart), type(table)) == (Picture, Table)
 
@@ -43,8 +43,9 @@ def test_a_harm_is_orange_in_every_chart_whether_the_measure_rises_or_falls(meas
 
 def test_panels_that_are_compared_share_one_scale(small):
     figures = spdoe.screen(small, jobs=1).figures
-    for name in ("the-effect-of-each-factor", "effects", "pareto-charts"):
-        assert len({ax.get_xlim() for ax in figures[name].axes}) == 1 < len(figures[name].axes)
+    for name, limits in (("pareto-charts", "get_xlim"), ("main-effects", "get_ylim")):
+        axes = figures[name].axes
+        assert len({getattr(ax, limits)() for ax in axes}) == 1 < len(axes)
 
 
 def test_no_caveat_is_lost_when_page_one_is_full():

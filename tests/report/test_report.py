@@ -20,7 +20,7 @@ def test_page_one_of_pb7_and_the_furniture_of_the_pdf(example, tmp_path, pdf_pag
     }
     result = spdoe.screen(study, out=tmp_path, replicates=5, jobs=1)
     pages = pdf_pages(tmp_path / "report.pdf")
-    assert "The effect of heavy tails (K) may really be the interaction of TO and DP" in pages[0]
+    assert "heavy tails may really be the interaction of training rows and dependence" in pages[0]
     assert "fold_over: true" in pages[0]
     intervals = [re.search(r"interval: ([^)]*)", f["text"])[1] for f in result.summary["findings"]]
     assert sum(interval in pages[0] for interval in intervals) >= 5
@@ -28,7 +28,7 @@ def test_page_one_of_pb7_and_the_furniture_of_the_pdf(example, tmp_path, pdf_pag
     assert all(f"Page {i + 1} of {len(pages)}" in page for i, page in enumerate(pages))
     listed = int(re.search(r"The plan[ .]+(\d+)", pages[1])[1])
     assert re.search(r"\d\. The plan", pages[listed - 1])
-    assert sum("Classifier Term Effect on rCR" in page for page in pages) > 1
+    assert any("Classifier Term Effect on relative accuracy" in page for page in pages)
 
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(

@@ -195,7 +195,9 @@ def breaking_points(result: Screening) -> Iterator[Breaking]:
     for i, span in _spans(study, label).items():
         by_level = {run[i]: runs.at(i, run[i]) for run in plan.runs if run == plan.alone(i, run[i])}
         curve, name = runs.curve(lead, span, study.matters_if or 0, by_level, i), plan.names[i]
-        yield Breaking(label, name, lead, start.value, curve, study.units.get(i, "other"), name)
+        yield Breaking(
+            label, name, lead, start.value, curve, study.units.get(i, "other"), study.say((i,))
+        )
 
 
 def rows_tested(study: Study) -> TestRows:
@@ -214,7 +216,7 @@ def outcomes(study: Study, results: Mapping[str, Screening]) -> list[Outcome]:
         for label in requirement.classifiers:
             runs, unreached = Replicates(results[label], label), study.unreached.get(label, ())
             covered = (
-                Covered(f"{study.plan.names[i]} at {x}", runs.at(i, x), i not in unreached, i)
+                Covered(f"{study.say((i,))} at {x}", runs.at(i, x), i not in unreached, i)
                 for i, x in _covered(study, requirement, label)
             )
             yield from readings_of(requirement, runs, covered)

@@ -8,7 +8,7 @@ import numpy as np
 
 from spdoe.design.factors import Plan
 from spdoe.design.plans import aliases
-from spdoe.design.terms import Term, spell
+from spdoe.design.terms import Term, is_square, spell
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.faults.kinds import Unit
 from spdoe.evaluation.measures import RATIOS
@@ -19,6 +19,18 @@ from spdoe.robustness.study import FaultStudy
 
 #: The reference's label in the results.
 REFERENCE = "bayes"
+#: What a report calls a setting, where that is not the setting's name with spaces.
+_TITLES = {
+    "train_size": "training rows",
+    "missing": "missing values",
+    "test_offset": "drift",
+    "deflected_rows": "shifted rows",
+    "deflected_variables": "shifted predictors",
+    "deflection": "shift direction",
+    "deflection_amount": "shift size",
+}
+#: A name in capitals with at most this many characters is a code.
+_LONGEST_CODE = 2
 
 
 @dataclass(frozen=True)
@@ -123,8 +135,11 @@ class Study(FaultStudy):
 
     @property
     def aimed_at(self) -> tuple[str, ...]:
-        """The responses whose Monte Carlo standard errors must be within ``mcse``."""
-        return self.responses[:1]
+        """The responses whose Monte Carlo standard errors must be within ``mcse``.
+
+        A first measure that has a target counts both with its sign and as a distance.
+        """
+        return (*filter(None, [self.lead.distance_of]), self.lead.name)
 
     @property
     def ranks_runs(self) -> MeasureInfo:
@@ -210,4 +225,38 @@ class Study(FaultStudy):
         return len(self.plan.runs) * self.replicates * len(self.cache_keys)
 
     def spell(self, term: Term) -> str:
+        """Write a term as the study file and the CSV files do."""
         return spell(term, self.plan.names)
+
+    @cached_property
+    def named(self) -> Plan:
+        """The plan as a report shows it, with words for the factors whose names are codes."""
+        wholes = [factor.parent or factor.name for factor in self.plan.factors]
+        words = {name: self._in_words(i, name) for i, name in enumerate(wholes)}
+        taken, factors = [*words.values(), *(n for n in words if words[n] != n)], []
+        for name, factor in zip(wholes, self.plan.factors, strict=True):
+            title = words[name] if taken.count(words[name]) == 1 else name
+            renamed = title + factor.name.removeprefix(name)
+            factors.append(replace(factor, name=renamed, parent=factor.parent and title))
+        return replace(self.plan, factors=tuple(factors))
+
+    def _in_words(self, i: int, name: str) -> str:
+        if not (len(name) <= _LONGEST_CODE and name.isupper() and self.settings):
+            return name
+        setting = self.settings[i]
+        if i in self.nouns or i in self.owners:
+            words = self.nouns.get(i, setting)
+            return name if len(words) > 40 or words.endswith(f".{name}") else words
+        return _TITLES.get(setting, setting.replace("_", " "))
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """The words for each factor whose name is a code, by that name."""
+        pairs = zip(self.plan.names, self.named.names, strict=True)
+        return {name: title for name, title in pairs if name != title}
+
+    def say(self, term: Term) -> str:
+        """Write a term for a reader."""
+        if not self.titles or is_square(term):
+            return spell(term, self.named.names)
+        return " × ".join(self.named.factors[i].name for i in term)

@@ -1,31 +1,43 @@
 """Which remedy helps under which fault, for the reports of `screen` and `stress`."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, chain
 from typing import Any
 
 from spdoe.evaluation.measures.measure import MeasureInfo
-from spdoe.report.blocks import Block, Cell, Heading, Paragraph, Table, batches
+from spdoe.report.blocks import Block, Heading, Paragraph, Table, batches
 from spdoe.report.checks import Caveat, unfinished
 from spdoe.report.prose import prose
-from spdoe.report.tables import Column, heat, table
-from spdoe.report.words import BLANK, change, count, interval, listed, number, quoted, with_interval
+from spdoe.report.tables import Column, table
+from spdoe.report.words import (
+    change,
+    count,
+    listed,
+    number,
+    quoted,
+    sentence_case,
+    with_interval,
+)
 from spdoe.robustness.remedies import (
     CLEAN,
     HELPS,
     HURTS,
     OVERALL,
-    RESCUES,
     UNCHANGED,
     Gain,
     Remedied,
 )
+from spdoe.robustness.report import remedy_tables
+from spdoe.robustness.runs import with_ends
 
 TITLE = "What each remedy gains"
-#: Number of remedies in one table, and of classifiers on page one.
-_MOST_COLUMNS, _MOST_IN_FRONT = 6, 2
-#: A table has the clean data above the faults, and the mean below them.
-_ORDER = {CLEAN: -1, OVERALL: 1}
+#: Number of classifiers on page one.
+_MOST_IN_FRONT = 2
+#: Number of harms that page one gives with their sizes, in all and for one remedy, and of sets of
+#: remedies that the headline tells apart.
+_MOST_HARMS, _MOST_MEASURES, _MOST_GROUPS = 4, 3, 3
 
 
 @dataclass(frozen=True)
@@ -60,10 +72,101 @@ class RemedyReport:
 
     def sentences(self) -> list[str]:
         """Return a short paragraph for each classifier."""
-        return [
-            " ".join([*self._rescue(label), *self._best(label), *self._single_faults(label)])
-            for label in self._classifiers
-        ]
+        parts = self._rescue, self._best, self._single_faults, self._other_harms
+        return [" ".join(s for part in parts for s in part(label)) for label in self._classifiers]
+
+    def headline(self) -> str:
+        """Say in one sentence which remedies clearly help or harm on average, in any measure."""
+        means = [gain for gain in self.found.where(condition=OVERALL) if gain.verdict]
+        helps, hurts = ([g for g in means if g.verdict == verdict] for verdict in (HELPS, HURTS))
+        clauses = [*self._grouped(helps, "improve"), *self._grouped(hurts, "worsen")]
+        if self.lead in {g.measure for g in means} - {g.measure for g in helps}:
+            clauses.insert(0, f"no remedy clearly improves {self._plain(self.lead)}")
+        text = f"Averaged over {self.overall}, {'; '.join(clauses)}." if clauses else ""
+        # A remedy that helps on average may still harm under one condition.
+        told, helpful = {(g.remedy, g.measure) for g in hurts}, {g.remedy for g in helps}
+        untold = (g for g in self.found.where(verdict=HURTS) if (g.remedy, g.measure) not in told)
+        risky = listed(dict.fromkeys(g.remedy for g in untold if g.remedy in helpful), 5)
+        return text + (risky and f" In some conditions, clear harm comes from {risky}.")
+
+    def _grouped(self, gains: Sequence[Gain], verb: str) -> Iterator[str]:
+        """Yield a clause for each set of remedies that have a verdict in the same measures."""
+        if len(groups := self._by_measures(gains)) > _MOST_GROUPS:
+            groups = {f"some of {self._measures(gains)}": [*chain(*groups.values())]}
+        for measures, remedies in groups.items():
+            cases = {(g.classifier, g.remedy, g.measure) for g in gains if g.remedy in remedies}
+            labels = [c for c in self._classifiers if c in {case[0] for case in cases}]
+            whose = "" if labels == self._classifiers else f" for {listed(labels, 3)}"
+            if len(cases) < len(labels) * len({case[1:] for case in cases}):
+                whose = " for some classifiers"
+            does = verb if remedies[1:] else f"{verb}s"
+            yield f"{listed(remedies, 5)} clearly {does} {measures}{whose}"
+
+    def _by_measures(self, gains: Sequence[Gain]) -> dict[str, list[str]]:
+        """Group the remedies of these gains by the list of their measures."""
+        remedies = defaultdict(list)
+        for remedy in dict.fromkeys(gain.remedy for gain in gains):
+            remedies[self._measures([g for g in gains if g.remedy == remedy])].append(remedy)
+        return remedies
+
+    def _measures(self, gains: Sequence[Gain]) -> str:
+        return listed(dict.fromkeys(self._plain(gain.measure) for gain in gains), 4)
+
+    def _plain(self, measure: MeasureInfo) -> str:
+        """Name a measure or, for a distance from a target, the measure that has the target."""
+        every = (m for remedy in self.found.remedies for m in remedy.responses)
+        return next((m for m in every if m.name == measure.distance_of), measure).spoken
+
+    def harms(self, label: str, remedy: str) -> list[Gain]:
+        """Return a clear harm for each measure that has one: the mean, or else the largest."""
+        found = self.found.where(classifier=label, remedy=remedy, verdict=HURTS)
+        ranked = sorted(found, key=lambda gain: (gain.condition != OVERALL, gain.benefit))
+        measures = dict.fromkeys(gain.measure for gain in found)
+        return [next(gain for gain in ranked if gain.measure == measure) for measure in measures]
+
+    def harm_of(self, label: str, remedy: str, subject: str = "But it") -> str:
+        """State a remedy's clear harm in every measure, or return "" if it does none."""
+        by_place = defaultdict(list)
+        for gain in (harms := self.harms(label, remedy))[:_MOST_MEASURES]:
+            by_place[self._where(gain)].append(self._size(gain))
+        each = "; ".join(f"{where}, it {listed(sizes)}" for where, sizes in by_place.items())
+        rest = self._measures(harms[_MOST_MEASURES:])
+        more = f" It also worsens {rest}." if rest else ""
+        return f"{subject} does clear harm: {each}.{more}" if harms else ""
+
+    def _size(self, gain: Gain) -> str:
+        assert gain.change is not None
+        about = {"classifier": gain.classifier, "remedy": gain.remedy, "condition": gain.condition}
+        for signed in self.found.where(**about):
+            ends, measure = remedy_tables.from_to(signed), signed.measure
+            if ends and measure.name == gain.measure.distance_of:
+                return (
+                    f"takes the mean {measure.spoken} {ends}, changing its distance from "
+                    f"{measure.target:g} by {with_interval(gain.change)}"
+                )
+        return f"changes {gain.measure.spoken} by {with_interval(gain.change)}"
+
+    def _other_harms(self, label: str) -> Iterator[str]:
+        """State the harms of all but the best remedy, in full for the first few.
+
+        Those that another sentence names for a gain come first.
+        """
+        best, gains = self.found.best(label, self.lead), self.found.where(classifier=label)
+        harmful = dict.fromkeys(gain.remedy for gain in gains if gain.verdict == HURTS)
+        named = [g.remedy for g, _ in _helpful(self.found.repairs(label, self.lead))]
+        harmful.pop(best.remedy if best else "", None)
+        others = [r for r in dict.fromkeys([*named, *harmful]) if r in harmful]
+        most = max(_MOST_HARMS // len(self._classifiers[:_MOST_IN_FRONT]), 1)
+        sizes = accumulate(len(self.harms(label, remedy)) for remedy in others)
+        in_full = max(sum(size <= most for size in sizes), 1)
+        yield from (self.harm_of(label, remedy, remedy) for remedy in others[:in_full])
+        if rest := [gain for remedy in others[in_full:] for gain in self.harms(label, remedy)]:
+            yield f"Clear harm also comes from {self._briefly(rest)}."
+
+    def _briefly(self, harms: Sequence[Gain]) -> str:
+        """List remedies with the measures that they harm, as in "a and b (in AUC)"."""
+        groups = self._by_measures(harms).items()
+        return ", and from ".join(f"{listed(r, 30)} (in {measures})" for measures, r in groups)
 
     def _rescue(self, label: str) -> Iterator[str]:
         repairs = self.found.repairs(label, self.lead)
@@ -92,10 +195,14 @@ class RemedyReport:
             )
             if self.size and lead == self.first and best.benefit < self.size:
                 yield f"That is less than the {self.size:g} that matters."
+            yield from filter(None, [self.harm_of(label, best.remedy)])
             clean = next(g for g in repairs if (g.remedy, g.condition) == (best.remedy, CLEAN))
-            if clean.change:
-                how = "does clear harm" if clean.verdict == HURTS else "does no clear harm"
-                yield f"It {how} {self.clean} ({change(clean.change)})."
+            if clean.change and clean not in self.harms(label, best.remedy):
+                doubt = clean.change.times(lead.sign).high < 0
+                how = "a clear harm" if clean.verdict == HURTS else "no clear harm"
+                how = "perhaps a harm" if doubt and clean.verdict != HURTS else how
+                where = sentence_case(self.clean)
+                yield f"{where}, it changes {lead.spoken} by {change(clean.change)} ({how})."
             if rivals := found.rivals.get(label):
                 yield f"{listed(rivals, 3)} may be as good."
 
@@ -122,8 +229,14 @@ class RemedyReport:
         """Return the findings for page one."""
         texts = self.sentences()
         if len(texts) > _MOST_IN_FRONT:
-            texts[_MOST_IN_FRONT:] = [f"“{TITLE}” has the other classifiers."]
+            later = self._classifiers[_MOST_IN_FRONT:]
+            harms = [gain for gain in self.found.where(verdict=HURTS) if gain.classifier in later]
+            harm = f" For some, clear harm comes from {self._briefly(harms)}." if harms else ""
+            texts[_MOST_IN_FRONT:] = [f"“{TITLE}” has the other classifiers.{harm}"]
         return [Heading("What helps"), *map(Paragraph, texts)] if texts else []
+
+    def overview(self) -> list[Table]:
+        return remedy_tables.overview(self.found, self.overall)
 
     def caveats(self) -> Iterator[Caveat]:
         if self.found.progress[0] < self.found.progress[1]:
@@ -146,6 +259,7 @@ class RemedyReport:
                 "gain": gain and gain.change and gain.change.value,
                 "as_good": self.found.rivals.get(label, []),
                 "text": text,
+                "harms": list(map(_as_dict, self.found.where(classifier=label, verdict=HURTS))),
             }
             for (label, gain), text in zip(best.items(), self.sentences(), strict=True)
         }
@@ -159,29 +273,27 @@ class RemedyReport:
         in_full = {self.lead, *rejecting}
         for label in self._classifiers:
             gains = [g for g in self.found.where(classifier=label) if g.measure.reads != "scaled"]
-            shown = [g for g in gains if g.measure in in_full or g.condition == OVERALL]
-            for remedies in batches(list(dict.fromkeys(g.remedy for g in shown)), _MOST_COLUMNS):
-                yield self._heat_map(label, [g for g in shown if g.remedy in remedies])
+            harms = (g for r in self.found.remedies for g in self.harms(label, r.name))
+            rows = {(g.measure, g.condition) for g in gains if g.condition == OVERALL}
+            rows |= {(g.measure, g.condition) for g in harms}
+            shown = [g for g in gains if g.measure in in_full or (g.measure, g.condition) in rows]
+            for remedies in batches(
+                list(dict.fromkeys(g.remedy for g in shown)), remedy_tables.MOST_COLUMNS
+            ):
+                yield remedy_tables.heat_map(
+                    label, [g for g in shown if g.remedy in remedies], self._where
+                )
         changed = {gain.remedy for gain in self.found.gains if gain.verdict != UNCHANGED}
         idle = "It changed no result here: it had nothing to work on, or cannot reach the model."
         does = Column.text("What it does", lambda remedy: f"It {remedy.description}.")
         noted = does.noted(lambda remedy: "" if remedy.name in changed else idle)
         yield from table(self.found.remedies, Column.name("Remedy", "name"), noted)
 
-    def _heat_map(self, label: str, gains: list[Gain]) -> Table:
-        """Return a row for each measure and condition, and a column for each remedy."""
-        remedies = list(dict.fromkeys(gain.remedy for gain in gains))
-        rows: list[list[str | Cell]] = []
-        for measure in dict.fromkeys(gain.measure for gain in gains):
-            own = {(g.condition, g.remedy): g for g in gains if g.measure == measure}
-            clear = (abs(g.benefit) for g in own.values() if g.verdict in (HELPS, HURTS))
-            strongest, firsts = max(clear, default=1), {g.condition: g for g in own.values()}
-            name = measure.spoken + ("" if measure.greater_is_better else " (lower is better)")
-            for gain in sorted(firsts.values(), key=lambda gain: _ORDER.get(gain.condition, 0)):
-                cells = (_cell(own.get((gain.condition, r)), strongest) for r in remedies)
-                harm = change(gain.harm) if gain.harm else ""
-                rows.append([Cell(self._where(gain), name), harm, *cells])
-        return Table([label, "The fault's own effect", *remedies], rows, style="heat remedies")
+
+def _as_dict(gain: Gain) -> dict[str, Any]:
+    numbers = dict(zip(("change", "ci_low", "ci_high"), with_ends(gain.change), strict=True))
+    condition = gain.condition.lstrip("\t")
+    return {"remedy": gain.remedy, "measure": gain.measure.name, "condition": condition, **numbers}
 
 
 def _helpful(gains: list[Gain]) -> list[tuple[Gain, str]]:
@@ -191,16 +303,3 @@ def _helpful(gains: list[Gain]) -> list[tuple[Gain, str]]:
         for gain in sorted(gains, key=lambda gain: -gain.benefit if gain.verdict == HELPS else 0)
         if gain.change and gain.verdict == HELPS and gain.condition not in (CLEAN, OVERALL)
     ]
-
-
-def _cell(gain: Gain | None, strongest: float) -> Cell:
-    if gain and gain.verdict == RESCUES:
-        return Cell("no error", f"it reaches {number(gain.value)}", "strong", heat(1))
-    if gain is None or gain.change is None:
-        return Cell(BLANK)
-    if gain.verdict == UNCHANGED:
-        return Cell("no change", style="faint")
-    if gain.verdict in (HELPS, HURTS):
-        shade = heat(gain.benefit / strongest)
-        return Cell(change(gain.change), interval(gain.change), "strong", shade)
-    return Cell(change(gain.change, 3), interval(gain.change, 3), "faint")

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from spdoe.analysis.inference import Estimate
+from spdoe.plots.effects import harm_axis, to_harm
 from spdoe.report.blocks import (
     Block,
     Code,
@@ -106,13 +107,17 @@ def _pictures(summary: Summary) -> Iterator[Picture]:
             "A blue bar joins classifiers that these tables cannot tell apart at the 5% level.",
             height=2.0,
         )
-    label = f"Change in {summary.lead.spoken}"
+    label, sign = f"Change in {summary.lead.spoken}", 1
+    if summary.study.command == "screen":
+        label, sign = harm_axis(summary.lead), to_harm(summary.lead)
+    named = {
+        c: {summary.titles.get(term, term): pooled for term, pooled in each.items()}
+        for c, each in summary.leading.items()
+    }
     caption = "The interval is for the mean over all tables like these."
     rows = max(map(len, summary.leading.values()), default=0)
     yield from paged(
-        lambda part: drawing.by_table(
-            {c: summary.leading[c] for c in part}, list(summary.each), label
-        ),
+        lambda part: drawing.by_table({c: named[c] for c in part}, list(summary.each), label, sign),
         batches(list(summary.leading), 6 if rows <= 6 else 3),
         "Each table, and the mean",
         caption,
@@ -152,6 +157,11 @@ def _nested(summary: Summary) -> list[Table]:
 
 
 def _means(summary: Summary, means: Mapping[Quantity, Pooled]) -> list[Table]:
+    def term(quantity: Quantity) -> str:
+        name = " × ".join(summary.titles.get(part, part) for part in quantity.term.split(":"))
+        name = name if summary.titles else quantity.term
+        return f"gain of {quantity.remedy}: {name}" if quantity.remedy else name
+
     def for_a_new_table(quantity: Quantity) -> Estimate | None:
         mean = means[quantity].mean
         return mean.for_a_new_table if mean.tables > 2 else None
@@ -159,7 +169,7 @@ def _means(summary: Summary, means: Mapping[Quantity, Pooled]) -> list[Table]:
     return table(
         (q for q in means if q.response == summary.lead.name and q.term != VALUE),
         Column.text("Classifier", "classifier"),
-        Column.text("Term", lambda q: f"gain of {q.remedy}: {q.term}" if q.remedy else q.term),
+        Column.text("Term", term),
         Column.of("Mean", lambda q: means[q].mean, change).bold(lambda q: means[q].significant),
         Column.of("95% interval", lambda q: means[q].mean, interval),
         Column.p(lambda q: means[q].p_adjusted),

@@ -23,9 +23,12 @@ from spdoe.several.analysis import Pooled
 
 
 def by_table(
-    groups: Mapping[str, Mapping[str, Pooled]], tables: Sequence[str], axis_label: str
+    groups: Mapping[str, Mapping[str, Pooled]], tables: Sequence[str], axis_label: str, sign: int
 ) -> Figure:
-    """Draw a panel per group and a row per quantity, with each table's value and their mean."""
+    """Draw a panel per group and a row per quantity, with each table's value and their mean.
+
+    The values are multiplied by ``sign``.
+    """
     rows = list(dict.fromkeys(row for quantities in groups.values() for row in quantities))
     figure, axes = panels(
         list(groups), min(len(groups), 3), 0.4 + 0.24 * len(rows), even=len(groups) == 1
@@ -36,11 +39,14 @@ def by_table(
     for ax, quantities in zip(axes, groups.values(), strict=True):
         ax.axvline(0, color=GREY, lw=0.7)
         for row, pooled in ((rows.index(name), pooled) for name, pooled in quantities.items()):
-            ax.hlines(row + 0.15, pooled.mean.low, pooled.mean.high, color=INK, lw=1.6)
-            ax.plot(pooled.mean.value, row + 0.15, "|", color=INK, ms=8, mew=1.6)
+            mean = pooled.mean.times(sign)
+            ax.hlines(row + 0.15, mean.low, mean.high, color=INK, lw=1.6)
+            ax.plot(mean.value, row + 0.15, "|", color=INK, ms=8, mew=1.6)
             for table, estimate in pooled.by_table.items():
                 colour, marker = styles[table]
-                ax.plot(estimate.value, row - 0.15, marker, color=colour, mfc="none", mew=0.9)
+                ax.plot(
+                    sign * estimate.value, row - 0.15, marker, color=colour, mfc="none", mew=0.9
+                )
         ax.set_yticks(range(len(rows)), [short(row, 30) for row in rows])
         ax.set_ylim(len(rows) - 0.5, -0.5)
         ax.label_outer()

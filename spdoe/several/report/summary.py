@@ -1,6 +1,6 @@
 """What a study of several tables concludes, for the terminal, summary.json and the report."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -97,6 +97,11 @@ class Summary(BaseSummary):
                 effects[label][term] = mean
         return dict(effects)
 
+    @property
+    def titles(self) -> Mapping[str, str]:
+        """The words for each factor whose name is a code."""
+        return self.first.result.study.titles if self.study.command == "screen" else {}
+
     def findings(self) -> list[str]:
         if self.study.command == "compare":
             return list(_ranked(self))
@@ -165,11 +170,13 @@ def _largest(summary: Summary, label: str, effects: Mapping[str, Pooled]) -> str
     if top == TUNING:
         doubt = "" if clear else " These tables do not show that it helps or hurts."
         return f"Tuning changes the {size}.{doubt}"
+    largest = summary.titles.get(top, top)
     if clear is None:
-        return f"For {label}, no effect is clear. The largest, {top}, changes {size}."
-    text = f"For {label}, the largest clear effect is that of {clear}, which changes {size}."
+        return f"For {label}, no effect is clear. The largest, {largest}, changes {size}."
+    name = summary.titles.get(clear, clear)
+    text = f"For {label}, the largest clear effect is that of {name}, which changes {size}."
     if top != clear:
-        text += f" That of {top} is larger, {change(effects[top].mean)}, but less sure."
+        text += f" That of {largest} is larger, {change(effects[top].mean)}, but less sure."
     return text
 
 
@@ -186,12 +193,41 @@ def _remedies(summary: Summary) -> Iterator[str]:
             r: b for r, g in each.items() if g.significant and (b := judge.sign * g.mean.value) > 0
         }
         if best := max(helpful, key=helpful.__getitem__, default=None):
-            yield (
+            text = (
                 f"For {label}, the best remedy across the tables is {best}, which changes "
                 f"{judge.spoken} by {with_interval(each[best].mean)} on average."
             )
         else:
-            yield f"For {label}, no remedy is clearly better than none across the tables."
+            text = (
+                f"For {label}, no remedy is clearly better than none across the tables, in "
+                f"{judge.spoken}."
+            )
+        names = dict.fromkeys(filter(None, [best, *(remedy.name for remedy in tried)]))
+        yield " ".join(filter(None, [text, *(_harm(summary, label, name) for name in names)]))
+
+
+def _harm(summary: Summary, label: str, remedy: str) -> str:
+    """Name each measure that a remedy clearly harms on some table, or across the tables.
+
+    A mean of few tables is seldom significant, even if the harm is clear on each of them.
+    """
+    reports = [single.remedies for single in summary.each.values()]
+    tables = Counter(g.measure for report in reports for g in report.harms(label, remedy))
+    harmed = dict(tables)
+    for gain in (g for r in reports for g in r.found.where(classifier=label, remedy=remedy)):
+        about = Quantity(label, gain.measure.name, gain.condition.lstrip("\t"), remedy)
+        pooled = summary.means.get(about) if gain.verdict else None
+        if pooled and pooled.significant and gain.measure.sign * pooled.mean.value < 0:
+            harmed.setdefault(gain.measure, 0)
+    each = []
+    for measure, clear in harmed.items():
+        where = f"on {clear} of {len(reports)} tables" if clear else "across the tables"
+        mean = summary.means.get(Quantity(label, measure.name, ALL_RUNS, remedy))
+        size = "under some conditions"
+        if mean and measure.sign * mean.mean.value < 0:
+            size = f"changing it on average by {with_interval(mean.mean)}"
+        each.append(f"{measure.spoken} {where}, {size}")
+    return f"{remedy} does clear harm to {'; and to '.join(each)}." if each else ""
 
 
 def _ranked(summary: Summary) -> Iterator[str]:

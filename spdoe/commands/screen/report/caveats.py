@@ -62,7 +62,7 @@ def _caveat(kind: str, lead: str, *, minor: bool = False, **values: object) -> C
 
 def failed_under(result: Screening, failed: pd.DataFrame) -> str:
     """Say where these fits of one classifier lie: at which shared settings, or in which runs."""
-    plan, runs, results = result.study.plan.whole(), sorted(set(failed["run"])), result.results
+    plan, runs, results = result.study.named.whole(), sorted(set(failed["run"])), result.results
     made = results["run"].isin(runs) & (results["classifier"] == failed["classifier"].iloc[0])
     each = "in every run" if len(failed) == made.sum() else "at times in every run"
     if len(runs) == len(plan.runs):
@@ -119,7 +119,7 @@ def _unchanged(result: Screening) -> Iterator[Caveat]:
         model = result.model(label, "raw_log_loss")
         known = *study.unreached.get(label, ()), *study.owners
         idle = [e.term for e in (model.mains if model else ()) if not e.draws.any()]
-        if names := listed(study.spell(term) for term in idle if term[0] not in known):
+        if names := listed(study.say(term) for term in idle if term[0] not in known):
             yield _caveat("unreached", f"{names} never changed a prediction of {label}.")
 
 
@@ -199,26 +199,26 @@ def _harder_problem(result: Screening) -> Iterator[Caveat]:
         if effect.significant and abs(effect.value) > _NOTABLE_CHANGE
         if all(abs(effect.value) > abs(r.value) for r in ratios if r.term == effect.term)
     ]:
-        top, names = hidden[0], listed((study.spell(effect.term) for effect in hidden), 3)
+        top, names = hidden[0], listed((study.say(effect.term) for effect in hidden), 3)
         lead = f"{study.lead.name} leaves out how {names} can make the problem harder or easier."
-        at = f"{study.spell(top.term)} at {levels_of(study, top.term[0])}"
+        at = f"{study.say(top.term)} at {levels_of(study, top.term[0])}"
         yield _caveat("harder-problem", lead, at=at, plain=study.measure(plain), size=change(top))
 
 
 def _single_runs(result: Screening) -> Iterator[Caveat]:
     study = result.study
     if study.fault_first and len(study.plan.factors) > 1 and single_runs(study):
-        names = listed(study.fault_first)
+        names = listed(study.titles.get(name, name) for name in study.fault_first)
         lead = f"The first level of {names} has more of the fault than the last."
         yield _caveat("fault-first", lead)
     effects = [effect for model in result.leading().values() for effect in model.effects.values()]
     if terms := sorted({e.term for e in effects if e.unconfirmed}, key=lambda t: (len(t), t)):
-        lead = f"The runs of single factors do not confirm {listed(map(study.spell, terms), 4)}."
+        lead = f"The runs of single factors do not confirm {listed(map(study.say, terms), 4)}."
         yield _caveat("unconfirmed", lead, minor=len(terms[0]) > 1)
 
 
 def _aliases(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
-    study, spell, aliases = result.study, result.study.spell, result.study.aliases
+    study, spell, aliases = result.study, result.study.say, result.study.aliases
     advice = follow.runs.text
     if follow.runs.runs and follow.has_file:
         advice += f" The output folder's {NEXT_FILE} does so."
@@ -263,8 +263,8 @@ def _hidden_by_scaling(result: Screening) -> Iterator[Caveat]:
     ]
     if hidden:
         (label, raw, left), *rest = sorted(hidden, key=lambda entry: -abs(entry[1].value))
-        what = f"{'harm' if raw.value > 0 else 'benefit'} of {study.spell(raw.term)} to {label}"
-        others = [f"{study.spell(effect.term)} for {whose}" for whose, effect, _ in rest]
+        what = f"{'harm' if raw.value > 0 else 'benefit'} of {study.say(raw.term)} to {label}"
+        others = [f"{study.say(effect.term)} for {whose}" for whose, effect, _ in rest]
         lead, sizes = f"Scaling hides the {what}.", (change(raw), change(left))
         yield _caveat("scaling", lead, sizes=sizes, others=others, scaled=scaled)
 
@@ -282,7 +282,7 @@ def _traded(result: Screening) -> Iterator[Caveat]:
             auc = ranking.effects.get(gain.term) if ranking else None
             if auc and auc.low <= 0 and gain.term[0] not in no_faults:
                 verb = "raises" if measure.greater_is_better else "lowers"
-                lead = f"{study.spell(gain.term)} {verb} {name}, but does not make {label} better."
+                lead = f"{study.say(gain.term)} {verb} {name}, but does not make {label} better."
                 yield _caveat("trade", lead, name=name, gain=change(gain), auc=change(auc))
                 return
 
@@ -305,7 +305,7 @@ def _misfit(result: Screening) -> Iterator[Caveat]:
 
 def _omitted(result: Screening) -> Iterator[Caveat]:
     """Warn of the largest term that the runs show but the model leaves out."""
-    study, spell, k = result.study, result.study.spell, len(result.study.plan.factors)
+    study, spell, k = result.study, result.study.say, len(result.study.plan.factors)
     omitted = {label: e for label, model in result.leading().items() if (e := omitted_term(model))}
     if not omitted:
         return
@@ -319,7 +319,7 @@ def _omitted(result: Screening) -> Iterator[Caveat]:
         size=change(top),
         aliases=[spell(other) for other, weight in top.aliases.items() if abs(weight) == 1],
         rest=dict.fromkeys(spell(e.term) for e in omitted.values() if e.term != top.term),
-        model=[*named, *(f'"{spell(term)}"' for term in added)],
+        model=[*named, *(f'"{study.spell(term)}"' for term in added)],
     )
 
 
@@ -343,7 +343,7 @@ def _inconclusive(result: Screening, follow: FollowUp) -> Iterator[Caveat]:
     lead = f"The largest effect is not clear for {count(more.open, 'classifier')}."
     if size:
         mains = (effect for model in result.leading().values() for effect in model.mains)
-        names = dict.fromkeys(study.spell(e.term) for e in mains if needs_replicates(e, size))
+        names = dict.fromkeys(study.say(e.term) for e in mains if needs_replicates(e, size))
         lead = (
             f"{count(more.open, 'effect')} on {study.lead.spoken} (of {listed(names, 4)}) may be "
             f"smaller or larger than the {size:g} that matters."
@@ -367,7 +367,7 @@ def _moving_reference(result: Screening) -> Iterator[Caveat]:
         to_worse = -1 if study.lead.sign * top.value > 0 else 1
         rise = gain and gain.times(to_worse)
         if rise and loss and rise.low > 0 and rise.value > -to_worse * loss.value:
-            moved[label] = f"Under {study.spell(top.term)}, its {plain} changes by {change(rise)}."
+            moved[label] = f"Under {study.say(top.term)}, its {plain} changes by {change(rise)}."
     if moved:
         lead = f"For {listed(moved)}, the ratio falls mostly because the Bayes rule gains."
         yield Caveat("moving-reference", lead, next(iter(moved.values())), minor=True)

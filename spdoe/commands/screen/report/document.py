@@ -1,9 +1,11 @@
 """A screening report: page one, with what hurts most, and then the sections."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import product
 
 from spdoe.commands.screen.analysis import Screening, failing_factors
-from spdoe.commands.screen.report import pictures, tables
+from spdoe.commands.screen.report import every_run, pictures, tables
 from spdoe.commands.screen.report.findings import Finding, best_line, factor_name
 from spdoe.commands.screen.report.follow_up import NEXT_FILE
 from spdoe.commands.screen.report.summary import Summary, clean_condition
@@ -25,21 +27,26 @@ _ALL_EFFECTS = "Every effect at a glance"
 _MOST_FACTORS, _MOST_CLASSIFIERS, _MOST_RUNS = 8, 8, 24
 #: Number of lines kept free for the first caveat and the leads of the others.
 _LINES_FOR_CAVEATS = 9
-_BOLD = "Bold changes are clear, that is, statistically significant."
+_BOLD = "are clear, that is, statistically significant."
 
 
 def front(summary: Summary) -> list[Block]:
-    """Return page one. If it is full, its table is shortened, since a later page has all of it."""
-    result, study, factors = summary.result, summary.result.study, _factors_shown(summary.result)
-    labels = [finding.classifier for finding in _worst_hit(summary, _MOST_CLASSIFIERS)]
-    chart = [pictures.bars(result, labels, factors)] if result.leading() else []
-    sentences = [*_conclusion(summary), requirements_verdict(summary.outcomes)]
+    """Return page one. If it is full, its tables are shortened, since later pages have them."""
+    result, study = summary.result, summary.result.study
+    factors = _by_size(result)[:_MOST_FACTORS]
+    chart = [pictures.bars(result, factors)] if result.leading() else []
+    sentences = [
+        *_conclusion(summary),
+        summary.remedies.headline(),
+        requirements_verdict(summary.outcomes),
+    ]
     rule = decision_rule(study.judging, study.classes)
     setting = prose("screen.setting", study=study, definition=definition(study.lead), rule=rule)
     room = LINES - (_LINES_FOR_CAVEATS if any(not c.minor for c in summary.caveats) else 0)
-    for most in range(_MOST_CLASSIFIERS, 0, -1):
+    shared, words = shared_front(summary), len(summary.remedies.front())
+    for gains, most in product((summary.remedies.overview(), []), range(_MOST_CLASSIFIERS, 0, -1)):
         overview = _overview(summary, most) if most > 1 else []
-        evidence = [*chart, *overview, *shared_front(summary)]
+        evidence = [*chart, *overview, *shared[:words], *gains, *shared[words:]]
         if lines_of(page_one(sentences, setting, evidence, [])) <= room:
             break
     return page_one(sentences, setting, evidence, summary.caveats)
@@ -60,6 +67,8 @@ def build(summary: Summary) -> Report:
         ],
         **shared_sections(summary),
         "How to read this report": _guide(result),
+        every_run.TITLE: every_run.section(summary, _by_size(result)),
+        "The measures themselves": tables.clean(summary),
         "Effects with their intervals": [*pictures.intervals(result), *tables.effects(result)],
         "The response functions": tables.response_functions(result),
         "Main effects and interactions": [
@@ -69,7 +78,7 @@ def build(summary: Summary) -> Report:
         ],
         "Response surfaces": pictures.contours(result),
         "Residual checks": pictures.residuals(result),
-        "The measures themselves": [*tables.clean(summary), *pictures.simplexes(result)],
+        "Scaled memberships": pictures.simplexes(result),
         "Failed fits and warnings": tables.messages(result),
         "The data": table_facts(study.table),
         "The plan": _plan(study),
@@ -109,27 +118,28 @@ def _worst_hit(summary: Summary, most: int | None) -> list[Finding]:
     return [finding for finding in summary.findings if finding.classifier in kept]
 
 
-def _factors_shown(result: Screening) -> list[int]:
-    """Return the factors with the largest effects or with failures, the largest first."""
+def _by_size(result: Screening) -> list[int]:
+    """Return the factors' positions: first those with failures, then by their largest effect."""
     failing = {i for label in result.study.classifiers for i in failing_factors(result, label)}
 
     def weight(i: int) -> tuple[bool, float]:
         effects = (m.effects[i,] for m in result.leading().values() if (i,) in m.effects)
         return i in failing, max((abs(effect.value) for effect in effects), default=0)
 
-    return sorted(range(len(result.study.plan.factors)), key=weight, reverse=True)[:_MOST_FACTORS]
+    return sorted(range(len(result.study.plan.factors)), key=weight, reverse=True)
 
 
 def _overview(summary: Summary, most: int | None = None) -> list[Table]:
     if len(summary.findings) > 1:
         return _by_classifier(summary, most)
-    return _by_factor(summary.findings[0], _factors_shown(summary.result))
+    return _by_factor(summary.findings[0], _by_size(summary.result)[:_MOST_FACTORS])
 
 
 def _by_factor(finding: Finding, factors: list[int]) -> list[Table]:
     """Return page one's table for a single classifier."""
     study, mains = finding.result.study, {effect.term[0]: effect for effect in finding.mains}
     label, remarks = finding.classifier, " ".join(finding.remarks())
+    about = remarks and f" About {study.say(finding.mains[0].term)}: {remarks}"
     verdicts = {i: tables.verdict(study, label, study.lead.name, mains[i]) for i in mains}
     alone = Column.of("Change if it acts alone", finding.singles.get, tables.bold_if_clear)
     return table(
@@ -139,7 +149,7 @@ def _by_factor(finding: Finding, factors: list[int]) -> list[Table]:
         Column.of("95% interval", mains.get, interval),
         alone if finding.singles else None,
         Column.of("Verdict", verdicts.get) if study.matters_if else None,
-        caption=_BOLD + (remarks and f" About {study.spell(finding.mains[0].term)}: {remarks}"),
+        caption=f"Bold changes {_BOLD}{about}",
         style="",
     )
 
@@ -154,12 +164,12 @@ def _by_classifier(summary: Summary, most: int | None) -> list[Table]:
 
     def remarks(finding: Finding) -> str:
         texts = [finding.failure(), "" if finding.size else finding.effect_sentence()]
-        return " ".join([*filter(None, texts), *finding.remarks()][: most and 2])
+        return " ".join([*filter(None, texts), *finding.remarks(brief=True)][: most and 2])
 
     def cause(finding: Finding) -> Cell:
         return Cell(*finding.cause) if finding.size else Cell(BLANK)
 
-    head = Cell(f"Change in {study.lead.name}", "95% interval")
+    head = Cell("Change", "95% interval")
     harm = Column.of(head, "harm", lambda harm: Cell(change(harm), interval(harm)))
     starts = {c: v[study.lead.name].value for c, v in summary.clean.items() if study.lead.name in v}
     clean = Column.number(Cell("Baseline", "every factor low"), lambda f: starts.get(f.classifier))
@@ -172,7 +182,7 @@ def _by_classifier(summary: Summary, most: int | None) -> list[Table]:
         harm.bold("clear"),
         clean if starts else None,
         remarked if any(map(remarks, shown)) else None,
-        caption=_BOLD + more,
+        caption=f"The changes are in {study.lead.spoken}. Bold ones {_BOLD}{more}",
         style="findings",
     )
 
@@ -185,14 +195,16 @@ def _guide(result: Screening) -> Iterator[Block]:
     fixed = [f"{name} {level(value)}" for name, value in study.fixed.items()]
     yield from table(
         range(len(factors)),
-        Column.name("Factor", lambda i: factors[i].name),
+        Column.name("Factor", lambda i: study.say((i,))),
+        Column.text("In the files", lambda i: factors[i].name) if study.titles else None,
         Column.text("Meaning", lambda i: study.meanings[i] + " (log scale)" * factors[i].log),
         Column.text("Low", lambda i: level(factors[i].levels[0])),
         Column.text("High", lambda i: level(factors[i].levels[-1])),
         caption=prose("screen.factors_table", study=study, fixed=fixed, sizes=sizes),
     )
     # Page one defines the leading measure, and the simplex has Ac and AS in every study.
-    others = definitions(map(study.measure, dict.fromkeys([*study.responses[1:], "Ac", "AS"])))
+    later = map(study.measure, dict.fromkeys([*study.responses[1:], "Ac", "AS"]))
+    others = definitions(measure for measure in later if not measure.distance_of)
     yield Paragraph(prose("screen.measures", study=study, definitions=others))
     joint, curved = any(len(set(t)) > 1 for t in study.terms), any(map(is_square, study.terms))
     yield Paragraph(prose("screen.terms", study=study, interactions=joint, curved=curved))
@@ -206,7 +218,8 @@ def _runs(plan: Plan, first: int, caption: str, file: str) -> Iterator[Table]:
         return levels.bold(lambda n: plan.runs[n][i] == plan.factors[i].levels[-1])
 
     runs = Column.text("Run", lambda n: first + n)
-    for part in batches(range(len(plan.factors)), 9 if max(map(len, plan.names)) < 12 else 5):
+    longest = max(len(word) for name in plan.names for word in name.split())
+    for part in batches(range(len(plan.factors)), 9 if longest < 12 else 5):
         rows, columns = range(len(plan.runs)), map(column, part)
         yield from table(rows, runs, *columns, caption=caption, most=_MOST_RUNS, rest_in=file)
 
@@ -214,7 +227,7 @@ def _runs(plan: Plan, first: int, caption: str, file: str) -> Iterator[Table]:
 def _plan(study: Study) -> Iterator[Block]:
     caption = f"The {len(study.core.runs)} runs of the {study.plan.description}."
     caption += " Later runs test each factor alone, outside the model." if study.extra_runs else ""
-    yield from _runs(study.plan.whole(), 1, caption, "plan.csv")
+    yield from _runs(study.named.whole(), 1, caption, "plan.csv")
     yield from tables.aliases(study)
 
 
@@ -223,4 +236,5 @@ def _next(summary: Summary) -> Iterator[Block]:
     if follow.steps:
         yield Paragraph(prose("screen.next", follow=follow, file=NEXT_FILE))
     if follow.runs.runs and not follow.has_file:
-        yield from _runs(follow.runs.runs, len(follow.study.core.runs) + 1, "The runs to add.", "")
+        added = replace(follow.runs.runs, factors=follow.study.named.factors)
+        yield from _runs(added, len(follow.study.core.runs) + 1, "The runs to add.", "")

@@ -67,9 +67,9 @@ _SHARES = ("label_noise", "missing", "deflected_rows")
 
 def factor_words(study: Study, i: int, *, lowered: bool = False) -> str:
     """Say what moving a factor to its high level means or, if ``lowered``, to its low level."""
-    factor, setting = study.plan.factors[i], study.settings[i]
+    factor, setting = study.named.factors[i], study.settings[i]
     if i in study.nouns:
-        plain = lowered or factor.name in study.fault_first or factor.parent
+        plain = lowered or study.plan.names[i] in study.fault_first or factor.parent
         return factor.name if plain else study.nouns[i]
     shares = [share for share in study.shares if share] or [1]
     known = _RANKS | {"natural": max(shares) / min(shares)}
@@ -88,17 +88,17 @@ def _comparable(setting: str, low: Any, high: Any) -> bool:
 
 
 def factor_name(study: Study, i: int, *, lowered: bool = False) -> str:
-    """Return, for example, "few training rows (TO)"."""
-    words, code = factor_words(study, i, lowered=lowered), study.plan.names[i]
-    return code if words == code else f"{words} ({code})"
+    """Return, for example, "few training rows (size)". A name that is a code is left out."""
+    words, name = factor_words(study, i, lowered=lowered), study.plan.names[i]
+    return words if words == name or name in study.titles else f"{words} ({name})"
 
 
 def term_name(study: Study, term: Term) -> str:
     if len(term) == 1:
         return factor_name(study, term[0])
     if is_square(term):
-        return f"the curvature in {study.plan.names[term[0]]}"
-    return f"the interaction of {listed(study.plan.names[i] for i in term)}"
+        return f"the curvature in {study.named.names[term[0]]}"
+    return f"the interaction of {listed(study.named.names[i] for i in term)}"
 
 
 def levels_of(study: Study, i: int, *, lowered: bool = False) -> str:
@@ -215,7 +215,8 @@ class Finding:
         parts = [self.failure(), self.effect_sentence(), *self.remarks()]
         if worst := self.worst_alone:
             most = "does most harm" if worst[1].significant else "looks worst, but is not clear"
-            parts.append(f"Alone, {worst[0]} {most}: {with_interval(worst[1])}.")
+            name = self.result.study.titles.get(worst[0], worst[0])
+            parts.append(f"Alone, {name} {most}: {with_interval(worst[1])}.")
         return " ".join(filter(None, parts))
 
     def failure(self) -> str:
@@ -246,7 +247,7 @@ class Finding:
         name, levels = self.cause
         top, when = self.mains[0], f"with {levels}"
         if top.term[0] in study.conditions and not self._lowered(top):
-            name, when = study.plan.names[top.term[0]], f"when {study.conditions[top.term[0]]}"
+            name, when = study.say(top.term), f"when {study.conditions[top.term[0]]}"
         return f"{start} {name}: {when}, {measure} {changes} by {with_interval(harm)}."
 
     def rivals(self) -> str:
@@ -255,15 +256,18 @@ class Finding:
             return ""
         top, *others = self.mains
         close = (e for e in others if not (e.unconfirmed or clearly_larger(self.model, top, e)))
-        names = listed((self.result.study.spell(effect.term) for effect in close), 3)
+        names = listed((self.result.study.say(effect.term) for effect in close), 3)
         return f"The effect of {names} may be as large." if names else ""
 
-    def remarks(self) -> Iterator[str]:
-        """Yield the sentences that qualify the finding, the most important first."""
+    def remarks(self, *, brief: bool = False) -> Iterator[str]:
+        """Yield the sentences that qualify the finding, the most important first.
+
+        With ``brief``, they are for a table's cell.
+        """
         study, label, model = self.result.study, self.classifier, self.model
         if not (model and self.mains):
             return
-        top, spell = self.mains[0], study.spell
+        top, spell = self.mains[0], study.say
         factors = [(i,) for i in range(len(study.plan.factors)) if study.applies((i,), label)]
         if unknown := [spell(term) for term in factors if term not in model.effects]:
             yield f"The effect of {listed(unknown, 3)} could not be estimated, and may be worse."
@@ -274,12 +278,13 @@ class Finding:
         if not self.clear and (clear := [spell(e.term) for e in self.mains if e.significant]):
             yield f"The smaller effect of {listed(clear, 3)} is clear."
         if self.clear and (mixed := [c.rival for c in confusions(model) if c.term == top.term]):
-            yield f"The effect may include {listed((term_name(study, t) for t in mixed), 2)}."
+            names = (spell(term) if brief else term_name(study, term) for term in mixed)
+            yield f"{'It' if brief else 'The effect'} may include {listed(names, 2)}."
         yield from filter(None, [self.rivals()])
         yield from _interactions(study, model, top)
         runs, replicates = model.observed.shape
         if runs < len(study.core.runs) or replicates < study.replicates:
-            shared = listed(shared_settings(study.plan, model.runs.tolist()), 3)
+            shared = listed(shared_settings(study.named, model.runs.tolist()), 3)
             used = f"{count(runs, 'run')} in {count(replicates, study.replicate_noun)}"
             yield f"Only {used} could be used" + (f", all with {shared}." if shared else ".")
 
@@ -320,7 +325,7 @@ def _interactions(study: Study, model: ResponseModel, top: Effect) -> Iterator[s
         if term == top.term * 2:
             yield "The effect is not the same all along the range."
         elif top.term[0] in term:
-            partners += [study.plan.names[i] for i in term if i != top.term[0]]
+            partners += [study.named.names[i] for i in term if i != top.term[0]]
         elif abs(effect.value) > abs(top.value):
             yield f"{sentence_case(term_name(study, term))} is larger still."
     if partners:
@@ -330,7 +335,7 @@ def _interactions(study: Study, model: ResponseModel, top: Effect) -> Iterator[s
 def condition(study: Study, contest: Contest) -> str:
     if contest.factor is None:
         return "every factor low"
-    factor = study.plan.factors[contest.factor]
+    factor = study.named.factors[contest.factor]
     others = " alone" if contest.alone else ", averaged over the others"
     several = len(study.plan.factors) > 1
     return f"{factor.name} = {level(factor.levels[-1])}{others if several else ''}"
@@ -369,7 +374,7 @@ def _by_leader(study: Study, contests: list[Contest]) -> dict[str, str]:
         factor = study.plan.factors[i]
         reverse = factor.name in study.fault_first or i in study.owners
         at = f" = {level(factor.levels[-1])}" if reverse else ""
-        led[contest.leader].append(factor.name + at)
+        led[contest.leader].append(study.say((i,)) + at)
     everywhere = len(led) == 1 and len(contests) == len(study.plan.factors) > 1
     if everywhere and study.low_is_clean:
         return dict.fromkeys(led, "every factor")

@@ -1,8 +1,9 @@
 """The figures of a screening report, and the choice of what each shows."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, combinations
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,49 +17,67 @@ from spdoe.commands.screen.report.findings import factor_name, factor_words, lev
 from spdoe.commands.screen.report.tables import largest_terms
 from spdoe.commands.screen.study import REFERENCE, Study
 from spdoe.design.terms import is_square
-from spdoe.plots import chart as charts
 from spdoe.plots import effects, means, simplex, surface
+from spdoe.plots.chart import Row, Tone
 from spdoe.report.blocks import Picture, batches, paged
-from spdoe.report.measures import with_code
 from spdoe.report.page_one import colour_key
 from spdoe.report.prose import prose
-from spdoe.report.words import change, listed, number
+from spdoe.report.words import digits_for, listed, number
 
-_MOST_TERMS = 14
+_MOST_TERMS, _MOST_BARS = 14, 16
 
 
-def bars(result: Screening, classifiers: list[str], factors: list[int]) -> Picture:
-    """Return the chart of page one."""
-    study = result.study
-    panels = {label: [_bar(result, label, i) for i in factors] for label in classifiers}
-    limit = -study.lead.sign * study.matters_if if study.matters_if else None
-    labels, axis = [_chart_label(study, i) for i in factors], f"Change in {with_code(study.lead)}"
-    chart = charts.Chart(labels, panels, axis, True, limit)
-    cut = len(factors) < len(study.plan.factors) or len(panels) < len(study.classifiers)
+def bars(result: Screening, factors: list[int]) -> Picture:
+    """Return the chart of page one, on which harm points to the right."""
+    study, several = result.study, len(result.study.classifiers) > 1
+    every = {i: {c: _bar(result, c, i) for c in study.classifiers} for i in factors}
+    every = {i: {c: b for c, b in row.items() if b.estimate or b.note} for i, row in every.items()}
+    kept = _largest(every)
+    groups = [
+        effects.Group(_chart_label(study, i), [(c if several else "", bar) for c, bar in row])
+        for i, row in kept.items()
+    ]
+    chart = effects.Harms(groups, effects.harm_axis(study.lead), study.matters_if)
     caption = prose(
-        "screen.chart", study=study, colours=colour_key(chain(*panels.values())), cut=cut
+        "screen.chart",
+        study=study,
+        colours=colour_key(bar for group in groups for _, bar in group.bars),
+        some=sum(map(len, kept.values())) < sum(map(len, every.values())),
+        cut=len(factors) < len(study.plan.factors),
+        broken=chart.cut_at is not None,
     )
     description = f"A bar chart of the effects on {study.lead.spoken}, which the tables also give."
     return Picture(chart.draw, "The effect of each factor", caption, description, chart.height)
 
 
-def _bar(result: Screening, label: str, i: int) -> charts.Row:
-    model = result.models[label, result.study.lead.name]
+def _largest(every: Mapping[int, Mapping[str, Row]]) -> dict[int, list[tuple[str, Row]]]:
+    """Keep each factor's two largest bars, and then the largest of all, with unknown ones first."""
+
+    def size(bar: Row) -> float:
+        return abs(bar.estimate.value) if bar.estimate else np.inf
+
+    ranked = {i: sorted(row.items(), key=lambda pair: -size(pair[1])) for i, row in every.items()}
+    places = [(n > 1, -size(bar), i) for i, row in ranked.items() for n, (_, bar) in enumerate(row)]
+    counts = Counter(i for _, _, i in sorted(places)[:_MOST_BARS])
+    return {i: row[: counts[i]] for i, row in ranked.items()}
+
+
+def _bar(result: Screening, label: str, i: int) -> Row:
+    study, model = result.study, result.models[label, result.study.lead.name]
     if i in failing_factors(result, label):
-        return charts.Row(None, note="fails")
+        return Row(None, note="fails")
     if (effect := model.effects.get((i,)) if model else None) is None:
-        return charts.Row(None, note="unknown" if result.study.applies((i,), label) else "")
-    if not effect.significant:
-        return charts.Row(effect, "unclear", change(effect))
-    better = result.study.lead.sign * effect.value > 0
-    return charts.Row(effect, "better" if better else "worse", change(effect))
+        return Row(None, note="unknown" if model and study.applies((i,), label) else "")
+    harm = effect.times(effects.to_harm(study.lead))
+    tone: Tone = "unclear" if not effect.significant else "worse" if harm.value > 0 else "better"
+    return Row(harm, tone, number(harm.value, digits_for(harm)))
 
 
 def _chart_label(study: Study, i: int) -> str:
-    """Return a factor's name and levels on two lines. The code moves down if the name is long."""
-    if len(name := factor_name(study, i)) <= charts.LONGEST_LABEL:
-        return f"{name}\n{levels_of(study, i)}"
-    return f"{factor_words(study, i)}\n({study.plan.names[i]}) {levels_of(study, i)}"
+    """Return a factor's name and levels on two lines. A long name gives way to the words."""
+    if len(name := factor_name(study, i)) > effects.LONGEST_LABEL:
+        name = study.say((i,)) if i in study.nouns else factor_words(study, i)
+    return f"{name}\n{levels_of(study, i)}"
 
 
 def _pictures(
@@ -74,33 +93,39 @@ def _pictures(
 
 def intervals(result: Screening) -> Iterator[Picture]:
     study, terms = result.study, largest_terms(result, _MOST_TERMS)
+    responses = [
+        r for n, r in enumerate(study.responses) if not (n and study.measure(r).distance_of)
+    ]
     models = {
-        label: {r: model for r in study.responses if (model := result.models[label, r])}
+        label: {r: model for r in responses if (model := result.models[label, r])}
         for label in result.leading()
     }
     caption = f"The {len(terms)} largest terms." if len(terms) < len(study.terms) else "All terms."
+    caption += " Each panel has its own scale." if len(models) > 1 else ""
     # The user's own measures may be in any units, so each is drawn separately.
-    apart = study.has_own_measures and len(study.responses) > 1
-    for shown in batches(study.responses, 1) if apart and len(models) > 1 else [study.responses]:
+    apart = study.has_own_measures and len(responses) > 1
+    for shown in batches(responses, 1) if apart and len(models) > 1 else [responses]:
         panels = {c: {r: m for r, m in each.items() if r in shown} for c, each in models.items()}
         if apart and len(models) == 1:
-            panels = {r: {r: m} for each in models.values() for r, m in each.items()}
-        title = f"Effects on {shown[0]}" if len(shown) < len(study.responses) else "Effects"
-        yield from _pictures(effects.intervals, panels, title, caption, shown, terms, study.spell)
+            each = next(iter(models.values()))
+            panels = {study.measure(r).spoken: {r: m} for r, m in each.items()}
+        title = f"Effects on {shown[0]}" if len(shown) < len(responses) else "Effects"
+        about = list(map(study.measure, shown)), terms, study.say
+        yield from _pictures(effects.intervals, panels, title, caption, *about)
 
 
 def ranking(result: Screening) -> Iterator[Picture]:
     study, models, lead = result.study, result.leading(), result.study.lead
     single = {label: model for label, model in models.items() if model.method == "lenth"}
     others = {label: model for label, model in models.items() if label not in single}
-    caption, about = "The largest effects, on one scale.", (lead.name, study.spell)
+    caption, about = "The largest effects, on one scale.", (lead.spoken, study.say)
     yield from _pictures(effects.pareto, others, "Pareto charts", caption, *about, lead.sign)
     caption = "Effects that are only noise follow the dashed line; real ones lie above it."
     yield from _pictures(effects.half_normal, single, "Half-normal plots", caption, *about)
 
 
 def main_effects(result: Screening) -> Iterator[Picture]:
-    study, models, factors = result.study, result.leading(), result.study.plan.factors
+    study, models, factors = result.study, result.leading(), result.study.named.factors
     curved = {
         f"{label}: {factor.name}" if len(study.classifiers) > 1 else factor.name: (model, i)
         for label, model in models.items()
@@ -108,7 +133,7 @@ def main_effects(result: Screening) -> Iterator[Picture]:
         if factor.numeric and (i,) in model.effects and len(np.unique(model.coded[:, i])) > 2
     }
     caption = "The means are adjusted for the other factors. Trust them where the curve disagrees."
-    about = study.lead.name, factors
+    about = study.lead.spoken, factors
     yield from _pictures(means.along_levels, curved, "Level by level", caption, *about)
     if len(curved) < len(models) * len(factors):
         sound = {label: model for label, model in models.items() if overshoot(model) is None}
@@ -132,25 +157,27 @@ def _pairs_by_interest(model: ResponseModel) -> list[tuple[int, int]]:
 
 
 def interactions(result: Screening) -> Iterator[Picture]:
-    study, factors, chosen = result.study, result.study.plan.factors, {}
+    study, factors, chosen = result.study, result.study.named.factors, {}
     for label, model in result.leading().items():
         whole = (p for p in _pairs_by_interest(model) if not any(factors[i].parent for i in p))
         if pair := next((p for p in whole if means.corner_runs(model, p)), None):
             chosen[label] = model, pair
     confounded = dict.fromkeys(
-        f"{study.spell(pair)} from {study.spell(term)}"
+        f"{study.say(pair)} from {study.say(term)}"
         for _, pair in chosen.values()
         for term, others in study.aliases.items()
         if abs(others.get(pair, 0)) == 1
     )
     caption = "Observed means for the largest significant interaction, or the two largest factors."
     caption += f" This plan cannot tell {listed(confounded)}." if confounded else ""
-    return _pictures(means.interactions, chosen, "Interactions", caption, study.lead.name, factors)
+    return _pictures(
+        means.interactions, chosen, "Interactions", caption, study.lead.spoken, factors
+    )
 
 
 def contours(result: Screening) -> Iterator[Picture]:
     """Yield contour plots over the study's pairs of factors, or else the most influential pair."""
-    study, pairs, factors = result.study, list(result.study.contours), result.study.plan.factors
+    study, pairs, factors = result.study, list(result.study.contours), result.study.named.factors
     if not (models := drawable(result, study.lead.name)):
         return
     if not pairs and any(map(is_square, study.terms)):
@@ -172,7 +199,7 @@ def residuals(result: Screening) -> Iterator[Picture]:
     if all(len(model.runs) == model.fit.rank for model in models.values()):
         caption = "The model has a term for every run, so lack of fit cannot show here."
     yield from _pictures(
-        effects.against_fitted, models, "Residuals", caption, result.study.lead.name
+        effects.against_fitted, models, "Residuals", caption, result.study.lead.spoken
     )
     samples = {label: np.concatenate(x) for label, m in models.items() if (x := _standardised(m))}
     across = all(models[label].method == "replicates" for label in samples)

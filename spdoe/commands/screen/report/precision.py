@@ -1,5 +1,6 @@
 """What a screening says of its Monte Carlo errors, and of the error that it aimed at."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +21,7 @@ class Precision:
 
     @cached_property
     def _leading(self) -> list[Scenario]:
-        return [s for s in self.scenarios if s.measure == self.study.lead.name]
+        return [s for s in self.scenarios if s.measure in self.study.aimed_at]
 
     def largest(self, measure: str) -> float | None:
         """Return a measure's largest Monte Carlo standard error, if any can be estimated."""
@@ -28,7 +29,25 @@ class Precision:
         return max(filter(isfinite, errors), default=None)
 
     @property
-    def _finished(self) -> bool:
+    def _largest_aimed_at(self) -> float:
+        return max(self.largest(name) or 0 for name in self.study.aimed_at)
+
+    @property
+    def fits(self) -> int:
+        """The number of finished fits, with and without remedies."""
+        made = {(s.run, s.classifier, s.remedy): s.mean.count + s.failures for s in self.scenarios}
+        return sum(made.values())
+
+    @property
+    def failures(self) -> int:
+        """The number of those that lack a value, in the measure that is lacking most often."""
+        by_measure = Counter[str]()
+        for scenario in self.scenarios:
+            by_measure[scenario.measure] += scenario.failures
+        return max(by_measure.values(), default=0)
+
+    @property
+    def finished(self) -> bool:
         return all(s.mean.count + s.failures == self.study.replicates for s in self._leading)
 
     @cached_property
@@ -42,23 +61,23 @@ class Precision:
         """Whether every mean is as precise as the study asks. None if it does not ask."""
         if self.study.mcse is None:
             return None
-        return self._finished and not self._short and any(s.mean.count for s in self._leading)
+        return self.finished and not self._short and any(s.mean.count for s in self._leading)
 
     def lines(self) -> Iterator[str]:
         if self.reached:
-            largest = figures(self.largest(self.study.lead.name) or 0, 2)
+            largest = figures(self._largest_aimed_at, 2)
             gaps = not all(s.mean.count for s in self._leading)
             yield prose("screen.reached", study=self.study, largest=largest, gaps=gaps)
 
     def caveats(self) -> Iterator[Caveat]:
         study, aim = self.study, self.study.mcse
-        if aim is None or not (self._finished and self._short):
+        if aim is None or not (self.finished and self._short):
             return
         unknown = any(s.mean.count and not isfinite(s.mean.mcse) for s in self._leading)
         if study.replicates < study.most_replicates and not unknown:
             yield unfinished(None, effect=f"The Monte Carlo error of {aim:g} is not yet reached.")
             return
-        largest = self.largest(study.lead.name) or 0
+        largest = self._largest_aimed_at
         needed = study.replicates * min(largest / aim, 1e6) ** 2
         text = prose(
             "screen_caveats.precision",

@@ -1,6 +1,6 @@
 """A screening's conclusions for the terminal and summary.json, and what `--dry-run` prints."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,23 +9,21 @@ from spdoe.analysis.rates import Bounded, clipped
 from spdoe.analysis.replication import ENOUGH_DRAWS, FEW_DRAWS
 from spdoe.commands.screen.analysis import Contest, Screening, clean_run, contests, judged_in_detail
 from spdoe.commands.screen.report.caveats import caveats
-from spdoe.commands.screen.report.findings import Finding, best_line, condition
+from spdoe.commands.screen.report.findings import Finding, best_line, condition, factor_words
 from spdoe.commands.screen.report.follow_up import FollowUp, follow_up
+from spdoe.commands.screen.report.methods import methods
 from spdoe.commands.screen.report.precision import Precision
 from spdoe.commands.screen.runs import breaking_points, outcomes, rows_tested, segments_table
 from spdoe.commands.screen.scenarios import Scenario
 from spdoe.commands.screen.study import Study
-from spdoe.design.factors import Factor
-from spdoe.design.terms import is_square
 from spdoe.execution.forecast import Forecast
 from spdoe.inputs.document import from_yaml
 from spdoe.report.blocks import Table
-from spdoe.report.measures import choice_lines, decision_rule
+from spdoe.report.measures import choice_lines
 from spdoe.report.preview import MOST_LINES, data_lines, time_lines
 from spdoe.report.prose import prose
-from spdoe.report.sections import software
 from spdoe.report.tables import aligned, terminal
-from spdoe.report.words import alias_chain, change, count, level, listed, model_name, number
+from spdoe.report.words import alias_chain, change, count, level, listed, number
 from spdoe.robustness.remedies import Remedied
 from spdoe.robustness.report.remedies import RemedyReport
 from spdoe.robustness.report.summary import FaultSummary, point_remarks, points_table
@@ -56,7 +54,8 @@ class Summary(FaultSummary):
         yield from _plan_lines(study)
         yield from self.precision.lines()
         for label, values in self.clean.items() if study.has_own_measures else ():
-            if each := [f"{study.measure(m).spoken} {number(v.value)}" for m, v in values.items()]:
+            signed = (m for m in map(study.measure, values) if not m.distance_of)
+            if each := [f"{m.spoken} {number(values[m.name].value)}" for m in signed]:
                 yield f"{label} has {listed(each)} {clean_condition(study)}."
         yield from (finding.sentence() for finding in self.findings)
         yield from _verdict_lines(self.result)
@@ -65,10 +64,10 @@ class Summary(FaultSummary):
             yield f"The limit is a loss of {point.curve.limit:g} in {point.measure.spoken}."
         yield from terminal(points_table(self.breaking))
         yield from (
-            f"{p.classifier} under {p.factor}: {t}"
-            for p in self.breaking
-            if (t := point_remarks(p))
+            f"{p.classifier} under {p.title}: {t}" for p in self.breaking if (t := point_remarks(p))
         )
+        yield from filter(None, [self.remedies.headline()])
+        yield from terminal(self.remedies.overview())
         yield from self.closing_lines()
 
     def own_keys(self) -> dict[str, Any]:
@@ -110,25 +109,7 @@ class Summary(FaultSummary):
         }
 
     def methods(self) -> str:
-        result, study, plan = self.result, self.result.study, self.result.study.plan.whole()
-        meanings = dict(
-            zip((f.parent or f.name for f in study.plan.factors), study.meanings, strict=True)
-        )
-        columns = zip(plan.factors, zip(*plan.runs, strict=True), strict=True)
-        return prose(
-            "screen.methods",
-            study=study,
-            classifiers=[f"{label} ({about})" for label, about in study.classifiers.items()],
-            factors=[f"{f.name} ({meanings[f.name]}: {_levels_run(f, run)})" for f, run in columns],
-            measures=list(map(study.measure, study.responses)),
-            rule=decision_rule(study.judging, study.classes),
-            model=model_name(study.terms),
-            curved=any(map(is_square, study.terms)),
-            errors={model.method for model in result.leading().values()},
-            without_influence=result.without_influence,
-            fits=self.fits,
-            software=software(study.seed, result.environments),
-        )
+        return methods(self.result, self.precision)
 
 
 def summarize(
@@ -144,8 +125,10 @@ def summarize(
     """
     study, follow, precision = result.study, follow_up(result), Precision(result.study, scenarios)
     overall = f"the plan's {count(len(study.core.runs), 'run')}"
+    names = enumerate(study.plan.names)
+    wording = {name: factor_words(study, i) for i, name in names if name in study.titles}
     remedies = RemedyReport(
-        tried, study.lead, overall, study.matters_if, {}, clean_condition(study)
+        tried, study.lead, overall, study.matters_if, wording, clean_condition(study)
     )
     return Summary(
         result,
@@ -189,7 +172,7 @@ def _verdict_lines(result: Screening) -> Iterator[str]:
         if not model or name not in study.judged[len(study.plan.factors) == 1 :]:
             continue
         if each := [
-            f"{study.spell(e.term)} ({change(e.alone if e.alone and 'alone' in verdict else e)}"
+            f"{study.say(e.term)} ({change(e.alone if e.alone and 'alone' in verdict else e)}"
             f"{verdict.removeprefix(HURTS)})"
             for e in model.mains
             if (verdict := judged_in_detail(study, label, e, name)).startswith(HURTS)
@@ -202,7 +185,7 @@ def _verdict_lines(result: Screening) -> Iterator[str]:
 
 def _plan_lines(study: Study) -> Iterator[str]:
     """Say what spdoe has chosen about the plan, and which key overrides it."""
-    if drifts := listed(study.plan.names[i] for i in study.skewed):
+    if drifts := listed(study.say((i,)) for i in study.skewed):
         if 1 < study.replicates <= FEW_DRAWS and study.errors == "replicates":
             yield (
                 f"The interval of {drifts} is widened, because {study.replicates} replicates draw "
@@ -223,11 +206,6 @@ def _plan_lines(study: Study) -> Iterator[str]:
             f"All runs share one fit, so the plan is the full factorial of {len(study.core.runs)} "
             "runs. For a smaller one, set max_runs under design."
         )
-
-
-def _levels_run(factor: Factor, values: Iterable[Any]) -> str:
-    run = [level(value) for value in sorted(set(values), key=factor.code)]
-    return " or ".join(run) if len(run) <= 5 else f"{len(run)} levels from {run[0]} to {run[-1]}"
 
 
 def preview(study: Study, forecast: Forecast) -> Iterator[str]:

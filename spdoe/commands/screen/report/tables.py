@@ -74,7 +74,7 @@ def heat_map(summary: Summary) -> list[Table]:
     responses = study.judged if few else study.responses[:1]
     models = {key: model for key, model in result.models.items() if model and key[1] in responses}
     # Long names need wider columns.
-    longest = max(len(part) for name in study.plan.names for part in name.split("_"))
+    longest = max(len(part) for name in study.named.names for part in name.split("_"))
     most = 10 if longest < 8 and max(map(len, [*study.classifiers, *responses])) < 10 else 8
     active = {effect.term for model in models.values() for effect in model.significant}
     terms = [term for term in largest_terms(result, most) if len(term) == 1 or term in active]
@@ -99,14 +99,14 @@ def heat_map(summary: Summary) -> list[Table]:
     def column(term: Term) -> Column:
         levels = study.plan.factors[term[0]].levels
         span = f"{level(levels[0])} → {level(levels[-1])}" if len(term) == 1 else ""
-        return Column(Cell(study.spell(term), span), lambda key: cell(key, term))
+        return Column(Cell(study.say(term), span), lambda key: cell(key, term))
 
     def baseline(key: tuple[str, str]) -> float | None:
         fitted = models[key].baseline if key in models else None
         start = summary.clean.get(key[0], {}).get(key[1], fitted)
         return start.value if start else None
 
-    names = Column.name(responses[0] if len(responses) == 1 else "", lambda key: key[0])
+    names = Column.name(study.lead.spoken if len(responses) == 1 else "", lambda key: key[0])
     caption = prose(
         "screen.heat_map",
         study=study,
@@ -116,7 +116,7 @@ def heat_map(summary: Summary) -> list[Table]:
     )
     return table(
         product(study.classifiers, responses) if result.leading() else (),
-        names.noted(lambda key: key[1] if len(responses) > 1 else ""),
+        names.noted(lambda key: study.measure(key[1]).spoken if len(responses) > 1 else ""),
         Column.number("Baseline", baseline),
         *map(column, terms),
         caption=caption,
@@ -135,7 +135,7 @@ def best(study: Study, contests: list[Contest]) -> list[Table]:
         contests,
         Column.text("Condition", lambda contest: condition(study, contest)),
         Column("Best", leader, is_text=True),
-        Column.number(study.lead.name, "value"),
+        Column.number(study.lead.spoken, "value"),
         Column.of("Lead over the second", "lead", change),
         Column.of("95% interval", "lead", interval),
         caption="A classifier is in bold if it beats every other significantly, on the same rows.",
@@ -147,13 +147,17 @@ def effects(result: Screening) -> Iterator[Table]:
     study, several = result.study, len(result.study.classifiers) > 1
     responses = [m for m in study.judged if m == study.lead.name or study.size_that_matters(m)]
     rows = [row for key in product(study.classifiers, responses) for row in _effects(result, *key)]
+    clear = [row for row in rows if any(e and e.significant for e in (row.effect, row.alone))]
+    # The shaded table has the other effects, but not the replicates that they need.
+    if cut := len(rows) > _MOST_TERMS and not any(row.needed for row in rows):
+        rows = clear
     singles, judged = any(row.alone for row in rows), any(map(study.size_that_matters, responses))
-    head = f"Effect on {responses[0]}" if len(responses) == 1 else "Effect"
+    head = f"Effect on {study.lead.spoken}" if len(responses) == 1 else "Effect"
     yield from table(
         rows,
         Column.text("Classifier", "label") if several else None,
         Column.text("Measure", "response") if len(responses) > 1 else None,
-        Column.text("Term", lambda row: study.spell(row.term)),
+        Column.text("Term", lambda row: study.say(row.term)),
         Column.of(head, "effect", bold_if_clear),
         Column.of("95% interval", "effect", interval),
         Column.p(lambda row: row.effect and row.effect.p_adjusted),
@@ -161,7 +165,7 @@ def effects(result: Screening) -> Iterator[Table]:
         Column.of("95% interval", "alone", interval) if singles else None,
         Column.of("Verdict", "verdict") if judged else None,
         Column.of("Replicates needed", "needed") if judged else None,
-        caption=prose("screen.effects_table", singles=singles, judged=judged),
+        caption=prose("screen.effects_table", singles=singles, judged=judged, cut=cut),
         grouped=several,
     )
 
@@ -196,12 +200,12 @@ def response_functions(result: Screening) -> Iterator[Table]:
     shown = [term for term in largest_terms(result, _MOST_TERMS) if term in active]
 
     def column(term: Term) -> Column:
-        return Column.of(study.spell(term), lambda key: models[key].effects.get(term), spell)
+        return Column.of(study.say(term), lambda key: models[key].effects.get(term), spell)
 
     def spell(effect: Effect) -> str:
         return change(effect, 4) if effect.significant else ""
 
-    width = 8 if max(map(len, study.plan.names)) < 16 else 5
+    width = 8 if max(len(word) for name in study.named.names for word in name.split()) < 16 else 5
     for part, terms in enumerate(batches(shown, width) if shown else [[]]):
         yield from table(
             models,
@@ -220,20 +224,22 @@ def clean(summary: Summary) -> Iterator[Table]:
     study, values = summary.result.study, {c: each for c, each in summary.clean.items() if each}
 
     def column(name: str) -> Column:
-        return Column.of(name, lambda label: values[label].get(name), with_ends)
+        return Column.of(
+            study.measure(name).spoken, lambda label: values[label].get(name), with_ends
+        )
 
     def with_ends(value: Bounded) -> Cell:
         return Cell(number(value.value), bounds(value, digits=3))
 
     caption = f"The measures {clean_condition(study)}, with their 95% intervals."
-    for names in batches(study.responses, 6):
+    for names in batches([r for r in study.responses if not study.measure(r).distance_of], 6):
         columns = map(column, names)
         yield from table(values, Column.name("Classifier", str), *columns, caption=caption)
 
 
 def aliases(study: Study) -> Iterator[Block]:
-    chains = {t: alias_chain(others, study.spell) for t, others in study.aliases.items() if others}
-    columns = Column.text("Term", study.spell), Column.text("It also includes", chains.get)
+    chains = {t: alias_chain(others, study.say) for t, others in study.aliases.items() if others}
+    columns = Column.text("Term", study.say), Column.text("It also includes", chains.get)
     if chains:
         yield Heading("Aliases")
     yield from table(chains, *columns, most=_MOST_TERMS, rest_in="effects.csv")
