@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 
 from spdoe.plots.style import GREY, INK, ORANGE, key, legend, page_wide, series, short
 
-#: Heights in inches: of a panel, of each factor's line, and of the legend and the axis together.
-_PANEL, _FACTOR, _MARGINS = 1.45, 0.23, 0.6
+#: Heights in inches: the most for a panel and for all panels, that of each factor's line, and that
+#: of the legend and the axis together.
+_PANEL, _PANELS, _FACTOR, _MARGINS = 1.85, 4.7, 0.23, 0.6
 #: With at most this many runs, each has its number on the axis and a marker on every line.
 _FEW_RUNS = 36
 _MOST_LOOPS = 12
@@ -52,7 +53,7 @@ def _order_of(loops: Sequence[Loop]) -> np.ndarray:
 def nested_loop(panels: Sequence[Panel], loops: Sequence[Loop]) -> Figure:
     """Draw panels of means above the levels of the outermost factors."""
     order, loops = _order_of(loops), loops[:_MOST_LOOPS]
-    heights = [_PANEL * (1.3 if len(panels) == 1 else 1)] * len(panels) + [_FACTOR * len(loops)]
+    heights = [min(_PANEL, _PANELS / len(panels))] * len(panels) + [_FACTOR * len(loops)]
     figure = page_wide(sum(heights) + _MARGINS)
     *axes, below = figure.subplots(len(heights), height_ratios=heights)
     names = list(dict.fromkeys(name for panel in panels for name in panel.means))

@@ -43,9 +43,9 @@ def test_a_harm_is_orange_in_every_chart_whether_the_measure_rises_or_falls(meas
 
 def test_panels_that_are_compared_share_one_scale(small):
     figures = spdoe.screen(small, jobs=1).figures
-    for name, limits in (("pareto-charts", "get_xlim"), ("main-effects", "get_ylim")):
+    for name, ends in (("pareto-charts", "get_xlim"), ("main-effects", "get_ylim")):
         axes = figures[name].axes
-        assert len({getattr(ax, limits)() for ax in axes}) == 1 < len(axes)
+        assert len({getattr(ax, ends)() for ax in axes}) == 1 < len(axes)
 
 
 def test_no_caveat_is_lost_when_page_one_is_full():

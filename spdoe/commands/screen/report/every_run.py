@@ -22,7 +22,7 @@ TITLE = "Scenarios"
 #: Limits of the plots: runs, panels in a figure, and figures.
 _MOST_DRAWN, _MOST_PANELS, _MOST_FIGURES = 1024, 4, 8
 #: Limits of the tables: rows in one, and cells of means in all.
-_MOST_ROWS, _MOST_CELLS = 72, 1500
+_MOST_ROWS, _MOST_CELLS = 256, 2000
 #: Number of characters across a table, and the most that the factors' columns may take.
 _WIDTH, _WIDTH_OF_FACTORS = 132, 64
 
