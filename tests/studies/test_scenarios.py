@@ -147,9 +147,18 @@ def test_an_interrupted_study_does_not_claim_its_error(tmp_path, stop):
 def test_each_table_gets_the_replicates_that_it_needs():
     tables = {f"n{n}": {"file": blobs(n), "target": "y"} for n in (90, 900)}
     study = table_study(None, data={"tables": tables}, classifiers=["lda"], measures=["CR"])
-    found = spdoe.screen(study, replicates={"mcse": 0.012}, **QUICK).scenarios.groupby("table")
+    result = spdoe.screen(study, replicates={"mcse": 0.012}, **QUICK)
+    found = result.scenarios.groupby("table")
+    assert result.summary["command"].endswith("--replicates mcse=0.012,max=1000")
     assert found.replicates.max()["n90"] > found.replicates.max()["n900"] == 20
     assert (found.mcse.max() <= 0.012).all()
+
+
+def test_a_measure_with_a_target_reaches_the_error_with_its_sign():
+    study = table_study(blobs(300, "ab", gap=1), measures=["calibration_intercept"])
+    found = spdoe.screen(study, replicates={"mcse": 0.02}, positive="b", **QUICK).scenarios
+    assert set(found.measure) == {"calibration_intercept", "calibration_intercept_distance"}
+    assert 0.015 < found.query("measure == 'calibration_intercept'").mcse.max() <= 0.02
 
 
 def test_a_follow_up_with_more_runs_keeps_the_aim(save, tmp_path):

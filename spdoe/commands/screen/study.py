@@ -224,6 +224,12 @@ class Study(FaultStudy):
     def fits(self) -> int:
         return len(self.plan.runs) * self.replicates * len(self.cache_keys)
 
+    def repeated_by(self, command: str) -> str:
+        """State the aim in place of the replicates, whose number may differ between tables."""
+        line, aim = super().repeated_by(command), f"mcse={self.mcse},max={self.most_replicates}"
+        made = f" --replicates {self.replicates}"
+        return line if self.mcse is None else line.replace(made, f" --replicates {aim}", 1)
+
     def spell(self, term: Term) -> str:
         """Write a term as the study file and the CSV files do."""
         return spell(term, self.plan.names)

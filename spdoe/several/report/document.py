@@ -160,7 +160,7 @@ def _means(summary: Summary, means: Mapping[Quantity, Pooled]) -> list[Table]:
     def term(quantity: Quantity) -> str:
         name = " × ".join(summary.titles.get(part, part) for part in quantity.term.split(":"))
         name = name if summary.titles else quantity.term
-        return f"gain of {quantity.remedy}: {name}" if quantity.remedy else name
+        return f"change from {quantity.remedy}: {name}" if quantity.remedy else name
 
     def for_a_new_table(quantity: Quantity) -> Estimate | None:
         mean = means[quantity].mean

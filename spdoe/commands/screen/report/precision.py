@@ -1,6 +1,5 @@
 """What a screening says of its Monte Carlo errors, and of the error that it aimed at."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,19 +31,20 @@ class Precision:
     def _largest_aimed_at(self) -> float:
         return max(self.largest(name) or 0 for name in self.study.aimed_at)
 
+    @cached_property
+    def _gravest(self) -> list[Scenario]:
+        """For each run and method, the scenario of the measure that is lacking most often."""
+        ordered = sorted(self.scenarios, key=lambda scenario: scenario.failures)
+        return list({(s.run, s.classifier, s.remedy): s for s in ordered}.values())
+
     @property
     def fits(self) -> int:
         """The number of finished fits, with and without remedies."""
-        made = {(s.run, s.classifier, s.remedy): s.mean.count + s.failures for s in self.scenarios}
-        return sum(made.values())
+        return sum(scenario.mean.count + scenario.failures for scenario in self._gravest)
 
     @property
     def failures(self) -> int:
-        """The number of those that lack a value, in the measure that is lacking most often."""
-        by_measure = Counter[str]()
-        for scenario in self.scenarios:
-            by_measure[scenario.measure] += scenario.failures
-        return max(by_measure.values(), default=0)
+        return sum(scenario.failures for scenario in self._gravest)
 
     @property
     def finished(self) -> bool:
