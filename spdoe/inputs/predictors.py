@@ -84,7 +84,7 @@ def was_unnamed(name: str) -> bool:
 
 def gives_the_class_away(values: pd.Series, y: np.ndarray) -> bool:
     """Tell whether one column alone separates the classes perfectly, and not by chance."""
-    sizes = np.bincount(y)[np.unique(y)]
+    sizes = (sizes := np.bincount(y))[sizes > 0]
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     if len(distinct) <= max(_FEW_VALUES, 3 * len(sizes)):
         pure = len(np.unique(codes * (y.max() + 1) + y)) == len(distinct)

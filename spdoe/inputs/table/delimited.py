@@ -18,7 +18,7 @@ import pandas as pd
 from spdoe.errors import InputError
 from spdoe.inputs.keys import SEPARATORS, Layout
 from spdoe.inputs.table.cells import Table
-from spdoe.inputs.table.grid import Grid, Row, filled, first_rows, names_any
+from spdoe.inputs.table.grid import Block, Grid, Row, as_block, filled, first_rows, names_any
 from spdoe.inputs.table.sample import LIMIT, MAX_BYTES, Sample, as_sample, group_keys, require_room
 from spdoe.inputs.text import TextFile
 
@@ -41,7 +41,11 @@ def read_delimited(
         notes = [f"the separator is “{word.get(separator, separator)}”"] if separator != "," else []
         layout = layout.model_copy(update={"separator": separator})
         grid = Grid(str(path), file.rows(), layout, expected, notes, short_rows=False)
-        table = grid.table(islice(grid.body, sample.size if sample else None))
+        if sample:
+            table = grid.table(islice(grid.body, sample.size))
+        else:
+            blocks = (file.blocks(grid, line) for line, _ in islice(grid.body, 1))
+            table = grid.table_of(chain.from_iterable(blocks))
         if len(table.columns) < 2:
             raise InputError(
                 f"{path}: only one column was found. Separate the columns by commas, semicolons or "
@@ -59,14 +63,14 @@ def _sampled(first: Table, grid: Grid, file: "_Delimited", sample: Sample) -> Ta
         return first
     target = sample.counted_column(first)
     lines, labels = array("q", first.rows), sample.counted(first.columns[target].tolist())
-    for starts, cells in file.column(grid, first.header[target].position, following[0]):
+    for starts, (cells,) in file.blocks(grid, following[0], first.header[target].position):
         lines.extend(starts)
         labels.update(sample.counted(cells))
     groups = None
     if sample.group:
         position = first.header[first.find(sample.group)].position
-        pieces = file.column(grid, position, lines[0])
-        groups = np.concatenate([group_keys(cells) for _, cells in pieces])
+        pieces = file.blocks(grid, lines[0], position)
+        groups = np.concatenate([group_keys(cells) for _, (cells,) in pieces])
     kept = np.frombuffer(lines, np.int64)[sample.positions(len(lines), groups)]
     rows = (cells for _, cells in _rows("", file.records(kept), file.separator, strict=False))
     return as_sample(grid.table(grid.evened(zip(kept.tolist(), rows, strict=True))), labels)
@@ -86,40 +90,45 @@ class _Delimited:
         lines = self._text.lines()
         return self._rows_in(chain(["\n"], islice(lines, 1, None)) if self._declared else lines, 1)
 
-    def column(
-        self, grid: Grid, position: int, start: int
-    ) -> Iterator[tuple[Iterable[int], list[str]]]:
-        """Yield the first lines of the rows from line ``start`` on, and one of their cells.
+    def blocks(self, grid: Grid, start: int, position: int | None = None) -> Iterator[Block]:
+        """Yield the rows from line ``start`` on, with all their cells or the one at a position.
 
-        Lines that have no quotes and the right number of cells are only split, which is four times
-        as quick as parsing them.
+        Lines that have no quotes and the right number of cells are only split, which is several
+        times as quick as parsing them.
         """
         lines, separator = islice(self._text.lines(), start - 1, None), self.separator
-        while block := list(islice(lines, _LINES_AT_ONCE)):
+        width = len(grid.header)
+        wanted = range(width) if position is None else [position]
+        while block := list(islice(lines, min(grid.rows_at_once, _LINES_AT_ONCE))):
             counts = set(map(str.count, block, repeat(separator)))
-            if counts == {len(grid.header) - 1} and '"' not in "".join(block):
-                cells = [line.split(separator)[position].strip() for line in block]
-                if separator != " " and "" not in cells:
-                    yield range(start, start := start + len(block)), cells
+            if counts == {width - 1} and '"' not in "".join(block) and separator != " ":
+                if position is None:
+                    cells = list(map(str.strip, separator.join(block).split(separator)))
+                    columns = [cells[j::width] for j in wanted]
+                else:
+                    columns = [[line.split(separator)[position].strip() for line in block]]
+                if any(map(all, columns)):  # so no row is empty
+                    yield range(start, start := start + len(block)), columns
                     continue
             rows, read = [], count()
             counted = (line for line, _ in zip(chain(block, lines), read, strict=False))
-            for row in self._rows_in(counted, start):
-                rows += [row] if filled(row[1]) else []
+            for row in self._rows_in(counted, start, width):
+                rows += grid.evened([row]) if filled(row[1]) else []
                 if row[0] >= start + len(block) - 1:
                     break
-            rows = list(grid.evened(rows))
-            yield [line for line, _ in rows], [cells[position] for _, cells in rows]
+            if rows:
+                numbers, by_column = as_block(rows)
+                yield numbers, [by_column[j] for j in wanted]
             start += next(read)
 
-    def _rows_in(self, lines: Iterable[str], start: int) -> Iterator[Row]:
+    def _rows_in(self, lines: Iterable[str], start: int, width: int = 0) -> Iterator[Row]:
         def noted() -> Iterator[str]:
             for line in lines:
                 if '"' in line:
                     self.has_quotes = True
                 yield line
 
-        return _rows(str(self._text.path), noted(), self.separator, start)
+        return _rows(str(self._text.path), noted(), self.separator, start, width)
 
     def records(self, starts: np.ndarray) -> Iterator[str]:
         """Yield the text of the rows that begin in these lines, which must be in order."""
@@ -173,7 +182,13 @@ def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> An
 
 
 def _rows(
-    name: str, text: Iterable[str], separator: str, start: int = 1, *, strict: bool = True
+    name: str,
+    text: Iterable[str],
+    separator: str,
+    start: int = 1,
+    width: int = 0,
+    *,
+    strict: bool = True,
 ) -> Iterator[Row]:
     lines: list[str] = []
 
@@ -182,7 +197,7 @@ def _rows(
             lines.append(line)
             yield line
 
-    line, width = start, 0
+    line = start
     try:
         for cells in _reader(noted(), separator):
             if strict and len(lines) > 1 and _swallows_rows(lines, cells, separator, width):

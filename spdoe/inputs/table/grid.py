@@ -23,6 +23,8 @@ from spdoe.inputs.table.cells import (
 
 #: A row's number in the file, and its cells.
 Row = tuple[int, list[Any]]
+#: The numbers of some rows, and their cells column by column.
+Block = tuple[Sequence[int], Sequence[Sequence[Any]]]
 #: Number of non-empty rows that are examined to find the header and the separator.
 _EXAMINED = 100
 _CELLS_AT_ONCE = 50_000
@@ -30,6 +32,10 @@ _CELLS_AT_ONCE = 50_000
 
 def filled(cells: list[Any]) -> int:
     return len(cells) - cells.count("")
+
+
+def as_block(rows: Sequence[Row]) -> Block:
+    return [number for number, _ in rows], list(zip(*(cells for _, cells in rows), strict=True))
 
 
 def first_rows(rows: Iterable[Row]) -> list[Row]:
@@ -76,6 +82,7 @@ class Grid:
             notes = [*notes, f"the header is row {line}, below “{title}”"]
         self.name, self.layout, self.notes = name, layout, tuple(notes)
         self.line, self.header = line, header
+        self.rows_at_once = max(_CELLS_AT_ONCE // len(header), 200)
         self._shortest = 0 if short_rows else max(i + 1 for i, c in enumerate(header) if c != "")
         self.body = self.evened(chain(start[at + 1 :], rest))
 
@@ -96,10 +103,13 @@ class Grid:
                 yield number, (cells + [""] * width)[:width]
 
     def table(self, rows: Iterator[Row]) -> Table:
+        batches = iter(lambda: list(islice(rows, self.rows_at_once)), [])
+        return self.table_of(map(as_block, batches))
+
+    def table_of(self, blocks: Iterable[Block]) -> Table:
         numbers, buffers = [], [bytearray() for _ in self.header]
-        while batch := list(islice(rows, max(_CELLS_AT_ONCE // len(buffers), 200))):
-            numbers.append(np.array([number for number, _ in batch]))
-            by_column = zip(*(cells for _, cells in batch), strict=True)
+        for lines, by_column in blocks:
+            numbers.append(np.array(lines))
             for buffer, cells in zip(buffers, by_column, strict=True):
                 pack(buffer, cells)
         if not numbers:

@@ -144,8 +144,9 @@ def _plain_numbers(table: Table, column: str) -> tuple[np.ndarray, list[str]] | 
         values = whole.astype(float)
         return None if np.isinf(values).any() else (values, [])
     try:
-        cells = [_GAPS.get(cell, cell) for cell in whole.tolist()]
-        if (text := "".join(cells).encode("ascii")).translate(None, b"0123456789.eE+-na"):
+        if "N" in (joined := "".join(cells := whole.tolist())) or not all(cells):
+            joined = "".join(cells := [_GAPS.get(cell, cell) for cell in cells])
+        if (text := joined.encode("ascii")).translate(None, b"0123456789.eE+-na"):
             return None
         values = np.fromiter(map(float, cells), float, len(cells))
     except (TypeError, ValueError):
