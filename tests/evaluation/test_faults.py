@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -107,3 +109,13 @@ def test_a_group_stays_on_one_side(seed):
     held = holdout(rng.integers(3, size=100), groups, 0.3, rng)
     assert held.any()
     assert set(groups[held]).isdisjoint(groups[~held])
+
+
+@pytest.mark.parametrize("others", [{}, {"train_size": 300}, {"test_offset": 1}])
+def test_runs_that_share_their_rows_get_the_same_faults_as_with_copies(others):
+    shared = replace(CLEAN, X_train=rows(0), X_test=rows(1))
+    shared.X_train.flags.writeable = shared.X_test.flags.writeable = False
+    for share in (0.1, 0.1, 0.3, 0.2, 0.1):
+        found, alone = (stressed(split, missing=share, **others) for split in (shared, CLEAN))
+        assert_array_equal(found.X_train, alone.X_train)
+        assert_array_equal(found.X_test, alone.X_test)

@@ -15,6 +15,7 @@ from pydantic import BeforeValidator
 
 from spdoe.evaluation.cells import TypedTable
 from spdoe.evaluation.settings import Setting, Values, between, size, word_or_number
+from spdoe.evaluation.shared_rows import once_for_shared_rows
 from spdoe.evaluation.split import SIDES, Side, Split
 from spdoe.simulate.deflection import draw_deflection, sum_of_others
 from spdoe.simulate.splits import class_quotas, ranks_within
@@ -43,7 +44,8 @@ def _kept(split: Split, values: Values, streams: Streams) -> np.ndarray:
 def mislabel(split: Split, values: Values, streams: Streams) -> Split:
     classes, y = np.unique(split.y_train, return_inverse=True)
     order, other = split.left(streams("label noise").random((split.drawn, 2))).T
-    changed = np.argsort(order)[: round(values["label_noise"] * len(y))]
+    count = round(values["label_noise"] * len(y))
+    changed = np.argpartition(order, max(count - 1, 0))[:count]
     y[changed] += 1 + (other[changed] * (len(classes) - 1)).astype(int)
     return replace(split, y_train=classes[y % len(classes)])
 
@@ -57,7 +59,12 @@ def _moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _clean_moments(split: Split) -> tuple[np.ndarray, np.ndarray]:
-    return _moments(split.reference_rows[:, split.numeric])
+    return _moments_of_columns(split.reference_rows, tuple(split.numeric.tolist()))
+
+
+@once_for_shared_rows
+def _moments_of_columns(X: np.ndarray, wanted: tuple[bool, ...]) -> tuple[np.ndarray, np.ndarray]:
+    return _moments(X[:, np.array(wanted)])
 
 
 def _with_numbers(split: Split, side: Side, numbers: np.ndarray) -> Split:
@@ -113,12 +120,22 @@ def add_noise(split: Split, values: Values, streams: Streams) -> Split:
 
 
 def blank(split: Split, values: Values, streams: Streams) -> Split:
-    train = split.left(streams("missing in training").random((split.drawn, len(split.names))))
-    test = streams("missing in test").random(split.X_test.shape)
-    for side, draws in zip(SIDES, (train, test), strict=True):
-        blanked = np.where(draws < values["missing"], np.nan, split.X(side))
-        split = split.with_predictors(side, blanked)
-    return split
+    kept = None if split.kept is None else split.kept.tobytes()
+    train = _blanked(split.X_train, values["missing"], streams, "missing in training", kept)
+    test = _blanked(split.X_test, values["missing"], streams, "missing in test", None)
+    return split.with_predictors("train", train).with_predictors("test", test)
+
+
+@once_for_shared_rows
+def _blanked(
+    X: np.ndarray, share: float, streams: Streams, stream: str, kept: bytes | None
+) -> np.ndarray:
+    """Blank a share of the cells. ``kept`` marks these rows among those that get random numbers."""
+    draws = streams(stream).random((len(X if kept is None else kept), X.shape[1]))
+    draws = draws if kept is None else draws[np.frombuffer(kept, bool)]
+    blanked = np.where(draws < share, np.nan, X)
+    blanked.flags.writeable = X.flags.writeable
+    return blanked
 
 
 def add_noise_columns(split: Split, values: Values, streams: Streams) -> Split:
