@@ -9,18 +9,19 @@ interpolation (a row about to change class, or two N of nearly equal Ac) are the
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from math import ceil, log
+from math import ceil, log, sqrt
 from typing import Self
 
 import numpy as np
-from scipy.special import betainc, betaincinv, betaln, expit, ndtr, ndtri
+from scipy.special import betainc, betaincinv, betaln, expit, logit, ndtr, ndtri
 
 from spdoe.membership.chebyshev import Axis, condensed, interpolated
 
 #: With more candidates than this, the search goes coarse to fine.
 _EXHAUSTIVE = 4000
 _COARSE = 400
-_BLOCK_CELLS = 60_000
+#: A tile has at most about this many pairs of a row and a candidate.
+_TILE_CELLS = 200_000
 #: Up to this many pairs of a row and a candidate, it is quickest to decide each one exactly.
 _FEW_CELLS = 1500
 _SCORE_NODES, _DISPERSION_NODES = 24, 16
@@ -194,18 +195,34 @@ def _gains(region: Region, candidates: np.ndarray) -> np.ndarray:
         return np.bincount(n, stake[i] * (ranks[i] < betainc(a[n], b[n], borders[i])), len(a))
 
     gains, live = np.zeros(len(a)), np.flatnonzero(counts)
-    logits, columns, error = _on_grid(region.scores[rows], region.local_cr, candidates[live])
-    margins = logits - np.log(borders / (1 - borders))
-    weights, start = columns.expand(np.eye(len(margins))).T, 0
-    while start < len(rows):
-        # The later a block of rows comes, the fewer are the candidates under which it can move.
-        wanted = live[among := counts[live] > start]
-        block = slice(start, start := start + 1 + _BLOCK_CELLS // len(wanted))
-        margin = weights[among] @ margins[:, block]
-        moves = margin < 0
-        n, i = np.divmod(np.flatnonzero(np.abs(margin, out=margin) < error), margin.shape[1])
-        moves[n, i] = ranks[block][i] < betainc(a[wanted[n]], b[wanted[n]], borders[block][i])
-        gains[wanted] += moves @ stake[block]
+    gains[live] = _gains_on_grid(region, candidates[live], rows, stake, borders)
+    return gains
+
+
+def _gains_on_grid(
+    region: Region, candidates: np.ndarray, rows: np.ndarray, stake: np.ndarray, borders: np.ndarray
+) -> np.ndarray:
+    """Count by interpolation, on tiles of rows with similar ranks and similar borders.
+
+    Under most candidates, either all the rows of a tile move or none does.
+    """
+    a, b = region.local_cr * candidates, (1 - region.local_cr) * candidates
+    logits, columns, error = _on_grid(region.scores[rows], region.local_cr, candidates)
+    weights, limits = columns.expand(np.eye(len(logits))).T, logit(borders)
+    side, gains = ceil(sqrt(len(rows) * len(a) / _TILE_CELLS)), np.zeros(len(a))
+    for strip in np.array_split(np.argsort(borders), side):
+        for tile in filter(len, np.array_split(np.sort(strip), side)):
+            # The rows are in the order of their ranks, and so of their new memberships.
+            least, most = (weights @ logits[:, tile[[0, -1]]]).T
+            all_move = most < limits[strip[0]] - error
+            gains[all_move] += stake[tile].sum()
+            if len(mixed := np.flatnonzero(~all_move & (least < limits[strip[-1]] + error))):
+                margin = weights[mixed] @ (logits[:, tile] - limits[tile])
+                moves = margin < 0
+                n, i = np.divmod(np.flatnonzero(np.abs(margin, out=margin) < error), len(tile))
+                near, at = mixed[n], tile[i]
+                moves[n, i] = region.ranks[rows[at]] < betainc(a[near], b[near], borders[at])
+                gains[mixed] += moves @ stake[tile]
     return gains
 
 

@@ -156,7 +156,7 @@ def test_a_held_folder_refuses_writers_but_can_be_reported_elsewhere(small, cli,
 @pytest.mark.slow
 def test_a_full_disk_stops_the_study_and_keeps_its_fits(small, tmp_path, monkeypatch):
     def cramped(store, *records, add=Store.add):
-        store._db.execute("PRAGMA max_page_count = 14")
+        store._db.execute("PRAGMA max_page_count = 1")  # which keeps the present size
         add(store, *records)
 
     with monkeypatch.context() as patch:

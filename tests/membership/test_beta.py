@@ -88,6 +88,20 @@ def test_interpolated_logits_keep_within_the_assumed_error(mean, ends):
     assert abs(columns.expand(logits.T) - exact).max() < bound
 
 
+@pytest.mark.parametrize(
+    ("cr", "low", "high"), [(0.41, 129, 129_000), (0.5, 8, 8000), (0.52, 2, 900), (0.8, 1, 200)]
+)
+def test_the_counts_of_rows_that_change_class_are_exact(cr, low, high, monkeypatch):
+    monkeypatch.setattr(dispersion, "_TILE_CELLS", 5000)
+    rng, sizes = np.random.default_rng(0), np.unique(np.geomspace(low, high, 80).astype(int))
+    ranks, truth, share = rng.random(2000), rng.integers(3, size=2000), rng.random(2000) ** 4
+    region = dispersion.Region(ranks, np.array([0 * share, share, 1 - share]), 0, truth, cr)
+    largest, runner_up = np.maximum(share, 1 - share), np.where(share > 0.5, 1, 2)
+    moves = ranks < betainc(cr * sizes[:, None], (1 - cr) * sizes[:, None], largest / (1 + largest))
+    expected = moves @ (1 * (truth == runner_up) - (truth == 0))
+    assert_array_equal(dispersion._gains(region, sizes), expected)
+
+
 def test_quantiles_invert_the_cdf_where_scipy_gives_nan():
     ranks = np.array([1e-300, 1e-200, 1e-100, 0.5])
     assert_allclose(betainc(6.3, 0.7, dispersion.quantile(ranks, 0.9, 7)), ranks, rtol=1e-9)
