@@ -210,7 +210,8 @@ class Split:
         ``X`` is copied only once, however many faults call this.
         """
         X = self.X(side)
-        return self._with(side, "X", X.copy()) if X is self.clean(side) else self
+        shared = X is self.clean(side) or not X.flags.writeable
+        return self._with(side, "X", X.copy()) if shared else self
 
     def with_cells(self, side: Side, j: int, hit: np.ndarray, values: Any) -> Self:
         """Set the marked cells of a predictor, to one number or code or to one for each row.

@@ -119,3 +119,11 @@ def test_runs_that_share_their_rows_get_the_same_faults_as_with_copies(others):
         found, alone = (stressed(split, missing=share, **others) for split in (shared, CLEAN))
         assert_array_equal(found.X_train, alone.X_train)
         assert_array_equal(found.X_test, alone.X_test)
+
+
+def test_a_later_fault_can_change_the_blanked_rows_that_runs_share():
+    shared = replace(CLEAN, X_train=rows(0), X_test=rows(1))
+    shared.X_train.flags.writeable = shared.X_test.flags.writeable = False
+    changed = stressed(shared, missing=0.1).with_cells("test", 0, Y == 0, 7.0)
+    assert (changed.X_test[Y == 0, 0] == 7).all()
+    assert_array_equal(stressed(shared, missing=0.1).X_test, stressed(missing=0.1).X_test)
