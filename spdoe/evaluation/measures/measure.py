@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -110,7 +110,7 @@ class Predictions:
             return self.probabilities[:, label]
         # Softmax rounds large scores to 0 and 1, but their log odds still tell them apart.
         scores = _log_probabilities(self) if self.scores is None else self.scores
-        return scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1)
+        return scores[:, label] - reduce(np.logaddexp, np.delete(scores.T, label, axis=0))
 
     def ranks(self, label: int) -> np.ndarray:
         """Return each row's dense rank by `evidence`, from 0 for the highest."""
@@ -160,13 +160,13 @@ class Predictions:
         region = self.probabilities.argmax(axis=1)
         membership = scaled[rows, region]
         # A small step on the logit scale leaves memberships of 0 and 1 where they are.
-        moved = scaled.copy()
-        moved[rows, region] *= 1.001
-        moved /= moved.sum(axis=1, keepdims=True)
-        steps = np.bincount(region, moved[rows, region] - membership)
-        changes = by_row(moved, self.truth, self.own) - self.scaled_by_row
+        total = 1 + 0.001 * membership
+        moved, raised = np.divide(scaled.T, total, order="C"), 1.001 * membership / total
+        moved[region, rows] = raised
+        steps = np.bincount(region, raised - membership)
+        changes = by_row(moved.T, self.truth, self.own) - self.scaled_by_row
         slopes = np.array([np.bincount(region, change) for change in changes])
-        return (slopes / np.where(steps > 1e-12, steps, np.inf))[:, region] * (
+        return (slopes / np.where(steps > 1e-12, steps, np.inf)).take(region, axis=1) * (
             (region == self.truth) - membership
         )
 

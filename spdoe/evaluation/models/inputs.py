@@ -20,6 +20,7 @@ from spdoe.evaluation.cells import TypedTable
 from spdoe.evaluation.models.inspection import first_step, from_library, is_a, parts_of
 from spdoe.evaluation.models.libraries import asks_for_categories, takes_categories
 from spdoe.evaluation.models.schema import schema_of, selections
+from spdoe.evaluation.shared_rows import once_for_shared_rows
 from spdoe.evaluation.split import Split
 from spdoe.inputs.readings import as_category, as_numbers
 from spdoe.inputs.table.cells import truncate_list
@@ -52,6 +53,12 @@ class InputForm(Protocol):
     def __call__(self, split: Split) -> Inputs: ...
 
 
+@once_for_shared_rows
+def _encoded(train: np.ndarray, text: tuple[int, ...]) -> tuple[Encoder, np.ndarray]:
+    encoder = Encoder(list(text)).fit(train)
+    return encoder, encoder.transform(train)
+
+
 @dataclass(frozen=True)
 class Encoded:
     """A numeric matrix without missing values, from an `Encoder` fitted to the training rows."""
@@ -68,8 +75,8 @@ class Encoded:
         return repr(self)
 
     def __call__(self, split: Split) -> Inputs:
-        encoder = Encoder(list(split.categories)).fit(split.X_train)
-        both = [encoder.transform(X) for X in (split.X_train, split.X_test)]
+        encoder, train = _encoded(split.X_train, tuple(split.categories))
+        both = [train, encoder.transform(split.X_test)]
         size, chosen, indicators = min(self.size, both[0].shape[1]), {}, encoder.indicators()
         if self.reduction == "components":
             with config_context(transform_output="default"):
