@@ -66,12 +66,14 @@ class Chart:
     marks: Mapping[str, float] = field(default_factory=dict)
     #: Whether the labels are phrases, which are wrapped. Names are shortened instead.
     phrases: bool = False
+    #: For a chart of changes, 1 if a rise is good and -1 if a fall is. Harm then points right.
+    sign: int = 0
 
     @property
     def height(self) -> float:
         """The height in inches."""
         if self.phrases:
-            return 0.72 + 0.235 * len(self.labels)
+            return 0.72 + 0.27 * len(self.labels)
         tall = any("\n" in label for label in self.labels)
         return _MARGINS_HEIGHT + len(self.labels) * (_TALL_ROW_HEIGHT if tall else _ROW_HEIGHT)
 
@@ -84,18 +86,22 @@ class Chart:
         for ax, title in zip(axes, panels, strict=True):
             self._draw_panel(ax, title, labelled=ax is axes[0])
         share_scale(axes, "x")
-        figure.supxlabel(self.axis)
+        figure.supxlabel(self._axis_label)
         return figure
 
     def draw_on(self, ax: Axes) -> None:
         """Draw a chart of one panel on axes that are part of a larger figure."""
         ((title, rows),) = self._panels.items()
         self._draw_panel(ax, title, labelled=True)
-        ax.set_xlabel(self.axis)
+        ax.set_xlabel(self._axis_label)
         right = ax.secondary_yaxis("right")
         right.set_ticks(range(len(rows)), [r.note if r.estimate else "" for r in rows], size=7.5)
         right.spines["right"].set_visible(False)
         right.tick_params(axis="y", length=0)
+
+    @property
+    def _axis_label(self) -> str:
+        return f"{self.axis}   worse →" if self.sign else self.axis
 
     @property
     def _panels(self) -> Mapping[str, Sequence[Row]]:
@@ -111,9 +117,11 @@ class Chart:
         ax.set_title(short(title, max(80 // panels - 1, 9)))
         if self.bars or panels > 1:
             ax.locator_params(axis="x", nbins=6 if panels < 3 else 3 if panels < 6 else 2)
-        labels = [self._fitted(label) if labelled else "" for label in self.labels]
-        ax.set_yticks(range(len(labels)), labels, size=7.5, linespacing=0.95)
-        ax.set_ylim(len(labels) - 0.5, -0.5)
+        labels = list(map(self._fitted, self.labels)) if labelled else []
+        ax.set_yticks(range(len(labels)), labels, size=7.5, linespacing=1.1)
+        ax.set_ylim(len(self.labels) - 0.5, -0.5)
+        if self.sign > 0:
+            ax.invert_xaxis()
         ax.spines["left"].set_visible(False)
         ax.tick_params(axis="y", length=0)
 

@@ -172,8 +172,8 @@ def _polygon_view(ax: Axes, cloud: Cloud, rows: np.ndarray, rng: np.random.Gener
     for face in combinations(corners, 3):
         for end in (*np.mean(list(combinations(face, 2)), axis=1), corners.mean(axis=0)):
             ax.plot(*np.transpose([np.mean(face, axis=0), end]), **_BORDER)
-    below = (0, -0.06, "center", "top")
-    places = [below, below, (0.08, 0.07, "center", "bottom"), (0, 0.06, "center", "bottom")]
+    below = (0, -0.08, "center", "top")
+    places = [below, below, (0.08, 0.07, "center", "bottom"), (0, 0.09, "center", "bottom")]
     places = places if len(corners) == 4 else [below, below, places[3]]
     for (x, y), name, (dx, dy, ha, va) in zip(
         corners, _class_labels(cloud, 11, "\n"), places, strict=True

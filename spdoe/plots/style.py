@@ -139,21 +139,26 @@ def share_scale(axes: Sequence[Axes], axis: Literal["x", "y"]) -> None:
     """Give panels that readers will compare the same range."""
     ends = [end for ax in axes for end in (ax.get_xlim() if axis == "x" else ax.get_ylim())]
     for ax in axes:
-        ax.set(**{f"{axis}lim": (min(ends), max(ends))})
+        (ax.set_xbound if axis == "x" else ax.set_ybound)(min(ends), max(ends))
+        ax.autoscale(False, axis)
 
 
 def panels(
-    titles: Sequence[str], columns: int, height: float, *, even: bool = False
+    titles: Sequence[str], columns: int, height: float, *, even: bool = False, centred: bool = False
 ) -> tuple[Figure, list[Axes]]:
     """Return a figure as wide as the page, with a panel of this height for each title.
 
     With ``even`` the grid has exactly ``columns`` columns. Otherwise it has as few as the same
-    number of rows allows, but at least two.
+    number of rows allows, but at least two. With ``centred`` a lone panel stands in the middle of
+    the page, so it must have its own axis labels.
     """
     rows = -(-len(titles) // columns)
     if not even:
         columns = max(-(-len(titles) // rows), 2)
     figure = page_wide(rows * height + 0.45)
+    if centred and len(titles) == 1:
+        columns = 1
+        figure.set_layout_engine("constrained", rect=(0.2, 0, 0.6, 1))
     axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(titles))]
     for ax, title in zip(axes, titles, strict=True):
         ax.set_title(short(title, 68 // columns))
@@ -186,8 +191,9 @@ def key(label: str, colour: str, marker: str, **options: Any) -> Line2D:
 
 def legend(figure: Figure, handles: Sequence[Any]) -> None:
     widths = sorted((len(handle.get_label()) + 9 for handle in handles), reverse=True)
-    fitting = sum(total < 125 for total in accumulate(widths))
-    figure.legend(handles=handles, loc="outside upper center", ncols=min(fitting, 7))
+    fitting = min(sum(total < 132 for total in accumulate(widths)), 7)
+    rows = -(-len(handles) // max(fitting, 1)) or 1
+    figure.legend(handles=handles, loc="outside upper center", ncols=-(-len(handles) // rows) or 1)
 
 
 def short(text: str, width: int) -> str:

@@ -81,7 +81,8 @@ def draw_contours(
         axis.set_ticks(ticks, [f"{v:.4g}" if isinstance(v, float) else str(v) for v in labels])
         axis.set_minor_locator(NullLocator())
         axis.set_label_text(short(factors[i].name, 24) + (" (log scale)" if factors[i].log else ""))
-    ax.tick_params(axis="x", labelrotation=45)
+    if sum(len(label.get_text()) + 1 for label in ax.get_xticklabels()) > 16:
+        ax.tick_params(axis="x", labelrotation=45)
     ax.use_sticky_edges = False
     ax.margins(0.04)
 

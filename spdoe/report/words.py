@@ -126,7 +126,7 @@ def alias_chain(others: Mapping[Term, float], spell: Callable[[Term], str], most
     """Format a term's aliases as a weighted sum, with the largest weight first."""
     parts = [
         f"{'+' if weight > 0 else '−'}\u00a0"
-        + (f"{number(abs(weight), 2)}\u00a0" if abs(weight) != 1 else "")
+        + (f"{number(abs(weight), 2)}\u00a0" if round(abs(weight), 9) != 1 else "")
         + spell(other)
         for other, weight in sorted(others.items(), key=lambda pair: -abs(pair[1]))
     ]

@@ -37,6 +37,8 @@ _MOST_RANKED, _MOST_PANELS = 9, 24
 _MOST_PAIRS, _MOST_CLASSES, _MOST_MEASURES, _MOST_PREDICTORS = 45, 50, 6, 6
 _STAND_IN = "†"
 _STAND_IN_NOTE = f"{_STAND_IN} This classifier gives no probabilities, so the value says little."
+_USUAL_HEADS = {"CR": "Accuracy", "Brier": "Brier score", "log_loss": "Log loss"}
+_ESTIMATE_HEADS = {"kfold": "Cross-validation", "loo": "Leave-one-out"}
 _CURVES = {
     "learning": "Learning curves",
     "features": "Forward selection",
@@ -74,7 +76,7 @@ def build(summary: Summary) -> Report:
             "The measures, raw and scaled": _measures(frames["measures"]),
             "Which differences are real": _pairs(result),
             "Classes and thresholds": _classes(result, frames["classes"], frames["thresholds"]),
-            "Segments": _segments(frames["segments"]) if "segments" in frames else (),
+            "Segments": _segments(result, frames["segments"]) if "segments" in frames else (),
             "Estimates of the error rate": _estimates(frames.get("estimates")),
             "The memberships in the simplex": _simplexes(result),
             "Reliability and confusion": _reliability_and_confusion(result),
@@ -125,7 +127,8 @@ def _ranking_chart(result: Comparison) -> Picture:
     # A line far from all the points would squeeze them together.
     lowest = np.fmin.reduce([judged.bounded(lead.name).low for judged in shown])
     marks = {how: x for how, x in _guessing(result).items() if x > lowest - 0.1}
-    axis = sentence_case(with_code(lead)) + ("" if lead.greater_is_better else ", lower is better")
+    better = "higher" if lead.greater_is_better else "lower"
+    axis = sentence_case(with_code(lead)) + f", {better} is better"
     chart = Chart([judged.label for judged in shown], list(map(row, shown)), axis, marks=marks)
     caption = "The 95% intervals can overlap although a difference on the same rows is clear."
     return Picture(chart.draw, "The ranking", caption, height=chart.height)
@@ -189,8 +192,8 @@ def _measures(frame: pd.DataFrame) -> list[Table]:
     return table(
         frame[frame.status == "ok"],
         Column.name("Classifier", "classifier"),
-        Column.text("Scaling", "scaling"),
-        *map(Column.number, ("Ac", "AS", "Brier", "Log loss"), NAMES[1:]),
+        Column.text("Scaling", lambda row: drawing.SCALING_NAMES[row.scaling]),
+        *map(Column.number, ("Ac", "AS", "Brier score", "Log loss"), NAMES[1:]),
         caption=prose("compare.measures_table"),
         grouped=True,
     )
@@ -207,15 +210,18 @@ def _pairs(result: Comparison) -> Iterable[Table]:
         text = number(pair.difference.value, signed=True) + _STAND_IN * marked
         return Cell(text, style="strong" if pair.significant else "")
 
+    def head(name: str) -> str:
+        return _head(study.measure(name)) if study.added else _USUAL_HEADS.get(name, name)
+
     names = [measure.name for measure in study.judging.measures] if study.added else result.tested
     shown = table(
         by_names.values(),
         Column.text("First", lambda pairs: pairs[lead].first),
         Column.text("Second", lambda pairs: pairs[lead].second),
-        Column.of(lead, itemgetter(lead), difference),
+        Column.of(_head(study.lead), itemgetter(lead), difference),
         Column.of("95% interval", lambda pairs: bounds(pairs[lead].difference, signed=True)),
-        Column.of("p", itemgetter(lead), _p_cell),
-        *(Column.of(name, itemgetter(name), difference) for name in names[1:_MOST_MEASURES]),
+        Column.of("Adjusted p", itemgetter(lead), _p_cell),
+        *(Column.of(head(name), itemgetter(name), difference) for name in names[1:_MOST_MEASURES]),
         caption=prose("compare.pairs_table", study=study),
         grouped=True,
         most=_MOST_PAIRS,
@@ -274,10 +280,11 @@ def _classes(result: Comparison, classes: pd.DataFrame, points: pd.DataFrame) ->
     yield Picture(draw, "ROC, precision-recall and cost curves", caption)
 
 
-def _segments(frame: pd.DataFrame) -> Iterator[Table]:
+def _segments(result: Comparison, frame: pd.DataFrame) -> Iterator[Table]:
     if not frame.empty:
         rows = frame[frame.measure == (lead := frame.measure.iloc[0])]
-        caption = f"{lead} in each segment, with 95% intervals. segments.csv has every measure."
+        name = _head(result.study.measure(lead))
+        caption = f"{name} in each segment, with 95% intervals. segments.csv has every measure."
         yield from _by_classifier(
             rows, rows.column + " = " + rows.value, "estimate", "Segment", caption
         )
@@ -293,7 +300,8 @@ def _estimates(frame: pd.DataFrame | None) -> list[Table]:
         return Cell(f"{text}*", style="faint") if row.optimistic else Cell(text)
 
     def column(name: str) -> Column:
-        return Column.of(name, lambda label: rows.get((label, name)), cell)
+        head = _ESTIMATE_HEADS.get(name, sentence_case(name))
+        return Column.of(head, lambda label: rows.get((label, name)), cell)
 
     return table(
         frame.classifier.unique(),
@@ -387,7 +395,7 @@ def _curves(result: Comparison, frame: pd.DataFrame) -> Iterator[Block]:
         fitted = (judged.label for judged in result.ranked if judged.candidate.estimates)
         if absent := [label for label in fitted if label not in set(rows.classifier)]:
             yield Paragraph(
-                f"No path is known for {listed(absent)}; the key regularize can name one."
+                f"No path is known for {listed(absent)}; the key “regularize” can name one."
             )
 
 

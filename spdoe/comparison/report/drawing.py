@@ -9,11 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from spdoe.comparison.analysis import Judged
-from spdoe.membership.crossfit import BETA_CROSSFIT, DIRICHLET, RAW
+from spdoe.membership.crossfit import BETA, BETA_CROSSFIT, DIRICHLET, RAW
 from spdoe.plots import memberships
 from spdoe.plots.style import BLUE, GREY, INK, key, legend, panels, series, short
 
-_SCALINGS = {RAW: "raw", BETA_CROSSFIT: "beta, cross-fitted", DIRICHLET: "Dirichlet, cross-fitted"}
+SCALING_NAMES = {
+    RAW: "raw",
+    BETA: "beta",
+    BETA_CROSSFIT: "beta, cross-fitted",
+    DIRICHLET: "Dirichlet, cross-fitted",
+}
+#: The scalings that a reliability diagram can judge fairly.
+_SCALINGS = RAW, BETA_CROSSFIT, DIRICHLET
 
 
 def _labelled_panels(
@@ -35,11 +42,19 @@ def reliability(ranked: Sequence[Judged]) -> Figure:
     columns = 4 if len(ranked) > 6 else 3
     labels = memberships.reliability_labels(ranked[0].candidate.classes)
     figure, axes = _labelled_panels([j.label for j in ranked], columns, 6.9 / columns, labels)
+    lowest = 1.0
     for ax, judged in zip(axes, ranked, strict=True):
         for index, scaling in enumerate(_SCALINGS):
             bins = np.array(judged.records[0].measures[scaling]["bins"])
             memberships.reliability(ax, bins, index, None)
-    names = zip(_SCALINGS.values(), series(3), strict=True)
+            lowest = min(lowest, ax.collections[-1].get_datalim(ax.transData).y0, *bins[0])
+    # The membership in the assigned class is never small, which would leave most of a panel empty.
+    if (start := min(np.floor(5 * lowest) / 5, 0.8)) > 0:
+        ends, ticks = np.array([start, 1]), [start, (start + 1) / 2, 1]
+        ends += 0.04 * (1 - start) * np.array([-1, 1])
+        for ax in axes:
+            ax.set(xticks=ticks, yticks=ticks, xlim=ends, ylim=ends)
+    names = zip((SCALING_NAMES[scaling] for scaling in _SCALINGS), series(3), strict=True)
     legend(figure, [key(name, *style, ls="-") for name, style in names])
     return figure
 
@@ -63,7 +78,8 @@ def confusion(ranked: Sequence[Judged]) -> Figure:
 def influence(judged: Judged, positions: Sequence[int]) -> Figure:
     rows, classes, sample = judged.rows, judged.candidate.classes, judged.rows["sample"]
     lanes = min(len(classes), memberships.MOST_LANES) + 1
-    figure, axes = panels([judged.study.predictors[j] for j in positions], 3, 0.5 + 0.4 * lanes)
+    titles = [judged.study.predictors[j] for j in positions]
+    figure, axes = panels(titles, 3, 0.5 + 0.4 * lanes, centred=True)
     for ax, j in zip(axes, positions, strict=True):
         shown = rows["scaled"][sample], rows["assigned"][sample], rows["X"][:, j]
         keys = memberships.influence(ax, *shown, classes)

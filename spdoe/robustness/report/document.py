@@ -16,7 +16,7 @@ from spdoe.plots.style import BLUE, ORANGE, key, legend, level_axis, panels, sho
 from spdoe.report.blocks import Block, Cell, Paragraph, batches, paged
 from spdoe.report.prose import prose
 from spdoe.report.tables import Column, table
-from spdoe.report.words import bounds, level, number
+from spdoe.report.words import bounds, level, listed, number
 from spdoe.robustness.report import remedies
 from spdoe.robustness.report.requirements import requirement_blocks
 from spdoe.robustness.report.summary import FaultSummary, points_table
@@ -62,8 +62,9 @@ def _segments(summary: FaultSummary) -> Iterator[Block]:
     cells = {(r.classifier, r.column, r.value, r.factor): _effect(r) for r in rows.itertuples()}
 
     def under(fault: str) -> Column:
+        head = summary.remedies.name_of(fault)
         return Column.of(
-            fault, lambda r: cells.get((r.classifier, r.column, r.value, fault)), Cell.of
+            head, lambda r: cells.get((r.classifier, r.column, r.value, fault)), Cell.of
         )
 
     several = rows.classifier.nunique() > 1
@@ -92,24 +93,24 @@ def _breaking(points: Sequence[Breaking]) -> Iterator[Block]:
         yield Paragraph(prose("robustness.breaking", limits=limits, read=read))
     yield from points_table(points)
     measured = [point for point in points if len(point.curve.levels) > 1]
-    caption = "Each dot has the 95% interval of its change from the start."
+    caption = "Each dot has the 95% interval of its change from the start. Higher up is worse"
+    falling = dict.fromkeys(point.measure.spoken for point in measured if point.measure.sign > 0)
+    caption += f", so the axis runs downwards for {listed(falling)}." if falling else "."
     yield from paged(_curves, batches(measured, 12, 3), "How the harm grows", caption)
 
 
 def _curves(points: Sequence[Breaking]) -> Figure:
     several = len({breaking.classifier for breaking in points}) > 1
-    figure, axes = panels([""] * len(points), 3, 1.65)
+    figure, axes = panels([""] * len(points), 3, 1.65, centred=True)
     for ax, breaking in zip(axes, points, strict=True):
         title = f"{breaking.classifier}: {breaking.title}" if several else breaking.title
-        ax.set_title(short(title, 34), size=7.5)
+        ax.set_title(short(title, 34 if len(points) > 2 else 54), size=7.5)
         ax.set_ylabel(short(breaking.measure.spoken, 24), size=7)
         _draw(ax, breaking)
-    keys = [
-        key("measured", BLUE, "o", ls="-"),
-        key("the limit", ORANGE, "", ls="--"),
-        key("breaking point", ORANGE, "D"),
-        Patch(label="its 95% interval", color=_INTERVAL_COLOUR),
-    ]
+    keys: list[Any] = [key("measured", BLUE, "o", ls="-"), key("the limit", ORANGE, "", ls="--")]
+    if any(point.curve.status == REACHED for point in points):
+        keys.append(key("breaking point", ORANGE, "D"))
+        keys.append(Patch(label="its 95% interval", color=_INTERVAL_COLOUR))
     legend(figure, keys)
     return figure
 
@@ -131,3 +132,5 @@ def _draw(ax: Axes, breaking: Breaking) -> None:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     if curve.span.end < curve.span.start:
         ax.invert_xaxis()
+    if sign > 0:
+        ax.invert_yaxis()

@@ -132,12 +132,16 @@ def _misfit(fit: Fitted) -> Iterator[Caveat]:
         effect = "The tests hold, but predictions are only safe at the corners and the centre."
         if not model.coding.curvature:
             effect = "Predictions are unsafe. For sound tests, add Curvature to the listed model."
+        # The tables test the same gap against all residuals, and so have another p.
+        is_pure = fit.pure_error.df and type(model) is Regression
+        against = " against repeated runs" if is_pure else ""
         yield Caveat(
             "curvature",
             f"{fit.name} curves, and the runs cannot tell in which factor.",
             f"At the centre, {fit.response.fitted_name} lies {figures(abs(bend.gap), 3)} "
             f"{'above' if bend.gap > 0 else 'below'} the plane of the other runs "
-            f"({is_p(bend.test.p)}). {effect} Add axial runs with augment, and fit a quadratic.",
+            f"({is_p(bend.test.p)}{against}). {effect} Add axial runs with “augment”, and fit a "
+            "quadratic.",
         )
     explained = bend and bend.test.p < LEVEL and not model.coding.curvature
     if lack and lack.p < LEVEL and not explained:

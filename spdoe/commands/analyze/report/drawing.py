@@ -86,6 +86,7 @@ def effect_chart(fit: Fitted) -> Chart:
 
     labels = [model.coding.spell(e.term) + " (range)" * (e.term in ranges) for e in shown]
     axis = f"Effect on {short(fit.response.fitted_name, 40)}"
+    axis += {1: ", higher is better", -1: ", lower is better"}.get(sign, "")
     return Chart(labels, list(map(row, shown)), axis, bars=True)
 
 
@@ -98,7 +99,7 @@ def effects(fit: Fitted) -> Iterator[Picture]:
     caption = prose(
         "analyze.effects",
         tested=model.errors != "none",
-        coloured=any(isinstance(r, Row) and r.tone in ("better", "worse") for r in chart.rows),
+        tones={row.tone for row in chart.rows if isinstance(row, Row)},
         ranges=any(label.endswith("(range)") for label in chart.labels),
         rest=len(model.effects) - _MOST_BARS,
     )
@@ -189,7 +190,9 @@ def _blend_picture(analysis: Analysis, fit: Fitted) -> Picture:
 
 def _half_normal(fit: Fitted) -> Figure:
     lenths, spell = fit.model.lenths, fit.model.coding.spell
-    figure, axes = panels([f"{name} contrasts" if name else "" for name in lenths], 2, 1.9)
+    figure, axes = panels(
+        [f"{name} contrasts" if name else "" for name in lenths], 2, 1.9, centred=True
+    )
     for ax, lenth in zip(axes, lenths.values(), strict=True):
         points = sorted(
             (abs(x), abs(x) > lenth.margin, spell(t) if t else "") for t, x in lenth.effects
@@ -216,7 +219,7 @@ def _shared(texts: Sequence[str]) -> int:
 def _profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int]) -> Figure:
     """Draw the prediction along each factor. Dashes mark its best setting."""
     factors, region, at = analysis.factors, analysis.covered, _held(analysis)
-    figure, axes = panels([factors[i].name for i in shown], 4, 1.35)
+    figure, axes = panels([factors[i].name for i in shown], 4, 1.35, centred=True)
     for ax, i in zip(axes, shown, strict=True):
         factor, ends = factors[i], (region.low[i], region.high[i])
         x = np.linspace(*ends, 41) if factor.numeric else factor.codes
@@ -243,7 +246,9 @@ def _profiles(analysis: Analysis, fit: Fitted, shown: Sequence[int]) -> Figure:
         if analysis.optimum:
             ax.axvline(at[i], color=INK, lw=0.8, ls="--", zorder=0)
     share_scale(axes, "y")
-    figure.supylabel(short(fit.name, 34 if len(shown) > 4 else 14))
+    for ax in axes:
+        if (place := ax.get_subplotspec()) and place.is_first_col():
+            ax.set_ylabel(short(fit.name, 20))
     return figure
 
 
@@ -251,7 +256,8 @@ def _interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
     """Draw the fitted means over two factors' levels, averaged over the other factors."""
     model, factors = fit.model, fit.model.coding.factors
     most = min(max(len(factors[i].levels) for pair in pairs for i in pair), _MOST_LINES)
-    figure, axes = panels([model.coding.spell(pair) for pair in pairs], 3, 1.5 + 0.125 * most)
+    titles = [model.coding.spell(pair) for pair in pairs]
+    figure, axes = panels(titles, 3, 1.5 + 0.125 * most, centred=True)
     for ax, pair in zip(axes, pairs, strict=True):
         along, across = sorted(
             pair, key=lambda i: (not factors[i].numeric, -len(factors[i].levels))
@@ -266,12 +272,13 @@ def _interactions(fit: Fitted, pairs: Sequence[tuple[int, ...]]) -> Figure:
             lines[label] = [model.estimate(row) for row in model.rows(points)]
         labels = [_level_label(factors[along], x, max(36 // len(ticks), 3)) for x in ticks]
         draw_lines(ax, lines, labels, factors[along].name)
-    figure.supylabel(short(fit.response.fitted_name, 24))
+    axes[0].set_ylabel(short(fit.response.fitted_name, 24))
     return figure
 
 
 def _contours(analysis: Analysis, chosen: Sequence[tuple[Fitted, tuple[int, int]]]) -> Figure:
-    at, (figure, axes) = _held(analysis), panels([fit.name for fit, _ in chosen], 3, 2.2)
+    at, titles = _held(analysis), [fit.name for fit, _ in chosen]
+    figure, axes = panels(titles, 3, 2.2, centred=True)
     for ax, (fit, pair) in zip(axes, chosen, strict=True):
 
         def predict(points: np.ndarray, fit: Fitted = fit) -> np.ndarray:
@@ -348,7 +355,7 @@ def _has_room(analysis: Analysis, shown: Sequence[int], at: np.ndarray) -> bool:
 def _blends(analysis: Analysis, fit: Fitted, shown: Sequence[int], at: np.ndarray) -> Figure:
     ternary = _has_room(analysis, shown, at)
     titles = ["Trace plot", "Contours"] if ternary else ["Trace plot"]
-    figure, axes = panels(titles, 2, 2.3 + (0.8 if ternary else 0))
+    figure, axes = panels(titles, 2, 2.3 + (0.8 if ternary else 0), centred=True)
     if ternary and (grid := axes[0].get_gridspec()):
         grid.set_width_ratios([2, 3])
     keys = _traces(axes[0], analysis, fit)

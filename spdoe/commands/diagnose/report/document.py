@@ -89,16 +89,20 @@ def _cause_chart(batch: Judged, causes: list[Cause]) -> Picture:
             return Row(change, "neutral")
         return Row(change, tone, findings.in_rows(cause))
 
+    rows = list(map(row, shown))
     chart = Chart(
         list(map(findings.described, shown)),
-        list(map(row, shown)),
+        rows,
         f"Change in {measure.spoken}",
         bars=True,
         limit=-measure.sign * batch.study.limits[measure.name],
         limit_name="limit",
         phrases=True,
+        sign=measure.sign,
     )
     caption = "Each cause's part in the change from the reference, with its 95% interval."
+    if any(row.tone == "worse" for row in rows):
+        caption += " Orange marks a fault that does harm in some measure."
     if batch.cause(UNEXPLAINED):
         caption += " The last is what the batch's labels show besides."
     if len(faults) > _MOST_CAUSES:

@@ -99,7 +99,7 @@ def _draw_spells(ax: Axes, batches: Sequence[Judged], spells: Sequence[Spell]) -
     edges = (np.arange(len(items) + 1) - 0.5 for items in (batches, spells))
     ax.pcolormesh(*edges, colours, edgecolors="white", linewidth=0.8)
     labels = [fill(short(spell.latest.clause, 60), 34) for spell in spells]
-    ax.set_yticks(range(len(spells)), labels, linespacing=0.95)
+    ax.set_yticks(range(len(spells)), labels, linespacing=1.1)
     ax.set(ylim=(len(spells) - 0.5, -0.5), frame_on=False)
     ax.tick_params(length=0)
 

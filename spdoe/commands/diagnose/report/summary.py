@@ -128,15 +128,18 @@ def cause_table(batch: Judged, *, every_measure: bool = False, most: int = 40) -
             lambda cause: bounds(cause.changes[name], signed=True) if name in cause.changes else ""
         )
 
+    is_costed = any(cause.changes for cause in batch.causes)
+    flips = Column.of(
+        "Decisions changed", lambda c: c.flipped if is_fault(c) else None, findings.percent
+    )
+    costs = [*(change(m.name, sentence_case(m.spoken)) for m in measures[:5]), flips]
+    caption = "Each cause's part in the change from the reference, with its 95% interval."
     return table(
         batch.causes if batch.faults or every_measure else (),
         Column.text("Cause", findings.described),
         Column.of("Rows", lambda c: c.share.value if c.share else None, findings.percent),
-        *(change(m.name, sentence_case(m.spoken)) for m in measures[:5]),
-        Column.of(
-            "Decisions changed", lambda c: c.flipped if is_fault(c) else None, findings.percent
-        ),
-        caption="Each cause's part in the change from the reference, with its 95% interval.",
+        *(costs if is_costed else ()),
+        caption=caption if is_costed else "What these cost could not be measured.",
         most=most,
         rest_in="causes.csv",
     )

@@ -24,12 +24,19 @@ from spdoe.report.page_one import colour_key, page_one
 from spdoe.report.prose import prose
 from spdoe.report.sections import THESIS, provenance, table_facts
 from spdoe.report.tables import Column, table
-from spdoe.report.words import bounds, figures, listed
+from spdoe.report.words import bounds, figures, listed, sentence_case
 from spdoe.sequence.decoders import DECODERS
 from spdoe.sequence.states import rows_of
 
 _MOST_CLASSIFIERS, _MOST_STEPS, _MOST_STATES, _MOST_PREDICTORS = 10, 300, 10, 20
 _TONES: dict[str, Tone] = {"helped": "better", "hurt": "worse"}
+_DECODERS = {
+    "static": "without the past",
+    "et": "same or next state",
+    "wet": "the same, weighted",
+    "sop": "sum over paths",
+    "mpp": "likeliest path",
+}
 _SCALINGS = {"none": "unscaled", FREQUENCIES: "by frequency"}
 
 
@@ -67,15 +74,15 @@ def _gains(gains: list[Gain]) -> Iterator[Block]:
 
     rows = [Row(in_points(gain), _TONES.get(gain.verdict, "unclear")) for gain in gains]
     labels = [gain.sop.label for gain in gains]
-    chart = Chart(labels, rows, "Change in the error, in percentage points", bars=True)
+    chart = Chart(labels, rows, "Change in the error, in percentage points", bars=True, sign=-1)
     caption = f"With 95% intervals. {colour_key(rows)}"
     yield Picture(chart.draw, "What using the past changes", caption, height=chart.height)
     yield from table(
         gains,
         Column.name("Classifier", "sop.label"),
         Column.text("The past", "verdict").bold(lambda gain: gain.verdict != "unclear"),
-        Column.of(Cell("Error without it", "static"), "static", error),
-        Column.of(Cell("Error with it", "sop"), "sop", error),
+        Column.of(Cell("Error without it", "decoder static"), "static", error),
+        Column.of(Cell("Error with it", "decoder sop"), "sop", error),
         Column.change("Change, in points", lambda gain: 100 * gain.change.value, 1),
         Column.of("95% interval", in_points, partial(bounds, signed=True, digits=1)),
         Column.p(),
@@ -102,6 +109,11 @@ def _compared(result: Dynamics, outcome: Outcome) -> list[Rule]:
     return next(pairs, [Rule(outcome, "none", "sop")])
 
 
+def _use_of_past(rule: Rule, *, code: bool = True) -> str:
+    words = "without the past" if rule.decoder == "static" else "with the past"
+    return f"{words} ({rule.decoder})" if code else words
+
+
 def _errors(result: Dynamics) -> Iterator[Block]:
     study, lowest = result.study, round(100 * result.ranked[0].error, 10)
     errors: dict[tuple[str, str], dict[str, float]] = {}
@@ -110,7 +122,9 @@ def _errors(result: Dynamics) -> Iterator[Block]:
         errors.setdefault(names, {})[rule.decoder] = round(100 * rule.error, 10)
 
     def column(decoder: str) -> Column:
-        shown = Column.number(decoder, lambda names: errors[names].get(decoder), 1)
+        shown = Column.number(
+            Cell(decoder, _DECODERS[decoder]), lambda names: errors[names].get(decoder), 1
+        )
         return shown.bold(lambda names: errors[names].get(decoder) == lowest)
 
     decoders = "; ".join(f"{name}, {DECODERS[name]}" for name in study.scheme.decoders)
@@ -123,10 +137,10 @@ def _errors(result: Dynamics) -> Iterator[Block]:
         grouped=True,
     )
     rates = {
-        outcome.entry.label: {rule.decoder: rule.rates for rule in _compared(result, outcome)}
+        outcome.entry.label: {_use_of_past(r): r.rates for r in _compared(result, outcome)}
         for outcome in result.scored[:12]
     }
-    caption = "Each classifier's best static and sop rules. cycles.csv has the others."
+    caption = "Each classifier's best rules of these two kinds. cycles.csv has the others."
     yield Picture(partial(drawing.by_unit, rates, study.unit), "Errors", caption)
 
 
@@ -142,7 +156,8 @@ def _timeline(result: Dynamics, outcome: Outcome) -> Picture:
         predicted, shades = outcome.found[key_of(rule.scaling, rule.decoder)], None
         if rule.decoder == "sop":
             shades = outcome.found[key_of(rule.scaling, "p")][: len(rows), study.order]
-        tracks[rule_name(rule)] = place[predicted[: len(rows)]], shades
+        title = f"{sentence_case(_use_of_past(rule, code=False))}: {rule_name(rule)}"
+        tracks[title] = place[predicted[: len(rows)]], shades
     starts = np.cumsum([0, *map(len, outcome.units)])
     labels = {int(start): _label(study, rows[start]) for start in starts if start < len(rows)}
     states = [study.classes[i] for i in study.order]
@@ -196,5 +211,5 @@ def _choices(result: Dynamics) -> list[Table]:
     return table(
         filter(describe, result.scored),
         Column.name("Classifier", "entry.label"),
-        Column.text("Chosen for sop, over the folds", describe),
+        Column.text("Chosen for the sum over paths (sop), over the folds", describe),
     )

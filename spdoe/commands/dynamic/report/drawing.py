@@ -58,7 +58,9 @@ def timeline(
             ticks[start - 0.5], free_from = short(label, 20), end
     axes[-1].set_xticks(list(ticks), list(ticks.values()), ha="left")
     keys = [key("true state", INK, "", ls="-"), key("wrong prediction", ORANGE, "x")]
-    legend(figure, [*keys, Patch(color=shades()(0.0), label="probability 1; white is 0")])
+    legend(
+        figure, [*keys, Patch(color=shades()(0.0), label="the darker, the more probable the state")]
+    )
     return figure
 
 

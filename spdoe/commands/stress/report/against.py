@@ -51,6 +51,11 @@ def sentences(result: Stressed) -> Iterator[str]:
     if study.labelled:
         how = ", and ".join(f"{side} in {sizes(part)}" for side, part in sides(clean).items())
         yield f"Against {other}, on clean data it is {how or 'not clearly worse or better'}."
+        # A loss whose own interval excludes 0 must not hide behind the number of tests.
+        signs = clean.measure.map(lambda name: study.measure(name).sign)
+        is_loss = (signs * clean.ci_low < 0) & (signs * clean.ci_high < 0)
+        if len(doubtful := clean[is_loss & (clean.gain == 0)]):
+            yield f"Tested alone, it would count as worse there in {sizes(doubtful)}."
     how = ", and ".join(
         f"{side} under {count(part.index.nunique(), 'fault')}"
         + f", most of all in {sizes(part[:1])} if {condition(study.probes[part.index[0]])}"

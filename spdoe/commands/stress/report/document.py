@@ -12,6 +12,7 @@ from spdoe.analysis.inference import LEVEL
 from spdoe.commands.stress.analysis import Stressed
 from spdoe.commands.stress.report import against, monitoring
 from spdoe.commands.stress.report.drawing import draw_map, map_height
+from spdoe.commands.stress.report.findings import kind_noun
 from spdoe.commands.stress.report.summary import STUDY_FILE, Summary
 from spdoe.commands.stress.report.tolerance import MARKS, State, Tolerance, kinds_in, percent
 from spdoe.evaluation.faults.kinds import KINDS
@@ -34,6 +35,7 @@ _LAYOUTS = (
 )  # fmt: skip
 #: Number of the data's columns in the full map, and of rows in the tables of worst cases.
 _MOST_COLUMNS, _MOST_CASES, _MOST_DIFFERENCES = 200, 4, 8
+_VERDICTS = {-1: "worse", 0: "not clear", 1: "better"}
 _FULL_MAP = "Every column under every fault"
 
 
@@ -75,7 +77,8 @@ def build(summary: Summary) -> Report:
     extend = f"To add faults or requirements, edit a copy of the output folder's {STUDY_FILE}."
     page, every = front(summary), summary.faults_table(len(study.probes))
     sections: dict[str, Iterable[Block]] = {
-        _FULL_MAP: [*_own_factors(result), *_full_map(summary)],
+        "The study's own factors": _own_factors(result),
+        _FULL_MAP: _full_map(summary),
         "The worst fault of each kind": (block for block in every if block not in page),
         "Faults on which the model fails": _failures(result),
         "Checks for incoming data": monitoring.section(summary.found),
@@ -132,11 +135,16 @@ def _outcome(result: Stressed, head: str) -> Column:
     return Column(head, lambda row: Cell("fails") if row.message else change.cell(row))
 
 
+def _nouns(result: Stressed) -> dict[str, str]:
+    """Return the words for each fault, by the name that the output tables give it."""
+    return {probe.name: probe.noun for probe in result.study.probes}
+
+
 def _faults_table(result: Stressed, rows: pd.DataFrame, caption: str) -> Iterator[Block]:
     yield from table(
         rows.assign(message=rows.message.where(rows.status == "failed", "")),
-        Column.text("Measure", "measure"),
-        Column.text("Fault", "factor"),
+        Column.text("Measure", lambda row: sentence_case(result.study.measure(row.measure).spoken)),
+        Column.text("Fault", lambda row: _nouns(result)[row.factor]),
         Column.of("Level", "level", level),
         _outcome(result, "Change").bold(_significant),
         _interval(result),
@@ -148,7 +156,7 @@ def _faults_table(result: Stressed, rows: pd.DataFrame, caption: str) -> Iterato
 def _own_factors(result: Stressed) -> Iterator[Block]:
     named = [i for i, probe in enumerate(result.study.probes) if probe.named]
     rows = result.scan[result.scan.index.isin(named)]
-    return _faults_table(result, rows, "The study's own factors.")
+    return _faults_table(result, rows, "Each factor is tried alone.")
 
 
 def _full_map(summary: Summary) -> Iterator[Block]:
@@ -177,7 +185,7 @@ def _full_map(summary: Summary) -> Iterator[Block]:
     yield from table(
         [KINDS[kind] for kind in kinds],
         Column.text("Fault", "title"),
-        Column.text("Name", "name"),
+        Column.text("Name in a study", "name"),
         Column.text(
             "Levels", lambda k: listed(dict.fromkeys(map(level, levels.get_group(k.name))))
         ),
@@ -198,10 +206,10 @@ def _differences(result: Stressed) -> Iterator[Block]:
     cases = ["clean data" if i < 0 else against.condition(study.probes[i]) for i in shown.index]
     yield from map(Paragraph, [" ".join(against.sentences(result))])
     yield from table(
-        shown.assign(case=cases, side=np.sign(shown.gain).map({-1: "worse", 1: "better"})),
+        shown.assign(case=cases, side=np.sign(shown.gain).map(_VERDICTS)),
         Column.text("Case", "case"),
         Column.text("Measure", "spoken"),
-        Column.text(f"{study.label} is", "side"),
+        Column.text("Verdict", "side"),
         _change(result, "Difference", "difference").bold(_significant),
         _interval(result),
         caption=prose("stress.differences", study=study),
@@ -210,9 +218,14 @@ def _differences(result: Stressed) -> Iterator[Block]:
 
 def _failures(result: Stressed) -> Iterator[Block]:
     failed = result.leading[result.leading.status == "failed"]
+
+    def noun(rows: pd.DataFrame) -> str:
+        probe = result.study.probes[rows.index[0]]
+        return probe.noun if probe.named else kind_noun(probe.fault)
+
     yield from table(
         [rows for _, rows in failed.groupby("fault", sort=False)],
-        Column.text("Fault", lambda rows: rows.fault.iloc[0]),
+        Column.text("Fault", noun),
         Column.text("Columns", lambda rows: listed(rows.column.unique(), 12)),
         Column.text("The first error", lambda rows: quoted(rows.message.iloc[0], 300)),
         caption="scan.csv has the message for each column.",
@@ -221,7 +234,7 @@ def _failures(result: Stressed) -> Iterator[Block]:
 
 def _pairs(result: Stressed) -> Iterator[Block]:
     study, pairs = result.study, result.pairs
-    if ways := dict.fromkeys(study.probes[i].fault for i in study.paired):
+    if ways := dict.fromkeys(KINDS[study.probes[i].fault].title for i in study.paired):
         yield Paragraph(
             prose("stress.pairs", study=study, pairs=pairs, ways=ways, limit=result.limit)
         )
@@ -242,8 +255,11 @@ def _crossed(result: Stressed) -> Iterator[Block]:
     study, interactions = result.study, result.interactions
     if result.crossed.empty:
         return
+    nouns = _nouns(result)
+    runs = (study.crossed[i].probes for i in result.crossed.index)
+    faults = [" + ".join(study.probes[i].noun for i in run) for run in runs]
     yield from table(
-        result.crossed,
+        result.crossed.assign(faults=faults),
         Column.text("Faults", "faults"),
         Column.of(sentence_case(study.lead.spoken), "value", lambda x: to_scale(x, result.limit)),
         _outcome(result, "Change"),
@@ -256,7 +272,7 @@ def _crossed(result: Stressed) -> Iterator[Block]:
     clear = interactions[interactions.p_adjusted < LEVEL]
     yield from table(
         clear.assign(worse=study.lead.sign * clear.interaction < 0),
-        Column.text("Faults", lambda row: f"{row.first} + {row.second}"),
+        Column.text("Faults", lambda row: f"{nouns[row.first]} + {nouns[row.second]}"),
         Column.text("Together", lambda row: "worse" if row.worse else "the harms overlap"),
         _change(result, "Interaction", "interaction"),
         _interval(result),

@@ -32,7 +32,7 @@ def draw_map(cells: Map) -> Figure:
             colours[y, x] = to_rgb(colour)
     ax.pcolormesh(colours, edgecolors="white", linewidth=0.8)
     heads = [KINDS[kind].title.replace(" ", "\n") for kind in kinds]
-    ax.set_xticks(np.arange(len(kinds)) + 0.5, heads, size=6.3, linespacing=0.95)
+    ax.set_xticks(np.arange(len(kinds)) + 0.5, heads, size=6.3, linespacing=1.05)
     ax.set_yticks(np.arange(len(cells)) + 0.5, [short(column, 22) for column in cells], size=7.5)
     ax.set(xlim=(0, max(len(kinds), _FEWEST_KINDS)), ylim=(len(cells), 0), frame_on=False)
     ax.tick_params(length=0, labeltop=True, labelbottom=False)

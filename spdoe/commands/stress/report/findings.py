@@ -228,20 +228,20 @@ class Findings:
         return self.result.sizes[self.result.ranked[i].measure.name]
 
     def changes(self, i: int) -> dict[str, str]:
-        """Return what is known of a fault's effects at its worst share, as in "41% to 81%"."""
+        """Return what is known of a fault's effects at its worst share, as in "41% → 81%"."""
         result, harm, found = self.result, self.result.ranked[i], {}
         then, clean = result.consequences[i], result.clean[harm.measure.name].value
         if _code(harm.measure) not in ("flipped", "cost"):
             ends = clean, clean - harm.measure.sign * harm.loss.value
-            found["measure"] = " to ".join(to_scale(x, self.limit_of(i)) for x in ends)
+            found["measure"] = " → ".join(to_scale(x, self.limit_of(i)) for x in ends)
         if not np.isnan(then.flipped):
             found["flipped"] = percent(then.flipped)
         if not np.isnan(then.positive_rates).any():
-            found["rate"] = " to ".join(map(percent, then.positive_rates))
+            found["rate"] = " → ".join(map(percent, then.positive_rates))
         if then.cost:
             measure = next(m for m in result.study.judging.measures if _code(m) == "cost")
             cost = result.clean[measure.name].value
-            found["cost"] = " to ".join(figures(x, 3) for x in (cost, cost + then.cost.value))
+            found["cost"] = " → ".join(figures(x, 3) for x in (cost, cost + then.cost.value))
         return found
 
     def pair(self) -> str:

@@ -63,7 +63,12 @@ def section(found: Findings) -> Iterator[Block]:
     )
     names = {probe.name: probe.noun for probe in study.probes}
 
-    def alarm_column(head: str, side: str) -> Column:
+    tightest = list(limits.tightest().values())
+
+    def alarm_column(head: str, side: str) -> Column | None:
+        if not any(getattr(limit, side) for limit in tightest[:_MOST_SHOWN]):
+            return None
+
         def cell(alarm: Alarm) -> str:
             return _amount(alarm.statistic, alarm.at)
 
@@ -72,7 +77,7 @@ def section(found: Findings) -> Iterator[Block]:
         )
 
     yield from table(
-        limits.tightest().values(),
+        tightest,
         Column.text("Column", "statistic.column"),
         Column.text("Check", lambda limit: _noun(limit.statistic)),
         Column.of("Clean", lambda limit: _amount(limit.statistic, limit.clean)),

@@ -9,7 +9,7 @@ import numpy as np
 from spdoe.analysis.rates import Bounded
 from spdoe.commands.tune.analysis import TUNED, UNTUNED, Landscape, Profile, Tuning
 from spdoe.commands.tune.report import drawing, findings
-from spdoe.commands.tune.report.findings import HeldOut, span, value
+from spdoe.commands.tune.report.findings import HeldOut, measure_name, span, value
 from spdoe.commands.tune.report.summary import Summary
 from spdoe.commands.tune.study import ERROR
 from spdoe.plots.chart import Chart, Row
@@ -19,7 +19,7 @@ from spdoe.report.page_one import page_one
 from spdoe.report.prose import prose
 from spdoe.report.sections import THESIS, provenance, table_facts
 from spdoe.report.tables import Column, table
-from spdoe.report.words import bounds, count, direction, interval, is_p, number, sentence_case
+from spdoe.report.words import bounds, count, direction, interval, is_p, number
 
 #: With more parameters than this, their table follows page one.
 _MOST_PARAMETERS = 5
@@ -68,8 +68,9 @@ def _outcome(result: Tuning, held: HeldOut) -> Picture:
         for name, estimate in held.values.items()
     ]
     lead = held.measure
-    name = sentence_case(lead.spoken) if lead.title or lead is ERROR else lead.name
-    axis = f"{name} on unseen rows, {'higher' if lead.sign > 0 else 'lower'} is better"
+    axis = (
+        f"{measure_name(lead)} on unseen rows, {'higher' if lead.sign > 0 else 'lower'} is better"
+    )
     chart = Chart(list(held.values), rows, axis)
     draw, height = chart.draw, chart.height
     caption = "The 95% intervals can overlap although the change on the same rows is clear."
@@ -91,7 +92,7 @@ def _unseen(summary: Summary) -> list[Table]:
 
     return table(
         summary.held_out,
-        Column.name("On unseen rows", "measure.name"),
+        Column.name("On unseen rows", lambda held: measure_name(held.measure)),
         Column.of("Tuned", lambda held: held.values.get(TUNED), cell).styled("strong"),
         Column.of("Untuned", lambda held: held.values.get(UNTUNED), cell),
         Column.of(Cell("Change", "bold if clear"), "change", partial(cell, signed=True)).bold(),
@@ -135,11 +136,12 @@ def _search(result: Tuning) -> Iterator[Block]:
         return Column.of(name, lambda i: value(result.params(i)[name]))
 
     ranked = np.argsort(result.losses, kind="stable")[: np.isfinite(result.losses).sum()]
+    values = Column.number(measure_name(study.lead), result.mean(study.lead.name).item, 4)
     yield from table(
         ranked,
         Column.count("Evaluation", lambda i: result.first + i + 1),
         *(setting(parameter.name) for parameter in study.parameters[:_MOST_COLUMNS]),
-        Column.number(study.lead.name, result.mean(study.lead.name).item, 4).bold(result.near.item),
+        values.bold(result.near.item),
         caption=prose("tune.points_table", study=study, noise=result.noise),
         most=_MOST_POINTS,
         rest_in="evaluations.csv",

@@ -13,6 +13,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from spdoe.commands.tune.analysis import Landscape, Profile, Tuning
+from spdoe.commands.tune.report.findings import measure_name
 from spdoe.commands.tune.study import Parameter
 from spdoe.plots.chart import Chart
 from spdoe.plots.style import BLUE, GOLD, INK, ORANGE, key, legend, panels, shades, short
@@ -25,6 +26,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "failed": {"marker": "x", "mec": ORANGE, "ms": 5, "mew": 1.2},
     "best": {"marker": "*", "mfc": GOLD, "mec": INK, "ms": 10, "mew": 0.6},
 }
+_BEST_SO_FAR = "best so far"
 _WITHIN_NOISE: dict[str, Any] = {"facecolor": "#fdf0c2", "edgecolor": "#c9a227", "lw": 0.7}
 
 
@@ -32,6 +34,7 @@ def outcome(chart: Chart, surface: Landscape, chosen: Sequence[Pair]) -> Figure:
     """Draw the tuned and the untuned value, and beside them where the best point lies."""
     titles = ["Tuned and untuned", f"{_measure_name(surface.result)} in the search"]
     figure, (left, right) = panels(titles, 2, 1.75)
+    figure.set_layout_engine("constrained", wspace=0.08)
     chart.draw_on(left)
     if chosen:
         _contours(right, surface, chosen[0])
@@ -41,7 +44,7 @@ def outcome(chart: Chart, surface: Landscape, chosen: Sequence[Pair]) -> Figure:
 
 
 def pairs(surface: Landscape, chosen: Sequence[Pair]) -> Figure:
-    figure, axes = panels([""] * len(chosen), 3, 2.1)
+    figure, axes = panels([""] * len(chosen), 3, 2.1, centred=True)
     for ax, pair in zip(axes, chosen, strict=True):
         _contours(ax, surface, pair)
     return _with_legend(figure, [surface.result])
@@ -49,7 +52,7 @@ def pairs(surface: Landscape, chosen: Sequence[Pair]) -> Figure:
 
 def profiles(surface: Landscape) -> Figure:
     shown = surface.profiles[:12]
-    figure, axes = panels([""] * len(shown), 3, 1.9)
+    figure, axes = panels([""] * len(shown), 3, 1.9, centred=True)
     for ax, profile in zip(axes, shown, strict=True):
         _profile(ax, surface, profile)
     return _with_legend(figure, [surface.result], "surface")
@@ -67,7 +70,7 @@ def progress(result: Tuning) -> Figure:
             _losses(ax, stage, order, stage.threshold)
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         ax.set_xlabel("Evaluation")
-    return _with_legend(figure, result.stages, "best so far")
+    return _with_legend(figure, result.stages, _BEST_SO_FAR)
 
 
 def _roles(stage: Tuning) -> dict[str, np.ndarray]:
@@ -89,7 +92,9 @@ def _with_legend(figure: Figure, stages: Sequence[Tuning], line: str = "") -> Fi
     roles = dict.fromkeys(role for stage in stages for role in _roles(stage))
     keys: list[Any] = [key(names.get(role, role), INK, **_MARKS[role]) for role in roles]
     keys += [key(line, BLUE, "", ls="-")] if line else []
-    legend(figure, [*keys, Patch(label="within noise of the best", **_WITHIN_NOISE)])
+    # The surface is higher at the best point than the value that was found there.
+    best = "the best" if line == _BEST_SO_FAR else "the surface at the best"
+    legend(figure, [*keys, Patch(label=f"within noise of {best}", **_WITHIN_NOISE)])
     return figure
 
 
@@ -151,8 +156,7 @@ def _losses(ax: Axes, stage: Tuning, x: np.ndarray, threshold: float) -> None:
 
 
 def _measure_name(stage: Tuning) -> str:
-    name = stage.study.lead.name
-    return "Error" if name == "error" else short(name, 20)
+    return short(measure_name(stage.study.lead), 24)
 
 
 def _shown(stage: Tuning, loss: float) -> str:

@@ -16,7 +16,7 @@ from spdoe.evaluation.measures.measure import MeasureInfo
 from spdoe.evaluation.scoring import as_estimate
 from spdoe.inputs.document import as_yaml, is_plain
 from spdoe.report.checks import ranks_well
-from spdoe.report.words import bounds, count, listed, number, with_interval
+from spdoe.report.words import bounds, count, listed, number, sentence_case, with_interval
 
 #: The surface is not relied on if its leave-one-out R² is below this.
 _TRUSTED_R2 = 0.25
@@ -241,3 +241,8 @@ def paste(result: Tuning, *, labelled: bool = False) -> list[str]:
         else:
             lines += [f"{line}  # {'; '.join(remarks)}" if remarks else line]
     return lines
+
+
+def measure_name(measure: MeasureInfo) -> str:
+    """Name a measure at the start of a label. The user's own name keeps its case."""
+    return sentence_case(measure.spoken) if measure.title or measure is ERROR else measure.name
