@@ -76,3 +76,12 @@ def test_the_last_paragraph_is_never_alone_on_the_last_page():
     for length in (66, 68, 70):
         last = typeset(lines(3), only=[Code("key: value\n" * length), *lines(1)])[-1][0]
         assert last.count("key") >= 12
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("pdf_pages")
+@pytest.mark.parametrize("front", [30, 35, 37, 39])
+def test_the_contents_are_never_divided_between_pages(front):
+    pages = typeset(lines(front), **{f"Part{letter}": lines(5) for letter in "abcdefghijkl"})
+    (contents,) = (text for text, _ in pages if "Contents" in text)
+    assert len(set(re.findall(r"Part\w", contents))) == 12

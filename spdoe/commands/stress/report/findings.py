@@ -208,14 +208,12 @@ class Findings:
 
     def _consequences(self, i: int) -> str:
         changes, measure = self.changes(i), self.result.ranked[i].measure
-        flipped = changes.pop("flipped", "")
+        flipped = changes.pop("flipped", [])
         names = {"measure": measure.spoken, "rate": "the positive rate", "cost": "the cost per row"}
-        parts = [f"{flipped} of the decisions flip"] if flipped else []
-        for name, ends in changes.items():
-            before, after = ends.split(" to ")
-            parts.append(
-                f"{names[name]} {f'stays at {after}' if before == after else f'goes from {ends}'}"
-            )
+        parts = [f"{flipped[0]} of the decisions flip"] if flipped else []
+        for name, (before, after) in changes.items():
+            how = f"stays at {after}" if before == after else f"goes from {before} to {after}"
+            parts.append(f"{names[name]} {how}")
         return f"With {self.rows(i, worst_share(self.result, i))} affected, {listed(parts)}."
 
     def rows(self, i: int, share: float) -> str:
@@ -227,21 +225,21 @@ class Findings:
     def limit_of(self, i: int) -> float:
         return self.result.sizes[self.result.ranked[i].measure.name]
 
-    def changes(self, i: int) -> dict[str, str]:
-        """Return what is known of a fault's effects at its worst share, as in "41% → 81%"."""
+    def changes(self, i: int) -> dict[str, list[str]]:
+        """Return a fault's known effects at its worst share, each after its clean value."""
         result, harm, found = self.result, self.result.ranked[i], {}
         then, clean = result.consequences[i], result.clean[harm.measure.name].value
         if _code(harm.measure) not in ("flipped", "cost"):
             ends = clean, clean - harm.measure.sign * harm.loss.value
-            found["measure"] = " → ".join(to_scale(x, self.limit_of(i)) for x in ends)
+            found["measure"] = [to_scale(x, self.limit_of(i)) for x in ends]
         if not np.isnan(then.flipped):
-            found["flipped"] = percent(then.flipped)
+            found["flipped"] = [percent(then.flipped)]
         if not np.isnan(then.positive_rates).any():
-            found["rate"] = " → ".join(map(percent, then.positive_rates))
+            found["rate"] = list(map(percent, then.positive_rates))
         if then.cost:
             measure = next(m for m in result.study.judging.measures if _code(m) == "cost")
             cost = result.clean[measure.name].value
-            found["cost"] = " → ".join(figures(x, 3) for x in (cost, cost + then.cost.value))
+            found["cost"] = [figures(x, 3) for x in (cost, cost + then.cost.value)]
         return found
 
     def pair(self) -> str:

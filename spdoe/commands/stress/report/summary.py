@@ -67,7 +67,7 @@ class Summary(FaultSummary):
 
         def of_change(head: str, name: str) -> Column | None:
             is_known = any(name in each for each in changes.values())
-            return Column.of(head, lambda i: changes[i].get(name)) if is_known else None
+            return Column.of(head, lambda i: changes[i].get(name), " → ".join) if is_known else None
 
         def also(i: int) -> str:
             if probes[i].named:
