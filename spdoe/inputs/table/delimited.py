@@ -110,7 +110,7 @@ class _Delimited:
                 if any(map(all, columns)):  # so no row is empty
                     yield range(start, start := start + len(block)), columns
                     continue
-            rows, read = [], count()
+            rows, read = list[Row](), count()
             counted = (line for line, _ in zip(chain(block, lines), read, strict=False))
             for row in self._rows_in(counted, start, width):
                 rows += grid.evened([row]) if filled(row[1]) else []
