@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from spdoe.evaluation import cells
 from spdoe.evaluation.cells import Edited, TypedTable
 from spdoe.evaluation.profiles import Profile
+from spdoe.inputs import edits
 from spdoe.inputs.readings import as_strings
 
 Side = Literal["train", "test"]
@@ -159,7 +159,7 @@ class Split:
         }
         if not self.table:
             return replace(self, **joined)
-        frame = cells.stacked_frames([split.frame(from_side) for split, from_side in parts])
+        frame = edits.stacked_frames([split.frame(from_side) for split, from_side in parts])
         return replace(self, **joined)._with_frame(side, frame)
 
     def partly(self, faulty: Self, hit: np.ndarray) -> Self:
@@ -271,7 +271,7 @@ class Split:
             old[moved] = new[moved]
             if rows and (label := self._label(side, j)) is not None and moved.any():
                 lent = rows.column(label).take(donors[moved])
-                split = split._edited(side, j, partial(cells.with_values, hit=moved, values=lent))
+                split = split._edited(side, j, partial(edits.with_values, hit=moved, values=lent))
         return split
 
     def with_columns(self, names: Sequence[str], train: np.ndarray, test: np.ndarray) -> Self:
@@ -309,12 +309,12 @@ class Split:
 
             def with_codes(column: pd.Series) -> pd.Series:
                 values = table.values_of(j, now[hit].astype(int), self.categories[j])
-                return cells.with_values(column, hit, values)
+                return edits.with_values(column, hit, values)
 
-            with_numbers = partial(cells.with_numbers, hit=hit, numbers=now[hit])
+            with_numbers = partial(edits.with_numbers, hit=hit, numbers=now[hit])
             split = split._edited(side, j, with_codes if j in self.categories else with_numbers)
         if blanked.any():
-            split = split._edited(side, j, partial(cells.with_missing, hit=blanked))
+            split = split._edited(side, j, partial(edits.with_missing, hit=blanked))
         return split
 
     def _label(self, side: Side, j: int) -> Any:

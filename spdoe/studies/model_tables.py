@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from spdoe.errors import InputError, SpdoeError
-from spdoe.evaluation.cells import TypedTable, stacked_frames
+from spdoe.evaluation.cells import TypedTable
 from spdoe.evaluation.learner import Classifier
 from spdoe.evaluation.models.casting import NUMBERS, TIMES, offers
 from spdoe.evaluation.models.first_check import Taken, first_check
@@ -24,6 +24,7 @@ from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import SIDES
 from spdoe.execution.runner import once
 from spdoe.inputs.dataset import Dataset
+from spdoe.inputs.edits import stacked_frames
 from spdoe.inputs.keys import TableBlock
 from spdoe.inputs.labels import as_given, in_order
 from spdoe.inputs.predictors import Typed, text_with_gaps

@@ -16,10 +16,10 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from spdoe.errors import InputError
-from spdoe.evaluation.cells import with_values
 from spdoe.evaluation.models.casting import TYPED_REMEDY, Offer, example_of, unknown_values
 from spdoe.evaluation.models.inputs import Form
 from spdoe.execution.jobs import in_words
+from spdoe.inputs.edits import with_values
 from spdoe.inputs.readings import as_numbers, as_texts, is_text
 from spdoe.inputs.table.cells import truncate_list
 
