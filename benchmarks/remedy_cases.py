@@ -64,12 +64,14 @@ def aimed(fault, level, start=0, **keys):
 LDA, NEAREST = LinearDiscriminantAnalysis(), KNeighborsClassifier(1)
 NOISE, FEW = {"label_noise": [0, 0.25]}, {"train_size": ["all", 12]}
 RARER = aimed("prior", 0.1, "natural", **{"class": 1})
+BALANCING = Case(
+    study({"imbalance": ["natural", 15]}, "lda", "balanced_accuracy"),
+    study({"test_noise": [0, 0.1]}, LDA, shares=(0.85, 0.15)),
+)
 #: In each case that cannot help, LDA is already the Bayes rule of the test rows, or nothing is.
 CASES = {
-    "class-weights": Case(
-        study({"imbalance": ["natural", 15]}, "lda", "balanced_accuracy"),
-        study({"test_noise": [0, 0.1]}, LDA, shares=(0.85, 0.15)),
-    ),
+    "class-weights": BALANCING,
+    **dict.fromkeys(("undersample", "oversample", "smote"), BALANCING),
     "recalibrate": Case(
         study({"test_noise": [0, 0.1]}, "nb", "raw_log_loss", copies=6),
         study({"test_noise": [0, 0.1]}, LDA, "raw_log_loss"),

@@ -17,12 +17,10 @@ from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import Split
-from spdoe.simulate.splits import fold_numbers
 from spdoe.simulate.streams import Streams
 
 Classifier = Model | FittedModel
 Learnt = TypeVar("Learnt")
-_FOLDS = 5
 
 
 def without_test_labels(split: Split) -> Split:
@@ -51,26 +49,28 @@ class Learner:
     def seed(self) -> int:
         return self.streams.integer("classifier")
 
-    def classify(
-        self, split: Split | None = None, name: Hashable = "", origins: np.ndarray | None = None
-    ) -> Classified:
+    def classify(self, split: Split | None = None, name: Hashable = "") -> Classified:
         """Fit the classifier to a split's training rows, and classify its test rows.
 
         The fit is cached under ``name`` for later runs. The name must be "" for the unchanged
-        training rows, and None for a fit that must not be cached. If the training rows include
-        copies, ``origins`` gives the position of each row's original in the learner's own split.
+        training rows, and None for a fit that must not be cached.
         """
-        rule, inputs = self.rule, self.inputs if split is None else self.rule.inputs(split)
-        split = self.split if split is None else split
+        learner = (
+            self if split is None else replace(self, split=split, inputs=self.rule.inputs(split))
+        )
+        return self.outputs(learner.fit(name), learner.split, learner.inputs)
+
+    def fit(self, name: Hashable = "") -> Fit:
+        rule, split, inputs = self.rule, self.split, self.inputs
         if isinstance(rule, FittedModel):
-            return self.outputs(rule.as_fit(self.seed), split, inputs)
-        groups = self.groups(split)
-        groups = origins if groups is None else groups
+            return rule.as_fit(self.seed)
         key = None if name is None else (self.key, name)
-        fit = rule.fit(inputs, self.source.labels[split.y_train], groups, self.seed, key)
+        fit = rule.fit(
+            inputs, self.source.labels[split.y_train], self.groups(split), self.seed, key
+        )
         units = split.y_train if split.train_bags is None else first_rows(split.train_bags)
         self.facts.update(train_rows=len(units), chose=inputs.chosen | fit.chosen)
-        return self.outputs(fit, split, inputs)
+        return fit
 
     def outputs(self, fit: Fit, split: Split, inputs: Inputs) -> Classified:
         result = fit.classify(inputs.test, self.source.labels)
@@ -90,27 +90,6 @@ class Learner:
             with warnings.catch_warnings(action="ignore"):
                 cache[key] = learn()
         return cache[key]
-
-    def on_training_rows(self, split: Split) -> Classified:
-        """Classify a split's training rows with the fit to the learner's unchanged rows."""
-        return self.classify(without_test_labels(self.split.with_rows("test", (split, "train"))))
-
-    def cross_validated(self) -> Classified:
-        """Classify each training row with a fit that has not learnt from it."""
-        if isinstance(self.rule, FittedModel):
-            return self.on_training_rows(self.split)
-        return self.remember("cross-validated", self._cross_validate)
-
-    def _cross_validate(self) -> Classified:
-        split, rng = self.split, self.streams("remedy folds")
-        folds = fold_numbers(split.y_train, self.groups(split), _FOLDS, rng)
-        probabilities = np.empty((len(folds), len(self.source.labels)))
-        assigned = np.empty(len(folds), int)
-        for tested in (folds == fold for fold in np.unique(folds)):
-            inner = split.keep(~tested).with_rows("test", (split.keep(tested), "train"))
-            result = self.classify(inner, None)
-            probabilities[tested], assigned[tested] = result.probabilities, result.assigned
-        return Classified(probabilities, assigned)
 
     def references(self) -> Iterator[tuple[np.ndarray, Split]]:
         """Yield masks of test rows, each with a split whose training rows are their reference.

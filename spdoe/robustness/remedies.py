@@ -27,6 +27,7 @@ from spdoe.inputs.document import Document
 from spdoe.inputs.labels import NAME_THE_TARGET
 from spdoe.inputs.schema import Block, validate
 from spdoe.inputs.table.cells import truncate_list
+from spdoe.remedies.training import imbalanced_learn
 from spdoe.robustness.runs import Run, Runs, with_ends
 from spdoe.robustness.spec import FaultSpec
 from spdoe.studies.measure_block import Measuring, listed
@@ -182,10 +183,10 @@ def _applicable_labels(
     remedy: Remedy, models: Mapping[str, Classifier], source: Source
 ) -> tuple[str, ...]:
     table = source if isinstance(source, Tabular) else None
-    if remedy.name == "active-learning" and table and table.data.bags is not None:
-        raise InputError(
-            "this remedy labels single rows, and so does not apply to bags. Remove it."
-        )
+    if is_sampler := remedy.needs == "imbalanced-learn":
+        imbalanced_learn()
+    if (is_sampler or remedy.name == "active-learning") and table and table.data.bags is not None:
+        raise InputError("this remedy picks single rows, and so does not apply to bags. Remove it.")
     if table and not table.data.labelled and (remedy.rejects or remedy.needs == "labelled rows"):
         raise InputError(f"{remedy.name} needs the true classes. {NAME_THE_TARGET}")
     if remedy.needs == "labelled rows" and table and not source.class_sizes({}).any():

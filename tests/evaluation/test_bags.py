@@ -9,6 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import spdoe
 from spdoe.evaluation.bags import BagDistances
+from spdoe.estimators import LDA
 from spdoe.evaluation.evaluate import evaluate
 from spdoe.evaluation.remedies import REMEDIES
 from spdoe.simulate.streams import Streams
@@ -131,7 +132,8 @@ def test_compare_and_tune_count_bags_and_find_the_witness(tmp_path):
 def test_remedies_work_on_bags():
     factors = {"train_size": ["all", 40], "test_offset": [0, 1], "missing": [0, 0.1]}
     classifiers = {"rows": "qda", "distances": {"class": "lda", "dissimilarity": 5}}
-    remedies = [name for name in REMEDIES if name != "active-learning"]
+    of_rows = ("active-learning", "undersample", "oversample", "smote")
+    remedies = [name for name in REMEDIES if name not in of_rows]
     keys = study(
         bags(),
         factors=factors,
@@ -155,7 +157,15 @@ def test_mistakes_about_bags_are_refused():
         spdoe.compare("iris", classifiers={"a": {"class": "lda", "pooling": "max"}})
 
 
-def test_class_weights_repeat_whole_bags():
+def test_class_weights_repeat_whole_bags(monkeypatch):
+    sizes, fit = [], LDA.fit
+
+    def counted(self, X, y):
+        sizes.append(np.bincount(y).tolist())
+        return fit(self, X, y)
+
+    monkeypatch.setattr(LDA, "fit", counted)
     classifiers = {"distances": {"class": "lda", "dissimilarity": 4}}
     keys = study(bags(), factors={"imbalance": ["natural", 5]}, classifiers=classifiers)
-    assert evaluate(last_trial(keys | {"remedies": "class-weights"}), 1).facts["train_rows"] == 90
+    evaluate(last_trial(keys | {"remedies": "class-weights"}), 1)
+    assert sizes == [[45, 45]]

@@ -18,7 +18,8 @@ import spdoe
 from benchmarks.remedy_cases import CASES
 from spdoe.evaluation import evaluate as core
 from spdoe.evaluation.models import fitting
-from spdoe.evaluation.remedies import REMEDIES, estimated_prior
+from spdoe.evaluation.remedies import REMEDIES
+from spdoe.remedies.predicting import estimated_prior
 from spdoe.simulate.streams import Streams
 from tests.helpers import (
     blobs,

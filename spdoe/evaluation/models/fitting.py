@@ -6,7 +6,7 @@ A table's groups stay together in any cross-validation that a classifier does in
 import random
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -28,6 +28,7 @@ from spdoe.evaluation.models.inspection import (
 )
 from spdoe.evaluation.models.libraries import BOOSTERS, Relabelled, copied
 from spdoe.inputs.document import is_plain
+from spdoe.remedies.base import Wrapper
 from spdoe.simulate.splits import fold_numbers
 
 #: The estimators of these packages are not changed by predicting.
@@ -57,9 +58,28 @@ class Fit:
     warned: list[Warning | str] = field(default_factory=list)
 
     def classify(self, X: Any, labels: np.ndarray) -> Classified:
-        by_largest = _assigns_by_largest(_unwrapped(self.estimator))
-        with _random_states(self.states), config_context(**self.config):
-            return classify(self.estimator, X, self.trained, labels, by_largest=by_largest)
+        with self.in_force():
+            return classify(self.estimator, X, self.trained, labels, by_largest=self._by_largest)
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """Restore the configuration and, for a user's own code, the generators of the fit."""
+        states = nullcontext() if self._is_of_libraries else _random_states(self.states)
+        with states, config_context(**self.config):
+            yield
+
+    @cached_property
+    def _is_of_libraries(self) -> bool:
+        return is_of_libraries(_unwrapped(self.estimator))
+
+    @cached_property
+    def _by_largest(self) -> bool:
+        for layer in _layers(self.estimator):
+            if isinstance(layer, Wrapper) and (
+                layer.changes_decisions or layer.changes_probabilities
+            ):
+                return not layer.changes_decisions
+        return _assigns_by_largest(layer)
 
     @cached_property
     def _parts(self) -> list[Any]:
@@ -92,6 +112,8 @@ class Fit:
 
 
 def output_of(estimator: Any) -> OutputKind:
+    if any(isinstance(e, Wrapper) and e.changes_probabilities for e in _layers(estimator)):
+        return "probabilities"
     if isinstance(final := last_step(_unwrapped(estimator)), Classifier):
         return "probabilities" if final.gives_probabilities else "scores"
     # A StackingClassifier may have no prediction methods until it is fitted.
@@ -120,11 +142,24 @@ def _assigns_by_largest(estimator: Any) -> bool:
     name = f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__name__}"
     if name in ("sklearn.Pipeline", "imblearn.Pipeline"):
         return _assigns_by_largest(estimator.steps[-1][1])
-    return name in _ARGMAX_CLASSIFIERS
+    return (
+        name in _ARGMAX_CLASSIFIERS or getattr(type(estimator), "predict", 0) is Classifier.predict
+    )
+
+
+def _layers(estimator: Any) -> Iterator[Any]:
+    """Yield an estimator and, as far as that is one of spdoe's wrappers, those inside it."""
+    yield estimator
+    if isinstance(estimator, Relabelled):
+        yield from _layers(estimator.inner)
+    elif isinstance(estimator, Wrapper) and hasattr(estimator, "estimator_"):
+        yield from _layers(estimator.estimator_)
+    elif is_a(estimator, "FrozenEstimator") and isinstance(estimator.estimator, Wrapper):
+        yield from _layers(estimator.estimator)
 
 
 def _unwrapped(estimator: Any) -> Any:
-    return estimator.inner if isinstance(estimator, Relabelled) else estimator
+    return list(_layers(estimator))[-1]
 
 
 #: A key for the training rows, and a name for one thing that is learnt from them.

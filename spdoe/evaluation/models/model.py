@@ -202,7 +202,7 @@ class Model:
         if self.raw and from_library(reader := first_step(estimator), "xgboost"):
             reader.set_params(enable_categorical=True)
         if isinstance(self.inputs, AsTable) and self.inputs.table.frame is not None:
-            first_row = self.inputs.table.rows(np.zeros(1, int))
+            first_row = self.inputs.table.rows(np.arange(len(self.inputs.table.frame))[:1])
             clean = replace(self.inputs.form, container="pandas")(first_row)
             select_by_clean_types(estimator, clean)
         if groups is not None:

@@ -11,11 +11,12 @@ from spdoe.errors import FitError, InputError
 from spdoe.estimators.outputs import Classified, copy_of
 from spdoe.evaluation.learner import Learner
 from spdoe.evaluation.models.fitted import FittedModel
-from spdoe.evaluation.models.fitting import shared_fit
+from spdoe.evaluation.models.fitting import Fit, shared_fit
 from spdoe.evaluation.models.inspection import is_fitted
 from spdoe.evaluation.models.libraries import Relabelled, copied, make_repeatable, with_any_labels
 from spdoe.evaluation.models.model import about_the_rows, fitted_to
 from spdoe.evaluation.remedies import Remedy
+from spdoe.evaluation.remedies.inner import frozen
 from spdoe.usercode.code import UserFunction
 
 #: The user's function is passed whichever of these arguments it declares.
@@ -35,16 +36,26 @@ def own_remedy(function: UserFunction) -> Remedy:
             f"{function.describe()} has the argument {unsupported[0]}. A remedy takes any of "
             f"{', '.join(ARGUMENTS)}, by those names."
         )
+    sees_test_rows = "X_test" in wanted
     return Remedy(
         function.name,
         f"does what {function.describe()} does",
-        partial(_apply, function, wanted),
+        partial(_classify if sees_test_rows else _classifier, function, wanted),
         refits=bool({"X", "y"} & set(wanted)),
         version=function.identity,
+        unshippable="it learns from X_test, the rows to be classified" if sees_test_rows else "",
     )
 
 
-def _apply(function: UserFunction, wanted: list[str], learner: Learner) -> Classified:
+def _classify(function: UserFunction, wanted: list[str], learner: Learner) -> Classified:
+    return learner.outputs(_fit(function, wanted, learner), learner.split, learner.inputs)
+
+
+def _classifier(function: UserFunction, wanted: list[str], learner: Learner) -> Any:
+    return frozen(learner, _fit(function, wanted, learner))
+
+
+def _fit(function: UserFunction, wanted: list[str], learner: Learner) -> Fit:
     rule, inputs, labels = learner.rule, learner.inputs, learner.source.labels
     y, groups = labels[inputs.for_each_row(learner.split.y_train)], learner.groups(learner.split)
     groups = None if groups is None else inputs.for_each_row(groups)
@@ -73,10 +84,7 @@ def _apply(function: UserFunction, wanted: list[str], learner: Learner) -> Class
             return returned
         return _fitted(returned, given["X"], given["y"], learner.seed)
 
-    # A model that has seen one run's test rows must not be reused for another run.
-    key = None if "X_test" in wanted else (learner.key, function.identity)
-    fit = shared_fit(key, train, y if len(y) else labels, rule.config, learner.seed)
-    return learner.outputs(fit, learner.split, inputs)
+    return shared_fit(None, train, y if len(y) else labels, rule.config, learner.seed)
 
 
 def _fitted(estimator: Any, X: Any, y: np.ndarray, seed: int) -> Any:
