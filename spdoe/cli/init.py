@@ -32,7 +32,7 @@ _TABLE_KEYS = [
 )
 def init(source: str | None, out: str | None, tune: bool, **flags: Any) -> None:
     """Write a study file for your table, or copy an example."""
-    from spdoe.starter.examples import command_for, examples, results_for
+    from spdoe.starter.examples import command_for, examples, files_with
 
     shipped = examples()
     if flags["list"]:
@@ -62,14 +62,17 @@ def init(source: str | None, out: str | None, tune: bool, **flags: Any) -> None:
                 "--tune needs a table and --target. For an example: spdoe init svm-ccd"
             )
         elif name in shipped:
-            path, results = _study_path(out, name), results_for(name)
+            path, beside = _study_path(out, name), files_with(name)
             commands: list[list[object]] = [[command_for(shipped[name]), path]]
-            if results:
-                _refuse_existing(path.with_suffix(".csv"))
-            _write(path, shipped[name])
-            if results:
-                _write(path.with_suffix(".csv"), results)
-                commands.append(["analyze", path, path.with_suffix(".csv")])
+            # The study names its population's file, so that keeps its name.
+            places = {".csv": path.with_suffix(".csv"), ".py": path.with_name(f"{name}.py")}
+            texts = {path: shipped[name]} | {places[k]: text for k, text in beside.items()}
+            for place in texts:
+                _refuse_existing(place)
+            for place, text in texts.items():
+                _write(place, text)
+            if ".csv" in beside:
+                commands.append(["analyze", path, places[".csv"]])
             _print_next_steps(path, commands)
             others = ", ".join(other for other in shipped if other != name)
             say(f"Other examples, for `spdoe init NAME`: {others}.")

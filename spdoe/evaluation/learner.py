@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from spdoe.estimators.outputs import Classified
 from spdoe.evaluation.bags import first_rows, pooled
 from spdoe.evaluation.faults import Fault
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import Fit, learnt_from, output_of
-from spdoe.evaluation.models.inputs import Inputs
+from spdoe.evaluation.models.inputs import AsTable, Inputs
 from spdoe.evaluation.models.model import Model
+from spdoe.evaluation.models.schema import columns_read
 from spdoe.evaluation.settings import Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import Split
@@ -21,6 +23,16 @@ from spdoe.simulate.streams import Streams
 
 Classifier = Model | FittedModel
 Learnt = TypeVar("Learnt")
+
+
+def read_by(model: Classifier, frame: pd.DataFrame) -> set[Any]:
+    """Return the columns that a model reads, of some rows of its table."""
+    assert isinstance(model.inputs, AsTable)
+    names = model.inputs.form.names_in(frame, model.inputs.table.frame)
+    given = frame[list(names)].set_axis(list(names.values()), axis=1)
+    estimator = model.original if isinstance(model, FittedModel) else model.check()
+    read = set(columns_read(estimator, given))
+    return {label for label, name in names.items() if name in read}
 
 
 def without_test_labels(split: Split) -> Split:
@@ -39,7 +51,8 @@ class Learner:
     values: Values
     faults: tuple[Fault, ...]
     streams: Streams
-    #: Learners with the same key have the same classifier and the same training rows.
+    #: Learners with the same key have the same classifier and the same training rows. With None,
+    #: no fit is shared.
     key: Hashable
     #: Facts about the last fit: its kind of ``output``, its number of ``train_rows``, and the
     #: parameters that it ``chose``.
@@ -64,7 +77,7 @@ class Learner:
         rule, split, inputs = self.rule, self.split, self.inputs
         if isinstance(rule, FittedModel):
             return rule.as_fit(self.seed)
-        key = None if name is None else (self.key, name)
+        key = None if name is None or self.key is None else (self.key, name)
         fit = rule.fit(
             inputs, self.source.labels[split.y_train], self.groups(split), self.seed, key
         )

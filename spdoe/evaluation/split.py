@@ -69,6 +69,8 @@ class Split:
     #: For a `sample`: the split that it was drawn from, and its test rows' positions in that.
     whole: "Split | None" = None
     sampled: np.ndarray | None = None
+    #: Whether the test rows are a copy of the training rows, which a remedy will learn from.
+    for_training: bool = False
 
     def frame(self, side: Side) -> pd.DataFrame:
         return self.edited[side].frame

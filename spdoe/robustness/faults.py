@@ -18,7 +18,7 @@ from spdoe.evaluation.faults.changes import extremes
 from spdoe.evaluation.faults.kinds import KINDS, SHIFT_OF_DATES, Kind
 from spdoe.evaluation.faults.own import OwnFault
 from spdoe.evaluation.faults.traits import Possible
-from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.learner import Classifier, read_by
 from spdoe.evaluation.settings import Setting, Values
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import SIDES, Side, Split
@@ -34,7 +34,7 @@ from spdoe.robustness.fault_words import Words, percent
 from spdoe.robustness.rows import clean_numbers, history_of, read_where
 from spdoe.robustness.spec import FaultKeys
 from spdoe.simulate.streams import Streams
-from spdoe.studies.model_tables import read_by, usual_table
+from spdoe.studies.model_tables import usual_table
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import choose_or, names_code
 from spdoe.usercode.code import UserFunction

@@ -9,7 +9,7 @@ from typing import Any
 
 from spdoe.errors import InputError
 from spdoe.estimators.registry import BUILT_IN
-from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.learner import Classifier, read_by
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.formats import LOADERS, names_a_model
 from spdoe.evaluation.models.inspection import classes_of, is_fitted
@@ -19,7 +19,6 @@ from spdoe.inputs.document import Document
 from spdoe.inputs.schema import validate
 from spdoe.studies.classifier_block import as_fitted, make_model, settled_models
 from spdoe.studies.data_block import open_source
-from spdoe.studies.model_tables import read_by
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import ClassifierBlock, by_label
 

@@ -139,6 +139,12 @@ class FaultSpec(LimitSpec):
         "Remedies to try against the faults, such as clip,align or file.py:name.",
         flag="NAMES...",
     )
+    save_model: Text | None = key(
+        None,
+        "Train this classifier on all rows, with this remedy if one is named, and save it as "
+        "model.pkl.",
+        flag="LABEL[+REMEDY]",
+    )
     require: Require = key(
         [],
         "Requirements that decide the exit status, such as measure=roc_auc,at_least=0.75.",

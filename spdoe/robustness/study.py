@@ -69,6 +69,7 @@ def fault_study(
     known = Known(setup, source, measuring, spec.classifiers, faults, digest, against)
     classifiers = {label: block.as_written() for label, block in spec.classifiers.items()}
     as_run = spec.as_run(classifiers=classifiers, **spelled)
+    as_run.pop("save_model", None)  # a follow-up study may not have that classifier
     repeatable = is_plain(as_run) and setup.document.table is None
     sizes = sizes_that_matter(setup, measuring.judging.measures)
     requirements = tuple(known.requirement(b, "require", i) for i, b in enumerate(spec.require))

@@ -13,10 +13,13 @@ def examples() -> dict[str, str]:
     return dict(sorted(texts.items()))
 
 
-def results_for(name: str) -> str | None:
-    """Return the sheet of results that comes with an example, if one does."""
-    file = files("spdoe._designs") / f"{name}.csv"
-    return file.read_text(encoding="utf-8") if file.is_file() else None
+def files_with(name: str) -> dict[str, str]:
+    """Return the text of each file that comes with an example, by its suffix.
+
+    That is a sheet of results (``.csv``) or a population (``.py``).
+    """
+    found = {suffix: files("spdoe._designs") / f"{name}{suffix}" for suffix in (".csv", ".py")}
+    return {k: file.read_text(encoding="utf-8") for k, file in found.items() if file.is_file()}
 
 
 def command_for(example: str) -> str:

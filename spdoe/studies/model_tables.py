@@ -19,7 +19,6 @@ from spdoe.evaluation.models.inputs import AsTable, Form, InputForm, for_a_boost
 from spdoe.evaluation.models.inspection import first_step
 from spdoe.evaluation.models.libraries import takes_categories
 from spdoe.evaluation.models.model import Model
-from spdoe.evaluation.models.schema import columns_read
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.evaluation.split import SIDES
 from spdoe.execution.runner import once
@@ -161,13 +160,3 @@ def on_drawn_rows(inputs: InputForm, source: Source) -> AsTable:
     }
     drawn = replace(table, frame=frame, labels=labels, X=np.vstack([split.X_train, split.X_test]))
     return AsTable(drawn, replace(form, names=form.names_in(frame, table.frame)))
-
-
-def read_by(model: Classifier, frame: pd.DataFrame) -> set[Any]:
-    """Return the columns that a model reads, of some rows of its table."""
-    assert isinstance(model.inputs, AsTable)
-    names = model.inputs.form.names_in(frame, model.inputs.table.frame)
-    given = frame[list(names)].set_axis(list(names.values()), axis=1)
-    estimator = model.original if isinstance(model, FittedModel) else model.check()
-    read = set(columns_read(estimator, given))
-    return {label for label, name in names.items() if name in read}

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from spdoe.errors import InputError
 from spdoe.estimators.outputs import OutputKind
 from spdoe.evaluation.evaluate import Trial, evaluate
-from spdoe.evaluation.learner import Classifier
+from spdoe.evaluation.learner import Classifier, read_by
 from spdoe.evaluation.measures import SKILL
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.fitting import output_of
@@ -20,6 +20,7 @@ from spdoe.evaluation.models.libraries import weights_the_last_class
 from spdoe.evaluation.models.model import Model
 from spdoe.evaluation.notice import Notice
 from spdoe.evaluation.scoring import as_estimate, row_estimate
+from spdoe.evaluation.shipping.classifier import TableClassifier
 from spdoe.evaluation.sources import Source, Tabular
 from spdoe.execution.runner import once
 from spdoe.inputs.dataset import Dataset, TableFacts
@@ -28,7 +29,6 @@ from spdoe.inputs.predictors import Column
 from spdoe.inputs.table.cells import joined_text, loose, truncate_list
 from spdoe.simulate.streams import Streams
 from spdoe.studies.classifier_block import place_of
-from spdoe.studies.model_tables import read_by
 from spdoe.studies.setup import Setup
 from spdoe.studies.spec import EvaluationSpec
 
@@ -59,6 +59,7 @@ def model_notices(
         with setup.document.at(*place_of(label)):
             doubts += _model_warnings(label, model, source, seed, time_limit)
             doubts += _weighted_class(label, model, source)
+            doubts += _tested_on_training_rows(label, model, source, setup.spec)
     doubts += source.warnings
     for doubt in doubts:
         doubt.warn()
@@ -71,6 +72,26 @@ def model_notices(
         )
         doubts.append(Notice("fitted", "The test rows are assumed to be unseen.", text))
     return doubts
+
+
+def _tested_on_training_rows(
+    label: str, model: Classifier, source: Source, spec: EvaluationSpec
+) -> Iterator[Notice]:
+    """Only a model that a study has shipped can tell which rows it has learnt from."""
+    if not (isinstance(model, FittedModel) and isinstance(source, Tabular)):
+        return
+    if isinstance(model.original, TableClassifier) and model.inputs.table.frame is not None:
+        tested = (
+            source.positions(1)[1]
+            if source.data.bags is None
+            else np.arange(len(source.data.by_row.y))
+        )
+        rows = model.inputs.form(model.inputs.table.rows(tested))
+        if share := model.original.share_trained_on(rows):
+            lead = f"{label} was trained on about {share:.0%} of the rows that it is tested on."
+            if getattr(spec, "require", ()):
+                raise InputError(f"{lead} No requirement can be judged on those. Use new rows.")
+            yield Notice("trained-on", lead, "Its results here are too good. Test it on new rows.")
 
 
 def _model_warnings(

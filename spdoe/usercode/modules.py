@@ -9,7 +9,7 @@ import ast
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache, lru_cache
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
@@ -44,6 +44,23 @@ def own_file(module: Any) -> Path | None:
         and not _installed(file)
     )
     return Path(file) if is_own and Path(file).is_file() else None
+
+
+def with_own_code(value: Any) -> bytes:
+    """Pickle a value with the user's own classes and functions, so that it loads without them."""
+    import cloudpickle
+
+    known = cloudpickle.list_registry_pickle_by_value()
+    own = [
+        m
+        for name, m in list(sys.modules.items())
+        if own_file(m) and name == m.__name__ not in known
+    ]
+    with ExitStack() as registered:
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+            registered.callback(cloudpickle.unregister_pickle_by_value, module)
+        return cloudpickle.dumps(value)
 
 
 def modules_beside(source: str, folder: Path) -> tuple[UserModule, ...]:

@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
 import spdoe
-from spdoe.evaluation.bags import BagDistances
 from spdoe.estimators import LDA
+from spdoe.evaluation.bags import BagDistances
 from spdoe.evaluation.evaluate import evaluate
 from spdoe.evaluation.remedies import REMEDIES
 from spdoe.simulate.streams import Streams

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -125,6 +127,8 @@ def test_a_file_as_people_save_it_is_the_same_study(save, tmp_path, encoding):
 def test_the_stored_study_and_its_printed_file_repeat_each_example(designs, save, tmp_path, name):
     study = prepared("screen", designs / f"{name}.yaml", seed=5)[0]
     assert Study.from_json(study.kept_in(tmp_path).to_json()).found_in(tmp_path) == study
+    for population in designs.glob(f"{name}.py"):
+        shutil.copy(population, tmp_path)
     again = prepared("screen", save(study.text))[0]
     assert (again.cache_keys, again.terms, again.text) == (
         study.cache_keys,

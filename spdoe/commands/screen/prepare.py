@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,7 @@ from spdoe.execution.jobs import Job
 from spdoe.inputs.document import Document
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.robustness.remedies import Planned, read_remedies
+from spdoe.robustness.shipping import Shipping
 from spdoe.robustness.study import fault_study
 from spdoe.studies.classifier_block import make_models
 from spdoe.studies.data_block import open_source
@@ -65,6 +67,9 @@ class Trials:
             for label, row in rules.items()
         }
 
+    def at_first_levels(self, plan: Plan, label: str) -> Trial:
+        return self.of(replace(plan, runs=(plan.alone(),)), [label])[label][0]
+
 
 class Prepared(NamedTuple):
     study: Study
@@ -74,6 +79,7 @@ class Prepared(NamedTuple):
     #: The study's file, if it has one.
     file: Path | None
     trials: Trials
+    shipping: Shipping
 
     @property
     def fits(self) -> int:
@@ -105,7 +111,9 @@ def prepare(setup: Setup[ScreenSpec]) -> Prepared:
     trials = Trials(spec, conditions, measuring.scoring)
     study, jobs = _with_jobs(study, trials.of(plan, models), remedies)
     reuse = None if spec.reuse is None else subfolder(document.folder / spec.reuse, document.table)
-    return Prepared(study, jobs, reuse, document.path, trials)
+    clean, decision = partial(trials.at_first_levels, plan), measuring.scoring.decision
+    shipping = Shipping.of(setup, source, list(models), remedies, decision, clean)
+    return Prepared(study, jobs, reuse, document.path, trials, shipping)
 
 
 def _conditions(setup: Setup[ScreenSpec]) -> Conditions:

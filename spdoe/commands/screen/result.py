@@ -37,6 +37,7 @@ from spdoe.inputs.sheet import points_in, setting_of
 from spdoe.inputs.shell import command_line
 from spdoe.robustness.result import GatedResult
 from spdoe.robustness.runs import breaking_table, with_ends
+from spdoe.robustness.shipping import Shipping
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,7 +75,7 @@ class ScreenResult(GatedResult):
         points.
     remedies, remedy_results : DataFrame
         How much each remedy helps, and the fits behind that; empty unless the study has remedies.
-    requirements, passed
+    requirements, passed, model
         As for every `GatedResult`.
     summary, figures, methods
         As for every `Result`.
@@ -91,8 +92,10 @@ class ScreenResult(GatedResult):
 
     _kind = "screen"
 
-    def __init__(self, study: Study, store: Store, folder: Path | None) -> None:
-        screening = collect(study, store)
+    def __init__(
+        self, study: Study, store: Store, folder: Path | None, shipping: Shipping | None = None
+    ) -> None:
+        screening, self._shipping = collect(study, store), shipping
         every_fit = with_remedies(study, store) if study.remedies else screening
         gains, remedy_fits = remedy_results(study, every_fit)
         scenarios = list(scenarios_of(study, every_fit, study.responses))
@@ -161,11 +164,12 @@ class ScreenResult(GatedResult):
         return finished(draw)
 
     def _next_step(self, folder: Path, written: Sequence[Path]) -> str:
+        saved = super()._next_step(folder, written)
         if folder / NEXT_FILE not in written:
-            return ""
+            return saved
         next_folder = f"{folder if folder.name not in ('', '..') else folder.resolve()}-next"
         command = command_line(["spdoe", "screen", folder / NEXT_FILE, "--out", next_folder])
-        return f"To follow up with {self.summary['follow_up']}: {command}"
+        return f"{saved}\nTo follow up with {self.summary['follow_up']}: {command}".lstrip()
 
     def _extra_files(self, folder: Path) -> dict[str, str | None]:
         follow_up = self._summary.follow_up

@@ -35,6 +35,7 @@ from spdoe.execution.runner import Rounds
 from spdoe.execution.store import FILE_NAME, Store, open_store
 from spdoe.robustness.requirements import CleanValues
 from spdoe.robustness.runs import CleanValue
+from spdoe.robustness.shipping import Shipping
 from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup
 
@@ -56,7 +57,7 @@ def run(prepared: Prepared, session: Session) -> ScreenResult:
             rounds.run(jobs)
         elif number > 1:
             break
-    return ScreenResult(study, store, out)
+    return ScreenResult(study, store, out, prepared.shipping)
 
 
 def _replicated(study: Study, aim: float, prepared: Prepared, session: Session) -> Study:
@@ -160,6 +161,13 @@ def _balanced_runs(study: Study) -> list[int]:
 
 def load(description: str, store: Store, folder: Path) -> ScreenResult:
     return ScreenResult(Study.from_json(description).found_in(folder), store, folder)
+
+
+def shipping_of(study: Study, setup: Setup[ScreenSpec]) -> Shipping | None:
+    """Return the models of a stored study, unless they would now be trained otherwise."""
+    now = (prepared := prepare(setup)).study
+    same = (now.cache_keys, now.remedy_keys) == (study.cache_keys, study.remedy_keys)
+    return prepared.shipping if same else None
 
 
 def clean_values(description: str, store: Store) -> CleanValues:

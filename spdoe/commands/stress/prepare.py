@@ -21,8 +21,9 @@ from spdoe.evaluation.scoring import Scoring
 from spdoe.evaluation.sources import Tabular
 from spdoe.robustness.limits import USUAL_MEASURES, check_measures, limits_of
 from spdoe.robustness.models import columns_read, opened
-from spdoe.robustness.remedies import Planned, read_remedies
+from spdoe.robustness.remedies import read_remedies
 from spdoe.robustness.requirements import baseline_folder
+from spdoe.robustness.shipping import Shipping
 from spdoe.robustness.study import fault_study
 from spdoe.studies.measure_block import MOST_SEGMENTS, Measuring, measuring_of
 from spdoe.studies.notices import output_kind
@@ -43,9 +44,15 @@ class Prepared:
     passes: Passes
     #: The passes of the model that it is compared with, under that model's label.
     others: dict[str, Passes]
-    remedies: list[Planned]
+    shipping: Shipping
     #: The folder of each baseline that a requirement compares with under faults.
     baselines: dict[str, Path]
+
+    def against_worst(self, study: StressStudy) -> Shipping:
+        """Return the model with its remedies, which now know the faults that the scan has found."""
+        faulty = [self.passes.trial({i: study.probes[i].level}).values for i in study.worst]
+        remedies = [p.against(faulty, self.passes.clean.source) for p in self.shipping.remedies]
+        return replace(self.shipping, remedies=remedies)
 
 
 def prepare(setup: Setup[StressSpec]) -> Prepared:
@@ -102,13 +109,14 @@ def prepare(setup: Setup[StressSpec]) -> Prepared:
         name: Passes(Trial(spec.seed, source, each, scoring), looks, scanned)
         for name, each in models.items()
     }
+    own = passes.pop(label)
     baselines = {r.baseline for r in study.requirements if r.baseline and r.under}
     return Prepared(
         study,
         spec,
-        passes.pop(label),
+        own,
         passes,
-        remedies,
+        Shipping.of(setup, source, [label], remedies, scoring.decision, lambda _: own.clean),
         {b: baseline_folder(setup, b) for b in baselines},
     )
 

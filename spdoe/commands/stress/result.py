@@ -9,6 +9,7 @@ from spdoe.commands.stress.limits import SUITE_FILE, Limits
 from spdoe.commands.stress.report.summary import STUDY_FILE, summarize
 from spdoe.robustness.result import GatedResult
 from spdoe.robustness.runs import breaking_table
+from spdoe.robustness.shipping import Shipping
 
 
 class StressResult(GatedResult):
@@ -35,7 +36,7 @@ class StressResult(GatedResult):
         The effect of the worst faults in each segment of the rows.
     remedies : DataFrame
         How much each remedy helps; empty unless the study has remedies.
-    requirements, passed
+    requirements, passed, model
         As for every `GatedResult`.
     summary, figures, methods
         As for every `Result`.
@@ -53,7 +54,8 @@ class StressResult(GatedResult):
 
     _kind = "stress"
 
-    def __init__(self, result: Stressed) -> None:
+    def __init__(self, result: Stressed, shipping: Shipping | None = None) -> None:
+        self._shipping = shipping
         self._summary, self._outcomes = summarize(result), result.outcomes
         self.summary = self._summary.as_dict()
         tables = {

@@ -19,6 +19,7 @@ from spdoe.execution.store import Store
 from spdoe.inputs.document import Document
 from spdoe.robustness.models import classifiers_block, require_model_first
 from spdoe.robustness.requirements import CleanValues
+from spdoe.robustness.shipping import Shipping
 from spdoe.steps import Session, Steps
 from spdoe.studies.setup import Setup, is_study, study_of
 
@@ -43,7 +44,8 @@ def read(model: Any, table: Any, target: Any, classes: Any) -> Document:
 
 
 def run(prepared: Prepared, session: Session) -> StressResult:
-    return StressResult(collect(Stages(prepared, session).run()))
+    readings = Stages(prepared, session).run()
+    return StressResult(collect(readings), prepared.against_worst(readings.study))
 
 
 def dry_run(prepared: Prepared, setup: Setup[StressSpec]) -> Iterable[str]:
@@ -58,6 +60,17 @@ def dry_run(prepared: Prepared, setup: Setup[StressSpec]) -> Iterable[str]:
 def load(description: str, store: Store, folder: Path) -> StressResult:
     study = StressStudy.from_json(description).found_in(folder)
     return StressResult(collect(Readings(study, store)))
+
+
+def shipping_of(study: StressStudy, setup: Setup[StressSpec]) -> Shipping | None:
+    """Return the model of a stored study, unless it would now be trained otherwise."""
+    prepared = prepare(setup)
+    passes = replace(prepared.passes, nature=study.nature)
+    if not study.finished or passes.job({}).cache_key != study.clean:
+        return None
+    shipping = prepared.against_worst(study)
+    keys = {p.info.name: passes.pair({}, p)[1].cache_key for p in shipping.remedies}
+    return shipping if keys == {k: runs[-1][1] for k, runs in study.remedied.items()} else None
 
 
 def clean_values(description: str, store: Store) -> CleanValues:

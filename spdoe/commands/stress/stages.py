@@ -259,11 +259,11 @@ class Stages:
 
     def _remedies(self) -> None:
         passes, levels = self._passes, self._clean_and_worst()
-        faulty, probes = [passes.trial(at).values for at in levels.values()], self.study.probes
+        probes = self.study.probes
         fatal = [i for i, probe in enumerate(probes) if self.readings.failure(probe.key)]
         levels |= {i: {i: probes[i].level} for i in fatal[: self._prepared.spec.worst]}
         jobs, keys = [], {}
-        for planned in (p.against(faulty, passes.clean.source) for p in self._prepared.remedies):
+        for planned in self._prepared.against_worst(self.study).remedies:
             pairs = {i: passes.pair(run_levels, planned) for i, run_levels in levels.items()}
             jobs += [job for pair in pairs.values() for job in pair]
             keys[planned.info.name] = {i: (a.cache_key, b.cache_key) for i, (a, b) in pairs.items()}

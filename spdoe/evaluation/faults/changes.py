@@ -208,7 +208,15 @@ def extremes(ends: tuple[float, float], possible: Possible) -> tuple[float, floa
 def new_category(split: Split, side: Side, level: float, draws: Draws) -> Split:
     hit = draws.hit(level)
     for j, traits in draws.aim.traits.items():
-        split = _with_value(split, side, j, hit, traits.unseen)
+        if not (split.for_training and j in split.categories):
+            split = _with_value(split, side, j, hit, traits.unseen)
+        # A classifier must not learn the very value that is to be unseen. To one that gets numbers,
+        # every unseen value looks like a gap.
+        elif split.table is None:
+            split = split.with_cells(side, j, hit, np.nan)
+        else:
+            other = str(int(traits.unseen) + 1) if traits.digits else f"other {traits.unseen}"
+            split = _with_value(split, side, j, hit, other)
     return split
 
 

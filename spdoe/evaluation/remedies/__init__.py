@@ -11,7 +11,7 @@ from spdoe.estimators.outputs import Classified
 from spdoe.evaluation.learner import Learner
 from spdoe.evaluation.models.fitting import Fit, output_of, shared_fit
 from spdoe.evaluation.remedies import procedures, wrapping
-from spdoe.evaluation.remedies.inner import rows_of
+from spdoe.evaluation.remedies.inner import inner, rows_of
 from spdoe.evaluation.split import Split
 from spdoe.remedies.predicting import ByBatch
 
@@ -44,7 +44,7 @@ class Remedy:
 
         def train() -> Any:
             model = self.function(learner, **self.options)
-            return model.fit(rows_of(rule, reference, "train"), y, learner.groups(reference))
+            return model.fit(rows_of(rule, reference, "train"), y, groups=learner.groups(reference))
 
         # The code of a category that a copy adds depends on those that the run's faults have added.
         categories = learner.split.categories if self.needs == "test faults" else None
@@ -170,3 +170,4 @@ _DEFINITIONS = (
     ),
 )
 REMEDIES = {remedy.name: remedy for remedy in _DEFINITIONS}
+NO_REMEDY = Remedy("none", "leaves the classifier as it is", inner)

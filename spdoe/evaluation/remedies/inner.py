@@ -57,12 +57,18 @@ def inner(learner: Learner, rule: Classifier | None = None) -> "StudyClassifier"
     return kind(rule, learner.split.categories, learner.seed)
 
 
-def frozen(learner: Learner, fit: Fit | None = None) -> FrozenEstimator:
-    """Return a fit to the learner's own rows, by default the one that all remedies share."""
+def shared(learner: Learner) -> Any:
+    """Return the learner's classifier, already fitted if that fit is given or serves others too."""
+    is_own = learner.key is None and not isinstance(learner.rule, FittedModel)
+    return inner(learner) if is_own else frozen(learner, learner.fit())
+
+
+def frozen(learner: Learner, fit: Fit) -> FrozenEstimator:
+    """Return a fit to the learner's own rows, as a classifier that stays as it is."""
     classifier, split = inner(learner), learner.split
     if not isinstance(learner.rule.inputs, AsTable):
         classifier.learn_inputs(rows_of(learner.rule, split, "train"), split.y_train)
-    return FrozenEstimator(classifier.holding(fit or learner.fit()))
+    return FrozenEstimator(classifier.holding(fit))
 
 
 class StudyClassifier(Wrapper):

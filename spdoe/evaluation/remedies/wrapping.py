@@ -11,7 +11,7 @@ from spdoe.errors import FitError
 from spdoe.evaluation.learner import Learner
 from spdoe.evaluation.models.fitted import FittedModel
 from spdoe.evaluation.models.model import Model
-from spdoe.evaluation.remedies.inner import frozen, inner, predictors_of, rows_of
+from spdoe.evaluation.remedies.inner import inner, predictors_of, rows_of, shared
 from spdoe.evaluation.settings import Values
 from spdoe.remedies.rows import Rows
 
@@ -43,20 +43,20 @@ def filter_labels(learner: Learner) -> Any:
 
 
 def recalibrate(learner: Learner) -> Any:
-    classifier = frozen(learner) if isinstance(learner.rule, FittedModel) else inner(learner)
+    classifier = shared(learner) if isinstance(learner.rule, FittedModel) else inner(learner)
     return remedies.Recalibrated(classifier, _seed(learner, "remedy folds"))
 
 
 def clip(learner: Learner) -> Any:
-    return remedies.Clipped(frozen(learner), predictors_of(learner, numeric=True))
+    return remedies.Clipped(shared(learner), predictors_of(learner, numeric=True))
 
 
 def align(learner: Learner) -> Any:
-    return remedies.Aligned(frozen(learner), predictors_of(learner, numeric=True), fewest_rows=1)
+    return remedies.Aligned(shared(learner), predictors_of(learner, numeric=True), fewest_rows=1)
 
 
 def adjust_prior(learner: Learner) -> Any:
-    return remedies.PriorAdjusted(frozen(learner), fewest_rows=1)
+    return remedies.PriorAdjusted(shared(learner), fewest_rows=1)
 
 
 def _seed(learner: Learner, purpose: str) -> Any:
@@ -65,7 +65,7 @@ def _seed(learner: Learner, purpose: str) -> Any:
 
 def augment(learner: Learner, faults: Sequence[Values] = ()) -> Any:
     """Add a faulty copy of the training rows for each set of fault settings in ``faults``."""
-    split = replace(learner.split, unchanged=learner.split.X_train)
+    split = replace(learner.split, unchanged=learner.split.X_train, for_training=True)
     bags, copies = split.train_bags, []
     for number, values in enumerate(faults, 1):
         (fault,) = learner.source.known_faults.acting(values)
