@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from spdoe.cli import app
 from spdoe.execution import child, worker
 from spdoe.inputs.document import as_yaml, read_document
-from spdoe.plots.style import drawn, rendered
-from spdoe.plots.vector import Drawing
+from spdoe.plots.files import Files, rendered
+from spdoe.plots.style import drawn
 from spdoe.report import render
 from tests.workers import Preloaded
 
@@ -21,6 +21,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+BLANK_SVG = b'<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>'
 
 
 @pytest.hookimpl(wrapper=True)
@@ -39,10 +40,14 @@ def pytest_sessionfinish():
     worker.dismiss()
 
 
-def built(draw):
-    """Build a figure of a report, but leave out its layout, which takes most time."""
-    with drawn(draw):
-        return Drawing(1, 1)
+def built(draws, formats, **options):
+    """Build the figures of an HTML report, but leave out their layout, which takes most time."""
+    if list(formats) != ["svg"]:
+        return rendered(draws, formats, **options)
+    for draw in draws:
+        with drawn(draw):
+            pass
+    return Files([BLANK_SVG] * len(draws), b"")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -63,9 +68,8 @@ def marked_exceptions(request, monkeypatch):
     if request.node.get_closest_marker("new_interpreters"):
         worker.dismiss()
         monkeypatch.setattr(worker, "spawned", child.spawned)
-    if request.node.get_closest_marker("draws") or "pdf_pages" in request.fixturenames:
-        monkeypatch.setattr(render, "rendered", rendered)
     if request.node.get_closest_marker("draws"):
+        monkeypatch.setattr(render, "rendered", rendered)
         monkeypatch.setattr(render, "waiting", worker.waiting)
 
 

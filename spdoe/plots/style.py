@@ -1,13 +1,12 @@
-"""The style that all figures share, and the rendering of figures for a report."""
+"""The style that all figures share."""
 
 import logging
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
-from io import BytesIO
 from itertools import accumulate, cycle
 from typing import Any, Literal
 
@@ -19,8 +18,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
-
-from spdoe.plots.vector import DPI, Drawing, recorded
 
 USUAL_FONT = "DejaVu Sans"
 #: Okabe and Ito's colours, which colour-blind readers can tell apart. No figure relies on colour
@@ -59,7 +56,8 @@ _RC = {
     "text.color": INK,
     # A $ in a user's label must not start matplotlib's math mode.
     "text.parse_math": False,
-    "svg.fonttype": "none",
+    # Journals refuse the default, Type 3.
+    "pdf.fonttype": 42,
     "svg.hashsalt": "spdoe",
 }
 
@@ -90,13 +88,17 @@ def shape_of(draw: Callable[[], Figure]) -> float:
         _only_measuring.reset(token)
 
 
+def house_style() -> AbstractContextManager[None]:
+    return style.context(["default", _RC])
+
+
 @contextmanager
 def drawn(draw: Callable[[], Figure]) -> Iterator[Figure]:
     """Draw a figure, and yield it while the shared style is still active.
 
     If its text has characters that the usual font lacks, it is drawn again with system fonts.
     """
-    with style.context(["default", _RC]), warnings.catch_warnings():
+    with house_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = draw()
         if not (families := fonts_for("".join(t.get_text() for t in figure.findobj(Text)))):
@@ -117,22 +119,6 @@ def finished(draw: Callable[[], Figure]) -> Figure:
     with drawn(draw) as figure:
         figure.draw_without_rendering()
     return figure
-
-
-def rendered(draw: Callable[[], Figure]) -> Drawing:
-    """Return a figure's marks, for a report."""
-    with drawn(draw) as figure:
-        return recorded(figure)
-
-
-def editable(draw: Callable[[], Figure]) -> tuple[Drawing, bytes]:
-    """Return a figure's marks, and an SVG file in which its text is text that can be edited."""
-    with drawn(draw) as figure:
-        drawing = recorded(figure)
-        figure.set_layout_engine("none")  # saving would work out the layout again
-        metadata = {"Date": None, "Creator": "spdoe"}
-        figure.savefig(file := BytesIO(), format="svg", dpi=DPI, metadata=metadata)
-    return drawing, file.getvalue()
 
 
 def share_scale(axes: Sequence[Axes], axis: Literal["x", "y"]) -> None:

@@ -19,15 +19,16 @@ from spdoe.errors import SpdoeError
 from spdoe.execution.jobs import Job, Output
 from spdoe.execution.runner import Workers, trial
 from spdoe.execution.worker import waiting
-from spdoe.plots.style import editable, rendered, shape_of
+from spdoe.plots.files import Files, rendered
+from spdoe.plots.style import shape_of
 from spdoe.report.blocks import Cell, Picture, Report, Table
-from spdoe.report.overlay import alone, with_figures
+from spdoe.report.overlay import with_figures
 from spdoe.report.page_one import is_short, needs_break
-from spdoe.report.pdf import form_of
-from spdoe.report.svg import svg_of
 
-#: Fewest jobs per worker that repay the time which a worker takes to import matplotlib.
-_MIN_JOBS_PER_WORKER = 2
+#: Fewest figures per worker that repay the time which a worker takes to import matplotlib.
+_MIN_FIGURES_PER_WORKER = 2
+#: Number of figures that one worker draws together, so that they share their fonts in the PDF.
+_FIGURES_PER_TASK = 8
 _EMS_IN_A_DENSE_TABLE = 68
 _NARROW = frozenset("0123456789abcdefghijklnopqrstuvxyz .,:;()_-+−–<=")
 _PLACEHOLDER_SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="1000" height="{:.3f}"/>'
@@ -87,20 +88,21 @@ class Rendering:
 
     def __init__(self, report: Report, formats: Sequence[str]) -> None:
         self._report = report
-        tasks = [partial(_draw, picture, formats) for picture in report.pictures]
-        typesetting = []
+        pictures, step = report.pictures, _FIGURES_PER_TASK if "pdf" in formats else 1
+        parts = (pictures[start : start + step] for start in range(0, len(pictures), step))
+        tasks, typesetting = [partial(_draw, part, formats) for part in parts], []
         if "pdf" in formats:
-            shapes = (1000 * shape_of(picture.draw) for picture in report.pictures)
+            shapes = (1000 * shape_of(picture.draw) for picture in pictures)
             gaps = [_PLACEHOLDER_SVG.format(shape).encode() for shape in shapes]
             self._typeset = partial(_typeset, _page(report, gaps, for_pdf=True))
             typesetting = [self._typeset]
-        outputs = _in_workers([*typesetting, *tasks])
+        outputs = _in_workers([*typesetting, *tasks], len(typesetting) + len(pictures))
         self._pages = outputs.pop(0) if typesetting else None
         # Figures that no worker has drawn are drawn in this process, where an error is visible.
-        self._figures = [output or task() for output, task in zip(outputs, tasks, strict=True)]
+        self._files: list[Files] = [o or task() for o, task in zip(outputs, tasks, strict=True)]
 
     def html(self) -> str:
-        return _page(self._report, [figure["svg"] for figure in self._figures])
+        return _page(self._report, [svg for part in self._files for svg in part.svgs])
 
     def pdf(self) -> bytes:
         """Return the PDF.
@@ -109,43 +111,38 @@ class Rendering:
         slow to draw SVG.
         """
         pages = self._pages or self._typeset()
-        figures = {f"figure-{n}": figure["pdf"] for n, figure in enumerate(self._figures)}
-        return with_figures(pages["pdf"], pages["places"], figures)
+        return with_figures(pages["pdf"], pages["places"], [part.pdf for part in self._files])
 
 
 def draw_pictures(pictures: Iterable[Picture]) -> list[dict[str, bytes]]:
     """Return each picture as an ``svg`` and a ``pdf`` file, with its text kept as text."""
-    tasks = [partial(_save, picture) for picture in pictures]
-    return [output or task() for output, task in zip(_in_workers(tasks), tasks, strict=True)]
+    tasks = [partial(_draw, [picture], ["svg", "pdf"], editable=True) for picture in pictures]
+    outputs = zip(_in_workers(tasks, len(tasks)), tasks, strict=True)
+    return [
+        {"svg": f.svgs[0], "pdf": f.pdf} for f in (output or task() for output, task in outputs)
+    ]
 
 
-def _in_workers(tasks: Sequence[Callable[[], dict[str, Any]]]) -> list[dict[str, Any] | None]:
-    """Run the tasks in waiting workers and return their outputs.
+def _in_workers(tasks: Sequence[Callable[[], Any]], figures: int) -> list[Any]:
+    """Run the tasks in waiting workers and return their outputs. ``figures`` measures their work.
 
     The output is None for a task that failed, and for every task if no workers were used.
     """
-    if (workers := min(waiting(), len(tasks) // _MIN_JOBS_PER_WORKER)) <= 1:
+    if (workers := min(waiting(), len(tasks), figures // _MIN_FIGURES_PER_WORKER)) <= 1:
         return [None] * len(tasks)
     jobs = [Job(str(n), partial(_as_job, task)) for n, task in enumerate(tasks)]
     records = trial(jobs, 1, Workers(workers), inf)
     outputs = (records[job.cache_key] for job in jobs)
-    return [record.measures if record.status == "ok" else None for record in outputs]
+    return [record.measures["output"] if record.status == "ok" else None for record in outputs]
 
 
-def _as_job(task: Callable[[], dict[str, Any]], replicate: int) -> Output:
-    return task(), None
+def _as_job(task: Callable[[], Any], replicate: int) -> Output:
+    return {"output": task()}, None
 
 
-def _draw(picture: Picture, formats: Sequence[str]) -> dict[str, Any]:
+def _draw(pictures: Sequence[Picture], formats: Sequence[str], *, editable: bool = False) -> Files:
     with _without_garbage_collection():
-        drawing = rendered(picture.draw)
-        return {kind: {"svg": svg_of, "pdf": form_of}[kind](drawing) for kind in formats}
-
-
-def _save(picture: Picture) -> dict[str, bytes]:
-    with _without_garbage_collection():
-        drawing, svg = editable(picture.draw)
-        return {"svg": svg, "pdf": alone(form_of(drawing))}
+        return rendered([picture.draw for picture in pictures], formats, editable=editable)
 
 
 def _page(report: Report, images: Sequence[bytes], *, for_pdf: bool = False) -> str:

@@ -161,7 +161,7 @@ def test_labels_stay_text_everywhere(tmp_path, pdf_pages):
     assert all(word in text for word in [*labels, "<img src=x>"])
     figure = b64decode(re.findall(r'base64,([^"]+)', html)[-1]).decode()
     assert "<script" not in figure
-    assert re.search(r'aria-label="[^"]*\$', figure)
+    assert re.search(r"<!-- [^>]*\$", figure)  # matplotlib notes each label before its outlines
     for name in ("results", "effects"):
         cells = pd.read_csv(tmp_path / f"{name}.csv", header=None, dtype=str).stack().dropna()
         assert not cells.str.startswith("=").any()
