@@ -66,6 +66,7 @@ _BEGINNINGS = {
         "effects.csv": "classifier,response,term,effect,",
         "plan.csv": "run,",
         "results.csv": "run,replicate,",
+        "scenarios.csv": "run,.*,mcse,",
         "next.yaml": "# The same study with ",
         "remedy_results.csv": "run,replicate,",
     }

@@ -23,7 +23,8 @@ def test_report_renders_the_same_files_from_the_store_alone(
     folder = tmp_path / "reports" / "study"
     before = {file.name: file.read_bytes() for file in folder.iterdir()}
     assert sorted(before.keys() - {"next.yaml", ".spdoe-lock"}) == [
-        "effects.csv", "plan.csv", "report.html", "results.csv", "store.sqlite", "summary.json",
+        "effects.csv", "plan.csv", "report.html", "results.csv", "scenarios.csv", "store.sqlite",
+        "summary.json",
     ]  # fmt: skip
     for file in (path, *folder.glob("*.csv"), folder / "report.html"):
         file.unlink()

@@ -1,5 +1,7 @@
 """The remedies as scikit-learn classifiers."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,9 +20,17 @@ from spdoe import remedies
 from spdoe.remedies.predicting import ByBatch
 
 
-def noisy(X, rng):
-    return X + rng.normal(0, 0.1, X.shape)
+@dataclass(frozen=True)
+class Noise:
+    """A function would put its address into the tests' names, which all workers must share."""
 
+    size: float
+
+    def __call__(self, X, rng):
+        return X + rng.normal(0, self.size, X.shape)
+
+
+noisy = Noise(0.1)
 
 INNER = LogisticRegression(max_iter=1000)
 ESTIMATORS = [
