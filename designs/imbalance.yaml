@@ -10,6 +10,7 @@ seed: 2022
 replicates: {mcse: 0.01, max: 100}   # as many as the first measure needs; the paper has 2,000
 data: {simulate: "imbalance.py:Population", test_size: 20000}   # the paper tests on 100,000 rows
 reference: none
+keep_predictions: 0   # they would take gigabytes
 design: {type: full}
 factors:
   event fraction: {sets: event_fraction, scale: log, levels: [0.3, 0.1, 0.01]}

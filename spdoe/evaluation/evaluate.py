@@ -117,6 +117,10 @@ class Trial:
     def job_doing(self, key: str, work: Callable[..., tuple[Any, ...]]) -> Job:
         """Return a job for any work on this trial. ``key`` covers all but the scoring."""
         scored = self.scoring.identity
+        origin = Origin.of(self.rule, self.rule.identity, self._own_code())
+        if self.remedy and self.remedy.needs == "imbalanced-learn":
+            libraries = (*origin.libraries, self.remedy.needs)
+            origin = replace(origin, key=cache_key_of([origin.key, libraries]), libraries=libraries)
         return Job(
             cache_key_of([key, scored]) if scored else key,
             work,
@@ -124,7 +128,7 @@ class Trial:
             self.training_key if isinstance(self.rule, Model) else None,
             None,
             "the Bayes rule" if isinstance(self.rule, BayesRule) else self.rule.describe(),
-            Origin.of(self.rule, self.rule.identity, self._own_code()),
+            origin,
         )
 
 

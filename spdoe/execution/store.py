@@ -271,7 +271,7 @@ class Store:
         return set(self._db.execute("SELECT fit_key, replicate FROM predictions"))
 
     def _has_room(self, size: int) -> bool:
-        if self._full:
+        if self._full or not self._budget:
             return False
         if self._room is None or self._room < size:
             query = "SELECT fit_key, sum(length(arrays)) FROM predictions GROUP BY fit_key"

@@ -232,6 +232,16 @@ def test_a_new_version_of_a_library_refits_just_the_models_that_use_it(library, 
     assert any(f"{library} is now" in str(w.message) for w in caught) == bool(fits)
 
 
+def test_a_new_version_of_imbalanced_learn_refits_just_its_remedies(tmp_path):
+    pytest.importorskip("imblearn")
+    study = table_study(TABLE, classifiers="lda", measures="CR", remedies=["smote", "clip"])
+    assert fits_made(study, tmp_path) == 12
+    older = "json_set(versions, '$.\"imbalanced-learn\"', '0.1')"
+    ask(tmp_path, f"UPDATE environments SET versions = {older}")
+    with pytest.warns(spdoe.SpdoeWarning, match="imbalanced-learn is now"):
+        assert fits_made(study, tmp_path) == 4
+
+
 def test_a_dry_run_does_not_count_on_fits_of_another_version(tmp_path):
     values(tmp_path, {"a": lambda: 1})
     jobs = [Job("a", print, origin=Origin(""))]
