@@ -171,7 +171,10 @@ class Scoring:
             parts.max() + 1,
             parts[rows],
         )
-        draws = {name: m.with_influence(predictions, parts, count) for name, m in named.items()}
+        # A measure may be wanted under several names.
+        distinct = {(m.score, m.per_row): m for m in named.values()}
+        found = {key: m.with_influence(predictions, parts, count) for key, m in distinct.items()}
+        draws = {name: found[m.score, m.per_row] for name, m in named.items()}
         for name, measure, inside in self.subsets(rows):
             draws[name] = measure.with_influence(predictions.take(inside), parts[inside], count)
         return draws

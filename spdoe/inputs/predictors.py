@@ -82,11 +82,14 @@ def was_unnamed(name: str) -> bool:
     return bool(_GENERATED_NAME.fullmatch(name))
 
 
-def gives_the_class_away(values: pd.Series, y: np.ndarray) -> bool:
-    """Tell whether one column alone separates the classes perfectly, and not by chance."""
+def gives_the_class_away(values: pd.Series, known: int, y: np.ndarray) -> bool:
+    """Tell whether one column alone separates the classes perfectly, and not by chance.
+
+    ``known`` is the number of its distinct values that are not missing.
+    """
     sizes = (sizes := np.bincount(y))[sizes > 0]
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    if len(distinct) <= max(_FEW_VALUES, 3 * len(sizes)):
+    if known + values.isna().any() <= max(_FEW_VALUES, 3 * len(sizes)):
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
         pure = len(np.unique(codes * (y.max() + 1) + y)) == len(distinct)
         log_p = (len(y) - len(distinct)) * np.log(np.square(sizes / len(y)).sum())
         return pure and (log_p < _LOG_P_THRESHOLD or (len(distinct) == len(sizes) and len(y) > 20))
@@ -307,7 +310,7 @@ def _doubts(
                 f"'{name}' is read as text, but most of its values begin with a digit. If they are "
                 "numbers, remove the units; if not, list it under categorical."
             )
-    if gives_the_class_away(values, y):
+    if gives_the_class_away(values, len(counts), y):
         warnings.append(
             f"'{name}' gives the class away: it alone sorts every row into its class. If it was "
             "made from the target, or is not known when a row is classified, list it under drop."

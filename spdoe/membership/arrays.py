@@ -84,6 +84,10 @@ def as_labels(labels: ArrayLike, rows: int, name: str) -> np.ndarray:
 
 def positions(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Return each label's position among the classes. The label 1 matches a column named "1"."""
+    if labels.dtype.kind == classes.dtype.kind == "i" and len(labels):
+        in_range = labels.min() >= 0 and labels.max() < len(classes)
+        if in_range and np.array_equal(classes, np.arange(len(classes))):
+            return labels.astype(int)
     by_value = {name: i for i, name in enumerate(classes.tolist())}
     by_text = {str(name): i for name, i in by_value.items()}
     distinct, inverse = np.unique(labels, return_inverse=True)

@@ -102,7 +102,7 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         for c, inside, part in _regions(values):
             fitted[:, c], region = _fit_region(c, part, truth[inside])
             if scale:
-                values.T[:, inside] = self._scaled(c, part, region)
+                _put(values, inside, self._scaled(c, part, region))
         return values
 
     def transform(self, memberships: ArrayLike) -> Any:
@@ -130,7 +130,7 @@ class BetaScaler(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         ordered = values[:, order]
         for c, inside, part in _regions(ordered):
             if not np.isnan(self.local_cr_[c]):
-                ordered.T[:, inside] = self._scaled(c, part)
+                _put(ordered, inside, self._scaled(c, part))
         values[:, order] = ordered
         return _like(memberships, values)
 
@@ -174,6 +174,11 @@ def _regions(values: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]
     for c in np.flatnonzero(np.bincount(assigned)).tolist():
         inside = np.flatnonzero(assigned == c)
         yield c, inside, np.ascontiguousarray(values.take(inside, axis=0).T)
+
+
+def _put(values: np.ndarray, rows: np.ndarray, part: np.ndarray) -> None:
+    for column, line in zip(values.T, part, strict=True):
+        column[rows] = line
 
 
 def _fit_region(

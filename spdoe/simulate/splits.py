@@ -46,7 +46,11 @@ def commonest_class(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def ranks_within(strata: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Return each item's rank by its key, from 0, among the items of its stratum."""
-    order, sizes = np.lexsort((keys, strata)), np.bincount(strata)
+    # This is lexsort's order. But a stable sort is slow, unless it is of small integers.
+    order, sizes = np.argsort(keys), np.bincount(strata)
+    if not ((ordered := keys[order])[1:] > ordered[:-1]).all():
+        order = np.argsort(keys, kind="stable")
+    order = order[np.argsort(strata[order].astype(np.min_scalar_type(len(sizes))), kind="stable")]
     ranks = np.empty(len(order), dtype=int)
     ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return ranks

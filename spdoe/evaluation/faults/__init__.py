@@ -42,7 +42,8 @@ def _kept(split: Split, values: Values, streams: Streams) -> np.ndarray:
 
 
 def mislabel(split: Split, values: Values, streams: Streams) -> Split:
-    classes, y = np.unique(split.y_train, return_inverse=True)
+    present = np.bincount(split.y_train) > 0
+    classes, y = np.flatnonzero(present), (np.cumsum(present) - 1)[split.y_train]
     order, other = split.left(streams("label noise").random((split.drawn, 2))).T
     count = round(values["label_noise"] * len(y))
     changed = np.argpartition(order, max(count - 1, 0))[:count]
@@ -52,10 +53,12 @@ def mislabel(split: Split, values: Values, streams: Streams) -> Split:
 
 def _moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's mean and standard deviation, or 0 where there are too few values."""
-    X = np.where(np.isinf(X), np.nan, X)
-    counts = (~np.isnan(X)).sum(axis=0)
-    mean = np.nansum(X, axis=0) / counts.clip(1)
-    return mean, np.sqrt(np.nansum(np.square(X - mean), axis=0) / (counts - 1).clip(1))
+    gaps = ~np.isfinite(X)
+    counts, values = len(X) - gaps.sum(axis=0), X.astype(float)
+    values[gaps] = 0
+    values -= (mean := values.sum(axis=0) / counts.clip(1))
+    values[gaps] = 0
+    return mean, np.sqrt(np.square(values, out=values).sum(axis=0) / (counts - 1).clip(1))
 
 
 def _clean_moments(split: Split) -> tuple[np.ndarray, np.ndarray]:

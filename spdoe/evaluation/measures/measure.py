@@ -146,7 +146,11 @@ class Predictions:
     @cached_property
     def scaled_by_row(self) -> np.ndarray:
         """Each row's contribution to each measure of Garczarek (2002), after scaling."""
-        return by_row(on_simplex(self.scaled), self.truth, self.own)
+        return by_row(self._scaled_on_simplex, self.truth, self.own)
+
+    @cached_property
+    def _scaled_on_simplex(self) -> np.ndarray:
+        return on_simplex(self.scaled)
 
     @cached_property
     def scaling_influence(self) -> np.ndarray:
@@ -156,19 +160,20 @@ class Predictions:
         those rows that are correct. A row shifts that mean in proportion to the difference between
         its outcome (1 if correct, otherwise 0) and its membership.
         """
-        scaled, rows = on_simplex(self.scaled), np.arange(len(self.truth))
-        region = self.probabilities.argmax(axis=1)
-        membership = scaled[rows, region]
+        scaled, region = self._scaled_on_simplex.T.copy(), self.probabilities.argmax(axis=1)
+        cells = region * len(region) + np.arange(len(region))
+        membership = scaled.take(cells)
         # A small step on the logit scale leaves memberships of 0 and 1 where they are.
         total = 1 + 0.001 * membership
-        moved, raised = np.divide(scaled.T, total, order="C"), 1.001 * membership / total
-        moved[region, rows] = raised
+        moved, raised = np.divide(scaled, total, out=scaled), 1.001 * membership / total
+        moved.ravel()[cells] = raised
         steps = np.bincount(region, raised - membership)
-        changes = by_row(moved.T, self.truth, self.own) - self.scaled_by_row
+        changes = by_row(moved.T, self.truth, self.own)
+        changes -= self.scaled_by_row
         slopes = np.array([np.bincount(region, change) for change in changes])
-        return (slopes / np.where(steps > 1e-12, steps, np.inf)).take(region, axis=1) * (
-            (region == self.truth) - membership
-        )
+        influence = (slopes / np.where(steps > 1e-12, steps, np.inf)).take(region, axis=1)
+        influence *= (region == self.truth) - membership
+        return influence
 
 
 def _log_probabilities(predictions: Predictions) -> np.ndarray:
