@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import loguniform
 from sklearn.base import clone
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-#: The rows of each table that the SVM and LightGBM get. The sequential search of an SVM would take
-#: hours on all of them. Racing was developed on the first set, apart from one rule that was
-#: prompted by weather with seed 0. docs/validation/benchmarks.md says which rule.
+#: The rows that a search gets, and the most rows on which its winner is scored.
+SEARCHED, HELD_OUT = 3000, 8000
+#: The rows of each table that the SVM and LightGBM get in a large problem. Racing was developed on
+#: the first set, apart from one rule that was prompted by weather with seed 0.
 TABLES = {
     "development": {
         "ring": (7400, 7400),
@@ -58,19 +60,24 @@ def table(name):
 
 @dataclass
 class Problem:
-    """A stratified quarter of the rows is held out, and a search gets the rest in five folds."""
+    """A search gets a stratified sample in five folds. A large problem holds out a quarter."""
 
     model: str
     name: str
     seed: int
+    large: bool
 
     def __post_init__(self):
         X, y = table(self.name)
-        wanted = (TABLES["development"] | TABLES["kept apart"])[self.name][self.model == "lightgbm"]
+        sizes = (TABLES["development"] | TABLES["kept apart"])[self.name]
+        wanted = sizes[self.model == "lightgbm"] if self.large else SEARCHED + HELD_OUT
         rows = np.random.default_rng(self.seed).permutation(len(y))[:wanted]
-        seen, held = train_test_split(rows, stratify=y[rows], random_state=self.seed)
+        seen, held = train_test_split(
+            rows, train_size=None if self.large else SEARCHED, stratify=y[rows],
+            random_state=self.seed,
+        )  # fmt: skip
         X = StandardScaler().fit(X[seen]).transform(X)
-        self.rows, self.X, self.y, self._held = len(rows), X[seen], y[seen], (X[held], y[held])
+        self.X, self.y, self._X_held, self._y_held = X[seen], y[seen], X[held], y[held]
         self.cv = StratifiedKFold(5, shuffle=True, random_state=self.seed)
         if self.model == "svm":
             # This is the thesis's box, which `spdoe tune` searches by default.
@@ -89,7 +96,17 @@ class Problem:
             }
 
     def held_out(self, params):
-        return clone(self.estimator).set_params(**params).fit(self.X, self.y).score(*self._held)
+        """Fit all the search's rows, and return whether each held-out row is classified rightly."""
+        model = clone(self.estimator).set_params(**params).fit(self.X, self.y)
+        return model.predict(self._X_held) == self._y_held
+
+    def held_out_on_grid(self, levels=7):
+        """Yield `held_out` for a grid over the SVM's box, with one kernel for all values of C."""
+        steps = np.linspace(0, 1, levels)
+        for gamma in self.box["gamma"].ppf(steps):
+            seen, held = (rbf_kernel(X, self.X, gamma) for X in (self.X, self._X_held))
+            for C in self.box["C"].ppf(steps):
+                yield SVC(C=C, kernel="precomputed").fit(seen, self.y).predict(held) == self._y_held
 
 
 def _whole_numbers(low, high):

@@ -38,7 +38,7 @@ def _timed(search, problem):
 def hyperband(problem, seconds, folds):
     """Run Optuna's TPE with a Hyperband pruner on a ninth, a third and all of the training rows.
 
-    The trial that is running when the time is up may finish.
+    The trial that is running when the time is up may finish, and at least one is run.
     """
     import optuna
 
@@ -70,14 +70,20 @@ def hyperband(problem, seconds, folds):
         pruner=optuna.pruners.HyperbandPruner(1, 9, 3),
     )
     start = process_time()
+    study.optimize(objective, 1)
     while process_time() - start < seconds:
         study.optimize(objective, 1)
     return study.best_trial.user_attrs["params"], process_time() - start
 
 
-def run(model, table, seed, search, *arguments):
-    """Return the table's rows, the winner's accuracy on the held-out rows, and the seconds."""
-    problem = Problem(model, table, seed)
+def run(case, search, *arguments):
+    """Return which held-out rows the search's winner classifies rightly, and the seconds."""
+    problem = Problem(*case)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         params, seconds = globals()[search](problem, *arguments)
-        return problem.rows, problem.held_out(params), seconds
+        return problem.held_out(params), seconds
+
+
+def grid(case):
+    with threadpool_limits(1):
+        return list(Problem(*case).held_out_on_grid())
