@@ -141,20 +141,21 @@ def noun_at(kind: Kind, aim: Aim, columns: str, level: Any) -> str:
     return f"{what} in {columns}"
 
 
-def clause_at(kind: Kind, aim: Aim, columns: str, level: Any) -> str:
+def clause_at(kind: Kind, aim: Aim, columns: str, level: Any, *, rough: bool = False) -> str:
     """Return a clause such as "temp is 10 times too large". It leaves out a share of the rows."""
+    about = "about " * rough
     match kind.name:
         case "scale" if level > 1:
-            rest = f"is {level:.4g} times too large"
+            rest = f"is {about}{level:.4g} times too large"
         case "scale" if divisor := _divisor(level):
-            rest = f"is {spelled(divisor)} times too small"
+            rest = f"is {about}{spelled(divisor)} times too small"
         case "scale":
-            rest = f"is multiplied by {spelled(float(f'{level:.4g}'))}"
+            rest = f"is multiplied by {about}{spelled(float(f'{level:.4g}'))}"
         case "shift":
             up, down = ("late", "early") if kind.unit == "hours" else ("high", "low")
-            rest = f"is {_amount(kind, level)} too {up if level > 0 else down}"
+            rest = f"is {about}{_amount(kind, level)} too {up if level > 0 else down}"
         case "noise":
-            rest = f"has noise of {_amount(kind, level)}"
+            rest = f"has noise of {about}{_amount(kind, level)}"
         case "stale":
             rest = f"is stale by {_amount(kind, level)}"
         case "sentinel":

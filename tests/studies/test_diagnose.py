@@ -345,3 +345,12 @@ def test_a_tally_counts_rows_and_shows_neither_few_of_them_nor_an_extreme(seed, 
         assert 1 - 9 * 14 / rows <= sum(shares) <= 1.001
     assert found.batch[-1] == pytest.approx(np.isnan(batch).mean(), abs=1e-4)
     assert not any("87654" in label for label in found.labels)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_factor_is_either_exact_or_called_rough(seed, model):
+    reference, batch = loans(300, 10 + seed), unlabelled(loans(300, 20 + seed))
+    for column in ("age", "debt"):
+        damaged = batch.assign(**{column: batch[column] * 12})
+        said = spdoe.diagnose(model, reference, damaged, "late", jobs=1).causes.description[0]
+        assert said.startswith((f"{column} is 12 times", f"{column} is about 1"))

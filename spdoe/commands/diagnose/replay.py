@@ -337,7 +337,8 @@ class _Replay:
         share = Estimate(fault.mixture.share, fault.mixture.se, np.inf, limits=(0, 1))
         level = guess.value if fault.kind.unit == "share" else guess.level
         level = None if isinstance(level, np.ndarray) else level
-        clause = clause_at(fault.kind, fault.aim, " and ".join(map(set_off, columns)), guess.level)
+        subject = " and ".join(map(set_off, columns))
+        clause = clause_at(fault.kind, fault.aim, subject, guess.level, rough=guess.is_rough)
         cause = Cause(fault.kind.name, columns, {}, level, _bounded({"": share})[""], clause)
         if i in self._errors:
             return replace(cause, error=self._errors[i])

@@ -41,6 +41,10 @@ class Guess:
     rare: bool = False
 
     @property
+    def is_rough(self) -> bool:
+        return self.doubt is not None and not np.isclose(self.doubt, self.level)
+
+    @property
     def handicap(self) -> float:
         """The deviance by which it must beat a simpler guess."""
         return 0 if self.evident else 5 * (1 + (self.doubt is not None) + 2 * self.rare)
@@ -299,17 +303,26 @@ def _search(
         doubt = max(doubt, float(np.ptp(near)) / 2)
         grid, step = best + np.linspace(-step, step, 41), step / 20
     # Where values recur, a new one is the exact image of a common old one.
-    values, counts = np.unique(before, return_counts=True)
-    new = np.array([value for value in evidence.excess if value not in values])
-    exact = between(values[np.argsort(-counts)[:_POINTS], None], new).ravel()
+    old = _commonest(before)[:, None]
+    exact = between(old, np.setdiff1d(evidence.excess, before)).ravel()
     if len(exact := exact[np.isfinite(exact)]):
         distances = evidence.distances(faulty(exact))
-        if distances.min() < least + _ALIKE / 4:
-            best, doubt, step = float(exact[distances.argmin()]), 1e-9, 0
+        if (alike := distances < least + _ALIKE / 4).any():
+            # The true parameter links many old and new values, and one that fits by chance few.
+            pairs = between(old, _commonest(after[~np.isin(after, before)])).ravel()
+            links = np.array([np.sum(abs(pairs - x) < 1e-6) for x in exact[alike]])
+            alike[alike] = links >= links.max() * 0.75
+            best, step = float(exact[alike][distances[alike].argmin()]), 0
+            doubt = max(float(np.ptp(exact[alike])) / 2, 1e-9)
     yield best, max(doubt, 20 * step)
     for start in starts[1:][np.isfinite(starts[1:])].tolist():
         if abs(start - best) > _ROUGH:
             yield start, _ROUGH
+
+
+def _commonest(values: np.ndarray) -> np.ndarray:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[np.argsort(-counts)[:_POINTS]]
 
 
 def _rounded(value: float, doubt: float) -> float:
