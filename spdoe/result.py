@@ -74,7 +74,8 @@ class Result:
         report = document_of(self._summary).build(self._summary)
         *sections, last = report.sections
         notes = Section(FURTHER_NOTES, further_notes(self._summary.caveats, report.front))
-        methods = Section("Methods, for a paper", [Paragraph(text := self.methods)])
+        text = self.methods
+        methods = Section("Methods, for a paper", list(map(Paragraph, text.split("\n\n"))))
         sections = [*([notes] if notes.blocks else []), *sections, methods, last]
         return Report(self._title(), report.front, sections, text)
 

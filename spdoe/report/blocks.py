@@ -96,7 +96,7 @@ class Report:
     #: Page one, for someone who reads nothing else.
     front: Sequence[Block]
     sections: Sequence[Section] = ()
-    #: A paragraph that describes the study, for the methods section of a paper.
+    #: A text that describes the study, for the methods section of a paper.
     methods: str = ""
 
     @property

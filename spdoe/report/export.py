@@ -46,7 +46,7 @@ class Figures(Mapping[str, "Figure"]):
 def exported(report: Report) -> dict[str, bytes]:
     """Return the content of each file, by its path within the output folder."""
     pictures, files = _pictures(report), {METHODS: f"{report.methods}\n".encode()}
-    files[METHODS_TEX] = f"{escaped(report.methods)}\n".encode()
+    files[METHODS_TEX] = ("\n\n".join(map(escaped, report.methods.split("\n\n"))) + "\n").encode()
     for name, each in zip(pictures, draw_pictures(pictures.values()), strict=True):
         files |= {f"figures/{name}.{kind}": file for kind, file in each.items()}
     tables = _named(_titled_tables(report), "table")

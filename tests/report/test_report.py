@@ -62,7 +62,9 @@ def test_the_alias_warning_follows_the_data_and_not_the_names(small):
     study = small | {"design": "plackett-burman", "factors": factors, "replicates": 12}
     study["measures"] = ["rCR"]
     found = limits(spdoe.screen(study | {"classifiers": ["nb", "qda"]}, jobs=1))
-    assert "(tails) may really be the interaction of train_size and dependence." in found["alias"]
+    assert (
+        "heavy tails may really be the interaction of train_size and dependence." in found["alias"]
+    )
     assert "4 more runs" in found["alias"]
     quiet = limits(spdoe.screen(study | {"classifiers": ["qda"]}, jobs=1))
     assert "alias" not in quiet

@@ -104,4 +104,4 @@ def _cell(gain: Gain | None, strongest: float) -> Cell:
         return Cell(change(gain.change), interval(gain.change), "strong", shade)
     if from_to(gain):
         return Cell(change(gain.change, 3), from_to(gain))
-    return Cell(change(gain.change, 3), interval(gain.change, 3), "faint")
+    return Cell(change(gain.change), interval(gain.change), "faint")

@@ -90,7 +90,7 @@ def _comparable(setting: str, low: Any, high: Any) -> bool:
 def factor_name(study: Study, i: int, *, lowered: bool = False) -> str:
     """Return, for example, "few training rows (size)". A name that is a code is left out."""
     words, name = factor_words(study, i, lowered=lowered), study.plan.names[i]
-    return words if words == name or name in study.titles else f"{words} ({name})"
+    return words if f" {name} " in f" {words} " or name in study.titles else f"{words} ({name})"
 
 
 def term_name(study: Study, term: Term) -> str:
