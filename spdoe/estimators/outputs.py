@@ -29,6 +29,9 @@ class Classified:
     scores: np.ndarray | None = None
     #: If rows may be rejected: the cost of each rejected row, and NaN for each classified row.
     rejection_costs: np.ndarray | None = None
+    #: If a correction was estimated from these very rows, the answers with each group of them left
+    #: out of that estimate: by row and group, the probabilities and then the position assigned.
+    jackknife: np.ndarray | None = None
 
 
 def classify(

@@ -184,6 +184,7 @@ def _decided(trial: Trial, arrays: Arrays) -> Predictions:
         json.loads(str(arrays["facts"]))["output"],
         arrays.get("scores"),
         rejection_costs=arrays.get("rejection_costs"),
+        jackknife=arrays.get("jackknife"),
     )
     return trial.scoring.decide(predictions, arrays.get("rows"))
 
@@ -212,7 +213,7 @@ def predictions_for(trial: Trial, split: Split, streams: Streams) -> Predictions
     result, facts = _classify(trial, split, cast(Classifier, trial.rule).inputs(split), streams)
     predictions = Predictions(
         result.probabilities, split.y_test, result.assigned, trial.source.labels, facts["output"],
-        result.scores, rejection_costs=result.rejection_costs,
+        result.scores, rejection_costs=result.rejection_costs, jackknife=result.jackknife,
     )  # fmt: skip
     return trial.scoring.decide(predictions, split.test_rows)
 
@@ -269,6 +270,7 @@ def _predict(trial: Trial, streams: Streams) -> Arrays:
         "rows": None if rows is None else rows.astype(np.int32),
         "scores": result.scores,
         "rejection_costs": result.rejection_costs,
+        "jackknife": result.jackknife,
         "probabilities": result.probabilities,
         "truth": split.y_test.astype(np.int16),
         "assigned": result.assigned.astype(np.int16),

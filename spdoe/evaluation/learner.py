@@ -104,21 +104,24 @@ class Learner:
                 cache[key] = learn()
         return cache[key]
 
-    def references(self) -> Iterator[tuple[np.ndarray, Split]]:
+    def references(self, *, halves: bool = True) -> Iterator[tuple[np.ndarray, Split]]:
         """Yield masks of test rows, each with a split whose training rows are their reference.
 
         An already fitted model has no training rows. The reference for each half of the test rows
         is then the clean rows of the other half, so that no row is used to repair itself.
+        Without ``halves``, it is all the clean rows.
         """
         split, source = self.split, self.source
         if len(split.y_train) or not isinstance(source, Tabular):
             yield np.ones(len(split.y_test), bool), split
             return
-        parts = source.parts if source.data.bags is None else source.parts[source.data.bags]
         clean = without_test_labels(source.split({}, (), self.streams, split.table))
+        if not halves:
+            yield np.ones(len(split.y_test), bool), clean.with_rows("train", (clean, "test"))
+            return
         for half in (0, 1):
-            other_half = clean.take("test", parts[clean.test_rows] % 2 != half)
-            if (in_half := parts[split.test_rows] % 2 == half).any():
+            other_half = clean.take("test", source.row_parts[clean.test_rows] % 2 != half)
+            if (in_half := source.row_parts[split.test_rows] % 2 == half).any():
                 yield in_half, clean.with_rows("train", (other_half, "test"))
 
     def left_out(self) -> Split | None:

@@ -166,6 +166,30 @@ class Scoring:
         ``rows`` has the predictions' positions in the table, and ``parts`` the part of each row of
         the table. ``measures`` replaces the study's own in the overall figures.
         """
+        draws = self._draws(predictions, rows, parts, measures)
+        if predictions.jackknife is None:
+            return draws
+        # The rows also act through the correction that they gave. Each group's effect on that is
+        # added to the first of its parts.
+        others, plain = [], replace(predictions, scores=None, overruled=None, jackknife=None)
+        for answers in predictions.jackknife.swapaxes(0, 1):
+            other = replace(
+                plain, probabilities=answers[:, :-1], assigned=answers[:, -1].astype(int)
+            )
+            others.append(self._draws(self.decide(other, rows), rows, parts, measures))
+        for name, own in draws.items():
+            values, added = np.array([other[name][0] for other in others]), np.zeros(len(own))
+            added[1 : 1 + len(values)] = (values.mean() - values) * np.sqrt(1 - 1 / len(values))
+            draws[name] = own + np.where(abs(added) > 1e-12, added, 0)
+        return draws
+
+    def _draws(
+        self,
+        predictions: Predictions,
+        rows: np.ndarray,
+        parts: np.ndarray,
+        measures: Mapping[str, Measure] | None,
+    ) -> dict[str, np.ndarray]:
         named, count, parts = (
             measures or {m.name: m for m in self.measures},
             parts.max() + 1,
@@ -194,9 +218,11 @@ class Scoring:
 def is_defined(scoring: Scoring, truth: np.ndarray, labels: np.ndarray) -> bool:
     """Tell whether the leading measure is defined on rows with these true classes."""
     lead = scoring.measures[0]
-    perfect = Predictions(np.eye(len(labels))[truth], truth, truth, labels)
-    decided = scoring.decide(perfect, np.zeros_like(truth))  # any row's costs will do
-    return bool(lead.identity) or not np.isnan(lead.score(decided))
+    # Some measures need a correct row, and others need classes that overlap.
+    guesses = np.random.default_rng(0).dirichlet(np.ones(len(labels)), len(truth))
+    tried = (Predictions(p, truth, truth, labels) for p in (np.eye(len(labels))[truth], guesses))
+    decided = (scoring.decide(p, np.zeros_like(truth)) for p in tried)  # any row's costs will do
+    return bool(lead.identity) or not all(np.isnan(lead.score(p)) for p in decided)
 
 
 def in_segment(measure: str, segment: int, *, inside: bool = True) -> str:

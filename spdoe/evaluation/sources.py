@@ -224,6 +224,12 @@ class Tabular:
     def example_labels(self) -> np.ndarray:
         return self.data.y
 
+    @property
+    def row_parts(self) -> np.ndarray:
+        """Each row's part, also where ``parts`` has those of the bags."""
+        parts = self.splitting.parts
+        return parts if self.data.bags is None else parts[self.data.bags]
+
     def at(self, values: Values) -> Self:
         return self
 

@@ -24,6 +24,9 @@ from spdoe.remedies.rows import (
 
 #: The default for the fewest rows from which a correction of a batch is estimated.
 FEWEST_IN_A_BATCH = 100
+#: A classifier has a rule of its own if it assigns over this share of a class's rows to that class
+#: although another is likelier.
+_MOST_OTHER = 0.25
 _MOST_STEPS, _TOLERANCE, _MIN_PRIOR = 500, 1e-7, 1e-12
 
 
@@ -84,9 +87,14 @@ class MissingIndicators(Remedy):
 
 
 class _NewProbabilities(Remedy):
-    """A remedy whose decisions follow from probabilities of its own."""
+    """A remedy whose decisions follow from probabilities of its own, by the classifier's rule."""
 
     changes_probabilities = True
+    threshold_: float | None
+
+    @property
+    def changes_decisions(self) -> bool:  # type: ignore[override]
+        return getattr(self, "threshold_", None) is not None
 
     def _offers(self, method: str) -> bool:
         return method == "predict_proba"
@@ -96,7 +104,30 @@ class _NewProbabilities(Remedy):
         adjusted = self._adjusted(
             probabilities_of(self.estimator_, self._checked(X), self.classes_)
         )
-        return self.classes_[adjusted.argmax(axis=1)] if method == "predict" else adjusted
+        if method != "predict":
+            return adjusted
+        if self.threshold_ is None:
+            return self.classes_[adjusted.argmax(axis=1)]
+        return self.classes_[(adjusted[:, 1] >= self.threshold_).astype(int)]
+
+    def _learn_rule(self, estimator: Any, X: Rows, classes: np.ndarray) -> np.ndarray:
+        """Find the threshold at which a classifier decides, if any. Return its probabilities."""
+        probabilities, self.threshold_ = probabilities_of(estimator, X, classes), None
+        decided = positions(np.ravel(estimator.predict(X)), classes)
+        if not (other := decided != probabilities.argmax(axis=1)).any():
+            return probabilities
+        second = probabilities[:, -1]
+        low, high = second[decided == 0].max(initial=0), second[decided == 1].min(initial=1)
+        if len(classes) == 2 and low < high:
+            roundest = (round((low + high) / 2, digits) for digits in range(1, 17))
+            self.threshold_ = float(next((t for t in roundest if low < t <= high), high))
+        elif (np.bincount(decided, other) > 10 + _MOST_OTHER * np.bincount(decided)).any():
+            raise InputError(
+                "This remedy changes the probabilities, but the classifier decides by a rule of "
+                "its own, which would be lost. Give the classifier without that rule, and apply "
+                "your costs after the remedy."
+            )
+        return probabilities
 
     def _adjusted(self, probabilities: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -119,6 +150,7 @@ class Recalibrated(_NewProbabilities):
     def _fit(self, X: Rows, y: np.ndarray, groups: np.ndarray | None) -> Any:
         whole = self._fitted(X, y, groups)
         classes = np.asarray(getattr(whole, "classes_", np.unique(y)))
+        self._learn_rule(whole, X, classes)
         is_frozen, unseen = isinstance(whole, FrozenEstimator), np.empty((len(y), len(classes)))
         every = [(whole, np.ones(len(y), bool))]
         for estimator, tested in (
@@ -216,7 +248,7 @@ class PriorAdjusted(_NewProbabilities, ByBatch):
         estimator = self._fitted(X, y, groups)
         classes = np.asarray(getattr(estimator, "classes_", np.unique(y)))
         # Unlike the shares of the labels, the mean probabilities also suit a weighted model.
-        self.prior_ = probabilities_of(estimator, X, classes).mean(axis=0).clip(_MIN_PRIOR)
+        self.prior_ = self._learn_rule(estimator, X, classes).mean(axis=0).clip(_MIN_PRIOR)
         return estimator
 
     def _adjusted(self, probabilities: np.ndarray) -> np.ndarray:

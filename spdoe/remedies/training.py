@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import pairwise_distances_argmin
 
 from spdoe.errors import FitError, InputError
@@ -16,7 +17,14 @@ from spdoe.simulate.splits import ranks_within
 _NEIGHBOURS = 5
 
 
-class Augmented(Remedy):
+class _Training(Remedy):
+    def _fitted(self, X: Rows, y: np.ndarray, groups: np.ndarray | None) -> Any:
+        if isinstance(self.estimator, FrozenEstimator):
+            raise InputError(f"{type(self).__name__} trains its classifier, so do not freeze that.")
+        return super()._fitted(X, y, groups)
+
+
+class Augmented(_Training):
     """Train on the rows and on a faulty copy of them for each fault.
 
     Parameters
@@ -58,7 +66,7 @@ def _groups_of(origins: np.ndarray, groups: np.ndarray | None) -> np.ndarray | N
     return origins if np.bincount(origins).max() > 1 else None
 
 
-class LabelFiltered(Remedy):
+class LabelFiltered(_Training):
     """Drop the training rows whose five-fold cross-validated prediction contradicts their label.
 
     A class that would be left with fewer than two rows keeps all its rows.
@@ -81,7 +89,7 @@ class LabelFiltered(Remedy):
         return self._fitted(take(X, kept), y[kept], None if groups is None else groups[kept])
 
 
-class Resampled(Remedy):
+class Resampled(_Training):
     """Train on equally many rows of each class. This makes a rare class's probabilities too high.
 
     Parameters

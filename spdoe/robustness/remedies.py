@@ -213,11 +213,11 @@ def remedy_notices(planned: list[Planned], models: Mapping[str, Classifier]) -> 
             "If the model learnt from them, it seems surer there than it is, and the remedy does "
             "harm. Give rows that it has not seen.",
         )
-    if lacking := {p.info.name: p.labels for p in planned if len(p.labels) < len(models)}:
-        fitted = (label for label in models if label not in next(iter(lacking.values())))
+    if given and (lacking := [p.info.name for p in planned if p.remedy.refits]):
         yield Notice(
             "remedy-skipped",
-            f"{truncate_list(lacking)} was not tried on {truncate_list(fitted)}.",
+            f"{truncate_list(lacking)} {'were' if lacking[1:] else 'was'} not tried on "
+            f"{truncate_list(given)}.",
             "That would train the model again, and the model is already fitted.",
         )
 
@@ -240,6 +240,8 @@ class Gain:
     rejected: float = np.nan
     #: Whether the classifier raises an error under this condition, but not with the remedy.
     rescues: bool = False
+    #: The measure without the remedy. Like ``value``, it is NaN if any fit has none.
+    before: float = np.nan
     p_adjusted: float = np.nan
 
     @property
@@ -329,13 +331,13 @@ class Tried:
             pairs, factor = self.under(name), self.conditions[name][1]
             change = runs.gain(pairs, measure.name, factor)
             harm = None if factor is None else runs.change(pairs[0][0], measure.name, clean, factor)
-            value, rejected = (
-                float(np.mean([runs.value(run, wanted) for _, run in pairs] or np.nan))
-                for wanted in (measure.name, REJECTED)
+            value, rejected, before = (
+                float(np.mean([runs.value(pair[side], wanted) for pair in pairs] or np.nan))
+                for side, wanted in ((1, measure.name), (1, REJECTED), (0, measure.name))
             )
             rescues = not np.isnan(value) and any(runs.failure(run) for run, _ in pairs)
             about = runs.label, self.remedy.name, name, measure
-            yield Gain(*about, change, harm, value, rejected, rescues)
+            yield Gain(*about, change, harm, value, rejected, rescues, before)
 
     def new_errors(self) -> list[str]:
         """Return the error of each fit that fails with the remedy, but not without it."""

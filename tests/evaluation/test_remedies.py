@@ -270,6 +270,14 @@ def test_adjusting_a_fitted_models_prior_keeps_the_order_of_the_rows():
     assert verdicts["roc_auc"] == "no change" != verdicts["raw_Brier"]
 
 
+def test_align_gives_a_fitted_model_back_exactly_what_a_shift_took():
+    study = table_study(blobs(200, "ab"), factors={"test_offset": [0, 1]}, remedies="align")
+    study |= {"classifiers": {"m": {"fitted": fitted_on_blobs()}}, "measures": "raw_Brier"}
+    (row,) = spdoe.screen(study, jobs=1).remedies.itertuples()
+    assert row.gain_clean == pytest.approx(0, abs=1e-9)
+    assert row.gain == pytest.approx(-row.fault_effect)
+
+
 def test_a_fitted_model_is_recalibrated_on_the_file_beside_a_test_file():
     overconfident = fitted_on_blobs()
     overconfident.coef_, overconfident.intercept_ = (

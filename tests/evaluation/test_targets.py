@@ -107,3 +107,10 @@ def test_with_three_classes_a_class_must_be_named():
     study = {"data": {"dataset": "iris"}, "classifiers": ["lda"]}
     with pytest.raises(spdoe.InputError, match="calibration_slope_setosa"):
         spdoe.compare(study, measures="calibration_slope")
+
+
+def test_the_slope_can_be_the_leading_measure():
+    model, rows = LogisticRegression().fit(table(2000)[["x"]], table(2000).sick), table(1000, 1)
+    result = spdoe.stress(model, rows, "sick", measures="calibration_slope", faults="noise", jobs=1)
+    assert (result.scan.query("measure == 'calibration_slope'").change < -0.1).all()
+    assert len(result.scan)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
@@ -129,3 +129,25 @@ def test_a_remedy_can_be_tuned_and_can_wrap_a_fitted_model(rare):
 def test_a_correction_is_not_estimated_from_a_few_rows(rare):
     with pytest.raises(spdoe.InputError, match="Pass at least 100 rows"):
         remedies.Aligned(INNER).fit(*rare).predict(rare[0][:5])
+
+
+@pytest.mark.parametrize("remedy", [remedies.Recalibrated, remedies.PriorAdjusted])
+def test_new_probabilities_are_cut_at_the_classifiers_own_threshold(remedy, rare):
+    model = remedy(FixedThresholdClassifier(LogisticRegression(), threshold=0.1)).fit(*rare)
+    above = model.predict_proba(rare[0])[:, 1] >= 0.1
+    assert np.array_equal(model.predict(rare[0]) == model.classes_[1], above)
+
+
+class Contrary(LogisticRegression):
+    def predict(self, X):
+        return self.classes_[self.predict_proba(X).argmin(axis=1)]
+
+
+def test_a_rule_that_is_no_threshold_is_not_dropped_silently(rare):
+    with pytest.raises(spdoe.InputError, match="a rule of its own"):
+        remedies.Recalibrated(Contrary()).fit(*rare)
+
+
+def test_a_remedy_that_trains_refuses_a_frozen_classifier(rare):
+    with pytest.raises(spdoe.InputError, match="do not freeze"):
+        remedies.LabelFiltered(FrozenEstimator(LogisticRegression().fit(*rare))).fit(*rare)

@@ -98,16 +98,42 @@ def test_it_reads_an_untidy_file_as_pandas_gives_it(classifier, tmp_path):
         assert np.allclose(model.predict_proba(rows[7:8]), tidy[7:8], atol=1e-3), options
 
 
-def test_it_warns_of_a_category_that_pandas_takes_for_a_gap(tmp_path):
-    (table := customers(1)).replace({"plan": {"pro": "None"}}).to_csv(
-        tmp_path / "t.csv", index=False
-    )
+def test_it_knows_a_category_that_pandas_takes_for_a_gap(tmp_path):
+    file = tmp_path / "t.csv"
+    (table := customers(1)).replace({"plan": {"pro": "None"}}).to_csv(file, index=False)
+    model = spdoe.screen(study(str(file)), jobs=1).model()
+    expected = spdoe.screen(study(table), jobs=1).model().predict_proba(table)
+    for rows in (pd.read_csv(file), pd.read_csv(file, keep_default_na=False, na_values=[""])):
+        assert np.allclose(model.predict_proba(rows), expected, atol=1e-3)
+
+
+def test_it_warns_if_pandas_merges_a_category_with_real_gaps(tmp_path):
+    table = customers(1).replace({"plan": {"pro": "None", "plus": ""}})
+    table.to_csv(tmp_path / "t.csv", index=False)
     result = spdoe.screen(study(str(tmp_path / "t.csv")), jobs=1)
     with pytest.warns(spdoe.SpdoeWarning, match="pandas loses values of 'plan'"):
-        model = result.model()
-    expected = spdoe.screen(study(table), jobs=1).model().predict_proba(table)
-    rows = pd.read_csv(tmp_path / "t.csv", keep_default_na=False, na_values=[""])
-    assert np.allclose(model.predict_proba(rows), expected, atol=1e-3)
+        result.model()
+
+
+@pytest.mark.parametrize(("no", "yes"), [("10", "2"), ("-1", "+1"), ("0.0", "1.0"), ("b", "a")])
+def test_its_classes_are_the_labels_that_pandas_reads_in_sorted_order(no, yes, tmp_path):
+    customers(1).replace({"left": {"no": no, "yes": yes}}).to_csv(tmp_path / "t.csv", index=False)
+    model = spdoe.screen(study(str(tmp_path / "t.csv")), jobs=1).model()
+    rows = pd.read_csv(tmp_path / "t.csv")
+    assert model.classes_.tolist() == sorted(set(rows.left))
+    assert roc_auc_score(rows.left, model.predict_proba(rows)[:, 1]) > 0.8
+    assert model.score(rows, rows.left) > 0.75
+
+
+@pytest.mark.parametrize("classifier", ["logistic", pipeline()], ids=["numbers", "table"])
+def test_codes_with_leading_zeros_count_whether_read_as_text_or_as_numbers(classifier, tmp_path):
+    file, table = tmp_path / "t.csv", customers(1)
+    table.replace({"plan": {"basic": "01", "plus": "02", "pro": "03"}}).to_csv(file, index=False)
+    expected = spdoe.screen(study(table, classifier), jobs=1).model().predict_proba(table)
+    keys = study(str(file), classifier, data={"categorical": ["plan"]})
+    model = spdoe.screen(keys, jobs=1).model()
+    for rows in (pd.read_csv(file), pd.read_csv(file, dtype={"plan": str})):
+        assert np.allclose(model.predict_proba(rows), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(

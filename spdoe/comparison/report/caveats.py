@@ -106,7 +106,8 @@ def _undefined(result: Comparison) -> Iterator[Caveat]:
         yield Caveat(
             "undefined",
             f"{listed(gaps)} cannot be measured on {count(max(gaps.values()), 'test set')}.",
-            "That happens when the rows lack a class. Those sets are left out of the mean.",
+            "That happens when the rows lack a class or, for a calibration slope, are perfectly "
+            "separated. Those sets are left out of the mean.",
         )
 
 

@@ -45,6 +45,8 @@ class Predictions:
     weights: np.ndarray | None = None
     #: The class that each row was assigned to on clean data. With None, these data are clean.
     before: np.ndarray | None = None
+    #: As in `Classified`.
+    jackknife: np.ndarray | None = None
 
     @property
     def total(self) -> float:
@@ -189,6 +191,7 @@ _PER_ROW: dict[str, Callable[[Predictions], np.ndarray] | None] = {
     "scores": _log_probabilities,
     "overruled": lambda predictions: predictions.assigned,
     "rejection_costs": lambda predictions: np.full(len(predictions.truth), np.nan),
+    "jackknife": None,
     "weights": lambda predictions: np.ones(len(predictions.truth)),
     "before": lambda predictions: predictions.assigned,
 }

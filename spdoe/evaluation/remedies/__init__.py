@@ -12,8 +12,12 @@ from spdoe.evaluation.learner import Learner
 from spdoe.evaluation.models.fitting import Fit, output_of, shared_fit
 from spdoe.evaluation.remedies import procedures, wrapping
 from spdoe.evaluation.remedies.inner import inner, rows_of
+from spdoe.evaluation.sources import Tabular
 from spdoe.evaluation.split import Split
-from spdoe.remedies.predicting import ByBatch
+from spdoe.remedies.rows import Rows
+
+#: The number of groups of test rows in a jackknife.
+_GROUPS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,8 @@ class Remedy:
     version: int | str = 2
     #: If no classifier can do what the remedy does, the reason.
     unshippable: str = ""
+    #: Whether it estimates a correction from the test rows.
+    by_batch: bool = False
 
     def with_options(self, **options: Any) -> Self:
         return replace(self, options={**self.options, **options})
@@ -55,16 +61,16 @@ class Remedy:
         if self.unshippable:
             return self.function(learner, **self.options)
         rows, results = rows_of(learner.rule, learner.split, "test"), []
-        for tested, reference in learner.references():
+        # One correction serves a whole batch, since one for each half would reorder the rows.
+        masks, references = zip(*learner.references(halves=not self.by_batch), strict=True)
+        for reference in references:
             first = -1 if reference.train_rows is None else int(reference.train_rows[0])
             fit = self.fit(learner, reference, first)
             learner.facts["output"] = output_of(fit.estimator)
-            if isinstance(fit.estimator, ByBatch):
-                # One correction serves all rows, since one for each half would change their order.
-                fit = replace(fit, estimator=fit.estimator.counting(tested))
-                return fit.classify(rows, learner.source.labels)
             results.append(fit.classify(rows, learner.source.labels))
-        return results[0] if len(results) == 1 else _by_half(results, tested)
+        if self.by_batch:
+            return replace(results[0], jackknife=_jackknife(fit, rows, learner))
+        return results[0] if len(results) == 1 else _by_half(results, masks[1])
 
     @property
     def identity(self) -> list[Any]:
@@ -74,6 +80,18 @@ class Remedy:
     def rejects(self) -> bool:
         """Whether the remedy may reject rows. Its option ``cost`` is the cost of a rejection."""
         return "cost" in self.options
+
+
+def _jackknife(fit: Fit, rows: Rows, learner: Learner) -> np.ndarray | None:
+    """Repeat a batch's correction without each group of its rows, if no other split will."""
+    if not (isinstance(source := learner.source, Tabular) and source.splitting.facts.count == 1):
+        return None
+    groups, answers = source.row_parts[learner.split.test_rows] % _GROUPS, []
+    for group in range(groups.max() + 1 if np.ptp(groups) else 0):
+        rest = replace(fit, estimator=fit.estimator.counting(groups != group))
+        result = rest.classify(rows, source.labels)
+        answers.append(np.column_stack([result.probabilities, result.assigned]))
+    return np.stack(answers, axis=1) if answers else None
 
 
 def _by_half(halves: list[Classified], in_second: np.ndarray) -> Classified:
@@ -105,6 +123,7 @@ _DEFINITIONS = (
         "recalibrate",
         "rescales the probabilities so that they match the labels of cross-validated training rows",
         wrapping.recalibrate,
+        version=3,
         refits=False,
         needs="labelled rows",
     ),
@@ -134,12 +153,16 @@ _DEFINITIONS = (
         "adjust-prior",
         "estimates the class shares from the unlabelled test rows, and adjusts the probabilities",
         wrapping.adjust_prior,
+        version=3,
+        by_batch=True,
         refits=False,
     ),
     Remedy(
         "align",
         "gives each numeric column of the test rows the mean and spread that it has in training",
         wrapping.align,
+        version=3,
+        by_batch=True,
         refits=False,
     ),
     Remedy(

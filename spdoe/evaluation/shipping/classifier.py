@@ -23,6 +23,7 @@ from spdoe.evaluation.settings import defaults
 from spdoe.evaluation.shipping.columns import Columns
 from spdoe.evaluation.shipping.sketch import Sketch
 from spdoe.evaluation.sources import Tabular
+from spdoe.inputs.dataset import Dataset
 from spdoe.inputs.readings import Readings, as_numbers, as_texts
 from spdoe.inputs.table.cells import truncate_list
 from spdoe.membership.arrays import positions
@@ -39,15 +40,22 @@ class TableClassifier(Wrapper):
     estimator_ : classifier
         The fitted remedy, from `spdoe.remedies`, or else the classifier alone.
     classes_ : array
+        The table's labels as pandas reads them, sorted.
     feature_names_in_ : array
         The columns that it needs. They may come in any order, and others are ignored.
     """
 
     def __init__(
-        self, estimator: Any, columns: Columns, decision: Decision, labels: np.ndarray
+        self,
+        estimator: Any,
+        columns: Columns,
+        decision: Decision,
+        labels: np.ndarray,
+        shown: np.ndarray,
     ) -> None:
         self.estimator, self.columns = estimator, columns
-        self.decision, self.labels = decision, labels
+        # ``labels`` are the classes as the study has them, and ``shown`` as the user has them.
+        self.decision, self.labels, self.shown = decision, labels, shown
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         layers, part = [], self.estimator
@@ -60,12 +68,13 @@ class TableClassifier(Wrapper):
         """Train again, on rows that have the columns and the classes of the study's table."""
         if isinstance(self.estimator, FrozenEstimator):
             raise FitError("Only its study can train this model. Run that on the new rows.")
-        rows, y = self.columns(X), self.labels[positions(np.ravel(y), self.labels)]
+        rows, y = self.columns(X), self.labels[positions(np.ravel(y), self.shown)]
         groups = None if groups is None else pd.factorize(np.asarray(groups))[0]
         return self.holding(clone(self.estimator).fit(rows, y, groups), rows)
 
     def holding(self, fitted: Any, rows: Any) -> Self:
-        self.estimator_, self.classes_ = fitted, fitted.classes_
+        known = self.shown[positions(np.asarray(fitted.classes_), self.labels)]
+        self.estimator_, self.classes_, self._order = fitted, np.sort(known), np.argsort(known)
         self.feature_names_in_ = np.array(self.columns.labels, object)
         self.n_features_in_, self.schema = len(self.feature_names_in_), self.columns.schema
         self._version, self._trained_on = version("spdoe"), None
@@ -97,13 +106,17 @@ class TableClassifier(Wrapper):
         return self.columns(X)
 
     def _ask(self, method: str, X: Any) -> np.ndarray:
-        if method != "predict" or not self.changes_decisions:
-            return super()._ask(method, X)
         check_is_fitted(self)
-        probabilities = probabilities_of(self.estimator_, self.columns(X), self.labels)
-        own = probabilities.argmax(axis=1)
-        decided = self.decision.apply(Predictions(probabilities, own, own, self.labels))
-        return self.labels[decided.assigned]
+        if method == "predict" and self.changes_decisions:
+            probabilities = probabilities_of(self.estimator_, self.columns(X), self.labels)
+            own = probabilities.argmax(axis=1)
+            decided = self.decision.apply(Predictions(probabilities, own, own, self.labels))
+            return self.shown[decided.assigned]
+        answers = np.asarray(super()._ask(method, X))
+        if method == "predict":
+            return self.shown[positions(answers.ravel(), self.labels)]
+        # With two classes, one score may stand for the second.
+        return answers[:, self._order] if answers.ndim > 1 else answers * np.diff(self._order)
 
 
 def _innermost(estimator: Any) -> StudyClassifier:
@@ -133,12 +146,21 @@ def trained(trial: Trial) -> TableClassifier:
         trial.scoring.decision,
     )
     decision = replace(decision, costs=None) if decision.columns else decision
-    model = TableClassifier(clone(copy(fitted)), columns, decision, source.labels)
+    model = TableClassifier(clone(copy(fitted)), columns, decision, source.labels, _as_read(data))
     given = rows_of(rule, split, "train")
     readings = Readings(data.tables)
     usual = readings.frame({column.name: readings.usual(column.name) for column in columns.columns})
     _warn_of_misreadings(columns, columns.frame(usual.iloc[rows]), pd.DataFrame(given))
     return model.holding(fitted, given)
+
+
+def _as_read(data: Dataset) -> np.ndarray:
+    """Return the classes as pandas reads them, which makes numbers of 1.0, +1 and 01."""
+    if data.text_labels or data.labels.dtype.kind != "U":
+        return data.labels
+    numbers = pd.to_numeric(data.labels, errors="coerce")
+    are_labels = (numbers % 1 == 0).all() and len(set(numbers)) == len(numbers)
+    return numbers if are_labels else data.labels
 
 
 def _warn_of_misreadings(columns: Columns, read: pd.DataFrame, given: pd.DataFrame) -> None:

@@ -49,8 +49,8 @@ class _Column:
 
 @dataclass(frozen=True)
 class _Coded(_Column):
-    #: By the text of a cell, its code.
-    values: Mapping[str, Any] = field(default_factory=dict)
+    #: By the text of a cell, its code. The key for a gap is None.
+    values: Mapping[str | None, Any] = field(default_factory=dict)
 
     def read(self, readings: Readings, name: str) -> Any:
         return _looked_up(readings.usual(name), self.values, _UNKNOWN).astype(float)
@@ -74,13 +74,11 @@ class _Typed(_Coded):
             return _times(column, name)
         if self.holds == "number":
             return readings.numbers(name, required=True)
+        if self.holds == "text" or (kind == "category" and is_text(kind.categories.to_series())):
+            column = as_strings(pd.Series(as_texts(column)))
         if self.values:
             column = pd.Series(_looked_up(column, self.values)).infer_objects()
-        if kind == "category":
-            return as_category(column, kind.categories, kind.ordered)
-        if self.holds == "text" and not is_text(column):
-            return as_strings(pd.Series(as_texts(column)))
-        return column
+        return as_category(column, kind.categories, kind.ordered) if kind == "category" else column
 
 
 def _times(column: pd.Series, name: str) -> pd.Series:
@@ -89,14 +87,14 @@ def _times(column: pd.Series, name: str) -> pd.Series:
     return times
 
 
-def _looked_up(column: pd.Series, values: Mapping[str, Any], unknown: Any = None) -> np.ndarray:
+def _looked_up(column: pd.Series, values: Mapping[Any, Any], unknown: Any = None) -> np.ndarray:
     """Replace each cell by the value of its text. Without ``unknown``, other cells stay."""
     codes, distinct = pd.factorize(column)
     found = [
         values.get(text, values.get(as_text(text.strip()), cell if unknown is None else unknown))
         for cell, text in zip(distinct, as_texts(pd.Series(distinct)), strict=True)
     ]
-    return np.array([*found, np.nan], object)[codes]
+    return np.array([*found, values.get(None, np.nan)], object)[codes]
 
 
 @dataclass(frozen=True, repr=False)
@@ -186,11 +184,11 @@ def _typed(readings: Readings, name: str, given: pd.Series, is_coded: bool) -> _
     return replace(column, known=_distinct(given) if is_coded else None, values=values)
 
 
-def _by_text(usual: pd.Series, given: pd.Series) -> dict[str, Any]:
+def _by_text(usual: pd.Series, given: pd.Series) -> dict[Any, Any]:
     """Return what a study has read for each text of pandas' reading, where that is one value."""
     pairs = pd.DataFrame({"text": as_texts(usual), "value": given.to_numpy(object)})
-    pairs = pairs.dropna(subset="text").drop_duplicates().drop_duplicates("text", keep=False)
-    return dict(zip(pairs.text, pairs.value, strict=True))
+    pairs = pairs.drop_duplicates().drop_duplicates("text", keep=False)
+    return {None if pd.isna(text) else text: value for text, value in pairs.to_numpy()}
 
 
 def _distinct(*columns: pd.Series) -> tuple[Any, ...]:

@@ -30,9 +30,9 @@ def from_to(gain: Gain) -> str:
 
     Return "" for any other measure, and if failed fits leave either mean unknown.
     """
-    if gain.measure.target is None or not gain.change or gain.rescues or isnan(gain.value):
+    if gain.measure.target is None or not gain.change or isnan(gain.before + gain.value):
         return ""
-    before, after = (number(round(x, 2), 2) for x in (gain.value - gain.change.value, gain.value))
+    before, after = (number(round(x, 2), 2) for x in (gain.before, gain.value))
     return f"from {before} to {after}"
 
 

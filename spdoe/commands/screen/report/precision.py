@@ -52,9 +52,9 @@ class Precision:
 
     @cached_property
     def _short(self) -> set[int]:
-        """The runs in which some mean has an error above the aim, or an unknown one."""
-        aim = self.study.mcse or 0
-        return {s.run for s in self._leading if s.mean.count and not s.mean.mcse <= aim}
+        """The runs in which some mean has an error that may be above the aim, or an unknown one."""
+        aim, means = self.study.mcse or 1, ((s.run, s.mean) for s in self._leading if s.mean.count)
+        return {run for run, mean in means if not isfinite(mean.mcse) or mean.shortfall(aim) > 1}
 
     @property
     def reached(self) -> bool | None:
@@ -78,12 +78,12 @@ class Precision:
             yield unfinished(None, effect=f"The Monte Carlo error of {aim:g} is not yet reached.")
             return
         largest = self._largest_aimed_at
-        needed = study.replicates * min(largest / aim, 1e6) ** 2
+        needed = study.replicates * min(max(largest / aim, 1), 1e6) ** 2
         text = prose(
             "screen_caveats.precision",
             study=study,
             short=len(self._short),
-            largest=figures(largest, 2) if largest > aim else "",
+            largest=figures(largest, 2) if largest else "",
             needed=ceil(float(f"{1.2 * needed:.2g}")),
             unknown=unknown,
         )

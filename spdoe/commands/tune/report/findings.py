@@ -83,7 +83,9 @@ class HeldOut:
         if self.change is None:
             return f"{text}."
         verdict = f"The tuned classifier is clearly {self.verdict}"
-        if not self.measure.directed:
+        if self.measure.target is not None:
+            verdict = f"The value nearer to {self.measure.target:g} is better"
+        elif not self.measure.directed:
             verdict = "Neither direction is better"
         elif self.verdict == "unclear":
             verdict = "These rows cannot show whether tuning helped"
