@@ -229,8 +229,8 @@ def scale(evidence: Evidence) -> Iterator[Guess]:
                 return np.log(sign * now / then)
 
         if sign > 0 or (evidence.known[1] < 0).mean() != (evidence.known[0] < 0).mean():
-            for best, doubt in _search(evidence, faulty, between, np.linspace(-14, 14, 281)):
-                level = _rounded(sign * np.exp(best), np.exp(best) * doubt)
+            for best, doubt, play in _search(evidence, faulty, between, np.linspace(-14, 14, 281)):
+                level = _rounded(sign * np.exp(best), np.exp(best) * play)
                 yield Guess(level, float(level * np.exp(doubt)))
 
 
@@ -244,9 +244,9 @@ def shift(evidence: Evidence) -> Iterator[Guess]:
         def between(then: np.ndarray, now: np.ndarray) -> np.ndarray:
             return np.arcsinh((now - then) / spread)
 
-        for best, doubt in _search(evidence, faulty, between, np.linspace(-9, 9, 181)):
-            step, far = spread * np.sinh([best, best + doubt])
-            yield Guess(float(_rounded(step, far - step) / spread), float(far / spread))
+        for best, doubt, play in _search(evidence, faulty, between, np.linspace(-9, 9, 181)):
+            step, far, near = spread * np.sinh([best, best + doubt, best + play])
+            yield Guess(float(_rounded(step, near - step) / spread), float(far / spread))
 
 
 def shift_dates(evidence: Evidence) -> Iterator[Guess]:
@@ -285,8 +285,8 @@ def _search(
     faulty: Callable[[np.ndarray], np.ndarray],
     between: Callable[[np.ndarray, np.ndarray], np.ndarray],
     grid: np.ndarray,
-) -> Iterator[tuple[float, float]]:
-    """Yield the parameter whose faulty distribution fits best, and about its standard error.
+) -> Iterator[tuple[float, float, float]]:
+    """Yield the parameter that fits best, about its standard error, and how far it may be rounded.
 
     ``between`` gives the parameter that turns one value into another. A real change of population
     can mislead the fit, so the parameter that gives the values beyond the range is yielded too.
@@ -302,6 +302,7 @@ def _search(
         near = grid[(distances < least + _ALIKE / 4) & (abs(grid - best) <= 20 * step)]
         doubt = max(doubt, float(np.ptp(near)) / 2)
         grid, step = best + np.linspace(-step, step, 41), step / 20
+    doubt = play = max(doubt, 20 * step)
     # Where values recur, a new one is the exact image of a common old one.
     old = _commonest(before)[:, None]
     exact = between(old, np.setdiff1d(evidence.excess, before)).ravel()
@@ -312,12 +313,12 @@ def _search(
             pairs = between(old, _commonest(after[~np.isin(after, before)])).ravel()
             links = np.array([np.sum(abs(pairs - x) < 1e-6) for x in exact[alike]])
             alike[alike] = links >= links.max() * 0.75
-            best, step = float(exact[alike][distances[alike].argmin()]), 0
-            doubt = max(float(np.ptp(exact[alike])) / 2, 1e-9)
-    yield best, max(doubt, 20 * step)
+            best, play = float(exact[alike][distances[alike].argmin()]), 1e-9
+            doubt = max(float(np.ptp(exact[alike])) / 2, play)
+    yield best, doubt, play
     for start in starts[1:][np.isfinite(starts[1:])].tolist():
         if abs(start - best) > _ROUGH:
-            yield start, _ROUGH
+            yield start, _ROUGH, _ROUGH
 
 
 def _commonest(values: np.ndarray) -> np.ndarray:
