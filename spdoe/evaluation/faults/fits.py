@@ -311,7 +311,7 @@ def _search(
         if (alike := distances < least + _ALIKE / 4).any():
             # The true parameter links many old and new values, and one that fits by chance few.
             pairs = between(old, _commonest(after[~np.isin(after, before)])).ravel()
-            links = np.array([np.sum(abs(pairs - x) < 1e-6) for x in exact[alike]])
+            links = np.array([np.sum(abs(pairs - x) < 1e-7) for x in exact[alike]])
             alike[alike] = links >= links.max() * 0.75
             best, play = float(exact[alike][distances[alike].argmin()]), 1e-9
             doubt = max(float(np.ptp(exact[alike])) / 2, play)
