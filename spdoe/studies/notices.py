@@ -55,16 +55,18 @@ def model_notices(
 ) -> list[Notice]:
     """Return the notices about the models and the data, and issue the serious ones as warnings."""
     seed, time_limit, doubts = setup.spec.seed, setup.workers.time_limit, list[Notice]()
+    given = []
     for label, model in models.items():
         with setup.document.at(*place_of(label)):
             doubts += _model_warnings(label, model, source, seed, time_limit)
             doubts += _weighted_class(label, model, source)
-            doubts += _tested_on_training_rows(label, model, source, setup.spec)
+            doubts += (seen := list(_tested_on_training_rows(label, model, source, setup.spec)))
+        if not seen and (isinstance(model, FittedModel) or "frozen" in model.context):
+            given.append(label)
     doubts += source.warnings
     for doubt in doubts:
         doubt.warn()
     doubts += source.remarks
-    given = [c for c, m in models.items() if isinstance(m, FittedModel) or "frozen" in m.context]
     if given and isinstance(source, Tabular):
         text = (
             f"spdoe cannot know which rows the fitted model {truncate_list(map(repr, given))} was "

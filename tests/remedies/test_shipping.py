@@ -303,7 +303,8 @@ def test_a_shipped_model_recognises_its_training_rows():
         {"faults": "scale", "jobs": 1},
     )
     with pytest.warns(spdoe.SpdoeWarning, match="trained on about 50% of the rows"):
-        spdoe.stress(model, mixed, "left", **options)
+        result = spdoe.stress(model, mixed, "left", **options)
+    assert "assumed to be unseen" not in str(result)
     with pytest.raises(spdoe.InputError, match="No requirement can be judged"):
         spdoe.stress(model, mixed, "left", require="measure=roc_auc,at_least=0.5", **options)
 
