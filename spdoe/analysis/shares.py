@@ -81,7 +81,7 @@ class LossCurve:
         margin = self.margin()
         share, low, high = (_crossing(self.loss + k * margin, limit) for k in (0, 1, -1))
         if rough:
-            knots, share = np.r_[0, ROUGH_KNOTS, np.nan], float(np.maximum(share, ROUGH_KNOTS[0]))
+            knots = np.r_[0, ROUGH_KNOTS, np.nan]
             before, after = np.searchsorted(knots, [low, high])
             low, high = low if np.isnan(low) else knots[before - 1], knots[after]
         return Bounded(share, float(low), float(high))

@@ -387,7 +387,7 @@ def test_one_faulty_row_that_spoils_its_batch_is_found():
         0
     ]
     assert found.change == pytest.approx(0, abs=1e-9)
-    assert found.tolerated_low < 1 / 2000
+    assert found.tolerated_low < found.tolerated == 1 / 2000
     assert found.tolerated_high <= 0.003
 
 

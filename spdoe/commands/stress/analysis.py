@@ -122,7 +122,7 @@ def collect(readings: Readings) -> Stressed:
 
 
 def _consequences(readings: Readings, probe: Probe, harm: Harm) -> Consequences:
-    run = Mixed(probe.key, harm.worst_share / probe.reach, readings.clean)
+    run = Mixed(probe.key, harm.worst, readings.clean)
     before, after = (readings.value(each, POSITIVE_RATE) for each in (readings.clean, run))
     costs = (m for m in readings.study.judging.measures if (m.alias_of or m.name) == "cost")
     cost = next((readings.change(run, measure.name) for measure in costs), None)

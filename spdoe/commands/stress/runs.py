@@ -48,6 +48,8 @@ class Harm:
     #: The loss at the worst share, and that loss as a multiple of the limit.
     loss: Estimate
     severity: float
+    #: Where the worst share lies on the pass's own curve, which runs from 0 to 1.
+    worst: float = 1.0
 
     @property
     def rank(self) -> tuple[float, float]:
@@ -208,15 +210,19 @@ class Readings(Runs):
             return self._harms[name]
         limit, run = self.sizes[measure.name], (-measure.sign, probe.key, self.clean)
         if (curve := self.sum_curve([run], measure.name, changes=True)) is not None:
-            rough = tuple(self.seen[probe.key].measures[SHARES][measure.name]) == ROUGH_KNOTS
-            ends = vars(curve.tolerated(limit, rough=rough)).values()
-            tolerated, share = Bounded(*(probe.reach * x for x in ends)), GRID[curve.worst]
-            loss = curve.estimate(curve.worst)
+            facts = self.seen[probe.key].measures
+            rough = tuple(facts[SHARES][measure.name]) == ROUGH_KNOTS
+            worst, loss = GRID[curve.worst], curve.estimate(curve.worst)
+            found = np.array([*vars(curve.tolerated(limit, rough=rough)).values(), worst])
+            # A rough curve's least knots stand for one row, which may be a larger share.
+            least = rough / facts[ROWS] * np.array([1, 0, 1, 1])
+            *ends, share = np.maximum(probe.reach * found, least).tolist()
+            tolerated = Bounded(*ends)
         elif change := self.change(probe.key, measure.name):
-            tolerated, share, loss = None, 1.0, change.times(-measure.sign)
+            tolerated, share, worst, loss = None, probe.reach, 1.0, change.times(-measure.sign)
         else:
             return None
-        self._harms[name] = Harm(measure, tolerated, probe.reach * share, loss, loss.value / limit)
+        self._harms[name] = Harm(measure, tolerated, share, loss, loss.value / limit, worst)
         return self._harms[name]
 
     def verdict(self, probe: Probe) -> Harm | None:
@@ -230,7 +236,7 @@ class Readings(Runs):
         if not (ends := [tuple(vars(h.tolerated).values()) for h in harms if h.tolerated]):
             return first
         tolerated = Bounded(*np.fmin.reduce(ends).tolist())
-        return Harm(first.measure, tolerated, first.worst_share, first.loss, first.severity)
+        return replace(first, tolerated=tolerated)
 
     def ranked(self) -> dict[int, Harm]:
         """Return each probe's verdict by the probe's position, the most harmful first."""
@@ -269,7 +275,7 @@ class Readings(Runs):
         """Return a probe's loss over the share of the rows. Its point is the tolerated share."""
         if (harm := self.verdict(probe)) is None or harm.tolerated is None:
             return None
-        measure, shares = harm.measure, {*_DRAWN, harm.worst_share / probe.reach}
+        measure, shares = harm.measure, {*_DRAWN, harm.worst}
         runs = {probe.reach * share: Mixed(probe.key, share, self.clean) for share in shares}
         span, limit = Span(0.0, probe.reach), self.sizes[measure.name]
         curve = self.curve(measure, span, limit, {0.0: self.clean, **runs})
