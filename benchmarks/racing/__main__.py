@@ -39,9 +39,11 @@ class Rival:
         if self.name == "sequential":
             return self._kept(case, "ccd", "sequential")
         if self.name == "halving":
-            candidates = self._candidates()
-            right, seconds = self._kept(case, "halving", candidates)
-            self._ratios[candidates].append(seconds / allowed)
+            candidates = 0
+            # A search that proves too short is made again with more candidates.
+            while (more := self._candidates()) > candidates:
+                right, seconds = self._kept(case, "halving", candidates := more)
+                self._ratios[candidates].append(seconds / allowed)
         else:
             right, seconds = self._kept(case, "hyperband", allowed + self._owed, int(self.name[-1]))
         self._owed += allowed - seconds
