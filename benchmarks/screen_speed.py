@@ -2,7 +2,7 @@
 
     python -m benchmarks.screen_speed
 
-It also times `spdoe report` beside that study, and `spdoe --help` beside `import sklearn`.
+It also times `spdoe report` beside that script, and `spdoe --help` beside `import sklearn`.
 """
 
 import subprocess
@@ -54,6 +54,6 @@ if __name__ == "__main__":
         print("pb7:", beside(*zip(*pairs, strict=True)), np.round(pairs, 1).tolist())
         for title in ("the report", "the report again, unchanged"):
             times = [spdoe_command("report", f"{folder}/{n}", "-q")[0] for n in range(ROUNDS)]
-            print(f"{title}:", beside(times, [ours for ours, _ in pairs]))
+            print(f"{title}:", beside(times, [plain for _, plain in pairs]))
     pairs = [(seconds("-m", "spdoe", "--help"), seconds("-c", "import sklearn")) for _ in range(9)]
     print("--help:", beside(*zip(*pairs, strict=True)))
