@@ -155,7 +155,7 @@ def imbalanced_learn() -> Any:
     except ImportError as error:
         raise InputError(
             f"this remedy needs imbalanced-learn, which cannot be imported: {error}. Install it: "
-            "pip install imbalanced-learn."
+            'pip install "imbalanced-learn>=0.14.2".'
         ) from None
     return imblearn
 
